@@ -1,0 +1,50 @@
+//! Errors as RFC 9457 problems.
+
+use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+
+use crate::domain::error::{Error, Kind};
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let status = match self.kind {
+            Kind::Usage | Kind::Malformed => StatusCode::BAD_REQUEST,
+            Kind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+            Kind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Kind::Unauthenticated => StatusCode::UNAUTHORIZED,
+            Kind::Forbidden => StatusCode::FORBIDDEN,
+            Kind::NotFound => StatusCode::NOT_FOUND,
+            Kind::Conflict => StatusCode::CONFLICT,
+            Kind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Kind::Damaged => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        if status.is_server_error() {
+            tracing::error!("{}", self.in_full());
+        }
+        problem(status, &self)
+    }
+}
+
+pub async fn wrong_method(method: Method) -> Response {
+    let error = Kind::Usage.because(format!("this route does not take {method}"));
+    problem(
+        StatusCode::METHOD_NOT_ALLOWED,
+        &error.hint("POST submits or cancels a run, and GET /v1/runs/{id} reads one."),
+    )
+}
+
+fn problem(status: StatusCode, error: &Error) -> Response {
+    let body = serde_json::json!({
+        "type": format!("urn:indoubt:problem:{}", error.kind),
+        "title": status.canonical_reason(),
+        "status": status.as_u16(),
+        "detail": error.in_full(),
+    });
+    let mut response = super::json(status, &body);
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+    if status == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
+    response
+}

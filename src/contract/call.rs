@@ -1,0 +1,155 @@
+//! Builds a request, escaping each value for the place that it goes to.
+
+use indexmap::IndexMap;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::eval::{Fault, Scope};
+use super::expr::Names;
+use super::source::{Node, Table};
+use super::template::{Template, Tree};
+use crate::domain::error::Result;
+use crate::domain::json::Json;
+use crate::domain::text::{clip, suggest};
+use crate::domain::wire::Request;
+
+pub const KEYS: &[&str] = &["method", "path", "query", "headers", "json", "form"];
+const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub struct Call {
+    method: String,
+    path: Template,
+    query: Tree,
+    headers: Tree,
+    body: Option<(Encoding, Tree)>,
+}
+
+#[derive(Clone, Copy)]
+enum Encoding {
+    Json,
+    Form,
+}
+
+impl Call {
+    pub fn read(table: &Table, default_method: &str, names: &Names) -> Result<Call> {
+        let tree = |key| table.map(key, |node| Tree::read_table(node, names));
+        let body = match (table.get("json"), table.get("form")) {
+            (Some(_), Some(form)) => return Err(form.key_error("a request has `json` or `form`, not both")),
+            (Some(json), None) => Some((Encoding::Json, Tree::read(json, names)?)),
+            (None, _) => tree("form")?.map(|form| (Encoding::Form, form)),
+        };
+        table.map("headers", check_header_names)?;
+        Ok(Call {
+            method: table.map("method", method)?.unwrap_or_else(|| default_method.into()),
+            path: path(table.need("path")?, names)?,
+            query: tree("query")?.unwrap_or_else(Tree::empty),
+            headers: tree("headers")?.unwrap_or_else(Tree::empty),
+            body,
+        })
+    }
+
+    /// `more_query` is laid over the declared query, for the next page of a list.
+    pub fn request(&self, scope: &Scope, more_query: Option<&Json>) -> Result<Request, Fault> {
+        let mut path = self.path.fill(|expr| scope.value(expr).and_then(|value| segment(&expr.text, &value)))?;
+        if path.split('?').next().unwrap_or_default().split('/').any(|segment| matches!(segment, "." | "..")) {
+            return Err(Fault::Other("a path segment may not be `.` or `..`".into()));
+        }
+        let query = self.query.value(scope)?;
+        let query = form(&more_query.map_or_else(|| query.clone(), |more| query.with(more)));
+        if !query.is_empty() {
+            path = format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' });
+        }
+        let mut headers = IndexMap::new();
+        let body = match &self.body {
+            None => None,
+            Some((encoding, tree)) => {
+                let (kind, body) = match (encoding, tree.value(scope)?) {
+                    (Encoding::Json, json) => ("application/json", json.to_string()),
+                    (Encoding::Form, fields) => ("application/x-www-form-urlencoded", form(&fields)),
+                };
+                headers.insert("content-type".to_owned(), kind.to_owned());
+                Some(body)
+            }
+        };
+        for (name, value) in self.headers.value(scope)?.fields() {
+            headers.insert(name.to_ascii_lowercase(), header_value(name, value.plain())?);
+        }
+        Ok(Request { method: self.method.clone(), path, headers, body })
+    }
+
+    pub fn fields_of(&self, variable: &str) -> Vec<String> {
+        let trees = [&self.query, &self.headers].into_iter().chain(self.body.iter().map(|(_, tree)| tree));
+        trees.flat_map(|tree| tree.fields_of(variable)).chain(self.path.fields_of(variable)).collect()
+    }
+}
+
+fn method(node: &Node) -> Result<String> {
+    let method = node.str()?.to_ascii_uppercase();
+    match METHODS.contains(&method.as_str()) {
+        true => Ok(method),
+        false => Err(node.error(format!("`{method}` is not an HTTP method")).hint(suggest(&method, METHODS))),
+    }
+}
+
+fn path(node: &Node, names: &Names) -> Result<Template> {
+    let template = Template::read(node, names)?;
+    let fixed = template.fill(|_| Ok("x".into())).unwrap_or_default();
+    // Anything else would be rewritten on its way out, and no longer be what was approved.
+    if !fixed.starts_with('/') || !fixed.bytes().all(|byte| byte.is_ascii_graphic() && !b"#\\\"<>`{}".contains(&byte)) {
+        return Err(node.error("a path starts with `/`, and has its spaces and special characters percent-encoded"));
+    }
+    Ok(template)
+}
+
+pub fn is_header_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
+pub fn check_header_names(node: &Node) -> Result<()> {
+    let framing = |name: &str| ["content-length", "transfer-encoding"].contains(&name.to_ascii_lowercase().as_str());
+    match node.entries()?.iter().find(|entry| !is_header_name(entry.key) || framing(entry.key)) {
+        Some(entry) => Err(entry.key_error(format!("`{}` is not a header that a contract can set", entry.key))),
+        None => Ok(()),
+    }
+}
+
+/// A header has no escapes, so a value that could end it is refused.
+fn header_value(name: &str, value: String) -> Result<String, Fault> {
+    match value.bytes().any(|byte| byte.is_ascii_control()) {
+        true => Err(Fault::Other(format!("the header {name} may not hold a line break or another control character"))),
+        false => Ok(value),
+    }
+}
+
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// An empty segment would name the collection, and not an item in it.
+fn segment(source: &str, value: &Json) -> Result<String, Fault> {
+    match value {
+        Json::String(_) | Json::Number(_) | Json::Bool(_) if !value.plain().is_empty() => Ok(escape(&value.plain())),
+        other => {
+            Err(Fault::Other(format!("`{source}` is {}, which cannot go into a path", clip(&other.to_string(), 40))))
+        }
+    }
+}
+
+/// Nested values are written `metadata[ref]` and `items[0]`.
+fn form(fields: &Json) -> String {
+    fn walk(name: String, value: &Json, pairs: &mut Vec<String>) {
+        match value {
+            Json::Object(fields) => {
+                fields.iter().for_each(|(key, value)| walk(format!("{name}[{}]", escape(key)), value, pairs))
+            }
+            Json::Array(items) => {
+                items.iter().enumerate().for_each(|(at, item)| walk(format!("{name}[{at}]"), item, pairs))
+            }
+            Json::Null => pairs.push(format!("{name}=")),
+            other => pairs.push(format!("{name}={}", escape(&other.plain()))),
+        }
+    }
+    let mut pairs = Vec::new();
+    fields.fields().for_each(|(key, value)| walk(escape(key), value, &mut pairs));
+    pairs.join("&")
+}

@@ -1,0 +1,148 @@
+//! The contract file: systems, actions and rules, and the pure functions that follow from them.
+
+mod call;
+mod eval;
+mod expr;
+mod observe;
+mod params;
+mod parse;
+mod prepare;
+mod review;
+mod source;
+mod system;
+mod template;
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+pub use observe::{More, Probe, Read};
+pub use params::Params;
+pub use prepare::{Prepared, Vars};
+pub use review::Risk;
+pub use system::{Access, System};
+
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::StepId;
+use crate::domain::money::Money;
+use crate::domain::step::{Spec, StepRole, Strength, Tier, UndoTerms};
+use crate::domain::text::{clip, suggest};
+use crate::domain::time::Span;
+use call::Call;
+use expr::Expr;
+use template::{Template, Tree};
+
+/// The commented file that `init` writes.
+pub const STARTER: &str = include_str!("../../fixtures/starter.toml");
+
+#[derive(Default)]
+pub struct Contract {
+    pub systems: IndexMap<String, System>,
+    pub actions: IndexMap<String, Action>,
+}
+
+pub struct Action {
+    pub name: String,
+    pub system: String,
+    pub tier: Tier,
+    pub params: Params,
+    pub read: Option<Read>,
+    pub probe: Option<Probe>,
+    pub undo: Option<Undo>,
+    title: Option<Template>,
+    target: Option<Template>,
+    link: Option<Template>,
+    key: Vec<String>,
+    repeat_after: Span,
+    confirm_within: Span,
+    execute_within: Span,
+    write: Write,
+    rules: Vec<Rule>,
+}
+
+struct Write {
+    call: Call,
+    retry_later: Expr,
+    failed: Expr,
+    succeeded: Expr,
+}
+
+pub struct Undo {
+    pub action: String,
+    pub strength: Strength,
+    params: Tree,
+}
+
+struct Rule {
+    when: Expr,
+    then: Consequence,
+    message: Option<String>,
+}
+
+crate::domain::words! {
+    pub enum Consequence { Confirm, TwoPerson, Deny }
+}
+
+impl Contract {
+    pub fn action(&self, name: &str) -> Result<&Action> {
+        self.actions.get(name).ok_or_else(|| {
+            let hint = match self.actions.is_empty() {
+                true => "No contract with actions has been applied: run `indoubt contract apply`.".to_owned(),
+                false => suggest(name, self.actions.keys()),
+            };
+            Kind::Invalid.because(format!("unknown action `{}`", clip(name, 80))).hint(hint)
+        })
+    }
+
+    /// The parser has checked that an action's system exists.
+    pub fn system_of(&self, action: &Action) -> &System {
+        &self.systems[&action.system]
+    }
+
+    pub fn undo_of(&self, action: &Action) -> Option<&Action> {
+        self.actions.get(&action.undo.as_ref()?.action)
+    }
+
+    /// The terms of a step of `action`: a write, or with a `parent` the undo of one.
+    pub fn spec(&self, action: &Action, parent: Option<StepId>) -> Spec {
+        let system = self.system_of(action);
+        let undo = action.undo.as_ref().filter(|_| parent.is_none());
+        let tells = |action: &Action| action.probe.is_some() || action.read.as_ref().is_some_and(Read::has_expect);
+        Spec {
+            role: if parent.is_some() { StepRole::Undo } else { StepRole::Write },
+            parent,
+            action: action.name.clone(),
+            system: action.system.clone(),
+            tier: action.tier,
+            optional: false,
+            timeout_ms: system.timeout,
+            confirm_within_ms: action.confirm_within,
+            execute_within_ms: action.execute_within,
+            repeat_after_ms: action.repeat_after,
+            idempotency_window_ms: system.idempotency.as_ref().map(|(_, window)| *window),
+            has_read: action.read.is_some(),
+            has_probe: action.probe.is_some(),
+            undo: undo.map(|undo| UndoTerms {
+                action: undo.action.clone(),
+                strength: undo.strength,
+                can_read_back: tells(action) || self.undo_of(action).is_some_and(tells),
+            }),
+            needed_results: undo.map(|undo| undo.params.fields_of("result")).unwrap_or_default(),
+            money: action.money(),
+        }
+    }
+}
+
+impl Action {
+    /// The money parameters, and the fields of the diff that are worked out from one.
+    fn money(&self) -> BTreeMap<String, Money> {
+        let mut money: BTreeMap<String, Money> = self.params.money().collect();
+        let expected = self.read.iter().flat_map(Read::expected_fields);
+        for (field, tree) in expected.chain(self.probe.iter().flat_map(Probe::matched_fields)) {
+            if let Some(unit) = tree.fields_of("params").iter().find_map(|name| self.params.money_of(name)) {
+                money.insert(field.clone(), unit.clone());
+            }
+        }
+        money.extend(self.read.iter().flat_map(|read| read.money.clone()));
+        money
+    }
+}

@@ -1,0 +1,194 @@
+//! Reads and probes: their requests, and what their replies mean.
+
+use std::collections::BTreeMap;
+
+use super::call::{self, Call};
+use super::eval::Scope;
+use super::expr::{Expr, Names};
+use super::params::currency;
+use super::prepare::{ReplyVars, Vars};
+use super::source::{Node, Table};
+use super::template::{Template, Tree};
+use crate::domain::error::Result;
+use crate::domain::json::Json;
+use crate::domain::money::Money;
+use crate::domain::step::{Finding, Snapshot};
+use crate::domain::text::list;
+use crate::domain::time::Span;
+use crate::domain::wire::{Reply, Request};
+
+pub const IS_2XX: &str = "status >= 200 && status < 300";
+
+pub fn condition(table: &Table, key: &str, default: &str, names: &Names) -> Result<Expr> {
+    Ok(table.map(key, |node| Expr::read(node, names))?.unwrap_or_else(|| Expr::built_in(default)))
+}
+
+fn require_ok(scope: &Scope, ok: &Expr, reply: &Reply) -> Result<(), String> {
+    scope.holds(ok).unwrap_or(false).then_some(()).ok_or_else(|| format!("it answered {}", reply.status))
+}
+
+pub struct Read {
+    call: Call,
+    ok: Expr,
+    missing: Expr,
+    state: Option<Tree>,
+    expect: Option<Tree>,
+    version: Option<Template>,
+    pub(super) money: BTreeMap<String, Money>,
+}
+
+impl Read {
+    pub(super) fn read(node: &Node, names: &Names) -> Result<Read> {
+        let table = node.table(&[call::KEYS, &["ok", "missing", "state", "expect", "version", "money"]].concat())?;
+        let names = names.with(&["result"]);
+        let reply = names.with_reply();
+        let money = |node: &Node| {
+            node.entries()?.iter().map(|field| Ok((field.key.to_owned(), currency(field, true)?))).collect()
+        };
+        Ok(Read {
+            call: Call::read(&table, "GET", &names)?,
+            ok: condition(&table, "ok", IS_2XX, &reply)?,
+            missing: condition(&table, "missing", "status == 404", &reply)?,
+            state: table.map("state", |node| Tree::read(node, &reply))?,
+            expect: table.map("expect", |node| Tree::read_table(node, &names.with(&["before"])))?,
+            version: table.map("version", |node| Template::read(node, &reply))?,
+            money: table.map("money", money)?.unwrap_or_default(),
+        })
+    }
+
+    /// `None` if it reads what the write makes, and the write has no result yet.
+    pub fn request(&self, vars: &Vars) -> Result<Option<Request>, String> {
+        if vars.result.is_none() && !self.call.fields_of("result").is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(self.call.request(&vars.scope(), None)?))
+    }
+
+    pub fn snapshot(&self, vars: &Vars, reply: &Reply) -> Result<Snapshot, String> {
+        let body = reply.json();
+        let parts = ReplyVars::of(reply);
+        let scope = parts.scope(vars, body.as_ref().ok());
+        if scope.holds(&self.missing) == Ok(true) {
+            return Ok(Snapshot { state: Json::Null, version: None });
+        }
+        require_ok(&scope, &self.ok, reply)?;
+        let body = body.as_ref().map_err(|why| format!("its reply is {why}"))?;
+        let version = self.version.as_ref().map(|version| version.text(&scope)).transpose()?;
+        Ok(Snapshot {
+            state: self.state.as_ref().map_or_else(|| body.clone(), |state| state.known_part(&scope)),
+            version,
+        })
+    }
+
+    /// The fields that the write should change, unless one of them cannot be worked out.
+    pub fn expect(&self, vars: &Vars) -> Option<Json> {
+        self.expect.as_ref()?.value(&vars.scope()).ok().filter(|expect| expect.fields().next().is_some())
+    }
+
+    pub(super) fn has_expect(&self) -> bool {
+        self.expect.is_some()
+    }
+
+    pub(super) fn expected_fields(&self) -> impl Iterator<Item = (&String, &Tree)> {
+        self.expect.iter().flat_map(Tree::entries)
+    }
+
+    /// Whether any change in the reply, a timestamp included, counts as a new version.
+    pub(super) fn versions_whole_body(&self) -> bool {
+        self.state.is_none() && self.version.is_none()
+    }
+}
+
+pub struct Probe {
+    call: Call,
+    ok: Expr,
+    found: Expr,
+    matches: Tree,
+    more: Expr,
+    next: Option<Tree>,
+    pub(super) absent_after: Option<Span>,
+}
+
+/// What lies beyond one page of a list.
+pub enum More {
+    Nothing,
+    /// The query for the next page.
+    At(Json),
+    Unreachable,
+}
+
+impl Probe {
+    pub(super) fn read(node: &Node, names: &Names) -> Result<Probe> {
+        let table = node.table(&[call::KEYS, &["ok", "found", "match", "more", "next", "absent_after"]].concat())?;
+        let names = names.with(&["before", "result"]);
+        let reply = names.with_reply();
+        if let (Some(next), None) = (table.get("next"), table.get("more")) {
+            return Err(next.key_error("`next` needs `more`, which says when there is a next page"));
+        }
+        Ok(Probe {
+            call: Call::read(&table, "GET", &names)?,
+            ok: condition(&table, "ok", IS_2XX, &reply)?,
+            found: Expr::read(table.need("found")?, &reply)?,
+            matches: table.map("match", |node| Tree::read_table(node, &names))?.unwrap_or_else(Tree::empty),
+            more: condition(&table, "more", "false", &reply)?,
+            next: table.map("next", |node| Tree::read_table(node, &reply))?,
+            absent_after: table.map("absent_after", Node::span)?,
+        })
+    }
+
+    pub fn request(&self, vars: &Vars, page: Option<&Json>) -> Result<Request, String> {
+        Ok(self.call.request(&vars.scope(), page)?)
+    }
+
+    /// The records on one page that are ours.
+    pub fn page(&self, vars: &Vars, reply: &Reply) -> Result<(Vec<Json>, More), String> {
+        let body = reply.json();
+        let parts = ReplyVars::of(reply);
+        let scope = parts.scope(vars, body.as_ref().ok());
+        require_ok(&scope, &self.ok, reply)?;
+        let body = body.as_ref().map_err(|why| format!("its reply is {why}"))?;
+        let records = match scope.lenient().value(&self.found).map_err(|fault| format!("in its reply, {fault}"))? {
+            Json::Array(records) => records,
+            Json::Null | Json::Bool(false) => Vec::new(),
+            Json::Bool(true) => vec![body.clone()],
+            record => vec![record],
+        };
+        let more = match (scope.holds(&self.more), &self.next) {
+            (Ok(false), _) => More::Nothing,
+            (Ok(true), Some(next)) => next.value(&scope).map_or(More::Unreachable, More::At),
+            _ => More::Unreachable,
+        };
+        Ok((records, more))
+    }
+
+    /// The fields that our record should have.
+    pub fn wanted(&self, vars: &Vars) -> Result<Json, String> {
+        let mut wanted = Json::Object(Default::default());
+        self.matches.value(&vars.scope())?.fields().for_each(|(path, value)| wanted.set(path, value.clone()));
+        Ok(wanted)
+    }
+
+    /// `whole` says that every page was seen, and `age` how long ago the last attempt was sent.
+    pub fn judge(&self, records: &[Json], wanted: &Json, whole: bool, age: Span) -> (Finding, String) {
+        match records {
+            [record] => {
+                let differs =
+                    |(key, value): &(&String, &Json)| !record.get(key).is_some_and(|found| found.shows(value));
+                match list(wanted.fields().filter(differs).map(|(key, _)| key)) {
+                    fields if fields.is_empty() => (Finding::Applied, "our record is there".into()),
+                    fields => (Finding::Differs, format!("its record has another {fields}")),
+                }
+            }
+            [_, _, ..] => (Finding::Differs, format!("it has {} records for one write", records.len())),
+            [] if !whole => (Finding::Inconclusive, "only part of the list could be seen".into()),
+            [] if self.absent_after.is_some_and(|proof| age >= proof) => {
+                (Finding::Absent, format!("no record of it after {age}"))
+            }
+            [] => (Finding::Inconclusive, "no record of it is listed".into()),
+        }
+    }
+
+    pub(super) fn matched_fields(&self) -> impl Iterator<Item = (&String, &Tree)> {
+        self.matches.entries()
+    }
+}

@@ -1,0 +1,197 @@
+//! An action's parameters, and the checks on what is given for them.
+
+use indexmap::IndexMap;
+use rust_decimal::Decimal;
+use strum::VariantNames;
+
+use super::source::{Node, Table};
+use super::template::literal;
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::json::Json;
+use crate::domain::money::Money;
+use crate::domain::params::is_known;
+use crate::domain::text::{clip, suggest};
+use crate::domain::{limits, words};
+
+words! {
+    pub enum Type { String, Integer, Decimal, Boolean, Json }
+}
+
+struct Param {
+    kind: Type,
+    optional: bool,
+    /// Bounds on a number, or on the length of a string.
+    min: Option<Decimal>,
+    max: Option<Decimal>,
+    one_of: Vec<Json>,
+    money: Option<Money>,
+}
+
+pub struct Params(IndexMap<String, Param>);
+
+impl Params {
+    pub(super) fn read(node: &Node) -> Result<Params> {
+        node.entries()?
+            .iter()
+            .map(|entry| Ok((entry.key.to_owned(), Param::read(entry)?)))
+            .collect::<Result<_>>()
+            .map(Params)
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.0.keys().map(String::as_str).collect()
+    }
+
+    pub(super) fn required(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().filter(|(_, param)| !param.optional).map(|(name, _)| name)
+    }
+
+    pub(super) fn money(&self) -> impl Iterator<Item = (String, Money)> {
+        self.0.iter().filter_map(|(name, param)| Some((name.clone(), param.money.clone()?)))
+    }
+
+    pub(super) fn money_of(&self, name: &str) -> Option<&Money> {
+        self.0.get(name)?.money.as_ref()
+    }
+
+    /// The parameters in their declared order. One that waits for a result is checked later.
+    pub fn check(&self, given: &Json) -> Result<Json> {
+        if given.to_string().len() > limits::PARAMS_BYTES {
+            let limit = limits::PARAMS_BYTES >> 20;
+            return Err(Kind::TooLarge.because(format!("the parameters are over the limit of {limit} MiB for a step")));
+        }
+        given.fields().try_for_each(|(name, _)| self.param(name).map(drop))?;
+        let mut checked = Vec::new();
+        for (name, param) in &self.0 {
+            // Models often write null for an optional parameter that they mean to leave out.
+            match given.get(name).filter(|value| **value != Json::Null || !param.optional || param.kind == Type::Json) {
+                None if param.optional => {}
+                None => return Err(Kind::Invalid.because(format!("the parameter `{name}` is missing"))),
+                Some(value) => {
+                    if is_known(value) {
+                        param.check(name, value)?;
+                    }
+                    checked.push((name, value.clone()));
+                }
+            }
+        }
+        Ok(Json::object(checked))
+    }
+
+    /// A value as a person types it: a string as it stands, and anything else as JSON.
+    pub fn parse(&self, name: &str, typed: &str) -> Result<Json> {
+        let param = self.param(name)?;
+        let value = match param.kind {
+            Type::String => typed.into(),
+            Type::Json => Json::parse(typed).map_err(|error| error.within(format!("`{name}`")))?,
+            _ => Json::parse(typed).unwrap_or_else(|_| typed.into()),
+        };
+        param.check(name, &value).map(|()| value)
+    }
+
+    /// The inverse of [`Params::parse`].
+    pub fn typed(&self, name: &str, value: &Json) -> String {
+        match self.0.get(name) {
+            Some(Param { kind: Type::String, .. }) => value.plain(),
+            _ => value.to_string(),
+        }
+    }
+
+    /// Fits values from a system's reply, where an id may be `17` in one place and `"17"` in another.
+    pub fn coerce(&self, given: &Json) -> Json {
+        Json::object(given.fields().map(|(name, value)| {
+            let fitted = match (self.0.get(name).map(|param| param.kind), value) {
+                (Some(Type::String), Json::Number(digits)) => Some(digits.as_str().into()),
+                (Some(Type::Integer | Type::Decimal), Json::String(text)) => self.parse(name, text).ok(),
+                _ => None,
+            };
+            (name, fitted.unwrap_or_else(|| value.clone()))
+        }))
+    }
+
+    fn param(&self, name: &str) -> Result<&Param> {
+        let unknown = || Kind::Invalid.because(format!("unknown parameter `{}`", clip(name, 80)));
+        self.0.get(name).ok_or_else(|| unknown().hint(suggest(name, self.0.keys())))
+    }
+}
+
+impl Param {
+    fn read(node: &Node) -> Result<Param> {
+        if node.key.is_empty() || !node.key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) {
+            return Err(node.key_error("a parameter's name has only letters, digits, `_` and `-`"));
+        }
+        if node.value().is_str() {
+            return Param::of_type(node);
+        }
+        let table = node.table(&["type", "optional", "min", "max", "one_of", "money"])?;
+        let param = Param::of_type(table.need("type")?)?;
+        let (min, max) = (bound(&table, "min")?, bound(&table, "max")?);
+        if min.zip(max).is_some_and(|(min, max)| min > max) {
+            return Err(table.need("min")?.error("`min` is above `max`"));
+        }
+        let money = table.map("money", |code| match param.kind {
+            Type::Integer | Type::Decimal => currency(code, param.kind == Type::Integer),
+            _ => Err(code.key_error("only an integer (minor units) or a decimal can be money")),
+        })?;
+        Ok(Param {
+            optional: table.map("optional", Node::bool)?.unwrap_or(param.optional),
+            one_of: table.map("one_of", |list| list.items()?.iter().map(literal).collect())?.unwrap_or_default(),
+            min,
+            max,
+            money,
+            ..param
+        })
+    }
+
+    fn of_type(node: &Node) -> Result<Param> {
+        let written = node.str()?;
+        let word = written.strip_suffix('?').unwrap_or(written);
+        let kind = word
+            .parse()
+            .map_err(|_| node.error(format!("`{word}` is not a type")).hint(suggest(word, Type::VARIANTS)))?;
+        Ok(Param { kind, optional: word != written, min: None, max: None, one_of: Vec::new(), money: None })
+    }
+
+    fn check(&self, name: &str, value: &Json) -> Result<()> {
+        let must = |what: String| -> Error {
+            Kind::Invalid
+                .because(format!("the parameter `{name}` must be {what}, not {}", clip(&value.to_string(), 60)))
+        };
+        let (fits, wanted) = match self.kind {
+            Type::String => (matches!(value, Json::String(_)), "a string"),
+            Type::Integer => (matches!(value, Json::Number(digits) if !digits.contains(['.', 'e', 'E'])), "an integer"),
+            Type::Decimal => (value.as_decimal().is_some(), "a decimal number of at most 28 digits"),
+            Type::Boolean => (matches!(value, Json::Bool(_)), "a boolean"),
+            Type::Json => (true, "JSON"),
+        };
+        if !fits {
+            let in_cents = self.money.is_some() && self.kind == Type::Integer;
+            return Err(Error {
+                hint: in_cents.then(|| "It is in minor units, such as cents.".into()),
+                ..must(wanted.into())
+            });
+        }
+        let (size, unit) = match value {
+            Json::String(text) => (Some(text.chars().count().into()), " characters long"),
+            number => (number.as_decimal(), ""),
+        };
+        if let Some(min) = self.min.filter(|min| size.is_none_or(|size| size < *min)) {
+            return Err(must(format!("at least {min}{unit}")));
+        }
+        if let Some(max) = self.max.filter(|max| size.is_none_or(|size| size > *max)) {
+            return Err(must(format!("at most {max}{unit}")));
+        }
+        if !self.one_of.is_empty() && !self.one_of.iter().any(|allowed| allowed.same(value)) {
+            return Err(must(format!("one of {}", Json::Array(self.one_of.clone()))));
+        }
+        Ok(())
+    }
+}
+
+fn bound(table: &Table, key: &str) -> Result<Option<Decimal>> {
+    table.map(key, |node| literal(node)?.as_decimal().ok_or_else(|| node.not_a("a number")))
+}
+
+pub(super) fn currency(node: &Node, minor_units: bool) -> Result<Money> {
+    Money::new(node.str()?, minor_units).ok_or_else(|| node.error("not an ISO 4217 currency code, such as \"EUR\""))
+}

@@ -1,0 +1,167 @@
+//! Reads a contract, and refuses one that could not work.
+
+use indexmap::IndexMap;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::call::{self, Call};
+use super::expr::{Expr, Names};
+use super::observe::{IS_2XX, condition};
+use super::source::{Node, Source, Table};
+use super::template::{Template, Tree};
+use super::{Action, Contract, Params, Probe, Read, Rule, System, Undo, Write};
+use crate::domain::error::{Kind, Result};
+use crate::domain::limits;
+use crate::domain::text::{suggest, visible};
+use crate::domain::time::Span;
+
+const ACTION_KEYS: &[&str] = &[
+    "system",
+    "title",
+    "tier",
+    "target",
+    "link",
+    "key",
+    "repeat_after",
+    "confirm_within",
+    "execute_within",
+    "params",
+    "write",
+    "read",
+    "probe",
+    "rules",
+    "undo",
+];
+const REFUSALS: &str = "status in [400, 401, 402, 403, 404, 405, 410, 412, 413, 415, 422]";
+
+impl Contract {
+    /// `file` is the name that errors give.
+    pub fn parse(text: &str, file: &str) -> Result<Contract> {
+        if text.len() > limits::CONTRACT_BYTES {
+            return Err(
+                Kind::TooLarge.because(format!("{file} is over the limit of {} MiB", limits::CONTRACT_BYTES >> 20))
+            );
+        }
+        let source = Source { file, text };
+        let root =
+            DeTable::parse(text).map_err(|error| source.error(error.span().unwrap_or_default(), error.message()))?;
+        let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
+        let root = Node::root(source, &root).table(&["systems", "actions"])?;
+        let mut contract = Contract::default();
+        for node in named(&root, "systems")? {
+            contract.systems.insert(node.key.to_owned(), System::read(&node)?);
+        }
+        let actions = named(&root, "actions")?;
+        for node in &actions {
+            contract.actions.insert(node.key.to_owned(), action(node, &contract.systems)?);
+        }
+        for node in &actions {
+            node.table(ACTION_KEYS)?.map("undo", |undo| check_undo(undo, &contract))?;
+        }
+        Ok(contract)
+    }
+}
+
+fn named<'a>(root: &Table<'a>, key: &str) -> Result<Vec<Node<'a>>> {
+    let entries = root.map(key, Node::entries)?.unwrap_or_default();
+    let plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "._-:/".contains(c)) && visible(name) == name;
+    match entries.iter().find(|entry| !plain(entry.key) || !(1..=128).contains(&entry.key.len())) {
+        Some(entry) => Err(entry.key_error("a name has 1 to 128 letters, digits and . _ - : /")),
+        None => Ok(entries),
+    }
+}
+
+/// A string that must be one of `known`.
+fn one_of<T: AsRef<str>>(node: &Node, what: &str, known: impl IntoIterator<Item = T> + Clone) -> Result<String> {
+    let name = node.str()?;
+    match known.clone().into_iter().any(|known| known.as_ref() == name) {
+        true => Ok(name.to_owned()),
+        false => Err(node.error(format!("there is no {what} `{name}`")).hint(suggest(name, known))),
+    }
+}
+
+fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
+    let table = node.table(ACTION_KEYS).map_err(|error| match node.entries().unwrap_or_default().first() {
+        // `[actions.refund.create]` is a table inside a table.
+        Some(inner) if inner.value().get("system").is_some() => {
+            error.hint(format!("A name with a dot needs quotes: [actions.\"{}.{}\"].", node.key, inner.key))
+        }
+        _ => error,
+    })?;
+    let params = Params::read(table.need("params")?)?;
+    let plain = Names { variables: vec!["params", "tenant"], params: params.names() };
+    let names = plain.with(&["step", "run"]);
+    let with_before = names.with(&["before"]);
+    let span = |key, hours| table.map(key, Node::span).map(|span| span.unwrap_or(Span::hours(hours)));
+    let key = |list: &Node| list.items()?.iter().map(|name| one_of(name, "parameter", params.names())).collect();
+    Ok(Action {
+        name: node.key.to_owned(),
+        system: one_of(table.need("system")?, "system", systems.keys())?,
+        tier: table.need("tier")?.word()?,
+        title: table.map("title", |node| Template::read(node, &with_before))?,
+        target: table.map("target", |node| Template::read(node, &plain))?,
+        link: table.map("link", |node| Template::read(node, &with_before))?,
+        key: table.map("key", key)?.unwrap_or_else(|| params.names().into_iter().map(Into::into).collect()),
+        repeat_after: span("repeat_after", 24)?,
+        confirm_within: span("confirm_within", 72)?,
+        execute_within: span("execute_within", 1)?,
+        write: write(table.need("write")?, &with_before.with(&["version"]))?,
+        read: table.map("read", |node| Read::read(node, &names))?,
+        probe: table.map("probe", |node| Probe::read(node, &names))?,
+        rules: table
+            .map("rules", |list| list.items()?.iter().map(|node| rule(node, &with_before)).collect())?
+            .unwrap_or_default(),
+        undo: table.map("undo", |node| undo(node, &with_before.with(&["result"])))?,
+        params,
+    })
+}
+
+fn write(node: &Node, names: &Names) -> Result<Write> {
+    let table = node.table(&[call::KEYS, &["retry_later", "failed", "succeeded"]].concat())?;
+    let call = Call::read(&table, "POST", names)?;
+    if call.fields_of("step").iter().any(|field| field != "id") {
+        return Err(node.key_error("a write may use only `step.id`: its bytes are fixed before it is sent"));
+    }
+    let reply = names.with_reply();
+    Ok(Write {
+        call,
+        retry_later: condition(&table, "retry_later", "status == 429", &reply)?,
+        failed: condition(&table, "failed", REFUSALS, &reply)?,
+        succeeded: condition(&table, "succeeded", IS_2XX, &reply)?,
+    })
+}
+
+fn rule(node: &Node, names: &Names) -> Result<Rule> {
+    let table = node.table(&["when", "then", "message"])?;
+    Ok(Rule {
+        when: Expr::read(table.need("when")?, names)?,
+        then: table.need("then")?.word()?,
+        message: table.map("message", Node::str)?.map(Into::into),
+    })
+}
+
+const UNDO_KEYS: &[&str] = &["action", "strength", "params"];
+
+fn undo(node: &Node, names: &Names) -> Result<Undo> {
+    let table = node.table(UNDO_KEYS)?;
+    Ok(Undo {
+        action: table.need("action")?.str()?.to_owned(),
+        strength: table.need("strength")?.word()?,
+        params: table.map("params", |node| Tree::read_table(node, names))?.unwrap_or_else(Tree::empty),
+    })
+}
+
+/// An undo that does not fit its action would show only when it is needed most.
+fn check_undo(node: &Node, contract: &Contract) -> Result<()> {
+    let table = node.table(UNDO_KEYS)?;
+    let action = &contract.actions[&one_of(table.need("action")?, "action", contract.actions.keys())?];
+    let (given, known) = (table.map("params", Node::entries)?.unwrap_or_default(), action.params.names());
+    if let Some(stray) = given.iter().find(|param| !known.contains(&param.key)) {
+        let cause = format!("`{}` is not a parameter of {}", stray.key, action.name);
+        return Err(stray.key_error(cause).hint(suggest(stray.key, known)));
+    }
+    match action.params.required().find(|name| !given.iter().any(|param| param.key == *name)) {
+        Some(name) => Err(node.key_error(format!("the undo does not give {} its parameter `{name}`", action.name))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,78 @@
+//! What an owner of the contract should know: the risk list, and warnings.
+
+use serde::Serialize;
+
+use super::{Access, Action, Contract};
+use crate::domain::json::Json;
+use crate::domain::step::Tier;
+
+#[derive(Debug, Serialize)]
+pub struct Risk {
+    pub action: String,
+    pub system: String,
+    pub tier: Tier,
+    /// `always`, `by rule` or `never`.
+    pub confirmation: &'static str,
+    /// The strength of its undo.
+    pub undo: String,
+    /// What settles it when a reply is lost.
+    pub lost_reply: &'static str,
+    pub rules: Vec<String>,
+}
+
+impl Contract {
+    /// Every action, the most dangerous first.
+    pub fn risks(&self) -> Vec<Risk> {
+        let mut risks: Vec<Risk> = self.actions.values().map(|action| self.risk(action)).collect();
+        risks.sort_by_key(|risk| std::cmp::Reverse(risk.tier));
+        risks
+    }
+
+    fn risk(&self, action: &Action) -> Risk {
+        let asks = action.rules.iter().any(|rule| rule.then != super::Consequence::Deny);
+        let read_tells = !action.tier.is_irreversible() && action.read.as_ref().is_some_and(|read| read.has_expect());
+        Risk {
+            action: action.name.clone(),
+            system: action.system.clone(),
+            tier: action.tier,
+            confirmation: match (action.tier.is_irreversible(), asks) {
+                (true, _) => "always",
+                (false, true) => "by rule",
+                (false, false) => "never",
+            },
+            undo: action.undo.as_ref().map_or("none".into(), |undo| undo.strength.to_string()),
+            lost_reply: match (&action.probe, &self.system_of(action).idempotency) {
+                (Some(_), _) => "probe",
+                (None, _) if read_tells => "read",
+                (None, Some(_)) => "idempotent resend",
+                (None, None) => "a person",
+            },
+            rules: action.rules.iter().map(|rule| format!("{} if {}", rule.then, rule.when.text)).collect(),
+        }
+    }
+
+    /// `env` is the environment that a worker would have.
+    pub fn warnings(&self, env: &Json) -> Vec<String> {
+        let mut warnings = indexmap::IndexSet::new();
+        for (name, system) in &self.systems {
+            let unset = [Access::Read, Access::Write].map(|access| system.endpoint(access, env).err());
+            warnings.extend(
+                unset.into_iter().flatten().map(|why| format!("system {name}: {why} here, and a worker needs it")),
+            );
+            warnings.extend(system.literal_secret().map(|header| {
+                format!("system {name}: {header} is written out, and the contract is stored; use ${{env.NAME}} for a credential")
+            }));
+        }
+        for (name, action) in &self.actions {
+            if action.read.as_ref().is_some_and(|read| read.versions_whole_body()) {
+                warnings.insert(format!(
+                    "action {name}: its version is a hash of the whole body, so any change voids an approval; set `state` or `version`"
+                ));
+            }
+            if action.tier.is_irreversible() && self.risk(action).lost_reply == "a person" {
+                warnings.insert(format!("action {name}: it has no probe, so every lost reply goes to a person"));
+            }
+        }
+        warnings.into_iter().collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! Digests, and payloads that events commit to.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use super::error::{Kind, Result};
+
+/// 32 bytes, written in hex.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Digest([u8; 32]);
+
+impl Digest {
+    /// SHA-256 of the parts, run together.
+    pub fn of(parts: &[&[u8]]) -> Self {
+        let mut hasher = Sha256::new();
+        parts.iter().for_each(|part| hasher.update(part));
+        Digest(hasher.finalize().into())
+    }
+
+    /// SHA-256 of a value's JSON, which keeps `["ab", "c"]` apart from `["a", "bc"]`.
+    pub fn of_value(value: &impl Serialize) -> Self {
+        Digest::of(&[to_json(value).as_bytes()])
+    }
+
+    pub fn bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+}
+
+/// JSON for one of our own types, all of which can be written.
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("our types have only string keys")
+}
+
+impl From<[u8; 32]> for Digest {
+    fn from(bytes: [u8; 32]) -> Self {
+        Digest(bytes)
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Debug for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Digest {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut bytes = [0; 32];
+        hex::decode_to_slice(text, &mut bytes).map_err(|_| "expected 64 hex digits")?;
+        Ok(Digest(bytes))
+    }
+}
+
+super::stored_as_text!(Digest);
+
+/// Names a payload without giving it away: `SHA-256(salt ‖ bytes)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Commitment(pub Digest);
+
+/// JSON that lies beside the events, so that it can be erased without breaking a chain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Payload {
+    pub salt: Digest,
+    pub json: String,
+}
+
+impl Payload {
+    pub fn commitment(&self) -> Commitment {
+        Commitment(Digest::of(&[self.salt.bytes(), self.json.as_bytes()]))
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.json)
+            .map_err(|error| Kind::Damaged.because(format!("a stored payload cannot be read: {error}")))
+    }
+}
+
+/// Payloads by their commitments, each known to match.
+#[derive(Clone, Debug, Default)]
+pub struct Payloads(HashMap<Commitment, Arc<Payload>>);
+
+impl Payloads {
+    pub fn insert(&mut self, payload: Payload) -> Commitment {
+        let commitment = payload.commitment();
+        self.0.insert(commitment, Arc::new(payload));
+        commitment
+    }
+
+    pub fn contains(&self, commitment: Commitment) -> bool {
+        self.0.contains_key(&commitment)
+    }
+
+    /// `None` if there is no such payload, or it has been erased.
+    pub fn get<T: DeserializeOwned>(&self, commitment: impl Into<Option<Commitment>>) -> Option<T> {
+        self.0.get(&commitment.into()?)?.read().ok()
+    }
+
+    /// For a payload that nothing can be done without.
+    pub fn require<T: DeserializeOwned>(&self, commitment: Commitment) -> Result<T> {
+        let missing = || Kind::Damaged.because(format!("payload {} is missing from the store", commitment.0));
+        self.0.get(&commitment).ok_or_else(missing)?.read()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Commitment, &Payload)> {
+        self.0.iter().map(|(commitment, payload)| (*commitment, &**payload))
+    }
+}

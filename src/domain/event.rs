@@ -1,0 +1,281 @@
+//! The record. Stored events must be readable for ever: add variants and optional fields, and
+//! never rename or remove one.
+
+use serde::{Deserialize, Serialize};
+
+use super::case::{CaseKind, Decided, Parked};
+use super::chain::{Chain, PublicKey};
+use super::decision::{Signed, Via};
+use super::digest::{Commitment, Digest};
+use super::error::{Kind, Result};
+use super::ids::{CaseId, DecisionId, Name, RunId, StepId, Tenant, WorkerId};
+use super::outcome::Answer;
+use super::roster::{Agent, Operator};
+use super::run::{Halt, RunKind, RunState};
+use super::step::{Basis, Confirmation, Look, Plan, ReadBack, Resend, Seen, Spec, StepState, Ticket};
+use super::time::{Span, Time};
+use super::words;
+
+pub const FORMAT: u32 = 1;
+
+/// An entry with its place in a chain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub format: u32,
+    pub chain: Chain,
+    pub seq: i64,
+    /// Keeps a body from being guessed from its digest.
+    pub salt: Digest,
+    pub recorded_at: Time,
+    #[serde(flatten)]
+    pub entry: Entry,
+}
+
+impl Event {
+    pub fn read(body: &[u8]) -> Result<Event> {
+        match serde_json::from_slice::<Event>(body) {
+            Ok(event) if event.format <= FORMAT => Ok(event),
+            Ok(event) => Err(format!("it has format {}", event.format)),
+            Err(error) => Err(error.to_string()),
+        }
+        .map_err(|why| {
+            Kind::Damaged
+                .because(format!("an event cannot be read: {why}"))
+                .hint("If a newer indoubt wrote it, upgrade this one. If not, run `indoubt audit verify`.")
+        })
+    }
+}
+
+/// Something that happened, before it has a place in a chain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub occurred_at: Time,
+    pub actor: Actor,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_behalf_of: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunId>,
+    /// Its number in the run, from 1. Zero outside a run.
+    pub n: u32,
+    /// The number in the run of the event that led to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<u32>,
+    pub caused_by: Cause,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<StepId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    #[serde(flatten)]
+    pub what: What,
+}
+
+impl Entry {
+    pub fn outside_run(occurred_at: Time, actor: Actor, what: What) -> Entry {
+        Entry {
+            occurred_at,
+            actor,
+            on_behalf_of: None,
+            run: None,
+            n: 0,
+            parent: None,
+            caused_by: Cause::Request,
+            step: None,
+            action: None,
+            target: None,
+            what,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    Agent(Name),
+    Operator(Name),
+    Worker(WorkerId),
+}
+
+words! {
+    /// What set an event off.
+    pub enum Cause { Request, Decision, Reply, Probe, Timer, Progress }
+}
+
+words! {
+    /// Why a step's plan changed.
+    pub enum Replan {
+        /// The results that it waited for are in.
+        Resolved,
+        Edited,
+        /// An earlier step of its run changed the target.
+        OwnWrite,
+        /// It was made again just before sending.
+        Rechecked,
+    }
+}
+
+words! {
+    pub enum Mark {
+        /// Later writes to the target may go.
+        Released,
+        /// The effect is to be undone.
+        Unwanted,
+        /// The effect is left as it is.
+        Stands,
+    }
+}
+
+/// What the agent says of the model behind a run. It is a claim, not evidence.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Model {
+    pub model_id: Option<String>,
+    pub prompt_hash: Option<String>,
+    pub tool_version: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub tenant: Tenant,
+    pub agent: Name,
+    pub kind: RunKind,
+    pub goal: Option<String>,
+    pub contract_version: u32,
+    pub steps: usize,
+    /// How many different targets the steps have.
+    pub targets: usize,
+    /// Whether the agent said that it means to repeat an earlier write.
+    pub repeat: bool,
+    pub model: Model,
+    /// The user's request, the model's rationale and the rest of the agent's `context`.
+    pub context: Option<Commitment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum What {
+    Installed {
+        public_key: PublicKey,
+    },
+    OperatorSet {
+        operator: Operator,
+    },
+    AgentSet {
+        agent: Agent,
+    },
+    ContractApplied {
+        version: u32,
+        text: Commitment,
+    },
+
+    /// A grant or a rule turned a request away, so there is no run.
+    RequestRefused {
+        why: String,
+        rules_version: u32,
+    },
+    DuplicateStopped,
+    RunProposed {
+        proposal: Proposal,
+    },
+    RunHalted {
+        halt: Halt,
+    },
+    RunMoved {
+        state: RunState,
+    },
+
+    StepAdded {
+        spec: Box<Spec>,
+        plan: Box<Plan>,
+        state: StepState,
+    },
+    StepPlanned {
+        why: Replan,
+        plan: Box<Plan>,
+    },
+    StepMoved {
+        state: StepState,
+        basis: Basis,
+        note: Option<String>,
+        result: Option<Commitment>,
+    },
+    StepBlocked {
+        behind: StepId,
+    },
+    StepDeferred {
+        until: Time,
+        why: String,
+    },
+    StepApproved {
+        confirmation: Confirmation,
+    },
+    ApprovalVoided {
+        why: String,
+    },
+    StepSending {
+        ticket: Box<Ticket>,
+    },
+    StepAnswered {
+        attempt: usize,
+        answer: Answer,
+    },
+    StepReadAfter {
+        after_snapshot: Option<Seen>,
+    },
+    ResendAllowed {
+        resend: Resend,
+    },
+    ResendDropped {
+        why: String,
+    },
+    /// A new schedule of looks begins, or with `None` the looking ends.
+    StepWatched {
+        next_at: Option<Time>,
+    },
+    StepProbed {
+        look: Look,
+        next_at: Option<Time>,
+    },
+    StepMarked {
+        mark: Mark,
+    },
+    UndoReadBack {
+        read_back: ReadBack,
+    },
+
+    /// A case opens, or opens again.
+    CaseOpened {
+        case: CaseId,
+        kind: CaseKind,
+        steps: Vec<StepId>,
+        why: String,
+        voided: bool,
+        due_at: Time,
+    },
+    /// Its request or evidence has changed.
+    CaseRevised {
+        case: CaseId,
+        why: String,
+    },
+    CaseDecided {
+        case: CaseId,
+        #[serde(flatten)]
+        decided: Decided,
+        via: Via,
+        spent_ms: Span,
+        shown: Commitment,
+        signed: Signed,
+    },
+    DecisionRefused {
+        decision: DecisionId,
+        why: String,
+    },
+    CaseParked {
+        case: CaseId,
+        parked: Option<Parked>,
+    },
+    CaseClosed {
+        case: CaseId,
+        why: String,
+    },
+}

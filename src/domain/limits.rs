@@ -1,0 +1,13 @@
+//! The stated limits. Input past one is refused.
+
+pub const BODY_BYTES: usize = 16 << 20;
+pub const REPLY_BYTES: usize = 16 << 20;
+pub const CONTRACT_BYTES: usize = 1 << 20;
+/// Each step's parameters must stay small enough for a person to read.
+pub const PARAMS_BYTES: usize = 1 << 20;
+pub const NESTING: usize = 64;
+pub const SAGA_STEPS: usize = 200;
+pub const BATCH_STEPS: usize = 20_000;
+/// A goal, a reason, an identity or a key: text that is written into events.
+pub const LABEL_CHARS: usize = 2_000;
+pub const PROBE_PAGES: usize = 20;

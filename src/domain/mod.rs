@@ -1,0 +1,54 @@
+//! Types and rules with no I/O, clock or randomness.
+
+pub mod case;
+pub mod chain;
+pub mod decision;
+pub mod diff;
+pub mod digest;
+pub mod error;
+pub mod event;
+pub mod ids;
+pub mod json;
+pub mod limits;
+pub mod money;
+pub mod outcome;
+pub mod params;
+pub mod roster;
+pub mod run;
+pub mod step;
+pub mod text;
+pub mod time;
+pub mod wire;
+pub mod world;
+
+/// Declares an enum whose variants are stored, printed and parsed as `snake_case` words.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($variants:tt)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::VariantNames, strum::VariantArray)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        pub enum $name { $($variants)* }
+    };
+}
+pub(crate) use words;
+
+/// Stores a type as the text that its `Display` writes and its `FromStr` reads.
+macro_rules! stored_as_text {
+    ($name:ty) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use stored_as_text;

@@ -1,0 +1,142 @@
+//! Who may do what: the fold of the installation's chain.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use super::case::CaseKind;
+use super::chain::PublicKey;
+use super::digest::{Commitment, Digest};
+use super::error::{Kind, Result};
+use super::event::{Event, What};
+use super::ids::{Name, Tenant};
+use super::step::Tier;
+use super::text::suggest;
+
+super::words! {
+    pub enum Role { Support, Approver, BatchApprover, Reviewer, Admin }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Operator {
+    pub name: Name,
+    pub roles: Vec<Role>,
+    /// Empty means every tenant.
+    pub tenants: Vec<Tenant>,
+    pub public_key: PublicKey,
+    pub revoked: bool,
+}
+
+impl Operator {
+    pub fn sees(&self, tenant: &Tenant) -> bool {
+        self.tenants.is_empty() || self.tenants.contains(tenant)
+    }
+
+    pub fn require(&self, role: Role) -> Result<()> {
+        if self.roles.contains(&role) {
+            return Ok(());
+        }
+        Err(Kind::Forbidden
+            .because(format!("this needs the `{role}` role, which {} does not have", self.name))
+            .hint("Ask a colleague who has it."))
+    }
+
+    pub fn may_decide(&self, kind: CaseKind, tenant: &Tenant) -> Result<()> {
+        if !self.sees(tenant) {
+            return Err(Kind::Forbidden.because(format!("this is not a tenant of {}", self.name)));
+        }
+        self.require(kind.role())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Agent {
+    pub name: Name,
+    pub tenant: Tenant,
+    /// Globs over action names.
+    pub allow: Vec<String>,
+    /// The most dangerous tier that it may use.
+    pub max_tier: Tier,
+    pub token_digest: Digest,
+    pub revoked: bool,
+}
+
+/// The grant that allowed a write.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grant {
+    pub allow: String,
+    /// The length of the installation's chain when it was checked.
+    pub roster_version: i64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Roster {
+    pub version: i64,
+    /// The hash of its last event.
+    pub head: Digest,
+    pub installation: Option<PublicKey>,
+    pub operators: BTreeMap<Name, Operator>,
+    pub agents: BTreeMap<Name, Agent>,
+    /// Each applied contract's text. Version 1 comes first.
+    pub contracts: Vec<Commitment>,
+}
+
+impl Roster {
+    pub fn apply(&mut self, event: &Event, hash: Digest) {
+        (self.version, self.head) = (event.seq, hash);
+        match &event.entry.what {
+            What::Installed { public_key } => self.installation = Some(*public_key),
+            What::OperatorSet { operator } => drop(self.operators.insert(operator.name.clone(), operator.clone())),
+            What::AgentSet { agent } => drop(self.agents.insert(agent.name.clone(), agent.clone())),
+            What::ContractApplied { text, .. } => self.contracts.push(*text),
+            _ => {}
+        }
+    }
+
+    pub fn contract_version(&self) -> u32 {
+        self.contracts.len() as u32
+    }
+
+    pub fn operator(&self, name: &Name) -> Result<&Operator> {
+        active("operator", name, &self.operators, |operator| operator.revoked)
+    }
+
+    pub fn agent(&self, name: &Name) -> Result<&Agent> {
+        active("agent", name, &self.agents, |agent| agent.revoked)
+    }
+
+    pub fn agent_with_token(&self, token: &str) -> Option<&Agent> {
+        let digest = Digest::of(&[token.as_bytes()]);
+        self.agents.values().find(|agent| agent.token_digest == digest && !agent.revoked)
+    }
+
+    pub fn grant(&self, agent: &Name, tenant: &Tenant, action: &str, tier: Tier) -> Result<Grant> {
+        let agent = self.agent(agent)?;
+        let refuse =
+            |why: String| Kind::Forbidden.because(format!("agent {} may not use `{action}`: {why}", agent.name));
+        if agent.tenant != *tenant {
+            return Err(refuse("it now belongs to another tenant".into()));
+        }
+        let Some(allow) = agent.allow.iter().find(|glob| WildMatch::new(glob).matches(action)) else {
+            return Err(refuse(format!("its grant covers only {}", agent.allow.join(", "))));
+        };
+        if tier > agent.max_tier {
+            return Err(refuse(format!("the action is {tier}, and its grant stops at the tier {}", agent.max_tier)));
+        }
+        Ok(Grant { allow: allow.clone(), roster_version: self.version })
+    }
+}
+
+fn active<'a, T>(what: &str, name: &Name, all: &'a BTreeMap<Name, T>, revoked: fn(&T) -> bool) -> Result<&'a T> {
+    match all.get(name) {
+        Some(found) if revoked(found) => Err(Kind::Forbidden.because(format!("{what} {name} has been revoked"))),
+        Some(found) => Ok(found),
+        None if all.is_empty() => Err(Kind::NotFound
+            .because(format!("there is no {what} `{name}`"))
+            .hint(format!("Add one with `indoubt {what}s add`."))),
+        None => Err(Kind::NotFound
+            .because(format!("there is no {what} `{name}`"))
+            .hint(suggest(name.as_str(), all.keys().map(Name::as_str)))),
+    }
+}

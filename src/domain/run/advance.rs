@@ -1,0 +1,111 @@
+//! What follows by itself after any change, and what follows from time passing.
+
+use super::turn::Turn;
+use super::{Halt, Run, RunState};
+use crate::domain::case::{CaseKind, Parked};
+use crate::domain::event::What;
+use crate::domain::step::{Step, StepState};
+
+impl Turn<'_> {
+    pub fn advance(&mut self) {
+        self.halt_if_stopped();
+        match self.run.halt {
+            Some(halt) => self.cancel_unsent(halt),
+            None => self.queue_next(),
+        }
+        self.pursue_doubts();
+        self.pursue_undos();
+        let state = self.run.derive_state();
+        if state != self.run.state {
+            self.record(What::RunMoved { state });
+        }
+    }
+
+    pub fn tick(&mut self) {
+        self.lapse_leases();
+        let now = self.now;
+        let open = self.run.cases().filter(|case| case.open);
+        let due = open.filter(|case| case.wakes_at().is_some_and(|at| at <= now));
+        for case in due.cloned().collect::<Vec<_>>() {
+            if case.kind == CaseKind::Confirmation {
+                self.expire(&case);
+            } else if matches!(case.parked, Some(Parked::Until(_))) {
+                self.record(What::CaseParked { case: case.id, parked: None });
+            }
+        }
+    }
+
+    fn halt_if_stopped(&mut self) {
+        if self.run.is_saga()
+            && let Some(halt) = { self.run.writes().filter(|step| !step.spec.optional).find_map(halt_from) }
+        {
+            self.halt(halt);
+        }
+    }
+
+    fn cancel_unsent(&mut self, halt: Halt) {
+        let why = match halt {
+            Halt::Cancelled => "the run was cancelled",
+            Halt::Compensate => "a person chose to undo the run",
+            Halt::Failed | Halt::Rejected | Halt::Expired => "another step did not go through",
+        };
+        for id in self.steps_where(|step| step.is_write() && step.state.is_unsent()) {
+            self.close_case(id, why);
+            self.shift(id, StepState::Cancelled, format!("not sent: {why}"));
+        }
+        for id in self.steps_where(|step| step.is_write() && step.resend.is_some()) {
+            self.record_on(id, What::ResendDropped { why: why.into() });
+        }
+    }
+
+    /// In a saga a step waits for the one before it. In a batch none does.
+    fn queue_next(&mut self) {
+        let heads = if self.run.is_saga() { 1 } else { usize::MAX };
+        let unfinished = self.run.writes().filter(|step| step.state.is_open() || step.after_due);
+        let free = unfinished.take(heads).filter(|step| step.state == StepState::Blocked && step.behind.is_none());
+        for id in free.map(|step| step.id).collect::<Vec<_>>() {
+            self.shift(id, StepState::Queued, "");
+        }
+    }
+}
+
+fn halt_from(step: &Step) -> Option<Halt> {
+    match step.state {
+        StepState::Failed => Some(Halt::Failed),
+        StepState::Rejected => Some(Halt::Rejected),
+        StepState::Expired => Some(Halt::Expired),
+        _ => None,
+    }
+}
+
+impl Run {
+    fn derive_state(&self) -> RunState {
+        let mut open = self.cases().filter(|case| case.open).peekable();
+        if open.peek().is_some() {
+            let only_consent = open.all(|case| case.kind == CaseKind::Confirmation);
+            return if only_consent { RunState::AwaitingConfirmation } else { RunState::NeedsHuman };
+        }
+        let moving = |step: &Step| step.state.is_open() || step.after_due || step.awaits_undo();
+        if self.steps().any(moving) {
+            return RunState::Running;
+        }
+        let stands = self.writes().any(|step| step.state.has_effect() || step.was_fake_undone());
+        let as_asked = |step: &Step| {
+            step.state == StepState::Succeeded || (step.spec.optional && step.state.ended_without_effect())
+        };
+        if stands {
+            let whole = self.writes().all(as_asked)
+                && (self.halt.is_none() || self.writes().all(|step| step.state.has_effect()));
+            return if whole { RunState::Succeeded } else { RunState::Partial };
+        }
+        if self.writes().any(|step| step.state == StepState::Compensated) {
+            return RunState::Compensated;
+        }
+        match self.halt.or_else(|| self.writes().find_map(halt_from)) {
+            Some(Halt::Rejected) => RunState::Rejected,
+            Some(Halt::Expired) => RunState::Expired,
+            Some(Halt::Cancelled) => RunState::Cancelled,
+            Some(Halt::Failed | Halt::Compensate) | None => RunState::Failed,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What a run wants done, and when: its effects, as data.
+
+use super::Run;
+use crate::domain::ids::StepId;
+use crate::domain::step::{Step, StepState};
+use crate::domain::time::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    /// Fill in the results that the step waited for.
+    Resolve,
+    Send,
+    Look,
+    ReadAfter,
+    PlanUndo,
+}
+
+impl Run {
+    /// At most one task for each step, with the time from which it is due.
+    pub fn agenda(&self) -> impl Iterator<Item = (Time, StepId, Task)> {
+        let undo = self.next_to_undo().filter(|step| step.spec.undo.is_some()).map(|step| step.id);
+        self.steps().filter_map(move |step| {
+            let (at, task) = if undo == Some(step.id) { (step.since, Task::PlanUndo) } else { task_of(step)? };
+            Some((at, step.id, task))
+        })
+    }
+
+    /// When a lease lapses, a confirmation expires or a parked case comes back.
+    pub fn next_timer(&self) -> Option<Time> {
+        let leases = self.steps().filter_map(Step::lease_until);
+        leases.chain(self.cases().filter(|case| case.open).filter_map(|case| case.wakes_at())).min()
+    }
+
+    /// When a worker next has something to do for this run.
+    pub fn due_at(&self) -> Time {
+        self.agenda().map(|(at, ..)| at).chain(self.next_timer()).min().unwrap_or(Time::NEVER)
+    }
+}
+
+fn task_of(step: &Step) -> Option<(Time, Task)> {
+    if step.state == StepState::Queued {
+        let task = if step.plan.resolved { Task::Send } else { Task::Resolve };
+        // What is due at once must not wait for the clock of the machine that queued it.
+        return Some((step.retry_at.unwrap_or_default(), task));
+    }
+    if step.after_due {
+        return Some((Time::default(), Task::ReadAfter));
+    }
+    let resend = step.resend.as_ref().map(|resend| (resend.not_before, Task::Send));
+    resend.or(step.watch.map(|watch| (watch.next_at, Task::Look)))
+}

@@ -1,0 +1,181 @@
+//! Confirmations: asking, approving, editing, expiring, and voiding before a send.
+
+use super::turn::{NewStep, Ready, Turn};
+use crate::domain::case::{Case, CaseKind, Decided};
+use crate::domain::event::{Replan, What};
+use crate::domain::ids::StepId;
+use crate::domain::roster::Roster;
+use crate::domain::step::{Basis, Confirmation, Plan, Seen, Step, StepState};
+use crate::domain::text::list;
+
+const TARGET_CHANGED: &str = "the target changed after it was shown";
+
+impl Turn<'_> {
+    /// A saga with any step that needs consent is confirmed whole, before its first effect.
+    pub fn add_steps(&mut self, steps: Vec<NewStep>) {
+        let saga = self.run.is_saga();
+        let plan_waits = saga && steps.iter().any(|step| step.plan.approvals_needed() > 0);
+        for (at, step) in steps.into_iter().enumerate() {
+            let state = match (plan_waits || step.plan.approvals_needed() > 0, saga && at > 0) {
+                (true, _) => StepState::AwaitingConfirmation,
+                (false, true) => StepState::Blocked,
+                (false, false) => StepState::Queued,
+            };
+            self.add_step(step, state);
+        }
+        let waiting = self.steps_where(|step| step.state == StepState::AwaitingConfirmation);
+        for steps in waiting.chunks(if saga { usize::MAX } else { 1 }) {
+            self.ask(steps.to_vec(), None);
+        }
+    }
+
+    pub fn add_step(&mut self, NewStep { id, spec, plan }: NewStep, state: StepState) {
+        self.record_on(id, What::StepAdded { spec: Box::new(spec), plan: Box::new(plan), state });
+    }
+
+    /// Puts `steps` before a person. `voided` says why an earlier approval no longer holds.
+    fn ask(&mut self, steps: Vec<StepId>, voided: Option<&str>) {
+        for id in &steps {
+            if self.step(*id).state != StepState::AwaitingConfirmation {
+                self.shift(*id, StepState::AwaitingConfirmation, voided.unwrap_or_default());
+            }
+        }
+        let repeats = steps.iter().any(|id| self.step(*id).plan.repeats.is_some());
+        let why = voided.unwrap_or(if repeats { "may repeat an earlier write" } else { "" }).to_owned();
+        self.open_case(CaseKind::Confirmation, steps, why, voided.is_some());
+    }
+
+    /// Takes back the approval of a step and, in a saga, of the rest of the plan.
+    pub fn void(&mut self, id: StepId, why: &str, fresh: &[(StepId, Plan)]) {
+        let mut steps = vec![id];
+        if self.run.is_saga() && self.step(id).is_write() {
+            steps.extend(self.run.unsent_after(self.step(id)).map(|step| step.id));
+        }
+        for id in &steps {
+            if self.step(*id).confirmation.is_some() {
+                self.record_on(*id, What::ApprovalVoided { why: why.into() });
+            }
+            if let Some((_, plan)) = fresh.iter().find(|(step, _)| step == id) {
+                self.replan(*id, Replan::Rechecked, plan);
+            }
+        }
+        self.ask(steps, Some(why));
+    }
+
+    /// Whether the step has the consent that it needs. If not, it is now waiting for it.
+    pub fn has_consent(&mut self, id: StepId, ready: &Ready) -> bool {
+        let step = self.step(id);
+        if step.confirmation.is_none() && (step.was_approved || ready.plan.approvals_needed() > 0) {
+            self.replan(id, Replan::Rechecked, &ready.plan);
+            self.ask(vec![id], None);
+            return false;
+        }
+        let changed = |(later, plan): &&(StepId, Plan)| {
+            let later = self.step(*later);
+            later.state.is_unsent() && later.plan.params == plan.params && later.plan.version() != plan.version()
+        };
+        let changed: Vec<_> = ready.followers.iter().filter(changed).cloned().collect();
+        let flaw = self.flaw_in_consent(step, &ready.plan, &ready.roster);
+        let stale_plan = (self.run.is_saga() && !changed.is_empty()).then(|| TARGET_CHANGED.to_owned());
+        if !self.run.is_saga() {
+            changed.iter().for_each(|(later, _)| self.void(*later, TARGET_CHANGED, &changed));
+        }
+        let Some(why) = flaw.or(stale_plan) else { return true };
+        self.void(id, &why, &[vec![(id, ready.plan.clone())], changed].concat());
+        false
+    }
+
+    fn flaw_in_consent(&self, step: &Step, plan: &Plan, roster: &Roster) -> Option<String> {
+        let confirmation = step.confirmation.as_ref()?;
+        if confirmation.target_version != plan.version() {
+            let unseen = "the target could not be shown when it was approved";
+            return Some(if confirmation.target_version.is_some() { TARGET_CHANGED } else { unseen }.into());
+        }
+        if Some(confirmation.request) != plan.request {
+            return Some("the request is no longer the one that was shown".into());
+        }
+        self.flaw_in_approval(confirmation, plan, roster)
+    }
+
+    /// What is wrong with an approval, leaving the request and the target aside.
+    pub fn flaw_in_approval(&self, confirmation: &Confirmation, plan: &Plan, roster: &Roster) -> Option<String> {
+        if self.now > confirmation.expires_at {
+            return Some("the approval lapsed before it could be used".into());
+        }
+        if plan.approvals_needed() > confirmation.approvals.len() {
+            return Some("the rules now ask for two approvers".into());
+        }
+        confirmation.approvals.iter().find_map(|approval| self.lost_standing(approval, CaseKind::Confirmation, roster))
+    }
+
+    pub fn lost_standing(&self, decided: &Decided, kind: CaseKind, roster: &Roster) -> Option<String> {
+        let operator = roster.operator(&decided.operator);
+        operator
+            .and_then(|operator| operator.may_decide(kind, &self.run.proposal.tenant))
+            .err()
+            .map(|error| error.cause)
+    }
+
+    /// `case` already holds the new approval.
+    pub fn approve(&mut self, case: &Case, decided: &Decided) {
+        if case.approvals.len() < self.run.approvals_needed(case) {
+            return;
+        }
+        let names = list(case.approvals.iter().map(|approval| approval.operator.as_str()));
+        self.close_case(case.steps[0], format!("approved by {names}"));
+        for id in &case.steps {
+            let Step { plan, spec, .. } = self.step(*id);
+            let state = if self.step(*id).is_write() { StepState::Blocked } else { StepState::Queued };
+            // Only a request that was shown whole is covered. The others are checked when they are known.
+            if let Some(request) = plan.request.filter(|_| plan.whole) {
+                let confirmation = Confirmation {
+                    case: case.id,
+                    approvals: case.approvals.clone(),
+                    request,
+                    target_version: plan.version(),
+                    expires_at: decided.decided_at + spec.execute_within_ms,
+                    latest_expiry: decided.decided_at + spec.confirm_within_ms.max(spec.execute_within_ms),
+                };
+                self.record_on(*id, What::StepApproved { confirmation });
+            }
+            self.shift(*id, state, "");
+        }
+    }
+
+    pub fn reject(&mut self, case: &Case, decided: &Decided) {
+        self.close_case(case.steps[0], format!("rejected by {}", decided.operator));
+        for id in &case.steps {
+            let note = Some(format!("rejected by {}: {}", decided.operator, decided.reason));
+            self.record_on(
+                *id,
+                What::StepMoved { state: StepState::Rejected, basis: Basis::Asserted, note, result: None },
+            );
+        }
+    }
+
+    pub fn edit(&mut self, case: &Case, decided: &Decided, edits: &[(StepId, Plan)]) {
+        edits.iter().for_each(|(id, plan)| self.replan(*id, Replan::Edited, plan));
+        self.record(What::CaseRevised { case: case.id, why: format!("edited by {}", decided.operator) });
+    }
+
+    pub fn expire(&mut self, case: &Case) {
+        self.close_case(case.steps[0], "nobody answered in time");
+        case.steps.iter().for_each(|id| self.shift(*id, StepState::Expired, "not sent: nobody answered in time"));
+    }
+
+    /// Binds later steps to the target as this step left it, since a run's own write voids nothing.
+    pub fn read_after(&mut self, id: StepId, after: Option<Seen>, followers: &[(StepId, Plan)]) {
+        self.record_on(id, What::StepReadAfter { after_snapshot: after });
+        for (later, plan) in followers {
+            let step = self.step(*later);
+            if !step.state.is_unsent() || step.plan.params != plan.params || step.plan.version() == plan.version() {
+                continue;
+            }
+            let case = step.case;
+            self.replan(*later, Replan::OwnWrite, plan);
+            if let Some(case) = case {
+                self.record(What::CaseRevised { case, why: "an earlier step changed the target".into() });
+            }
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! The only code that changes a run: one event at a time.
+
+use std::sync::Arc;
+
+use super::{Run, RunState};
+use crate::domain::case::{Case, CaseKind, Remedy};
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::event::{Entry, Mark, Replan, What};
+use crate::domain::ids::{CaseId, StepId};
+use crate::domain::step::{Attempt, Basis, Step, StepState, Watch};
+use crate::domain::time::{Span, Time};
+
+impl Run {
+    /// The run that its first event describes.
+    pub fn begin(entry: &Entry) -> Result<Run> {
+        let (Some(id), 1, What::RunProposed { proposal }) = (entry.run, entry.n, &entry.what) else {
+            return Err(out_of_place(entry));
+        };
+        Ok(Run {
+            id,
+            proposal: proposal.clone(),
+            on_behalf_of: entry.on_behalf_of.clone(),
+            created_at: entry.occurred_at,
+            updated_at: entry.occurred_at,
+            events: 1,
+            state: RunState::Running,
+            halt: None,
+            steps: Vec::new(),
+            cases: Vec::new(),
+            past_doubt: false,
+            step_places: Default::default(),
+            case_places: Default::default(),
+        })
+    }
+
+    /// Folds the next event in. Events that do not fit are damage, never a panic.
+    pub fn apply(&mut self, entry: &Entry) -> Result<()> {
+        if entry.run != Some(self.id) || entry.n != self.events + 1 {
+            return Err(out_of_place(entry));
+        }
+        match entry.step {
+            Some(_) => self.apply_to_step(entry),
+            None => self.apply_to_run(entry),
+        }
+        .ok_or_else(|| out_of_place(entry))?;
+        self.events = entry.n;
+        self.updated_at = entry.occurred_at;
+        Ok(())
+    }
+
+    fn apply_to_run(&mut self, entry: &Entry) -> Option<()> {
+        match &entry.what {
+            What::RunMoved { state } => self.state = *state,
+            What::RunHalted { halt } => {
+                self.halt = Some(*halt);
+                let saga = self.is_saga();
+                for step in self.steps.iter_mut().filter(|step| saga && step.is_write()) {
+                    Arc::make_mut(step).unwanted = true;
+                }
+            }
+            What::CaseOpened { case: id, kind, steps, why, voided, due_at } => {
+                steps.first()?;
+                for step in steps {
+                    self.step_mut(*step)?.case = Some(*id);
+                }
+                let earlier = self.case(*id);
+                let case = Case {
+                    id: *id,
+                    kind: *kind,
+                    steps: steps.clone(),
+                    version: earlier.map_or(1, |case| case.version + 1),
+                    open: true,
+                    why: why.clone(),
+                    voided: *voided,
+                    opened_at: entry.occurred_at,
+                    due_at: *due_at,
+                    parked: None,
+                    decisions: earlier.map(|case| case.decisions.clone()).unwrap_or_default(),
+                    approvals: Vec::new(),
+                };
+                match self.case_mut(*id) {
+                    Some(earlier) => *earlier = case,
+                    None => {
+                        Arc::make_mut(&mut self.case_places).insert(*id, self.cases.len());
+                        self.cases.push(case.into());
+                    }
+                }
+            }
+            What::CaseRevised { case, why } => {
+                let case = self.case_mut(*case)?;
+                case.version += 1;
+                case.why.clone_from(why);
+                case.parked = None;
+                case.approvals.clear();
+            }
+            What::CaseDecided { case, decided, .. } => {
+                self.past_doubt |= decided.remedy == Remedy::Compensate;
+                let case = self.case_mut(*case)?;
+                case.version += 1;
+                case.decisions.push(decided.clone());
+                if decided.remedy == Remedy::Approve {
+                    case.approvals.push(decided.clone());
+                }
+            }
+            What::CaseParked { case, parked } => self.case_mut(*case)?.parked = *parked,
+            What::CaseClosed { case, why } => {
+                let case = self.case_mut(*case)?;
+                case.open = false;
+                case.why.clone_from(why);
+                let (kind, steps) = (case.kind, case.steps.clone());
+                for step in steps {
+                    let step = self.step_mut(step)?;
+                    step.case = None;
+                    if kind == CaseKind::Compensation {
+                        step.watch = None;
+                    }
+                }
+            }
+            What::DuplicateStopped | What::DecisionRefused { .. } => {}
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn case_mut(&mut self, id: CaseId) -> Option<&mut Case> {
+        self.case_places.get(&id).map(|at| Arc::make_mut(&mut self.cases[*at]))
+    }
+
+    fn step_mut(&mut self, id: StepId) -> Option<&mut Step> {
+        self.step_places.get(&id).map(|at| Arc::make_mut(&mut self.steps[*at]))
+    }
+
+    fn apply_to_step(&mut self, entry: &Entry) -> Option<()> {
+        let (id, at) = (entry.step?, entry.occurred_at);
+        if let What::StepAdded { spec, plan, state } = &entry.what {
+            if let Some(parent) = spec.parent {
+                let parent = self.step_mut(parent)?;
+                (parent.undo, parent.watch) = (Some(id), None);
+            }
+            Arc::make_mut(&mut self.step_places).insert(id, self.steps.len());
+            self.steps.push(Step::new(id, (**spec).clone(), (**plan).clone(), *state, at).into());
+        }
+        let step = self.step_mut(id)?;
+        step.last_event = entry.n;
+        change_step(step, &entry.what, at)
+    }
+}
+
+fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
+    match what {
+        What::StepAdded { .. } => {}
+        What::StepPlanned { why, plan } => {
+            step.plan = (**plan).clone();
+            match (why, &mut step.confirmation) {
+                (Replan::Edited, _) => step.revision += 1,
+                (Replan::OwnWrite, Some(confirmation)) => confirmation.target_version = plan.version(),
+                _ => {}
+            }
+        }
+        What::StepMoved { state, basis, note, result } => {
+            if (step.state, *state) == (StepState::CompensationFailed, StepState::Succeeded) {
+                (step.undo, step.read_back) = (None, None);
+            }
+            step.after_due = step.state.is_unknown() && *state == StepState::Succeeded && step.spec.has_read;
+            enter(step, *state, at);
+            (step.basis, step.note, step.result) = (*basis, note.clone(), result.or(step.result));
+        }
+        What::StepBlocked { behind } => {
+            enter(step, StepState::Blocked, at);
+            step.behind = Some(*behind);
+        }
+        What::StepDeferred { until, why } => {
+            enter(step, StepState::Queued, at);
+            extend_approval(step, *until - at);
+            (step.retry_at, step.note) = (Some(*until), Some(why.clone()));
+            step.deferrals = Some(step.deferrals.map_or((1, at), |(count, since)| (count + 1, since)));
+        }
+        What::StepApproved { confirmation } => {
+            (step.confirmation, step.was_approved) = (Some(confirmation.clone()), true);
+            (step.approved_before, step.deferrals) = (None, None);
+        }
+        What::ApprovalVoided { .. } => (step.confirmation, step.approved_before) = (None, step.plan.before),
+        What::StepSending { ticket } => {
+            enter(step, StepState::Sending, at);
+            step.released = false;
+            step.attempts.push(Attempt { at, ticket: (**ticket).clone(), answer: None });
+        }
+        What::StepAnswered { attempt, answer } => {
+            step.attempts.get_mut(attempt.checked_sub(1)?)?.answer = Some(answer.clone());
+        }
+        What::StepReadAfter { after_snapshot } => (step.after, step.after_due) = (*after_snapshot, false),
+        What::ResendAllowed { resend } => (step.resend, step.resend_dropped) = (Some(resend.clone()), None),
+        What::ResendDropped { why } => (step.resend, step.resend_dropped) = (None, Some(why.clone())),
+        What::StepWatched { next_at } => step.watch = next_at.map(|next_at| Watch { next_at, looks: 0 }),
+        What::StepProbed { look, next_at } => {
+            let looks = step.watch.map_or(0, |watch| watch.looks) + 1;
+            step.watch = next_at.map(|next_at| Watch { next_at, looks });
+            step.look_count += 1;
+            step.last_look = Some((at, look.clone()));
+            if look.evidence.is_some() {
+                step.evidence.clone_from(&step.last_look);
+            }
+        }
+        What::StepMarked { mark: Mark::Released } => step.released = true,
+        What::StepMarked { mark } => step.unwanted = *mark == Mark::Unwanted,
+        What::UndoReadBack { read_back } => step.read_back = Some(*read_back),
+        _ => return None,
+    }
+    Some(())
+}
+
+/// Moves a step, and forgets what belonged to the state that it leaves.
+fn enter(step: &mut Step, state: StepState, at: Time) {
+    if step.state == StepState::Blocked {
+        extend_approval(step, at - step.since);
+    }
+    if step.state.is_unknown() && state == StepState::Succeeded {
+        // What follows are looks for its undo, which ask another question.
+        (step.look_count, step.last_look, step.evidence) = (0, None, None);
+    }
+    (step.state, step.since, step.basis) = (state, at, Basis::Observed);
+    (step.note, step.behind, step.retry_at, step.resend, step.watch) = (None, None, None, None, None);
+}
+
+/// Time behind other steps or an outage does not use an approval up.
+fn extend_approval(step: &mut Step, waited: Span) {
+    if let Some(confirmation) = &mut step.confirmation {
+        confirmation.expires_at = (confirmation.expires_at + waited).min(confirmation.latest_expiry);
+    }
+}
+
+fn out_of_place(entry: &Entry) -> Error {
+    let run = entry.run.map(|run| run.to_string()).unwrap_or_default();
+    Kind::Damaged
+        .because(format!("event {} of run {run} does not follow from those before it", entry.n))
+        .hint("Run `indoubt audit verify` to find the break.")
+}

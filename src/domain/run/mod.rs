@@ -1,0 +1,191 @@
+//! A run, its steps and its cases: the one state machine.
+//!
+//! A run is nothing but the fold of its events. [`Run::handle`] takes a [`Fact`] and returns the
+//! events that follow from it, and [`Run::agenda`] says what a worker should do next.
+
+mod advance;
+mod agenda;
+mod consent;
+mod doubt;
+mod fold;
+mod remedies;
+mod report;
+mod sending;
+mod turn;
+mod undo;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use agenda::Task;
+pub use remedies::DEFAULT_WAIT;
+pub use report::Report;
+pub use turn::{Fact, NewStep, Ready, Ruling, Work};
+
+use super::case::{Case, CaseKind};
+use super::digest::Digest;
+use super::event::Proposal;
+use super::ids::{CaseId, RunId, StepId};
+use super::step::{Step, StepState};
+use super::time::Time;
+use super::words;
+
+words! {
+    pub enum RunKind { Saga, Batch }
+}
+
+words! {
+    pub enum RunState {
+        AwaitingConfirmation, Running, NeedsHuman,
+        Succeeded, Failed, Rejected, Expired, Cancelled, Compensated, Partial,
+    }
+}
+
+impl RunState {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::AwaitingConfirmation | Self::Running | Self::NeedsHuman)
+    }
+}
+
+words! {
+    /// Why a run stopped going forward.
+    pub enum Halt { Failed, Rejected, Expired, Cancelled, Compensate }
+}
+
+/// What is known of a run before it has any steps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub id: RunId,
+    pub proposal: Proposal,
+    pub on_behalf_of: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub id: RunId,
+    pub proposal: Proposal,
+    pub on_behalf_of: Option<String>,
+    pub created_at: Time,
+    pub updated_at: Time,
+    /// How many events it has.
+    pub events: u32,
+    pub state: RunState,
+    pub halt: Option<Halt>,
+    /// The writes in the order submitted, then the undos. Copies of a run share what has not changed,
+    /// so that a transition can be tried on a copy of even a large batch.
+    steps: Vec<Arc<Step>>,
+    cases: Vec<Arc<Case>>,
+    /// A person chose to undo the earlier steps without waiting for one that is in doubt.
+    past_doubt: bool,
+    step_places: Arc<HashMap<StepId, usize>>,
+    case_places: Arc<HashMap<CaseId, usize>>,
+}
+
+impl Run {
+    pub fn origin(&self) -> Origin {
+        Origin { id: self.id, proposal: self.proposal.clone(), on_behalf_of: self.on_behalf_of.clone() }
+    }
+
+    pub fn is_saga(&self) -> bool {
+        self.proposal.kind == RunKind::Saga
+    }
+
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> + Clone {
+        self.steps.iter().map(Arc::as_ref)
+    }
+
+    pub fn cases(&self) -> impl DoubleEndedIterator<Item = &Case> {
+        self.cases.iter().map(Arc::as_ref)
+    }
+
+    pub fn step_at(&self, place: usize) -> Option<&Step> {
+        self.steps.get(place).map(Arc::as_ref)
+    }
+
+    /// Where a step of this run stands in [`Run::steps`].
+    pub fn place(&self, id: StepId) -> usize {
+        self.step_places[&id]
+    }
+
+    pub fn step(&self, id: StepId) -> &Step {
+        &self.steps[self.place(id)]
+    }
+
+    pub fn find_step(&self, id: StepId) -> Option<&Step> {
+        self.step_places.get(&id).map(|at| &*self.steps[*at])
+    }
+
+    pub fn case(&self, id: CaseId) -> Option<&Case> {
+        self.case_places.get(&id).map(|at| &*self.cases[*at])
+    }
+
+    pub fn writes(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.steps().filter(|step| step.is_write())
+    }
+
+    pub fn steps_of<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Step> {
+        case.steps.iter().map(|id| self.step(*id))
+    }
+
+    /// The step that a case is about. In a plan, that is the most dangerous one.
+    pub fn subject(&self, case: &Case) -> &Step {
+        let by_danger = case.steps.iter().rev().map(|id| self.step(*id)).max_by_key(|step| step.spec.tier);
+        by_danger.expect("the fold refuses a case without steps")
+    }
+
+    pub fn case_of(&self, step: &Step) -> Option<&Case> {
+        self.case(step.case?)
+    }
+
+    pub fn title(&self) -> &str {
+        let first = self.steps.first().map_or("", |step| &step.plan.title);
+        self.proposal.goal.as_deref().unwrap_or(first)
+    }
+
+    pub fn case_title<'a>(&'a self, case: &Case) -> &'a str {
+        match &self.proposal.goal {
+            Some(goal) if case.steps.len() > 1 => goal,
+            _ => &self.subject(case).plan.title,
+        }
+    }
+
+    /// A digest of all that a decision on `case` rests on.
+    pub fn manifest(&self, case: &Case) -> Digest {
+        let steps = self.steps_of(case).map(|step| {
+            let evidence = step.evidence.as_ref().map(|(_, look)| look.evidence);
+            (step.id, step.plan.params, step.plan.request, step.plan.version(), evidence)
+        });
+        Digest::of_value(&steps.collect::<Vec<_>>())
+    }
+
+    pub fn approvals_needed(&self, case: &Case) -> usize {
+        self.steps_of(case).map(|step| step.plan.approvals_needed()).fold(1, usize::max)
+    }
+
+    /// Whether a look at `step` asks if it has been undone, rather than if it was applied.
+    pub fn looks_for_undo(&self, step: &Step) -> bool {
+        step.undo.is_some() || self.case_of(step).is_some_and(|case| case.kind == CaseKind::Compensation)
+    }
+
+    /// The writes before `step` whose effects stand, in the order in which they would be undone.
+    pub fn effects_before(&self, step: &Step) -> Vec<&Step> {
+        let earlier = if self.is_saga() && step.is_write() { &self.steps[..self.place(step.id)] } else { &[] };
+        earlier.iter().map(Arc::as_ref).rev().filter(|step| step.state == StepState::Succeeded).collect()
+    }
+
+    /// The writes after `step` that have yet to go.
+    pub fn unsent_after(&self, step: &Step) -> impl Iterator<Item = &Step> {
+        self.steps().skip(self.place(step.id) + 1).filter(|later| later.is_write() && later.state.is_unsent())
+    }
+
+    /// The later steps whose targets must be read along with the target of `step`. Those that
+    /// `step` may change are read around its send, to tell its own change from anyone else's.
+    /// Before a plan's first write all are, so that a stale plan is not begun.
+    pub fn followers(&self, step: &Step) -> Vec<&Step> {
+        let untouched = self.is_saga() && !self.steps().any(|step| !step.attempts.is_empty());
+        self.unsent_after(step)
+            .filter(|later| later.plan.before.is_some() && (later.confirmation.is_some() || later.case.is_some()))
+            .filter(|later| untouched || later.is_related_to(step))
+            .collect()
+    }
+}

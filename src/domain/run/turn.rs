@@ -1,0 +1,258 @@
+//! One transition: a fact goes in, and events come out.
+
+use std::sync::Arc;
+
+use super::{Halt, Origin, Run, RunState};
+use crate::domain::case::{Case, CaseKind};
+use crate::domain::decision::{Signed, Statement};
+use crate::domain::digest::{Commitment, Digest};
+use crate::domain::error::{Kind, Result};
+use crate::domain::event::{Actor, Cause, Entry, Replan, What};
+use crate::domain::ids::{CaseId, DecisionId, StepId};
+use crate::domain::outcome::Answer;
+use crate::domain::roster::Roster;
+use crate::domain::step::{Basis, Look, Plan, Seen, Spec, Step, StepState};
+use crate::domain::time::{Span, Time};
+
+/// How long a case that is not a confirmation may wait before it counts as overdue.
+const SETTLE_WITHIN: Span = Span::hours(4);
+
+#[derive(Clone, Debug)]
+pub struct NewStep {
+    pub id: StepId,
+    pub spec: Spec,
+    pub plan: Plan,
+}
+
+/// A step made afresh from the target as it is now, just before it would be sent.
+#[derive(Clone, Debug)]
+pub struct Ready {
+    pub plan: Plan,
+    /// See [`Run::followers`].
+    pub followers: Vec<(StepId, Plan)>,
+    /// Whether the target already shows what the step is expected to do.
+    pub shows_effect: bool,
+    pub roster: Arc<Roster>,
+}
+
+/// A decision whose signature has been verified, with what its values came to.
+#[derive(Clone, Debug)]
+pub struct Ruling {
+    pub statement: Statement,
+    pub signed: Signed,
+    pub edits: Vec<(StepId, Plan)>,
+    pub result: Option<Commitment>,
+    pub wait: Option<Span>,
+    pub roster: Arc<Roster>,
+}
+
+/// Something that has been learned about a run.
+#[derive(Clone, Debug)]
+pub enum Fact {
+    /// Time has passed.
+    Tick,
+    Cancel,
+    Duplicate,
+    Decided(Box<Ruling>),
+    DecisionRefused {
+        decision: DecisionId,
+        why: String,
+    },
+    /// A reply is kept whatever has happened to its step meanwhile.
+    Answered {
+        step: StepId,
+        attempt: usize,
+        answer: Answer,
+    },
+    /// The result of a task. It is dropped if the step has had an event after number `as_of`.
+    Worked {
+        step: StepId,
+        as_of: u32,
+        work: Box<Work>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Work {
+    Resolved(Plan),
+    /// The write ahead of it on its target, if there is one.
+    Ahead(Option<StepId>),
+    Ready(Ready),
+    /// It cannot be sent now, and nothing has left.
+    Unready(String),
+    /// It can never be sent.
+    Unfit(String),
+    Looked(Look),
+    ReadAfter {
+        after: Option<Seen>,
+        followers: Vec<(StepId, Plan)>,
+    },
+    UndoPlanned(Result<NewStep, String>),
+}
+
+impl Run {
+    pub fn propose(origin: Origin, steps: Vec<NewStep>, now: Time) -> Result<(Run, Vec<Entry>)> {
+        let Origin { id, proposal, on_behalf_of } = origin;
+        let actor = Actor::Agent(proposal.agent.clone());
+        let proposed = Entry::outside_run(now, actor.clone(), What::RunProposed { proposal });
+        let first = Entry { run: Some(id), n: 1, on_behalf_of, ..proposed };
+        let mut run = Run::begin(&first)?;
+        let mut turn = Turn { run: &mut run, now, actor, cause: Cause::Request, out: vec![first] };
+        turn.add_steps(steps);
+        turn.advance();
+        let entries = turn.out;
+        Ok((run, entries))
+    }
+
+    /// Applies `fact` and returns the events that record it. On an error nothing has changed.
+    pub fn handle(&mut self, fact: &Fact, actor: Actor, now: Time) -> Result<Vec<Entry>> {
+        let mut turn = Turn { run: self, now, actor, cause: fact.cause(), out: Vec::new() };
+        match fact {
+            Fact::Tick => turn.tick(),
+            Fact::Cancel => turn.cancel()?,
+            Fact::Duplicate => turn.record(What::DuplicateStopped),
+            Fact::Decided(ruling) => turn.decide(ruling)?,
+            Fact::DecisionRefused { decision, why } => {
+                turn.record(What::DecisionRefused { decision: *decision, why: why.clone() });
+            }
+            Fact::Answered { step, attempt, answer } => turn.answered(*step, *attempt, answer.clone()),
+            Fact::Worked { step, as_of, work } if turn.step(*step).last_event == *as_of => turn.worked(*step, work),
+            Fact::Worked { .. } => {}
+        }
+        turn.advance();
+        Ok(turn.out)
+    }
+}
+
+impl Fact {
+    fn cause(&self) -> Cause {
+        match self {
+            Fact::Tick => Cause::Timer,
+            Fact::Cancel | Fact::Duplicate => Cause::Request,
+            Fact::Decided(_) | Fact::DecisionRefused { .. } => Cause::Decision,
+            Fact::Answered { .. } => Cause::Reply,
+            Fact::Worked { work, .. } if matches!(**work, Work::Looked(_)) => Cause::Probe,
+            Fact::Worked { .. } => Cause::Progress,
+        }
+    }
+}
+
+/// A transition under way. Each event is folded in as it is made, so later rules see it.
+pub(super) struct Turn<'a> {
+    pub run: &'a mut Run,
+    pub now: Time,
+    pub actor: Actor,
+    cause: Cause,
+    pub out: Vec<Entry>,
+}
+
+impl Turn<'_> {
+    fn worked(&mut self, id: StepId, work: &Work) {
+        match work {
+            Work::Resolved(plan) => self.replan(id, Replan::Resolved, plan),
+            Work::Ahead(ahead) => self.line_up(id, *ahead),
+            Work::Ready(ready) => self.ready(id, ready),
+            Work::Unready(why) | Work::Unfit(why) if self.step(id).resend.is_some() => {
+                self.record_on(id, What::ResendDropped { why: why.clone() });
+            }
+            Work::Unready(why) => self.defer(id, why, None),
+            Work::Unfit(why) => self.shift(id, StepState::Failed, format!("not sent: {why}")),
+            Work::Looked(look) if self.run.looks_for_undo(self.step(id)) => self.read_back(id, look),
+            Work::Looked(look) => self.looked(id, look),
+            Work::ReadAfter { after, followers } => self.read_after(id, *after, followers),
+            Work::UndoPlanned(undo) => self.undo_planned(id, undo),
+        }
+    }
+
+    fn cancel(&mut self) -> Result<()> {
+        match self.run.state {
+            RunState::Cancelled => {}
+            state if state.is_final() => {
+                return Err(Kind::Conflict
+                    .because(format!("the run has already ended as `{state}`, so there is nothing to cancel")));
+            }
+            _ => self.halt(Halt::Cancelled),
+        }
+        Ok(())
+    }
+
+    pub fn step(&self, id: StepId) -> &Step {
+        self.run.step(id)
+    }
+
+    pub fn steps_where(&self, test: impl Fn(&Step) -> bool) -> Vec<StepId> {
+        self.run.steps().filter(|step| test(step)).map(|step| step.id).collect()
+    }
+
+    pub fn record(&mut self, what: What) {
+        self.emit(None, what);
+    }
+
+    pub fn record_on(&mut self, step: StepId, what: What) {
+        self.emit(Some(step), what);
+    }
+
+    fn emit(&mut self, id: Option<StepId>, what: What) {
+        let step = id.and_then(|id| self.run.find_step(id));
+        let described = match &what {
+            What::StepAdded { spec, plan, .. } => Some((&**spec, &**plan)),
+            _ => step.map(|step| (&step.spec, &step.plan)),
+        };
+        let earlier = step.map_or(self.run.events, |step| step.last_event);
+        let entry = Entry {
+            occurred_at: self.now,
+            actor: self.actor.clone(),
+            on_behalf_of: self.run.on_behalf_of.clone(),
+            run: Some(self.run.id),
+            n: self.run.events + 1,
+            parent: Some(self.out.first().map_or(earlier, |first| first.n)),
+            caused_by: self.cause,
+            step: id,
+            action: described.map(|(spec, _)| spec.action.clone()),
+            target: described.and_then(|(_, plan)| plan.target.clone()),
+            what,
+        };
+        self.run.apply(&entry).expect("a transition names only this run's own steps and cases");
+        self.out.push(entry);
+    }
+
+    /// Moves a step on the strength of our own record or the system's.
+    pub fn shift(&mut self, id: StepId, state: StepState, note: impl Into<String>) {
+        let note = Some(note.into()).filter(|note| !note.is_empty());
+        self.record_on(id, What::StepMoved { state, basis: Basis::Observed, note, result: None });
+    }
+
+    pub fn replan(&mut self, id: StepId, why: Replan, plan: &Plan) {
+        self.record_on(id, What::StepPlanned { why, plan: Box::new(plan.clone()) });
+    }
+
+    pub fn halt(&mut self, halt: Halt) {
+        if self.run.halt.is_none() {
+            self.record(What::RunHalted { halt });
+        }
+    }
+
+    /// Opens a case for `steps`. If the first has had one of this kind, that case opens again.
+    pub fn open_case(&mut self, kind: CaseKind, steps: Vec<StepId>, why: String, voided: bool) {
+        steps.iter().for_each(|id| self.close_case(*id, "replaced by another case"));
+        let is_earlier = |case: &&Case| case.kind == kind && !case.open && case.steps.contains(&steps[0]);
+        let case = match self.run.cases().rev().find(is_earlier) {
+            Some(earlier) => earlier.id,
+            None => CaseId::new(self.now, Digest::of_value(&(self.run.id, self.run.events))),
+        };
+        let confirm_within = steps.iter().map(|id| self.step(*id).spec.confirm_within_ms).min();
+        let within = confirm_within.filter(|_| kind == CaseKind::Confirmation).unwrap_or(SETTLE_WITHIN);
+        self.record(What::CaseOpened { case, kind, steps, why, voided, due_at: self.now + within });
+    }
+
+    /// Closes the step's case, if it has one.
+    pub fn close_case(&mut self, step: StepId, why: impl Into<String>) {
+        if let Some(case) = self.step(step).case {
+            self.record(What::CaseClosed { case, why: why.into() });
+        }
+    }
+
+    pub fn case_kind(&self, step: StepId) -> Option<CaseKind> {
+        self.run.case_of(self.step(step)).map(|case| case.kind)
+    }
+}

@@ -1,0 +1,112 @@
+//! What goes to a system and what comes back.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::json::Json;
+use super::time::Span;
+
+/// A request without its credentials. These bytes are shown, approved, stored and sent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub method: String,
+    /// With the query, escaped.
+    pub path: String,
+    pub headers: IndexMap<String, String>,
+    pub body: Option<String>,
+}
+
+/// How to reach a system with one of its credentials. Never recorded, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub url: String,
+    pub timeout: Span,
+    pub credentials: Vec<(String, String)>,
+    /// Values to cut from a reply that echoes them.
+    pub secrets: Vec<String>,
+    pub ca_file: Option<String>,
+    pub proxy: Option<String>,
+}
+
+/// A reply's bytes: text where they are UTF-8.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Text(String),
+    Base64(String),
+}
+
+impl From<Vec<u8>> for Body {
+    fn from(bytes: Vec<u8>) -> Body {
+        String::from_utf8(bytes).map_or_else(|error| Body::Base64(STANDARD.encode(error.as_bytes())), Body::Text)
+    }
+}
+
+impl Body {
+    pub fn lossy(&self) -> String {
+        match self {
+            Body::Text(text) => text.clone(),
+            Body::Base64(encoded) => String::from_utf8_lossy(&STANDARD.decode(encoded).unwrap_or_default()).into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    pub status: u16,
+    /// Names are in lower case.
+    pub headers: IndexMap<String, String>,
+    pub body: Body,
+}
+
+impl Reply {
+    /// The body as JSON or else as a string. An error if it is meant to be JSON but is not.
+    pub fn json(&self) -> Result<Json, String> {
+        let text = self.body.lossy();
+        let text = text.trim_start_matches('\u{feff}');
+        if text.trim().is_empty() {
+            return Ok(Json::Null);
+        }
+        let meant_as_json = self.headers.get("content-type").is_some_and(|kind| kind.contains("json"));
+        match Json::parse(text) {
+            Ok(json) => Ok(json),
+            Err(error) if meant_as_json => Err(error.cause),
+            Err(_) => Ok(text.into()),
+        }
+    }
+}
+
+/// How one call went on the wire.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    /// No byte of the request left.
+    NotSent {
+        why: String,
+    },
+    /// The request may have arrived, and no whole reply came back.
+    Lost {
+        why: String,
+        partial: Option<Reply>,
+    },
+    Answered(Reply),
+}
+
+impl Delivery {
+    /// The whole reply, or why there is none.
+    pub fn reply(&self) -> Result<&Reply, String> {
+        match self {
+            Delivery::Answered(reply) => Ok(reply),
+            Delivery::NotSent { why } | Delivery::Lost { why, .. } => Err(why.clone()),
+        }
+    }
+}
+
+/// A call and its outcome, as the raw view shows them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exchange {
+    pub request: Request,
+    pub delivery: Delivery,
+}

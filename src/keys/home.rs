@@ -1,0 +1,142 @@
+//! Where each file lies in a home, and how it is read and written.
+
+use std::fs::DirBuilder;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{InstallationKeys, OperatorKey};
+use crate::domain::chain::PublicKey;
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::ids::Name;
+use crate::domain::world::World;
+
+const SETTINGS: &str = "settings.toml";
+const INSTALLATION_KEYS: &str = "keys/installation.key";
+const INSTALLATION_PUBLIC: &str = "keys/installation.pub";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// Who acts when `--as` is not given.
+    pub operator: Option<Name>,
+    pub theme: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// `path`, or else the platform's data folder.
+    pub fn at(path: Option<PathBuf>) -> Result<Home> {
+        let path = path.or_else(|| Some(dirs::data_dir()?.join("indoubt")));
+        path.map(Home).ok_or_else(|| Kind::Usage.because("this account has no data folder").hint("Pass --home DIR."))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn store_file(&self) -> PathBuf {
+        self.0.join("store.db")
+    }
+
+    pub fn contract_file(&self) -> PathBuf {
+        self.0.join("indoubt.toml")
+    }
+
+    pub fn themes_folder(&self) -> PathBuf {
+        self.0.join("themes")
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(self.read_toml(SETTINGS)?.unwrap_or_default())
+    }
+
+    pub fn save_settings(&self, settings: &Settings) -> Result<()> {
+        self.write_toml(SETTINGS, settings)
+    }
+
+    /// `None` on a machine that only decides, and sends nothing.
+    pub fn installation_keys(&self) -> Result<Option<InstallationKeys>> {
+        self.read_toml(INSTALLATION_KEYS)
+    }
+
+    pub fn save_installation_keys(&self, keys: &InstallationKeys) -> Result<()> {
+        self.write_toml(INSTALLATION_KEYS, keys)?;
+        self.pin(keys.public())
+    }
+
+    /// The key that this home expects the roster to be signed with.
+    pub fn pinned(&self) -> Result<Option<PublicKey>> {
+        let key = self.read(INSTALLATION_PUBLIC)?.map(|text| text.parse::<PublicKey>());
+        key.transpose().map_err(|error| error.within(self.0.join(INSTALLATION_PUBLIC).display()))
+    }
+
+    pub fn pin(&self, key: PublicKey) -> Result<()> {
+        self.write(INSTALLATION_PUBLIC, &format!("{key}\n"))
+    }
+
+    pub fn operator_key(&self, name: &Name) -> Result<Option<OperatorKey>> {
+        self.read_toml(&operator_file(name))
+    }
+
+    pub fn operator_key_or_new(&self, name: &Name, world: &dyn World) -> Result<OperatorKey> {
+        if let Some(key) = self.operator_key(name)? {
+            return Ok(key);
+        }
+        let key = OperatorKey::generate(world);
+        self.write_toml(&operator_file(name), &key).map(|()| key)
+    }
+
+    pub fn create(&self) -> Result<()> {
+        private_folder(&self.0).map_err(|error| self.failed("make", "", &error))
+    }
+
+    /// Replaces a file in one move. Only its owner can read it.
+    pub fn write(&self, file: &str, text: &str) -> Result<()> {
+        let path = self.0.join(file);
+        let folder = path.parent().unwrap_or(&self.0);
+        let write = || {
+            private_folder(folder)?;
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            draft.write_all(text.as_bytes())?;
+            draft.as_file().sync_all()?;
+            draft.persist(&path)?;
+            std::fs::File::open(folder)?.sync_all()
+        };
+        write().map_err(|error| self.failed("write", file, &error))
+    }
+
+    fn write_toml(&self, file: &str, value: &impl Serialize) -> Result<()> {
+        self.write(file, &toml::to_string(value).map_err(|error| self.failed("write", file, &error))?)
+    }
+
+    fn read(&self, file: &str) -> Result<Option<String>> {
+        match std::fs::read_to_string(self.0.join(file)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            other => other.map(Some).map_err(|error| self.failed("read", file, &error)),
+        }
+    }
+
+    fn read_toml<T: DeserializeOwned>(&self, file: &str) -> Result<Option<T>> {
+        // The parser's full message would quote the line, which may hold a key.
+        let parse = |text: String| toml::from_str(&text).map_err(|error| self.failed("read", file, &error.message()));
+        self.read(file)?.map(parse).transpose()
+    }
+
+    fn failed(&self, verb: &str, file: &str, why: &dyn std::fmt::Display) -> Error {
+        Kind::Unavailable.because(format!("cannot {verb} {}: {why}", self.0.join(file).display()))
+    }
+}
+
+fn operator_file(name: &Name) -> String {
+    format!("keys/operators/{name}.key")
+}
+
+fn private_folder(path: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}

@@ -1,0 +1,29 @@
+//! The home folder and the keys in it. No key ever goes into the store.
+
+mod home;
+mod secrets;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use home::{Home, Settings};
+pub use secrets::{InstallationKeys, OperatorKey};
+
+use crate::domain::digest::Digest;
+use crate::domain::time::Time;
+use crate::domain::world::World;
+
+/// The operating system's clock and randomness.
+pub struct RealWorld;
+
+impl World for RealWorld {
+    fn now(&self) -> Time {
+        let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Time::from_millis(elapsed.as_millis() as i64)
+    }
+
+    fn random(&self) -> Digest {
+        let mut bytes = [0; 32];
+        getrandom::fill(&mut bytes).expect("the operating system gives randomness");
+        bytes.into()
+    }
+}

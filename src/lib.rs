@@ -1,0 +1,10 @@
+pub mod api;
+pub mod audit;
+pub mod contract;
+pub mod domain;
+pub mod intake;
+pub mod keys;
+pub mod remote;
+pub mod site;
+pub mod store;
+pub mod worker;

@@ -1,0 +1,151 @@
+//! The HTTP adapter. It never retries, follows a redirect or reuses a connection, since each of
+//! those can repeat a write or blur whether it left.
+
+use std::collections::HashMap;
+use std::error::Error as _;
+use std::sync::{Mutex, PoisonError};
+
+use futures_util::future::BoxFuture;
+use indexmap::IndexMap;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Certificate, Client, Method, Proxy, Response, redirect, retry};
+use tokio::time::{Instant, timeout_at};
+
+use super::Transport;
+use crate::domain::limits;
+use crate::domain::time::Span;
+use crate::domain::wire::{Delivery, Endpoint, Reply, Request};
+
+/// What a client is built from: whether it needs TLS, its CA file, its proxy and its time-out.
+type ClientKey = (bool, Option<String>, Option<String>, i64);
+
+#[derive(Default)]
+pub struct Http {
+    clients: Mutex<HashMap<ClientKey, Client>>,
+}
+
+impl Transport for Http {
+    fn send<'a>(&'a self, endpoint: &'a Endpoint, request: &'a Request) -> BoxFuture<'a, Delivery> {
+        Box::pin(async move {
+            let call = match self.client(endpoint).and_then(|client| build(&client, endpoint, request)) {
+                Ok(call) => call,
+                Err(why) => return Delivery::NotSent { why },
+            };
+            let deadline = Instant::now() + endpoint.timeout.duration();
+            let lost = |why| Delivery::Lost { why, partial: None };
+            match timeout_at(deadline, call.send()).await {
+                Err(_) => lost(format!("no answer in {}", endpoint.timeout)),
+                Ok(Err(error)) if error.is_connect() || error.is_builder() => {
+                    Delivery::NotSent { why: format!("could not connect: {}", root_cause(error, endpoint)) }
+                }
+                Ok(Err(error)) => lost(root_cause(error, endpoint)),
+                Ok(Ok(response)) => receive(response, endpoint, deadline).await,
+            }
+        })
+    }
+}
+
+impl Http {
+    fn client(&self, endpoint: &Endpoint) -> Result<Client, String> {
+        let tls = [Some(&endpoint.url), endpoint.proxy.as_ref()].iter().flatten().any(|url| !url.starts_with("http:"));
+        let key = (tls, endpoint.ca_file.clone(), endpoint.proxy.clone(), endpoint.timeout.millis());
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(&key) {
+            return Ok(client.clone());
+        }
+        // Connecting gives up before the call does, so that "never connected" is known as such.
+        let connect_within = Span::from_millis(endpoint.timeout.millis() * 4 / 5).min(Span::seconds(10));
+        let mut builder = Client::builder()
+            .retry(retry::never())
+            .redirect(redirect::Policy::none())
+            .pool_max_idle_per_host(0)
+            .connect_timeout(connect_within.duration())
+            .user_agent(concat!("indoubt/", env!("CARGO_PKG_VERSION")))
+            .no_proxy();
+        if let Some(proxy) = &endpoint.proxy {
+            builder = builder.proxy(Proxy::all(proxy).map_err(|_| "`proxy` is not a URL")?);
+        }
+        if let Some(file) = &endpoint.ca_file {
+            let pem = std::fs::read(file).map_err(|error| format!("cannot read the CA file {file}: {error}"))?;
+            let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
+            builder = builder.tls_certs_only(roots.ok_or_else(|| format!("{file} holds no PEM certificate"))?);
+        } else if !tls {
+            // Loading the system's roots takes a while, and plain HTTP has no use for them.
+            builder = builder.tls_certs_only([]);
+        }
+        let client = builder.build().map_err(|error| root_cause(error, endpoint))?;
+        Ok(clients.entry(key).or_insert(client).clone())
+    }
+}
+
+/// Credentials are added last, so they replace any header of the same name.
+fn build(client: &Client, endpoint: &Endpoint, request: &Request) -> Result<reqwest::RequestBuilder, String> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in request.headers.iter().chain(endpoint.credentials.iter().map(|(name, value)| (name, value))) {
+        let unfit = || format!("the header {name} holds a character that HTTP does not allow");
+        let value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| unfit())?;
+        headers.insert(HeaderName::try_from(name).map_err(|_| unfit())?, value);
+    }
+    let method = Method::try_from(request.method.as_str()).map_err(|error| error.to_string())?;
+    if request.body.is_none() && [Method::POST, Method::PUT, Method::PATCH].contains(&method) {
+        headers.insert("content-length", 0.into());
+    }
+    let call =
+        client.request(method, format!("{}{}", endpoint.url.trim_end_matches('/'), request.path)).headers(headers);
+    Ok(match &request.body {
+        Some(body) => call.body(body.clone()),
+        None => call,
+    })
+}
+
+async fn receive(mut response: Response, endpoint: &Endpoint, deadline: Instant) -> Delivery {
+    let promised = response.content_length();
+    let mut bytes = Vec::new();
+    let broke = loop {
+        match timeout_at(deadline, response.chunk()).await {
+            Ok(Ok(None)) => break None,
+            Ok(Ok(Some(chunk))) if bytes.len() + chunk.len() > limits::REPLY_BYTES => {
+                break Some(format!("reply over the limit of {} MiB", limits::REPLY_BYTES >> 20));
+            }
+            Ok(Ok(Some(chunk))) => bytes.extend_from_slice(&chunk),
+            Ok(Err(error)) => break Some(root_cause(error, endpoint)),
+            Err(_) => break Some(format!("no whole answer in {}", endpoint.timeout)),
+        }
+    };
+    let mut headers = IndexMap::<String, String>::new();
+    for (name, value) in response.headers().iter().filter(|(name, _)| *name != "set-cookie") {
+        let value = String::from_utf8_lossy(&scrub(value.as_bytes().to_vec(), endpoint)).into_owned();
+        headers.entry(name.to_string()).and_modify(|all| *all += &format!(", {value}")).or_insert(value);
+    }
+    let got = bytes.len();
+    let reply = Reply { status: response.status().as_u16(), headers, body: scrub(bytes, endpoint).into() };
+    let Some(why) = broke else { return Delivery::Answered(reply) };
+    let of = promised.map(|promised| format!(" of {promised}")).unwrap_or_default();
+    Delivery::Lost { why: format!("{why} after {got}{of} reply bytes"), partial: Some(reply) }
+}
+
+/// Some systems quote the key that they refuse, and replies are recorded.
+fn scrub(bytes: Vec<u8>, endpoint: &Endpoint) -> Vec<u8> {
+    if endpoint.secrets.is_empty() {
+        return bytes;
+    }
+    let mut clean = Vec::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        let cut = |text: String, secret: &String| text.replace(secret, "[credential]");
+        clean.extend(endpoint.secrets.iter().fold(chunk.valid().to_owned(), cut).bytes());
+        clean.extend(chunk.invalid());
+    }
+    clean
+}
+
+/// The innermost cause, without the URL, which may hold a secret.
+fn root_cause(error: reqwest::Error, endpoint: &Endpoint) -> String {
+    let error = error.without_url();
+    let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last().unwrap_or(&error);
+    let text = match cause.downcast_ref::<std::io::Error>() {
+        Some(io) if io.kind() == std::io::ErrorKind::UnexpectedEof => "connection closed".to_owned(),
+        Some(io) if io.raw_os_error().is_some() => io.kind().to_string(),
+        _ => cause.to_string().replace("before message completed", "with no answer"),
+    };
+    String::from_utf8_lossy(&scrub(text.into_bytes(), endpoint)).into_owned()
+}

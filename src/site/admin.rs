@@ -1,0 +1,191 @@
+//! Makes an installation, and changes its roster and contract.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use super::{MOST_CONFLICTS, Setup, Site};
+use crate::contract::{Contract, STARTER};
+use crate::domain::chain::{Chain, PublicKey};
+use crate::domain::digest::{Digest, Payloads};
+use crate::domain::error::{Kind, Result};
+use crate::domain::event::{Actor, Entry, What};
+use crate::domain::ids::{Name, Tenant};
+use crate::domain::roster::{Agent, Operator, Role, Roster};
+use crate::domain::step::Tier;
+use crate::keys::{InstallationKeys, OperatorKey, Settings};
+use crate::store::{Change, Guard, INSTALLATION_SCOPE};
+
+pub struct NewAgent {
+    pub name: Name,
+    pub tenant: Tenant,
+    pub allow: Vec<String>,
+    pub max_tier: Tier,
+}
+
+impl Site {
+    /// Safe to run again after an attempt that was cut short. It never replaces a key.
+    pub async fn init(setup: Setup, first: Name) -> Result<Arc<Site>> {
+        let home = setup.home.clone();
+        home.create()?;
+        let saved = home.installation_keys()?;
+        let is_new = saved.is_none();
+        let keys = Arc::new(saved.unwrap_or_else(|| InstallationKeys::generate(&*setup.world)));
+        let site = Site::connect(setup, Some(keys.clone()), true).await?;
+        let taken = || {
+            let cause = format!("{} has been set up already, and was left as it is", site.store.location());
+            Kind::Conflict.because(cause).hint("For another installation, pass another --home.")
+        };
+        if site.store.stamp().await? > 0 {
+            return Err(taken());
+        }
+        if is_new {
+            home.save_installation_keys(&keys)?;
+        }
+        let public_key = site.own_key(&first)?;
+        home.save_settings(&Settings { operator: Some(first.clone()), ..home.settings()? })?;
+        if !home.contract_file().exists() {
+            home.write("indoubt.toml", STARTER)?;
+        }
+        let roles = <Role as strum::VariantArray>::VARIANTS.to_vec();
+        let operator = Operator { name: first.clone(), roles, tenants: Vec::new(), public_key, revoked: false };
+        let events = vec![What::Installed { public_key: keys.public() }, What::OperatorSet { operator }];
+        match site.append(&first, 0, events, Payloads::default()).await? {
+            true => Ok(site),
+            false => Err(taken()),
+        }
+    }
+
+    /// The public half of `name`'s key in this home, which is made if there is none.
+    fn own_key(&self, name: &Name) -> Result<PublicKey> {
+        self.setup.home.operator_key_or_new(name, &*self.setup.world).map(|key| key.public())
+    }
+
+    /// An operator in good standing, and their key from this home.
+    pub async fn identify(&self, name: &Name) -> Result<(Operator, OperatorKey)> {
+        let operator = self.roster().await?.operator(name)?.clone();
+        match self.setup.home.operator_key(name)? {
+            Some(key) if key.public() == operator.public_key => Ok((operator, key)),
+            _ => Err(Kind::Forbidden
+                .because(format!("this home does not hold {name}'s key"))
+                .hint("An operator acts from the home that has their key. Check --as and --home.")),
+        }
+    }
+
+    async fn append(&self, by: &Name, version: i64, events: Vec<What>, payloads: Payloads) -> Result<bool> {
+        let entries = events.into_iter().map(|what| Entry::outside_run(self.now(), Actor::Operator(by.clone()), what));
+        let mut change = Change::outside_run(Chain::Installation, entries.collect());
+        (change.guards, change.payloads) = (vec![Guard::Head(version)], payloads);
+        Ok(self.store.commit(change).await?.is_ok())
+    }
+
+    /// Appends the event that `make` derives from the newest roster.
+    async fn amend(&self, admin: &Name, payloads: Payloads, make: impl Fn(&Roster) -> Result<What>) -> Result<What> {
+        self.keys()?;
+        for _ in 0..MOST_CONFLICTS {
+            self.identify(admin).await?.0.require(Role::Admin)?;
+            let roster = self.roster().await?;
+            let what = make(&roster)?;
+            if self.append(admin, roster.version, vec![what.clone()], payloads.clone()).await? {
+                return Ok(what);
+            }
+        }
+        Err(Kind::Conflict.because("the roster keeps changing").hint("Try again."))
+    }
+
+    /// Without a `public_key`, a key is made in this home.
+    pub async fn add_operator(
+        &self,
+        admin: &Name,
+        name: &Name,
+        roles: &[Role],
+        tenants: &[Tenant],
+        public_key: Option<PublicKey>,
+    ) -> Result<()> {
+        let make = |roster: &Roster| {
+            // A name is never reused, so that an old decision always points at one person and one key.
+            if roster.operators.keys().any(|taken| taken.as_str().to_lowercase() == name.as_str().to_lowercase()) {
+                return Err(Kind::Conflict
+                    .because(format!("the operator's name {name} is taken"))
+                    .hint("Choose another."));
+            }
+            let public_key = public_key.map_or_else(|| self.own_key(name), Ok)?;
+            if let Some(owner) = roster.operators.values().find(|operator| operator.public_key == public_key) {
+                return Err(
+                    Kind::Conflict.because(format!("that key is {}'s, and two operators never share one", owner.name))
+                );
+            }
+            let (roles, tenants) = (roles.to_vec(), tenants.to_vec());
+            Ok(What::OperatorSet {
+                operator: Operator { name: name.clone(), roles, tenants, public_key, revoked: false },
+            })
+        };
+        self.amend(admin, Payloads::default(), make).await.map(drop)
+    }
+
+    pub async fn revoke_operator(&self, admin: &Name, name: &Name) -> Result<()> {
+        let make = |roster: &Roster| {
+            let operator = Operator { revoked: true, ..roster.operator(name)?.clone() };
+            let stays = |other: &Operator| other.name != *name && !other.revoked && other.roles.contains(&Role::Admin);
+            match roster.operators.values().any(stays) {
+                true => Ok(What::OperatorSet { operator }),
+                false => {
+                    Err(Kind::Conflict.because(format!("{name} is the last admin")).hint("Add another admin first."))
+                }
+            }
+        };
+        self.amend(admin, Payloads::default(), make).await.map(drop)
+    }
+
+    /// Returns the agent's token. Only its digest is kept.
+    pub async fn add_agent(&self, admin: &Name, new: &NewAgent) -> Result<String> {
+        let (token, token_digest) = self.new_token();
+        let make = |roster: &Roster| {
+            let NewAgent { name, tenant, allow, max_tier } = new;
+            if roster.agent(name).is_ok() {
+                let taken = Kind::Conflict.because(format!("there is already an agent {name}"));
+                return Err(
+                    taken.hint("Use `agents rotate` for a new token, or revoke it and add it again with other grants.")
+                );
+            }
+            let (name, tenant, allow) = (name.clone(), tenant.clone(), allow.clone());
+            Ok(What::AgentSet {
+                agent: Agent { name, tenant, allow, max_tier: *max_tier, token_digest, revoked: false },
+            })
+        };
+        self.amend(admin, Payloads::default(), make).await.map(|_| token)
+    }
+
+    pub async fn rotate_agent(&self, admin: &Name, name: &Name) -> Result<String> {
+        let (token, token_digest) = self.new_token();
+        let make =
+            |roster: &Roster| Ok(What::AgentSet { agent: Agent { token_digest, ..roster.agent(name)?.clone() } });
+        self.amend(admin, Payloads::default(), make).await.map(|_| token)
+    }
+
+    pub async fn revoke_agent(&self, admin: &Name, name: &Name) -> Result<()> {
+        let make =
+            |roster: &Roster| Ok(What::AgentSet { agent: Agent { revoked: true, ..roster.agent(name)?.clone() } });
+        self.amend(admin, Payloads::default(), make).await.map(drop)
+    }
+
+    fn new_token(&self) -> (String, Digest) {
+        let token = format!("idt_{}", URL_SAFE_NO_PAD.encode(self.setup.world.random().bytes()));
+        let digest = Digest::of(&[token.as_bytes()]);
+        (token, digest)
+    }
+
+    /// Records `text` as the newest contract, unless it is that already. Returns its version.
+    pub async fn apply_contract(&self, admin: &Name, text: &str, file: &str) -> Result<u32> {
+        Contract::parse(text, file)?;
+        self.identify(admin).await?.0.require(Role::Admin)?;
+        let mut payloads = Payloads::default();
+        let text = payloads.insert(self.keys()?.payload(INSTALLATION_SCOPE, &text));
+        if self.roster().await?.contracts.last() != Some(&text) {
+            let make = |roster: &Roster| Ok(What::ContractApplied { version: roster.contract_version() + 1, text });
+            self.amend(admin, payloads, make).await?;
+        }
+        Ok(self.roster().await?.contract_version())
+    }
+}

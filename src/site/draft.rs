@@ -1,0 +1,191 @@
+//! Turns a step's parameters into a plan: reads the target, prepares the request, and keeps the payloads.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::StreamExt;
+use serde::Serialize;
+
+use super::Site;
+use crate::contract::{Action, Contract, Vars};
+use crate::domain::digest::{Commitment, Digest, Payloads};
+use crate::domain::error::Result;
+use crate::domain::ids::StepId;
+use crate::domain::json::Json;
+use crate::domain::params;
+use crate::domain::roster::Roster;
+use crate::domain::run::{Origin, Run};
+use crate::domain::step::{Plan, Seen, Snapshot};
+use crate::domain::wire::{Delivery, Request};
+use crate::keys::InstallationKeys;
+
+const READS_AT_ONCE: usize = 16;
+
+/// A step before it has a plan.
+pub struct Sketch {
+    pub id: StepId,
+    pub action: String,
+    pub params: Json,
+}
+
+pub struct Drafted {
+    pub plan: Plan,
+    /// Why the request cannot be built, though all that it needs is known.
+    pub unfit: Option<String>,
+    /// The target as it was just read.
+    pub state: Option<Json>,
+}
+
+/// Works for one run.
+pub struct Drafter<'a> {
+    site: &'a Site,
+    keys: &'a InstallationKeys,
+    pub origin: Origin,
+    pub roster: Arc<Roster>,
+    /// The version that the run began with.
+    pub contract: Arc<Contract>,
+    newest: Arc<Contract>,
+    /// The fingerprints of the run's writes so far, in their order.
+    fingerprints: Vec<Digest>,
+    /// What has been made, and has to be stored.
+    pub payloads: Payloads,
+}
+
+impl<'a> Drafter<'a> {
+    pub async fn new(site: &'a Site, origin: Origin, roster: Arc<Roster>) -> Result<Drafter<'a>> {
+        Ok(Drafter {
+            site,
+            keys: site.keys()?,
+            contract: site.contract(origin.proposal.contract_version).await?,
+            newest: site.contract(roster.contract_version()).await?,
+            origin,
+            roster,
+            fingerprints: Vec::new(),
+            payloads: Payloads::default(),
+        })
+    }
+
+    /// For a run that already has its steps.
+    pub fn within(self, run: &Run) -> Drafter<'a> {
+        Drafter {
+            fingerprints: run
+                .writes()
+                .take(crate::domain::limits::SAGA_STEPS)
+                .map(|step| step.plan.fingerprint)
+                .collect(),
+            ..self
+        }
+    }
+
+    pub fn keep(&mut self, value: &impl Serialize) -> Commitment {
+        self.payloads.insert(self.keys.payload(&self.origin.id.to_string(), value))
+    }
+
+    pub fn seen(&mut self, snapshot: &Snapshot) -> Seen {
+        let version = match &snapshot.version {
+            Some(version) => self.keys.keyed("version", version),
+            None => self.keys.keyed("state", &snapshot.state.canonical()),
+        };
+        Seen { snapshot: self.keep(snapshot), version, at: self.site.now() }
+    }
+
+    pub async fn plan(&mut self, sketch: Sketch) -> Result<Drafted> {
+        Ok(self.plans(&[sketch]).await?.remove(0))
+    }
+
+    /// Steps that read the same thing share one read, so that they see the same state.
+    pub async fn plans(&mut self, sketches: &[Sketch]) -> Result<Vec<Drafted>> {
+        let contract = self.contract.clone();
+        let mut wanted = HashMap::new();
+        let mut steps = Vec::new();
+        for sketch in sketches {
+            let action = contract.action(&sketch.action)?;
+            let vars = Vars::new(&self.origin, sketch.id, &sketch.params);
+            let request = action.read.as_ref().map_or(Ok(None), |read| read.request(&vars.without_placeholders()));
+            let read = request.map(|request| {
+                let name = self.keys.keyed("read", &(&action.system, request.as_ref()?));
+                wanted.insert(name, (action.system.clone(), request?));
+                Some(name)
+            });
+            steps.push((sketch, action, vars, read));
+        }
+        let replies = fetch_all(self.site, &contract, wanted).await;
+        let plan = |(sketch, action, vars, read): (_, &Action, Vars, Result<Option<Digest>, String>)| {
+            let snapshot = match (&read, &action.read) {
+                (Ok(Some(name)), Some(spec)) => {
+                    replies[name].reply().and_then(|reply| spec.snapshot(&vars, reply)).map(Some)
+                }
+                _ => Ok(None),
+            };
+            let mut drafted = self.assemble(sketch, action, vars, snapshot);
+            drafted.plan.reads = read.clone().ok().flatten();
+            drafted.unfit = drafted.unfit.or(read.err().filter(|_| drafted.plan.resolved));
+            drafted
+        };
+        Ok(steps.into_iter().map(plan).collect())
+    }
+
+    fn assemble(
+        &mut self,
+        sketch: &Sketch,
+        action: &Action,
+        vars: Vars,
+        snapshot: Result<Option<Snapshot>, String>,
+    ) -> Drafted {
+        let (snapshot, unread) = snapshot.map_or_else(|why| (None, Some(why)), |snapshot| (snapshot, None));
+        let vars = vars.with_before(snapshot.clone());
+        let prepared = self.contract.prepare(action, &vars, &self.newest, self.roster.contract_version());
+        let (resolved, fingerprint) = (vars.is_resolved(), self.fingerprint(action, &sketch.params));
+        self.fingerprints.push(fingerprint);
+        let plan = Plan {
+            title: prepared.title,
+            target: action.target(&vars).or(resolved.then(|| fingerprint.to_string())),
+            link: prepared.link,
+            fingerprint,
+            identity: self.keys.keyed("identity", &(&action.name, sketch.params.canonical())),
+            params: self.keep(&sketch.params),
+            requested_fields: sketch.params.fields().map(|(name, _)| name.clone()).collect(),
+            resolved,
+            request: prepared.request.as_ref().ok().map(|request| self.keep(request)),
+            whole: resolved && prepared.request.is_ok(),
+            before: snapshot.as_ref().map(|snapshot| self.seen(snapshot)),
+            reads: None,
+            expect: prepared.expect.map(|expect| self.keep(&expect)),
+            verdict: prepared.verdict,
+            repeats: None,
+            unread,
+        };
+        let unfit = prepared.request.err().filter(|_| resolved && plan.unread.is_none());
+        Drafted { plan, unfit, state: snapshot.map(|snapshot| snapshot.state) }
+    }
+
+    /// A result that is not known yet stands for "whatever that very write gives".
+    fn fingerprint(&self, action: &Action, params: &Json) -> Digest {
+        let mut stand_in =
+            |source: &params::Source| Ok(format!("‹{:?} {}›", self.fingerprints.get(source.step), source.path).into());
+        let params = params::resolve(params, &mut stand_in).unwrap_or_else(|_| params.clone());
+        self.keys.keyed("fingerprint", &(&self.origin.proposal.tenant, &action.name, action.key_of(&params)))
+    }
+}
+
+/// Once a system has not answered, the rest of its reads are not tried: each could take its time-out.
+async fn fetch_all(
+    site: &Site,
+    contract: &Contract,
+    wanted: HashMap<Digest, (String, Request)>,
+) -> HashMap<Digest, Delivery> {
+    let silent: HashMap<&String, OnceLock<Delivery>> =
+        contract.systems.keys().map(|name| (name, OnceLock::new())).collect();
+    let silent = &silent;
+    let fetch = |(name, (system, request)): (Digest, (String, Request))| async move {
+        if let Some(earlier) = silent[&system].get() {
+            return (name, earlier.clone());
+        }
+        let delivery = site.fetch(&contract.systems[&system], &request).await;
+        if delivery.reply().is_err() {
+            silent[&system].get_or_init(|| delivery.clone());
+        }
+        (name, delivery)
+    };
+    futures_util::stream::iter(wanted).map(fetch).buffer_unordered(READS_AT_ONCE).collect().await
+}

@@ -1,0 +1,155 @@
+//! One change, and how it is checked and written inside the writer's transaction.
+
+use std::collections::HashSet;
+
+use sqlx::AnyConnection;
+
+use super::decisions::DecisionState;
+use super::ledger::{self, RequestKey};
+use super::rows::{Columns, Rows};
+use super::sql::{CHUNK, Value, sql, text};
+use super::{INSTALLATION_SCOPE, decisions, work};
+use crate::domain::chain::Chain;
+use crate::domain::digest::{Digest, Payloads};
+use crate::domain::error::Result;
+use crate::domain::event::Entry;
+use crate::domain::ids::{DecisionId, RunId, StepId};
+use crate::domain::run::Run;
+use crate::domain::time::Time;
+
+/// What a change was made from no longer holds. Read again, and make it anew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conflict;
+
+/// Something that must still hold once the chain's head is locked.
+pub enum Guard {
+    /// The chain has exactly this many events.
+    Head(i64),
+    /// No write is ahead of this step on its target.
+    FirstInLine(StepId),
+    /// No run but these has a step that counts as a repeat of the fingerprints.
+    Ledger { fingerprints: Vec<Digest>, known: HashSet<RunId>, now: Time },
+}
+
+pub struct Change {
+    pub(super) chain: Chain,
+    pub(super) entries: Vec<Entry>,
+    rows: Option<Rows>,
+    pub payloads: Payloads,
+    pub guards: Vec<Guard>,
+    /// Bound to the run, unless it is bound already.
+    pub request_key: Option<RequestKey>,
+    /// The decision that this change applies or refuses.
+    pub decision: Option<(DecisionId, DecisionState)>,
+}
+
+impl Change {
+    pub fn outside_run(chain: Chain, entries: Vec<Entry>) -> Change {
+        Change {
+            chain,
+            entries,
+            rows: None,
+            payloads: Payloads::default(),
+            guards: Vec::new(),
+            request_key: None,
+            decision: None,
+        }
+    }
+
+    /// `entries` are the latest events of `run`. It conflicts if the run has had others meanwhile.
+    pub fn of_run(run: &Run, entries: Vec<Entry>) -> Change {
+        let rows = Some(Rows::touched(run, &entries));
+        Change { rows, ..Change::outside_run(Chain::Tenant(run.proposal.tenant.clone()), entries) }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// Writes all but the events. On a conflict it has written nothing, so its group can go on.
+    pub(super) async fn write(&self, db: &mut AnyConnection, head: i64) -> Result<Result<(), Conflict>> {
+        let first = self.entries.first();
+        let run = first.and_then(|entry| entry.run);
+        if !self.holds(db, head).await? {
+            return Ok(Err(Conflict));
+        }
+        if let (Some(rows), Some(first)) = (&self.rows, first) {
+            let Some(turn) = put_run(db, &rows.run, first.n - 1, head + 1).await? else { return Ok(Err(Conflict)) };
+            upsert(db, "steps", &rows.steps, Some(turn)).await?;
+            upsert(db, "cases", &rows.cases, None).await?;
+        }
+        if let (Some(key), Some(run)) = (&self.request_key, run) {
+            key.bind(db, run).await?;
+        }
+        if let Some((decision, state)) = &self.decision {
+            decisions::finish(&mut *db, *decision, state).await?;
+        }
+        let scope = run.map_or(INSTALLATION_SCOPE.to_owned(), |run| run.to_string());
+        for chunk in self.payloads.iter().collect::<Vec<_>>().chunks(CHUNK) {
+            let rows = chunk
+                .iter()
+                .map(|(name, payload)| vec![text(&scope), text(name.0), text(payload.salt), text(&payload.json)]);
+            let insert = sql("INSERT INTO payloads (scope, commitment, salt, body) VALUES", []).rows(rows);
+            insert.and("ON CONFLICT DO NOTHING", []).run(&mut *db).await?;
+        }
+        Ok(Ok(()))
+    }
+
+    async fn holds(&self, db: &mut AnyConnection, head: i64) -> Result<bool> {
+        for guard in &self.guards {
+            let holds = match guard {
+                Guard::Head(expected) => head == *expected,
+                Guard::FirstInLine(step) => work::ahead_of(&mut *db, *step).await?.is_none(),
+                Guard::Ledger { fingerprints, known, now } => {
+                    ledger::runs_with(db, fingerprints, *now).await?.is_subset(known)
+                }
+            };
+            if !holds {
+                return Ok(false);
+            }
+        }
+        if let Some((decision, _)) = &self.decision
+            && decisions::state(&mut *db, *decision).await? != Some(DecisionState::Waiting)
+        {
+            return Ok(false);
+        }
+        match &self.request_key {
+            Some(key) => Ok(key.bound(db).await?.is_none()),
+            None => Ok(true),
+        }
+    }
+}
+
+/// Inserts a run, or updates it if it still has `earlier` events. Returns its turn if that worked.
+async fn put_run(db: &mut AnyConnection, row: &Columns, earlier: u32, next_seq: i64) -> Result<Option<i64>> {
+    let statement = if earlier == 0 {
+        sql(&format!("INSERT INTO runs ({}, turn) VALUES", names(row, |name| name.into())), [])
+            .list(values(row).chain([next_seq.into()]))
+            .and("ON CONFLICT DO NOTHING", [])
+    } else {
+        sql(&format!("UPDATE runs SET {}", names(&row[1..], |name| format!("{name} = ?"))), values(&row[1..]))
+            .and("WHERE id = ? AND events = ?", [row[0].1.clone(), earlier.into()])
+    };
+    statement.and("RETURNING turn", []).first(db, |row| row.int("turn")).await
+}
+
+async fn upsert(db: &mut AnyConnection, table: &str, rows: &[Columns], turn: Option<i64>) -> Result<()> {
+    for chunk in rows.chunks(CHUNK) {
+        let columns = names(&chunk[0], |name| name.into()) + if turn.is_some() { ", turn" } else { "" };
+        let updates = names(&chunk[0][1..], |name| format!("{name} = excluded.{name}"));
+        sql(&format!("INSERT INTO {table} ({columns}) VALUES"), [])
+            .rows(chunk.iter().map(|row| values(row).chain(turn.map(Value::Int)).collect()))
+            .and(&format!("ON CONFLICT (id) DO UPDATE SET {updates}"), [])
+            .run(&mut *db)
+            .await?;
+    }
+    Ok(())
+}
+
+fn names(columns: &[(&str, Value)], form: impl Fn(&str) -> String) -> String {
+    columns.iter().map(|(name, _)| form(name)).collect::<Vec<_>>().join(", ")
+}
+
+fn values<'a>(columns: &'a [(&str, Value)]) -> impl Iterator<Item = Value> + 'a {
+    columns.iter().map(|(_, value)| value.clone())
+}

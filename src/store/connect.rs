@@ -1,0 +1,111 @@
+//! Where a store is, and how to connect to it.
+
+use std::fmt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use sqlx::any::AnyPoolOptions;
+use sqlx::{AnyConnection, AnyPool, Connection};
+
+use crate::domain::error::{Error, Kind, Result};
+
+const CONNECT_WITHIN: Duration = Duration::from_secs(10);
+/// Longer than SQLite's own wait for a lock, so that its message is the one that is seen.
+const ACQUIRE_WITHIN: Duration = Duration::from_secs(20);
+const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
+
+#[derive(Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+impl Location {
+    /// A `postgres://` URL, a `sqlite:` URL or a file's path.
+    pub fn parse(text: &str) -> Result<Location> {
+        match text.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => Ok(Location::Postgres(text.to_owned())),
+            Some(("sqlite", path)) => Ok(Location::Sqlite(path.into())),
+            Some((scheme, _)) => Err(Kind::Usage
+                .because(format!("`{scheme}://` is not a kind of store"))
+                .hint("Give a postgres:// URL, or the path of a SQLite file.")),
+            None => Ok(Location::Sqlite(text.strip_prefix("sqlite:").unwrap_or(text).into())),
+        }
+    }
+
+    /// Pools for reading and for writing.
+    pub(super) async fn connect(&self, create: bool) -> Result<(AnyPool, AnyPool)> {
+        sqlx::any::install_default_drivers();
+        let pool = |size| AnyPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_WITHIN);
+        match self {
+            Location::Sqlite(path) => {
+                self.require_file(path, create)?;
+                let url = format!("sqlite:{}", utf8_percent_encode(&path.to_string_lossy(), NON_ALPHANUMERIC));
+                let pool = |size| {
+                    pool(size).test_before_acquire(false).after_connect(|connection, _| {
+                        Box::pin(async move { sqlx::raw_sql(SQLITE_SETTINGS).execute(connection).await.map(drop) })
+                    })
+                };
+                self.try_once(&url, "SELECT COUNT(*) FROM sqlite_master").await?;
+                Ok((pool(4).connect_lazy(&url)?, pool(1).connect_lazy(&url)?))
+            }
+            Location::Postgres(url) => {
+                self.try_once(url, "SELECT 1").await?;
+                Ok((pool(4).connect_lazy(url)?, pool(2).connect_lazy(url)?))
+            }
+        }
+    }
+
+    /// A pool would keep trying, and then say only that it timed out.
+    async fn try_once(&self, url: &str, probe: &'static str) -> Result<()> {
+        let attempt = async {
+            let mut connection = AnyConnection::connect(url).await?;
+            sqlx::raw_sql(probe).execute(&mut connection).await?;
+            connection.close().await
+        };
+        match tokio::time::timeout(CONNECT_WITHIN, attempt).await {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(error)) if error.to_string().contains("not a database") => Err(self.not_a_store()),
+            Ok(Err(error)) => Err(Error::from(error).within(format!("cannot open {self}")).hint("Check --store.")),
+            Err(_) => Err(Kind::Unavailable.because(format!("cannot open {self}: it does not answer"))),
+        }
+    }
+
+    fn require_file(&self, path: &Path, create: bool) -> Result<()> {
+        if path.is_file() {
+            return Ok(());
+        }
+        if !create {
+            return Err(self.not_set_up());
+        }
+        let made = std::fs::File::options().write(true).create_new(true).mode(0o600).open(path);
+        made.map(drop).map_err(|error| Kind::Unavailable.because(format!("cannot make {self}: {error}")))
+    }
+
+    pub fn not_set_up(&self) -> Error {
+        Kind::NotFound
+            .because(format!("there is no indoubt store at {self}"))
+            .hint("Run `indoubt init` to make one, pass --home or --store, or try `indoubt demo`.")
+    }
+
+    pub(super) fn not_a_store(&self) -> Error {
+        Kind::Invalid
+            .because(format!("{self} is not an indoubt store"))
+            .hint("It was left as it is. Check --home and --store.")
+    }
+}
+
+/// Without the password or any other part that may be secret.
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Location::Sqlite(path) => path.display().fmt(f),
+            Location::Postgres(url) => {
+                let place = url.rsplit_once('@').or(url.split_once("://")).map_or("", |(_, place)| place);
+                write!(f, "postgres://{}", place.split('?').next().unwrap_or_default())
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The hand-over of signed decisions from desks to workers.
+
+use sqlx::{Any, Executor};
+
+use super::Store;
+use super::sql::{Row, sql, text};
+use crate::domain::decision::{Decision, Statement};
+use crate::domain::digest::to_json;
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::{CaseId, DecisionId, RunId};
+use crate::domain::text::visible;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DecisionState {
+    Waiting,
+    Applied,
+    Refused(String),
+}
+
+/// A row that anyone with access to the database may have written.
+pub struct Waiting {
+    pub id: DecisionId,
+    pub run: RunId,
+    pub decision: Result<Decision>,
+}
+
+impl Waiting {
+    /// `None` for a row that does not even name a run.
+    fn read(row: &Row) -> Result<Option<Waiting>> {
+        let decision = serde_json::from_str(&row.text("body")?)
+            .map_err(|error| Kind::Damaged.because(format!("the decision cannot be read: {error}")));
+        Ok(row.parsed("id").ok().zip(row.parsed("run").ok()).map(|(id, run)| Waiting { id, run, decision }))
+    }
+}
+
+pub(super) async fn state<'c>(db: impl Executor<'c, Database = Any>, id: DecisionId) -> Result<Option<DecisionState>> {
+    let read = |row: &Row| match row.text("state")?.as_str() {
+        "waiting" => Ok(DecisionState::Waiting),
+        "applied" => Ok(DecisionState::Applied),
+        _ => row.text("refusal").map(DecisionState::Refused),
+    };
+    sql("SELECT state, refusal FROM decisions WHERE id = ?", [text(id)]).first(db, read).await
+}
+
+pub(super) async fn finish<'c>(
+    db: impl Executor<'c, Database = Any>,
+    id: DecisionId,
+    state: &DecisionState,
+) -> Result<()> {
+    let (state, refusal) = match state {
+        DecisionState::Waiting => return Ok(()),
+        DecisionState::Applied => ("applied", ""),
+        DecisionState::Refused(why) => ("refused", why.as_str()),
+    };
+    let values = [text(state), text(visible(refusal)), text(id)];
+    sql("UPDATE decisions SET state = ?, refusal = ?, body = '' WHERE id = ? AND state = 'waiting'", values)
+        .run(db)
+        .await
+        .map(drop)
+}
+
+impl Store {
+    /// Hands a decision in. `false` if another is already waiting for the same version of the case.
+    pub async fn submit(&self, statement: &Statement, decision: &Decision) -> Result<bool> {
+        let Statement { id, run, case, version, .. } = statement;
+        let values = [text(id), text(run), text(case), (*version).into(), text(to_json(decision))];
+        let insert = sql("INSERT INTO decisions VALUES (?, ?, ?, ?, 'waiting', ?, '') ON CONFLICT DO NOTHING", values);
+        let taken = insert.run(&self.writers).await? == 1;
+        self.wake.announce();
+        Ok(taken)
+    }
+
+    pub async fn decision_state(&self, id: DecisionId) -> Result<Option<DecisionState>> {
+        state(&self.readers, id).await
+    }
+
+    /// For a row whose run cannot be read, so that no event can record the refusal.
+    pub async fn discard_decision(&self, id: DecisionId, why: String) -> Result<()> {
+        finish(&self.writers, id, &DecisionState::Refused(why)).await
+    }
+
+    /// The decisions that no worker has taken yet, for one case or for all.
+    pub async fn waiting_decisions(&self, case: Option<CaseId>) -> Result<Vec<Waiting>> {
+        let mut query = sql("SELECT id, run, body FROM decisions WHERE state = 'waiting'", []);
+        if let Some(case) = case {
+            query = query.and("AND case_id = ?", [text(case)]);
+        }
+        Ok(query.and("LIMIT 256", []).all(&self.readers, Waiting::read).await?.into_iter().flatten().collect())
+    }
+}

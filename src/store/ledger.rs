@@ -1,0 +1,67 @@
+//! Finds earlier writes that a new one may repeat.
+
+use std::collections::HashSet;
+
+use sqlx::AnyConnection;
+
+use super::Store;
+use super::sql::{CHUNK, sql, text};
+use crate::domain::digest::Digest;
+use crate::domain::error::Result;
+use crate::domain::ids::{RunId, StepId};
+use crate::domain::time::Time;
+
+/// An `Idempotency-Key` and the body that came with it, as keyed hashes.
+#[derive(Clone, Copy)]
+pub struct RequestKey {
+    pub key: Digest,
+    pub body: Digest,
+}
+
+impl RequestKey {
+    pub(super) async fn bound(&self, db: &mut AnyConnection) -> Result<Option<(RunId, Digest)>> {
+        sql("SELECT run, body_digest FROM request_keys WHERE request_key = ?", [text(self.key)])
+            .first(db, |row| Ok((row.parsed("run")?, row.parsed("body_digest")?)))
+            .await
+    }
+
+    pub(super) async fn bind(&self, db: &mut AnyConnection, run: RunId) -> Result<()> {
+        sql("INSERT INTO request_keys VALUES (?, ?, ?)", [text(self.key), text(self.body), text(run)])
+            .run(db)
+            .await
+            .map(drop)
+    }
+}
+
+pub(super) async fn runs_with(db: &mut AnyConnection, fingerprints: &[Digest], now: Time) -> Result<HashSet<RunId>> {
+    let mut runs = HashSet::new();
+    for chunk in fingerprints.chunks(CHUNK) {
+        let query = sql("SELECT run FROM steps WHERE counts_until > ? AND fingerprint IN", [now.into()])
+            .list(chunk.iter().map(text))
+            .and("UNION SELECT run FROM steps WHERE counts_until > ? AND first_fingerprint <> ''", [now.into()])
+            .and("AND first_fingerprint IN", [])
+            .list(chunk.iter().map(text));
+        runs.extend(query.all(&mut *db, |row| row.parsed::<RunId>("run")).await?);
+    }
+    Ok(runs)
+}
+
+impl Store {
+    /// The run that a key is bound to, and the body that it first came with.
+    pub async fn run_for_key(&self, key: RequestKey) -> Result<Option<(RunId, Digest)>> {
+        key.bound(&mut *self.readers.acquire().await?).await
+    }
+
+    /// The runs with a step that still counts against one of `fingerprints`.
+    pub async fn runs_with(&self, fingerprints: &[Digest], now: Time) -> Result<HashSet<RunId>> {
+        runs_with(&mut *self.readers.acquire().await?, fingerprints, now).await
+    }
+
+    /// Whether a later run has written to the target of `step`, or is about to.
+    pub async fn is_overtaken(&self, step: StepId) -> Result<bool> {
+        let query = "SELECT o.id FROM steps s JOIN steps o ON o.lane = s.lane AND o.turn > s.turn \
+            WHERE s.id = ? AND s.lane <> '' AND o.state NOT IN ('failed', 'rejected', 'expired', 'cancelled', 'compensated') \
+            AND o.role = 'write' LIMIT 1";
+        Ok(sql(query, [text(step)]).first(&self.readers, |_| Ok(())).await?.is_some())
+    }
+}

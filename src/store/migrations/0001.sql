@@ -1,0 +1,117 @@
+-- The record. Everything else can be rebuilt from these three tables, or is passing state.
+-- Times are milliseconds since 1970. Digests are hex.
+
+CREATE TABLE chains (
+    chain TEXT PRIMARY KEY,
+    seq   BIGINT NOT NULL,
+    hash  TEXT NOT NULL
+);
+
+CREATE TABLE events (
+    chain       TEXT NOT NULL,
+    seq         BIGINT NOT NULL,
+    run         TEXT NOT NULL,      -- empty outside a run
+    n           BIGINT NOT NULL,    -- its number in the run, or 0
+    recorded_at BIGINT NOT NULL,
+    body        TEXT NOT NULL,
+    previous    TEXT NOT NULL,
+    hash        TEXT NOT NULL,
+    key_id      BIGINT NOT NULL,
+    mac         TEXT NOT NULL,
+    signature   TEXT NOT NULL,      -- on the installation's chain only
+    PRIMARY KEY (chain, seq)
+);
+CREATE UNIQUE INDEX events_by_run ON events (run, n) WHERE n > 0;
+
+CREATE TABLE payloads (
+    scope      TEXT NOT NULL,       -- a run's id, or "installation"
+    commitment TEXT NOT NULL,
+    salt       TEXT NOT NULL,
+    body       TEXT NOT NULL,
+    PRIMARY KEY (scope, commitment)
+);
+
+-- The fold of the events, for lists and look-ups. No send is ever based on these rows.
+
+CREATE TABLE runs (
+    id         TEXT PRIMARY KEY,
+    turn       BIGINT NOT NULL,     -- the seq of its first event: the order of intake
+    tenant     TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    title      TEXT NOT NULL,
+    events     BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    due_at     BIGINT NOT NULL
+);
+CREATE INDEX runs_due ON runs (due_at, id) WHERE due_at < 9223372036854775807;
+
+CREATE TABLE steps (
+    id                TEXT PRIMARY KEY,
+    turn              BIGINT NOT NULL,
+    run               TEXT NOT NULL,
+    place             BIGINT NOT NULL,
+    role              TEXT NOT NULL,
+    parent            TEXT NOT NULL,
+    revision          BIGINT NOT NULL,
+    action            TEXT NOT NULL,
+    system            TEXT NOT NULL,
+    target            TEXT NOT NULL,
+    state             TEXT NOT NULL,
+    lane              TEXT NOT NULL,     -- a digest of tenant, system and target
+    holds             BIGINT NOT NULL,   -- its hold on the lane: 0 none, 1 in line, 2 in flight or in doubt
+    waits             BIGINT NOT NULL,   -- 1 while it is blocked by another write in the lane
+    fingerprint       TEXT NOT NULL,
+    first_fingerprint TEXT NOT NULL,     -- as submitted, where that differs
+    counts_until      BIGINT NOT NULL    -- until when a new step with the fingerprint is a repeat
+);
+CREATE INDEX steps_by_lane ON steps (lane, turn);
+CREATE INDEX steps_holding ON steps (lane, holds, turn, place) WHERE holds > 0;
+CREATE INDEX steps_waiting ON steps (run) WHERE waits = 1;
+CREATE INDEX steps_by_fingerprint ON steps (fingerprint);
+CREATE INDEX steps_by_first_fingerprint ON steps (first_fingerprint) WHERE first_fingerprint <> '';
+
+CREATE TABLE cases (
+    id        TEXT PRIMARY KEY,
+    run       TEXT NOT NULL,
+    tenant    TEXT NOT NULL,
+    kind      TEXT NOT NULL,
+    open      BIGINT NOT NULL,
+    parked    BIGINT NOT NULL,
+    version   BIGINT NOT NULL,
+    title     TEXT NOT NULL,
+    summary   TEXT NOT NULL,
+    agent     TEXT NOT NULL,
+    tier      TEXT NOT NULL,
+    remedies  TEXT NOT NULL,
+    search    TEXT NOT NULL,        -- what a filter looks through, in lower case
+    opened_at BIGINT NOT NULL,
+    due_at    BIGINT NOT NULL
+);
+CREATE INDEX cases_open ON cases (kind, parked, due_at, id, tenant) WHERE open = 1;
+
+-- Idempotency-Key headers, as keyed hashes.
+CREATE TABLE request_keys (
+    request_key TEXT PRIMARY KEY,
+    body_digest TEXT NOT NULL,
+    run         TEXT NOT NULL
+);
+
+-- Signed decisions on their way from a desk to a worker.
+CREATE TABLE decisions (
+    id      TEXT PRIMARY KEY,
+    run     TEXT NOT NULL,
+    case_id TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    state   TEXT NOT NULL,          -- waiting, applied or refused
+    body    TEXT NOT NULL,          -- emptied once the chain has it
+    refusal TEXT NOT NULL
+);
+CREATE UNIQUE INDEX decisions_one_waiting ON decisions (case_id, version) WHERE state = 'waiting';
+
+CREATE TABLE workers (
+    id      TEXT PRIMARY KEY,
+    seen_at BIGINT NOT NULL
+);

@@ -1,0 +1,86 @@
+//! All SQL, written once for SQLite and PostgreSQL.
+//!
+//! State changes in one way: a [`Change`] goes to the writer, which locks its chain's head, updates
+//! the rows and appends the events in one transaction. Only submitted decisions and heartbeats
+//! are written outside it.
+
+mod commit;
+mod connect;
+mod decisions;
+mod events;
+mod ledger;
+mod migrate;
+mod queues;
+mod rows;
+mod sql;
+mod wake;
+mod work;
+mod writer;
+
+use std::sync::Arc;
+
+pub use commit::{Change, Conflict, Guard};
+pub use connect::Location;
+pub use decisions::{DecisionState, Waiting};
+pub use events::{INSTALLATION_SCOPE, Stored};
+pub use ledger::RequestKey;
+pub use queues::{CaseFilter, CaseRow, RunRow};
+use sqlx::AnyPool;
+use tokio::sync::watch;
+
+use crate::domain::chain::Sealer;
+use crate::domain::error::{Kind, Result};
+use crate::domain::world::World;
+
+pub struct Store {
+    location: Location,
+    readers: AnyPool,
+    /// For SQLite one connection, so that this process never waits for its own lock.
+    writers: AnyPool,
+    sealer: Option<Arc<dyn Sealer>>,
+    writer: Option<writer::Writer>,
+    wake: Arc<wake::Wake>,
+}
+
+impl Store {
+    /// Opens a store and brings its schema up to date. Only with `create` may it be empty, and only
+    /// with a `sealer` can it be changed.
+    pub async fn open(
+        location: Location,
+        create: bool,
+        sealer: Option<Arc<dyn Sealer>>,
+        world: Arc<dyn World>,
+    ) -> Result<Store> {
+        let (readers, writers) = location.connect(create).await?;
+        if let Err(error) = migrate::run(&writers, &location, create).await {
+            writers.close().await;
+            return Err(error);
+        }
+        let wake = Arc::new(wake::Wake::new(&location, readers.clone()));
+        let writer = sealer.clone().map(|sealer| writer::Writer::start(writers.clone(), sealer, world, wake.clone()));
+        Ok(Store { location, readers, writers, sealer, writer, wake })
+    }
+
+    /// Commits `change`, unless the state that it was made from has moved on.
+    pub async fn commit(&self, change: Change) -> Result<Result<(), Conflict>> {
+        match &self.writer {
+            Some(writer) => writer.commit(change).await,
+            None => Err(Kind::Forbidden.because("this home does not hold the installation's keys")),
+        }
+    }
+
+    /// Hints that something has changed, in this process or another. A hint can be lost, so poll too.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.wake.subscribe()
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub async fn close(&self) {
+        self.wake.close().await;
+        self.readers.close().await;
+        self.writers.close().await;
+    }
+}

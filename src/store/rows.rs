@@ -1,0 +1,184 @@
+//! The rows that follow from a run's events.
+
+use indexmap::IndexSet;
+
+use super::Store;
+use super::sql::{Value, sql, text};
+use crate::domain::case::{Case, CaseKind, Parked};
+use crate::domain::digest::Digest;
+use crate::domain::error::Result;
+use crate::domain::event::{Entry, What};
+use crate::domain::ids::{CaseId, StepId};
+use crate::domain::run::Run;
+use crate::domain::step::Step;
+use crate::domain::text::{count, visible};
+use crate::domain::time::Time;
+
+/// Columns and their values. The first is `id`.
+pub type Columns = Vec<(&'static str, Value)>;
+
+pub struct Rows {
+    pub run: Columns,
+    pub steps: Vec<Columns>,
+    pub cases: Vec<Columns>,
+}
+
+impl Rows {
+    /// The rows that `entries`, already folded into `run`, may have changed.
+    pub fn touched(run: &Run, entries: &[Entry]) -> Rows {
+        let mut steps: IndexSet<StepId> = entries.iter().filter_map(|entry| entry.step).collect();
+        let mut cases: IndexSet<CaseId> = entries.iter().filter_map(|entry| named_case(&entry.what)).collect();
+        steps.extend(cases.iter().filter_map(|id| run.case(*id)).flat_map(|case| &case.steps));
+        // A case's remedies can depend on other steps, but a batch's confirmations do not.
+        let entangled = |case: &&Case| case.open && (run.is_saga() || case.kind != CaseKind::Confirmation);
+        cases.extend(run.cases().filter(entangled).map(|case| case.id));
+        Rows {
+            run: run_row(run),
+            steps: steps.into_iter().map(|id| step_row(run, run.step(id))).collect(),
+            cases: cases.into_iter().filter_map(|id| run.case(id)).map(|case| case_row(run, case)).collect(),
+        }
+    }
+}
+
+fn named_case(what: &What) -> Option<CaseId> {
+    match what {
+        What::CaseOpened { case, .. }
+        | What::CaseRevised { case, .. }
+        | What::CaseDecided { case, .. }
+        | What::CaseParked { case, .. }
+        | What::CaseClosed { case, .. } => Some(*case),
+        _ => None,
+    }
+}
+
+/// PostgreSQL refuses NUL in text, and these columns are only ever shown.
+fn shown(words: &str) -> Value {
+    text(visible(words))
+}
+
+fn run_row(run: &Run) -> Columns {
+    vec![
+        ("id", text(run.id)),
+        ("tenant", text(&run.proposal.tenant)),
+        ("agent", text(&run.proposal.agent)),
+        ("kind", text(run.proposal.kind)),
+        ("state", text(run.state)),
+        ("title", shown(run.title())),
+        ("events", run.events.into()),
+        ("created_at", run.created_at.into()),
+        ("updated_at", run.updated_at.into()),
+        ("due_at", run.due_at().into()),
+    ]
+}
+
+fn step_row(run: &Run, step: &Step) -> Columns {
+    let (plan, first) = (&step.plan, step.submitted.fingerprint);
+    let lane = plan.target.as_ref().map(|target| Digest::of_value(&(&run.proposal.tenant, &step.spec.system, target)));
+    let holds: i64 = match step.state {
+        _ if step.released || lane.is_none() => 0,
+        state if state.is_unknown() || step.after_due => 2,
+        state if state.is_unsent() => 1,
+        _ => 0,
+    };
+    vec![
+        ("id", text(step.id)),
+        ("run", text(run.id)),
+        ("place", run.place(step.id).into()),
+        ("role", text(step.spec.role)),
+        ("parent", or_empty(step.spec.parent)),
+        ("revision", step.revision.into()),
+        ("action", text(&step.spec.action)),
+        ("system", text(&step.spec.system)),
+        ("target", shown(plan.target.as_deref().unwrap_or_default())),
+        ("state", text(step.state)),
+        ("lane", or_empty(lane)),
+        ("holds", holds.into()),
+        ("waits", step.behind.is_some().into()),
+        ("fingerprint", text(plan.fingerprint)),
+        ("first_fingerprint", or_empty(Some(first).filter(|first| *first != plan.fingerprint))),
+        ("counts_until", step.counts_until().unwrap_or(Time::default()).into()),
+    ]
+}
+
+fn or_empty(value: Option<impl std::fmt::Display>) -> Value {
+    value.map_or(text(""), text)
+}
+
+fn case_row(run: &Run, case: &Case) -> Columns {
+    // A closed case's row must not follow its steps, since later changes to them do not rewrite it.
+    let (title, summary, search) = if case.open { described(run, case) } else { Default::default() };
+    let remedies: Vec<String> = run.remedies(case).iter().map(ToString::to_string).collect();
+    vec![
+        ("id", text(case.id)),
+        ("run", text(run.id)),
+        ("tenant", text(&run.proposal.tenant)),
+        ("kind", text(case.kind)),
+        ("open", case.open.into()),
+        ("parked", case.parked.is_some().into()),
+        ("version", case.version.into()),
+        ("title", shown(title)),
+        ("summary", shown(&summary)),
+        ("agent", text(&run.proposal.agent)),
+        ("tier", text(run.subject(case).spec.tier)),
+        ("remedies", text(remedies.join(" "))),
+        ("search", text(visible(&search).to_lowercase())),
+        ("opened_at", case.opened_at.into()),
+        ("due_at", case.due_at.into()),
+    ]
+}
+
+/// A case's title, its second line in a queue, and the words that find it.
+fn described<'a>(run: &'a Run, case: &Case) -> (&'a str, String, String) {
+    let (title, proposal) = (run.case_title(case), &run.proposal);
+    let approvals = run.approvals_needed(case);
+    let summary = match (case.kind, case.parked) {
+        (_, Some(Parked::Until(_))) => format!("waiting · {}", case.why),
+        (_, Some(Parked::Escalated)) => format!("escalated · {}", case.why),
+        (CaseKind::Mismatch, _) => format!("mismatch · {}", case.why),
+        (CaseKind::Confirmation, _) if approvals > 1 => format!("{} of {approvals} approvals", case.approvals.len()),
+        (CaseKind::Confirmation, _) if case.why.is_empty() && case.steps.len() > 1 => {
+            format!("{} · {}", count(case.steps.len(), "step"), proposal.agent)
+        }
+        (CaseKind::Confirmation, _) if case.why.is_empty() => {
+            format!("{} · {}", run.subject(case).spec.tier, proposal.agent)
+        }
+        _ => case.why.clone(),
+    };
+    let mut search = format!(
+        "{title} {summary} {} {} {} {} {} {}",
+        run.title(),
+        case.kind,
+        case.id,
+        run.id,
+        proposal.tenant,
+        proposal.agent
+    );
+    for Step { spec, plan, .. } in run.steps_of(case) {
+        search +=
+            &format!(" {} {} {} {}", spec.action, spec.system, spec.tier, plan.target.as_deref().unwrap_or_default());
+    }
+    (title, summary, search)
+}
+
+impl Store {
+    /// Where the stored rows of `run` differ from those that its events give.
+    pub async fn row_faults(&self, run: &Run) -> Result<Vec<String>> {
+        let steps = run.steps().map(|step| ("steps", step_row(run, step)));
+        let cases = run.cases().map(|case| ("cases", case_row(run, case)));
+        let mut faults = Vec::new();
+        for (table, columns) in [("runs", run_row(run))].into_iter().chain(steps).chain(cases).collect::<Vec<_>>() {
+            let id = columns[0].1.clone();
+            let stored = sql(&format!("SELECT * FROM {table} WHERE id = ?"), [id.clone()]);
+            let differing = stored.first(&self.readers, |row| {
+                let differs = |(name, value): &&(&str, Value)| match value {
+                    Value::Text(value) => row.text(name).ok().as_ref() != Some(value),
+                    Value::Int(value) => row.int(name).ok() != Some(*value),
+                };
+                Ok(columns.iter().filter(differs).map(|(name, _)| *name).collect::<Vec<_>>())
+            });
+            let differing = differing.await?.unwrap_or(vec!["every column"]);
+            faults.extend(differing.into_iter().map(|column| format!("{table} {id:?}: {column}")));
+        }
+        Ok(faults)
+    }
+}

@@ -1,0 +1,176 @@
+//! Hints that the store has changed, so that other processes need not poll fast.
+//!
+//! Processes that share a SQLite file each bind a datagram socket in a private folder. On
+//! PostgreSQL the hint is a NOTIFY, sent outside the transaction because it takes a global lock.
+
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use sqlx::AnyPool;
+use sqlx::postgres::PgListener;
+use tokio::net::UnixDatagram;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinHandle;
+
+use super::connect::Location;
+use super::sql::sql;
+use crate::domain::digest::Digest;
+
+const CHANNEL: &str = "indoubt";
+/// Hints in a burst are merged into one for each such pause.
+const BETWEEN_HINTS: Duration = Duration::from_millis(5);
+/// How often to wake when hints cannot be received.
+const WITHOUT_HINTS: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+enum Medium {
+    Sockets { folder: PathBuf, store: PathBuf },
+    Notify { url: String, pool: AnyPool },
+}
+
+pub struct Wake {
+    local: watch::Sender<()>,
+    medium: Medium,
+    pending: Arc<Notify>,
+    announced: AtomicBool,
+    announcer: JoinHandle<()>,
+    listener: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Wake {
+    pub fn new(location: &Location, pool: AnyPool) -> Wake {
+        let medium = match location {
+            Location::Postgres(url) => Medium::Notify { url: url.clone(), pool },
+            Location::Sqlite(path) => {
+                let store = path.canonicalize().unwrap_or_else(|_| path.clone());
+                let name = Digest::of(&[store.as_os_str().as_encoded_bytes()]).to_string();
+                // Not in the home: a socket's path must be short, and a socket breaks a copy of its folder.
+                Medium::Sockets { folder: std::env::temp_dir().join(format!("indoubt-{}", &name[..16])), store }
+            }
+        };
+        let pending = Arc::new(Notify::new());
+        let (others, due) = (medium.clone(), pending.clone());
+        let announcer = tokio::spawn(async move {
+            loop {
+                due.notified().await;
+                others.tell().await;
+                tokio::time::sleep(BETWEEN_HINTS).await;
+            }
+        });
+        Wake {
+            local: watch::Sender::new(()),
+            medium,
+            pending,
+            announced: false.into(),
+            announcer,
+            listener: Mutex::default(),
+        }
+    }
+
+    pub fn announce(&self) {
+        self.local.send_replace(());
+        self.announced.store(true, Ordering::Relaxed);
+        self.pending.notify_one();
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        let mut listener = self.listener.lock().unwrap_or_else(PoisonError::into_inner);
+        listener.get_or_insert_with(|| tokio::spawn(self.medium.clone().listen(self.local.clone())));
+        self.local.subscribe()
+    }
+
+    /// Sends a last hint, since a short command may end before the announcer's turn.
+    pub async fn close(&self) {
+        self.announcer.abort();
+        let listener = self.listener.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(listener) = listener {
+            listener.abort();
+            let _ = listener.await;
+        }
+        if self.announced.load(Ordering::Relaxed) {
+            self.medium.tell().await;
+        }
+    }
+}
+
+impl Drop for Wake {
+    fn drop(&mut self) {
+        self.announcer.abort();
+        self.listener.get_mut().unwrap_or_else(PoisonError::into_inner).iter().for_each(JoinHandle::abort);
+    }
+}
+
+impl Medium {
+    async fn tell(&self) {
+        match self {
+            Medium::Notify { pool, .. } => drop(sql(&format!("NOTIFY {CHANNEL}"), []).run(pool).await),
+            Medium::Sockets { folder, store } => drop(tell_sockets(folder, store)),
+        }
+    }
+
+    async fn listen(self, local: watch::Sender<()>) {
+        loop {
+            match &self {
+                Medium::Notify { url, .. } => drop(hear_notifications(url, &local).await),
+                Medium::Sockets { folder, store } => drop(hear_datagrams(folder, store, &local).await),
+            }
+            local.send_replace(());
+            tokio::time::sleep(WITHOUT_HINTS).await;
+        }
+    }
+}
+
+/// The temporary folder is shared, so ours is used only if it belongs to the store's owner.
+fn require_ours(folder: &Path, store: &Path) -> std::io::Result<()> {
+    let (folder, store) = (folder.symlink_metadata()?, store.metadata()?);
+    if folder.is_dir() && folder.uid() == store.uid() {
+        Ok(())
+    } else {
+        Err(std::io::ErrorKind::PermissionDenied.into())
+    }
+}
+
+fn tell_sockets(folder: &Path, store: &Path) -> std::io::Result<()> {
+    require_ours(folder, store)?;
+    let socket = std::os::unix::net::UnixDatagram::unbound()?;
+    socket.set_nonblocking(true)?;
+    for path in std::fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
+        if socket.send_to(b"!", &path).is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused) {
+            // Its process was killed.
+            let _ = std::fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
+
+/// Removes a folder when dropped, if it is empty by then.
+struct Tidy<'a>(&'a Path);
+
+impl Drop for Tidy<'_> {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir(self.0);
+    }
+}
+
+async fn hear_datagrams(folder: &Path, store: &Path, local: &watch::Sender<()>) -> std::io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let _tidy = Tidy(folder);
+    require_ours(folder, store)?;
+    let socket = tempfile::Builder::new().make_in(folder, |path| UnixDatagram::bind(path))?;
+    loop {
+        socket.as_file().recv(&mut [0]).await?;
+        local.send_replace(());
+    }
+}
+
+async fn hear_notifications(url: &str, local: &watch::Sender<()>) -> sqlx::Result<()> {
+    let mut listener = PgListener::connect(url).await?;
+    listener.listen(CHANNEL).await?;
+    loop {
+        local.send_replace(());
+        listener.try_recv().await?;
+    }
+}

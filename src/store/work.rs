@@ -1,0 +1,80 @@
+//! What workers ask: which runs are due, whose turn it is on a target, and who else is alive.
+
+use sqlx::{Any, Executor};
+
+use super::Store;
+use super::sql::{sql, text};
+use crate::domain::error::Result;
+use crate::domain::ids::{RunId, StepId, WorkerId};
+use crate::domain::time::{Span, Time};
+
+/// A worker that has not been heard of for this long counts as gone.
+const SILENT_AFTER: Span = Span::seconds(7);
+
+/// Step `o` is ahead of step `s`: in flight or in doubt on the same target, or earlier in line.
+/// An undo does not wait for its own run, which a person has chosen to undo despite a doubt.
+const AHEAD: &str = "o.lane = s.lane AND o.holds > 0 AND o.id <> s.id AND (o.run <> s.run OR s.role = 'write') \
+    AND (o.holds = 2 OR (s.holds < 2 AND (o.turn, o.place) < (s.turn, s.place)))";
+
+pub(super) async fn ahead_of<'c>(db: impl Executor<'c, Database = Any>, step: StepId) -> Result<Option<StepId>> {
+    let query = format!("SELECT o.id FROM steps s JOIN steps o ON {AHEAD} WHERE s.id = ? LIMIT 1");
+    sql(&query, [text(step)]).first(db, |row| row.parsed("id")).await
+}
+
+impl Store {
+    pub async fn ahead_of(&self, step: StepId) -> Result<Option<StepId>> {
+        ahead_of(&self.readers, step).await
+    }
+
+    /// Blocked steps that nothing is ahead of any more.
+    pub async fn freed_steps(&self, limit: usize) -> Result<Vec<(RunId, StepId)>> {
+        let query = format!(
+            "SELECT s.run, s.id FROM steps s WHERE s.waits = 1 AND NOT EXISTS (SELECT 1 FROM steps o WHERE {AHEAD}) LIMIT ?"
+        );
+        sql(&query, [limit.into()]).all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?))).await
+    }
+
+    /// The steps of other runs that are held up by the steps `ours`, first in line first.
+    pub async fn held_up_by(&self, ours: &[StepId], limit: usize) -> Result<Vec<(RunId, StepId)>> {
+        sql(&format!("SELECT DISTINCT s.run, s.id, s.turn FROM steps o JOIN steps s ON {AHEAD}"), [])
+            .and("WHERE s.waits = 1 AND o.id IN", [])
+            .list(ours.iter().map(text))
+            .and("ORDER BY s.turn LIMIT ?", [limit.into()])
+            .all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?)))
+            .await
+    }
+
+    /// The runs that have something due by `time`, soonest first.
+    pub async fn due_by(&self, time: Time, limit: usize) -> Result<Vec<(RunId, Time)>> {
+        // The first test is what lets SQLite use the partial index.
+        sql("SELECT id, due_at FROM runs WHERE due_at < 9223372036854775807 AND due_at <= ?", [time.into()])
+            .and("ORDER BY due_at, id LIMIT ?", [limit.into()])
+            .all(&self.readers, |row| Ok((row.parsed("id")?, row.time("due_at")?)))
+            .await
+    }
+
+    pub async fn beat(&self, worker: WorkerId, now: Time) -> Result<()> {
+        sql(
+            "INSERT INTO workers VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at",
+            [text(worker), now.into()],
+        )
+        .run(&self.writers)
+        .await
+        .map(drop)
+    }
+
+    /// Forgets `worker`, and any that were killed before they could say so.
+    pub async fn retire(&self, worker: WorkerId, now: Time) -> Result<()> {
+        let long_gone = now.millis() - Span::hours(1).millis();
+        sql("DELETE FROM workers WHERE id = ? OR seen_at < ?", [text(worker), long_gone.into()])
+            .run(&self.writers)
+            .await
+            .map(drop)
+    }
+
+    pub async fn has_live_worker(&self, now: Time) -> Result<bool> {
+        let query =
+            sql("SELECT id FROM workers WHERE seen_at > ? LIMIT 1", [(now.millis() - SILENT_AFTER.millis()).into()]);
+        Ok(query.first(&self.readers, |_| Ok(())).await?.is_some())
+    }
+}

@@ -1,0 +1,145 @@
+//! The one writer of a process. It groups the changes that are waiting into one commit.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sqlx::{AnyConnection, AnyPool};
+use tokio::sync::{mpsc, oneshot};
+
+use super::commit::{Change, Conflict};
+use super::sql::{CHUNK, Value, sql, text};
+use super::wake::Wake;
+use crate::domain::chain::{Chain, Purpose, Sealer, link};
+use crate::domain::digest::{Digest, to_json};
+use crate::domain::error::{Kind, Result};
+use crate::domain::event::{Entry, Event, FORMAT};
+use crate::domain::world::World;
+
+const LARGEST_GROUP: usize = 128;
+const QUEUE_LENGTH: usize = 1024;
+
+type Verdict = Result<(), Conflict>;
+type Job = (Change, oneshot::Sender<Result<Verdict>>);
+
+pub struct Writer(mpsc::Sender<Job>);
+
+impl Writer {
+    pub fn start(pool: AnyPool, sealer: Arc<dyn Sealer>, world: Arc<dyn World>, wake: Arc<Wake>) -> Writer {
+        let (jobs, queue) = mpsc::channel(QUEUE_LENGTH);
+        tokio::spawn(Scribe { pool, sealer, world, wake }.serve(queue));
+        Writer(jobs)
+    }
+
+    pub async fn commit(&self, change: Change) -> Result<Verdict> {
+        let (reply, verdict) = oneshot::channel();
+        // If the writer has gone, the reply's sender is dropped, which is reported below.
+        let _ = self.0.send((change, reply)).await;
+        verdict.await.map_err(|_| Kind::Unavailable.because("the store's writer has stopped"))?
+    }
+}
+
+struct Scribe {
+    pool: AnyPool,
+    sealer: Arc<dyn Sealer>,
+    world: Arc<dyn World>,
+    wake: Arc<Wake>,
+}
+
+struct Head {
+    seq: i64,
+    hash: Digest,
+}
+
+impl Scribe {
+    async fn serve(self, mut queue: mpsc::Receiver<Job>) {
+        let mut jobs = Vec::new();
+        while queue.recv_many(&mut jobs, LARGEST_GROUP).await > 0 {
+            let (changes, replies): (Vec<_>, Vec<_>) = jobs.drain(..).unzip();
+            let verdicts = match self.commit_group(&changes).await {
+                Ok(verdicts) => verdicts.into_iter().map(Ok).collect(),
+                Err(error) if changes.len() == 1 => vec![Err(error)],
+                Err(_) => self.commit_singly(&changes).await,
+            };
+            if verdicts.contains(&Ok(Ok(()))) {
+                self.wake.announce();
+            }
+            for (reply, verdict) in replies.into_iter().zip(verdicts) {
+                let _ = reply.send(verdict);
+            }
+        }
+    }
+
+    /// One bad change must not take the rest of its group with it.
+    async fn commit_singly(&self, changes: &[Change]) -> Vec<Result<Verdict>> {
+        let mut verdicts = Vec::new();
+        for change in changes.chunks(1) {
+            verdicts.push(self.commit_group(change).await.map(|verdicts| verdicts[0]));
+        }
+        verdicts
+    }
+
+    async fn commit_group(&self, changes: &[Change]) -> Result<Vec<Verdict>> {
+        let mut transaction = self.pool.begin().await?;
+        let mut by_chain = BTreeMap::<&Chain, Vec<usize>>::new();
+        changes.iter().enumerate().for_each(|(at, change)| by_chain.entry(&change.chain).or_default().push(at));
+        let mut verdicts = vec![Ok(()); changes.len()];
+        let mut events = Vec::new();
+        // Heads are locked in the order of their names, so that two processes cannot deadlock.
+        for (chain, places) in by_chain {
+            let mut head = lock_head(&mut transaction, chain).await?;
+            for at in places {
+                verdicts[at] = changes[at].write(&mut transaction, head.seq).await?;
+                if verdicts[at].is_ok() {
+                    events.extend(changes[at].entries.iter().map(|entry| self.append(&mut head, chain, entry)));
+                }
+            }
+            sql("UPDATE chains SET seq = ?, hash = ? WHERE chain = ?", [head.seq.into(), text(head.hash), text(chain)])
+                .run(&mut *transaction)
+                .await?;
+        }
+        let mut events = events.into_iter().peekable();
+        while events.peek().is_some() {
+            let columns = "chain, seq, run, n, recorded_at, body, previous, hash, key_id, mac, signature";
+            let insert = sql(&format!("INSERT INTO events ({columns}) VALUES"), []).rows(events.by_ref().take(CHUNK));
+            insert.run(&mut *transaction).await?;
+        }
+        transaction.commit().await?;
+        Ok(verdicts)
+    }
+
+    /// Links `entry` after `head`, and returns its row.
+    fn append(&self, head: &mut Head, chain: &Chain, entry: &Entry) -> Vec<Value> {
+        let (seq, recorded_at, previous) = (head.seq + 1, self.world.now(), head.hash);
+        let (chain, salt) = (chain.clone(), self.world.random());
+        let event = Event { format: FORMAT, chain, seq, salt, recorded_at, entry: entry.clone() };
+        let body = to_json(&event);
+        let hash = link(previous, body.as_bytes());
+        let (key_id, mac) = self.sealer.seal(hash);
+        let signature = match event.chain {
+            Chain::Installation => self.sealer.sign(Purpose::Roster, hash.bytes()).0,
+            Chain::Tenant(_) => String::new(),
+        };
+        *head = Head { seq, hash };
+        vec![
+            text(event.chain),
+            seq.into(),
+            entry.run.map_or(text(""), text),
+            entry.n.into(),
+            recorded_at.into(),
+            Value::Text(body),
+            text(previous),
+            text(hash),
+            key_id.into(),
+            text(mac),
+            Value::Text(signature),
+        ]
+    }
+}
+
+/// Writing the head row first is what takes the lock, on both databases.
+async fn lock_head(db: &mut AnyConnection, chain: &Chain) -> Result<Head> {
+    let lock = sql("INSERT INTO chains (chain, seq, hash) VALUES (?, 0, ?)", [text(chain), text(Digest::default())])
+        .and("ON CONFLICT (chain) DO UPDATE SET seq = chains.seq RETURNING seq, hash", []);
+    let head = lock.first(db, |row| Ok(Head { seq: row.int("seq")?, hash: row.parsed("hash")? })).await?;
+    head.ok_or_else(|| Kind::Damaged.because(format!("the head of {chain} cannot be locked")))
+}

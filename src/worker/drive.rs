@@ -1,0 +1,113 @@
+//! Takes one run as far as it can go for now.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Worker;
+use super::job::Job;
+use crate::contract::Access;
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::{RunId, StepId};
+use crate::domain::run::{Fact, Run, Task};
+use crate::domain::step::StepState;
+
+const JOBS_AT_ONCE: usize = 8;
+/// How often a run is read again while one of its calls is out.
+const WHILE_BUSY: Duration = Duration::from_millis(200);
+/// How long a worker leaves a step to others that may be better placed.
+const HEAD_START: Duration = Duration::from_secs(2);
+/// How many rounds of freed runs a single command sees through.
+const MOST_ROUNDS: usize = 100;
+
+impl Worker {
+    /// Returns once nothing is due, and no call is out.
+    pub(super) async fn drive(self: Arc<Self>, id: RunId) -> Result<()> {
+        let run = Arc::new(Mutex::new(self.site.store.run(id).await?));
+        let (mut jobs, mut busy) = (JoinSet::new(), HashSet::new());
+        let mut outcome = Ok(());
+        loop {
+            // After an error nothing new starts, but a send that is out must still record its reply.
+            if outcome.is_ok() && !self.stopping.load(Ordering::Relaxed) {
+                match self.due_tasks(&run, &busy).await {
+                    Ok(tasks) => tasks.into_iter().for_each(|(step, task)| {
+                        busy.insert(step);
+                        let (worker, run) = (self.clone(), run.clone());
+                        jobs.spawn(async move { (step, Job::perform(&worker, &run, step, task).await) });
+                    }),
+                    Err(error) => outcome = Err(error),
+                }
+            }
+            match timeout(WHILE_BUSY, jobs.join_next()).await {
+                Err(_) => {}
+                Ok(None) => return outcome,
+                Ok(Some(Ok((step, done)))) => {
+                    busy.remove(&step);
+                    outcome = outcome.and(done);
+                }
+                Ok(Some(Err(panic))) => outcome = Err(Kind::Damaged.because(panic.to_string())),
+            }
+        }
+    }
+
+    async fn due_tasks(&self, run: &Mutex<Run>, busy: &HashSet<StepId>) -> Result<Vec<(StepId, Task)>> {
+        let (tasks, reachable) = self.agenda(&mut *run.lock().await, busy).await?;
+        if reachable {
+            return Ok(tasks);
+        }
+        // A workbench in a shell without the credentials must not get in the way of a server that has them.
+        sleep(HEAD_START).await;
+        Ok(self.agenda(&mut *run.lock().await, busy).await?.0)
+    }
+
+    /// The tasks that are due, and whether this worker has the credentials for them.
+    async fn agenda(&self, run: &mut Run, busy: &HashSet<StepId>) -> Result<(Vec<(StepId, Task)>, bool)> {
+        self.site.store.catch_up(run).await?;
+        let now = self.site.now();
+        if run.next_timer().is_some_and(|at| at <= now) {
+            self.site.apply(run, &Fact::Tick, &self.actor(), |_| {}).await?;
+        }
+        let due = run.agenda().filter(|(at, step, _)| *at <= now && !busy.contains(step));
+        let tasks: Vec<_> = due.take(JOBS_AT_ONCE - busy.len()).map(|(_, step, task)| (step, task)).collect();
+        let contract = self.site.contract(run.proposal.contract_version).await?;
+        let reachable =
+            tasks.iter().filter_map(|(step, _)| contract.systems.get(&run.step(*step).spec.system)).all(|system| {
+                [Access::Read, Access::Write].into_iter().all(|access| self.site.endpoint(system, access).is_ok())
+            });
+        Ok((tasks, reachable))
+    }
+
+    /// For a command that has just given `id` work. A live worker gets to do it, and the command
+    /// waits a moment for the outcome. Without one, the command does the work itself.
+    pub async fn see_through(self: &Arc<Self>, id: RunId) -> Result<()> {
+        let store = &self.site.store;
+        if store.has_live_worker(self.site.now()).await? {
+            let (mut run, deadline) = (store.run(id).await?, Instant::now() + HEAD_START);
+            let (mut changes, known) = (store.changes(), run.events);
+            let in_flight = |run: &Run| run.steps().any(|step| step.state == StepState::Sending);
+            while (run.due_at() <= self.site.now() || in_flight(&run)) && Instant::now() < deadline {
+                let _ = timeout(WHILE_BUSY / 4, changes.changed()).await;
+                store.catch_up(&mut run).await?;
+            }
+            if run.events > known || run.due_at() > self.site.now() {
+                return Ok(());
+            }
+        }
+        self.clone().drive(id).await?;
+        for _ in 0..MOST_ROUNDS {
+            let freed = self.free_steps().await?;
+            if freed.is_empty() {
+                break;
+            }
+            for id in freed {
+                self.clone().drive(id).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,167 @@
+//! Read-only looks for a step's effect.
+
+use super::job::Job;
+use crate::contract::{More, Probe, System, Vars};
+use crate::domain::error::Result;
+use crate::domain::json::Json;
+use crate::domain::limits;
+use crate::domain::run::Work;
+use crate::domain::step::{Finding, Look, Sides, Snapshot, Step};
+use crate::domain::wire::{Exchange, Reply, Request};
+
+/// What the read and the probe of one step showed.
+pub struct Sight {
+    pub finding: Finding,
+    pub summary: String,
+    /// `None` if nothing could be seen.
+    pub sides: Option<Sides>,
+    pub snapshot: Option<Snapshot>,
+    /// The probe's records, if it saw the whole list or found ours.
+    pub records: Option<Vec<Json>>,
+    pub result: Option<Json>,
+    /// Whether the target shows what the step was expected to do.
+    pub as_expected: bool,
+}
+
+impl Job<'_> {
+    pub async fn look(&mut self) -> Result<Work> {
+        let (step, mut exchanges) = (self.step.clone(), Vec::new());
+        let sight = match { self.run.lock().await.looks_for_undo(&step) } {
+            true => self.sight_of_undo(&mut exchanges).await?,
+            false => self.sight_of(&step, &mut exchanges).await?,
+        };
+        let drafter = &mut self.drafter;
+        let evidence = sight.sides.map(|sides| drafter.keep(&sides));
+        // A list can be long and ever-changing, so it is kept only when it tells something new.
+        let same = |(_, last): &&(_, Look)| {
+            (last.finding, last.evidence, &last.summary) == (sight.finding, evidence, &sight.summary)
+        };
+        let exchanges = step
+            .last_look
+            .as_ref()
+            .filter(same)
+            .map_or_else(|| Some(drafter.keep(&exchanges)), |(_, last)| last.exchanges);
+        Ok(Work::Looked(Look {
+            finding: sight.finding,
+            evidence,
+            target_version: sight.snapshot.map(|snapshot| drafter.seen(&snapshot).version),
+            result: sight.result.map(|result| drafter.keep(&result)),
+            summary: sight.summary,
+            exchanges,
+        }))
+    }
+
+    pub async fn sight_of(&mut self, step: &Step, exchanges: &mut Vec<Exchange>) -> Result<Sight> {
+        let vars = self.vars(step).await?;
+        let mut sight = self.sight_by_read(step, &vars, exchanges).await?;
+        let action = self.drafter.contract.action(&step.spec.action)?;
+        let Some(probe) = &action.probe else { return Ok(sight) };
+        let listed = self.list(probe, self.drafter.contract.system_of(action), &vars, exchanges).await;
+        let (records, whole, wanted) = match (listed, probe.wanted(&vars)) {
+            (Ok((records, whole)), Ok(wanted)) => (records, whole, wanted),
+            (Err(why), _) | (_, Err(why)) => {
+                return Ok(Sight {
+                    finding: Finding::Inconclusive,
+                    summary: format!("the probe failed: {why}"),
+                    result: None,
+                    ..sight
+                });
+            }
+        };
+        let age = self.site.now() - step.attempts.last().map_or(step.added_at, |attempt| attempt.at);
+        (sight.finding, sight.summary) = probe.judge(&records, &wanted, whole, age);
+        if sight.finding == Finding::Absent && sight.as_expected {
+            (sight.finding, sight.summary) =
+                (Finding::Inconclusive, "no record of it is listed, but the target shows its change".into());
+        }
+        let sides = sight.sides.get_or_insert_with(|| Sides { before: None, ours: Json::Null, theirs: Json::Null });
+        sides.set_records(&wanted, &records);
+        Ok(Sight {
+            result: records.first().cloned(),
+            records: (whole || !records.is_empty()).then_some(records),
+            ..sight
+        })
+    }
+
+    /// Anyone could have made the same change, so a read alone settles only what can be taken back.
+    async fn sight_by_read(&self, step: &Step, vars: &Vars, exchanges: &mut Vec<Exchange>) -> Result<Sight> {
+        let mut sight = Sight {
+            finding: Finding::Inconclusive,
+            summary: "there is nothing to read yet".into(),
+            sides: None,
+            snapshot: None,
+            records: None,
+            result: None,
+            as_expected: false,
+        };
+        let (snapshot, body) = match self.read(step, vars, exchanges).await? {
+            Ok(Some(read)) => read,
+            Ok(None) => return Ok(sight),
+            Err(why) => return Ok(Sight { summary: format!("the read failed: {why}"), ..sight }),
+        };
+        let (before, expect) = (vars.before(), self.stored.get::<Json>(step.plan.expect));
+        let shows = |state: &Json| expect.as_ref().is_some_and(|expect| state.shows(expect));
+        sight.as_expected = shows(&snapshot.state) && !before.is_some_and(shows);
+        sight.summary = match (sight.as_expected, before.is_some_and(|before| before.same(&snapshot.state))) {
+            (true, _) => "the target shows the expected change",
+            (false, true) => "the target is as it was before",
+            (false, false) => "the target has changed, but not as expected",
+        }
+        .into();
+        if sight.as_expected && !step.spec.tier.is_irreversible() {
+            (sight.finding, sight.result) = (Finding::Applied, Some(body));
+        }
+        let base = before.cloned().unwrap_or_default();
+        let ours = expect.map_or_else(|| base.clone(), |expect| base.with(&expect));
+        sight.sides = Some(Sides { before: before.cloned(), ours, theirs: snapshot.state.clone() });
+        Ok(Sight { snapshot: Some(snapshot), ..sight })
+    }
+
+    /// The target's state and the reply's body. `None` if there is nothing to read.
+    pub async fn read(
+        &self,
+        step: &Step,
+        vars: &Vars,
+        exchanges: &mut Vec<Exchange>,
+    ) -> Result<Result<Option<(Snapshot, Json)>, String>> {
+        let action = self.drafter.contract.action(&step.spec.action)?;
+        let reading = async {
+            let Some(read) = &action.read else { return Ok(None) };
+            let Some(request) = read.request(vars)? else { return Ok(None) };
+            let reply = self.fetch(self.drafter.contract.system_of(action), request, exchanges).await?;
+            Ok(Some((read.snapshot(vars, &reply)?, reply.json().unwrap_or_default())))
+        };
+        Ok(reading.await)
+    }
+
+    /// Our records from every page, and whether every page was seen.
+    async fn list(
+        &self,
+        probe: &Probe,
+        system: &System,
+        vars: &Vars,
+        exchanges: &mut Vec<Exchange>,
+    ) -> Result<(Vec<Json>, bool), String> {
+        let (mut records, mut page) = (Vec::new(), None);
+        for _ in 0..limits::PROBE_PAGES {
+            let reply = self.fetch(system, probe.request(vars, page.as_ref())?, exchanges).await?;
+            let (found, more) = probe.page(vars, &reply)?;
+            // A list that shifts while it is paged through can show one record twice.
+            let new: Vec<Json> = found.into_iter().filter(|record| !records.contains(record)).collect();
+            records.extend(new);
+            match more {
+                More::Nothing => return Ok((records, true)),
+                More::At(next) if page.as_ref() != Some(&next) => page = Some(next),
+                More::At(_) | More::Unreachable => break,
+            }
+        }
+        Ok((records, false))
+    }
+
+    async fn fetch(&self, system: &System, request: Request, exchanges: &mut Vec<Exchange>) -> Result<Reply, String> {
+        let delivery = self.site.fetch(system, &request).await;
+        let reply = delivery.reply().cloned();
+        exchanges.push(Exchange { request, delivery });
+        reply
+    }
+}

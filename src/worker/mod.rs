@@ -1,0 +1,159 @@
+//! Applies decisions, sends writes, probes, and sweeps for what has got stuck.
+//!
+//! Any number of workers can share a store. They need no locks of their own: of two that try the
+//! same transition, the store takes one.
+
+mod decisions;
+mod drive;
+mod job;
+mod look;
+mod send;
+mod undo;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout};
+
+use crate::domain::error::{Kind, Result};
+use crate::domain::event::Actor;
+use crate::domain::ids::{RunId, WorkerId};
+use crate::domain::run::{Fact, Work};
+use crate::domain::time::Span;
+use crate::site::Site;
+
+const RUNS_AT_ONCE: usize = 128;
+/// The longest sleep. A sweep after it makes up for any hint that was lost.
+const POLL: Span = Span::seconds(1);
+const BEAT: Duration = Duration::from_secs(2);
+/// How long a worker that is told to stop waits for replies. A send that takes longer ends in doubt.
+const FINISH_WITHIN: Duration = Duration::from_secs(5);
+
+pub struct Worker {
+    site: Arc<Site>,
+    id: WorkerId,
+    stopping: AtomicBool,
+}
+
+/// The runs that this worker has in hand, and those that it leaves alone after an error.
+#[derive(Default)]
+struct Hand {
+    drivers: JoinSet<Result<()>>,
+    driving: HashMap<tokio::task::Id, RunId>,
+    resting: HashMap<RunId, Instant>,
+}
+
+impl Worker {
+    pub fn new(site: Arc<Site>) -> Result<Arc<Worker>> {
+        site.keys()?;
+        let id = WorkerId::new(site.now(), site.setup.world.random());
+        Ok(Arc::new(Worker { site, id, stopping: false.into() }))
+    }
+
+    /// Works until `stop` resolves.
+    pub async fn serve(self: Arc<Self>, stop: impl Future<Output = ()>) {
+        let mut hand = Hand::default();
+        tokio::select! {
+            () = stop => {}
+            () = self.work(&mut hand) => {}
+            () = self.take_decisions() => {}
+            () = self.beat() => {}
+        }
+        self.stopping.store(true, Ordering::Relaxed);
+        let _ = timeout(FINISH_WITHIN, hand.drivers.join_all()).await;
+        let _ = timeout(BEAT, self.site.store.retire(self.id, self.site.now())).await;
+    }
+
+    async fn beat(&self) {
+        loop {
+            // The sweep reports a store that is down.
+            let _ = self.site.store.beat(self.id, self.site.now()).await;
+            tokio::time::sleep(BEAT).await;
+        }
+    }
+
+    async fn take_decisions(&self) {
+        let mut changes = self.site.store.changes();
+        loop {
+            if let Err(error) = self.apply_decisions().await {
+                tracing::warn!("a decision is still waiting: {error}");
+                tokio::time::sleep(POLL.duration()).await;
+            }
+            let _ = timeout(POLL.duration(), changes.changed()).await;
+        }
+    }
+
+    async fn work(self: &Arc<Self>, hand: &mut Hand) {
+        let mut changes = self.site.store.changes();
+        loop {
+            let pause = self.sweep(hand).await.unwrap_or_else(|error| {
+                tracing::warn!("{error}");
+                POLL
+            });
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = tokio::time::sleep(pause.duration()) => {}
+                Some(done) = hand.drivers.join_next_with_id() => hand.put_down(done),
+            }
+        }
+    }
+
+    /// Picks up every run that has something due. Returns how long it is until the next.
+    async fn sweep(self: &Arc<Self>, hand: &mut Hand) -> Result<Span> {
+        self.free_steps().await?;
+        hand.resting.retain(|_, until| *until > Instant::now());
+        let now = self.site.now();
+        for (run, due_at) in self.site.store.due_by(now + POLL, RUNS_AT_ONCE + hand.resting.len()).await? {
+            if due_at > now {
+                return Ok(due_at - now);
+            }
+            let taken = hand.resting.contains_key(&run) || hand.driving.values().any(|driven| *driven == run);
+            if !taken && hand.driving.len() < RUNS_AT_ONCE {
+                hand.driving.insert(hand.drivers.spawn(self.clone().drive(run)).id(), run);
+            }
+        }
+        Ok(POLL)
+    }
+
+    /// Queues the steps that no longer wait for another write. Returns their runs.
+    async fn free_steps(&self) -> Result<Vec<RunId>> {
+        let mut runs = Vec::new();
+        for (id, step) in self.site.store.freed_steps(RUNS_AT_ONCE).await? {
+            let free = async {
+                let mut run = self.site.store.run(id).await?;
+                let Some(as_of) = run.find_step(step).map(|step| step.last_event) else { return Ok(Vec::new()) };
+                let fact = Fact::Worked { step, as_of, work: Box::new(Work::Ahead(None)) };
+                self.site.apply(&mut run, &fact, &self.actor(), |_| {}).await
+            };
+            match free.await {
+                Ok(entries) => runs.extend(entries.first().map(|_| id)),
+                Err(error) => tracing::warn!("run {id}: {error}"),
+            }
+        }
+        Ok(runs)
+    }
+
+    fn actor(&self) -> Actor {
+        Actor::Worker(self.id)
+    }
+}
+
+impl Hand {
+    fn put_down(&mut self, done: Result<(tokio::task::Id, Result<()>), tokio::task::JoinError>) {
+        let (task, outcome) = done.unwrap_or_else(|panic| (panic.id(), Err(Kind::Damaged.because(panic.to_string()))));
+        if let (Some(run), Err(error)) = (self.driving.remove(&task), outcome) {
+            let rest = match error.kind {
+                Kind::Conflict => Duration::from_millis(100),
+                Kind::Unavailable => POLL.duration(),
+                _ => Duration::from_secs(60),
+            };
+            if error.kind != Kind::Conflict {
+                tracing::warn!("run {run}: {}", error.in_full());
+            }
+            self.resting.insert(run, Instant::now() + rest);
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The one place where a write leaves, and the tasks just before and after it.
+
+use std::time::Duration;
+
+use super::job::Job;
+use crate::contract::Access;
+use crate::domain::error::{Kind, Result};
+use crate::domain::event::What;
+use crate::domain::ids::StepId;
+use crate::domain::json::Json;
+use crate::domain::outcome::{Answer, Outcome, classify};
+use crate::domain::params::{self, Source};
+use crate::domain::run::{Fact, Ready, Work};
+use crate::domain::step::{Plan, Snapshot, Step, Ticket};
+use crate::domain::time::Span;
+use crate::domain::wire::{Delivery, Endpoint, Request};
+use crate::site::{Drafted, Earlier, Sketch};
+
+/// A reply is worth waiting for a store that is briefly down. After this it is left in doubt.
+const RECORDING_TRIES: usize = 30;
+
+impl Job<'_> {
+    pub async fn send(&mut self) -> Result<()> {
+        let contract = self.drafter.contract.clone();
+        let action = contract.action(&self.step.spec.action)?;
+        if let ahead @ Some(_) = self.site.store.ahead_of(self.step.id).await? {
+            return self.finish(Work::Ahead(ahead)).await.map(drop);
+        }
+        let endpoint = match self.site.endpoint(contract.system_of(action), Access::Write) {
+            Ok(endpoint) => endpoint,
+            Err(why) => return self.finish(Work::Unready(why)).await.map(drop),
+        };
+        let work = self.recheck().await?;
+        let ticket = self.finish(work).await?.into_iter().find_map(|entry| match entry.what {
+            What::StepSending { ticket } => Some(ticket),
+            _ => None,
+        });
+        // Only a `sending` that this very job committed lets it send.
+        let Some(ticket) = ticket else { return Ok(()) };
+        let answer = self.carry(&ticket, &endpoint).await?;
+        self.record(&Fact::Answered { step: self.step.id, attempt: ticket.attempt, answer }).await
+    }
+
+    /// Makes the step afresh, from the target as it is now and under the newest rules.
+    async fn recheck(&mut self) -> Result<Work> {
+        let followers: Vec<Step> = match self.step.resend {
+            Some(_) => Vec::new(),
+            None => self.run.lock().await.followers(&self.step).into_iter().cloned().collect(),
+        };
+        let mut drafts = self.redraft(&[vec![self.step.clone()], followers].concat()).await?;
+        if let Some(why) = drafts.iter().find_map(|(_, draft)| draft.plan.unread.as_ref()) {
+            return Ok(Work::Unready(format!("the target could not be read: {why}")));
+        }
+        let (_, own) = drafts.remove(0);
+        if let Some(why) = own.unfit {
+            return Ok(Work::Unfit(why));
+        }
+        let first_request = self.step.attempts.last().map(|attempt| attempt.ticket.external_request);
+        self.load([self.step.resend.as_ref().and(self.step.plan.expect), first_request]).await?;
+        let expected = own.state.zip(self.stored.get::<Json>(self.step.plan.expect));
+        Ok(Work::Ready(Ready {
+            plan: own.plan,
+            followers: drafts.into_iter().map(|(id, draft)| (id, draft.plan)).collect(),
+            shows_effect: expected.is_some_and(|(state, expect)| state.shows(&expect)),
+            // Read last, since the reads above may have taken long.
+            roster: self.site.roster().await?,
+        }))
+    }
+
+    async fn redraft(&mut self, steps: &[Step]) -> Result<Vec<(StepId, Drafted)>> {
+        let mut sketches = Vec::new();
+        for step in steps {
+            sketches.push(self.sketch(step).await?);
+        }
+        let drafts = self.drafter.plans(&sketches).await?.into_iter().zip(steps);
+        Ok(drafts
+            .map(|(draft, step)| (step.id, Drafted { plan: draft.plan.continuing(&step.plan), ..draft }))
+            .collect())
+    }
+
+    async fn carry(&mut self, ticket: &Ticket, endpoint: &Endpoint) -> Result<Answer> {
+        let request =
+            self.drafter.payloads.get(ticket.external_request).or_else(|| self.stored.get(ticket.external_request));
+        let vars = self.vars_of_send(ticket)?;
+        let started = self.site.now();
+        let request: Request = match request {
+            Some(request) if started <= ticket.expires_at => request,
+            Some(_) => {
+                return Ok(Answer::without_reply(Outcome::NotSent, "the worker stalled before sending", Span::ZERO));
+            }
+            None => return Ok(Answer::without_reply(Outcome::NotSent, "the request is no longer stored", Span::ZERO)),
+        };
+        let delivery = self.site.setup.transport.send(endpoint, &request).await;
+        let (now, contract) = (self.site.now(), self.drafter.contract.clone());
+        let action = contract.action(&self.step.spec.action)?;
+        let mut answer = classify(&delivery, now - started, now, |reply, body| action.outcome(&vars, reply, body));
+        self.drafter.payloads = Default::default();
+        answer.external_response = Some(self.drafter.keep(&delivery));
+        if let (Outcome::Applied, Delivery::Answered(reply)) = (answer.outcome, &delivery) {
+            answer.result = reply.json().ok().map(|body| self.drafter.keep(&body));
+        }
+        Ok(answer)
+    }
+
+    fn vars_of_send(&self, ticket: &Ticket) -> Result<crate::contract::Vars> {
+        let params: Json = self.stored.require(self.step.plan.params)?;
+        let vars = crate::contract::Vars::new(&self.drafter.origin, self.step.id, &params);
+        Ok(vars.with_before(self.drafter.payloads.get(ticket.before_snapshot)).sent_at(Some(self.site.now())))
+    }
+
+    async fn record(&self, fact: &Fact) -> Result<()> {
+        let mut recorded = self.commit(fact).await;
+        for _ in 0..RECORDING_TRIES {
+            if !recorded.as_ref().is_err_and(|error| error.kind == Kind::Unavailable) {
+                break;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            recorded = self.commit(fact).await;
+        }
+        recorded.map(drop)
+    }
+
+    /// Puts earlier results in the place of `$from`.
+    pub async fn resolve(&mut self) -> Result<Work> {
+        let step = self.step.clone();
+        let sketch = self.sketch(&step).await?;
+        let effect = |step: &Step| step.result.filter(|_| step.state.has_effect());
+        let results: Vec<_> = self.run.lock().await.writes().map(effect).collect();
+        let sources = params::sources(&sketch.params).unwrap_or_default();
+        self.load(sources.iter().map(|source| *results.get(source.step)?).collect::<Vec<_>>()).await?;
+        let mut fetch = |source: &Source| {
+            let result: Option<Json> = self.stored.get(results.get(source.step).copied().flatten());
+            let value = result.as_ref().and_then(|result| result.at(&source.path)).cloned();
+            value.ok_or_else(|| format!("step {} gave no `result.{}`", source.step + 1, source.path))
+        };
+        let draft = match self.draft_from_reply(params::resolve(&sketch.params, &mut fetch), sketch).await? {
+            Ok(draft) => draft,
+            Err(why) => return Ok(Work::Unfit(why)),
+        };
+        let mut plan = draft.plan.clone().continuing(&step.plan);
+        if plan.repeats.is_none() && plan.fingerprint != step.plan.fingerprint {
+            let earlier = Earlier::find(self.site, vec![plan.fingerprint]).await?;
+            plan.repeats = earlier.repeated_by(step.id, &draft, false).await?;
+        }
+        Ok(Work::Resolved(plan))
+    }
+
+    /// Plans `sketch` with `params` that came out of a reply, which may be anything at all.
+    pub async fn draft_from_reply(
+        &mut self,
+        params: Result<Json, String>,
+        sketch: Sketch,
+    ) -> Result<Result<Drafted, String>> {
+        let declared = &self.drafter.contract.action(&sketch.action)?.params;
+        let checked = params.and_then(|params| match params::is_known(&params) {
+            true => declared.check(&declared.coerce(&params)).map_err(|error| error.cause),
+            false => Err("a result holds `$from` or `$concat`".into()),
+        });
+        match checked {
+            Ok(params) => self.drafter.plan(Sketch { params, ..sketch }).await.map(Ok),
+            Err(why) => Ok(Err(why)),
+        }
+    }
+
+    /// Reads the target as the write left it, for the record and for the steps that follow.
+    pub async fn read_after(&mut self) -> Result<Work> {
+        let step = self.step.clone();
+        let vars = self.vars(&step).await?;
+        let after = self.read(&step, &vars, &mut Vec::new()).await?.ok().flatten();
+        let followers: Vec<Step> = self.run.lock().await.followers(&step).into_iter().cloned().collect();
+        let mut plans: Vec<(StepId, Plan)> = Vec::new();
+        for ((id, draft), follower) in self.redraft(&followers).await?.into_iter().zip(&followers) {
+            let shown = follower.plan.before.map(|seen| seen.snapshot);
+            self.load([shown]).await?;
+            if draft.state.as_ref().is_some_and(|now| self.explains(self.stored.get(shown), now)) {
+                plans.push((id, draft.plan));
+            }
+        }
+        Ok(Work::ReadAfter { after: after.map(|(snapshot, _)| self.drafter.seen(&snapshot)), followers: plans })
+    }
+
+    /// Whether this step's write accounts for the change from `shown` to `now`. A field that it was
+    /// meant to set must have that value. Other fields get the benefit of the doubt only if the reply
+    /// came at once, since after a time in doubt anyone may have changed them.
+    fn explains(&self, shown: Option<Snapshot>, now: &Json) -> bool {
+        let Some(shown) = shown else { return false };
+        let expect = self.stored.get::<Json>(self.step.plan.expect).unwrap_or_default();
+        let answered_at_once = !self.step.has_unknown_attempt();
+        let changed = now.fields().filter(|(name, value)| !shown.state.get(name).is_some_and(|old| old.same(value)));
+        changed
+            .into_iter()
+            .all(|(name, value)| expect.get(name).map_or(answered_at_once, |expected| value.shows(expected)))
+    }
+}
