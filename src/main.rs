@@ -1,1 +1,15 @@
-fn main() {}
+//! indoubt: a terminal workbench where people settle what an AI agent's writes leave open.
+//!
+//! A module uses only those on lower rows. `cli` and `demo` also start the other faces.
+//!
+//! ```text
+//! faces    cli   demo   tui   api
+//! roles    audit (reviewers)   desk (operators)   intake (agents)   worker (sends, probes, sweeps)
+//! site     one installation as a process sees it, and what several roles need
+//! ground   store   keys   contract   remote
+//!          domain (pure: types, the run's state machine, the diff)
+//! ```
+
+fn main() -> std::process::ExitCode {
+    indoubt::cli::main()
+}

@@ -8,7 +8,7 @@ mod params;
 mod parse;
 mod prepare;
 mod review;
-mod source;
+pub mod source;
 mod system;
 mod template;
 

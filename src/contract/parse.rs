@@ -1,8 +1,6 @@
 //! Reads a contract, and refuses one that could not work.
 
 use indexmap::IndexMap;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
 
 use super::call::{self, Call};
 use super::expr::{Expr, Names};
@@ -43,9 +41,7 @@ impl Contract {
             );
         }
         let source = Source { file, text };
-        let root =
-            DeTable::parse(text).map_err(|error| source.error(error.span().unwrap_or_default(), error.message()))?;
-        let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
+        let root = source.parse()?;
         let root = Node::root(source, &root).table(&["systems", "actions"])?;
         let mut contract = Contract::default();
         for node in named(&root, "systems")? {

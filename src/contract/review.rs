@@ -1,5 +1,6 @@
 //! What an owner of the contract should know: the risk list, and warnings.
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::{Access, Action, Contract};
@@ -52,13 +53,20 @@ impl Contract {
     }
 
     /// `env` is the environment that a worker would have.
-    pub fn warnings(&self, env: &Json) -> Vec<String> {
-        let mut warnings = indexmap::IndexSet::new();
+    pub fn unset_variables(&self, env: &Json) -> IndexSet<String> {
+        let mut warnings = IndexSet::new();
         for (name, system) in &self.systems {
             let unset = [Access::Read, Access::Write].map(|access| system.endpoint(access, env).err());
             warnings.extend(
                 unset.into_iter().flatten().map(|why| format!("system {name}: {why} here, and a worker needs it")),
             );
+        }
+        warnings
+    }
+
+    pub fn warnings(&self, env: &Json) -> Vec<String> {
+        let mut warnings = self.unset_variables(env);
+        for (name, system) in &self.systems {
             warnings.extend(system.literal_secret().map(|header| {
                 format!("system {name}: {header} is written out, and the contract is stored; use ${{env.NAME}} for a credential")
             }));

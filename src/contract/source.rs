@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use strum::VariantNames;
 use toml::Spanned;
-use toml::de::DeValue;
+use toml::de::{DeTable, DeValue};
 
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::text::{clip, suggest};
@@ -17,7 +17,13 @@ pub struct Source<'a> {
     pub text: &'a str,
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    pub fn parse(&self) -> Result<Spanned<DeValue<'a>>> {
+        let root =
+            DeTable::parse(self.text).map_err(|error| self.error(error.span().unwrap_or_default(), error.message()))?;
+        Ok(Spanned::new(root.span(), DeValue::Table(root.into_inner())))
+    }
+
     pub fn error(&self, place: Range<usize>, cause: &str) -> Error {
         let before = &self.text[..self.text.floor_char_boundary(place.start)];
         let start = before.rfind('\n').map_or(0, |newline| newline + 1);
@@ -44,7 +50,7 @@ pub struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub fn root(source: Source<'a>, value: &'a Spanned<DeValue<'a>>) -> Node<'a> {
-        Node { source, key: "the contract", key_place: 0..0, value }
+        Node { source, key: "the file", key_place: 0..0, value }
     }
 
     pub fn value(&self) -> &'a DeValue<'a> {

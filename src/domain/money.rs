@@ -19,6 +19,14 @@ impl Money {
         Currency::from_code(code).map(|_| Money { currency: code.to_owned(), minor_units })
     }
 
+    /// How an amount is typed: `in minor units: 1250 is €12.50`.
+    pub fn unit(&self) -> String {
+        match self.show(&1250.into()).filter(|_| self.minor_units) {
+            Some(example) => format!("in minor units: 1250 is {example}"),
+            None => format!("in {}", self.currency),
+        }
+    }
+
     /// `€1,005.00`, never rounded. `None` if `amount` is not a number in this unit.
     pub fn show(&self, amount: &Json) -> Option<String> {
         let places = u32::from(Currency::from_code(&self.currency)?.exponent().unwrap_or(0));

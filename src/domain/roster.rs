@@ -33,6 +33,12 @@ impl Operator {
         self.tenants.is_empty() || self.tenants.contains(tenant)
     }
 
+    /// Their tenants, in words.
+    pub fn reach(&self) -> String {
+        let tenants: Vec<_> = self.tenants.iter().map(Tenant::as_str).collect();
+        if tenants.is_empty() { "all tenants".into() } else { tenants.join(", ") }
+    }
+
     pub fn require(&self, role: Role) -> Result<()> {
         if self.roles.contains(&role) {
             return Ok(());

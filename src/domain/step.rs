@@ -297,6 +297,15 @@ impl Sides {
         }
     }
 
+    /// Our side as it would be had the write not been applied.
+    pub fn if_not_applied(self) -> Sides {
+        let mut ours = self.before.unwrap_or_default();
+        if self.ours.get(Self::COUNT).is_some() {
+            ours.set(Self::COUNT, 0.into());
+        }
+        Sides { before: None, ours, theirs: self.theirs }
+    }
+
     /// The same after an undo, when we expect none.
     pub fn set_no_records(&mut self, found: &[Json]) {
         self.ours.set(Self::COUNT, 0.into());

@@ -2,7 +2,7 @@
 
 use std::fs::DirBuilder;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -50,6 +50,11 @@ impl Home {
 
     pub fn themes_folder(&self) -> PathBuf {
         self.0.join("themes")
+    }
+
+    /// Where the workbench logs, since it has the terminal.
+    pub fn log_file(&self) -> std::io::Result<std::fs::File> {
+        std::fs::File::options().create(true).append(true).mode(0o600).open(self.0.join("workbench.log"))
     }
 
     pub fn settings(&self) -> Result<Settings> {

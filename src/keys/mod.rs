@@ -1,11 +1,13 @@
 //! The home folder and the keys in it. No key ever goes into the store.
 
 mod home;
+mod read;
 mod secrets;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use home::{Home, Settings};
+pub use read::read_text;
 pub use secrets::{InstallationKeys, OperatorKey};
 
 use crate::domain::digest::Digest;

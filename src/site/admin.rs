@@ -1,4 +1,4 @@
-//! Makes an installation, and changes its roster and contract.
+//! What operators do with the installation's keys: make it, change its roster and contract, and cancel a run.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Entry, What};
 use crate::domain::ids::{Name, Tenant};
 use crate::domain::roster::{Agent, Operator, Role, Roster};
+use crate::domain::run::{Fact, Run};
 use crate::domain::step::Tier;
 use crate::keys::{InstallationKeys, OperatorKey, Settings};
 use crate::store::{Change, Guard, INSTALLATION_SCOPE};
@@ -168,6 +169,14 @@ impl Site {
         let make =
             |roster: &Roster| Ok(What::AgentSet { agent: Agent { revoked: true, ..roster.agent(name)?.clone() } });
         self.amend(admin, Payloads::default(), make).await.map(drop)
+    }
+
+    /// Whoever may reject or compensate a run's steps may also cancel it.
+    pub async fn cancel_run(&self, by: &Name, run: &mut Run) -> Result<()> {
+        self.keys()?;
+        let (operator, _) = self.identify(by).await?;
+        operator.require(Role::Admin).or(operator.require(Role::Approver)).or(operator.require(Role::Support))?;
+        self.apply(run, &Fact::Cancel, &Actor::Operator(operator.name), |_| {}).await.map(drop)
     }
 
     fn new_token(&self) -> (String, Digest) {

@@ -84,11 +84,7 @@ impl Store {
     }
 
     pub async fn run(&self, id: RunId) -> Result<Run> {
-        let events = self.run_events(id, 0).await?;
-        let first = events.first().filter(|first| first.entry.run == Some(id));
-        let mut run = Run::begin(&first.ok_or_else(|| Kind::NotFound.because(format!("there is no run {id}")))?.entry)?;
-        events[1..].iter().try_for_each(|event| run.apply(&event.entry))?;
-        Ok(run)
+        Run::from_events(id, &self.run_events(id, 0).await?)
     }
 
     /// Folds in the events that `run` has had since it was read.

@@ -34,12 +34,12 @@ impl Store {
         sql(&query, [limit.into()]).all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?))).await
     }
 
-    /// The steps of other runs that are held up by the steps `ours`, first in line first.
-    pub async fn held_up_by(&self, ours: &[StepId], limit: usize) -> Result<Vec<(RunId, StepId)>> {
-        sql(&format!("SELECT DISTINCT s.run, s.id, s.turn FROM steps o JOIN steps s ON {AHEAD}"), [])
-            .and("WHERE s.waits = 1 AND o.id IN", [])
-            .list(ours.iter().map(text))
-            .and("ORDER BY s.turn LIMIT ?", [limit.into()])
+    /// The steps that are held up by a step of `run`, first in line first.
+    pub async fn held_up_by(&self, run: RunId, limit: usize) -> Result<Vec<(RunId, StepId)>> {
+        let holder = format!("SELECT 1 FROM steps o WHERE {AHEAD} AND o.run = ?");
+        let query =
+            format!("SELECT s.run, s.id FROM steps s WHERE s.waits = 1 AND EXISTS ({holder}) ORDER BY s.turn LIMIT ?");
+        sql(&query, [text(run), limit.into()])
             .all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?)))
             .await
     }

@@ -15,7 +15,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tokio::task::JoinSet;
+use tokio::sync::oneshot;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, timeout};
 
 use crate::domain::error::{Kind, Result};
@@ -38,6 +39,20 @@ pub struct Worker {
     stopping: AtomicBool,
 }
 
+/// A worker in the background. It also stops when this is dropped.
+pub struct Running {
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+impl Running {
+    /// Returns once the sends that are out have been recorded, or given up on.
+    pub async fn stop(self) {
+        drop(self.stop);
+        let _ = self.task.await;
+    }
+}
+
 /// The runs that this worker has in hand, and those that it leaves alone after an error.
 #[derive(Default)]
 struct Hand {
@@ -51,6 +66,13 @@ impl Worker {
         site.keys()?;
         let id = WorkerId::new(site.now(), site.setup.world.random());
         Ok(Arc::new(Worker { site, id, stopping: false.into() }))
+    }
+
+    /// Works in the background. It counts as alive by the time this returns.
+    pub async fn start(self: Arc<Self>) -> Running {
+        let _ = self.site.store.beat(self.id, self.site.now()).await;
+        let (stop, stopped) = oneshot::channel();
+        Running { stop, task: tokio::spawn(self.serve(async { stopped.await.unwrap_or_default() })) }
     }
 
     /// Works until `stop` resolves.

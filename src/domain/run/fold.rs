@@ -5,14 +5,21 @@ use std::sync::Arc;
 use super::{Run, RunState};
 use crate::domain::case::{Case, CaseKind, Remedy};
 use crate::domain::error::{Error, Kind, Result};
-use crate::domain::event::{Entry, Mark, Replan, What};
-use crate::domain::ids::{CaseId, StepId};
+use crate::domain::event::{Entry, Event, Mark, Replan, What};
+use crate::domain::ids::{CaseId, RunId, StepId};
 use crate::domain::step::{Attempt, Basis, Step, StepState, Watch};
 use crate::domain::time::{Span, Time};
 
 impl Run {
+    pub fn from_events(id: RunId, events: &[Event]) -> Result<Run> {
+        let first = events.first().filter(|first| first.entry.run == Some(id));
+        let mut run = Run::begin(&first.ok_or_else(|| Kind::NotFound.because(format!("there is no run {id}")))?.entry)?;
+        events[1..].iter().try_for_each(|event| run.apply(&event.entry))?;
+        Ok(run)
+    }
+
     /// The run that its first event describes.
-    pub fn begin(entry: &Entry) -> Result<Run> {
+    pub(super) fn begin(entry: &Entry) -> Result<Run> {
         let (Some(id), 1, What::RunProposed { proposal }) = (entry.run, entry.n, &entry.what) else {
             return Err(out_of_place(entry));
         };

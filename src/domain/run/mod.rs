@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use agenda::Task;
 pub use remedies::DEFAULT_WAIT;
-pub use report::Report;
+pub use report::{Report, StepReport};
 pub use turn::{Fact, NewStep, Ready, Ruling, Work};
 
 use super::case::{Case, CaseKind};

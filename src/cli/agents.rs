@@ -1,0 +1,73 @@
+//! `indoubt agents`
+
+use serde_json::json;
+
+use super::output::{self, line, table};
+use super::{Context, word};
+use crate::domain::error::Result;
+use crate::domain::ids::{Name, Tenant};
+use crate::domain::roster::Agent;
+use crate::domain::step::Tier;
+use crate::site::NewAgent;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Add an agent, and print its token
+    Add {
+        name: Name,
+        /// The tenant that all its runs belong to
+        #[arg(long)]
+        tenant: Tenant,
+        /// The actions that it may use, such as 'refund.*'
+        #[arg(long, required = true, num_args = 1.., value_delimiter = ',', value_name = "GLOB")]
+        allow: Vec<String>,
+        /// The most dangerous tier that it may use
+        #[arg(long, default_value = "external", value_parser = word::<Tier>(), value_name = "TIER")]
+        max_tier: Tier,
+    },
+    /// List the agents and their grants
+    List,
+    /// Print a new token. The old one stops working at once
+    Rotate { name: Name },
+    /// Withdraw an agent's token and grants. What it has waiting is not sent
+    Revoke { name: Name },
+}
+
+pub async fn run(context: &Context, command: Command) -> Result<()> {
+    let site = context.site().await?;
+    match command {
+        Command::Add { name, tenant, allow, max_tier } => {
+            let agent = NewAgent { name, tenant, allow, max_tier };
+            let token = site.add_agent(&context.operator()?, &agent).await?;
+            print_token(context, &agent.name, &token)
+        }
+        Command::Rotate { name } => print_token(context, &name, &site.rotate_agent(&context.operator()?, &name).await?),
+        Command::Revoke { name } => {
+            site.revoke_agent(&context.operator()?, &name).await?;
+            context.print(&json!({ "name": name, "revoked": true }), || vec![line(format!("Revoked {name}."))])
+        }
+        Command::List => list(context).await,
+    }
+}
+
+fn print_token(context: &Context, name: &Name, token: &str) -> Result<()> {
+    context.print(&json!({ "name": name, "token": token }), || vec![line(token)])?;
+    output::note(&format!("That is {name}'s token. It is not stored, so keep it now."));
+    Ok(())
+}
+
+async fn list(context: &Context) -> Result<()> {
+    let desk = context.desk().await?;
+    let (roster, operator) = (desk.site.roster().await?, desk.operator().await?);
+    let agents = roster.agents.values().filter(|agent| operator.sees(&agent.tenant));
+    let data = agents.clone().map(|Agent { name, tenant, allow, max_tier, revoked, .. }| {
+        json!({ "name": name, "tenant": tenant, "allow": allow, "max_tier": max_tier, "revoked": revoked })
+    });
+    let rows = agents.map(|Agent { name, tenant, allow, max_tier, revoked, .. }| {
+        let status = if *revoked { "revoked" } else { "active" };
+        [name.to_string(), tenant.to_string(), allow.join(" "), max_tier.to_string(), status.into()]
+    });
+    context.print(&data.collect::<Vec<_>>(), || {
+        table(["NAME", "TENANT", "ALLOW", "UP TO", "STATUS"], rows, "No agents. Add one with `indoubt agents add`.")
+    })
+}

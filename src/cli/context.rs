@@ -1,0 +1,99 @@
+//! What the global options come to. The store is opened only when a command asks for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use serde::Serialize;
+use tokio::sync::OnceCell;
+
+use super::{Globals, output};
+use crate::desk::Desk;
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::Name;
+use crate::domain::limits;
+use crate::keys::{Home, read_text};
+use crate::site::{Setup, Site};
+use crate::store::Location;
+use crate::tui::Theme;
+
+const ROWS_BY_DEFAULT: usize = 50;
+const CLOSE_WITHIN: Duration = Duration::from_secs(2);
+
+pub struct Context {
+    pub setup: Setup,
+    pub globals: Globals,
+    site: OnceCell<Arc<Site>>,
+}
+
+impl Context {
+    pub fn new(globals: Globals) -> Result<Context> {
+        let location = globals.store.as_deref().filter(|url| !url.is_empty()).map(Location::parse).transpose()?;
+        Ok(Context { setup: Setup::real(Home::at(globals.home.clone())?, location), globals, site: OnceCell::new() })
+    }
+
+    pub async fn site(&self) -> Result<&Arc<Site>> {
+        self.site_from(Site::open).await
+    }
+
+    pub async fn site_from(&self, open: impl AsyncFnOnce(Setup) -> Result<Arc<Site>>) -> Result<&Arc<Site>> {
+        self.site.get_or_try_init(|| open(self.setup.clone())).await
+    }
+
+    pub fn operator(&self) -> Result<Name> {
+        match &self.globals.acting {
+            Some(name) => Ok(name.clone()),
+            None => self.setup.home.settings()?.operator.ok_or_else(|| {
+                Kind::Usage.because("this home names no operator").hint("Say who you are with --as OPERATOR.")
+            }),
+        }
+    }
+
+    pub async fn desk(&self) -> Result<Desk> {
+        Desk::open(self.site().await?.clone(), self.operator()?, TimeZone::system()).await
+    }
+
+    pub fn themes(&self) -> Result<Vec<Theme>> {
+        let home = &self.setup.home;
+        let wanted = self.globals.theme.clone().or(home.settings()?.theme);
+        let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        Theme::all(wanted.as_deref(), &home.themes_folder(), colour)
+    }
+
+    /// A warning, if the home's contract file is not the one in use.
+    pub async fn unapplied_contract(&self) -> Result<Option<String>> {
+        let (site, file) = (self.site().await?, self.setup.home.contract_file());
+        let Ok(text) = read_text(&file, limits::CONTRACT_BYTES) else { return Ok(None) };
+        let applied = site.contract_text(site.roster().await?.contract_version()).await?;
+        Ok((text != applied && text != crate::contract::STARTER).then(|| {
+            "indoubt.toml has edits that are not applied, and so have no effect. Run `indoubt contract apply`.".into()
+        }))
+    }
+
+    pub async fn warn_of_unapplied_contract(&self) -> Result<()> {
+        self.unapplied_contract().await?.iter().for_each(|warning| output::warn(warning));
+        Ok(())
+    }
+
+    /// Prints `data` as JSON if that was asked for, and else the lines that `text` makes.
+    pub fn print(&self, data: &impl Serialize, text: impl FnOnce() -> Vec<output::Line>) -> Result<()> {
+        if self.globals.json { output::json(data) } else { output::lines(text()) }
+    }
+
+    /// How many rows a list gets. A script is never handed a part as if it were the whole.
+    pub fn limit(&self, asked: Option<usize>) -> usize {
+        asked.unwrap_or(if self.globals.json { usize::MAX } else { ROWS_BY_DEFAULT })
+    }
+
+    pub fn note_if_cut(&self, asked: Option<usize>, rows: usize) {
+        if asked.is_none() && rows == self.limit(None) {
+            output::note(&format!("These are the first {rows}. Pass --limit for more."));
+        }
+    }
+
+    pub async fn close(&self) {
+        if let Some(site) = self.site.get() {
+            let _ = tokio::time::timeout(CLOSE_WITHIN, site.store.close()).await;
+        }
+    }
+}

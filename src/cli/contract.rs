@@ -1,0 +1,109 @@
+//! `indoubt contract`
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::Context;
+use super::output::{self, Line, line, table};
+use crate::contract::{Contract, Risk};
+use crate::domain::error::Result;
+use crate::domain::limits;
+use crate::domain::text::count;
+use crate::keys::read_text;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Read the file and point at any mistake
+    Check(File),
+    /// Sign the file and put it to use. Running processes pick it up
+    Apply(File),
+    /// Print the risk list: of the contract in use, or of FILE
+    Show(File),
+}
+
+#[derive(clap::Args)]
+pub struct File {
+    /// [default: indoubt.toml in the home]
+    file: Option<PathBuf>,
+}
+
+pub async fn run(context: &Context, command: Command) -> Result<()> {
+    match command {
+        Command::Check(file) => check(context, file).await,
+        Command::Apply(file) => apply(context, file).await,
+        Command::Show(file) => show(context, file).await,
+    }
+}
+
+struct Checked {
+    name: String,
+    text: String,
+    contract: Contract,
+    warnings: Vec<String>,
+}
+
+fn read(context: &Context, File { file }: File) -> Result<Checked> {
+    let text = match &file {
+        Some(file) => read_text(file, limits::CONTRACT_BYTES)?,
+        None => read_text(&context.setup.home.contract_file(), limits::CONTRACT_BYTES)
+            .map_err(|error| error.hint("Name a FILE, or run `indoubt init` to make this one."))?,
+    };
+    let name = file.unwrap_or_else(|| context.setup.home.contract_file()).display().to_string();
+    let contract = Contract::parse(&text, &name)?;
+    let warnings = contract.warnings(&context.setup.env);
+    warnings.iter().for_each(|warning| output::warn(warning));
+    Ok(Checked { name, text, contract, warnings })
+}
+
+fn size(contract: &Contract) -> String {
+    format!("{} on {}", count(contract.actions.len(), "action"), count(contract.systems.len(), "system"))
+}
+
+async fn check(context: &Context, file: File) -> Result<()> {
+    let in_home = file.file.is_none();
+    let Checked { name, contract, warnings, .. } = read(context, file)?;
+    if in_home {
+        // A file can be checked where no store is within reach.
+        let _ = context.warn_of_unapplied_contract().await;
+    }
+    let data = json!({ "ok": true, "actions": contract.risks(), "warnings": warnings });
+    context.print(&data, || vec![line(format!("{name} is valid: {}.", size(&contract)))])
+}
+
+async fn apply(context: &Context, file: File) -> Result<()> {
+    let site = context.site().await?;
+    let Checked { name, text, contract, warnings } = read(context, file)?;
+    let earlier = site.roster().await?.contract_version();
+    let version = site.apply_contract(&context.operator()?, &text, &name).await?;
+    let data = json!({ "version": version, "changed": version != earlier, "warnings": warnings });
+    context.print(&data, || match version == earlier {
+        true => vec![line(format!("Version {version} is this very text, so nothing changed."))],
+        false => vec![line(format!("Applied version {version}: {}.", size(&contract)))],
+    })
+}
+
+async fn show(context: &Context, file: File) -> Result<()> {
+    let applied = match file.file {
+        Some(_) => 0,
+        None => context.site().await?.roster().await?.contract_version(),
+    };
+    let (version, heading, risks) = if applied == 0 {
+        let Checked { name, contract, .. } = read(context, file)?;
+        (None, format!("{name}, as it would be if applied"), contract.risks())
+    } else {
+        context.warn_of_unapplied_contract().await?;
+        (Some(applied), format!("Contract version {applied}"), context.site().await?.contract(applied).await?.risks())
+    };
+    let data = json!({ "version": version, "actions": risks });
+    context.print(&data, || [vec![line(heading), line("")], risk_list(&risks)].concat())
+}
+
+fn risk_list(risks: &[Risk]) -> Vec<Line> {
+    let row = |risk: &Risk| {
+        let Risk { action, system, tier, confirmation, undo, lost_reply, rules } = risk;
+        [action, system, &tier.to_string(), *confirmation, undo, *lost_reply, &rules.join("; ")].map(str::to_owned)
+    };
+    let heads = ["ACTION", "SYSTEM", "TIER", "ASKS A PERSON", "UNDO", "A LOST REPLY GOES TO", "RULES"];
+    table(heads, risks.iter().map(row), "It declares no actions.")
+}

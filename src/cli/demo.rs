@@ -1,0 +1,16 @@
+//! `indoubt demo`
+
+use super::{Context, signals};
+use crate::demo::Demo;
+use crate::domain::error::Result;
+use crate::tui::{self, Options};
+
+pub async fn run(context: &Context) -> Result<()> {
+    tui::require_terminal()?;
+    let (themes, stop) = (context.themes()?, signals::stop()?);
+    let demo = Demo::start().await?;
+    let options = Options { desks: demo.desks.clone(), themes, warning: None, shop: Some(demo.shop.journal()) };
+    let shown = tui::run(options, stop).await;
+    demo.end().await;
+    shown
+}

@@ -1,0 +1,139 @@
+//! The command line: a file for each command. It holds no rules.
+
+mod agents;
+mod audit;
+mod cases;
+mod context;
+mod contract;
+mod decide;
+mod demo;
+mod init;
+mod operators;
+mod output;
+mod runs;
+mod serve;
+mod signals;
+mod submit;
+mod workbench;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use context::Context;
+
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::Name;
+
+/// Settle what an AI agent's writes leave open.
+///
+/// With no command, it opens the workbench. To see it at work, run `indoubt demo`.
+#[derive(Parser)]
+#[command(name = "indoubt", version, max_term_width = 110)]
+struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+struct Globals {
+    /// The folder with the keys and the contract [default: the platform's data folder]
+    #[arg(long, global = true, env = "INDOUBT_HOME", hide_env_values = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// A postgres:// URL or a SQLite file [default: store.db in the home]
+    #[arg(long, global = true, env = "INDOUBT_STORE", hide_env_values = true, value_name = "URL")]
+    store: Option<String>,
+    /// Who acts [default: the operator whom `init` made]
+    #[arg(long = "as", global = true, value_name = "OPERATOR")]
+    acting: Option<Name>,
+    /// Print data as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// terminal, dark, light, high-contrast, colour-blind, or a theme file
+    #[arg(long, global = true, env = "INDOUBT_THEME", hide_env_values = true)]
+    theme: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Open the workbench on a throw-away home, with a sandbox shop and a scripted agent
+    Demo,
+    /// Make the home: store, keys, a commented contract, and a first operator with every role
+    Init(init::Init),
+    /// Check, apply or show the contract
+    #[command(subcommand)]
+    Contract(contract::Command),
+    /// Manage agents and their tokens
+    #[command(subcommand)]
+    Agents(agents::Command),
+    /// Manage the people who decide
+    #[command(subcommand)]
+    Operators(operators::Command),
+    /// Run the HTTP API and a worker
+    Serve(serve::Serve),
+    /// Submit a run from a JSON file, as an agent would
+    Submit(submit::Submit),
+    /// List, show or cancel runs
+    #[command(subcommand)]
+    Runs(runs::Command),
+    /// List, show or decide cases
+    #[command(subcommand)]
+    Cases(cases::Command),
+    /// Check the record
+    #[command(subcommand)]
+    Audit(audit::Command),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = tokio::runtime::Runtime::new();
+    let done =
+        runtime.map_err(|error| Kind::Unavailable.because(format!("cannot start: {error}"))).and_then(|runtime| {
+            let done = runtime.block_on(run(cli));
+            // A read of the terminal may still be blocked, and must not hold the exit up.
+            runtime.shutdown_background();
+            done
+        });
+    match done {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::error(&error);
+            ExitCode::from(if error.kind == Kind::Usage { 2 } else { 1 })
+        }
+    }
+}
+
+async fn run(Cli { globals, command }: Cli) -> Result<()> {
+    let context = Context::new(globals)?;
+    if !matches!(command, None | Some(Command::Demo)) {
+        output::log_to(std::io::stderr);
+    }
+    let done = match command {
+        None => workbench::run(&context).await,
+        Some(Command::Demo) => demo::run(&context).await,
+        Some(Command::Init(args)) => init::run(&context, args).await,
+        Some(Command::Contract(command)) => contract::run(&context, command).await,
+        Some(Command::Agents(command)) => agents::run(&context, command).await,
+        Some(Command::Operators(command)) => operators::run(&context, command).await,
+        Some(Command::Serve(args)) => serve::run(&context, args).await,
+        Some(Command::Submit(args)) => submit::run(&context, args).await,
+        Some(Command::Runs(command)) => runs::run(&context, command).await,
+        Some(Command::Cases(command)) => cases::run(&context, command).await,
+        Some(Command::Audit(command)) => audit::run(&context, command).await,
+    };
+    context.close().await;
+    done
+}
+
+/// Parses one of an enum's words, and lists them in the help.
+fn word<T>() -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err = strum::ParseError> + strum::VariantNames + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|word| word.parse::<T>())
+}

@@ -1,0 +1,79 @@
+//! `indoubt operators`
+
+use serde_json::json;
+
+use super::output::{self, line, table};
+use super::{Context, word};
+use crate::domain::chain::PublicKey;
+use crate::domain::error::Result;
+use crate::domain::ids::{Name, Tenant};
+use crate::domain::roster::{Operator, Role};
+use crate::keys::Settings;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Add an operator
+    Add {
+        name: Name,
+        /// What they may do
+        #[arg(long, required = true, num_args = 1.., value_delimiter = ',', value_parser = word::<Role>())]
+        role: Vec<Role>,
+        /// Whose cases they see [default: every tenant]
+        #[arg(long, num_args = 1.., value_delimiter = ',')]
+        tenant: Vec<Tenant>,
+        /// What `operators keygen` printed on their machine [default: make a key in this home]
+        #[arg(long, value_name = "HEX")]
+        public_key: Option<PublicKey>,
+    },
+    /// List the operators
+    List,
+    /// Revoke an operator. Their approvals that have not been used are void
+    Revoke { name: Name },
+    /// Make your key in this home, and print the public half for an admin to add
+    Keygen { name: Name },
+}
+
+pub async fn run(context: &Context, command: Command) -> Result<()> {
+    match command {
+        Command::Add { name, role, tenant, public_key } => {
+            let site = context.site().await?;
+            site.add_operator(&context.operator()?, &name, &role, &tenant, public_key).await?;
+            let how = match public_key {
+                Some(_) => "They act from the home that holds their key.".to_owned(),
+                None => format!("Their key is in this home: they act with `--as {name}`."),
+            };
+            context.print(site.roster().await?.operator(&name)?, || vec![line(format!("Added {name}. {how}"))])
+        }
+        Command::Revoke { name } => {
+            context.site().await?.revoke_operator(&context.operator()?, &name).await?;
+            context.print(&json!({ "name": name, "revoked": true }), || vec![line(format!("Revoked {name}."))])
+        }
+        Command::Keygen { name } => keygen(context, &name),
+        Command::List => {
+            let roster = context.desk().await?.site.roster().await?;
+            let operators: Vec<&Operator> = roster.operators.values().collect();
+            let rows = operators.iter().copied().map(row);
+            context.print(&operators, || table(["NAME", "ROLES", "TENANTS", "STATUS"], rows, "No operators."))
+        }
+    }
+}
+
+fn keygen(context: &Context, name: &Name) -> Result<()> {
+    let home = &context.setup.home;
+    let public_key = home.operator_key_or_new(name, &*context.setup.world)?.public();
+    let settings = home.settings()?;
+    if settings.operator.is_none() {
+        home.save_settings(&Settings { operator: Some(name.clone()), ..settings })?;
+    }
+    context.print(&json!({ "name": name, "public_key": public_key }), || vec![line(public_key.to_string())])?;
+    output::note(&format!(
+        "An admin adds you with `indoubt operators add {name} --role ROLE --public-key` and that key."
+    ));
+    Ok(())
+}
+
+fn row(operator: &Operator) -> [String; 4] {
+    let roles: Vec<String> = operator.roles.iter().map(Role::to_string).collect();
+    let status = if operator.revoked { "revoked" } else { "active" };
+    [operator.name.to_string(), roles.join(" "), operator.reach(), status.into()]
+}

@@ -1,0 +1,36 @@
+//! `indoubt serve`
+
+use super::output::{self, line};
+use super::{Context, signals};
+use crate::api;
+use crate::domain::error::Result;
+use crate::worker::Worker;
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// The address of the API. Port 0 takes a free one
+    #[arg(long, default_value = "127.0.0.1:7878", value_name = "ADDR")]
+    listen: String,
+}
+
+pub async fn run(context: &Context, args: Serve) -> Result<()> {
+    let (site, stop) = (context.site().await?, signals::stop()?);
+    let worker = Worker::new(site.clone())?;
+    let contract = site.contract(site.roster().await?.contract_version()).await?;
+    let (listener, address) = api::listen(&args.listen).await?;
+    context.warn_of_unapplied_contract().await?;
+    contract.unset_variables(&site.setup.env).iter().for_each(|warning| output::warn(warning));
+    if !address.ip().is_loopback() {
+        output::warn("the API speaks plain HTTP, so put a TLS proxy in front of it: agents' tokens pass through it");
+    }
+    let url = format!("http://{address}");
+    context.print(&serde_json::json!({ "url": url }), || vec![line(format!("Listening on {url}"))])?;
+    let api = async {
+        tokio::select! {
+            () = stop => {}
+            () = api::serve(site.clone(), listener) => {}
+        }
+    };
+    worker.serve(api).await;
+    Ok(())
+}

@@ -1,0 +1,27 @@
+//! `indoubt` with no command.
+
+use std::sync::{Arc, Mutex};
+
+use super::{Context, output, signals};
+use crate::domain::error::Result;
+use crate::tui::{self, Options};
+use crate::worker::Worker;
+
+pub async fn run(context: &Context) -> Result<()> {
+    tui::require_terminal()?;
+    let (themes, desk) = (context.themes()?, Arc::new(context.desk().await?));
+    if let Ok(log) = context.setup.home.log_file() {
+        output::log_to(Mutex::new(log));
+    }
+    // A home that holds the installation's keys needs no server.
+    let worker = match Worker::new(desk.site.clone()) {
+        Ok(worker) => Some(worker.start().await),
+        Err(_) => None,
+    };
+    let options = Options { desks: vec![desk], themes, warning: context.unapplied_contract().await?, shop: None };
+    let shown = tui::run(options, signals::stop()?).await;
+    if let Some(worker) = worker {
+        worker.stop().await;
+    }
+    shown
+}

@@ -1,0 +1,78 @@
+//! A sandbox shop and a scripted agent. The demo's cases come from the real engine, through the public API.
+
+mod books;
+mod fault;
+mod script;
+mod shop;
+
+use std::sync::Arc;
+
+pub use books::Effect;
+pub use fault::Fault;
+use jiff::tz::TimeZone;
+use script::Cast;
+pub use shop::Shop;
+use tempfile::TempDir;
+use tokio::task::JoinSet;
+
+use crate::api;
+use crate::desk::Desk;
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::Name;
+use crate::domain::roster::Role;
+use crate::domain::step::Tier;
+use crate::keys::Home;
+use crate::site::{NewAgent, Setup, Site};
+use crate::worker::Worker;
+
+/// The shop's contract. It takes the shop's address and keys from [`Shop::env`].
+pub const CONTRACT: &str = include_str!("../../fixtures/demo/contract.toml");
+
+pub struct Demo {
+    /// The operator's desk, then a colleague's.
+    pub desks: Vec<Arc<Desk>>,
+    pub shop: Shop,
+    tasks: JoinSet<()>,
+    _home: TempDir,
+}
+
+impl Demo {
+    /// Returns once the opening cases stand in their queues.
+    pub async fn start() -> Result<Demo> {
+        let home = tempfile::Builder::new().prefix("indoubt-demo-").tempdir();
+        let home = home.map_err(|error| Kind::Unavailable.because(format!("cannot make the demo's home: {error}")))?;
+        let shop = Shop::open().await?;
+        let setup = Setup { env: shop.env(), ..Setup::real(Home::at(Some(home.path().into()))?, None) };
+        let (you, colleague): (Name, Name) = ("mei".parse()?, "noor".parse()?);
+        let site = Site::init(setup, you.clone()).await?;
+        site.add_operator(&you, &colleague, &[Role::Support, Role::Approver], &[], None).await?;
+        site.apply_contract(&you, CONTRACT, "the demo's contract").await?;
+        let (name, tenant) = ("support-bot".parse()?, "acme".parse()?);
+        let agent = NewAgent { name, tenant, allow: vec!["*".into()], max_tier: Tier::External };
+        let token = site.add_agent(&you, &agent).await?;
+        let (listener, address) = api::listen("127.0.0.1:0").await?;
+        let mut desks = Vec::new();
+        for name in [you, colleague] {
+            desks.push(Arc::new(Desk::open(site.clone(), name, TimeZone::system()).await?));
+        }
+        let mut tasks = JoinSet::new();
+        tasks.spawn(api::serve(site.clone(), listener));
+        tasks.spawn(Worker::new(site)?.serve(std::future::pending()));
+        let cast = Cast::new(address, &token, shop.clone(), desks[1].clone());
+        let mut demo = Demo { desks, shop, tasks, _home: home };
+        match cast.play_opening().await {
+            Ok(()) => drop(demo.tasks.spawn(cast.keep_arriving())),
+            Err(error) => {
+                demo.end().await;
+                return Err(error.within("the demo could not be set up"));
+            }
+        }
+        Ok(demo)
+    }
+
+    /// Stops at once, since nothing here is worth keeping, and removes the home.
+    pub async fn end(mut self) {
+        self.tasks.shutdown().await;
+        self.desks[0].site.store.close().await;
+    }
+}

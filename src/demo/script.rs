@@ -1,0 +1,147 @@
+//! Plays the demo's script: an agent that uses the HTTP API, a colleague who approves, and the shop's mishaps.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Fault, Shop};
+use crate::desk::{Choice, Desk};
+use crate::domain::case::Remedy;
+use crate::domain::decision::Via;
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::RunId;
+use crate::domain::run::{Run, RunState};
+use crate::domain::time::Span;
+use crate::domain::wire::{Endpoint, Request};
+use crate::remote::{Http, Transport};
+
+const OPENING: &str = include_str!("../../fixtures/demo/opening.toml");
+const ARRIVALS: &str = include_str!("../../fixtures/demo/arrivals.toml");
+const BETWEEN_ARRIVALS: Duration = Duration::from_secs(12);
+const MOST_ARRIVALS: usize = 300;
+const SCENE_WITHIN: Duration = Duration::from_secs(60);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Script {
+    scene: Vec<Scene>,
+}
+
+/// Its fields are played in this order.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Scene {
+    /// Scenes of one track are played in turn, and tracks side by side.
+    #[serde(default)]
+    track: String,
+    #[serde(default)]
+    shop: BTreeMap<String, Value>,
+    #[serde(default)]
+    faults: Vec<Fault>,
+    run: Value,
+    /// What changes in the shop while the run waits.
+    #[serde(default)]
+    meanwhile: BTreeMap<String, Value>,
+    /// How many of the run's confirmations the colleague approves.
+    #[serde(default)]
+    approvals: usize,
+}
+
+fn scenes(text: &str) -> Vec<Scene> {
+    toml::from_str::<Script>(text).expect("the demo's own script").scene
+}
+
+pub struct Cast {
+    api: Endpoint,
+    http: Http,
+    shop: Shop,
+    colleague: Arc<Desk>,
+}
+
+impl Cast {
+    pub fn new(api: SocketAddr, token: &str, shop: Shop, colleague: Arc<Desk>) -> Cast {
+        let api = Endpoint {
+            url: format!("http://{api}"),
+            timeout: Span::seconds(30),
+            credentials: vec![("authorization".into(), format!("Bearer {token}"))],
+            secrets: Vec::new(),
+            ca_file: None,
+            proxy: None,
+        };
+        Cast { api, http: Http::default(), shop, colleague }
+    }
+
+    pub async fn play_opening(&self) -> Result<()> {
+        let mut tracks = BTreeMap::<String, Vec<Scene>>::new();
+        scenes(OPENING).into_iter().for_each(|scene| tracks.entry(scene.track.clone()).or_default().push(scene));
+        let play = async |track: Vec<Scene>| {
+            for scene in track {
+                self.play(scene).await?;
+            }
+            Ok(())
+        };
+        try_join_all(tracks.into_values().map(play)).await.map(drop)
+    }
+
+    pub async fn keep_arriving(self) {
+        for n in 0..MOST_ARRIVALS {
+            tokio::time::sleep(BETWEEN_ARRIVALS).await;
+            let cents = (450 + n * 1_730 % 8_000).to_string();
+            let mut all = scenes(&ARRIVALS.replace("\"{cents}\"", &cents).replace("{n}", &(2_041 + n * 7).to_string()));
+            if let Err(error) = self.play(all.swap_remove(n % all.len())).await {
+                tracing::warn!("a scene of the demo was left out: {error}");
+            }
+        }
+    }
+
+    async fn play(&self, scene: Scene) -> Result<()> {
+        scene.shop.into_iter().for_each(|(path, fields)| self.shop.put(&path, fields));
+        scene.faults.into_iter().for_each(|fault| self.shop.add_fault(fault));
+        let mut run = self.colleague.run(self.submit(&scene.run).await?).await?;
+        self.until_it_rests(&mut run).await?;
+        scene.meanwhile.into_iter().for_each(|(path, fields)| self.shop.put(&path, fields));
+        for _ in 0..scene.approvals {
+            self.approve(&run).await?;
+            self.until_it_rests(&mut run).await?;
+        }
+        Ok(())
+    }
+
+    async fn submit(&self, run: &Value) -> Result<RunId> {
+        let (method, path) = ("POST".into(), "/v1/runs".into());
+        let request = Request { method, path, headers: Default::default(), body: Some(run.to_string()) };
+        let reply = self.http.send(&self.api, &request).await.reply().and_then(|reply| reply.json());
+        let reply = reply.map_err(|why| Kind::Unavailable.because(why))?;
+        reply.get("id").ok_or_else(|| Kind::Invalid.because(reply.to_string()))?.plain().parse()
+    }
+
+    async fn approve(&self, run: &Run) -> Result<()> {
+        let desk = &self.colleague;
+        let case = run.cases().find(|case| case.open);
+        let case = case.ok_or_else(|| Kind::Conflict.because(format!("“{}” has nothing to approve", run.title())))?;
+        let mut file = desk.file(case.id).await?;
+        let (page, reason) = (desk.page(&mut file).await?, "Matches the customer's ticket.".into());
+        let choice = Choice { remedy: Remedy::Approve, reason, set: Vec::new(), via: Via::Script, spent: Span::ZERO };
+        desk.until_taken(desk.decide(&mut file, &page, &choice).await?).await
+    }
+
+    /// Until the run has ended, waits for a person, or stands behind another.
+    async fn until_it_rests(&self, run: &mut Run) -> Result<()> {
+        let store = &self.colleague.site.store;
+        let rest = async {
+            loop {
+                store.catch_up(run).await?;
+                if run.state != RunState::Running || run.steps().any(|step| step.behind.is_some()) {
+                    return Ok(());
+                }
+                tokio::time::sleep(Duration::from_millis(15)).await;
+            }
+        };
+        tokio::time::timeout(SCENE_WITHIN, rest).await.map_err(|_| Kind::Unavailable.because("a run does not move"))?
+    }
+}

@@ -1,0 +1,102 @@
+//! What has been read for one case. It is kept, so that looking again reads only what is new.
+
+use std::sync::Arc;
+
+use crate::contract::Contract;
+use crate::domain::case::Case;
+use crate::domain::digest::{Commitment, Payloads};
+use crate::domain::error::Result;
+use crate::domain::event::{Event, What};
+use crate::domain::ids::{CaseId, RunId};
+use crate::domain::run::Run;
+use crate::domain::step::Step;
+use crate::site::Site;
+
+/// The most events that are kept to tell what followed a decision.
+const AFTERMATH: usize = 200;
+
+pub struct CaseFile {
+    pub(super) id: CaseId,
+    pub run: Run,
+    pub(super) contract: Arc<Contract>,
+    pub(super) payloads: Payloads,
+    /// The case's latest decision, or its closing if that had none, and the events since.
+    pub(super) aftermath: Vec<Event>,
+}
+
+impl CaseFile {
+    pub(super) async fn open(site: &Site, run: RunId, id: CaseId) -> Result<CaseFile> {
+        let events = site.store.run_events(run, 0).await?;
+        let run = Run::from_events(run, &events[..events.len().min(1)])?;
+        let contract = site.contract(run.proposal.contract_version).await?;
+        let mut file = CaseFile { id, run, contract, payloads: Payloads::default(), aftermath: Vec::new() };
+        events.into_iter().skip(1).try_for_each(|event| file.add(event))?;
+        Ok(file)
+    }
+
+    pub fn id(&self) -> CaseId {
+        self.id
+    }
+
+    pub(super) async fn catch_up(&mut self, site: &Site) -> Result<()> {
+        site.store.run_events(self.run.id, self.run.events).await?.into_iter().try_for_each(|event| self.add(event))?;
+        let case = self.case();
+        let of_step = |step: &Step| {
+            let snapshots = [step.plan.before, step.approved_before].map(|seen| seen.map(|seen| seen.snapshot));
+            let evidence = step.evidence.as_ref().and_then(|(_, look)| look.evidence);
+            [Some(step.plan.params), step.plan.request, step.plan.expect, evidence].into_iter().chain(snapshots)
+        };
+        let results = self.story_steps().into_iter().map(|step| step.result);
+        let wanted = self.run.steps_of(case).flat_map(of_step).chain(results).chain([self.run.proposal.context]);
+        self.load(site, wanted.flatten().collect()).await
+    }
+
+    pub(super) async fn load(&mut self, site: &Site, wanted: Vec<Commitment>) -> Result<()> {
+        site.store.load(self.run.id, wanted, &mut self.payloads).await
+    }
+
+    fn add(&mut self, event: Event) -> Result<()> {
+        self.run.apply(&event.entry)?;
+        let begins = match &event.entry.what {
+            What::CaseDecided { case, .. } => *case == self.id,
+            What::CaseClosed { case, .. } => *case == self.id && self.aftermath.is_empty(),
+            _ => false,
+        };
+        if begins {
+            self.aftermath.clear();
+        }
+        // In a batch, the other steps are no part of this case's story.
+        let concerns = |step| {
+            let step = self.run.step(step);
+            self.run.is_saga()
+                || self.case().steps.iter().any(|ours| [Some(step.id), step.spec.parent].contains(&Some(*ours)))
+        };
+        if (begins || !self.aftermath.is_empty()) && event.entry.step.is_none_or(concerns) {
+            if self.aftermath.len() == AFTERMATH {
+                self.aftermath.remove(1);
+            }
+            self.aftermath.push(event);
+        }
+        Ok(())
+    }
+
+    pub(super) fn case(&self) -> &Case {
+        self.run.case(self.id).expect("the desk hands out a file only if its run has the case")
+    }
+
+    pub(super) fn subject(&self) -> &Step {
+        self.run.subject(self.case())
+    }
+
+    /// The writes that a page lists: a saga's all, and of a batch only this case's.
+    pub(super) fn story_steps(&self) -> Vec<&Step> {
+        match self.run.is_saga() {
+            true => self.run.writes().collect(),
+            false => self
+                .run
+                .steps_of(self.case())
+                .map(|step| step.spec.parent.map_or(step, |write| self.run.step(write)))
+                .collect(),
+        }
+    }
+}

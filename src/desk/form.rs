@@ -1,0 +1,104 @@
+//! The values that some remedies ask for.
+
+use serde::Serialize;
+
+use super::{CaseFile, Choice};
+use crate::domain::case::Remedy;
+use crate::domain::decision::Values;
+use crate::domain::error::{Kind, Result};
+use crate::domain::json::Json;
+use crate::domain::params::is_known;
+use crate::domain::step::Step;
+use crate::domain::text::{clip, suggest};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Field {
+    pub name: String,
+    /// What it holds now, as it would be typed.
+    pub value: String,
+    pub hint: Option<String>,
+}
+
+pub(super) fn fields(file: &CaseFile, remedy: Remedy) -> Vec<Field> {
+    match remedy {
+        Remedy::Edit => file.run.steps_of(file.case()).flat_map(|step| editable(file, step)).collect(),
+        Remedy::Applied => {
+            let hint = Some(format!("as {} shows it", file.subject().spec.system));
+            let field = |path: &String| Field { name: result_name(path), value: String::new(), hint: hint.clone() };
+            file.subject().spec.needed_results.iter().map(field).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn result_name(path: &str) -> String {
+    if path.is_empty() { "result" } else { path }.to_owned()
+}
+
+fn editable(file: &CaseFile, step: &Step) -> Vec<Field> {
+    let Ok(action) = file.contract.action(&step.spec.action) else { return Vec::new() };
+    let given: Json = file.payloads.get(step.plan.params).unwrap_or_default();
+    let prefix =
+        if file.case().steps.len() > 1 { format!("steps[{}].", file.run.place(step.id)) } else { String::new() };
+    let field = |name: &str| Field {
+        name: format!("{prefix}{name}"),
+        value: given.get(name).map(|value| action.params.typed(name, value)).unwrap_or_default(),
+        hint: step.spec.money.get(name).map(|money| money.unit()),
+    };
+    action.params.names().into_iter().filter(|name| given.get(name).is_none_or(is_known)).map(field).collect()
+}
+
+/// Reads what was typed, by the types that the contract gives.
+pub(super) fn values(file: &CaseFile, choice: &Choice) -> Result<Values> {
+    let mut values = Values::default();
+    for (name, typed) in &choice.set {
+        match choice.remedy {
+            Remedy::Edit => {
+                let (step, name) = edited_step(file, name)?;
+                let value = file.contract.action(&step.spec.action)?.params.parse(name, typed)?;
+                values.params.entry(file.run.place(step.id)).or_default().set(name, value);
+            }
+            Remedy::Applied if typed.trim().is_empty() => {
+                return Err(Kind::Invalid.because(format!("`{name}` is empty")));
+            }
+            Remedy::Applied => {
+                let path = if name == "result" { "" } else { name.strip_prefix("result.").unwrap_or(name) };
+                values
+                    .result
+                    .get_or_insert_default()
+                    .set(path, Json::parse(typed).unwrap_or_else(|_| typed.trim().into()));
+            }
+            Remedy::Wait if name == "for" => {
+                values.wait_ms = Some(typed.parse().map_err(|why| Kind::Invalid.because(why))?)
+            }
+            Remedy::Approve => {
+                return Err(Kind::Invalid
+                    .because("`approve` takes no values")
+                    .hint("Use `edit` first, then approve the new request."));
+            }
+            other => return Err(Kind::Invalid.because(format!("`{other}` takes no value `{}`", clip(name, 60)))),
+        }
+    }
+    Ok(values)
+}
+
+/// `steps[1].amount`, or just `amount` where only one step of the case has that parameter.
+fn edited_step<'a>(file: &'a CaseFile, field: &'a str) -> Result<(&'a Step, &'a str)> {
+    let placed = field.strip_prefix("steps[").and_then(|rest| rest.split_once("]."));
+    let (place, name) = placed.map_or((None, field), |(place, name)| (Some(place), name));
+    let name = name.strip_prefix("params.").unwrap_or(name);
+    let has_it = |step: &&Step| {
+        place.is_none_or(|place| place == file.run.place(step.id).to_string())
+            && file.contract.action(&step.spec.action).is_ok_and(|action| action.params.names().contains(&name))
+    };
+    match file.run.steps_of(file.case()).filter(has_it).collect::<Vec<_>>().as_slice() {
+        [step] => Ok((step, name)),
+        [] => {
+            let known = fields(file, Remedy::Edit).into_iter().map(|field| field.name);
+            Err(Kind::Invalid.because(format!("unknown parameter `{}`", clip(field, 60))).hint(suggest(field, known)))
+        }
+        [first, ..] => Err(Kind::Invalid
+            .because(format!("several steps have a parameter `{name}`"))
+            .hint(format!("Name the step, as in steps[{}].{name}.", file.run.place(first.id)))),
+    }
+}

@@ -1,0 +1,91 @@
+//! Events as short lines, to say what followed a decision.
+
+use serde::Serialize;
+
+use super::Tone;
+use super::story::{Story, quoted};
+use crate::domain::case::{CaseKind, Parked};
+use crate::domain::event::{Cause, Event, What};
+use crate::domain::run::RunState;
+use crate::domain::step::{Step, StepState};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Moment {
+    /// The event's number in its tenant's chain.
+    pub seq: i64,
+    pub time: String,
+    pub tone: Tone,
+    pub text: String,
+}
+
+/// `None` for an event that is only bookkeeping.
+pub(super) fn moment(story: &Story, event: &Event) -> Option<Moment> {
+    let (tone, text) = match event.entry.step {
+        Some(step) => of_step(story, story.file.run.step(step), event)?,
+        None => of_run(story, event)?,
+    };
+    Some(Moment { seq: event.seq, time: story.clock(event.entry.occurred_at), tone, text })
+}
+
+fn of_run(story: &Story, event: &Event) -> Option<(Tone, String)> {
+    let ours = |case| case == story.file.id;
+    Some(match &event.entry.what {
+        What::CaseDecided { case, decided, .. } if ours(*case) => {
+            (Tone::Plain, format!("{} chose {}: “{}”", decided.operator, decided.remedy, decided.reason))
+        }
+        What::CaseParked { case, parked: Some(Parked::Until(time)) } if ours(*case) => {
+            (Tone::Quiet, format!("Set aside until {}", story.clock(*time)))
+        }
+        What::CaseClosed { case, why } if ours(*case) && event.entry.caused_by != Cause::Decision => {
+            (Tone::Quiet, format!("Closed: {why}"))
+        }
+        What::CaseOpened { case, kind, why, voided, .. } if ours(*case) || story.file.run.is_saga() => {
+            let text = match kind {
+                CaseKind::Confirmation if *voided => format!("Approval voided: {why}"),
+                CaseKind::Confirmation => "The next step needs approval".into(),
+                CaseKind::InDoubt => "Needs a person: the outcome is unknown".into(),
+                CaseKind::Mismatch | CaseKind::Compensation => format!("Needs a person: {why}"),
+            };
+            (Tone::Warning, text)
+        }
+        What::RunMoved { state: RunState::Succeeded } => (Tone::Good, "The run succeeded".into()),
+        What::RunMoved { state } if state.is_final() => (Tone::Plain, format!("The run ended as {state}")),
+        _ => return None,
+    })
+}
+
+fn of_step(story: &Story, step: &Step, event: &Event) -> Option<(Tone, String)> {
+    let name = quoted(step);
+    Some(match &event.entry.what {
+        What::StepSending { .. } => (Tone::Quiet, format!("Sent {name} to {}", step.spec.system)),
+        What::StepBlocked { .. } => (Tone::Warning, format!("{name} waits for an earlier write to its target")),
+        What::StepDeferred { until, why } => {
+            (Tone::Warning, format!("{name} is tried again at {}: {why}", story.clock(*until)))
+        }
+        What::ResendDropped { why } => (Tone::Warning, format!("{name} was not sent again: {why}")),
+        // Looks go on by themselves, so only the latest is news.
+        What::StepProbed { look, .. }
+            if step.case.is_some() && step.last_look.as_ref().is_some_and(|(at, _)| *at == event.entry.occurred_at) =>
+        {
+            (Tone::Quiet, format!("Looked: {}", look.summary))
+        }
+        What::StepMoved { state, note, .. } => {
+            let why = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+            match state {
+                StepState::Succeeded if note.is_none() && event.entry.caused_by == Cause::Decision => return None,
+                StepState::Succeeded if event.entry.caused_by == Cause::Reply => {
+                    (Tone::Good, format!("{name} succeeded"))
+                }
+                StepState::Succeeded => (Tone::Good, format!("{name} succeeded{why}")),
+                StepState::Compensated => (Tone::Good, format!("{name}{why}")),
+                StepState::InDoubt => (Tone::Warning, format!("{name} is in doubt{why}")),
+                StepState::Failed => (Tone::Bad, format!("{name} failed{why}")),
+                StepState::Rejected | StepState::Expired if event.entry.caused_by != Cause::Decision => {
+                    (Tone::Bad, format!("{name}{why}"))
+                }
+                _ => return None,
+            }
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,318 @@
+//! Each remedy with its impact in words, and how much it asks of the operator.
+
+use serde::Serialize;
+
+use super::form::{self, Field};
+use super::story::{Story, named, quoted};
+use crate::domain::case::{CaseKind, Remedy};
+use crate::domain::json::Json;
+use crate::domain::roster::Operator;
+use crate::domain::run::DEFAULT_WAIT;
+use crate::domain::step::{Finding, Sides, Step, StepState};
+use crate::domain::text::{count, sentence};
+use crate::domain::time::Span;
+
+/// While a doubt is younger than this, a request may well be still on its way.
+const STILL_FRESH: Span = Span::minutes(5);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Offer {
+    pub remedy: Remedy,
+    pub label: String,
+    pub impact: String,
+    /// Why the evidence points to it. At most one offer has this.
+    pub recommended: Option<String>,
+    pub guard: Guard,
+    /// What it asks to be filled in.
+    pub fields: Vec<Field>,
+    /// Why this operator cannot choose it.
+    pub bar: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "needs", rename_all = "snake_case")]
+pub enum Guard {
+    /// One key settles it, and the evidence is recorded as the reason.
+    Nothing { reason: String },
+    /// The key shows the impact, and a second commits.
+    Yes { reason: String },
+    /// It goes against the evidence or beyond it.
+    Reason { choices: Vec<String> },
+}
+
+fn reason(choices: &[&str]) -> Guard {
+    Guard::Reason { choices: choices.iter().map(|choice| (*choice).into()).collect() }
+}
+
+pub(super) fn all(story: &Story, operator: &Operator) -> Vec<Offer> {
+    let (run, case) = (&story.file.run, story.file.case());
+    let facts = Facts::of(story);
+    let (best, why) = facts.recommendation().unzip();
+    let remedies =
+        run.remedies(case).into_iter().filter(|remedy| *remedy != Remedy::Release || !story.held_up.is_empty());
+    let offer = |remedy| {
+        let (label, impact, guard) = facts.terms(remedy);
+        let barred = operator.may_decide(case.kind, &run.proposal.tenant).err().map(|error| error.cause);
+        Offer {
+            remedy,
+            label,
+            impact,
+            recommended: why.filter(|_| best == Some(remedy)).map(Into::into),
+            guard,
+            fields: form::fields(story.file, remedy),
+            bar: barred.or_else(|| (remedy == Remedy::Approve).then(|| facts.bar_to_approving(operator)).flatten()),
+        }
+    };
+    remedies.map(offer).collect()
+}
+
+struct Facts<'a> {
+    story: &'a Story<'a>,
+    step: &'a Step,
+    kind: CaseKind,
+    finding: Option<Finding>,
+    /// What the screen shows, as a reason.
+    evidence: String,
+    as_expected: bool,
+    moving: bool,
+}
+
+impl<'a> Facts<'a> {
+    fn of(story: &'a Story) -> Facts<'a> {
+        let (file, step, case) = (story.file, story.file.subject(), story.file.case());
+        let look = step.evidence.as_ref().map(|(_, look)| look);
+        let sides = file.payloads.get::<Sides>(look.and_then(|look| look.evidence));
+        let states = sides.as_ref().and_then(|sides| Some((sides.before.as_ref()?, &sides.theirs)));
+        let expect = file.payloads.get::<Json>(step.plan.expect);
+        let as_expected =
+            states.zip(expect).is_some_and(|((before, now), expect)| now.shows(&expect) && !before.shows(&expect));
+        let seen = look.map(|look| format!("; {}", look.summary)).unwrap_or_default();
+        Facts {
+            story,
+            step,
+            kind: case.kind,
+            finding: look.map(|look| look.finding),
+            evidence: sentence(&format!("on screen: {}{seen}", case.why)),
+            as_expected,
+            moving: !as_expected && states.is_some_and(|(before, now)| !now.shows(before)),
+        }
+    }
+
+    fn recommendation(&self) -> Option<(Remedy, &'static str)> {
+        let last_status = self.undo().and_then(Step::last_answer).map(|answer| answer.status);
+        match (self.kind, self.finding) {
+            (CaseKind::InDoubt, _) if self.as_expected => Some((Remedy::Applied, "the target shows its effect")),
+            (CaseKind::InDoubt, _) if self.moving => Some((Remedy::Probe, "the target is still moving")),
+            (CaseKind::InDoubt, _) if !self.step.can_look() => Some((Remedy::Escalate, "only they can tell")),
+            (CaseKind::InDoubt, _) if self.story.now < self.step.since + STILL_FRESH => {
+                Some((Remedy::Wait, "it may yet arrive"))
+            }
+            (CaseKind::Mismatch, Some(Finding::Applied)) => Some((Remedy::Adopt, "its record is exactly our write")),
+            (CaseKind::Compensation, Some(Finding::Absent)) if self.step.undo.is_some() => {
+                Some((Remedy::Done, "its effect is gone"))
+            }
+            (CaseKind::Compensation, _) if matches!(last_status, Some(None | Some(429))) && self.undo_was_refused() => {
+                Some((Remedy::Retry, "it was only out of reach"))
+            }
+            _ => None,
+        }
+    }
+
+    fn undo(&self) -> Option<&Step> {
+        self.step.undo.map(|undo| self.story.file.run.step(undo))
+    }
+
+    fn undo_was_refused(&self) -> bool {
+        self.undo().is_none_or(|undo| undo.state.ended_without_effect() && !undo.has_unknown_attempt())
+    }
+
+    fn bar_to_approving(&self, operator: &Operator) -> Option<String> {
+        let (file, case) = (self.story.file, self.story.file.case());
+        let lost = |step: &Step| step.plan.request.is_some_and(|request| !file.payloads.contains(request));
+        let unseen = file
+            .run
+            .steps_of(case)
+            .any(lost)
+            .then(|| "its request is missing from the store, so it cannot be shown".into());
+        unseen.or_else(|| file.run.bar_to_approving(case, &operator.name))
+    }
+
+    fn one_key(&self) -> Guard {
+        Guard::Nothing { reason: self.evidence.clone() }
+    }
+
+    fn yes(&self) -> Guard {
+        Guard::Yes { reason: self.evidence.clone() }
+    }
+
+    /// What follows once the step counts as applied.
+    fn then_onward(&self) -> String {
+        let run = &self.story.file.run;
+        match run.unsent_after(self.step).next().filter(|_| run.is_saga()) {
+            _ if self.step.unwanted && self.step.state == StepState::InDoubt => ", to be undone with the rest".into(),
+            Some(next) => format!(", and goes on to {}", quoted(next)),
+            None => String::new(),
+        }
+    }
+
+    /// How undoing the steps before this one reads, if there are any.
+    fn undoing_earlier(&self) -> Option<String> {
+        let earlier = self.story.file.run.effects_before(self.step);
+        (!earlier.is_empty()).then(|| {
+            format!(
+                "the {} done before it",
+                if earlier.len() == 1 { "step".into() } else { count(earlier.len(), "step") }
+            )
+        })
+    }
+
+    fn terms(&self, remedy: Remedy) -> (String, String, Guard) {
+        let system = &self.step.spec.system;
+        let (label, impact, guard) = match (remedy, self.kind) {
+            (Remedy::Approve, _) => return self.approval(),
+            (Remedy::Reject, _) => {
+                let undoes = self.undoing_earlier().map(|earlier| format!(" Undoes {earlier}.")).unwrap_or_default();
+                let choices = [
+                    "Not what the user asked for",
+                    "The amount or the target is wrong",
+                    "It was already done",
+                    "Against our policy",
+                ];
+                ("Reject", format!("Nothing more is sent. The agent gets your reason.{undoes}"), reason(&choices))
+            }
+            (Remedy::Edit, _) => (
+                "Edit",
+                "Changes parameters. The new request is checked and shown again.".into(),
+                Guard::Nothing { reason: "Edited before approval.".into() },
+            ),
+            (Remedy::Probe, _) => ("Look again", "Read-only.".into(), self.one_key()),
+            (Remedy::Wait, _) => {
+                let meanwhile = if self.step.can_look() { "Keeps looking" } else { "Sets it aside" };
+                ("Wait", format!("{meanwhile}, and comes back to you in {DEFAULT_WAIT}."), self.one_key())
+            }
+            (Remedy::Escalate, _) => {
+                return (
+                    format!("Ask {system}"),
+                    "Writes a message for their support, and parks the case.".into(),
+                    self.yes(),
+                );
+            }
+            (Remedy::Release, _) => {
+                ("Let others go", "Waiting writes go ahead, and may overtake this one.".into(), self.yes())
+            }
+            (_, CaseKind::Compensation) => self.undo_terms(remedy),
+            (_, CaseKind::Mismatch) => self.mismatch_terms(remedy),
+            (_, CaseKind::InDoubt | CaseKind::Confirmation) => self.doubt_terms(remedy),
+        };
+        (label.into(), impact, guard)
+    }
+
+    fn approval(&self) -> (String, String, Guard) {
+        let (run, case) = (&self.story.file.run, self.story.file.case());
+        let lasting = run.steps_of(case).filter(|step| step.spec.undo.is_none()).count();
+        let (needed, steps) = (run.approvals_needed(case), case.steps.len());
+        let impact = match (steps, lasting) {
+            _ if case.approvals.len() + 1 < needed => {
+                "Adds your approval. It is sent once a second person approves.".into()
+            }
+            (1, 0) => format!("Sends it to {}.", self.step.spec.system),
+            (1, _) => format!("Sends it to {}. It cannot be undone.", self.step.spec.system),
+            (_, 0) => format!("Sends the {steps} steps in order."),
+            _ => format!("Sends the {steps} steps in order. {lasting} cannot be undone."),
+        };
+        let reason = "Approved as shown.".to_owned();
+        let light = needed == 1
+            && run.steps_of(case).all(|step| !step.spec.tier.is_irreversible() && step.plan.repeats.is_none());
+        ("Approve".into(), impact, if light { Guard::Nothing { reason } } else { Guard::Yes { reason } })
+    }
+
+    fn doubt_terms(&self, remedy: Remedy) -> (&'static str, String, Guard) {
+        let checked = ["Checked in their own dashboard", "Their support told us", "The customer told us"];
+        match remedy {
+            Remedy::Applied => {
+                let guard = if self.as_expected { self.yes() } else { reason(&checked) };
+                ("It happened", format!("Records it as done{}.", self.then_onward()), guard)
+            }
+            Remedy::NotApplied => {
+                let undoes = self
+                    .undoing_earlier()
+                    .filter(|_| !self.step.spec.optional)
+                    .map(|earlier| format!(", and undoes {earlier}"));
+                ("It did not", format!("Records it as failed{}.", undoes.unwrap_or_default()), reason(&checked))
+            }
+            Remedy::Retry => {
+                let choices = [
+                    "Checked that the first one did not arrive",
+                    "Their support asked us to",
+                    "Twice would do no harm",
+                ];
+                ("Retry once", "Sends it again. If the first one arrived, it happens twice.".into(), reason(&choices))
+            }
+            _ => (
+                "Compensate",
+                format!("Undoes {}. This step stays open here.", self.undoing_earlier().unwrap_or_default()),
+                self.yes(),
+            ),
+        }
+    }
+
+    fn mismatch_terms(&self, remedy: Remedy) -> (&'static str, String, Guard) {
+        match remedy {
+            Remedy::Adopt => (
+                "Adopt theirs",
+                format!("Records it as {} shows it{}.", self.step.spec.system, self.then_onward()),
+                self.one_key(),
+            ),
+            Remedy::Keep => {
+                let ours = if self.step.state == StepState::Failed { "not applied" } else { "done as we sent it" };
+                let choices = ["The probe is wrong here", "That record is not ours", "They have corrected it by hand"];
+                ("Keep ours", format!("Records it as {ours}{}. Stops looking.", self.then_onward()), reason(&choices))
+            }
+            _ => {
+                let impact = match (self.step.spec.undo.is_some(), self.undoing_earlier()) {
+                    (true, None) => "Takes it as applied, and undoes it.".into(),
+                    (true, Some(earlier)) => format!("Takes it as applied, and undoes it and {earlier}."),
+                    (false, earlier) => {
+                        format!("Stops the run, to undo {}. This one has no undo.", earlier.unwrap_or_default())
+                    }
+                };
+                ("Compensate", impact, self.yes())
+            }
+        }
+    }
+
+    fn undo_terms(&self, remedy: Remedy) -> (&'static str, String, Guard) {
+        let rest = self.story.file.run.undos_besides(self.step);
+        let then = if rest.is_empty() { String::new() } else { format!(", and undoes {}", named(&rest)) };
+        match remedy {
+            Remedy::Retry if self.undo_was_refused() => {
+                ("Retry the undo", "Sends this undo again, and nothing else.".into(), self.one_key())
+            }
+            Remedy::Retry => {
+                let choices = ["Checked that the first undo had no effect", "Twice would do no harm"];
+                ("Retry the undo", "Sends it again. The first may yet take effect too.".into(), reason(&choices))
+            }
+            Remedy::Continue => ("Skip it", format!("Leaves this effect{then}."), self.yes()),
+            Remedy::Done => {
+                let guard = if self.finding == Some(Finding::Absent) {
+                    self.yes()
+                } else {
+                    reason(&["Undone in their own dashboard", "Their support undid it"])
+                };
+                ("Done by hand", format!("Records it as undone{then}."), guard)
+            }
+            _ => {
+                let stay = if rest.is_empty() {
+                    "This effect stands".into()
+                } else {
+                    format!("{} stand", count(rest.len() + 1, "effect"))
+                };
+                (
+                    "Stop undoing",
+                    format!("{stay}, and the run ends partial."),
+                    reason(&["The customer agrees to keep it", "It does no harm", "Handled in another way"]),
+                )
+            }
+        }
+    }
+}

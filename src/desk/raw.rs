@@ -1,0 +1,88 @@
+//! The requests and replies of a case, as they went over the wire.
+
+use serde::Serialize;
+
+use super::{CaseFile, Desk};
+use crate::domain::error::Result;
+use crate::domain::step::Step;
+use crate::domain::wire::{Delivery, Exchange, Reply, Request};
+
+/// More of a reply than this is in the record, but is not shown.
+const SHOWN_BYTES: usize = 64 << 10;
+const SHOWN_ATTEMPTS: usize = 5;
+const ERASED: &str = "(no longer in the store)";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RawSection {
+    pub heading: String,
+    pub lines: Vec<String>,
+}
+
+impl Desk {
+    pub async fn raw(&self, file: &mut CaseFile) -> Result<Vec<RawSection>> {
+        file.catch_up(&self.site).await?;
+        let run = file.run.clone();
+        let ours = run.steps_of(run.case(file.id).unwrap_or(file.case())).map(|step| step.id).collect::<Vec<_>>();
+        let steps: Vec<&Step> = run
+            .steps()
+            .filter(|step| ours.iter().any(|id| [Some(step.id), step.spec.parent].contains(&Some(*id))))
+            .collect();
+        let mut sections = Vec::new();
+        for step in steps {
+            let skipped = step.attempts.len().saturating_sub(SHOWN_ATTEMPTS);
+            let attempts = &step.attempts[skipped..];
+            let look = step.last_look.as_ref().and_then(|(at, look)| Some((*at, look.exchanges?)));
+            let replies = attempts.iter().filter_map(|attempt| attempt.answer.as_ref()?.external_response);
+            file.load(
+                &self.site,
+                replies.chain(step.plan.request).chain(look.map(|(_, exchanges)| exchanges)).collect(),
+            )
+            .await?;
+            let clock = |time: crate::domain::time::Time| time.local(&self.zone, self.site.now());
+            let lines =
+                file.payloads.get(step.plan.request).map_or(vec![ERASED.into()], |request| request_lines(&request));
+            sections.push(RawSection { heading: format!("{} to {}", step.spec.action, step.spec.system), lines });
+            for attempt in attempts {
+                let lines = match &attempt.answer {
+                    None => vec!["(no answer yet)".into()],
+                    Some(answer) => (file.payloads.get(answer.external_response))
+                        .map_or_else(|| vec![format!("({})", answer.summary)], |delivery| delivery_lines(&delivery)),
+                };
+                sections.push(RawSection {
+                    heading: format!("Reply to attempt {}, sent at {}", attempt.ticket.attempt, clock(attempt.at)),
+                    lines,
+                });
+            }
+            if let Some((at, exchanges)) = look {
+                for Exchange { request, delivery } in file.payloads.get::<Vec<Exchange>>(exchanges).unwrap_or_default()
+                {
+                    let lines = [request_lines(&request), delivery_lines(&delivery)].concat();
+                    sections.push(RawSection { heading: format!("Look at {}", clock(at)), lines });
+                }
+            }
+        }
+        Ok(sections)
+    }
+}
+
+fn request_lines(request: &Request) -> Vec<String> {
+    let headers = request.headers.iter().map(|(name, value)| format!("{name}: {value}"));
+    [format!("{} {}", request.method, request.path)].into_iter().chain(headers).chain(request.body.clone()).collect()
+}
+
+fn delivery_lines(delivery: &Delivery) -> Vec<String> {
+    match delivery {
+        Delivery::NotSent { why } => vec![format!("(not sent: {why})")],
+        Delivery::Lost { why, partial } => partial.iter().flat_map(reply_lines).chain([format!("({why})")]).collect(),
+        Delivery::Answered(reply) => reply_lines(reply),
+    }
+}
+
+fn reply_lines(reply: &Reply) -> Vec<String> {
+    let body = reply.body.lossy();
+    let (shown, rest) = body.split_at(body.floor_char_boundary(SHOWN_BYTES));
+    let headers = reply.headers.iter().map(|(name, value)| format!("{name}: {value}"));
+    let body = shown.split_terminator('\n').map(Into::into);
+    let rest = (!rest.is_empty()).then(|| format!("({} more bytes are in the record)", rest.len()));
+    [format!("HTTP {}", reply.status)].into_iter().chain(headers).chain(body).chain(rest).collect()
+}

@@ -1,0 +1,306 @@
+//! Tells a case in plain words: what the run is doing, what has happened, and where it is stuck.
+
+use jiff::tz::TimeZone;
+
+use super::page::Twin;
+use super::{CaseFile, Note, StepLine, Tone};
+use crate::domain::case::{CaseKind, Parked};
+use crate::domain::digest::Payloads;
+use crate::domain::json::Json;
+use crate::domain::outcome::Outcome;
+use crate::domain::step::{Basis, Finding, ReadBack, Step, StepState, Strength};
+use crate::domain::text::{clip, count, list, sentence};
+use crate::domain::time::Time;
+
+const QUOTED_CHARS: usize = 400;
+
+pub(super) struct Story<'a> {
+    pub file: &'a CaseFile,
+    pub zone: &'a TimeZone,
+    pub now: Time,
+    /// The titles of the writes that wait behind this run.
+    pub held_up: &'a [String],
+    pub twins: &'a [Twin],
+}
+
+pub(super) fn quoted(step: &Step) -> String {
+    format!("“{}”", clip(&step.plan.title, 60))
+}
+
+/// Names up to three, and counts the rest.
+pub(super) fn named(steps: &[&Step]) -> String {
+    let more = (steps.len() > 3).then(|| format!("{} more", steps.len() - 3));
+    list(steps.iter().take(3).map(|step| quoted(step)).chain(more))
+}
+
+fn record_id(step: &Step, payloads: &Payloads) -> Option<String> {
+    let result: Json = payloads.get(step.result)?;
+    let paths = ["id"].into_iter().chain(step.spec.needed_results.iter().map(String::as_str));
+    paths.into_iter().find_map(|path| result.at(path)).map(|id| clip(&id.plain(), 40))
+}
+
+fn undo_words(step: &Step) -> &'static str {
+    match step.spec.undo.as_ref().map(|undo| undo.strength) {
+        Some(Strength::Strong) => "can be undone",
+        Some(Strength::Weak) => "undoing leaves a trace",
+        Some(Strength::Fake) => "its undo is fake",
+        None => "cannot be undone",
+    }
+}
+
+impl Story<'_> {
+    pub fn clock(&self, time: Time) -> String {
+        time.local(self.zone, self.now)
+    }
+
+    pub fn purpose(&self) -> Vec<Note> {
+        let (run, step) = (&self.file.run, self.file.subject());
+        let mut line = String::new();
+        if let Some(goal) = run.proposal.goal.as_ref().filter(|goal| *goal != run.case_title(self.file.case())) {
+            line += &format!("{} ", sentence(goal));
+        }
+        let behalf = run.on_behalf_of.as_ref().map(|person| format!(" for {person}")).unwrap_or_default();
+        line += &format!("Asked by {}{behalf} at {}.", run.proposal.agent, self.clock(run.created_at));
+        if run.proposal.steps > 1 && self.file.case().steps.len() == 1 {
+            let write = step.spec.parent.unwrap_or(step.id);
+            let lead = if step.is_write() { "Step" } else { "Undoing step" };
+            line += &format!(" {lead} {} of {}.", run.place(write) + 1, run.proposal.steps);
+        }
+        let mut notes = vec![Tone::Plain.note(line)];
+        let context: Json = self.file.payloads.get(run.proposal.context).unwrap_or_default();
+        let claims =
+            [("user_request", "The user, as the agent relays it"), ("rationale", "The model's claim, not evidence")];
+        for (field, label) in claims.into_iter().filter(|_| self.file.case().kind == CaseKind::Confirmation) {
+            notes.extend(
+                context
+                    .get(field)
+                    .map(|claim| Tone::Quiet.note(format!("{label}: “{}”", clip(&claim.plain(), QUOTED_CHARS)))),
+            );
+        }
+        notes.extend(step.plan.link.as_ref().map(|link| Tone::Quiet.note(link)));
+        notes
+    }
+
+    pub fn steps(&self) -> Vec<StepLine> {
+        let line = |step: &Step| {
+            let (mark, tone, status) = self.status(step);
+            let asserted = if step.basis == Basis::Asserted && step.state != StepState::Rejected {
+                ", on a person's word"
+            } else {
+                ""
+            };
+            StepLine {
+                mark,
+                tone,
+                title: step.plan.title.clone(),
+                system: step.spec.system.clone(),
+                record: record_id(step, &self.file.payloads).unwrap_or_default(),
+                status: format!("{status}{asserted}"),
+            }
+        };
+        self.file.story_steps().into_iter().map(line).collect()
+    }
+
+    fn status(&self, step: &Step) -> (char, Tone, &'static str) {
+        let undo = step.undo.map(|undo| self.file.run.step(undo).state);
+        match step.state {
+            StepState::AwaitingConfirmation if step.spec.undo.is_none() => ('○', Tone::Warning, undo_words(step)),
+            StepState::AwaitingConfirmation => ('○', Tone::Plain, undo_words(step)),
+            StepState::Blocked if step.behind.is_some() => ('·', Tone::Quiet, "behind another write"),
+            StepState::Blocked | StepState::Queued if step.confirmation.is_some() => {
+                ('·', Tone::Quiet, "approved, not sent")
+            }
+            StepState::Blocked | StepState::Queued => ('·', Tone::Quiet, "not started"),
+            StepState::Sending => ('→', Tone::Plain, "being sent"),
+            StepState::InDoubt => {
+                ('?', Tone::Warning, if step.spec.undo.is_some() { "unknown" } else { "unknown, has no undo" })
+            }
+            StepState::Succeeded if step.awaits_undo() => match undo {
+                Some(StepState::InDoubt) => ('?', Tone::Warning, "its undo is in doubt"),
+                Some(StepState::AwaitingConfirmation) => ('✓', Tone::Warning, "its undo needs approval"),
+                Some(_) => ('✓', Tone::Plain, "being undone"),
+                None if step.spec.undo.is_none() => ('!', Tone::Bad, "stands, has no undo"),
+                None => ('✓', Tone::Plain, "waits to be undone"),
+            },
+            StepState::Succeeded if self.file.run.state.is_final() => ('✓', Tone::Good, "done"),
+            StepState::Succeeded => ('✓', Tone::Good, undo_words(step)),
+            StepState::Failed => ('✗', Tone::Bad, "did not happen"),
+            StepState::Rejected => ('✗', Tone::Quiet, "rejected, not sent"),
+            StepState::Expired => ('·', Tone::Quiet, "expired, not sent"),
+            StepState::Cancelled => ('·', Tone::Quiet, "never sent"),
+            StepState::Compensated if step.was_fake_undone() => ('↺', Tone::Warning, "fake undo, may stand"),
+            StepState::Compensated => ('↺', Tone::Good, "undone"),
+            StepState::CompensationFailed => ('!', Tone::Bad, "not undone"),
+        }
+    }
+
+    pub fn situation(&self) -> Vec<Note> {
+        let case = self.file.case();
+        let mut notes = match case.kind {
+            _ if !case.open => return vec![Tone::Plain.note(sentence(&format!("closed: {}", case.why)))],
+            CaseKind::Confirmation => self.why_consent(),
+            CaseKind::InDoubt | CaseKind::Mismatch => self.why_unknown(),
+            CaseKind::Compensation => self.why_not_undone(),
+        };
+        if !self.held_up.is_empty() {
+            let titles = list(self.held_up.iter().map(|title| format!("“{}”", clip(title, 60))));
+            notes.push(Tone::Warning.note(format!("Waiting behind it, on the same target: {titles}.")));
+        }
+        notes.extend(case.parked.map(|parked| {
+            Tone::Quiet.note(match parked {
+                Parked::Until(time) => format!("Set aside until {}, or until something new shows.", self.clock(time)),
+                Parked::Escalated => "Escalated, and set aside until something new shows.".into(),
+            })
+        }));
+        notes
+    }
+
+    fn why_consent(&self) -> Vec<Note> {
+        let (run, case, step) = (&self.file.run, self.file.case(), self.file.subject());
+        let mut notes = Vec::new();
+        if case.voided {
+            notes.push(
+                Tone::Warning
+                    .note(format!("An earlier approval is void, and nothing was sent on it. {}", sentence(&case.why))),
+            );
+        } else if run.steps_of(case).any(|step| step.revision > 0) {
+            notes.push(Tone::Warning.note("A person has edited this, so it is not what the agent asked for."));
+        }
+        if let Some(write) = step.spec.parent {
+            notes.push(Tone::Plain.note(format!("This undoes {}.", quoted(run.step(write)))));
+        }
+        let reasons: indexmap::IndexSet<&str> =
+            run.steps_of(case).flat_map(|step| &step.plan.verdict.reasons).map(String::as_str).collect();
+        let mut words: Vec<String> = reasons.into_iter().map(Into::into).collect();
+        words
+            .extend((case.steps.len() > 1).then(|| {
+                "If a step fails midway, those before it are undone, newest first, where they can be.".into()
+            }));
+        notes.extend((!words.is_empty()).then(|| Tone::Plain.note(words.join(" "))));
+        for Twin { of, step: twin, payloads } in self.twins {
+            let why = run.step(*of).plan.repeats.as_ref().map_or("", |repeat| &repeat.why);
+            let record = record_id(twin, payloads).map(|id| format!(" as {id}")).unwrap_or_default();
+            let outcome = twin.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
+            let (when, state) = (self.clock(twin.added_at), twin.state.to_string().replace('_', " "));
+            notes.push(Tone::Warning.note(format!("{why} That one, from {when}: {state}{record}{outcome}.")));
+        }
+        if let Some(why) = run.steps_of(case).find_map(|step| step.plan.unread.as_ref()) {
+            notes.push(
+                Tone::Warning
+                    .note(format!("The target could not be read ({why}). Once it can be, you are asked again.")),
+            );
+        }
+        let needed = run.approvals_needed(case);
+        let given = case.approvals.iter().map(|given| {
+            format!("{} approved at {}: “{}”", given.operator, self.clock(given.decided_at), given.reason)
+        });
+        notes.extend(
+            given.map(|given| Tone::Good.note(format!("{} of {needed} approvals. {given}", case.approvals.len()))),
+        );
+        notes
+    }
+
+    fn why_unknown(&self) -> Vec<Note> {
+        let (case, step) = (self.file.case(), self.file.subject());
+        let mut sends = self.sends(step);
+        match &step.resend_dropped {
+            Some(why) => sends += &format!(" It was to be sent again, but was not: {why}."),
+            None if step.attempts.len() == 1 && step.state == StepState::InDoubt => sends += " Not resent.",
+            None => {}
+        }
+        let mut notes = vec![Tone::Plain.note(sends)];
+        if case.kind == CaseKind::Mismatch {
+            let ours = match step.state {
+                StepState::InDoubt => String::new(),
+                _ => format!("Our record: {}. But ", step.note.as_deref().unwrap_or("it happened once")),
+            };
+            notes.push(Tone::Warning.note(sentence(&format!("{ours}{}", case.why))));
+        }
+        let lag = step.spec.has_probe
+            && step.last_look.as_ref().is_some_and(|(_, look)| look.finding == Finding::Inconclusive);
+        notes.push(Tone::Plain.note(
+            self.looks(step) + if lag { " That is not proof: lists lag, and requests arrive late." } else { "" },
+        ));
+        notes
+    }
+
+    fn why_not_undone(&self) -> Vec<Note> {
+        let (run, case, step) = (&self.file.run, self.file.case(), self.file.subject());
+        let cause = run.writes().find(|other| {
+            !other.spec.optional && matches!(other.state, StepState::Failed | StepState::Rejected | StepState::Expired)
+        });
+        let mut notes = vec![Tone::Plain.note(match cause {
+            Some(cause) => format!(
+                "The run is being undone, since {} did not go through: {}",
+                quoted(cause),
+                sentence(cause.note.as_deref().unwrap_or_default())
+            ),
+            None => "The run was stopped, and is being undone.".into(),
+        })];
+        notes.push(Tone::Warning.note(match (step.undo.map(|undo| run.step(undo)), step.read_back) {
+            (Some(undo), Some(ReadBack::Diverged)) => {
+                format!("{} was accepted, but does not show in {}.", quoted(undo), step.spec.system)
+            }
+            (Some(undo), _) => sentence(&format!("{}: {}", quoted(undo), undo.note.as_deref().unwrap_or("failed"))),
+            (None, _) if step.spec.undo.is_none() => format!("{} took effect, and has no undo.", quoted(step)),
+            (None, _) => sentence(&case.why),
+        }));
+        let undone: Vec<&Step> = run.writes().rev().filter(|step| step.state == StepState::Compensated).collect();
+        let left = [vec![step], run.undos_besides(step)].concat();
+        let undone = if undone.is_empty() { "nothing".into() } else { named(&undone) };
+        notes.push(Tone::Plain.note(format!("Undone so far: {undone}. Not undone: {}.", named(&left))));
+        notes.extend(
+            step.last_look
+                .as_ref()
+                .filter(|(_, look)| look.evidence.is_none())
+                .map(|_| Tone::Plain.note(self.looks(step))),
+        );
+        notes
+    }
+
+    fn sends(&self, step: &Step) -> String {
+        let left = step
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.answer.as_ref().is_none_or(|answer| answer.outcome != Outcome::NotSent));
+        let told: Vec<String> = left
+            .enumerate()
+            .map(|(at, attempt)| {
+                let answer = attempt.answer.as_ref().map_or("no answer yet", |answer| &answer.summary);
+                format!("Sent{} at {}: {answer}.", if at > 0 { " again" } else { "" }, self.clock(attempt.at))
+            })
+            .collect();
+        told[told.len().saturating_sub(4)..].join(" ")
+    }
+
+    fn looks(&self, step: &Step) -> String {
+        match &step.last_look {
+            Some((_, look)) if step.look_count == 1 => format!("Looked once: {}.", look.summary),
+            Some((_, look)) => format!("Looked {}: {}.", count(step.look_count, "time"), look.summary),
+            None if step.can_look() => "Not looked for yet.".into(),
+            None => format!("The contract gives no way to look, so only {} can tell.", step.spec.system),
+        }
+    }
+
+    /// For the system's support, so times are in UTC.
+    pub fn message_for_support(&self) -> String {
+        let (run, write) = (&self.file.run, self.file.subject());
+        let undoing = self.file.case().kind == CaseKind::Compensation;
+        let step = write.undo.filter(|_| undoing).map_or(write, |undo| run.step(undo));
+        let mut lines = vec![match undoing {
+            true => "Hello, we need the following to be reversed, and could not do that ourselves.".to_owned(),
+            false => "Hello, we sent you a request and cannot tell what became of it. Was it applied, and how often?"
+                .to_owned(),
+        }];
+        lines.push(format!("What: {}", write.plan.title));
+        lines.extend(record_id(write, &self.file.payloads).map(|id| format!("Your record: {id}")));
+        let request = self.file.payloads.get::<crate::domain::wire::Request>(write.plan.request);
+        lines.extend(request.map(|request| format!("Request: {} {}", request.method, clip(&request.path, 200))));
+        lines.push(format!("Our reference: {} (run {})", write.id, run.id));
+        for attempt in step.attempts.iter().rev().take(5).rev() {
+            let answer = attempt.answer.as_ref().map_or("no answer", |answer| &answer.summary);
+            lines.push(format!("{} at {}: {answer}", if step.is_write() { "Sent" } else { "Undo sent" }, attempt.at));
+        }
+        lines.iter().map(|line| crate::domain::text::visible(line)).collect::<Vec<_>>().join("\n")
+    }
+}

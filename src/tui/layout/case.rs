@@ -1,0 +1,148 @@
+//! The part of a case that scrolls: the run, its steps, where it is stuck, and the evidence.
+
+use super::{Body, Detail, Text, Wrap, compare, remedies, text};
+use crate::desk::{Note, Outgoing, Page, StepLine, Tone};
+use crate::domain::case::CaseKind;
+use crate::domain::time::Time;
+use crate::tui::theme::Role;
+
+/// `stacked` screens have room only for the remedies' names, so their impact is put at the end here.
+pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
+    let mut body = Body::default();
+    let confirming = page.kind == CaseKind::Confirmation && page.open;
+    notes(&mut body, &page.purpose, width);
+    if let Some(message) = &page.escalation {
+        body.rule("The message for their support", None);
+        body.lines(message.lines().flat_map(|line| text(Role::Text, line).wrapped(width, Wrap::Words)));
+    }
+    body.rule(if confirming { "The plan" } else { "So far" }, None);
+    body.lines(steps(&page.steps, width));
+    if page.open {
+        body.rule(if confirming { "Why it needs you" } else { "Where it is stuck" }, None);
+        notes(&mut body, &page.situation, width);
+    }
+    for comparison in &page.comparisons {
+        body.rule(&comparison.heading, comparison.seen_at.iter().flatten().max().copied());
+        body.lines(compare::table(comparison, width, detail));
+    }
+    requests(&mut body, &page.requests, width);
+    if stacked && remedies::are_many(page) {
+        body.rule("What each remedy does", None);
+        body.lines(remedies::remedies(page, width, false));
+    }
+    body
+}
+
+/// The tier, and how long is left.
+pub fn standing(page: &Page, now: Time) -> Text {
+    let tier = text(if page.tier.is_irreversible() { Role::Warning } else { Role::Quiet }, page.tier.to_string())
+        .with(Role::Quiet, " · ");
+    match (page.open, page.kind, now < page.due_at) {
+        (false, ..) => tier.with(Role::Quiet, "closed"),
+        (_, CaseKind::Confirmation, true) => {
+            tier.with(Role::Quiet, format!("expires in {}", (page.due_at - now).brief()))
+        }
+        (_, CaseKind::Confirmation, false) => tier.with(Role::Bad, "expired"),
+        (_, _, true) => tier.with(Role::Quiet, format!("due in {}", (page.due_at - now).brief())),
+        (_, _, false) => tier.with(Role::Bad, format!("overdue by {}", (now - page.due_at).brief())),
+    }
+}
+
+/// Colour goes on a sign and not on the sentence, since a terminal's yellow can be hard to read.
+pub fn note(note: &Note, width: usize) -> Vec<Text> {
+    let (sign, role) = match note.tone {
+        Tone::Plain | Tone::Quiet => ("", note.tone.into()),
+        Tone::Good => ("✓ ", Role::Text),
+        Tone::Warning => ("! ", Role::Title),
+        Tone::Bad => ("✗ ", Role::Title),
+    };
+    text(role, &note.text).hung(text(note.tone, sign), width, Wrap::Words)
+}
+
+fn notes(body: &mut Body, notes: &[Note], width: usize) {
+    body.lines(notes.iter().flat_map(|each| note(each, width)));
+}
+
+fn steps(steps: &[StepLine], width: usize) -> Vec<Text> {
+    let widest = |cell: fn(&StepLine) -> &String| {
+        steps.iter().map(|step| text(Role::Text, cell(step)).width()).max().unwrap_or(0)
+    };
+    let (system, status) = (widest(|step| &step.system).min(width / 6), widest(|step| &step.status).min(width / 3));
+    let record = widest(|step| &step.record).min(width / 6);
+    let record_gap = if record > 0 { 2 } else { 0 };
+    let title = widest(|step| &step.title).min(width.saturating_sub(6 + system + record + record_gap + status).max(1));
+    let rows = |step: &StepLine| {
+        let mut lines =
+            text(Role::Text, &step.title).hung(text(step.tone, format!("{} ", step.mark)), title + 2, Wrap::Words);
+        let facts = (text(Role::Quiet, &step.system).fitted(system).gap(2))
+            .then(text(Role::Text, &step.record).fitted(record).gap(record_gap))
+            .then(text(if step.tone == Tone::Good { Tone::Quiet } else { step.tone }, &step.status).clipped(status));
+        lines[0] = lines[0].clone().padded(title + 4).then(facts);
+        lines
+    };
+    steps.iter().flat_map(rows).collect()
+}
+
+fn requests(body: &mut Body, requests: &[Outgoing], width: usize) {
+    if let [only] = requests
+        && !only.params.is_empty()
+    {
+        body.rule("What it says", None);
+        body.lines(params(&only.params, width));
+    }
+    if !requests.is_empty() {
+        body.rule("Exactly as it will be sent", None);
+    }
+    for outgoing in requests {
+        let lead = text(Role::Quiet, outgoing.number.map(|number| format!("{number} ")).unwrap_or_default());
+        let indent = Text::default().gap(lead.width());
+        if let Some(request) = &outgoing.request {
+            let first = text(Role::Title, &request.method).gap(1).with(Role::Text, &request.path);
+            // The body's own look says what its type is.
+            let usual = ["application/json", "application/x-www-form-urlencoded"];
+            let headers = request
+                .headers
+                .iter()
+                .filter(|(name, value)| *name != "content-type" || !usual.contains(&value.as_str()));
+            let rest: Vec<Text> = (headers
+                .map(|(name, value)| text(Role::Quiet, format!("{name}: ")).with(Role::Text, value)))
+            .chain(request.body.iter().map(|body| text(Role::Text, body)))
+            .collect();
+            match rest.as_slice() {
+                [only] if lead.width() + first.width() + 2 + only.width() <= width => {
+                    body.lines([lead.then(first).gap(2).then(only.clone())])
+                }
+                _ => {
+                    body.lines(first.hung(lead, width, Wrap::Exactly));
+                    body.lines(rest.iter().flat_map(|line| line.hung(indent.clone(), width, Wrap::Exactly)));
+                }
+            }
+        } else {
+            body.lines(text(Role::Quiet, format!("A request to {} that cannot be built yet.", outgoing.system)).hung(
+                lead,
+                width,
+                Wrap::Words,
+            ));
+        }
+        body.lines(
+            outgoing
+                .caveat
+                .iter()
+                .flat_map(|caveat| text(Role::Quiet, caveat).hung(indent.clone(), width, Wrap::Words)),
+        );
+        body.request_ends.push(body.rows.len() - 1);
+    }
+}
+
+/// Long text is set as its reader will see it, line by line.
+fn params(params: &[(String, String)], width: usize) -> Vec<Text> {
+    let names = params.iter().map(|(name, _)| text(Role::Quiet, name).width()).max().unwrap_or(0).min(width / 4);
+    let mut lines = Vec::new();
+    for (name, value) in params {
+        for (at, line) in value.split('\n').enumerate() {
+            let lead = text(Role::Quiet, if at == 0 { name } else { "" }).fitted(names).gap(2);
+            lines.extend(text(Role::Text, line).hung(lead, width, Wrap::Words));
+        }
+    }
+    lines
+}

@@ -1,0 +1,144 @@
+//! The side-by-side diff.
+
+use super::{Detail, Text, Wrap, text};
+use crate::desk::Comparison;
+use crate::domain::diff::{Row, changed_characters, paired_lines};
+use crate::domain::json::Json;
+use crate::domain::text::{clip, count};
+use crate::tui::keymap::{Action, key_for};
+use crate::tui::theme::Role;
+
+/// A table this short is shown whole, equal fields too.
+const SHORT: usize = 4;
+const FOLDED_LINES: usize = 8;
+/// Even unfolded. The rest of such a value is in the record.
+const MOST_CHARS: usize = 20_000;
+const WIDEST_COLUMN: usize = 100;
+
+/// One line of the table before it is wrapped.
+#[derive(Default)]
+struct Cells {
+    differs: bool,
+    path: Text,
+    before: Text,
+    sides: [Text; 2],
+}
+
+pub fn table(comparison: &Comparison, width: usize, detail: Detail) -> Vec<Text> {
+    let rows = &comparison.rows;
+    let differing = rows.iter().filter(|row| !row.equal).count();
+    let mut spare = if detail.unfolded { rows.len() } else { SHORT.saturating_sub(differing) };
+    let equal_shown = spare.min(rows.len() - differing);
+    let shown = rows.iter().filter(|row| !row.equal || spare.checked_sub(1).map(|fewer| spare = fewer).is_some());
+    let with_before = detail.before && rows.iter().any(|row| row.before.is_some());
+    let head = Cells {
+        before: text(Role::Quiet, "Before"),
+        sides: [&comparison.left, &comparison.right].map(|label| text(Role::Quiet, label)),
+        ..Cells::default()
+    };
+    let cells: Vec<Cells> = [head].into_iter().chain(shown.flat_map(|row| cells(comparison, row, detail))).collect();
+    let widths = widths(&cells, width, with_before);
+    let mut lines: Vec<Text> = cells.iter().flat_map(|cells| lines(cells, widths, detail)).collect();
+    let hidden = rows.len() - differing - equal_shown;
+    if hidden > 0 {
+        let unfold = key_for(Action::EqualFields);
+        lines.push(text(Role::Quiet, format!("  {} hidden ({unfold} shows them)", count(hidden, "equal field"))));
+    }
+    if comparison.omitted > 0 {
+        lines.push(text(Role::Warning, format!("  {} not shown", count(comparison.omitted, "more field"))));
+    }
+    lines
+}
+
+fn cells(comparison: &Comparison, row: &Row, detail: Detail) -> Vec<Cells> {
+    let path = text(Role::Text, if row.path.is_empty() { "all of it" } else { &row.path });
+    let show = |value: &Option<Json>| value.as_ref().map(|value| shown(comparison, &row.path, value));
+    let before = show(&row.before).map_or_else(missing, |before| text(Role::Quiet, before));
+    let strings = row.left.as_ref().and_then(Json::as_str).zip(row.right.as_ref().and_then(Json::as_str));
+    let Some((left, right)) = strings.filter(|(left, right)| left.contains('\n') || right.contains('\n')) else {
+        return vec![Cells {
+            differs: !row.equal,
+            path,
+            before,
+            sides: marked(show(&row.left), show(&row.right), row.equal, missing),
+        }];
+    };
+    let (left, right) = (clip(left, MOST_CHARS), clip(right, MOST_CHARS));
+    let pairs = paired_lines(&left, &right);
+    let near_change =
+        |at: usize| pairs[at.saturating_sub(1)..pairs.len().min(at + 2)].iter().any(|[left, right]| left != right);
+    let mut out: Vec<Cells> = Vec::new();
+    for (at, [left, right]) in pairs.iter().enumerate() {
+        if detail.unfolded || at == 0 || near_change(at) {
+            let sides = marked(left.map(Into::into), right.map(Into::into), left == right, Text::default);
+            out.push(Cells { differs: left != right, sides, ..Cells::default() });
+        } else if at == 1 || near_change(at - 1) {
+            out.push(Cells { sides: [(); 2].map(|()| text(Role::Quiet, "⋯")), ..Cells::default() });
+        }
+    }
+    (out[0].differs, out[0].path, out[0].before) = (!row.equal, path, before);
+    out
+}
+
+fn missing() -> Text {
+    text(Role::Quiet, "(missing)")
+}
+
+/// Strings keep their quotes, which is what tells `"0"` from `0` and `""` from nothing.
+fn shown(comparison: &Comparison, path: &str, value: &Json) -> String {
+    let field = path.rsplit('.').next().unwrap_or_default();
+    let money = comparison.money.get(path).or(comparison.money.get(field)).and_then(|money| money.show(value));
+    match value {
+        Json::Null if path.is_empty() => "(does not exist)".into(),
+        Json::String(string) => format!("\"{}\"", clip(string, MOST_CHARS)),
+        other => money.unwrap_or_else(|| clip(&other.to_string(), MOST_CHARS)),
+    }
+}
+
+fn marked(left: Option<String>, right: Option<String>, equal: bool, absent: fn() -> Text) -> [Text; 2] {
+    match (left, right) {
+        (Some(left), Some(right)) if !equal => changed_characters(&left, &right).map(|pieces| {
+            pieces.into_iter().fold(Text::default(), |line, (piece, changed)| {
+                line.with(if changed { Role::Changed } else { Role::Text }, piece)
+            })
+        }),
+        (left, right) => [left, right].map(|side| side.map_or_else(absent, |side| text(Role::Text, side))),
+    }
+}
+
+/// Of the path, the state before (zero if it is left out), and the two sides.
+fn widths(cells: &[Cells], width: usize, with_before: bool) -> [usize; 4] {
+    let widest = |cell: fn(&Cells) -> &Text| {
+        cells.iter().map(|cells| cell(cells).width()).max().unwrap_or(0).clamp(1, WIDEST_COLUMN)
+    };
+    let path = widest(|cells| &cells.path).min(width / 4).max(1);
+    let room = width.saturating_sub(2 + path + 2 + 3);
+    let before = if with_before { widest(|cells| &cells.before).min(room / 4) } else { 0 };
+    let room = room.saturating_sub(if before > 0 { before + 3 } else { 0 });
+    let (left, right) = (widest(|cells| &cells.sides[0]), widest(|cells| &cells.sides[1]));
+    let left = left.min((room / 2).max(room.saturating_sub(right))).max(1);
+    [path, before, left, right.min(room.saturating_sub(left)).max(1)]
+}
+
+fn lines(cells: &Cells, widths: [usize; 4], detail: Detail) -> Vec<Text> {
+    let columns = [&cells.path, &cells.before, &cells.sides[0], &cells.sides[1]];
+    let wrapped = [0, 1, 2, 3]
+        .map(|at| if widths[at] == 0 { Vec::new() } else { columns[at].wrapped(widths[at], Wrap::Exactly) });
+    let height = wrapped.iter().map(Vec::len).max().unwrap_or(0);
+    let most = if detail.unfolded { height } else { FOLDED_LINES };
+    let line = |row: usize| {
+        let cell = |at: usize| wrapped[at].get(row).cloned().unwrap_or_default().padded(widths[at]);
+        let mut line = text(Role::Warning, if row == 0 && cells.differs { "≠ " } else { "  " }).then(cell(0)).gap(2);
+        if widths[1] > 0 {
+            line = line.then(cell(1)).with(Role::Border, " │ ");
+        }
+        line.then(cell(2)).with(Role::Border, " │ ").then(cell(3))
+    };
+    let cut = (height > most).then(|| {
+        text(
+            Role::Quiet,
+            format!("  {} ({} shows them)", count(height - most, "more line"), key_for(Action::EqualFields)),
+        )
+    });
+    (0..height.min(most)).map(line).chain(cut).collect()
+}

@@ -1,0 +1,58 @@
+//! What can be laid over the queues: the help, the raw exchanges, and the demo shop's record.
+
+use super::{Body, Text, Wrap, text};
+use crate::desk::RawSection;
+use crate::tui::keymap::{GROUPS, Group, KEYMAP};
+use crate::tui::theme::Role;
+
+const COLUMN: usize = 37;
+const HOW_KEYS_WORK: &str = "One key settles a case where nothing irreversible is sent and the evidence supports it. \
+    Otherwise the key shows the impact, and y or a reason commits. Remedy keys do nothing for a moment after a case \
+    appears or changes, so pasted text and a held key decide nothing. Every decision is signed and recorded, with the \
+    page that you saw.";
+
+pub fn help(width: usize, demo: bool) -> Body {
+    let block = |(group, heading): &(Group, &str)| {
+        let rows = KEYMAP.iter().filter(|binding| binding.group == *group);
+        let keys = rows.clone().map(|binding| text(Role::Key, binding.keys).width()).max().unwrap_or(0);
+        let rows = rows.map(|binding| text(Role::Key, binding.keys).padded(keys + 2).with(Role::Text, binding.label));
+        [text(Role::Title, heading)].into_iter().chain(rows).chain([Text::default()]).collect::<Vec<_>>()
+    };
+    let blocks: Vec<Vec<Text>> = GROUPS.iter().filter(|(group, _)| demo || *group != Group::Demo).map(block).collect();
+    let mut columns = vec![Vec::new(); (width / COLUMN).clamp(1, 3)];
+    let (share, mut at) = (blocks.iter().map(Vec::len).sum::<usize>().div_ceil(columns.len()), 0);
+    for block in blocks {
+        at = (at + usize::from(columns[at].len() + block.len() / 2 > share)).min(columns.len() - 1);
+        columns[at].extend(block);
+    }
+    let row = |row: usize| {
+        columns.iter().fold(Text::default(), |line, column| {
+            line.then(column.get(row).cloned().unwrap_or_default().fitted(COLUMN))
+        })
+    };
+    let mut body = Body::default();
+    body.lines((0..columns.iter().map(Vec::len).max().unwrap_or(0)).map(row));
+    body.lines(text(Role::Quiet, HOW_KEYS_WORK).wrapped(width, Wrap::Words));
+    body
+}
+
+pub fn raw(sections: &[RawSection], width: usize) -> Body {
+    let mut body = Body::default();
+    for section in sections {
+        body.rule(&section.heading, None);
+        body.lines(section.lines.iter().flat_map(|line| text(Role::Text, line).wrapped(width, Wrap::Exactly)));
+    }
+    body
+}
+
+pub fn shop(effects: &[(String, String)], width: usize) -> Body {
+    let mut body = Body::default();
+    let intro = "What has really happened in the shop, newest first. indoubt cannot see this list: it knows only the shop's replies.";
+    body.lines(text(Role::Quiet, intro).wrapped(width, Wrap::Words));
+    body.lines(
+        effects.iter().rev().flat_map(|(time, effect)| {
+            text(Role::Text, effect).hung(text(Role::Quiet, time).gap(2), width, Wrap::Words)
+        }),
+    );
+    body
+}

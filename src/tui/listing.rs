@@ -1,0 +1,89 @@
+//! A queue's rows and the selection in it. The selection follows the case, not the row.
+
+use super::keymap::Motion;
+use crate::desk::CaseRow;
+use crate::domain::case::CaseKind;
+use crate::domain::ids::CaseId;
+
+/// How many more rows are read each time the end comes near.
+pub const PAGE: usize = 200;
+
+pub struct Queue {
+    pub name: &'static str,
+    pub kinds: &'static [CaseKind],
+    pub when_empty: &'static str,
+}
+
+pub const QUEUES: [Queue; 3] = [
+    Queue { name: "Confirm", kinds: &[CaseKind::Confirmation], when_empty: "Nothing waits for approval." },
+    Queue { name: "In doubt", kinds: &[CaseKind::InDoubt, CaseKind::Mismatch], when_empty: "No write is in doubt." },
+    Queue { name: "Compensation", kinds: &[CaseKind::Compensation], when_empty: "No undo has failed." },
+];
+
+#[derive(Default)]
+pub struct Listing {
+    /// `None` until the first read.
+    pub rows: Option<Vec<CaseRow>>,
+    pub selected: Option<CaseId>,
+    /// The selected case has left the queue. It stays in its place until the selection moves.
+    pub gone: bool,
+    /// The same for a case that was parked, which would otherwise drag the selection to the end.
+    pinned: bool,
+    /// How many rows beyond the first page to read.
+    pub more: usize,
+}
+
+impl Listing {
+    /// A listing that has not been read yet, with `case` selected.
+    pub fn at(case: CaseId) -> Listing {
+        Listing { selected: Some(case), ..Listing::default() }
+    }
+
+    pub fn rows(&self) -> &[CaseRow] {
+        self.rows.as_deref().unwrap_or_default()
+    }
+
+    pub fn place(&self) -> Option<usize> {
+        self.rows().iter().position(|row| Some(row.id) == self.selected)
+    }
+
+    pub fn refresh(&mut self, mut rows: Vec<CaseRow>) {
+        let found = rows.iter().position(|row| Some(row.id) == self.selected);
+        if let Some(place) = self.place() {
+            let old = &self.rows()[place];
+            let held = match found {
+                Some(at) if self.pinned || (rows[at].parked && !old.parked) => Some(rows.remove(at)),
+                Some(_) => None,
+                None => Some(old.clone()),
+            };
+            (self.gone, self.pinned) = (found.is_none(), found.is_some() && held.is_some());
+            rows.splice(place.min(rows.len())..place.min(rows.len()), held);
+        } else if found.is_none() {
+            self.selected = rows.first().map(|row| row.id);
+        }
+        self.rows = Some(rows);
+    }
+
+    pub fn step(&mut self, motion: Motion) {
+        let (Some(place), Some(rows)) = (self.place(), &mut self.rows) else { return };
+        if self.gone {
+            rows.remove(place);
+        }
+        let last = rows.len().saturating_sub(1);
+        let to = match motion {
+            Motion::Top => 0,
+            Motion::Bottom => last,
+            Motion::Up | Motion::PageUp => place.saturating_sub(1),
+            Motion::Down | Motion::PageDown => (place + usize::from(!self.gone)).min(last),
+        };
+        (self.selected, self.gone, self.pinned) = (rows.get(to).map(|row| row.id), false, false);
+        if to + PAGE / 4 > PAGE + self.more {
+            self.more += PAGE;
+        }
+    }
+
+    /// Forgets the rows, and keeps the selection if the next read still has it.
+    pub fn reset(&mut self) {
+        *self = Listing { selected: self.selected, ..Listing::default() };
+    }
+}

@@ -1,0 +1,122 @@
+//! Runs the workbench in the real terminal, and restores that on every way out.
+
+use std::io::{IsTerminal, stdin, stdout};
+use std::time::Duration;
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::cursor::Show;
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream, KeyCode, KeyEventKind};
+use crossterm::execute;
+use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use futures_util::StreamExt;
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use tokio::sync::Notify;
+use tokio::time::{MissedTickBehavior, timeout};
+
+use super::keymap::{self, Action};
+use super::{Msg, Options, Workbench};
+use crate::domain::error::{Kind, Result};
+
+/// A letter that follows another this fast was not typed by hand.
+const BURST_GAP: Duration = Duration::from_millis(8);
+const LONGEST_BURST: usize = 4096;
+
+static PANICKED: Notify = Notify::const_new();
+
+pub fn require_terminal() -> Result<()> {
+    if stdin().is_terminal() && stdout().is_terminal() {
+        return Ok(());
+    }
+    Err(Kind::Unavailable
+        .because("the workbench needs a terminal, and this input or output is not one")
+        .hint("In a script, use `indoubt cases list`, `cases show` and `cases decide`."))
+}
+
+/// Runs until the operator quits or `stop` resolves.
+pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()> {
+    let mut bench = Workbench::start(options).await?;
+    let shown = async {
+        let _screen = Screen::enter()?;
+        tokio::select! {
+            () = stop => Ok(()),
+            () = PANICKED.notified() => Err(std::io::Error::other("part of the program crashed")),
+            ended = show(&mut bench) => ended,
+        }
+    };
+    shown.await.map_err(|error| Kind::Unavailable.because(format!("the workbench had to close: {error}")))
+}
+
+async fn show(bench: &mut Workbench) -> std::io::Result<()> {
+    // Dropping a terminal that has hung up makes ratatui panic, and `Screen` restores the cursor anyway.
+    let mut terminal = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(stdout()))?);
+    let mut events = EventStream::new();
+    let mut clock = tokio::time::interval(Duration::from_secs(1));
+    clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    while !bench.has_quit {
+        bench.draw(&mut terminal)?;
+        let messages = tokio::select! {
+            // Keys first: they were pressed on the frame that is up, and not on one that is yet to come.
+            biased;
+            event = events.next() => gather(event.ok_or(std::io::ErrorKind::UnexpectedEof)??, &mut events).await?,
+            message = bench.next() => vec![message],
+            _ = clock.tick() => vec![Msg::Tick],
+        };
+        messages.into_iter().for_each(|message| bench.handle(message));
+        if let Some(text) = bench.to_copy.take() {
+            execute!(stdout(), CopyToClipboard::to_clipboard_from(text))?;
+        }
+    }
+    Ok(())
+}
+
+/// Collects the keys that arrive together with `first`, which is how pasted text looks where the
+/// terminal does not mark it.
+async fn gather(first: Event, events: &mut EventStream) -> std::io::Result<Vec<Msg>> {
+    let (mut keys, mut next) = (Vec::new(), Some(first));
+    while let Some(event) = next.take() {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => {
+                keys.push(key);
+                let moves = matches!(keymap::actions(key).next(), Some(Action::Move(_) | Action::Scroll(_)));
+                let wait = if moves || !matches!(key.code, KeyCode::Char(_)) { Duration::ZERO } else { BURST_GAP };
+                if keys.len() < LONGEST_BURST {
+                    next = timeout(wait, events.next()).await.ok().flatten().transpose()?;
+                }
+            }
+            Event::Paste(text) => return Ok(vec![Msg::Keys(keys), Msg::Paste(text)]),
+            _ => {}
+        }
+    }
+    Ok(if keys.is_empty() { Vec::new() } else { vec![Msg::Keys(keys)] })
+}
+
+/// The alternate screen in raw mode, for as long as this lives.
+struct Screen;
+
+impl Screen {
+    fn enter() -> std::io::Result<Screen> {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+            PANICKED.notify_one();
+        }));
+        let screen = Screen;
+        enable_raw_mode()?;
+        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste).map(|()| screen)
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+fn restore() {
+    if crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
+        let _ = execute!(stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show);
+        let _ = disable_raw_mode();
+    }
+}

@@ -1,0 +1,87 @@
+//! The case: a part that scrolls, and below it a part that stays.
+
+use ratatui::buffer::Buffer;
+
+use super::Geometry;
+use super::pane::{Pane, more_below};
+use crate::desk::Tone;
+use crate::tui::keymap::{Action, Motion, key_for};
+use crate::tui::layout::{self, Body, Row, Text, Wrap, text};
+use crate::tui::listing::QUEUES;
+use crate::tui::model::{self, Mode, Model, Open};
+use crate::tui::theme::Role;
+
+/// The scrolling part keeps at least this many rows.
+const LEAST_ROWS: usize = 3;
+
+/// Returns how many rows the scrolling part had.
+pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) -> usize {
+    let focused = model.focus == model::Pane::Case || matches!(model.mode, Mode::Prompt(_));
+    let mut pane = Pane::new(model, geometry.case, buffer, focused);
+    let Some(open) = &model.open else {
+        pane.lines(1, &nothing_open(model, pane.width()));
+        return 0;
+    };
+    pane.title(text(Role::Title, &open.page.title), layout::standing(&open.page, model.now));
+    let mut fixed = fixed_part(model, open, pane.width(), pane.height(), geometry.stacked).rows;
+    fixed.drain(..fixed.len().saturating_sub(pane.height().saturating_sub(LEAST_ROWS)));
+    let rows = pane.height() - fixed.len();
+    let below = pane.scrolled(&open.body.rows, open.scroll, rows);
+    let top = rows.min(open.body.rows.len());
+    for (at, row) in fixed.into_iter().enumerate() {
+        match row {
+            Row::Line(line) => pane.lines(top + at, &[line]),
+            Row::Rule(heading, _) => pane.rule(top + at, heading, more_below(if at == 0 { below } else { 0 })),
+        }
+    }
+    rows
+}
+
+fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: bool) -> Body {
+    let (page, mut part) = (&open.page, Body::default());
+    if let Mode::Prompt(prompt) = &model.mode {
+        part.rows.push(Row::Rule(text(Role::Key, format!("{}?", prompt.offer.label)), None));
+        part.lines(layout::prompt(prompt, width));
+        return part;
+    }
+    let room = if page.open {
+        1 + usize::from(!stacked)
+    } else {
+        height.saturating_sub(open.body.rows.len() + 3).max(height / 2)
+    };
+    let aftermath = layout::aftermath(page, width, room);
+    if !aftermath.is_empty() {
+        part.rule("What happened", None);
+        part.lines(aftermath);
+    }
+    if page.open {
+        part.rule("Remedies", None);
+        part.lines(layout::remedies(page, width, stacked));
+    } else {
+        let follow = page
+            .next_case
+            .map(|_| text(Role::Key, key_for(Action::Follow)).with(Role::Text, " this run's next case").gap(3));
+        let next = text(Role::Key, key_for(Action::Move(Motion::Down))).with(Role::Text, " next in the queue");
+        part.lines([Text::default(), follow.unwrap_or_default().then(next)]);
+    }
+    part
+}
+
+fn nothing_open(model: &Model, width: usize) -> Vec<Text> {
+    if let Some(error) = &model.unreadable {
+        return layout::note(&Tone::Bad.note(error.in_full()), width);
+    }
+    if model.listing().rows.is_none() || model.listing().selected.is_some() {
+        return Vec::new();
+    }
+    let elsewhere = (0..QUEUES.len()).find(|tab| model.count(*tab) > 0);
+    let next = match elsewhere {
+        Some(tab) => {
+            format!("Press {} for {}, which has {}.", key_for(Action::Queue(tab)), QUEUES[tab].name, model.count(tab))
+        }
+        None if !model.filter.is_empty() => "Esc clears the filter.".into(),
+        None => "Cases appear here by themselves. To see the workbench at work, run `indoubt demo`.".into(),
+    };
+    let state = if model.filter.is_empty() { QUEUES[model.tab].when_empty } else { "No case here matches the filter." };
+    [vec![text(Role::Title, state), Text::default()], text(Role::Text, next).wrapped(width, Wrap::Words)].concat()
+}

@@ -1,0 +1,94 @@
+//! Draws the model. Nothing here changes it.
+
+mod bars;
+mod case;
+mod pane;
+mod queue;
+
+use pane::Pane;
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::layout::{Text, Wrap, text};
+use super::model::{Mode, Model, Overlay, Subject};
+use super::theme::Role;
+
+const SMALLEST: (u16, u16) = (80, 24);
+/// Narrower than this, the queue goes above the case.
+const SIDE_BY_SIDE: u16 = 110;
+const STACKED_QUEUE_ROWS: u16 = 5;
+const SHOP_ROWS: u16 = 9;
+
+/// Where each part of the screen lies.
+pub struct Geometry {
+    pub stacked: bool,
+    header: Rect,
+    banner: Rect,
+    main: Rect,
+    queue: Rect,
+    shop: Rect,
+    case: Rect,
+    footer: Rect,
+}
+
+impl Geometry {
+    pub fn of(model: &Model) -> Geometry {
+        use Constraint::{Fill, Length};
+        let screen = Rect::from(((0, 0).into(), model.size));
+        let (banner, footer) = (bars::banner_lines(model).len() as u16, bars::footer_lines(model).len() as u16);
+        let [header, banner, main, footer] =
+            screen.layout(&Layout::vertical([Length(1), Length(banner), Fill(1), Length(footer)]));
+        let stacked = screen.width < SIDE_BY_SIDE;
+        let [side, case] = match stacked {
+            true => main.layout(&Layout::vertical([Length(STACKED_QUEUE_ROWS.max(main.height / 5)), Fill(1)])),
+            false => main.layout(&Layout::horizontal([Length((screen.width * 3 / 10).min(56)), Fill(1)])),
+        };
+        let shop = if model.shop.is_some() && !stacked { SHOP_ROWS } else { 0 };
+        let [queue, shop] = side.layout(&Layout::vertical([Fill(1), Length(shop)]));
+        Geometry { stacked, header, banner, main, queue, shop, case, footer }
+    }
+
+    pub fn case_width(&self) -> usize {
+        pane::text_width(self.case)
+    }
+
+    pub fn overlay_width(&self) -> usize {
+        pane::text_width(self.main)
+    }
+}
+
+/// Returns how many rows the case or the overlay had for the part that scrolls.
+pub fn draw(model: &Model, frame: &mut Frame) -> usize {
+    let (area, theme) = (frame.area(), model.theme());
+    let buffer = frame.buffer_mut();
+    buffer.set_style(area, theme.style(Role::Text));
+    if area.width < SMALLEST.0 || area.height < SMALLEST.1 || area.as_size() != model.size {
+        let words = format!(
+            "The terminal is too small: {}×{}. indoubt needs {}×{}. q quits.",
+            area.width, area.height, SMALLEST.0, SMALLEST.1
+        );
+        pane::put_lines(buffer, area, &text(Role::Text, words).wrapped(area.width.into(), Wrap::Words), theme);
+        return 0;
+    }
+    let geometry = Geometry::of(model);
+    bars::draw(model, &geometry, buffer);
+    if let Mode::Overlay(overlay) = &model.mode {
+        return draw_overlay(model, overlay, Pane::new(model, geometry.main, buffer, true));
+    }
+    queue::draw(model, &geometry, buffer);
+    case::draw(model, &geometry, buffer)
+}
+
+fn draw_overlay(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
+    let title = match (&overlay.subject, &model.open) {
+        (Subject::Help, _) => "Keys".to_owned(),
+        (Subject::Raw(_), Some(open)) => format!("Raw · {}", open.page.title),
+        (Subject::Raw(_), None) => "Raw".to_owned(),
+        (Subject::Shop, _) => "The shop's own record".to_owned(),
+    };
+    pane.title(text(Role::Title, title), Text::default());
+    let rows = pane.height();
+    let below = pane.scrolled(&overlay.body.rows, overlay.scroll, rows);
+    pane.foot(pane::more_below(below));
+    rows
+}
