@@ -13,18 +13,7 @@ use crate::keys::Settings;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Add an operator
-    Add {
-        name: Name,
-        /// What they may do
-        #[arg(long, required = true, num_args = 1.., value_delimiter = ',', value_parser = word::<Role>())]
-        role: Vec<Role>,
-        /// Whose cases they see [default: every tenant]
-        #[arg(long, num_args = 1.., value_delimiter = ',')]
-        tenant: Vec<Tenant>,
-        /// What `operators keygen` printed on their machine [default: make a key in this home]
-        #[arg(long, value_name = "HEX")]
-        public_key: Option<PublicKey>,
-    },
+    Add(Box<Add>),
     /// List the operators
     List,
     /// Revoke an operator. Their approvals that have not been used are void
@@ -33,10 +22,24 @@ pub enum Command {
     Keygen { name: Name },
 }
 
+#[derive(clap::Args)]
+pub struct Add {
+    name: Name,
+    /// What they may do
+    #[arg(long, required = true, num_args = 1.., value_delimiter = ',', value_parser = word::<Role>())]
+    role: Vec<Role>,
+    /// Whose cases they see [default: every tenant]
+    #[arg(long, num_args = 1.., value_delimiter = ',')]
+    tenant: Vec<Tenant>,
+    /// What `operators keygen` printed on their machine [default: make a key in this home]
+    #[arg(long, value_name = "HEX")]
+    public_key: Option<PublicKey>,
+}
+
 pub async fn run(context: &Context, command: Command) -> Result<()> {
     match command {
-        Command::Add { name, role, tenant, public_key } => {
-            let site = context.site().await?;
+        Command::Add(add) => {
+            let (site, Add { name, role, tenant, public_key }) = (context.site().await?, *add);
             site.add_operator(&context.operator()?, &name, &role, &tenant, public_key).await?;
             let how = match public_key {
                 Some(_) => "They act from the home that holds their key.".to_owned(),

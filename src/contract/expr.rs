@@ -2,14 +2,17 @@
 
 use std::sync::{Arc, LazyLock};
 
+use cel::Env;
 use cel::common::ast::{EntryExpr, Expr as Node, IdedExpr, LiteralValue, operators};
-use cel::{Env, Program};
 
 use super::source;
 use crate::domain::error::Result;
 use crate::domain::text::{clip, suggest};
 
 const LONGEST: usize = 4_000;
+const DEEPEST: u16 = 24;
+/// Unoptimised, the parser takes some 170 KiB of stack for each level.
+const PARSER_STACK_BYTES: usize = 16 << 20;
 const STEP_FIELDS: &[&str] = &["id", "sent_at"];
 const RUN_FIELDS: &[&str] = &["id", "kind", "goal", "agent", "on_behalf_of", "steps", "targets"];
 const TYPE_NAMES: &[&str] = &["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"];
@@ -63,13 +66,13 @@ impl<'a> Names<'a> {
 
 pub struct Expr {
     pub text: String,
-    program: Program,
+    tree: IdedExpr,
 }
 
 impl Expr {
     /// One of our own defaults.
     pub fn built_in(text: &str) -> Expr {
-        Expr { text: text.to_owned(), program: ENV.compile(text).expect("a built-in expression compiles") }
+        Expr { text: text.to_owned(), tree: ENV.parser().parse(text).expect("a built-in expression parses") }
     }
 
     /// A whole value that is an expression. `${...}` around it is allowed.
@@ -82,17 +85,17 @@ impl Expr {
         if text.len() > LONGEST {
             return Err(node.error(format!("an expression may have at most {LONGEST} bytes")));
         }
-        let program = ENV.compile(text).map_err(|errors| {
+        let tree = parse(text).map_err(|errors| {
             let why =
                 errors.errors.first().map_or("", |error| error.msg.split(" expecting").next().unwrap_or_default());
             node.error(format!("`{}` is not a valid expression: {why}", clip(text, 80)))
         })?;
-        check(program.expression(), names).map_err(|(cause, hint)| node.error(cause).hint(hint))?;
-        Ok(Expr { text: text.trim().to_owned(), program })
+        check(&tree, names).map_err(|(cause, hint)| node.error(cause).hint(hint))?;
+        Ok(Expr { text: text.trim().to_owned(), tree })
     }
 
     pub fn tree(&self) -> &IdedExpr {
-        self.program.expression()
+        &self.tree
     }
 
     /// The paths that it uses under `variable`, such as `id` for `result.id`.
@@ -107,6 +110,16 @@ impl Expr {
         }
         fields
     }
+}
+
+fn parse(text: &str) -> Result<IdedExpr, cel::ParseErrors> {
+    let parse = || ENV.parser().max_recursion_depth(DEEPEST).parse(text);
+    std::thread::scope(|scope| {
+        match std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => parse(),
+        }
+    })
 }
 
 /// `a.b["c"]` as its three names.

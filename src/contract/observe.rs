@@ -38,7 +38,7 @@ pub struct Read {
 }
 
 impl Read {
-    pub(super) fn read(node: &Node, names: &Names) -> Result<Read> {
+    pub(super) fn parse(node: &Node, names: &Names) -> Result<Read> {
         let table = node.table(&[call::KEYS, &["ok", "missing", "state", "expect", "version", "money"]].concat())?;
         let names = names.with(&["result"]);
         let reply = names.with_reply();
@@ -118,7 +118,7 @@ pub enum More {
 }
 
 impl Probe {
-    pub(super) fn read(node: &Node, names: &Names) -> Result<Probe> {
+    pub(super) fn parse(node: &Node, names: &Names) -> Result<Probe> {
         let table = node.table(&[call::KEYS, &["ok", "found", "match", "more", "next", "absent_after"]].concat())?;
         let names = names.with(&["before", "result"]);
         let reply = names.with_reply();
@@ -176,10 +176,10 @@ impl Probe {
                     |(key, value): &(&String, &Json)| !record.get(key).is_some_and(|found| found.shows(value));
                 match list(wanted.fields().filter(differs).map(|(key, _)| key)) {
                     fields if fields.is_empty() => (Finding::Applied, "our record is there".into()),
-                    fields => (Finding::Differs, format!("its record has another {fields}")),
+                    fields => (Finding::Differs, format!("their record has another {fields}")),
                 }
             }
-            [_, _, ..] => (Finding::Differs, format!("it has {} records for one write", records.len())),
+            [_, _, ..] => (Finding::Differs, format!("they have {} records for one write", records.len())),
             [] if !whole => (Finding::Inconclusive, "only part of the list could be seen".into()),
             [] if self.absent_after.is_some_and(|proof| age >= proof) => {
                 (Finding::Absent, format!("no record of it after {age}"))

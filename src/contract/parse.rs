@@ -102,8 +102,8 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
         confirm_within: span("confirm_within", 72)?,
         execute_within: span("execute_within", 1)?,
         write: write(table.need("write")?, &with_before.with(&["version"]))?,
-        read: table.map("read", |node| Read::read(node, &names))?,
-        probe: table.map("probe", |node| Probe::read(node, &names))?,
+        read: table.map("read", |node| Read::parse(node, &names))?,
+        probe: table.map("probe", |node| Probe::parse(node, &names))?,
         rules: table
             .map("rules", |list| list.items()?.iter().map(|node| rule(node, &with_before)).collect())?
             .unwrap_or_default(),

@@ -179,7 +179,7 @@ impl Action {
         let mut verdict = Verdict::default();
         if tier.is_irreversible() {
             let does = if tier == Tier::Financial { "moves money" } else { "reaches the outside world" };
-            (verdict.approvals, verdict.reasons) = (1, vec![format!("{} {does}.", self.name)]);
+            (verdict.approvals, verdict.reasons) = (1, vec![format!("It {does} ({}).", self.name)]);
         }
         for rule in &self.rules {
             let message =

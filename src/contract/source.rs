@@ -19,8 +19,12 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn parse(&self) -> Result<Spanned<DeValue<'a>>> {
-        let root =
-            DeTable::parse(self.text).map_err(|error| self.error(error.span().unwrap_or_default(), error.message()))?;
+        let root = DeTable::parse(self.text).map_err(|error| {
+            let found = self.error(error.span().unwrap_or_default(), error.message());
+            // The parser takes a bare word for a misspelt `true`, `false`, `inf` or `nan`.
+            let bare_word = ["invalid boolean", "invalid float"].iter().any(|kind| error.message().starts_with(kind));
+            if bare_word { found.hint("Text needs quotes.") } else { found }
+        })?;
         Ok(Spanned::new(root.span(), DeValue::Table(root.into_inner())))
     }
 

@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use super::Tone;
 use super::story::{Story, quoted};
-use crate::domain::case::{CaseKind, Parked};
+use crate::domain::case::{CaseKind, Parked, Remedy};
 use crate::domain::event::{Cause, Event, What};
 use crate::domain::run::RunState;
-use crate::domain::step::{Step, StepState};
+use crate::domain::step::{Basis, Step, StepState};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Moment {
@@ -31,7 +31,7 @@ fn of_run(story: &Story, event: &Event) -> Option<(Tone, String)> {
     let ours = |case| case == story.file.id;
     Some(match &event.entry.what {
         What::CaseDecided { case, decided, .. } if ours(*case) => {
-            (Tone::Plain, format!("{} chose {}: “{}”", decided.operator, decided.remedy, decided.reason))
+            (Tone::Plain, format!("{} {}: “{}”", decided.operator, deed(decided.remedy), decided.reason))
         }
         What::CaseParked { case, parked: Some(Parked::Until(time)) } if ours(*case) => {
             (Tone::Quiet, format!("Set aside until {}", story.clock(*time)))
@@ -54,6 +54,27 @@ fn of_run(story: &Story, event: &Event) -> Option<(Tone, String)> {
     })
 }
 
+fn deed(remedy: Remedy) -> &'static str {
+    match remedy {
+        Remedy::Approve => "approved it",
+        Remedy::Reject => "rejected it",
+        Remedy::Edit => "edited it",
+        Remedy::Probe => "looked again",
+        Remedy::Wait => "chose to wait",
+        Remedy::Applied => "said that it happened",
+        Remedy::NotApplied => "said that it did not happen",
+        Remedy::Retry => "chose to retry",
+        Remedy::Compensate => "chose to compensate",
+        Remedy::Release => "let the waiting writes go",
+        Remedy::Escalate => "escalated it",
+        Remedy::Adopt => "adopted their state",
+        Remedy::Keep => "kept our record",
+        Remedy::Continue => "skipped this undo",
+        Remedy::Done => "said that it was undone by hand",
+        Remedy::Accept => "stopped the undoing",
+    }
+}
+
 fn of_step(story: &Story, step: &Step, event: &Event) -> Option<(Tone, String)> {
     let name = quoted(step);
     Some(match &event.entry.what {
@@ -69,9 +90,11 @@ fn of_step(story: &Story, step: &Step, event: &Event) -> Option<(Tone, String)> 
         {
             (Tone::Quiet, format!("Looked: {}", look.summary))
         }
-        What::StepMoved { state, note, .. } => {
+        What::StepMoved { state, basis, note, .. } => {
             let why = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
             match state {
+                // The decision's own line has said as much.
+                _ if *basis == Basis::Asserted && event.entry.caused_by == Cause::Decision => return None,
                 StepState::Succeeded if note.is_none() && event.entry.caused_by == Cause::Decision => return None,
                 StepState::Succeeded if event.entry.caused_by == Cause::Reply => {
                     (Tone::Good, format!("{name} succeeded"))

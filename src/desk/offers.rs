@@ -8,7 +8,7 @@ use crate::domain::case::{CaseKind, Remedy};
 use crate::domain::json::Json;
 use crate::domain::roster::Operator;
 use crate::domain::run::DEFAULT_WAIT;
-use crate::domain::step::{Finding, Sides, Step, StepState};
+use crate::domain::step::{Finding, Sides, Step, StepState, Strength};
 use crate::domain::text::{count, sentence};
 use crate::domain::time::Span;
 
@@ -86,13 +86,13 @@ impl<'a> Facts<'a> {
         let expect = file.payloads.get::<Json>(step.plan.expect);
         let as_expected =
             states.zip(expect).is_some_and(|((before, now), expect)| now.shows(&expect) && !before.shows(&expect));
-        let seen = look.map(|look| format!("; {}", look.summary)).unwrap_or_default();
+        let seen = look.filter(|look| look.summary != case.why).map(|look| format!("; {}", look.summary));
         Facts {
             story,
             step,
             kind: case.kind,
             finding: look.map(|look| look.finding),
-            evidence: sentence(&format!("on screen: {}{seen}", case.why)),
+            evidence: sentence(&format!("on screen: {}{}", case.why, seen.unwrap_or_default())),
             as_expected,
             moving: !as_expected && states.is_some_and(|(before, now)| !now.shows(before)),
         }
@@ -107,7 +107,7 @@ impl<'a> Facts<'a> {
             (CaseKind::InDoubt, _) if self.story.now < self.step.since + STILL_FRESH => {
                 Some((Remedy::Wait, "it may yet arrive"))
             }
-            (CaseKind::Mismatch, Some(Finding::Applied)) => Some((Remedy::Adopt, "its record is exactly our write")),
+            (CaseKind::Mismatch, Some(Finding::Applied)) => Some((Remedy::Adopt, "their record is exactly our write")),
             (CaseKind::Compensation, Some(Finding::Absent)) if self.step.undo.is_some() => {
                 Some((Remedy::Done, "its effect is gone"))
             }
@@ -214,6 +214,9 @@ impl<'a> Facts<'a> {
         let impact = match (steps, lasting) {
             _ if case.approvals.len() + 1 < needed => {
                 "Adds your approval. It is sent once a second person approves.".into()
+            }
+            (1, 0) if self.step.spec.undo.as_ref().is_some_and(|undo| undo.strength == Strength::Fake) => {
+                format!("Sends it to {}. Undoing it would change only a record.", self.step.spec.system)
             }
             (1, 0) => format!("Sends it to {}.", self.step.spec.system),
             (1, _) => format!("Sends it to {}. It cannot be undone.", self.step.spec.system),

@@ -102,6 +102,7 @@ fn both_sides(file: &CaseFile) -> Option<Comparison> {
         (CaseKind::Compensation, _) => "Once undone, we expect",
         (_, StepState::Failed) => "Our record: not applied",
         _ if step.spec.has_read && step.plan.expect.is_none() => "Our side, before the write",
+        (CaseKind::Mismatch, _) => "From what we sent, we expect",
         _ => "If it was applied, we expect",
     };
     let labels = ["Both sides".to_owned(), left.to_owned(), format!("{} shows", step.spec.system)];

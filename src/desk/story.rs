@@ -84,10 +84,11 @@ impl Story<'_> {
     pub fn steps(&self) -> Vec<StepLine> {
         let line = |step: &Step| {
             let (mark, tone, status) = self.status(step);
-            let asserted = if step.basis == Basis::Asserted && step.state != StepState::Rejected {
-                ", on a person's word"
-            } else {
-                ""
+            let status = match (step.basis, step.state) {
+                (Basis::Asserted, StepState::Failed) => "not done, a person says",
+                (Basis::Asserted, StepState::Compensated) => "undone, a person says",
+                (Basis::Asserted, StepState::Succeeded) if !step.awaits_undo() => "done, a person says",
+                _ => status,
             };
             StepLine {
                 mark,
@@ -95,7 +96,7 @@ impl Story<'_> {
                 title: step.plan.title.clone(),
                 system: step.spec.system.clone(),
                 record: record_id(step, &self.file.payloads).unwrap_or_default(),
-                status: format!("{status}{asserted}"),
+                status: status.into(),
             }
         };
         self.file.story_steps().into_iter().map(line).collect()
@@ -230,18 +231,20 @@ impl Story<'_> {
             !other.spec.optional && matches!(other.state, StepState::Failed | StepState::Rejected | StepState::Expired)
         });
         let mut notes = vec![Tone::Plain.note(match cause {
-            Some(cause) => format!(
-                "The run is being undone, since {} did not go through: {}",
+            Some(cause) => sentence(&format!(
+                "the run is being undone, since {} did not go through: {}",
                 quoted(cause),
-                sentence(cause.note.as_deref().unwrap_or_default())
-            ),
+                cause.note.as_deref().unwrap_or_default()
+            )),
             None => "The run was stopped, and is being undone.".into(),
         })];
         notes.push(Tone::Warning.note(match (step.undo.map(|undo| run.step(undo)), step.read_back) {
             (Some(undo), Some(ReadBack::Diverged)) => {
                 format!("{} was accepted, but does not show in {}.", quoted(undo), step.spec.system)
             }
-            (Some(undo), _) => sentence(&format!("{}: {}", quoted(undo), undo.note.as_deref().unwrap_or("failed"))),
+            (Some(undo), _) => {
+                sentence(&format!("its undo, {}, failed: {}", quoted(undo), undo.note.as_deref().unwrap_or_default()))
+            }
             (None, _) if step.spec.undo.is_none() => format!("{} took effect, and has no undo.", quoted(step)),
             (None, _) => sentence(&case.why),
         }));
@@ -275,8 +278,11 @@ impl Story<'_> {
 
     fn looks(&self, step: &Step) -> String {
         match &step.last_look {
-            Some((_, look)) if step.look_count == 1 => format!("Looked once: {}.", look.summary),
-            Some((_, look)) => format!("Looked {}: {}.", count(step.look_count, "time"), look.summary),
+            Some((_, look)) => {
+                let times = if step.look_count == 1 { "once".into() } else { count(step.look_count, "time") };
+                let told = look.summary == self.file.case().why;
+                if told { format!("Looked {times}.") } else { format!("Looked {times}: {}.", look.summary) }
+            }
             None if step.can_look() => "Not looked for yet.".into(),
             None => format!("The contract gives no way to look, so only {} can tell.", step.spec.system),
         }

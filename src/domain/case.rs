@@ -84,7 +84,7 @@ impl Decided {
     /// The error for someone who decided the same version a moment later.
     pub fn came_first(&self) -> Error {
         Kind::Conflict.because(format!(
-            "{} has already decided this case: `{}`, because “{}”",
+            "this case is already decided: {} chose `{}` (“{}”)",
             self.operator, self.remedy, self.reason
         ))
     }

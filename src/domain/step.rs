@@ -280,7 +280,7 @@ pub struct Sides {
 }
 
 impl Sides {
-    const COUNT: &str = "our records";
+    const COUNT: &str = "records of it";
     const RECORD: &str = "record";
 
     /// Adds the one record that we expect beside those that a probe found.

@@ -91,6 +91,16 @@ impl Span {
             s => format!("{}d", s / 86_400),
         }
     }
+
+    /// As a deadline is shown, where rounding an hour or a day away would mislead: `3h 59m`.
+    pub fn in_two_units(self) -> String {
+        let rest = match self.0 / 1000 {
+            s @ 3600..172_800 => s % 3600 / 60 * 60,
+            s @ 172_800.. => s % 86_400 / 3600 * 3600,
+            _ => 0,
+        };
+        if rest > 0 { format!("{} {}", self.brief(), Span::seconds(rest).brief()) } else { self.brief() }
+    }
 }
 
 /// As running text has it: `212 ms`, `10.0 s`, `15 minutes`.

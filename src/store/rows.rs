@@ -12,7 +12,6 @@ use crate::domain::ids::{CaseId, StepId};
 use crate::domain::run::Run;
 use crate::domain::step::Step;
 use crate::domain::text::{count, visible};
-use crate::domain::time::Time;
 
 /// Columns and their values. The first is `id`.
 pub type Columns = Vec<(&'static str, Value)>;
@@ -96,7 +95,7 @@ fn step_row(run: &Run, step: &Step) -> Columns {
         ("waits", step.behind.is_some().into()),
         ("fingerprint", text(plan.fingerprint)),
         ("first_fingerprint", or_empty(Some(first).filter(|first| *first != plan.fingerprint))),
-        ("counts_until", step.counts_until().unwrap_or(Time::default()).into()),
+        ("counts_until", step.counts_until().unwrap_or_default().into()),
     ]
 }
 
@@ -135,6 +134,7 @@ fn described<'a>(run: &'a Run, case: &Case) -> (&'a str, String, String) {
         (_, Some(Parked::Until(_))) => format!("waiting · {}", case.why),
         (_, Some(Parked::Escalated)) => format!("escalated · {}", case.why),
         (CaseKind::Mismatch, _) => format!("mismatch · {}", case.why),
+        (CaseKind::Confirmation, _) if case.voided && case.approvals.is_empty() => format!("voided · {}", case.why),
         (CaseKind::Confirmation, _) if approvals > 1 => format!("{} of {approvals} approvals", case.approvals.len()),
         (CaseKind::Confirmation, _) if case.why.is_empty() && case.steps.len() > 1 => {
             format!("{} · {}", count(case.steps.len(), "step"), proposal.agent)

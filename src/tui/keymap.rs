@@ -89,7 +89,7 @@ pub const KEYMAP: &[Binding] = {
         bind(Moving, "3", Queue(2), "Compensation"),
         bind(Moving, "f", Follow, "this run's next case"),
         bind(Moving, "/", Filter, "filter"),
-        bind(Moving, "esc", Back, "back, or clear the filter"),
+        bind(Moving, "esc", Back, "back, clear the filter"),
         bind(Moving, "q ^c", Quit, "quit"),
         bind(Looking, "enter", Raw, "raw request and reply"),
         bind(Looking, "z", EqualFields, "unfold the diff"),

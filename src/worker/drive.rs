@@ -98,6 +98,11 @@ impl Worker {
                 return Ok(());
             }
         }
+        self.carry_on(id).await
+    }
+
+    /// Does what is due for `id`, and then for the runs that waited behind it.
+    pub async fn carry_on(self: &Arc<Self>, id: RunId) -> Result<()> {
         self.clone().drive(id).await?;
         for _ in 0..MOST_ROUNDS {
             let freed = self.free_steps().await?;

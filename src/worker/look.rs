@@ -26,7 +26,8 @@ pub struct Sight {
 impl Job<'_> {
     pub async fn look(&mut self) -> Result<Work> {
         let (step, mut exchanges) = (self.step.clone(), Vec::new());
-        let sight = match { self.run.lock().await.looks_for_undo(&step) } {
+        let for_undo = self.run.lock().await.looks_for_undo(&step);
+        let sight = match for_undo {
             true => self.sight_of_undo(&mut exchanges).await?,
             false => self.sight_of(&step, &mut exchanges).await?,
         };

@@ -1,1 +1,25 @@
+//! The one test binary. Stories run on both stores, against a real HTTP shop, and each ends with
+//! the invariant checker.
 
+#[macro_use]
+mod support;
+
+mod api;
+mod audit;
+mod cli;
+mod consent;
+mod contract;
+mod crashes;
+mod faulty_runs;
+mod guards;
+mod hostile_text;
+mod outcomes;
+mod project;
+mod remedies;
+mod repeats;
+mod sagas;
+mod screens;
+mod screenshots;
+mod terminal;
+mod third_party;
+mod transport;

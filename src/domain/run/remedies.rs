@@ -57,11 +57,11 @@ impl Run {
     /// Why `operator` may not approve, where a case needs two people.
     pub fn bar_to_approving(&self, case: &Case, operator: &Name) -> Option<String> {
         if case.approvals.iter().any(|approval| approval.operator == *operator) {
-            return Some(format!("{operator} has approved this already, and it needs a second person"));
+            return Some(format!("it needs a second person, since {operator} has approved it already"));
         }
         let asked_for_it = self.on_behalf_of.as_deref() == Some(operator.as_str());
         (asked_for_it && self.approvals_needed(case) > 1)
-            .then(|| format!("{operator} asked for this, so two other people must approve it"))
+            .then(|| format!("two other people must approve it, since {operator} asked for it"))
     }
 
     /// The case, if `statement` may be applied to it. Desk and worker both ask.

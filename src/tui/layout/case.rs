@@ -10,13 +10,21 @@ use crate::tui::theme::Role;
 pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
     let mut body = Body::default();
     let confirming = page.kind == CaseKind::Confirmation && page.open;
-    notes(&mut body, &page.purpose, width);
+    // Where rows are few, the evidence comes before the background.
+    let steps_last = stacked && page.open && !(confirming && page.steps.len() > 1);
+    let (purpose, background) = page.purpose.split_at(if stacked { 1 } else { page.purpose.len() });
+    let list_steps = |body: &mut Body| {
+        body.rule(if confirming { "The plan" } else { "So far" }, None);
+        body.lines(steps(&page.steps, width));
+    };
+    notes(&mut body, purpose, width);
     if let Some(message) = &page.escalation {
         body.rule("The message for their support", None);
         body.lines(message.lines().flat_map(|line| text(Role::Text, line).wrapped(width, Wrap::Words)));
     }
-    body.rule(if confirming { "The plan" } else { "So far" }, None);
-    body.lines(steps(&page.steps, width));
+    if !steps_last {
+        list_steps(&mut body);
+    }
     if page.open {
         body.rule(if confirming { "Why it needs you" } else { "Where it is stuck" }, None);
         notes(&mut body, &page.situation, width);
@@ -25,7 +33,14 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
         body.rule(&comparison.heading, comparison.seen_at.iter().flatten().max().copied());
         body.lines(compare::table(comparison, width, detail));
     }
-    requests(&mut body, &page.requests, width);
+    requests(&mut body, &page.requests, width, stacked);
+    if steps_last {
+        list_steps(&mut body);
+    }
+    if !background.is_empty() {
+        body.rule("Background", None);
+        notes(&mut body, background, width);
+    }
     if stacked && remedies::are_many(page) {
         body.rule("What each remedy does", None);
         body.lines(remedies::remedies(page, width, false));
@@ -40,11 +55,11 @@ pub fn standing(page: &Page, now: Time) -> Text {
     match (page.open, page.kind, now < page.due_at) {
         (false, ..) => tier.with(Role::Quiet, "closed"),
         (_, CaseKind::Confirmation, true) => {
-            tier.with(Role::Quiet, format!("expires in {}", (page.due_at - now).brief()))
+            tier.with(Role::Quiet, format!("expires in {}", (page.due_at - now).in_two_units()))
         }
         (_, CaseKind::Confirmation, false) => tier.with(Role::Bad, "expired"),
-        (_, _, true) => tier.with(Role::Quiet, format!("due in {}", (page.due_at - now).brief())),
-        (_, _, false) => tier.with(Role::Bad, format!("overdue by {}", (now - page.due_at).brief())),
+        (_, _, true) => tier.with(Role::Quiet, format!("due in {}", (page.due_at - now).in_two_units())),
+        (_, _, false) => tier.with(Role::Bad, format!("overdue by {}", (now - page.due_at).in_two_units())),
     }
 }
 
@@ -83,9 +98,10 @@ fn steps(steps: &[StepLine], width: usize) -> Vec<Text> {
     steps.iter().flat_map(rows).collect()
 }
 
-fn requests(body: &mut Body, requests: &[Outgoing], width: usize) {
+fn requests(body: &mut Body, requests: &[Outgoing], width: usize, stacked: bool) {
+    // Short values can be read in the request itself, where rows are few.
     if let [only] = requests
-        && !only.params.is_empty()
+        && only.params.iter().any(|(_, value)| !stacked || value.len() > width / 2 || value.contains('\n'))
     {
         body.rule("What it says", None);
         body.lines(params(&only.params, width));

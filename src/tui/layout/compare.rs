@@ -4,12 +4,13 @@ use super::{Detail, Text, Wrap, text};
 use crate::desk::Comparison;
 use crate::domain::diff::{Row, changed_characters, paired_lines};
 use crate::domain::json::Json;
+use crate::domain::money::Money;
 use crate::domain::text::{clip, count};
 use crate::tui::keymap::{Action, key_for};
 use crate::tui::theme::Role;
 
 /// A table this short is shown whole, equal fields too.
-const SHORT: usize = 4;
+const SHORT: usize = 5;
 const FOLDED_LINES: usize = 8;
 /// Even unfolded. The rest of such a value is in the record.
 const MOST_CHARS: usize = 20_000;
@@ -27,9 +28,9 @@ struct Cells {
 pub fn table(comparison: &Comparison, width: usize, detail: Detail) -> Vec<Text> {
     let rows = &comparison.rows;
     let differing = rows.iter().filter(|row| !row.equal).count();
-    let mut spare = if detail.unfolded { rows.len() } else { SHORT.saturating_sub(differing) };
-    let equal_shown = spare.min(rows.len() - differing);
-    let shown = rows.iter().filter(|row| !row.equal || spare.checked_sub(1).map(|fewer| spare = fewer).is_some());
+    // Hiding a single field would save no line.
+    let whole = detail.unfolded || rows.len() <= SHORT.max(differing + 1);
+    let shown = rows.iter().filter(|row| whole || !row.equal);
     let with_before = detail.before && rows.iter().any(|row| row.before.is_some());
     let head = Cells {
         before: text(Role::Quiet, "Before"),
@@ -39,9 +40,8 @@ pub fn table(comparison: &Comparison, width: usize, detail: Detail) -> Vec<Text>
     let cells: Vec<Cells> = [head].into_iter().chain(shown.flat_map(|row| cells(comparison, row, detail))).collect();
     let widths = widths(&cells, width, with_before);
     let mut lines: Vec<Text> = cells.iter().flat_map(|cells| lines(cells, widths, detail)).collect();
-    let hidden = rows.len() - differing - equal_shown;
-    if hidden > 0 {
-        let unfold = key_for(Action::EqualFields);
+    if !whole {
+        let (hidden, unfold) = (rows.len() - differing, key_for(Action::EqualFields));
         lines.push(text(Role::Quiet, format!("  {} hidden ({unfold} shows them)", count(hidden, "equal field"))));
     }
     if comparison.omitted > 0 {
@@ -56,12 +56,14 @@ fn cells(comparison: &Comparison, row: &Row, detail: Detail) -> Vec<Cells> {
     let before = show(&row.before).map_or_else(missing, |before| text(Role::Quiet, before));
     let strings = row.left.as_ref().and_then(Json::as_str).zip(row.right.as_ref().and_then(Json::as_str));
     let Some((left, right)) = strings.filter(|(left, right)| left.contains('\n') || right.contains('\n')) else {
-        return vec![Cells {
-            differs: !row.equal,
-            path,
-            before,
-            sides: marked(show(&row.left), show(&row.right), row.equal, missing),
-        }];
+        let sides = match (show(&row.left), show(&row.right)) {
+            // An amount is read whole, and the digits that two happen to share mean nothing.
+            (Some(left), Some(right)) if !row.equal && money(comparison, &row.path).is_some() => {
+                [left, right].map(|amount| text(Role::Changed, amount))
+            }
+            (left, right) => marked(left, right, row.equal, missing),
+        };
+        return vec![Cells { differs: !row.equal, path, before, sides }];
     };
     let (left, right) = (clip(left, MOST_CHARS), clip(right, MOST_CHARS));
     let pairs = paired_lines(&left, &right);
@@ -84,10 +86,13 @@ fn missing() -> Text {
     text(Role::Quiet, "(missing)")
 }
 
+fn money<'a>(comparison: &'a Comparison, path: &str) -> Option<&'a Money> {
+    comparison.money.get(path).or(comparison.money.get(path.rsplit('.').next()?))
+}
+
 /// Strings keep their quotes, which is what tells `"0"` from `0` and `""` from nothing.
 fn shown(comparison: &Comparison, path: &str, value: &Json) -> String {
-    let field = path.rsplit('.').next().unwrap_or_default();
-    let money = comparison.money.get(path).or(comparison.money.get(field)).and_then(|money| money.show(value));
+    let money = money(comparison, path).and_then(|money| money.show(value));
     match value {
         Json::Null if path.is_empty() => "(does not exist)".into(),
         Json::String(string) => format!("\"{}\"", clip(string, MOST_CHARS)),

@@ -45,12 +45,14 @@ pub(super) fn explained(page: &Page, width: usize, name: fn(&Offer) -> String) -
             if offer.bar.is_some() { (Role::Quiet, Role::Quiet) } else { (Role::Key, Role::Title) };
         let lead =
             text(key_role, name(offer)).padded(names + 2).then(text(label_role, &offer.label).fitted(labels)).gap(2);
-        let impact = match (&offer.bar, &offer.recommended) {
-            (Some(why), _) => text(Role::Quiet, format!("Not for you: {why}.")),
-            (None, Some(why)) => text(Role::Text, &offer.impact).with(Role::Good, format!(" ★ Recommended: {why}.")),
-            (None, None) => text(Role::Text, &offer.impact),
+        let indent = Text::default().gap(lead.width());
+        let (impact, advice) = match &offer.bar {
+            Some(why) => (text(Role::Quiet, format!("Not for you: {why}.")), None),
+            None => (text(Role::Text, &offer.impact), offer.recommended.as_ref()),
         };
-        impact.hung(lead, width, Wrap::Words)
+        let advice =
+            advice.map(|why| text(Role::Good, format!("★ Recommended: {why}.")).hung(indent, width, Wrap::Words));
+        [impact.hung(lead, width, Wrap::Words), advice.unwrap_or_default()].concat()
     };
     page.offers.iter().flat_map(lines).collect()
 }

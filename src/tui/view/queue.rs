@@ -54,7 +54,7 @@ fn lines(model: &Model, row: &CaseRow, gone: bool, width: usize, one_line: bool)
         format!("{}{}", if overdue { "! " } else { "" }, (model.now - row.opened_at).brief()),
     );
     let title = text(if gone || row.parked { Role::Quiet } else { Role::Text }, &row.title);
-    let summary = if gone { text(Role::Good, "✓ left this queue") } else { text(Role::Quiet, &row.summary) };
+    let summary = if gone { text(Role::Good, "✓ closed") } else { text(Role::Quiet, &row.summary) };
     match one_line {
         true => vec![title.fitted(width / 2).gap(2).then(summary).spread(age, width)],
         false => vec![title.spread(age, width), summary.clipped(width)],

@@ -1,0 +1,130 @@
+//! No key decides a case that was not seen.
+
+use crossterm::event::KeyCode;
+use indoubt::domain::ids::RunId;
+use indoubt::tui::Msg;
+
+use crate::support::*;
+
+on_sqlite!(
+    a_key_acts_on_the_case_that_was_shown_while_rows_come_and_go,
+    a_key_on_a_case_that_has_moved_on_is_refused,
+    pasted_text_decides_nothing,
+    a_held_key_decides_one_case_however_many_arrive,
+    enter_never_approves_and_a_rejection_needs_a_reason,
+    a_long_request_is_approved_only_after_its_end_was_shown,
+    a_revoked_operator_is_told_in_a_banner,
+);
+
+/// A confirmation that one key approves.
+async fn voucher(rig: &Rig, customer: &str) -> RunId {
+    rig.submit(saga([step("voucher.give", json!({ "customer": customer, "amount": 2500 }))])).await
+}
+
+async fn decisions(rig: &Rig) -> usize {
+    // A decision that a key had set off would be handed in within this time.
+    tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    rig.work().await;
+    indoubt::audit::verify(&rig.site).await.unwrap().decisions
+}
+
+async fn a_key_acts_on_the_case_that_was_shown_while_rows_come_and_go(rig: &Rig) {
+    let first = voucher(rig, "Ann").await;
+    voucher(rig, "Bo").await;
+    voucher(rig, "Cy").await;
+    let mut bench = rig.bench().await;
+    bench.sees("1/3").await;
+    bench.press('j');
+    bench.sees("customer  Bo").await;
+    rig.decide(first, Remedy::Reject).await;
+    rig.amend_contract("[actions.\"voucher.give\"]", "[actions.\"voucher.give\"]\nconfirm_within = \"1h\"").await;
+    voucher(rig, "Di").await;
+    voucher(rig, "Ed").await;
+    bench.sees("3/4").await;
+    bench.press('a');
+    bench.worked("The run succeeded").await;
+    assert_eq!(rig.effects(), ["Gave a €25.00 voucher to Bo"]);
+}
+
+async fn a_key_on_a_case_that_has_moved_on_is_refused(rig: &Rig) {
+    let run = voucher(rig, "Ann").await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    rig.decide_as(&rig.noor, run, Remedy::Edit, &[("amount", "19000")]).await.unwrap();
+    assert_has(bench.press('a'), "€25.00");
+    bench.sees("noor chose `edit`").await;
+    bench.sees("€190.00").await;
+    assert_eq!((decisions(rig).await, rig.effects().len()), (1, 0));
+}
+
+async fn pasted_text_decides_nothing(rig: &Rig) {
+    voucher(rig, "Ann").await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    rig.clock.advance(Span::seconds(1));
+    assert_has(bench.handle(Msg::Paste("ay\nay\n".into())), "pasted text");
+    assert_has(bench.handle(Msg::Keys("ayjay".chars().map(|key| KeyCode::Char(key).into()).collect())), "pasted text");
+    for key in "many days ago".chars() {
+        rig.clock.advance(Span::from_millis(120));
+        bench.hit(KeyCode::Char(key));
+    }
+    assert_eq!(decisions(rig).await, 0);
+}
+
+async fn a_held_key_decides_one_case_however_many_arrive(rig: &Rig) {
+    let mut bench = rig.bench().await;
+    bench.sees("Nothing waits").await;
+    for n in 0..60 {
+        if n % 20 == 5 {
+            voucher(rig, &n.to_string()).await;
+            bench.sees("Remedies").await;
+        }
+        rig.clock.advance(Span::from_millis(35));
+        bench.hit(KeyCode::Char('a'));
+    }
+    assert_has(bench.text(), "held down");
+    assert_eq!(decisions(rig).await, 0);
+    bench.press('a');
+    for _ in 0..60 {
+        rig.clock.advance(Span::from_millis(35));
+        bench.hit(KeyCode::Char('a'));
+    }
+    bench.worked("The run succeeded").await;
+    assert_eq!(decisions(rig).await, 1);
+}
+
+async fn enter_never_approves_and_a_rejection_needs_a_reason(rig: &Rig) {
+    let run = rig.submit(refund(1250)).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    assert_has(bench.press('a'), "Approve?");
+    assert_has(bench.hit(KeyCode::Enter), "Only y commits");
+    bench.hit(KeyCode::Esc);
+    bench.press('x');
+    assert_has(bench.hit(KeyCode::Enter), "Type a reason");
+    assert_eq!(decisions(rig).await, 0);
+    bench.type_in("Paid back in cash");
+    bench.hit(KeyCode::Enter);
+    bench.worked("ended as rejected").await;
+    assert_has(&rig.report(run).await["message"], "rejected by mei: Paid back in cash");
+}
+
+async fn a_long_request_is_approved_only_after_its_end_was_shown(rig: &Rig) {
+    rig.submit(saga([mail(&format!("{} and the small print", "word ".repeat(2_000)))])).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    assert_has(bench.press('a'), "Read to the end");
+    bench.hit(KeyCode::End);
+    assert_has(bench.press('a'), "Approve?");
+}
+
+async fn a_revoked_operator_is_told_in_a_banner(rig: &Rig) {
+    voucher(rig, "Ann").await;
+    let mut bench = Bench::start(rig, vec![rig.noor.clone()], |options| options).await;
+    bench.sees("No worker is running").await;
+    bench.sees("Remedies").await;
+    rig.site.revoke_operator(&rig.mei.name, &rig.noor.name).await.unwrap();
+    bench.sees("noor has been revoked").await;
+    bench.press('a');
+    assert_eq!(decisions(rig).await, 0);
+}

@@ -1,0 +1,41 @@
+//! The source keeps to its layers, and the manual to the program.
+
+use std::path::{Path, PathBuf};
+
+/// A module uses only those on lower rows.
+const LAYERS: [&[&str]; 8] = [
+    &["domain"],
+    &["store", "keys", "contract", "remote"],
+    &["site"],
+    &["audit", "desk", "intake", "worker"],
+    &["tui", "api"],
+    &["demo"],
+    &["cli"],
+    &["main.rs", "lib.rs"],
+];
+
+fn sources(path: &Path) -> Vec<PathBuf> {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
+        Err(_) => vec![path.into()],
+    }
+}
+
+#[test]
+fn a_module_uses_only_those_below_it() {
+    let row = |module: &str| LAYERS.iter().position(|row| row.contains(&module)).expect(module);
+    for file in sources("src".as_ref()) {
+        let (own, text) = (file.iter().nth(1).unwrap().to_str().unwrap(), std::fs::read_to_string(&file).unwrap());
+        for used in text.split("crate::").skip(1).filter_map(|rest| rest.split([':', ';']).next()) {
+            assert!(used == own || row(used) < row(own), "{} uses {used}", file.display());
+        }
+        let impure = ["std::fs", "std::io", "tokio", "SystemTime", "getrandom"].map(|name| text.contains(name));
+        assert!(own != "domain" || !impure.contains(&true), "{} is not pure", file.display());
+    }
+}
+
+#[test]
+fn the_manual_lists_the_keys_as_they_are() {
+    let table = indoubt::tui::keys_as_markdown();
+    assert!(std::fs::read_to_string("docs/workbench.md").unwrap().contains(&table), "it should hold:\n{table}");
+}

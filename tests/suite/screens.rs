@@ -1,0 +1,172 @@
+//! A snapshot of every screen at both sizes, from the real engine on a fixed clock.
+
+use crossterm::event::KeyCode;
+use indoubt::domain::time::Time;
+use indoubt::tui::{Options, Theme};
+
+use crate::support::*;
+
+async fn rig() -> Rig {
+    Rig::at(Db::Sqlite, "2030-03-04T14:02:00Z".parse::<Time>().unwrap()).await
+}
+
+fn snapshot(bench: &mut Bench, name: &str) {
+    for (cols, rows) in [(80, 24), (120, 36)] {
+        let screen = bench.resize(cols, rows);
+        // The shop's own clock is the real one.
+        let timeless = |line: &str| match line.strip_prefix("│ date: ") {
+            Some(rest) => format!("│ date: {}{}", "·".repeat(29), &rest[29..]),
+            None => line.to_owned(),
+        };
+        insta::assert_snapshot!(
+            format!("{name}_{cols}x{rows}"),
+            screen.lines().map(timeless).collect::<Vec<_>>().join("\n")
+        );
+    }
+}
+
+#[tokio::test]
+async fn confirmations() {
+    let rig = rig().await;
+    let mut plan = refund(1250);
+    plan["goal"] = "Refund the damaged kettle".into();
+    plan["context"] = json!({ "user_request": "The lid is dented.", "rationale": "Policy allows 25%." });
+    rig.submit(plan).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    snapshot(&mut bench, "confirmation");
+    bench.press('e');
+    snapshot(&mut bench, "edit");
+    bench.hit(KeyCode::Esc);
+    bench.press('x');
+    bench.hit(KeyCode::Down);
+    snapshot(&mut bench, "reason");
+    bench.hit(KeyCode::Esc);
+    bench.press('a');
+    snapshot(&mut bench, "approve");
+    bench.press('y');
+    bench.worked("The run succeeded").await;
+    bench.sees("✓ closed").await;
+    snapshot(&mut bench, "decided");
+}
+
+#[tokio::test]
+async fn kinds_of_confirmation() {
+    let rig = rig().await;
+    rig.approved(refund_on("ch_3", 690)).await;
+    rig.submit(shipment()).await;
+    rig.decide_as(&rig.noor, rig.submit(refund(64_000)).await, Remedy::Approve, &[]).await.unwrap();
+    let voided = rig.submit(refund_on("ch_2", 2200)).await;
+    rig.shop.put("charges/ch_2", json!({ "refunded": 2200 }));
+    rig.decide(voided, Remedy::Approve).await;
+    rig.submit(saga([step("refund.create", json!({ "charge": "ch_3", "amount": 690, "note": "again" }))])).await;
+    rig.shop.put("orders/1001", json!({ "status": "packed", "address": "林美玲\n12 Harbour Street" }));
+    rig.submit(saga([readdress("林美玲\n21 Harbour Street")])).await;
+    let mut bench = rig.bench().await;
+    for (name, words) in [
+        ("plan", "Sends the 4 steps"),
+        ("second_approver", "noor approved"),
+        ("voided", "An earlier approval is void"),
+        ("repeat", "Beside the earlier write"),
+        ("wide_text", "Effect on order"),
+    ] {
+        bench.sees(words).await;
+        snapshot(&mut bench, name);
+        bench.press('j');
+    }
+    bench.press('/');
+    bench.type_in("ch_2");
+    bench.sees("1/1").await;
+    bench.sees("An earlier approval is void").await;
+    snapshot(&mut bench, "filter");
+}
+
+#[tokio::test]
+async fn the_consolidated_shipment() {
+    let rig = rig().await;
+    rig.fault(json!({ "on": "POST /waybills", "alters": { "status": "assigned", "depot": "Utrecht" } }));
+    rig.fault(json!({ "on": "POST /invoices", "applies": 0, "status": 504 }));
+    let run = rig.approved(shipment()).await;
+    rig.pass(Span::seconds(20)).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    snapshot(&mut bench, "in_doubt");
+    bench.press('b');
+    bench.press('z');
+    snapshot(&mut bench, "in_doubt_unfolded");
+    bench.hit(KeyCode::Enter);
+    bench.sees("HTTP 504").await;
+    snapshot(&mut bench, "raw");
+    rig.decide(run, Remedy::Escalate).await;
+    let mut bench = rig.bench().await;
+    bench.sees("The message for their support").await;
+    snapshot(&mut bench, "escalated");
+    rig.decide(run, Remedy::NotApplied).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Retry the undo").await;
+    snapshot(&mut bench, "compensation");
+}
+
+#[tokio::test]
+async fn a_mismatch_and_the_demos_shop() {
+    let rig = rig().await;
+    rig.fault(json!({ "on": "POST /refunds", "status": 502, "alters": { "amount": 4320 } }));
+    rig.approved(refund(4500)).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Adopt theirs").await;
+    snapshot(&mut bench, "mismatch");
+    let journal = tokio::sync::watch::Sender::new(vec![("14:02:00".to_owned(), rig.effects().remove(0))]);
+    let demo = |options| Options { shop: Some(journal.subscribe()), ..options };
+    let mut bench = Bench::start(&rig, vec![rig.mei.clone(), rig.noor.clone()], demo).await;
+    bench.sees("Adopt theirs").await;
+    bench.sees("Refunded €43.20").await;
+    bench.press('S');
+    snapshot(&mut bench, "shop");
+}
+
+#[tokio::test]
+async fn with_nothing_to_do() {
+    let rig = rig().await;
+    let mut bench = Bench::start(&rig, vec![rig.mei.clone()], |options| options).await;
+    snapshot(&mut bench, "loading");
+    bench.sees("No worker is running").await;
+    bench.sees("Nothing waits").await;
+    snapshot(&mut bench, "empty_with_no_worker");
+    let mut bench = rig.bench().await;
+    bench.sees("Nothing waits").await;
+    bench.press('?');
+    snapshot(&mut bench, "help");
+    assert_has(bench.resize(79, 24), "too small");
+}
+
+#[tokio::test]
+async fn no_size_makes_a_screen_panic() {
+    let rig = rig().await;
+    rig.submit(shipment()).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    for key in ['z', 'e', '\x1b', '?'] {
+        for (cols, rows) in
+            [0, 1, 5, 79, 80, 109, 110, 400].into_iter().flat_map(|cols| [0, 1, 23, 24, 90].map(|rows| (cols, rows)))
+        {
+            assert!(bench.resize(cols, rows).lines().count() <= rows.into());
+        }
+        rig.clock.advance(Span::seconds(1));
+        bench.hit(if key == '\x1b' { KeyCode::Esc } else { KeyCode::Char(key) });
+    }
+}
+
+#[test]
+fn a_users_own_theme_loads_and_a_broken_one_names_its_line() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let load = |name: &str, text: &str| {
+        std::fs::write(folder.path().join("mine.toml"), text).unwrap();
+        Theme::all(Some(name), folder.path(), true)
+            .map(|themes| themes.into_iter().map(|theme| theme.name).collect::<Vec<_>>())
+    };
+    let names = load("mine", "key = { fg = \"#ff8800\", bold = true }").unwrap();
+    assert_eq!(names[1..], ["terminal", "dark", "light", "high-contrast", "colour-blind"]);
+    assert_has(load("mine", "\nkey = { fg = \"orangey\" }").unwrap_err(), "mine.toml:2:14: not a colour");
+    assert_has(load("mine", "kye = {}").unwrap_err().in_full(), "Did you mean `key`?");
+    assert_has(load("drak", "").unwrap_err().in_full(), "Did you mean `dark`?");
+}

@@ -1,0 +1,32 @@
+//! A clock that moves only when told to, and seeded randomness.
+
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+
+use indoubt::domain::digest::Digest;
+use indoubt::domain::time::{Span, Time};
+use indoubt::domain::world::World;
+
+pub struct Clock {
+    millis: AtomicI64,
+    draws: AtomicI64,
+}
+
+impl Clock {
+    pub fn at(time: Time) -> Clock {
+        Clock { millis: time.millis().into(), draws: time.millis().into() }
+    }
+
+    pub fn advance(&self, span: Span) {
+        self.millis.fetch_add(span.millis(), SeqCst);
+    }
+}
+
+impl World for Clock {
+    fn now(&self) -> Time {
+        Time::from_millis(self.millis.load(SeqCst))
+    }
+
+    fn random(&self) -> Digest {
+        Digest::of_value(&self.draws.fetch_add(1, SeqCst))
+    }
+}

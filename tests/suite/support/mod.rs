@@ -1,0 +1,84 @@
+mod bench;
+mod binary;
+mod clock;
+mod database;
+mod invariants;
+mod plans;
+mod pty;
+mod rig;
+
+use std::io::Write;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+pub use bench::Bench;
+pub use binary::{Output, Server, indoubt, run, signal};
+pub use database::Db;
+pub use indoubt::domain::case::{CaseKind, Remedy};
+pub use indoubt::domain::time::Span;
+pub use plans::*;
+pub use pty::Pty;
+pub use rig::Rig;
+pub use serde_json::{Value, json};
+
+/// How long a test waits for something that must come. It is never a measure of speed.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Makes a SQLite and a PostgreSQL test of each `async fn story(rig: &Rig)`.
+macro_rules! on_both_stores {
+    ($($story:ident),+ $(,)?) => {$(
+        mod $story {
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn sqlite() {
+                crate::support::Rig::play(crate::support::Db::Sqlite, super::$story).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn postgres() {
+                if let Some(db) = crate::support::Db::postgres().await {
+                    crate::support::Rig::play(db, super::$story).await;
+                }
+            }
+        }
+    )+};
+}
+
+/// The same for stories in which the store plays no part of its own.
+macro_rules! on_sqlite {
+    ($($story:ident),+ $(,)?) => {$(
+        mod $story {
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn sqlite() {
+                crate::support::Rig::play(crate::support::Db::Sqlite, super::$story).await;
+            }
+        }
+    )+};
+}
+
+/// The value of a variable that points at an outside program. Without it, says once what is skipped.
+pub fn outside(variable: &'static str, skipped: &str) -> Option<String> {
+    static TOLD: Mutex<Vec<&str>> = Mutex::new(Vec::new());
+    let value = std::env::var(variable).ok();
+    assert!(value.is_some() || std::env::var_os("INDOUBT_TEST_ALL").is_none(), "{variable} must be set here");
+    let mut told = TOLD.lock().unwrap();
+    if value.is_none() && !told.contains(&variable) {
+        told.push(variable);
+        // The test runner would swallow `eprintln!`.
+        let _ = writeln!(std::io::stderr(), "\nSKIPPED: {skipped}. Set {variable}, or run .ci/run.");
+    }
+    value
+}
+
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds().await {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}

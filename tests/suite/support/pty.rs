@@ -1,0 +1,96 @@
+//! The real program in a real pseudo-terminal.
+
+use std::io::{Read, Write};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use super::binary::PROGRAM;
+use super::{PATIENCE, until};
+
+/// Longer than the key guards' own pauses.
+const AS_A_PERSON_WOULD: Duration = Duration::from_millis(750);
+
+pub struct Pty {
+    parser: Arc<Mutex<vt100::Parser>>,
+    keyboard: Box<dyn Write + Send>,
+    pub child: Box<dyn Child + Send + Sync>,
+    pub master: Box<dyn MasterPty + Send>,
+}
+
+impl Pty {
+    pub fn start(args: &[&str], variables: Vec<(String, String)>, (cols, rows): (u16, u16)) -> Pty {
+        let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let mut command = CommandBuilder::new(PROGRAM);
+        command.env_clear();
+        command.env("TERM", "xterm-256color");
+        command.env("TMPDIR", std::env::temp_dir());
+        variables.iter().for_each(|(name, value)| command.env(name, value));
+        command.args(args);
+        let child = pair.slave.spawn_command(command).unwrap();
+        let parser = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
+        let (mut reader, shared) = (pair.master.try_clone_reader().unwrap(), parser.clone());
+        std::thread::spawn(move || {
+            let mut bytes = [0; 16_384];
+            while let Ok(length @ 1..) = reader.read(&mut bytes) {
+                shared.lock().unwrap().process(&bytes[..length]);
+            }
+        });
+        Pty { parser, keyboard: pair.master.take_writer().unwrap(), child, master: pair.master }
+    }
+
+    pub fn screen(&self) -> vt100::Screen {
+        self.parser.lock().unwrap().screen().clone()
+    }
+
+    pub fn text(&self) -> String {
+        let screen = self.screen();
+        screen.rows(0, screen.size().1.into()).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn send(&mut self, keys: &str) {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self.keyboard.flush().unwrap();
+    }
+
+    pub async fn sees(&self, words: &str) {
+        let deadline = Instant::now() + PATIENCE;
+        while !self.text().contains(words) {
+            assert!(Instant::now() < deadline, "`{words}` never came:\n{}", self.text());
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    pub async fn press(&mut self, keys: &str, then: &str) {
+        self.send(keys);
+        self.sees(then).await;
+    }
+
+    /// Presses a remedy's key at a person's pace, and again if a guard has refused it.
+    pub async fn choose(&mut self, key: &str, then: &str) {
+        let deadline = Instant::now() + PATIENCE;
+        tokio::time::sleep(AS_A_PERSON_WOULD).await;
+        self.send(key);
+        while !self.text().contains(then) {
+            assert!(Instant::now() < deadline, "`{then}` never came:\n{}", self.text());
+            let refused = || self.text().lines().last().is_some_and(|footer| footer.contains("again."));
+            tokio::time::sleep(if refused() { AS_A_PERSON_WOULD } else { Duration::from_millis(10) }).await;
+            if refused() {
+                tokio::time::sleep(AS_A_PERSON_WOULD).await;
+                self.send(key);
+            }
+        }
+    }
+
+    pub async fn exit_code(&mut self) -> u32 {
+        until("the program ends", async || self.child.try_wait().unwrap().is_some()).await;
+        self.child.wait().unwrap().exit_code()
+    }
+}
+
+impl Drop for Pty {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+    }
+}

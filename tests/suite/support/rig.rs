@@ -1,0 +1,230 @@
+//! One installation with its shop, driven a step at a time. The real binary can share its home.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use indoubt::demo::{CONTRACT, Shop};
+use indoubt::desk::{Choice, Desk, Page};
+use indoubt::domain::case::Remedy;
+use indoubt::domain::decision::Via;
+use indoubt::domain::error::Result;
+use indoubt::domain::ids::{DecisionId, RunId};
+use indoubt::domain::roster::Role;
+use indoubt::domain::run::Run;
+use indoubt::domain::step::Tier;
+use indoubt::domain::time::{Span, Time};
+use indoubt::domain::world::World;
+use indoubt::intake::{Accepted, Intake, Submission};
+use indoubt::keys::{Home, RealWorld};
+use indoubt::site::{NewAgent, Setup, Site};
+use indoubt::store::Location;
+use indoubt::worker::Worker;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::clock::Clock;
+use super::{Db, database, invariants};
+
+pub struct Rig {
+    pub site: Arc<Site>,
+    pub shop: Shop,
+    pub clock: Arc<Clock>,
+    pub worker: Arc<Worker>,
+    /// The token of the agent `bot`, of the tenant `acme`.
+    pub token: String,
+    /// Has every role.
+    pub mei: Arc<Desk>,
+    /// Support and approver.
+    pub noor: Arc<Desk>,
+    pub db: Db,
+    home: TempDir,
+    checked: AtomicBool,
+}
+
+impl Rig {
+    pub async fn play(db: Db, story: impl AsyncFn(&Rig)) {
+        let rig = Rig::at(db, RealWorld.now()).await;
+        story(&rig).await;
+        rig.finish().await;
+    }
+
+    pub async fn finish(self) {
+        if self.checked.load(SeqCst) {
+            assert_eq!(self.broken_invariants().await, [""; 0]);
+        }
+        self.site.store.close().await;
+        self.db.remove().await;
+    }
+
+    pub async fn broken_invariants(&self) -> Vec<String> {
+        invariants::broken(&self.site, &self.shop).await
+    }
+
+    /// For a story that damages the store, or writes to another system than the shop.
+    pub fn skip_the_checker(&self) {
+        self.checked.store(false, SeqCst);
+    }
+
+    pub async fn at(db: Db, time: Time) -> Rig {
+        let (home, clock, shop) = (TempDir::new().unwrap(), Arc::new(Clock::at(time)), Shop::open().await.unwrap());
+        let location = Location::parse(&db.url(home.path())).unwrap();
+        let setup = Setup::real(Home::at(Some(home.path().into())).unwrap(), Some(location));
+        let (mei, noor) = ("mei".parse().unwrap(), "noor".parse().unwrap());
+        let site = Site::init(Setup { world: clock.clone(), env: shop.env(), ..setup }, mei).await.unwrap();
+        let mei = desk(&site, "mei").await;
+        site.add_operator(&mei.name, &noor, &[Role::Support, Role::Approver], &[], None).await.unwrap();
+        let (worker, noor) = (Worker::new(site.clone()).unwrap(), desk(&site, "noor").await);
+        let mut rig =
+            Rig { site, shop, clock, worker, token: String::new(), mei, noor, db, home, checked: true.into() };
+        rig.token = rig.add_agent("bot", "acme", "*", Tier::External).await;
+        rig.amend_contract("", "").await;
+        for charge in ["charges/ch_1", "charges/ch_2", "charges/ch_3"] {
+            rig.shop.put(charge, json!({ "customer": "8841", "amount": 90_000, "refunded": 0 }));
+        }
+        rig.shop.put("orders/1001", json!({ "status": "new", "address": "first" }));
+        rig.shop.put("accounts/8841", json!({ "name": "Okafor Catering", "terms": "net 30", "billed": 21_000 }));
+        rig
+    }
+
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    /// Applies the shop's contract with `old` replaced by `new`, and with no time-out that load could trip.
+    pub async fn amend_contract(&self, old: &str, new: &str) {
+        assert!(CONTRACT.contains(old), "the contract has no `{old}`");
+        self.apply_contract(&CONTRACT.replace("timeout = \"1s\"", "").replacen(old, new, 1)).await;
+    }
+
+    pub async fn apply_contract(&self, text: &str) {
+        self.site.apply_contract(&self.mei.name, text, "contract").await.unwrap();
+    }
+
+    pub async fn add_agent(&self, name: &str, tenant: &str, allow: &str, max_tier: Tier) -> String {
+        let (name, tenant) = (name.parse().unwrap(), tenant.parse().unwrap());
+        self.site
+            .add_agent(&self.mei.name, &NewAgent { name, tenant, allow: vec![allow.into()], max_tier })
+            .await
+            .unwrap()
+    }
+
+    pub async fn add_operator(&self, name: &str, role: Role, tenants: &[&str]) -> Arc<Desk> {
+        let tenants: Vec<_> = tenants.iter().map(|tenant| tenant.parse().unwrap()).collect();
+        self.site.add_operator(&self.mei.name, &name.parse().unwrap(), &[role], &tenants, None).await.unwrap();
+        desk(&self.site, name).await
+    }
+
+    pub fn fault(&self, fault: Value) {
+        self.shop.add_fault(serde_json::from_value(fault).unwrap());
+    }
+
+    /// The shop's own record, in words.
+    pub fn effects(&self) -> Vec<String> {
+        self.shop.effects().into_iter().map(|effect| effect.words).collect()
+    }
+
+    /// Hands a run in, and does no work on it.
+    pub async fn propose(&self, run: impl ToString) -> Result<Accepted> {
+        self.clock.advance(Span::from_millis(1));
+        Intake::with_token(self.site.clone(), &self.token)
+            .await?
+            .submit(&Submission::parse(&run.to_string())?, None)
+            .await
+    }
+
+    pub async fn submit(&self, run: impl ToString) -> RunId {
+        let id = self.propose(run).await.unwrap().run.id;
+        self.work().await;
+        id
+    }
+
+    pub async fn approved(&self, run: impl ToString) -> RunId {
+        let id = self.submit(run).await;
+        self.decide(id, Remedy::Approve).await;
+        id
+    }
+
+    /// Does all that is due by now.
+    pub async fn work(&self) {
+        self.worker.apply_decisions().await.unwrap();
+        for _ in 0..1_000 {
+            let due = self.site.store.due_by(self.site.now(), 1).await.unwrap();
+            let freed = self.site.store.freed_steps(1).await.unwrap();
+            let Some(run) = due.first().map(|due| due.0).or(freed.first().map(|freed| freed.0)) else { return };
+            self.worker.carry_on(run).await.unwrap();
+        }
+        panic!("the work never ends");
+    }
+
+    /// Lets time pass, stopping at each moment at which something is due.
+    pub async fn pass(&self, span: Span) {
+        let end = self.site.now() + span;
+        loop {
+            self.work().await;
+            let next = self.site.store.due_by(end, 1).await.unwrap().first().map(|due| due.1);
+            self.clock.advance(next.unwrap_or(end) - self.site.now());
+            if next.is_none() {
+                return;
+            }
+        }
+    }
+
+    pub async fn run(&self, id: RunId) -> Run {
+        self.site.store.run(id).await.unwrap()
+    }
+
+    /// The run as its agent is told of it.
+    pub async fn report(&self, id: RunId) -> Value {
+        serde_json::to_value(self.site.report(&self.run(id).await).await.unwrap()).unwrap()
+    }
+
+    /// `partial: compensated failed`
+    pub async fn states(&self, id: RunId) -> String {
+        let run = self.run(id).await;
+        format!("{}:{}", run.state, run.writes().map(|step| format!(" {}", step.state)).collect::<String>())
+    }
+
+    /// The bodies of the run's events.
+    pub async fn events(&self, id: RunId) -> Vec<Value> {
+        let events = self.site.store.run_events(id, 0).await.unwrap();
+        events.iter().map(|event| serde_json::to_value(event).unwrap()).collect()
+    }
+
+    /// The run's newest open case.
+    pub async fn case(&self, id: RunId) -> Page {
+        let case = self.run(id).await.cases().rev().find(|case| case.open).expect("an open case").id;
+        self.mei.page(&mut self.mei.file(case).await.unwrap()).await.unwrap()
+    }
+
+    pub async fn decide(&self, id: RunId, remedy: Remedy) {
+        self.decide_as(&self.mei, id, remedy, &[]).await.unwrap();
+    }
+
+    pub async fn decide_as(&self, desk: &Desk, id: RunId, remedy: Remedy, set: &[(&str, &str)]) -> Result<()> {
+        let page = desk.page(&mut desk.file(self.case(id).await.id).await?).await?;
+        let decision = hand_in(desk, &page, remedy, set).await?;
+        self.work().await;
+        desk.until_taken(decision).await
+    }
+
+    /// Records a decision that no worker has seen yet.
+    pub async fn hand_in(&self, desk: &Desk, page: &Page, remedy: Remedy) -> Result<DecisionId> {
+        hand_in(desk, page, remedy, &[]).await
+    }
+
+    pub async fn sql(&self, statements: &str) -> sqlx::Result<()> {
+        database::execute(&self.db.url(self.home()), statements).await
+    }
+}
+
+async fn desk(site: &Arc<Site>, name: &str) -> Arc<Desk> {
+    Arc::new(Desk::open(site.clone(), name.parse().unwrap(), TimeZone::UTC).await.unwrap())
+}
+
+async fn hand_in(desk: &Desk, page: &Page, remedy: Remedy, set: &[(&str, &str)]) -> Result<DecisionId> {
+    let set = set.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
+    let choice = Choice { remedy, reason: "Checked.".into(), set, via: Via::Workbench, spent: Span::seconds(7) };
+    desk.decide(&mut desk.file(page.id).await?, page, &choice).await
+}

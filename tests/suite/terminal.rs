@@ -1,0 +1,115 @@
+//! The real program in a real pseudo-terminal.
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+on_both_stores!(one_case_of_each_kind_is_settled_by_keys);
+on_sqlite!(pasted_and_held_keys_decide_nothing, the_terminal_is_restored_on_every_way_out, no_color_leaves_colour_out,);
+
+const SIZE: (u16, u16) = (120, 36);
+
+async fn one_case_of_each_kind_is_settled_by_keys(rig: &Rig) {
+    rig.fault(json!({ "on": "POST /waybills", "alters": { "status": "assigned" } }));
+    rig.fault(json!({ "on": "POST /invoices", "applies": 0, "cut": true }));
+    rig.fault(json!({ "on": "POST /refunds", "cut": true, "alters": { "amount": 4320 } }));
+    let (shipped, mismatched) = (rig.approved(shipment()).await, rig.approved(refund_on("ch_2", 4500)).await);
+    let confirmed = rig.submit(refund(1250)).await;
+
+    let mut pty = Pty::start(&[], rig.variables(), SIZE);
+    pty.sees("Exactly as it will be sent").await;
+    pty.choose("a", "Approve?").await;
+    pty.press("y", "The run succeeded").await;
+    pty.press("2", "It did not").await;
+    pty.choose("x", "It did not?").await;
+    pty.press("Billing has no such invoice", "no such invoice").await;
+    pty.press("\r", "this run's next case").await;
+    pty.press("f", "Skip it").await;
+    pty.choose("c", "Skip it?").await;
+    pty.press("y", "The run ended as partial").await;
+    pty.press("2", "Adopt theirs").await;
+    pty.choose("a", "adopted their state").await;
+    pty.sees("The run succeeded").await;
+    pty.send("q");
+    assert_eq!(pty.exit_code().await, 0);
+
+    assert_eq!(rig.effects()[2..], ["Refunded €43.20 on ch_2", "Refunded €12.50 on ch_1", "Cancelled merge mrg_101"]);
+    let events = [rig.events(confirmed).await, rig.events(shipped).await, rig.events(mismatched).await].concat();
+    let decided: Vec<_> = events.iter().filter(|event| event["type"] == "case_decided").collect();
+    let remedies: Vec<_> = decided.iter().map(|event| &event["remedy"]).collect();
+    assert_eq!(remedies, ["approve", "approve", "not_applied", "continue", "approve", "adopt"]);
+    assert_eq!(decided[2]["reason"], "Billing has no such invoice");
+    assert!(decided.iter().all(|event| event["spent_ms"].as_i64().unwrap() >= 300));
+    assert_has(rig.cli("audit verify").await.ok(), "6 signed decisions");
+}
+
+async fn pasted_and_held_keys_decide_nothing(rig: &Rig) {
+    let voucher =
+        |customer: usize| saga([step("voucher.give", json!({ "customer": customer.to_string(), "amount": 2500 }))]);
+    rig.submit(voucher(0)).await;
+    let mut pty = Pty::start(&[], rig.variables(), SIZE);
+    pty.sees("Remedies").await;
+    pty.choose("\x1b[200~ay\ray\r\x1b[201~", "pasted text").await;
+    rig.propose(voucher(1)).await.unwrap();
+    pty.sees("1/2").await;
+    pty.press("j", "customer  1").await;
+    pty.choose("ayjayjay\r", "pasted text").await;
+    rig.propose(voucher(2)).await.unwrap();
+    pty.press(&"a".repeat(200), "Confirm 3").await;
+    pty.send("\x03");
+    assert_eq!(pty.exit_code().await, 0);
+    assert_has(rig.cli("audit verify").await.ok(), "0 signed decisions");
+    assert_eq!(rig.shop.writes(), [""; 0]);
+}
+
+async fn the_terminal_is_restored_on_every_way_out(rig: &Rig) {
+    for way in ["q", "TERM", "INT", "HUP", "QUIT"] {
+        let mut pty = Pty::start(&[], rig.variables(), SIZE);
+        pty.sees("Nothing waits").await;
+        let cooked = |pty: &Pty| format!("{:?}", pty.master.get_termios().unwrap().local_flags).contains("ICANON");
+        assert!(pty.screen().alternate_screen() && !cooked(&pty));
+        match way {
+            "q" => pty.send(way),
+            name => signal(pty.child.process_id().unwrap(), name).await,
+        }
+        assert_eq!(pty.exit_code().await, 0, "{way}");
+        let restored =
+            |screen: vt100::Screen| !screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste();
+        until("the screen is restored", async || restored(pty.screen())).await;
+        assert!(cooked(&pty), "{way}");
+    }
+}
+
+async fn no_color_leaves_colour_out(rig: &Rig) {
+    rig.submit(refund(1250)).await;
+    for (no_color, coloured) in [("", true), ("1", false)] {
+        let variables = [rig.variables(), vec![("NO_COLOR".into(), no_color.into())]].concat();
+        let pty = Pty::start(&["--theme", "dark"], variables, SIZE);
+        pty.sees("Remedies").await;
+        let screen = pty.screen();
+        let mut cells = (0..SIZE.1)
+            .flat_map(|row| (0..SIZE.0).map(move |col| (row, col)))
+            .filter_map(|(row, col)| screen.cell(row, col));
+        assert_eq!(cells.any(|cell| [cell.fgcolor(), cell.bgcolor()] != [vt100::Color::Default; 2]), coloured);
+    }
+}
+
+#[tokio::test]
+async fn the_demo_opens_on_full_queues_changes_its_shop_and_leaves_nothing_behind() {
+    let folder = TempDir::new().unwrap();
+    let variables = ["TMPDIR", "HOME"].map(|name| (name.to_owned(), folder.path().display().to_string()));
+    let mut pty = Pty::start(&["demo"], variables.into(), SIZE);
+    pty.sees("Remedies").await;
+    for words in ["In doubt 4", "Compensation 3"] {
+        assert_has(pty.text(), words);
+    }
+    pty.press("/640\r", "need two approvers").await;
+    pty.choose("a", "Approve?").await;
+    pty.press("y", "1 of 2 approvals").await;
+    pty.choose("u", "You are now noor").await;
+    pty.choose("a", "Approve?").await;
+    pty.press("y", "Refunded €640.00 on ch_9Tz").await;
+    pty.send("q");
+    assert_eq!(pty.exit_code().await, 0);
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+}
