@@ -1,6 +1,6 @@
 //! Errors as RFC 9457 problems.
 
-use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 
@@ -10,7 +10,8 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = match self.kind {
             Kind::Usage | Kind::Malformed => StatusCode::BAD_REQUEST,
-            Kind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+            Kind::Invalid | Kind::AskTheUser => StatusCode::UNPROCESSABLE_ENTITY,
+            Kind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Kind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Kind::Unauthenticated => StatusCode::UNAUTHORIZED,
             Kind::Forbidden => StatusCode::FORBIDDEN,
@@ -46,5 +47,6 @@ fn problem(status: StatusCode, error: &Error) -> Response {
     if status == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
+    response.headers_mut().extend(error.retry_after.map(|wait| (RETRY_AFTER, HeaderValue::from(wait.whole_seconds()))));
     response
 }

@@ -2,10 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::chain::Chain;
+use crate::domain::case::Decided;
+use crate::domain::chain::{Chain, Purpose};
+use crate::domain::decision::{Signed, Statement};
 use crate::domain::digest::Digest;
 use crate::domain::error::Result;
-use crate::domain::event::{Event, What};
+use crate::domain::event::{Actor, Entry, Event, What};
+use crate::domain::order::{Command, Order};
 use crate::domain::roster::Roster;
 use crate::domain::time::Time;
 use crate::site::Site;
@@ -53,6 +56,8 @@ struct Header<'a> {
     #[serde(default)]
     run: &'a str,
     n: i64,
+    #[serde(default)]
+    step: &'a str,
     r#type: &'a str,
 }
 
@@ -140,15 +145,18 @@ impl Verifier<'_> {
         }
         let header: Header =
             serde_json::from_str(&event.body).map_err(|_| (BreakKind::Altered, "its body cannot be read"))?;
-        let columns = (&*event.chain, event.seq, &*event.run, event.n, event.recorded_at);
-        if (header.chain, header.seq, header.run, header.n, header.recorded_at.millis()) != columns {
+        let columns = (&*event.chain, event.seq, &*event.run, event.n, &*event.step, event.recorded_at);
+        if (header.chain, header.seq, header.run, header.n, header.step, header.recorded_at.millis()) != columns {
             return Err((BreakKind::Misplaced, "its columns were altered: they do not match its body"));
         }
         let is_roster = header.chain == "installation";
-        if is_roster || header.r#type == "case_decided" {
+        if is_roster || ["case_decided", "run_ordered"].contains(&header.r#type) {
             let read =
                 Event::read(event.body.as_bytes()).map_err(|_| (BreakKind::Altered, "its body cannot be read"))?;
-            if is_roster { self.roster_event(event, &read, hash) } else { self.decision(&read) }?;
+            if is_roster {
+                self.roster_event(event, &read, hash)?;
+            }
+            self.operators_signature(&read.entry)?;
         }
         Ok(hash)
     }
@@ -159,20 +167,35 @@ impl Verifier<'_> {
         signed.then_some(()).ok_or((BreakKind::BadSignature, "it is not signed with this installation's key"))
     }
 
-    fn decision(&mut self, event: &Event) -> Result<(), Flaw> {
-        let What::CaseDecided { case, decided, signed, .. } = &event.entry.what else { return Ok(()) };
+    fn operators_signature(&mut self, entry: &Entry) -> Result<(), Flaw> {
+        let ordered =
+            |signed: &Signed, command| signed.read::<Order>().is_ok_and(|order| Some(order.command) == command);
+        let (signed, purpose, says_so) = match &entry.what {
+            What::CaseDecided { case, decided, signed, .. } => {
+                let same = |said: Statement| {
+                    said.case == *case && Decided { decided_at: decided.decided_at, ..said.decided() } == *decided
+                };
+                self.found.decisions += 1;
+                (signed, Purpose::Decision, signed.read().is_ok_and(same))
+            }
+            What::RunOrdered { order, signed, .. } => {
+                (signed, Purpose::Order, ordered(signed, entry.run.map(|run| Command::Run { run, order: *order })))
+            }
+            What::PolicyGranted { policy, signed } => {
+                (signed, Purpose::Order, ordered(signed, Some(Command::GrantPolicy(policy.clone()))))
+            }
+            What::PolicyRevoked { policy, signed } => {
+                (signed, Purpose::Order, ordered(signed, Some(Command::RevokePolicy(*policy))))
+            }
+            _ => return Ok(()),
+        };
         // If the roster's own chain is broken, that has been reported, and its keys say nothing.
         let roster_broken = self.found.breaks.iter().any(|found| found.chain.as_deref() == Some("installation"));
-        let by_them =
-            self.roster.operators.get(&decided.operator).is_some_and(|operator| signed.is_by(&operator.public_key));
-        let says_so = signed.read().is_ok_and(|said| {
-            said.case == *case
-                && crate::domain::case::Decided { decided_at: decided.decided_at, ..said.decided() } == *decided
-        });
-        self.found.decisions += 1;
+        let by_them = matches!(&entry.actor, Actor::Operator(name)
+            if self.roster.operators.get(name).is_some_and(|operator| signed.is_by(purpose, &operator.public_key)));
         ((by_them || roster_broken) && says_so)
             .then_some(())
-            .ok_or((BreakKind::BadSignature, "its operator did not sign this decision"))
+            .ok_or((BreakKind::BadSignature, "its operator did not sign it"))
     }
 
     async fn payloads(&mut self) -> Result<()> {

@@ -5,9 +5,10 @@ use serde::Serialize;
 use super::output::table;
 use super::{Context, decide, word};
 use crate::desk::{CaseRow, Page, RawSection};
+use crate::domain::batch::Item;
 use crate::domain::case::CaseKind;
 use crate::domain::error::Result;
-use crate::tui;
+use crate::tui::{self, Extra};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -24,7 +25,12 @@ pub enum Command {
         limit: Option<usize>,
     },
     /// Print all that the workbench shows of a case
-    Show { id: String },
+    Show {
+        id: String,
+        /// For a batch, also list every item
+        #[arg(long)]
+        all: bool,
+    },
     /// Make one decision
     Decide(decide::Decide),
 }
@@ -34,6 +40,8 @@ struct Shown<'a> {
     #[serde(flatten)]
     page: &'a Page,
     raw: &'a [RawSection],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    items: Option<&'a [Item]>,
 }
 
 pub async fn run(context: &Context, command: Command) -> Result<()> {
@@ -51,10 +59,14 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             context.note_if_cut(limit, rows.len());
             Ok(())
         }
-        Command::Show { id } => {
+        Command::Show { id, all } => {
             let mut file = desk.file(id.parse()?).await?;
             let (page, raw) = (desk.page(&mut file).await?, desk.raw(&mut file).await?);
-            context.print(&Shown { page: &page, raw: &raw }, || tui::in_full(&page, &raw, desk.site.now()))
+            let items = page.batch.as_ref().filter(|_| all).map(|batch| batch.items());
+            context.print(&Shown { page: &page, raw: &raw, items }, || {
+                let extra = Extra { raw: &raw, items: &[], list_all: all };
+                tui::in_full(&page, extra, desk.site.now())
+            })
         }
         Command::Decide(args) => decide::run(context, &desk, args).await,
     }

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
-use super::{Globals, output};
+use super::{Globals, output, passphrase};
 use crate::desk::Desk;
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::Name;
@@ -29,7 +29,8 @@ pub struct Context {
 impl Context {
     pub fn new(globals: Globals) -> Result<Context> {
         let location = globals.store.as_deref().filter(|url| !url.is_empty()).map(Location::parse).transpose()?;
-        Ok(Context { setup: Setup::real(Home::at(globals.home.clone())?, location), globals, site: OnceCell::new() })
+        let setup = Setup { passphrase: passphrase::ask, ..Setup::real(Home::at(globals.home.clone())?, location) };
+        Ok(Context { setup, globals, site: OnceCell::new() })
     }
 
     pub async fn site(&self) -> Result<&Arc<Site>> {

@@ -101,7 +101,7 @@ async fn show(context: &Context, file: File) -> Result<()> {
 
 fn risk_list(risks: &[Risk]) -> Vec<Line> {
     let row = |risk: &Risk| {
-        let Risk { action, system, tier, confirmation, undo, lost_reply, rules } = risk;
+        let Risk { action, system, tier, confirmation, undo, lost_reply, rules, .. } = risk;
         [action, system, &tier.to_string(), *confirmation, undo, *lost_reply, &rules.join("; ")].map(str::to_owned)
     };
     let heads = ["ACTION", "SYSTEM", "TIER", "ASKS A PERSON", "UNDO", "A LOST REPLY GOES TO", "RULES"];

@@ -1,23 +1,19 @@
 //! `indoubt cases decide`
 
 use std::io::{IsTerminal, stdin};
-use std::time::Duration;
 
 use serde::Serialize;
 
+use super::handed::{self, State};
 use super::output::{self, line};
-use super::{Context, runs, word};
-use crate::desk::{Choice, DecisionState, Desk, Page};
+use super::{Context, word};
+use crate::desk::{CaseFile, Choice, Desk, ItemPage, Page, Picks};
 use crate::domain::case::Remedy;
 use crate::domain::decision::Via;
-use crate::domain::error::{Kind, Result};
-use crate::domain::ids::{CaseId, DecisionId};
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::ids::{CaseId, DecisionId, StepId};
 use crate::domain::run::Report;
-use crate::tui;
-use crate::worker::Worker;
-
-/// How long a running worker gets to take the decision. It may have credentials that this shell lacks.
-const WORKER_TAKES_IT_WITHIN: Duration = Duration::from_secs(3);
+use crate::tui::{self, Extra};
 
 #[derive(clap::Args)]
 pub struct Decide {
@@ -34,6 +30,9 @@ pub struct Decide {
     /// For `edit` a parameter, for `applied` a field of the result, and for `wait` for=DURATION
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
+    /// For approving a batch: an item to leave out, by its step's id or its number
+    #[arg(long, value_name = "STEP_ID", value_delimiter = ',', num_args = 1..)]
+    leave_out: Vec<String>,
     /// Do not show the case and ask. `approve` then needs --version
     #[arg(long, short)]
     yes: bool,
@@ -48,8 +47,7 @@ struct Outcome {
     decision: DecisionId,
     case: CaseId,
     remedy: Remedy,
-    /// `applied`, or `waiting` for a worker.
-    state: &'static str,
+    state: State,
     case_open: bool,
     version: u32,
     run: Report,
@@ -61,29 +59,54 @@ pub async fn run(context: &Context, desk: &Desk, args: Decide) -> Result<()> {
     let mut page = desk.page(&mut file).await?;
     let began = desk.site.now();
     let via = if args.yes { Via::Script } else { Via::Prompt };
-    let mut choice = Choice { remedy: args.remedy, reason: args.reason, set: args.set, via, spent: Default::default() };
+    let mut choice = Choice { set: args.set, ..Choice::new(args.remedy, args.reason, via) };
+    choice.picks.left_out = args.leave_out.iter().map(|item| step_of(&page, item)).collect::<Result<_>>()?;
     page.version = args.version.unwrap_or(page.version);
     if !args.yes {
+        let substitutes = open_sample(desk, &mut file, &page, &mut choice.picks).await?;
         desk.sign(&mut file, &page, &choice).await?;
-        ask(desk, &page, choice.remedy)?;
+        ask(desk, &page, &choice, &substitutes)?;
         choice.spent = desk.site.now() - began;
     }
     let decision = desk.decide(&mut file, &page, &choice).await?;
-    let (state, run) = match fate(desk, decision).await? {
-        DecisionState::Refused(why) => return Err(Kind::Conflict.because(why)),
-        DecisionState::Applied => ("applied", runs::see_through(context, page.run).await?),
-        DecisionState::Waiting => ("waiting", desk.site.report(&file.run).await?),
+    let state = handed::to_a_worker(desk, decision).await?;
+    let collected =
+        page.batch.iter().flat_map(|batch| batch.items()).map(|item| item.run).filter(|run| *run != page.run);
+    let run = match state {
+        State::Applied => handed::see_through(&desk.site, page.run, &Vec::from_iter(collected)).await?,
+        State::Waiting => desk.site.report(&desk.run(page.run).await?).await?,
     };
     let page = desk.page(&mut file).await?;
     let Page { id: case, open: case_open, version, .. } = page;
     context.print(&Outcome { decision, case, remedy: choice.remedy, state, case_open, version, run }, || {
         let mut lines = tui::what_happened(&page);
         lines.extend(page.escalation.iter().flat_map(|message| [""].into_iter().chain(message.lines())).map(line));
-        if case_open && state == "applied" {
+        if case_open && state == State::Applied {
             lines.push(line(format!("The case is still open, at version {version}.")));
         }
         lines
     })
+}
+
+fn step_of(page: &Page, item: &str) -> Result<StepId> {
+    let items =
+        page.batch.as_ref().ok_or_else(|| Kind::Invalid.because("only a batch has items to leave out"))?.items();
+    let number = item.trim_start_matches('#').parse::<usize>().ok();
+    match items.iter().find(|item| Some(item.number) == number) {
+        Some(item) => Ok(item.step),
+        None => item.parse().map_err(|error: Error| error.hint("`indoubt cases show ID --all` lists the items.")),
+    }
+}
+
+/// Counts a batch's sample as opened, since it is about to be printed. Returns any item that stands in for it.
+async fn open_sample(desk: &Desk, file: &mut CaseFile, page: &Page, picks: &mut Picks) -> Result<Vec<ItemPage>> {
+    let (Some(batch), mut substitutes) = (&page.batch, Vec::new()) else { return Ok(Vec::new()) };
+    picks.opened.extend(batch.sample.iter().map(|item| item.step));
+    for place in batch.to_open(picks) {
+        substitutes.push(desk.item(file, place).await?);
+    }
+    picks.opened.extend(substitutes.iter().map(|item| item.step));
+    Ok(substitutes)
 }
 
 fn check_usage(args: &Decide) -> Result<()> {
@@ -101,24 +124,18 @@ fn check_usage(args: &Decide) -> Result<()> {
 }
 
 /// The page goes to standard error, so that it is seen even where the output is piped.
-fn ask(desk: &Desk, page: &Page, remedy: Remedy) -> Result<()> {
-    let impact = page.offer(remedy).map_or("", |offer| &offer.impact);
+fn ask(desk: &Desk, page: &Page, Choice { remedy, picks, .. }: &Choice, items: &[ItemPage]) -> Result<()> {
+    let impact = match &page.batch {
+        Some(batch) if *remedy == Remedy::Approve => batch.approval(picks).1,
+        _ => page.offer(*remedy).map(|offer| offer.impact.clone()).unwrap_or_default(),
+    };
     let question = [line(""), line(format!("{remedy}: {impact}")), line("Type y and Enter to commit it.")];
-    output::notes(tui::in_full(page, &[], desk.site.now()).into_iter().chain(question));
+    output::notes(
+        tui::in_full(page, Extra { raw: &[], items, list_all: false }, desk.site.now()).into_iter().chain(question),
+    );
     let mut answer = String::new();
     match stdin().read_line(&mut answer) {
         Ok(_) if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) => Ok(()),
         _ => Err(Kind::Conflict.because("nothing was decided")),
     }
-}
-
-async fn fate(desk: &Desk, decision: DecisionId) -> Result<DecisionState> {
-    let site = &desk.site;
-    if site.store.has_live_worker(site.now()).await? {
-        let _ = tokio::time::timeout(WORKER_TAKES_IT_WITHIN, desk.until_taken(decision)).await;
-    }
-    if let (Ok(worker), DecisionState::Waiting) = (Worker::new(site.clone()), desk.fate_of(decision).await?) {
-        worker.apply_decisions().await?;
-    }
-    desk.fate_of(decision).await
 }

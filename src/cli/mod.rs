@@ -7,9 +7,12 @@ mod context;
 mod contract;
 mod decide;
 mod demo;
+mod handed;
 mod init;
 mod operators;
 mod output;
+mod passphrase;
+mod policies;
 mod runs;
 mod serve;
 mod signals;
@@ -76,14 +79,17 @@ enum Command {
     Operators(operators::Command),
     /// Run the HTTP API and a worker
     Serve(serve::Serve),
-    /// Submit a run from a JSON file, as an agent would
+    /// Submit a run from JSON, or a batch from CSV or JSON Lines, as an agent would
     Submit(submit::Submit),
-    /// List, show or cancel runs
+    /// List, show, pause, resume or cancel runs
     #[command(subcommand)]
     Runs(runs::Command),
     /// List, show or decide cases
     #[command(subcommand)]
     Cases(cases::Command),
+    /// Grant, list or revoke standing policies
+    #[command(subcommand)]
+    Policies(policies::Command),
     /// Check the record
     #[command(subcommand)]
     Audit(audit::Command),
@@ -124,6 +130,7 @@ async fn run(Cli { globals, command }: Cli) -> Result<()> {
         Some(Command::Submit(args)) => submit::run(&context, args).await,
         Some(Command::Runs(command)) => runs::run(&context, command).await,
         Some(Command::Cases(command)) => cases::run(&context, command).await,
+        Some(Command::Policies(command)) => policies::run(&context, command).await,
         Some(Command::Audit(command)) => audit::run(&context, command).await,
     };
     context.close().await;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::{self, line, table};
-use super::{Context, word};
+use super::{Context, passphrase, word};
 use crate::domain::chain::PublicKey;
 use crate::domain::error::Result;
 use crate::domain::ids::{Name, Tenant};
@@ -20,6 +20,12 @@ pub enum Command {
     Revoke { name: Name },
     /// Make your key in this home, and print the public half for an admin to add
     Keygen { name: Name },
+    /// Lock your key with a passphrase, or change it
+    Passphrase {
+        /// Leave the key with none
+        #[arg(long)]
+        remove: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -52,6 +58,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             context.print(&json!({ "name": name, "revoked": true }), || vec![line(format!("Revoked {name}."))])
         }
         Command::Keygen { name } => keygen(context, &name),
+        Command::Passphrase { remove } => passphrase::change(context, remove),
         Command::List => {
             let roster = context.desk().await?.site.roster().await?;
             let operators: Vec<&Operator> = roster.operators.values().collect();

@@ -2,15 +2,19 @@
 
 use jiff::tz::TimeZone;
 
+use super::handed::{self, State};
 use super::output::{self, Line, line, table};
 use super::{Context, word};
-use crate::desk::RunRow;
+use crate::desk::{Desk, RunRow};
 use crate::domain::error::Result;
 use crate::domain::ids::RunId;
-use crate::domain::run::{Report, RunState, StepReport};
-use crate::domain::text::list;
+use crate::domain::order::RunOrder;
+use crate::domain::run::{Report, RunKind, RunState, StepReport};
+use crate::domain::text::{clip, grouped, list};
 use crate::domain::time::Time;
-use crate::worker::Worker;
+
+/// A larger batch is printed as a table.
+const STEPS_IN_FULL: usize = 3;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -25,6 +29,10 @@ pub enum Command {
     },
     /// Print a run as its agent sees it
     Show { id: String },
+    /// Send no further step of a run for now. Those that are out still end
+    Pause { id: String },
+    /// Go on with a paused run
+    Resume { id: String },
     /// Stop a run. What is unsent stays unsent, and a saga's effects are undone
     Cancel { id: String },
 }
@@ -43,29 +51,18 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             context.note_if_cut(limit, rows.len());
             Ok(())
         }
-        Command::Show { id } => print(context, &desk.site.report(&desk.run(id.parse()?).await?).await?),
-        Command::Cancel { id } => {
-            let mut run = desk.run(id.parse()?).await?;
-            desk.site.cancel_run(&desk.name, &mut run).await?;
-            print(context, &see_through(context, run.id).await?)
-        }
+        Command::Show { id } => print(context, &handed::report(&desk.site, desk.run(id.parse()?).await?.id).await?),
+        Command::Pause { id } => order(context, &desk, id.parse()?, RunOrder::Pause).await,
+        Command::Resume { id } => order(context, &desk, id.parse()?, RunOrder::Resume).await,
+        Command::Cancel { id } => order(context, &desk, id.parse()?, RunOrder::Cancel).await,
     }
 }
 
-/// Takes a run that has just been given work as far as it goes for now.
-pub async fn see_through(context: &Context, id: RunId) -> Result<Report> {
-    let site = context.site().await?;
-    // What was asked for is stored by now, so trouble from here on must not read as a refusal.
-    if let Ok(worker) = Worker::new(site.clone())
-        && let Err(error) = worker.see_through(id).await
-    {
-        output::warn(&format!("run {id} is stored, but could not be taken further: {}", error.in_full()));
+async fn order(context: &Context, desk: &Desk, run: RunId, order: RunOrder) -> Result<()> {
+    if handed::to_a_worker(desk, desk.order_run(run, order).await?).await? == State::Waiting {
+        output::warn(&format!("your `{order}` is recorded, waiting for a worker"));
     }
-    let run = site.store.run(id).await?;
-    if run.state == RunState::Running && !site.store.has_live_worker(site.now()).await? {
-        output::warn("the run has more to do, and no worker is running: start `indoubt serve`");
-    }
-    site.report(&run).await
+    print(context, &handed::see_through(&desk.site, run, &[]).await?)
 }
 
 pub fn print(context: &Context, report: &Report) -> Result<()> {
@@ -74,12 +71,25 @@ pub fn print(context: &Context, report: &Report) -> Result<()> {
         let mut lines = vec![line(format!("{name} · {} · {} · {}", report.state, report.agent, report.tenant))];
         lines.extend(report.goal.iter().chain([&report.message]).map(line));
         let (zone, now) = (TimeZone::system(), context.setup.world.now());
+        if report.kind == RunKind::Batch && report.steps.len() > STEPS_IN_FULL {
+            return [lines, batch_table(report)].concat();
+        }
         for (at, step) in report.steps.iter().enumerate() {
             lines.extend([line(""), line(format!("{}. {}", at + 1, step.title))]);
             lines.extend(step_facts(step, |time| time.local(&zone, now)));
         }
         lines
     })
+}
+
+fn batch_table(report: &Report) -> Vec<Line> {
+    let counts = report.counts.iter().map(|(state, steps)| format!("{} {state}", grouped(steps)));
+    let row = |(at, step): (usize, &StepReport)| {
+        let id = if report.dry_run { String::new() } else { step.id.to_string() };
+        [(at + 1).to_string(), id, step.state.to_string(), step.title.clone(), step.note.clone().unwrap_or_default()]
+    };
+    let rows = table(["#", "STEP", "STATE", "TITLE", "WHY"], report.steps.iter().enumerate().map(row), "");
+    [vec![line("")], rows, vec![line(""), line(list(counts))]].concat()
 }
 
 fn step_facts(step: &StepReport, clock: impl Fn(Time) -> String) -> Vec<Line> {
@@ -93,8 +103,9 @@ fn step_facts(step: &StepReport, clock: impl Fn(Time) -> String) -> Vec<Line> {
         ("body", step.request.as_ref().and_then(|request| request.body.clone())),
         ("case", step.case.map(|case| case.to_string())),
         ("approved", step.approved_at.map(|at| format!("{} by {approvers}", clock(at)))),
+        ("policy", step.policy.map(|cover| cover.policy.to_string())),
         ("sent", step.sent_at.map(&clock)),
-        ("result", step.result.as_ref().map(|result| crate::domain::text::clip(&result.to_string(), 400))),
+        ("result", step.result.as_ref().map(|result| clip(&result.to_string(), 400))),
     ];
     let fact = |(name, value): (&str, Option<String>)| Some(line("   ").then(line(name)).padded(13).then(line(value?)));
     facts.into_iter().filter_map(fact).collect()

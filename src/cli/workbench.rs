@@ -10,6 +10,7 @@ use crate::worker::Worker;
 pub async fn run(context: &Context) -> Result<()> {
     tui::require_terminal()?;
     let (themes, desk) = (context.themes()?, Arc::new(context.desk().await?));
+    desk.site.unlock(&desk.name).await?;
     if let Ok(log) = context.setup.home.log_file() {
         output::log_to(Mutex::new(log));
     }

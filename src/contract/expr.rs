@@ -6,7 +6,7 @@ use cel::Env;
 use cel::common::ast::{EntryExpr, Expr as Node, IdedExpr, LiteralValue, operators};
 
 use super::source;
-use crate::domain::error::Result;
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::text::{clip, suggest};
 
 const LONGEST: usize = 4_000;
@@ -14,6 +14,7 @@ const DEEPEST: u16 = 24;
 /// Unoptimised, the parser takes some 170 KiB of stack for each level.
 const PARSER_STACK_BYTES: usize = 16 << 20;
 const STEP_FIELDS: &[&str] = &["id", "sent_at"];
+const MESSAGE_FIELDS: &[&str] = &["recipients", "domains", "subject", "text", "links", "link_hosts"];
 const RUN_FIELDS: &[&str] = &["id", "kind", "goal", "agent", "on_behalf_of", "steps", "targets"];
 const TYPE_NAMES: &[&str] = &["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"];
 const FUNCTIONS: &[&str] = &[
@@ -48,15 +49,17 @@ pub static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
 });
 
 /// The names that an expression may use.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Names<'a> {
     pub variables: Vec<&'a str>,
     pub params: Vec<&'a str>,
+    /// The fields of `before`, where the read lists them.
+    pub state: Option<Vec<&'a str>>,
 }
 
 impl<'a> Names<'a> {
     pub fn with(&self, more: &[&'a str]) -> Names<'a> {
-        Names { variables: [&self.variables, more].concat(), params: self.params.clone() }
+        Names { variables: [&self.variables, more].concat(), ..self.clone() }
     }
 
     pub fn with_reply(&self) -> Names<'a> {
@@ -82,15 +85,19 @@ impl Expr {
     }
 
     pub fn compile(text: &str, node: &source::Node, names: &Names) -> Result<Expr> {
+        Expr::parse(text, names).map_err(|error| Error { hint: error.hint, ..node.error(error.cause) })
+    }
+
+    pub fn parse(text: &str, names: &Names) -> Result<Expr> {
         if text.len() > LONGEST {
-            return Err(node.error(format!("an expression may have at most {LONGEST} bytes")));
+            return Err(Kind::Invalid.because(format!("an expression may have at most {LONGEST} bytes")));
         }
         let tree = parse(text).map_err(|errors| {
             let why =
                 errors.errors.first().map_or("", |error| error.msg.split(" expecting").next().unwrap_or_default());
-            node.error(format!("`{}` is not a valid expression: {why}", clip(text, 80)))
+            Kind::Invalid.because(format!("`{}` is not a valid expression: {why}", clip(text, 80)))
         })?;
-        check(&tree, names).map_err(|(cause, hint)| node.error(cause).hint(hint))?;
+        check(&tree, names)?;
         Ok(Expr { text: text.trim().to_owned(), tree })
     }
 
@@ -152,16 +159,20 @@ fn children(node: &IdedExpr) -> Vec<&IdedExpr> {
     }
 }
 
-/// A slip in a name must not wait until an agent's request to show. Gives a cause and a hint.
-fn check<'a>(node: &'a IdedExpr, names: &Names<'a>) -> Result<(), (String, String)> {
+/// A slip in a name must not wait until an agent's request to show.
+fn check<'a>(node: &'a IdedExpr, names: &Names<'a>) -> Result<()> {
     let unknown = |what: &str, word: &str, known: &[&str]| match known.contains(&word) {
         true => Ok(()),
-        false => Err((format!("`{word}` is not {what}"), suggest(word, known))),
+        false => Err(Kind::Invalid.because(format!("`{word}` is not {what}")).hint(suggest(word, known))),
     };
     match (&node.expr, path(node).as_deref()) {
         (Node::Ident(name), _) if TYPE_NAMES.contains(&name.as_str()) => {}
         (Node::Ident(name), _) => unknown("in scope here", name, &names.variables)?,
         (_, Some(["params", name])) => unknown("a parameter of this action", name, &names.params)?,
+        (_, Some(["before", name])) if let Some(state) = &names.state => {
+            unknown("a field of the read's `state`", name, state)?
+        }
+        (_, Some(["message", name])) => unknown("a field of `message`", name, MESSAGE_FIELDS)?,
         (_, Some(["step", name])) => unknown("a field of `step`", name, STEP_FIELDS)?,
         (_, Some(["run", name])) => unknown("a field of `run`", name, RUN_FIELDS)?,
         (Node::Call(call), _) if call.func_name.starts_with(char::is_alphabetic) => {

@@ -1,8 +1,10 @@
 //! The contract file: systems, actions and rules, and the pure functions that follow from them.
 
 mod call;
+mod condition;
 mod eval;
 mod expr;
+mod limits;
 mod observe;
 mod params;
 mod parse;
@@ -14,9 +16,11 @@ mod template;
 
 use std::collections::BTreeMap;
 
+pub use condition::Condition;
 use indexmap::IndexMap;
+pub use limits::{Limits, Rate};
 pub use observe::{More, Probe, Read};
-pub use params::Params;
+pub use params::{Param, Params, Type};
 pub use prepare::{Prepared, Vars};
 pub use review::Risk;
 pub use system::{Access, System};
@@ -24,7 +28,7 @@ pub use system::{Access, System};
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::StepId;
 use crate::domain::money::Money;
-use crate::domain::step::{Spec, StepRole, Strength, Tier, UndoTerms};
+use crate::domain::step::{Collect, Spec, StepRole, Strength, Tier, UndoTerms};
 use crate::domain::text::{clip, suggest};
 use crate::domain::time::Span;
 use call::Call;
@@ -38,6 +42,7 @@ pub const STARTER: &str = include_str!("../../fixtures/starter.toml");
 pub struct Contract {
     pub systems: IndexMap<String, System>,
     pub actions: IndexMap<String, Action>,
+    pub limits: Limits,
 }
 
 pub struct Action {
@@ -57,6 +62,9 @@ pub struct Action {
     execute_within: Span,
     write: Write,
     rules: Vec<Rule>,
+    policies: bool,
+    collect: Option<Collect>,
+    message: Option<Tree>,
 }
 
 struct Write {
@@ -128,13 +136,15 @@ impl Contract {
             }),
             needed_results: undo.map(|undo| undo.params.fields_of("result")).unwrap_or_default(),
             money: action.money(),
+            beyond_grant: false,
+            collect: action.collect.filter(|_| parent.is_none()),
         }
     }
 }
 
 impl Action {
     /// The money parameters, and the fields of the diff that are worked out from one.
-    fn money(&self) -> BTreeMap<String, Money> {
+    pub fn money(&self) -> BTreeMap<String, Money> {
         let mut money: BTreeMap<String, Money> = self.params.money().collect();
         let expected = self.read.iter().flat_map(Read::expected_fields);
         for (field, tree) in expected.chain(self.probe.iter().flat_map(Probe::matched_fields)) {

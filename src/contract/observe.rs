@@ -85,6 +85,11 @@ impl Read {
         self.expect.as_ref()?.value(&vars.scope()).ok().filter(|expect| expect.fields().next().is_some())
     }
 
+    pub(super) fn state_fields(&self) -> Option<Vec<&str>> {
+        let state = self.state.as_ref().filter(|state| matches!(state, Tree::Table(_)))?;
+        Some(state.entries().map(|(name, _)| name.as_str()).collect())
+    }
+
     pub(super) fn has_expect(&self) -> bool {
         self.expect.is_some()
     }
@@ -186,6 +191,10 @@ impl Probe {
             }
             [] => (Finding::Inconclusive, "no record of it is listed".into()),
         }
+    }
+
+    pub(super) fn looks_for_step_id(&self) -> bool {
+        !self.found.fields_of("step").iter().chain(&self.call.fields_of("step")).all(|field| field != "id")
     }
 
     pub(super) fn matched_fields(&self) -> impl Iterator<Item = (&String, &Tree)> {

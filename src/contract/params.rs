@@ -17,14 +17,15 @@ words! {
     pub enum Type { String, Integer, Decimal, Boolean, Json }
 }
 
-struct Param {
-    kind: Type,
-    optional: bool,
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Param {
+    pub kind: Type,
+    pub optional: bool,
     /// Bounds on a number, or on the length of a string.
     min: Option<Decimal>,
     max: Option<Decimal>,
     one_of: Vec<Json>,
-    money: Option<Money>,
+    pub money: Option<Money>,
 }
 
 pub struct Params(IndexMap<String, Param>);
@@ -42,11 +43,15 @@ impl Params {
         self.0.keys().map(String::as_str).collect()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &Param)> {
+        self.0.iter()
+    }
+
     pub(super) fn required(&self) -> impl Iterator<Item = &String> {
         self.0.iter().filter(|(_, param)| !param.optional).map(|(name, _)| name)
     }
 
-    pub(super) fn money(&self) -> impl Iterator<Item = (String, Money)> {
+    pub fn money(&self) -> impl Iterator<Item = (String, Money)> {
         self.0.iter().filter_map(|(name, param)| Some((name.clone(), param.money.clone()?)))
     }
 
@@ -78,15 +83,8 @@ impl Params {
         Ok(Json::object(checked))
     }
 
-    /// A value as a person types it: a string as it stands, and anything else as JSON.
     pub fn parse(&self, name: &str, typed: &str) -> Result<Json> {
-        let param = self.param(name)?;
-        let value = match param.kind {
-            Type::String => typed.into(),
-            Type::Json => Json::parse(typed).map_err(|error| error.within(format!("`{name}`")))?,
-            _ => Json::parse(typed).unwrap_or_else(|_| typed.into()),
-        };
-        param.check(name, &value).map(|()| value)
+        self.param(name)?.parse(name, typed)
     }
 
     /// The inverse of [`Params::parse`].
@@ -152,7 +150,17 @@ impl Param {
         Ok(Param { kind, optional: word != written, min: None, max: None, one_of: Vec::new(), money: None })
     }
 
-    fn check(&self, name: &str, value: &Json) -> Result<()> {
+    /// A value as a person types it: a string as it stands, and anything else as JSON.
+    pub fn parse(&self, name: &str, typed: &str) -> Result<Json> {
+        let value = match self.kind {
+            Type::String => typed.into(),
+            Type::Json => Json::parse(typed).map_err(|error| error.within(format!("`{name}`")))?,
+            _ => Json::parse(typed).unwrap_or_else(|_| typed.into()),
+        };
+        self.check(name, &value).map(|()| value)
+    }
+
+    pub fn check(&self, name: &str, value: &Json) -> Result<()> {
         let must = |what: String| -> Error {
             Kind::Invalid
                 .because(format!("the parameter `{name}` must be {what}, not {}", clip(&value.to_string(), 60)))
@@ -175,6 +183,9 @@ impl Param {
             Json::String(text) => (Some(text.chars().count().into()), " characters long"),
             number => (number.as_decimal(), ""),
         };
+        if size.is_none() && matches!(value, Json::Number(_)) && self.min.or(self.max).is_some() {
+            return Err(must("a number of at most 28 digits".into()));
+        }
         if let Some(min) = self.min.filter(|min| size.is_none_or(|size| size < *min)) {
             return Err(must(format!("at least {min}{unit}")));
         }

@@ -7,9 +7,10 @@ use super::expr::{Expr, Names};
 use super::observe::{IS_2XX, condition};
 use super::source::{Node, Source, Table};
 use super::template::{Template, Tree};
-use super::{Action, Contract, Params, Probe, Read, Rule, System, Undo, Write};
+use super::{Action, Contract, Limits, Params, Probe, Read, Rule, System, Undo, Write};
 use crate::domain::error::{Kind, Result};
 use crate::domain::limits;
+use crate::domain::step::{Collect, Tier};
 use crate::domain::text::{suggest, visible};
 use crate::domain::time::Span;
 
@@ -29,7 +30,11 @@ const ACTION_KEYS: &[&str] = &[
     "probe",
     "rules",
     "undo",
+    "policies",
+    "collect",
+    "message",
 ];
+const MESSAGE_KEYS: &[&str] = &["to", "cc", "bcc", "subject", "text", "html"];
 const REFUSALS: &str = "status in [400, 401, 402, 403, 404, 405, 410, 412, 413, 415, 422]";
 
 impl Contract {
@@ -42,8 +47,9 @@ impl Contract {
         }
         let source = Source { file, text };
         let root = source.parse()?;
-        let root = Node::root(source, &root).table(&["systems", "actions"])?;
-        let mut contract = Contract::default();
+        let root = Node::root(source, &root).table(&["systems", "actions", "limits"])?;
+        let limits = root.map("limits", Limits::read)?.unwrap_or_default();
+        let mut contract = Contract { limits, ..Contract::default() };
         for node in named(&root, "systems")? {
             contract.systems.insert(node.key.to_owned(), System::read(&node)?);
         }
@@ -85,15 +91,23 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
         _ => error,
     })?;
     let params = Params::read(table.need("params")?)?;
-    let plain = Names { variables: vec!["params", "tenant"], params: params.names() };
+    let state = table.get("read").and_then(|read| read.entries().ok()?.into_iter().find(|entry| entry.key == "state"));
+    let state =
+        state.and_then(|state| state.entries().ok()).map(|fields| fields.iter().map(|field| field.key).collect());
+    let plain = Names { variables: vec!["params", "tenant"], params: params.names(), state };
+    let tier: Tier = table.need("tier")?.word()?;
     let names = plain.with(&["step", "run"]);
     let with_before = names.with(&["before"]);
+    let for_rules = with_before.with(if table.get("message").is_some() { &["message"] } else { &[] });
     let span = |key, hours| table.map(key, Node::span).map(|span| span.unwrap_or(Span::hours(hours)));
     let key = |list: &Node| list.items()?.iter().map(|name| one_of(name, "parameter", params.names())).collect();
     Ok(Action {
         name: node.key.to_owned(),
         system: one_of(table.need("system")?, "system", systems.keys())?,
-        tier: table.need("tier")?.word()?,
+        tier,
+        policies: table.map("policies", Node::bool)?.unwrap_or(!tier.is_irreversible()),
+        collect: table.map("collect", collect)?,
+        message: table.map("message", |node| node.table(MESSAGE_KEYS).and_then(|_| Tree::read_table(node, &names)))?,
         title: table.map("title", |node| Template::read(node, &with_before))?,
         target: table.map("target", |node| Template::read(node, &plain))?,
         link: table.map("link", |node| Template::read(node, &with_before))?,
@@ -105,11 +119,17 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
         read: table.map("read", |node| Read::parse(node, &names))?,
         probe: table.map("probe", |node| Probe::parse(node, &names))?,
         rules: table
-            .map("rules", |list| list.items()?.iter().map(|node| rule(node, &with_before)).collect())?
+            .map("rules", |list| list.items()?.iter().map(|node| rule(node, &for_rules)).collect())?
             .unwrap_or_default(),
         undo: table.map("undo", |node| undo(node, &with_before.with(&["result"])))?,
         params,
     })
+}
+
+fn collect(node: &Node) -> Result<Collect> {
+    let table = node.table(&["for", "up_to"])?;
+    let up_to = table.map("up_to", |node| node.number(2..=limits::COLLECTED_STEPS))?;
+    Ok(Collect { for_ms: table.need("for")?.span()?, up_to: up_to.unwrap_or(50) })
 }
 
 fn write(node: &Node, names: &Names) -> Result<Write> {

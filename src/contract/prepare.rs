@@ -7,6 +7,8 @@ use super::expr::path;
 use super::{Action, Consequence, Contract, Undo};
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
+use crate::domain::message::Message;
+use crate::domain::money::Amount;
 use crate::domain::outcome::Outcome;
 use crate::domain::params::{is_known, with_placeholders};
 use crate::domain::run::Origin;
@@ -151,6 +153,16 @@ impl Action {
         Json::object(self.key.iter().filter_map(|name| Some((name, params.get(name)?.clone())))).canonical()
     }
 
+    /// The first parameter that is money.
+    pub fn amount(&self, params: &Json) -> Option<Amount> {
+        self.params.money().find_map(|(name, money)| money.amount(params.get(&name)?))
+    }
+
+    /// With placeholders while a parameter is unknown.
+    pub fn message(&self, vars: &Vars) -> Option<Message> {
+        self.message.as_ref().map(|fields| Message::of(&fields.known_part(&vars.scope())))
+    }
+
     /// `None` if none is declared, or it needs a parameter that is absent or not known yet.
     pub fn target(&self, vars: &Vars) -> Option<String> {
         self.target.as_ref()?.text(&vars.without_placeholders().scope()).ok().map(|target| clip(&target, LONGEST_TITLE))
@@ -176,7 +188,9 @@ impl Action {
     }
 
     fn verdict(&self, vars: &Vars, tier: Tier, resolved: bool) -> Verdict {
-        let mut verdict = Verdict::default();
+        let mut verdict = Verdict { coverable: self.policies, ..Verdict::default() };
+        let outgoing =
+            self.message(vars).filter(|_| resolved && !self.rules.is_empty()).map(|message| message.for_rules());
         if tier.is_irreversible() {
             let does = if tier == Tier::Financial { "moves money" } else { "reaches the outside world" };
             (verdict.approvals, verdict.reasons) = (1, vec![format!("It {does} ({}).", self.name)]);
@@ -184,14 +198,17 @@ impl Action {
         for rule in &self.rules {
             let message =
                 sentence(&rule.message.clone().unwrap_or_else(|| format!("the rule `{}` matched", rule.when.text)));
-            let message = match vars.scope().holds(&rule.when) {
+            let message = match vars.scope().with("message", &outgoing).holds(&rule.when) {
                 Ok(true) => message,
                 Err(fault) if resolved => {
+                    verdict.coverable = false;
                     format!("{message} (The rule could not be evaluated, so it counts as matched: {fault}.)")
                 }
                 // A rule that needs a result is judged once the result is in.
                 Ok(false) | Err(_) => continue,
             };
+            // A policy lifts the one thing that asks for a person: the tier, or else a `confirm` rule.
+            verdict.coverable &= !tier.is_irreversible() && rule.then == Consequence::Confirm;
             match rule.then {
                 Consequence::Deny => verdict.denied = verdict.denied.or(Some(message)),
                 needs => {

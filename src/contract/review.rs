@@ -12,12 +12,14 @@ pub struct Risk {
     pub action: String,
     pub system: String,
     pub tier: Tier,
-    /// `always`, `by rule` or `never`.
+    /// `always`, `unless a policy covers it`, `by rule` or `never`.
     pub confirmation: &'static str,
     /// The strength of its undo.
     pub undo: String,
     /// What settles it when a reply is lost.
     pub lost_reply: &'static str,
+    /// Whether a standing policy may take the approver's place.
+    pub policies: bool,
     pub rules: Vec<String>,
 }
 
@@ -37,6 +39,7 @@ impl Contract {
             system: action.system.clone(),
             tier: action.tier,
             confirmation: match (action.tier.is_irreversible(), asks) {
+                (true, _) if action.policies => "unless a policy covers it",
                 (true, _) => "always",
                 (false, true) => "by rule",
                 (false, false) => "never",
@@ -48,6 +51,7 @@ impl Contract {
                 (None, Some(_)) => "idempotent resend",
                 (None, None) => "a person",
             },
+            policies: action.policies,
             rules: action.rules.iter().map(|rule| format!("{} if {}", rule.then, rule.when.text)).collect(),
         }
     }
@@ -76,6 +80,11 @@ impl Contract {
                 warnings.insert(format!(
                     "action {name}: its version is a hash of the whole body, so any change voids an approval; set `state` or `version`"
                 ));
+            }
+            let sends_id =
+                self.system_of(action).idempotency.is_some() || !action.write.call.fields_of("step").is_empty();
+            if !sends_id && action.probe.as_ref().is_some_and(|probe| probe.looks_for_step_id()) {
+                warnings.insert(format!("action {name}: its probe looks for `step.id`, which its write never sends"));
             }
             if action.tier.is_irreversible() && self.risk(action).lost_reply == "a person" {
                 warnings.insert(format!("action {name}: it has no probe, so every lost reply goes to a person"));

@@ -1,6 +1,6 @@
 //! Walks the TOML, keeping each value's place, so that every error can point at its line.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
 use strum::VariantNames;
@@ -79,6 +79,17 @@ impl<'a> Node<'a> {
 
     pub fn bool(&self) -> Result<bool> {
         self.value().as_bool().ok_or_else(|| self.not_a("true or false"))
+    }
+
+    pub fn number(&self, allowed: RangeInclusive<usize>) -> Result<usize> {
+        let number = self.value().as_integer().ok_or_else(|| self.not_a("a whole number"))?;
+        match usize::from_str_radix(number.as_str(), number.radix()) {
+            Ok(number) if allowed.contains(&number) => Ok(number),
+            Ok(number) if number > *allowed.end() => {
+                Err(self.error(format!("`{}` may be at most {}", self.key, allowed.end())))
+            }
+            _ => Err(self.error(format!("`{}` must be at least {}", self.key, allowed.start()))),
+        }
     }
 
     pub fn span(&self) -> Result<Span> {

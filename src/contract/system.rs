@@ -35,7 +35,7 @@ pub struct System {
 impl System {
     pub(super) fn read(node: &Node) -> Result<System> {
         let table = node.table(KEYS)?;
-        let names = Names { variables: vec!["env"], params: Vec::new() };
+        let names = Names { variables: vec!["env"], ..Names::default() };
         let headers = |key| {
             let tree = table.map(key, |node| check_header_names(node).and_then(|()| Tree::read_table(node, &names)));
             tree.map(|tree| tree.unwrap_or_else(Tree::empty))

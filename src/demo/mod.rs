@@ -28,6 +28,9 @@ use crate::worker::Worker;
 /// The shop's contract. It takes the shop's address and keys from [`Shop::env`].
 pub const CONTRACT: &str = include_str!("../../fixtures/demo/contract.toml");
 
+const GRANTS: [&str; 7] =
+    ["refund.*", "invoice.*", "order*", "mail.*", "stock.reserve", "waybill.create", "voucher.give"];
+
 pub struct Demo {
     /// The operator's desk, then a colleague's.
     pub desks: Vec<Arc<Desk>>,
@@ -45,10 +48,10 @@ impl Demo {
         let setup = Setup { env: shop.env(), ..Setup::real(Home::at(Some(home.path().into()))?, None) };
         let (you, colleague): (Name, Name) = ("mei".parse()?, "noor".parse()?);
         let site = Site::init(setup, you.clone()).await?;
-        site.add_operator(&you, &colleague, &[Role::Support, Role::Approver], &[], None).await?;
+        site.add_operator(&you, &colleague, &[Role::Support, Role::Approver, Role::BatchApprover], &[], None).await?;
         site.apply_contract(&you, CONTRACT, "the demo's contract").await?;
         let (name, tenant) = ("support-bot".parse()?, "acme".parse()?);
-        let agent = NewAgent { name, tenant, allow: vec!["*".into()], max_tier: Tier::External };
+        let agent = NewAgent { name, tenant, allow: GRANTS.map(Into::into).into(), max_tier: Tier::External };
         let token = site.add_agent(&you, &agent).await?;
         let (listener, address) = api::listen("127.0.0.1:0").await?;
         let mut desks = Vec::new();

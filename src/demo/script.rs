@@ -22,6 +22,8 @@ use crate::remote::{Http, Transport};
 
 const OPENING: &str = include_str!("../../fixtures/demo/opening.toml");
 const ARRIVALS: &str = include_str!("../../fixtures/demo/arrivals.toml");
+/// The track that the opening does not wait for.
+const LATE: &str = "late";
 const BETWEEN_ARRIVALS: Duration = Duration::from_secs(12);
 const MOST_ARRIVALS: usize = 300;
 const SCENE_WITHIN: Duration = Duration::from_secs(60);
@@ -44,12 +46,43 @@ struct Scene {
     #[serde(default)]
     faults: Vec<Fault>,
     run: Value,
+    /// Makes the run a batch of steps like one.
+    batch: Option<Many>,
     /// What changes in the shop while the run waits.
     #[serde(default)]
     meanwhile: BTreeMap<String, Value>,
     /// How many of the run's confirmations the colleague approves.
     #[serde(default)]
     approvals: usize,
+}
+
+/// In `step` and `shop`, `{i}` is the item's number and `"{amount}"` a sum that varies.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Many {
+    size: usize,
+    step: Value,
+    #[serde(default)]
+    shop: BTreeMap<String, Value>,
+    /// Parameters that differ, by the item's number.
+    except: BTreeMap<String, serde_json::Map<String, Value>>,
+}
+
+impl Many {
+    fn steps(&self, shop: &Shop) -> Value {
+        let step = |i: usize| {
+            let amount = 450 + (i * i * 37 % 23) * (i * 11 % 7 + 4) * 10;
+            let fill = |text: &str| text.replace("\"{amount}\"", &amount.to_string()).replace("{i}", &i.to_string());
+            let filled = |value: &Value| serde_json::from_str::<Value>(&fill(&value.to_string())).unwrap_or_default();
+            self.shop.iter().for_each(|(path, fields)| shop.put(&fill(path), filled(fields)));
+            let mut step = filled(&self.step);
+            for (name, value) in self.except.get(&i.to_string()).into_iter().flatten() {
+                step["params"][name] = value.clone();
+            }
+            step
+        };
+        (1..=self.size).map(step).collect()
+    }
 }
 
 fn scenes(text: &str) -> Vec<Scene> {
@@ -78,7 +111,9 @@ impl Cast {
 
     pub async fn play_opening(&self) -> Result<()> {
         let mut tracks = BTreeMap::<String, Vec<Scene>>::new();
-        scenes(OPENING).into_iter().for_each(|scene| tracks.entry(scene.track.clone()).or_default().push(scene));
+        for scene in scenes(OPENING).into_iter().filter(|scene| scene.track != LATE) {
+            tracks.entry(scene.track.clone()).or_default().push(scene);
+        }
         let play = async |track: Vec<Scene>| {
             for scene in track {
                 self.play(scene).await?;
@@ -89,17 +124,27 @@ impl Cast {
     }
 
     pub async fn keep_arriving(self) {
+        for scene in scenes(OPENING).into_iter().filter(|scene| scene.track == LATE) {
+            self.play_or_skip(scene).await;
+        }
         for n in 0..MOST_ARRIVALS {
             tokio::time::sleep(BETWEEN_ARRIVALS).await;
             let cents = (450 + n * 1_730 % 8_000).to_string();
             let mut all = scenes(&ARRIVALS.replace("\"{cents}\"", &cents).replace("{n}", &(2_041 + n * 7).to_string()));
-            if let Err(error) = self.play(all.swap_remove(n % all.len())).await {
-                tracing::warn!("a scene of the demo was left out: {error}");
-            }
+            self.play_or_skip(all.swap_remove(n % all.len())).await;
         }
     }
 
-    async fn play(&self, scene: Scene) -> Result<()> {
+    async fn play_or_skip(&self, scene: Scene) {
+        if let Err(error) = self.play(scene).await {
+            tracing::warn!("a scene of the demo was left out: {error}");
+        }
+    }
+
+    async fn play(&self, mut scene: Scene) -> Result<()> {
+        if let Some(many) = &scene.batch {
+            (scene.run["kind"], scene.run["steps"]) = ("batch".into(), many.steps(&self.shop));
+        }
         scene.shop.into_iter().for_each(|(path, fields)| self.shop.put(&path, fields));
         scene.faults.into_iter().for_each(|fault| self.shop.add_fault(fault));
         let mut run = self.colleague.run(self.submit(&scene.run).await?).await?;
@@ -125,8 +170,8 @@ impl Cast {
         let case = run.cases().find(|case| case.open);
         let case = case.ok_or_else(|| Kind::Conflict.because(format!("“{}” has nothing to approve", run.title())))?;
         let mut file = desk.file(case.id).await?;
-        let (page, reason) = (desk.page(&mut file).await?, "Matches the customer's ticket.".into());
-        let choice = Choice { remedy: Remedy::Approve, reason, set: Vec::new(), via: Via::Script, spent: Span::ZERO };
+        let page = desk.page(&mut file).await?;
+        let choice = Choice::new(Remedy::Approve, "Matches the customer's ticket.", Via::Script);
         desk.until_taken(desk.decide(&mut file, &page, &choice).await?).await
     }
 

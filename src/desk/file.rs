@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::batch::BatchFile;
 use crate::contract::Contract;
 use crate::domain::case::Case;
 use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::error::Result;
 use crate::domain::event::{Event, What};
-use crate::domain::ids::{CaseId, RunId};
+use crate::domain::ids::{CaseId, RunId, Tenant};
 use crate::domain::run::Run;
 use crate::domain::step::Step;
 use crate::site::Site;
@@ -15,7 +16,29 @@ use crate::site::Site;
 /// The most events that are kept to tell what followed a decision.
 const AFTERMATH: usize = 200;
 
-pub struct CaseFile {
+pub enum CaseFile {
+    Run(Box<RunFile>),
+    Batch(Box<BatchFile>),
+}
+
+impl CaseFile {
+    pub fn id(&self) -> CaseId {
+        match self {
+            CaseFile::Run(file) => file.id,
+            CaseFile::Batch(file) => file.case.id,
+        }
+    }
+
+    pub(super) fn tenant(&self) -> &Tenant {
+        match self {
+            CaseFile::Run(file) => &file.run.proposal.tenant,
+            CaseFile::Batch(file) => &file.origin.proposal.tenant,
+        }
+    }
+}
+
+/// A case with the whole of its run.
+pub struct RunFile {
     pub(super) id: CaseId,
     pub run: Run,
     pub(super) contract: Arc<Contract>,
@@ -24,18 +47,14 @@ pub struct CaseFile {
     pub(super) aftermath: Vec<Event>,
 }
 
-impl CaseFile {
-    pub(super) async fn open(site: &Site, run: RunId, id: CaseId) -> Result<CaseFile> {
+impl RunFile {
+    pub(super) async fn open(site: &Site, run: RunId, id: CaseId) -> Result<Option<RunFile>> {
         let events = site.store.run_events(run, 0).await?;
         let run = Run::from_events(run, &events[..events.len().min(1)])?;
         let contract = site.contract(run.proposal.contract_version).await?;
-        let mut file = CaseFile { id, run, contract, payloads: Payloads::default(), aftermath: Vec::new() };
+        let mut file = RunFile { id, run, contract, payloads: Payloads::default(), aftermath: Vec::new() };
         events.into_iter().skip(1).try_for_each(|event| file.add(event))?;
-        Ok(file)
-    }
-
-    pub fn id(&self) -> CaseId {
-        self.id
+        Ok(file.run.case(id).is_some_and(|case| case.batch.is_none()).then_some(file))
     }
 
     pub(super) async fn catch_up(&mut self, site: &Site) -> Result<()> {
@@ -44,7 +63,9 @@ impl CaseFile {
         let of_step = |step: &Step| {
             let snapshots = [step.plan.before, step.approved_before].map(|seen| seen.map(|seen| seen.snapshot));
             let evidence = step.evidence.as_ref().and_then(|(_, look)| look.evidence);
-            [Some(step.plan.params), step.plan.request, step.plan.expect, evidence].into_iter().chain(snapshots)
+            [Some(step.plan.params), Some(step.submitted.params), step.plan.request, step.plan.expect, evidence]
+                .into_iter()
+                .chain(snapshots)
         };
         let results = self.story_steps().into_iter().map(|step| step.result);
         let wanted = self.run.steps_of(case).flat_map(of_step).chain(results).chain([self.run.proposal.context]);

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{CaseFile, Choice};
+use super::{Choice, RunFile};
+use crate::contract::Param;
 use crate::domain::case::Remedy;
 use crate::domain::decision::Values;
 use crate::domain::error::{Kind, Result};
@@ -17,14 +18,32 @@ pub struct Field {
     /// What it holds now, as it would be typed.
     pub value: String,
     pub hint: Option<String>,
+    #[serde(skip)]
+    param: Option<Param>,
 }
 
-pub(super) fn fields(file: &CaseFile, remedy: Remedy) -> Vec<Field> {
+impl Field {
+    /// How `typed` would be read, where that is worth saying, or what is wrong with it.
+    pub fn check(&self, typed: &str) -> Result<Option<String>> {
+        let Some(param) = self.param.as_ref().filter(|_| !typed.is_empty() || typed != self.value) else {
+            return Ok(None);
+        };
+        let value = param.parse(self.name.rsplit('.').next().unwrap_or_default(), typed)?;
+        Ok(param.money.as_ref().and_then(|money| money.show(&value)))
+    }
+}
+
+pub(super) fn fields(file: &RunFile, remedy: Remedy) -> Vec<Field> {
     match remedy {
         Remedy::Edit => file.run.steps_of(file.case()).flat_map(|step| editable(file, step)).collect(),
         Remedy::Applied => {
             let hint = Some(format!("as {} shows it", file.subject().spec.system));
-            let field = |path: &String| Field { name: result_name(path), value: String::new(), hint: hint.clone() };
+            let field = |path: &String| Field {
+                name: result_name(path),
+                value: String::new(),
+                hint: hint.clone(),
+                param: None,
+            };
             file.subject().spec.needed_results.iter().map(field).collect()
         }
         _ => Vec::new(),
@@ -35,21 +54,22 @@ fn result_name(path: &str) -> String {
     if path.is_empty() { "result" } else { path }.to_owned()
 }
 
-fn editable(file: &CaseFile, step: &Step) -> Vec<Field> {
+fn editable(file: &RunFile, step: &Step) -> Vec<Field> {
     let Ok(action) = file.contract.action(&step.spec.action) else { return Vec::new() };
     let given: Json = file.payloads.get(step.plan.params).unwrap_or_default();
     let prefix =
         if file.case().steps.len() > 1 { format!("steps[{}].", file.run.place(step.id)) } else { String::new() };
-    let field = |name: &str| Field {
+    let field = |(name, param): (&String, &Param)| Field {
         name: format!("{prefix}{name}"),
         value: given.get(name).map(|value| action.params.typed(name, value)).unwrap_or_default(),
         hint: step.spec.money.get(name).map(|money| money.unit()),
+        param: Some(param.clone()),
     };
-    action.params.names().into_iter().filter(|name| given.get(name).is_none_or(is_known)).map(field).collect()
+    action.params.iter().filter(|(name, _)| given.get(name).is_none_or(is_known)).map(field).collect()
 }
 
 /// Reads what was typed, by the types that the contract gives.
-pub(super) fn values(file: &CaseFile, choice: &Choice) -> Result<Values> {
+pub(super) fn values(file: &RunFile, choice: &Choice) -> Result<Values> {
     let mut values = Values::default();
     for (name, typed) in &choice.set {
         match choice.remedy {
@@ -82,8 +102,17 @@ pub(super) fn values(file: &CaseFile, choice: &Choice) -> Result<Values> {
     Ok(values)
 }
 
+pub(super) fn no_values(choice: &Choice) -> Result<Values> {
+    match choice.set.is_empty() {
+        true => Ok(Values::default()),
+        false => {
+            Err(Kind::Invalid.because("a batch takes no values").hint("Leave an item out, and have it submitted anew."))
+        }
+    }
+}
+
 /// `steps[1].amount`, or just `amount` where only one step of the case has that parameter.
-fn edited_step<'a>(file: &'a CaseFile, field: &'a str) -> Result<(&'a Step, &'a str)> {
+fn edited_step<'a>(file: &'a RunFile, field: &'a str) -> Result<(&'a Step, &'a str)> {
     let placed = field.strip_prefix("steps[").and_then(|rest| rest.split_once("]."));
     let (place, name) = placed.map_or((None, field), |(place, name)| (Some(place), name));
     let name = name.strip_prefix("params.").unwrap_or(name);

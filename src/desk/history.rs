@@ -5,9 +5,13 @@ use serde::Serialize;
 use super::Tone;
 use super::story::{Story, quoted};
 use crate::domain::case::{CaseKind, Parked, Remedy};
-use crate::domain::event::{Cause, Event, What};
+use crate::domain::event::{Actor, Cause, Event, What};
+use crate::domain::ids::CaseId;
+use crate::domain::order::RunOrder;
 use crate::domain::run::RunState;
 use crate::domain::step::{Basis, Step, StepState};
+use crate::domain::text::{count, grouped};
+use crate::domain::time::Time;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Moment {
@@ -22,31 +26,54 @@ pub struct Moment {
 pub(super) fn moment(story: &Story, event: &Event) -> Option<Moment> {
     let (tone, text) = match event.entry.step {
         Some(step) => of_step(story, story.file.run.step(step), event)?,
-        None => of_run(story, event)?,
+        None => of_run(story.file.id, story.file.run.is_saga(), event, |time| story.clock(time))?,
     };
     Some(Moment { seq: event.seq, time: story.clock(event.entry.occurred_at), tone, text })
 }
 
-fn of_run(story: &Story, event: &Event) -> Option<(Tone, String)> {
-    let ours = |case| case == story.file.id;
+/// An event that concerns no one step, for the case `id`. In a `saga`, the other cases are part of its story.
+pub(super) fn of_run(id: CaseId, saga: bool, event: &Event, clock: impl Fn(Time) -> String) -> Option<(Tone, String)> {
+    let ours = |case| case == id;
     Some(match &event.entry.what {
         What::CaseDecided { case, decided, .. } if ours(*case) => {
             (Tone::Plain, format!("{} {}: “{}”", decided.operator, deed(decided.remedy), decided.reason))
         }
         What::CaseParked { case, parked: Some(Parked::Until(time)) } if ours(*case) => {
-            (Tone::Quiet, format!("Set aside until {}", story.clock(*time)))
+            (Tone::Quiet, format!("Set aside until {}", clock(*time)))
         }
         What::CaseClosed { case, why } if ours(*case) && event.entry.caused_by != Cause::Decision => {
             (Tone::Quiet, format!("Closed: {why}"))
         }
-        What::CaseOpened { case, kind, why, voided, .. } if ours(*case) || story.file.run.is_saga() => {
+        What::CaseOpened { case, kind, why, voided, .. } if ours(*case) || saga => {
             let text = match kind {
                 CaseKind::Confirmation if *voided => format!("Approval voided: {why}"),
-                CaseKind::Confirmation => "The next step needs approval".into(),
+                CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation => "The next step needs approval".into(),
                 CaseKind::InDoubt => "Needs a person: the outcome is unknown".into(),
                 CaseKind::Mismatch | CaseKind::Compensation => format!("Needs a person: {why}"),
             };
             (Tone::Warning, text)
+        }
+        What::BatchReviewed { case, opened, left_out, .. } if ours(*case) => {
+            let opened = match opened.len() {
+                0 => "No item was opened".into(),
+                n => format!("Opened {}", count(n, "item")),
+            };
+            (
+                Tone::Quiet,
+                format!(
+                    "{opened}. Left out: {}",
+                    if left_out.is_empty() { "none".into() } else { grouped(left_out.len()) }
+                ),
+            )
+        }
+        What::RunElevated { elevation } => (Tone::Plain, format!("Elevated until {}", clock(elevation.until))),
+        What::RunOrdered { order, .. } if let Actor::Operator(who) = &event.entry.actor => {
+            let did = match order {
+                RunOrder::Pause => "paused",
+                RunOrder::Resume => "resumed",
+                RunOrder::Cancel => "cancelled",
+            };
+            (Tone::Plain, format!("{who} {did} the run"))
         }
         What::RunMoved { state: RunState::Succeeded } => (Tone::Good, "The run succeeded".into()),
         What::RunMoved { state } if state.is_final() => (Tone::Plain, format!("The run ended as {state}")),

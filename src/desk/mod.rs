@@ -1,38 +1,47 @@
 //! All that an operator can see and decide. The workbench and the command line are two faces of it.
 //!
-//! It writes one thing, a signed decision, and so needs no secret but the operator's own key.
+//! It writes only signed decisions and orders, and so needs no secret but the operator's own key.
 
+mod batch;
+mod consent;
 mod file;
 mod form;
 mod history;
 mod offers;
+mod orders;
 mod page;
+mod policies;
 mod raw;
 mod sides;
 mod story;
 
 use std::sync::Arc;
 
+pub use batch::{Batch, ItemPage, Picks};
 pub use file::CaseFile;
+use file::RunFile;
 pub use form::Field;
 pub use history::Moment;
 use jiff::tz::TimeZone;
 pub use offers::{Guard, Offer};
 pub use page::{Comparison, Note, Outgoing, Page, StepLine, Tone};
+pub use policies::{PolicyDraft, PolicyRow, Preview};
 pub use raw::RawSection;
 use serde::Serialize;
 
-use crate::domain::case::{CaseKind, Remedy};
-use crate::domain::decision::{Decision, Signed, Statement, Via};
+use crate::domain::batch::Review;
+use crate::domain::case::{Case, CaseKind, Remedy};
+use crate::domain::chain::Purpose;
+use crate::domain::decision::{Decision, Statement, Values, Via};
 use crate::domain::digest::{Payload, to_json};
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{CaseId, DecisionId, Name, RunId};
 use crate::domain::roster::Operator;
 use crate::domain::run::{Run, RunState};
+use crate::domain::text::count;
 use crate::domain::time::Span;
-use crate::keys::OperatorKey;
 use crate::site::Site;
-use crate::store::CaseFilter;
+use crate::store::{CaseFilter, Handed};
 pub use crate::store::{CaseRow, DecisionState, RunRow};
 
 /// How often a waiting desk looks, in case a hint was lost.
@@ -42,7 +51,6 @@ pub struct Desk {
     pub site: Arc<Site>,
     pub name: Name,
     pub zone: TimeZone,
-    key: OperatorKey,
 }
 
 /// A remedy as an operator chose it.
@@ -52,14 +60,22 @@ pub struct Choice {
     pub reason: String,
     /// Field names and what was typed for them.
     pub set: Vec<(String, String)>,
+    /// For a batch.
+    pub picks: Picks,
     pub via: Via,
     pub spent: Span,
 }
 
+impl Choice {
+    pub fn new(remedy: Remedy, reason: impl Into<String>, via: Via) -> Choice {
+        Choice { remedy, reason: reason.into(), set: Vec::new(), picks: Picks::default(), via, spent: Span::ZERO }
+    }
+}
+
 impl Desk {
     pub async fn open(site: Arc<Site>, name: Name, zone: TimeZone) -> Result<Desk> {
-        let (_, key) = site.identify(&name).await?;
-        Ok(Desk { site, name, zone, key })
+        site.identify(&name).await?;
+        Ok(Desk { site, name, zone })
     }
 
     /// Read afresh each time, so that a revoked operator's open workbench shows nothing more.
@@ -82,6 +98,19 @@ impl Desk {
         Ok(rows)
     }
 
+    /// Batches that have been approved, and have writes still to go.
+    pub async fn running_batches(&self, words: &str, limit: usize) -> Result<Vec<CaseRow>> {
+        self.site.store.running_batches(&self.filter(&[], words).await?, limit).await
+    }
+
+    /// A warning, if some writes keep failing to leave.
+    pub async fn stalled(&self) -> Result<Option<String>> {
+        let stalled = self.site.store.stalled(&self.operator().await?.tenants).await?;
+        Ok(stalled.map(|(writes, why)| {
+            format!("{} cannot be sent for now, and will be tried again ({why}).", count(writes, "write"))
+        }))
+    }
+
     pub async fn counts(&self, words: &str) -> Result<Vec<(CaseKind, usize)>> {
         self.site.store.count_cases(&self.filter(&[], words).await?).await
     }
@@ -90,12 +119,15 @@ impl Desk {
         self.site.store.runs(&self.operator().await?.tenants, states, limit).await
     }
 
-    /// Another tenant's run is not told apart from one that does not exist.
     pub async fn run(&self, id: RunId) -> Result<Run> {
-        let run = self.site.store.run(id).await?;
+        self.if_seen(self.site.store.run(id).await?).await
+    }
+
+    /// Another tenant's run is not told apart from one that does not exist.
+    async fn if_seen(&self, run: Run) -> Result<Run> {
         match self.operator().await?.sees(&run.proposal.tenant) {
             true => Ok(run),
-            false => Err(Kind::NotFound.because(format!("there is no run {id}"))),
+            false => Err(Kind::NotFound.because(format!("there is no run {}", run.id))),
         }
     }
 
@@ -103,17 +135,42 @@ impl Desk {
         let missing = || {
             Kind::NotFound.because(format!("there is no case {case}")).hint("`indoubt cases list` shows the open ones.")
         };
-        let run = self.site.store.run_of_case(case).await?.ok_or_else(missing)?;
-        let file = CaseFile::open(&self.site, run, case).await?;
-        let seen = self.operator().await?.sees(&file.run.proposal.tenant);
-        if seen && file.run.case(case).is_some() { Ok(file) } else { Err(missing()) }
+        let (run, kind) = self.site.store.run_of_case(case).await?.ok_or_else(missing)?;
+        let file = match kind {
+            CaseKind::Batch => {
+                batch::BatchFile::open(&self.site, run, case).await?.map(|file| CaseFile::Batch(file.into()))
+            }
+            _ => RunFile::open(&self.site, run, case).await?.map(|file| CaseFile::Run(file.into())),
+        };
+        let operator = self.operator().await?;
+        file.filter(|file| operator.sees(file.tenant())).ok_or_else(missing)
+    }
+
+    /// The case as it is now.
+    pub async fn page(&self, file: &mut CaseFile) -> Result<Page> {
+        match file {
+            CaseFile::Run(file) => self.run_page(file).await,
+            CaseFile::Batch(file) => self.batch_page(file).await,
+        }
+    }
+
+    /// The run as it is now, and what was filled in for `choice`.
+    async fn values(&self, file: &mut CaseFile, choice: &Choice) -> Result<(Run, Result<Values>)> {
+        match file {
+            CaseFile::Run(file) => {
+                file.catch_up(&self.site).await?;
+                Ok((file.run.clone(), form::values(file, choice)))
+            }
+            CaseFile::Batch(file) => Ok((self.site.store.run(file.run()).await?, form::no_values(choice))),
+        }
     }
 
     /// Signs `choice` for the case as `page` shows it, if it would be taken now. Nothing is stored.
     pub async fn sign(&self, file: &mut CaseFile, page: &Page, choice: &Choice) -> Result<(Statement, Decision)> {
-        file.catch_up(&self.site).await?;
+        let key = self.site.unlock(&self.name).await?;
+        let (run, values) = self.values(file, choice).await?;
+        let values = values.map(|values| choice.picks.added_to(values));
         let (now, world) = (self.site.now(), &self.site.setup.world);
-        let values = form::values(file, choice);
         let payload = |json| Payload { salt: world.random(), json };
         let (filled, shown) =
             (payload(to_json(&values.clone().unwrap_or_default())), payload(as_shown(page, choice.via)));
@@ -133,26 +190,28 @@ impl Desk {
             spent_ms: choice.spent,
             decided_at: now,
         };
-        let case = file.run.admit(&statement, &self.operator().await?, now)?;
+        let case = run.admit(&statement, &self.operator().await?, now)?;
         if let Some(why) = page.offer(choice.remedy).and_then(|offer| offer.bar.clone()) {
             return Err(Kind::Forbidden.because(why));
         }
-        file.run.check_values(case, choice.remedy, &values?)?;
-        let text = to_json(&statement);
-        let signed = Signed { signature: self.key.sign_decision(&text), statement: text };
+        let values = values?;
+        run.check_values(case, choice.remedy, &values)?;
+        if let Some(batch) = &page.batch {
+            Review::of(batch.manifest.clone(), case, choice.remedy, choice.via, &values)?;
+        }
+        let signed = key.sign(Purpose::Decision, &statement);
         Ok((statement, Decision { signed, values: filled, shown }))
     }
 
     /// Signs `choice`, and hands it to the workers.
     pub async fn decide(&self, file: &mut CaseFile, page: &Page, choice: &Choice) -> Result<DecisionId> {
         let (statement, decision) = self.sign(file, page, choice).await?;
-        if self.site.store.submit(&statement, &decision).await? {
+        if self.site.store.submit(&statement, decision).await? {
             return Ok(statement.id);
         }
         // The other decision is either still waiting, or has been applied in the last moment.
         let waiting = self.waiting_on(page.id).await?;
-        file.catch_up(&self.site).await?;
-        file.run.admit(&statement, &self.operator().await?, statement.decided_at)?;
+        self.site.store.run(page.run).await?.admit(&statement, &self.operator().await?, statement.decided_at)?;
         Err(waiting.map_or_else(
             || Kind::Conflict.because("another decision got in the way").hint("Try again."),
             |first| first.decided().came_first(),
@@ -162,7 +221,15 @@ impl Desk {
     /// The decision on `case` that no worker has taken yet.
     async fn waiting_on(&self, case: CaseId) -> Result<Option<Statement>> {
         let waiting = self.site.store.waiting_decisions(Some(case)).await?;
-        Ok(waiting.into_iter().find_map(|waiting| waiting.decision.ok()?.signed.read().ok()))
+        Ok(waiting.into_iter().find_map(|waiting| match waiting.handed {
+            Ok(Handed::Decision(decision)) => decision.signed.read().ok(),
+            _ => None,
+        }))
+    }
+
+    async fn waiting_in_words(&self, case: &Case) -> Result<Option<String>> {
+        let waiting = self.waiting_on(case.id).await?.filter(|statement| statement.version == case.version);
+        Ok(waiting.map(|said| format!("{}'s `{}` is recorded, waiting for a worker.", said.operator, said.remedy)))
     }
 
     /// Waits until a worker has applied `decision` or refused it, through any outage of the store.

@@ -44,6 +44,15 @@ fn reason(choices: &[&str]) -> Guard {
     Guard::Reason { choices: choices.iter().map(|choice| (*choice).into()).collect() }
 }
 
+pub(super) fn rejection() -> Guard {
+    reason(&[
+        "Not what the user asked for",
+        "The amount or the target is wrong",
+        "It was already done",
+        "Against our policy",
+    ])
+}
+
 pub(super) fn all(story: &Story, operator: &Operator) -> Vec<Offer> {
     let (run, case) = (&story.file.run, story.file.case());
     let facts = Facts::of(story);
@@ -52,7 +61,7 @@ pub(super) fn all(story: &Story, operator: &Operator) -> Vec<Offer> {
         run.remedies(case).into_iter().filter(|remedy| *remedy != Remedy::Release || !story.held_up.is_empty());
     let offer = |remedy| {
         let (label, impact, guard) = facts.terms(remedy);
-        let barred = operator.may_decide(case.kind, &run.proposal.tenant).err().map(|error| error.cause);
+        let barred = operator.may_decide(case.role(), &run.proposal.tenant).err().map(|error| error.cause);
         Offer {
             remedy,
             label,
@@ -108,6 +117,7 @@ impl<'a> Facts<'a> {
                 Some((Remedy::Wait, "it may yet arrive"))
             }
             (CaseKind::Mismatch, Some(Finding::Applied)) => Some((Remedy::Adopt, "their record is exactly our write")),
+            (CaseKind::Compensation, _) if self.step.records > 1 => None,
             (CaseKind::Compensation, Some(Finding::Absent)) if self.step.undo.is_some() => {
                 Some((Remedy::Done, "its effect is gone"))
             }
@@ -169,16 +179,19 @@ impl<'a> Facts<'a> {
     fn terms(&self, remedy: Remedy) -> (String, String, Guard) {
         let system = &self.step.spec.system;
         let (label, impact, guard) = match (remedy, self.kind) {
+            (Remedy::Approve, CaseKind::Elevation) => {
+                let confirms = self.story.file.run.cases().any(|case| case.open && case.kind != CaseKind::Elevation);
+                let impact = if confirms {
+                    "Grants it. The writes still need their own approval."
+                } else {
+                    "Grants it, and the run is sent."
+                };
+                ("Approve", impact.into(), Guard::Yes { reason: "Elevation approved as shown.".into() })
+            }
             (Remedy::Approve, _) => return self.approval(),
             (Remedy::Reject, _) => {
                 let undoes = self.undoing_earlier().map(|earlier| format!(" Undoes {earlier}.")).unwrap_or_default();
-                let choices = [
-                    "Not what the user asked for",
-                    "The amount or the target is wrong",
-                    "It was already done",
-                    "Against our policy",
-                ];
-                ("Reject", format!("Nothing more is sent. The agent gets your reason.{undoes}"), reason(&choices))
+                ("Reject", format!("Nothing more is sent. The agent gets your reason.{undoes}"), rejection())
             }
             (Remedy::Edit, _) => (
                 "Edit",
@@ -202,7 +215,7 @@ impl<'a> Facts<'a> {
             }
             (_, CaseKind::Compensation) => self.undo_terms(remedy),
             (_, CaseKind::Mismatch) => self.mismatch_terms(remedy),
-            (_, CaseKind::InDoubt | CaseKind::Confirmation) => self.doubt_terms(remedy),
+            _ => self.doubt_terms(remedy),
         };
         (label.into(), impact, guard)
     }
@@ -272,14 +285,19 @@ impl<'a> Facts<'a> {
                 ("Keep ours", format!("Records it as {ours}{}. Stops looking.", self.then_onward()), reason(&choices))
             }
             _ => {
-                let impact = match (self.step.spec.undo.is_some(), self.undoing_earlier()) {
+                let impact: String = match (self.step.spec.undo.is_some(), self.undoing_earlier()) {
                     (true, None) => "Takes it as applied, and undoes it.".into(),
                     (true, Some(earlier)) => format!("Takes it as applied, and undoes it and {earlier}."),
                     (false, earlier) => {
                         format!("Stops the run, to undo {}. This one has no undo.", earlier.unwrap_or_default())
                     }
                 };
-                ("Compensate", impact, self.yes())
+                let rest = if self.step.records > 1 {
+                    " Only one record is undone, and a case opens for the rest."
+                } else {
+                    ""
+                };
+                ("Compensate", impact + rest, self.yes())
             }
         }
     }
@@ -297,7 +315,7 @@ impl<'a> Facts<'a> {
             }
             Remedy::Continue => ("Skip it", format!("Leaves this effect{then}."), self.yes()),
             Remedy::Done => {
-                let guard = if self.finding == Some(Finding::Absent) {
+                let guard = if self.finding == Some(Finding::Absent) && self.step.records <= 1 {
                     self.yes()
                 } else {
                     reason(&["Undone in their own dashboard", "Their support undid it"])

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::story::Story;
-use super::{CaseFile, Desk, Moment, Offer, history, offers, sides};
+use super::{Batch, Desk, Moment, Offer, PolicyDraft, RunFile, history, offers, sides};
 use crate::domain::case::{CaseKind, Parked, Remedy};
 use crate::domain::diff::Row;
 use crate::domain::digest::{Digest, Payloads};
 use crate::domain::error::Result;
-use crate::domain::ids::{CaseId, Name, RunId, Tenant};
+use crate::domain::ids::{CaseId, Name, RunId, StepId, Tenant};
+use crate::domain::message::Message;
 use crate::domain::money::Money;
 use crate::domain::run::Run;
-use crate::domain::step::{Step, Tier};
+use crate::domain::step::{Repeat, Step, Tier};
 use crate::domain::time::Time;
 use crate::domain::wire::Request;
 
@@ -51,6 +52,11 @@ pub struct Page {
     pub escalation: Option<String>,
     /// Another open case of the same run, to go on with.
     pub next_case: Option<(CaseId, CaseKind)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Batch>,
+    /// A first draft of a policy that would cover writes like this one.
+    #[serde(skip)]
+    pub policy: Option<Result<PolicyDraft>>,
 }
 
 crate::domain::words! {
@@ -89,6 +95,9 @@ pub struct Outgoing {
     /// The parameters, with money as money.
     pub params: Vec<(String, String)>,
     pub request: Option<Request>,
+    /// As its recipient will read it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<Message>,
     /// What to know about a request that is not whole yet.
     pub caveat: Option<String>,
 }
@@ -114,20 +123,19 @@ impl Page {
 
 /// An earlier write that a step may repeat.
 pub(super) struct Twin {
-    pub of: crate::domain::ids::StepId,
+    pub of: StepId,
+    pub why: String,
     pub step: Step,
     pub payloads: Payloads,
 }
 
 impl Desk {
-    /// The case as it is now.
-    pub async fn page(&self, file: &mut CaseFile) -> Result<Page> {
+    pub(super) async fn run_page(&self, file: &mut RunFile) -> Result<Page> {
         file.catch_up(&self.site).await?;
         let (run, case) = (&file.run, file.case());
         let (held_up, twins) = (self.held_up(file).await?, self.twins(file).await?);
         let story = Story { file, zone: &self.zone, now: self.site.now(), held_up: &held_up, twins: &twins };
         let offers = offers::all(&story, &self.operator().await?);
-        let waiting = self.waiting_on(case.id).await?.filter(|statement| statement.version == case.version);
         Ok(Page {
             id: case.id,
             kind: case.kind,
@@ -145,19 +153,23 @@ impl Desk {
             purpose: story.purpose(),
             steps: story.steps(),
             situation: story.situation(),
-            requests: sides::requests(file),
+            requests: sides::requests(file)?,
             comparisons: sides::comparisons(file, &twins),
             offers,
             aftermath: file.aftermath.iter().filter_map(|event| history::moment(&story, event)).collect(),
-            waiting: waiting
-                .map(|said| format!("{}'s `{}` is recorded, waiting for a worker.", said.operator, said.remedy)),
+            waiting: self.waiting_in_words(case).await?,
+            batch: None,
+            policy: self.policy_like(file).await?,
             escalation: (case.open && case.parked == Some(Parked::Escalated)).then(|| story.message_for_support()),
-            next_case: run.cases().find(|other| other.open && other.id != case.id).map(|other| (other.id, other.kind)),
+            next_case: run
+                .cases()
+                .find(|other| other.open && other.id != case.id && !other.is_in_a_pool())
+                .map(|other| (other.id, other.kind)),
         })
     }
 
     /// The titles of the writes that wait behind this case's run.
-    async fn held_up(&self, file: &CaseFile) -> Result<Vec<String>> {
+    async fn held_up(&self, file: &RunFile) -> Result<Vec<String>> {
         let mut titles = Vec::new();
         for (run, step) in self.site.store.held_up_by(file.run.id, NAMED + 1).await? {
             titles.extend(self.other_run(file, run).await?.find_step(step).map(|step| step.plan.title.clone()));
@@ -165,22 +177,23 @@ impl Desk {
         Ok(titles)
     }
 
-    async fn twins(&self, file: &CaseFile) -> Result<Vec<Twin>> {
+    async fn twins(&self, file: &RunFile) -> Result<Vec<Twin>> {
         let mut twins = Vec::new();
         let repeats = file.run.steps_of(file.case()).filter_map(|step| Some((step.id, step.plan.repeats.clone()?)));
         for (of, repeat) in repeats.take(NAMED).collect::<Vec<_>>() {
-            let Some(step) = self.other_run(file, repeat.run).await?.find_step(repeat.step).cloned() else { continue };
-            let mut payloads = Payloads::default();
-            self.site
-                .store
-                .load(repeat.run, [Some(step.plan.params), step.result].into_iter().flatten().collect(), &mut payloads)
-                .await?;
-            twins.push(Twin { of, step, payloads });
+            twins.extend(self.twin(of, &self.other_run(file, repeat.run).await?, &repeat).await?);
         }
         Ok(twins)
     }
 
-    async fn other_run(&self, file: &CaseFile, id: RunId) -> Result<Run> {
+    pub(super) async fn twin(&self, of: StepId, earlier: &Run, repeat: &Repeat) -> Result<Option<Twin>> {
+        let Some(step) = earlier.find_step(repeat.step).cloned() else { return Ok(None) };
+        let (wanted, mut payloads) = ([Some(step.plan.params), step.result], Payloads::default());
+        self.site.store.load(earlier.id, wanted.into_iter().flatten().collect(), &mut payloads).await?;
+        Ok(Some(Twin { of, why: repeat.why.clone(), step, payloads }))
+    }
+
+    async fn other_run(&self, file: &RunFile, id: RunId) -> Result<Run> {
         if id == file.run.id { Ok(file.run.clone()) } else { self.run(id).await }
     }
 }

@@ -20,6 +20,7 @@ pub struct RawSection {
 
 impl Desk {
     pub async fn raw(&self, file: &mut CaseFile) -> Result<Vec<RawSection>> {
+        let CaseFile::Run(file) = file else { return Ok(Vec::new()) };
         file.catch_up(&self.site).await?;
         let run = file.run.clone();
         let ours = run.steps_of(run.case(file.id).unwrap_or(file.case())).map(|step| step.id).collect::<Vec<_>>();

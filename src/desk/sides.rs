@@ -1,45 +1,65 @@
 //! The evidence on a page: requests as they will be sent, and states side by side.
 
 use super::page::Twin;
-use super::{CaseFile, Comparison, Outgoing};
+use super::{Comparison, Outgoing, RunFile};
+use crate::contract::{Action, Vars};
 use crate::domain::case::CaseKind;
 use crate::domain::diff;
+use crate::domain::digest::{Commitment, Payloads};
+use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::params::with_placeholders;
 use crate::domain::step::{Seen, Sides, Snapshot, Step, StepState};
 use crate::domain::time::Time;
+use crate::domain::wire::Request;
 
 const MOST_ROWS: usize = 400;
 
-pub(super) fn requests(file: &CaseFile) -> Vec<Outgoing> {
+/// Which fields hold money.
+type Units = std::collections::BTreeMap<String, crate::domain::money::Money>;
+
+/// `params` and `request` are those of a step of `action`.
+pub(super) fn outgoing(action: &Action, vars: &Vars, params: &Json, request: Option<Request>) -> Outgoing {
+    let money = action.money();
+    let shown = |(name, value): (&String, &Json)| {
+        (name.clone(), money.get(name).and_then(|money| money.show(value)).unwrap_or_else(|| value.plain()))
+    };
+    let params = with_placeholders(params).fields().map(shown).collect();
+    Outgoing {
+        number: None,
+        system: action.system.clone(),
+        params,
+        request,
+        message: action.message(vars),
+        caveat: None,
+    }
+}
+
+pub(super) fn requests(file: &RunFile) -> Result<Vec<Outgoing>> {
     let case = file.case();
-    let outgoing = |step: &Step| {
-        let params = with_placeholders(&file.payloads.get(step.plan.params).unwrap_or_default());
-        let shown = |(name, value): (&String, &Json)| {
-            let as_money = step.spec.money.get(name).and_then(|money| money.show(value));
-            (name.clone(), as_money.unwrap_or_else(|| value.plain()))
-        };
+    let of_step = |step: &Step| {
+        let params = file.payloads.get(step.plan.params).unwrap_or_default();
         let caveat = match (step.plan.whole, step.plan.approvals_needed()) {
             (true, _) => None,
             (false, 0) => Some("Completed once the earlier steps are done."),
             (false, _) => Some("Not covered by this approval: you are asked again once it is known whole."),
         };
-        Outgoing {
+        let (action, vars) =
+            (file.contract.action(&step.spec.action)?, Vars::new(&file.run.origin(), step.id, &params));
+        Ok(Outgoing {
             number: (case.steps.len() > 1).then(|| file.run.place(step.id) + 1),
-            system: step.spec.system.clone(),
-            params: params.fields().map(shown).collect(),
-            request: file.payloads.get(step.plan.request),
             caveat: caveat.map(Into::into),
-        }
+            ..outgoing(action, &vars, &params, file.payloads.get(step.plan.request))
+        })
     };
-    file.run.steps_of(case).filter(|_| case.open && case.kind == CaseKind::Confirmation).map(outgoing).collect()
+    file.run.steps_of(case).filter(|_| case.open && case.kind.asks_consent()).map(of_step).collect()
 }
 
-pub(super) fn comparisons(file: &CaseFile, twins: &[Twin]) -> Vec<Comparison> {
+pub(super) fn comparisons(file: &RunFile, twins: &[Twin]) -> Vec<Comparison> {
     let case = file.case();
     match case.kind {
         _ if !case.open => Vec::new(),
-        CaseKind::Confirmation => {
+        CaseKind::Confirmation | CaseKind::Elevation | CaseKind::Batch => {
             let steps = || file.run.steps_of(case);
             let changed = steps().filter_map(|step| since_approval(file, step));
             let repeated = twins.iter().filter_map(|twin| beside_earlier(file, twin));
@@ -49,17 +69,22 @@ pub(super) fn comparisons(file: &CaseFile, twins: &[Twin]) -> Vec<Comparison> {
     }
 }
 
-fn compare(step: &Step, [heading, left, right]: [String; 3], sides: &Sides, seen_at: [Option<Time>; 2]) -> Comparison {
+fn compare(
+    money: &Units,
+    [heading, left, right]: [String; 3],
+    sides: &Sides,
+    seen_at: [Option<Time>; 2],
+) -> Comparison {
     let mut rows = diff::rows(sides.before.as_ref(), &sides.ours, &sides.theirs);
     let omitted = rows.len().saturating_sub(MOST_ROWS);
     if omitted > 0 {
         rows.sort_by_key(|row| row.equal);
         rows.truncate(MOST_ROWS);
     }
-    Comparison { heading, left, right, seen_at, rows, omitted, money: step.spec.money.clone() }
+    Comparison { heading, left, right, seen_at, rows, omitted, money: money.clone() }
 }
 
-fn state(file: &CaseFile, seen: Option<Seen>) -> Option<(Json, Time)> {
+fn state(file: &RunFile, seen: Option<Seen>) -> Option<(Json, Time)> {
     Some((file.payloads.get::<Snapshot>(seen?.snapshot)?.state, seen?.at))
 }
 
@@ -67,36 +92,53 @@ fn pair(ours: Json, theirs: Json) -> Sides {
     Sides { before: None, ours, theirs }
 }
 
-/// A target that is only a fingerprint means nothing to a reader.
 fn target_name(step: &Step) -> &str {
-    step.plan.target.as_deref().filter(|target| *target != step.plan.fingerprint.to_string()).unwrap_or("the target")
+    step.plan.named_target().unwrap_or("the target")
 }
 
-fn since_approval(file: &CaseFile, step: &Step) -> Option<Comparison> {
+fn since_approval(file: &RunFile, step: &Step) -> Option<Comparison> {
     step.approved_before.filter(|then| Some(then.version) != step.plan.version())?;
     let ((then, _), (now, at)) = (state(file, step.approved_before)?, state(file, step.plan.before)?);
     let labels = [format!("What changed in {}", target_name(step)), "When it was approved".into(), "Now".into()];
-    Some(compare(step, labels, &pair(then, now), [None, Some(at)]))
+    Some(compare(&step.spec.money, labels, &pair(then, now), [None, Some(at)]))
 }
 
-fn beside_earlier(file: &CaseFile, twin: &Twin) -> Option<Comparison> {
+fn beside_earlier(file: &RunFile, twin: &Twin) -> Option<Comparison> {
     let step = file.run.step(twin.of);
-    let sides =
-        pair(twin.payloads.get(twin.step.plan.params)?, with_placeholders(&file.payloads.get(step.plan.params)?));
-    Some(compare(step, ["Beside the earlier write", "The earlier one", "This one"].map(Into::into), &sides, [None; 2]))
+    beside(&step.spec.money, twin, &file.payloads.get(step.plan.params)?)
 }
 
-fn afterwards(file: &CaseFile, step: &Step) -> Option<Comparison> {
-    let (now, at) = state(file, step.plan.before)?;
-    let (after, label) = match file.payloads.get::<Json>(step.plan.expect) {
+pub(super) fn beside(money: &Units, twin: &Twin, params: &Json) -> Option<Comparison> {
+    let sides = pair(twin.payloads.get(twin.step.plan.params)?, with_placeholders(params));
+    Some(compare(money, ["Beside the earlier write", "The earlier one", "This one"].map(Into::into), &sides, [None; 2]))
+}
+
+fn afterwards(file: &RunFile, step: &Step) -> Option<Comparison> {
+    effect(&step.spec.money, target_name(step), step.plan.before?, step.plan.expect, &file.payloads)
+}
+
+/// The target now, beside the target afterwards.
+pub(super) fn effect(
+    money: &Units,
+    target: &str,
+    before: Seen,
+    expect: Option<Commitment>,
+    payloads: &Payloads,
+) -> Option<Comparison> {
+    let now = payloads.get::<Snapshot>(before.snapshot)?.state;
+    let (after, label) = match payloads.get::<Json>(expect) {
         Some(expect) => (now.with(&expect), "Afterwards"),
         None => (now.clone(), "Afterwards: not declared"),
     };
-    let labels = [format!("Effect on {}", target_name(step)), "Now".into(), label.into()];
-    Some(compare(step, labels, &pair(now, after), [Some(at), None]))
+    Some(compare(
+        money,
+        [format!("Effect on {target}"), "Now".into(), label.into()],
+        &pair(now, after),
+        [Some(before.at), None],
+    ))
 }
 
-fn both_sides(file: &CaseFile) -> Option<Comparison> {
+fn both_sides(file: &RunFile) -> Option<Comparison> {
     let step = file.subject();
     let left = match (file.case().kind, step.state) {
         (CaseKind::Compensation, _) => "Once undone, we expect",
@@ -110,11 +152,11 @@ fn both_sides(file: &CaseFile) -> Option<Comparison> {
         // With nothing seen, a person still needs our side to hold against the system's own screens.
         let ours = pair(file.payloads.get(step.plan.params)?, Json::Object(Default::default()));
         let labels = [labels[0].clone(), "We sent".into(), format!("{} was not seen", step.spec.system)];
-        return Some(compare(step, labels, &ours, [None; 2]));
+        return Some(compare(&step.spec.money, labels, &ours, [None; 2]));
     };
     let mut sides: Sides = file.payloads.get(look.evidence)?;
     if step.state == StepState::Failed {
         sides = sides.if_not_applied();
     }
-    Some(compare(step, labels, &sides, [None, Some(*at)]))
+    Some(compare(&step.spec.money, labels, &sides, [None, Some(*at)]))
 }

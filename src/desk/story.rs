@@ -2,8 +2,9 @@
 
 use jiff::tz::TimeZone;
 
+use super::consent::claims;
 use super::page::Twin;
-use super::{CaseFile, Note, StepLine, Tone};
+use super::{Note, RunFile, StepLine, Tone};
 use crate::domain::case::{CaseKind, Parked};
 use crate::domain::digest::Payloads;
 use crate::domain::json::Json;
@@ -12,10 +13,8 @@ use crate::domain::step::{Basis, Finding, ReadBack, Step, StepState, Strength};
 use crate::domain::text::{clip, count, list, sentence};
 use crate::domain::time::Time;
 
-const QUOTED_CHARS: usize = 400;
-
 pub(super) struct Story<'a> {
-    pub file: &'a CaseFile,
+    pub file: &'a RunFile,
     pub zone: &'a TimeZone,
     pub now: Time,
     /// The titles of the writes that wait behind this run.
@@ -33,7 +32,7 @@ pub(super) fn named(steps: &[&Step]) -> String {
     list(steps.iter().take(3).map(|step| quoted(step)).chain(more))
 }
 
-fn record_id(step: &Step, payloads: &Payloads) -> Option<String> {
+pub(super) fn record_id(step: &Step, payloads: &Payloads) -> Option<String> {
     let result: Json = payloads.get(step.result)?;
     let paths = ["id"].into_iter().chain(step.spec.needed_results.iter().map(String::as_str));
     paths.into_iter().find_map(|path| result.at(path)).map(|id| clip(&id.plain(), 40))
@@ -67,15 +66,8 @@ impl Story<'_> {
             line += &format!(" {lead} {} of {}.", run.place(write) + 1, run.proposal.steps);
         }
         let mut notes = vec![Tone::Plain.note(line)];
-        let context: Json = self.file.payloads.get(run.proposal.context).unwrap_or_default();
-        let claims =
-            [("user_request", "The user, as the agent relays it"), ("rationale", "The model's claim, not evidence")];
-        for (field, label) in claims.into_iter().filter(|_| self.file.case().kind == CaseKind::Confirmation) {
-            notes.extend(
-                context
-                    .get(field)
-                    .map(|claim| Tone::Quiet.note(format!("{label}: “{}”", clip(&claim.plain(), QUOTED_CHARS)))),
-            );
+        if self.file.case().kind.asks_consent() {
+            notes.extend(claims(&run.proposal, &self.file.payloads));
         }
         notes.extend(step.plan.link.as_ref().map(|link| Tone::Quiet.note(link)));
         notes
@@ -105,8 +97,12 @@ impl Story<'_> {
     fn status(&self, step: &Step) -> (char, Tone, &'static str) {
         let undo = step.undo.map(|undo| self.file.run.step(undo).state);
         match step.state {
+            _ if step.spec.beyond_grant && self.file.run.elevation_case().is_some() => {
+                ('○', Tone::Warning, "beyond its grants")
+            }
             StepState::AwaitingConfirmation if step.spec.undo.is_none() => ('○', Tone::Warning, undo_words(step)),
             StepState::AwaitingConfirmation => ('○', Tone::Plain, undo_words(step)),
+            StepState::Blocked if self.file.run.paused => ('·', Tone::Warning, "paused"),
             StepState::Blocked if step.behind.is_some() => ('·', Tone::Quiet, "behind another write"),
             StepState::Blocked | StepState::Queued if step.confirmation.is_some() => {
                 ('·', Tone::Quiet, "approved, not sent")
@@ -139,7 +135,8 @@ impl Story<'_> {
         let case = self.file.case();
         let mut notes = match case.kind {
             _ if !case.open => return vec![Tone::Plain.note(sentence(&format!("closed: {}", case.why)))],
-            CaseKind::Confirmation => self.why_consent(),
+            CaseKind::Confirmation | CaseKind::Batch => self.why_consent(),
+            CaseKind::Elevation => self.why_elevation(),
             CaseKind::InDoubt | CaseKind::Mismatch => self.why_unknown(),
             CaseKind::Compensation => self.why_not_undone(),
         };
@@ -151,53 +148,12 @@ impl Story<'_> {
             Tone::Quiet.note(match parked {
                 Parked::Until(time) => format!("Set aside until {}, or until something new shows.", self.clock(time)),
                 Parked::Escalated => "Escalated, and set aside until something new shows.".into(),
+                Parked::Collecting { until, .. } => {
+                    format!("It is collected with others like it until {}.", self.clock(until))
+                }
+                Parked::InBatch { case, .. } => format!("The batch {case} asks for it, with others like it."),
             })
         }));
-        notes
-    }
-
-    fn why_consent(&self) -> Vec<Note> {
-        let (run, case, step) = (&self.file.run, self.file.case(), self.file.subject());
-        let mut notes = Vec::new();
-        if case.voided {
-            notes.push(
-                Tone::Warning
-                    .note(format!("An earlier approval is void, and nothing was sent on it. {}", sentence(&case.why))),
-            );
-        } else if run.steps_of(case).any(|step| step.revision > 0) {
-            notes.push(Tone::Warning.note("A person has edited this, so it is not what the agent asked for."));
-        }
-        if let Some(write) = step.spec.parent {
-            notes.push(Tone::Plain.note(format!("This undoes {}.", quoted(run.step(write)))));
-        }
-        let reasons: indexmap::IndexSet<&str> =
-            run.steps_of(case).flat_map(|step| &step.plan.verdict.reasons).map(String::as_str).collect();
-        let mut words: Vec<String> = reasons.into_iter().map(Into::into).collect();
-        words
-            .extend((case.steps.len() > 1).then(|| {
-                "If a step fails midway, those before it are undone, newest first, where they can be.".into()
-            }));
-        notes.extend((!words.is_empty()).then(|| Tone::Plain.note(words.join(" "))));
-        for Twin { of, step: twin, payloads } in self.twins {
-            let why = run.step(*of).plan.repeats.as_ref().map_or("", |repeat| &repeat.why);
-            let record = record_id(twin, payloads).map(|id| format!(" as {id}")).unwrap_or_default();
-            let outcome = twin.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
-            let (when, state) = (self.clock(twin.added_at), twin.state.to_string().replace('_', " "));
-            notes.push(Tone::Warning.note(format!("{why} That one, from {when}: {state}{record}{outcome}.")));
-        }
-        if let Some(why) = run.steps_of(case).find_map(|step| step.plan.unread.as_ref()) {
-            notes.push(
-                Tone::Warning
-                    .note(format!("The target could not be read ({why}). Once it can be, you are asked again.")),
-            );
-        }
-        let needed = run.approvals_needed(case);
-        let given = case.approvals.iter().map(|given| {
-            format!("{} approved at {}: “{}”", given.operator, self.clock(given.decided_at), given.reason)
-        });
-        notes.extend(
-            given.map(|given| Tone::Good.note(format!("{} of {needed} approvals. {given}", case.approvals.len()))),
-        );
         notes
     }
 
@@ -239,6 +195,14 @@ impl Story<'_> {
             None => "The run was stopped, and is being undone.".into(),
         })];
         notes.push(Tone::Warning.note(match (step.undo.map(|undo| run.step(undo)), step.read_back) {
+            (Some(undo), _) if undo.state == StepState::Succeeded && step.records > 1 => {
+                format!(
+                    "{} has {} records of it, and {} took back only one.",
+                    step.spec.system,
+                    step.records,
+                    quoted(undo)
+                )
+            }
             (Some(undo), Some(ReadBack::Diverged)) => {
                 format!("{} was accepted, but does not show in {}.", quoted(undo), step.spec.system)
             }

@@ -1,22 +1,24 @@
 //! Something that a person must settle.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
+use super::batch::Terms;
 use super::error::{Error, Kind};
+use super::event::{Entry, What};
 use super::ids::{CaseId, DecisionId, Name, StepId};
 use super::roster::Role;
 use super::time::Time;
 
 super::words! {
-    pub enum CaseKind { Confirmation, InDoubt, Mismatch, Compensation }
+    pub enum CaseKind { Confirmation, InDoubt, Mismatch, Compensation, Batch, Elevation }
 }
 
 impl CaseKind {
-    pub fn role(self) -> Role {
-        match self {
-            CaseKind::Confirmation => Role::Approver,
-            CaseKind::InDoubt | CaseKind::Mismatch | CaseKind::Compensation => Role::Support,
-        }
+    /// Whether it asks for leave to send, and expires if nobody answers.
+    pub fn asks_consent(self) -> bool {
+        matches!(self, CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation)
     }
 }
 
@@ -29,12 +31,22 @@ super::words! {
     }
 }
 
-/// A case that is open, but set aside until new evidence comes.
+/// A case that is open, but set aside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Parked {
     Until(Time),
     Escalated,
+    /// It waits for others like it, and stands in no queue.
+    Collecting {
+        until: Time,
+        up_to: usize,
+    },
+    /// A batch asks for it, and it expires with that.
+    InBatch {
+        case: CaseId,
+        due_at: Time,
+    },
 }
 
 /// A decision that a case has taken.
@@ -67,20 +79,106 @@ pub struct Case {
     pub decisions: Vec<Decided>,
     /// The approvals that stand for the current request.
     pub approvals: Vec<Decided>,
+    pub batch: Option<Terms>,
+    /// The items that approvers have left out of a batch.
+    pub left_out: HashSet<StepId>,
 }
 
 impl Case {
+    /// The case that `entry` opens, or opens again after it was `earlier`.
+    pub fn opened(entry: &Entry, earlier: Option<&Case>) -> Option<Case> {
+        let What::CaseOpened { case, kind, steps, why, voided, due_at, batch } = &entry.what else { return None };
+        let is_batch = *kind == CaseKind::Batch;
+        (is_batch == batch.is_some() && (is_batch || !steps.is_empty())).then(|| Case {
+            id: *case,
+            kind: *kind,
+            steps: steps.clone(),
+            version: earlier.map_or(1, |case| case.version + 1),
+            open: true,
+            why: why.clone(),
+            voided: *voided,
+            opened_at: entry.occurred_at,
+            due_at: *due_at,
+            parked: None,
+            decisions: earlier.map(|case| case.decisions.clone()).unwrap_or_default(),
+            approvals: Vec::new(),
+            batch: batch.as_deref().cloned(),
+            left_out: HashSet::new(),
+        })
+    }
+
+    /// Folds in one of its later events.
+    pub fn apply(&mut self, what: &What) {
+        match what {
+            What::CaseRevised { why, .. } => {
+                (self.version, self.why, self.parked) = (self.version + 1, why.clone(), None);
+                self.approvals.clear();
+            }
+            What::CaseDecided { decided, .. } => {
+                self.version += 1;
+                self.decisions.push(decided.clone());
+                self.approvals.extend((decided.remedy == Remedy::Approve).then(|| decided.clone()));
+            }
+            What::BatchReviewed { left_out, approvals, .. } => {
+                self.left_out.extend(left_out);
+                self.steps.retain(|step| !self.left_out.contains(step));
+                self.batch.iter_mut().for_each(|terms| terms.approvals = *approvals);
+            }
+            What::CaseParked { parked, .. } => {
+                self.parked = *parked;
+                if let Some(Parked::InBatch { due_at, .. }) = parked {
+                    self.due_at = *due_at;
+                }
+            }
+            What::CaseClosed { why, .. } => (self.open, self.why) = (false, why.clone()),
+            _ => {}
+        }
+    }
+
+    /// Whether it is a batch of steps from other runs.
+    pub fn is_collected(&self) -> bool {
+        self.batch.as_ref().is_some_and(|terms| terms.collected)
+    }
+
+    /// Whether it waits to be asked for in a batch, or is being asked for in one.
+    pub fn is_in_a_pool(&self) -> bool {
+        matches!(self.parked, Some(Parked::Collecting { .. } | Parked::InBatch { .. }))
+    }
+
+    /// Who may decide it.
+    pub fn role(&self) -> Role {
+        match &self.batch {
+            Some(terms) if terms.large => Role::BatchApprover,
+            _ if self.kind.asks_consent() => Role::Approver,
+            _ => Role::Support,
+        }
+    }
+
+    /// Why `operator` may not approve, where it needs `needed` people and `requester` asked for it.
+    pub fn bar_to_approving(&self, operator: &Name, needed: usize, requester: Option<&str>) -> Option<String> {
+        if self.approvals.iter().any(|approval| approval.operator == *operator) {
+            return Some(format!("it needs a second person, since {operator} has approved it already"));
+        }
+        let asked_for_it = requester.is_some_and(|name| name.trim().to_lowercase() == operator.as_str().to_lowercase());
+        (asked_for_it && needed > 1).then(|| format!("two other people must approve it, since {operator} asked for it"))
+    }
+
     /// When time alone changes it.
     pub fn wakes_at(&self) -> Option<Time> {
-        match (self.kind, self.parked) {
-            (CaseKind::Confirmation, _) => Some(self.due_at),
-            (_, Some(Parked::Until(at))) => Some(at),
+        match self.parked {
+            _ if self.kind.asks_consent() => Some(self.due_at),
+            Some(Parked::Until(at)) => Some(at),
             _ => None,
         }
     }
 }
 
 impl Decided {
+    /// `rejected by mei: too much`
+    pub fn refusal(&self, verb: &str) -> String {
+        format!("{verb} by {}: {}", self.operator, self.reason)
+    }
+
     /// The error for someone who decided the same version a moment later.
     pub fn came_first(&self) -> Error {
         Kind::Conflict.because(format!(

@@ -58,6 +58,7 @@ pub trait Sealer: Send + Sync {
 pub enum Purpose {
     Roster,
     Decision,
+    Order,
 }
 
 impl Purpose {
@@ -65,6 +66,7 @@ impl Purpose {
         let tag: &[u8] = match self {
             Purpose::Roster => b"indoubt/1/roster\0",
             Purpose::Decision => b"indoubt/1/decision\0",
+            Purpose::Order => b"indoubt/1/order\0",
         };
         [tag, message].concat()
     }

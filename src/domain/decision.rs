@@ -1,13 +1,14 @@
 //! A remedy chosen by an operator, bound to what was shown, and signed.
 
 use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::case::{Decided, Remedy};
 use super::chain::{PublicKey, Purpose, Signature};
 use super::digest::{Commitment, Digest, Payload};
 use super::error::{Kind, Result};
-use super::ids::{CaseId, DecisionId, Name, RunId, Tenant};
+use super::ids::{CaseId, DecisionId, Name, RunId, StepId, Tenant};
 use super::json::Json;
 use super::roster::Roster;
 use super::time::{Span, Time};
@@ -68,6 +69,9 @@ pub struct Values {
     pub result: Option<Json>,
     /// For `wait`.
     pub wait_ms: Option<Span>,
+    /// For a batch: the items whose requests were put before the operator.
+    pub opened: Vec<StepId>,
+    pub left_out: Vec<StepId>,
 }
 
 /// A statement in the very bytes that were signed.
@@ -79,13 +83,21 @@ pub struct Signed {
 
 impl Signed {
     /// Reads the statement without vouching for it.
-    pub fn read(&self) -> Result<Statement> {
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.statement)
             .map_err(|error| Kind::Damaged.because(format!("the decision cannot be read: {error}")))
     }
 
-    pub fn is_by(&self, key: &PublicKey) -> bool {
-        key.verifies(Purpose::Decision, self.statement.as_bytes(), &self.signature)
+    pub fn is_by(&self, purpose: Purpose, key: &PublicKey) -> bool {
+        key.verifies(purpose, self.statement.as_bytes(), &self.signature)
+    }
+
+    /// Fails unless `operator` is in good standing, and signed it.
+    pub fn require_by(&self, purpose: Purpose, operator: &Name, roster: &Roster) -> Result<()> {
+        match self.is_by(purpose, &roster.operator(operator)?.public_key) {
+            true => Ok(()),
+            false => Err(Kind::Forbidden.because(format!("the signature is not {operator}'s"))),
+        }
     }
 }
 
@@ -100,10 +112,8 @@ pub struct Decision {
 impl Decision {
     /// The statement, if an operator in good standing signed it and these very payloads.
     pub fn verify(&self, roster: &Roster) -> Result<Statement> {
-        let statement = self.signed.read()?;
-        if !self.signed.is_by(&roster.operator(&statement.operator)?.public_key) {
-            return Err(Kind::Forbidden.because(format!("the signature is not {}'s", statement.operator)));
-        }
+        let statement: Statement = self.signed.read()?;
+        self.signed.require_by(Purpose::Decision, &statement.operator, roster)?;
         if (statement.values, statement.shown) != (self.values.commitment(), self.shown.commitment()) {
             return Err(Kind::Forbidden.because("the decision's values or page are not those that were signed"));
         }

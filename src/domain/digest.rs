@@ -101,6 +101,10 @@ impl Payloads {
         commitment
     }
 
+    pub fn extend(&mut self, more: &Payloads) {
+        self.0.extend(more.0.iter().map(|(commitment, payload)| (*commitment, payload.clone())));
+    }
+
     pub fn contains(&self, commitment: Commitment) -> bool {
         self.0.contains_key(&commitment)
     }

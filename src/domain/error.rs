@@ -11,6 +11,10 @@ super::words! {
         /// The input was read, but is not acceptable.
         Invalid,
         TooLarge,
+        /// The request reaches further than its user may have meant.
+        AskTheUser,
+        /// The agent has used up its writes for now.
+        RateLimited,
         Unauthenticated,
         Forbidden,
         NotFound,
@@ -31,11 +35,12 @@ pub struct Error {
     pub hint: Option<String>,
     /// Source lines that show where the cause is.
     pub excerpt: Vec<String>,
+    pub retry_after: Option<super::time::Span>,
 }
 
 impl Kind {
     pub fn because(self, cause: impl Into<String>) -> Error {
-        Error { kind: self, cause: cause.into(), hint: None, excerpt: Vec::new() }
+        Error { kind: self, cause: cause.into(), hint: None, excerpt: Vec::new(), retry_after: None }
     }
 }
 

@@ -3,16 +3,19 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::batch::Terms;
 use super::case::{CaseKind, Decided, Parked};
 use super::chain::{Chain, PublicKey};
 use super::decision::{Signed, Via};
 use super::digest::{Commitment, Digest};
 use super::error::{Kind, Result};
-use super::ids::{CaseId, DecisionId, Name, RunId, StepId, Tenant, WorkerId};
+use super::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, Tenant, WorkerId};
+use super::order::RunOrder;
 use super::outcome::Answer;
+use super::policy::Policy;
 use super::roster::{Agent, Operator};
 use super::run::{Halt, RunKind, RunState};
-use super::step::{Basis, Confirmation, Look, Plan, ReadBack, Resend, Seen, Spec, StepState, Ticket};
+use super::step::{Basis, Confirmation, Elevation, Look, Plan, ReadBack, Resend, Seen, Spec, StepState, Ticket};
 use super::time::{Span, Time};
 use super::words;
 
@@ -149,6 +152,16 @@ pub struct Proposal {
     pub model: Model,
     /// The user's request, the model's rationale and the rest of the agent's `context`.
     pub context: Option<Commitment>,
+    pub elevation: Option<ElevationRequest>,
+    /// Whether the agent says that its user knows how many targets there are.
+    pub targets_confirmed: bool,
+}
+
+/// The agent asks that a person let this run go beyond its grants.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ElevationRequest {
+    pub reason: String,
+    pub for_ms: Span,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -167,8 +180,16 @@ pub enum What {
         version: u32,
         text: Commitment,
     },
+    PolicyGranted {
+        policy: Box<Policy>,
+        signed: Signed,
+    },
+    PolicyRevoked {
+        policy: PolicyId,
+        signed: Signed,
+    },
 
-    /// A grant or a rule turned a request away, so there is no run.
+    /// A grant, a rule or a cost gate turned a request away, so there is no run.
     RequestRefused {
         why: String,
         rules_version: u32,
@@ -176,6 +197,14 @@ pub enum What {
     DuplicateStopped,
     RunProposed {
         proposal: Proposal,
+    },
+    RunOrdered {
+        id: DecisionId,
+        order: RunOrder,
+        signed: Signed,
+    },
+    RunElevated {
+        elevation: Elevation,
     },
     RunHalted {
         halt: Halt,
@@ -251,6 +280,8 @@ pub enum What {
         why: String,
         voided: bool,
         due_at: Time,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        batch: Option<Box<Terms>>,
     },
     /// Its request or evidence has changed.
     CaseRevised {
@@ -266,6 +297,13 @@ pub enum What {
         shown: Commitment,
         signed: Signed,
     },
+    /// What an approver saw of a batch and left out of it, and how many must approve the rest.
+    BatchReviewed {
+        case: CaseId,
+        opened: Vec<StepId>,
+        left_out: Vec<StepId>,
+        approvals: usize,
+    },
     DecisionRefused {
         decision: DecisionId,
         why: String,
@@ -278,4 +316,19 @@ pub enum What {
         case: CaseId,
         why: String,
     },
+}
+
+impl What {
+    /// The case that it changes.
+    pub fn case(&self) -> Option<CaseId> {
+        match self {
+            What::CaseOpened { case, .. }
+            | What::CaseRevised { case, .. }
+            | What::CaseDecided { case, .. }
+            | What::BatchReviewed { case, .. }
+            | What::CaseParked { case, .. }
+            | What::CaseClosed { case, .. } => Some(*case),
+            _ => None,
+        }
+    }
 }

@@ -50,6 +50,7 @@ id!(RunId, "run");
 id!(StepId, "step");
 id!(CaseId, "case");
 id!(DecisionId, "decision");
+id!(PolicyId, "policy");
 id!(WorkerId, "worker");
 
 macro_rules! name {

@@ -11,3 +11,9 @@ pub const BATCH_STEPS: usize = 20_000;
 /// A goal, a reason, an identity or a key: text that is written into events.
 pub const LABEL_CHARS: usize = 2_000;
 pub const PROBE_PAGES: usize = 20;
+/// An approver must be able to read every target of an elevation.
+pub const ELEVATED_STEPS: usize = 50;
+pub const LONGEST_ELEVATION: super::time::Span = super::time::Span::hours(8);
+pub const LONGEST_POLICY: super::time::Span = super::time::Span::hours(24 * 366);
+/// The writes of a deferred batch are each a run, and are all decided in one transaction.
+pub const COLLECTED_STEPS: usize = 500;

@@ -1,5 +1,6 @@
 //! Types and rules with no I/O, clock or randomness.
 
+pub mod batch;
 pub mod case;
 pub mod chain;
 pub mod decision;
@@ -10,9 +11,12 @@ pub mod event;
 pub mod ids;
 pub mod json;
 pub mod limits;
+pub mod message;
 pub mod money;
+pub mod order;
 pub mod outcome;
 pub mod params;
+pub mod policy;
 pub mod roster;
 pub mod run;
 pub mod step;

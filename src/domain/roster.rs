@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::case::CaseKind;
 use super::chain::PublicKey;
 use super::digest::{Commitment, Digest};
 use super::error::{Kind, Result};
 use super::event::{Event, What};
-use super::ids::{Name, Tenant};
+use super::ids::{Name, PolicyId, Tenant};
+use super::policy::{Policy, Standing};
 use super::step::Tier;
 use super::text::suggest;
+use super::time::Time;
 
 super::words! {
     pub enum Role { Support, Approver, BatchApprover, Reviewer, Admin }
@@ -48,11 +49,11 @@ impl Operator {
             .hint("Ask a colleague who has it."))
     }
 
-    pub fn may_decide(&self, kind: CaseKind, tenant: &Tenant) -> Result<()> {
+    pub fn may_decide(&self, role: Role, tenant: &Tenant) -> Result<()> {
         if !self.sees(tenant) {
             return Err(Kind::Forbidden.because(format!("this is not a tenant of {}", self.name)));
         }
-        self.require(kind.role())
+        self.require(role)
     }
 }
 
@@ -86,6 +87,7 @@ pub struct Roster {
     pub agents: BTreeMap<Name, Agent>,
     /// Each applied contract's text. Version 1 comes first.
     pub contracts: Vec<Commitment>,
+    pub policies: BTreeMap<PolicyId, Standing>,
 }
 
 impl Roster {
@@ -96,7 +98,32 @@ impl Roster {
             What::OperatorSet { operator } => drop(self.operators.insert(operator.name.clone(), operator.clone())),
             What::AgentSet { agent } => drop(self.agents.insert(agent.name.clone(), agent.clone())),
             What::ContractApplied { text, .. } => self.contracts.push(*text),
+            What::PolicyGranted { policy, .. } => {
+                self.policies
+                    .insert(policy.id, Standing { policy: (**policy).clone(), version: event.seq, revoked: false });
+            }
+            What::PolicyRevoked { policy, .. } => {
+                self.policies.get_mut(policy).into_iter().for_each(|standing| standing.revoked = true);
+            }
             _ => {}
+        }
+    }
+
+    pub fn policy(&self, id: PolicyId) -> Result<&Standing> {
+        let missing =
+            || Kind::NotFound.because(format!("there is no policy {id}")).hint("`indoubt policies list` shows them.");
+        self.policies.get(&id).ok_or_else(missing)
+    }
+
+    /// Why a policy no longer counts, leaving its caps aside.
+    pub fn end_of(&self, standing: &Standing, now: Time) -> Option<&'static str> {
+        let Policy { grantor, tenant, expires_at, .. } = &standing.policy;
+        let grantor = self.operator(grantor).and_then(|grantor| grantor.may_decide(Role::Approver, tenant));
+        match grantor {
+            _ if standing.revoked => Some("revoked"),
+            _ if now >= *expires_at => Some("expired"),
+            Err(_) => Some("grantor revoked"),
+            Ok(()) => None,
         }
     }
 

@@ -94,9 +94,14 @@ pub fn clip(text: &str, chars: usize) -> String {
     }
 }
 
+/// `2,000`.
+pub fn grouped(digits: impl ToString) -> String {
+    digits.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}
+
 /// `1 step`, `3 steps`.
 pub fn count(n: usize, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+    format!("{} {noun}{}", grouped(n), if n == 1 { "" } else { "s" })
 }
 
 /// `a, b and c`.

@@ -78,6 +78,11 @@ impl Span {
         self.0
     }
 
+    /// Rounded up, as `Retry-After` wants it.
+    pub fn whole_seconds(self) -> u64 {
+        self.0.max(0).unsigned_abs().div_ceil(1000)
+    }
+
     pub fn duration(self) -> Duration {
         Duration::from_millis(self.0.max(0).unsigned_abs())
     }
@@ -125,7 +130,7 @@ impl FromStr for Span {
         match parsed.map(|duration| i64::try_from(duration.as_millis()).map(Span)) {
             Ok(Ok(span)) if (Span::ZERO..=Span::LONGEST).contains(&span) => Ok(span),
             _ => Err(format!(
-                "`{}` is not a duration: write a number and a unit, such as 500ms, 30s, 10m, 24h or 7d",
+                "`{}` is not a duration of up to 100 years: write a number and a unit, such as 500ms, 30s, 10m, 24h or 7d",
                 super::text::clip(text, 40)
             )),
         }

@@ -1,13 +1,17 @@
 //! What agents can do: propose runs within their grants, follow them, and cancel them.
 
+mod gates;
 mod plan;
 mod submission;
+mod table;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use gates::Gates;
 use plan::Planned;
 pub use submission::{Submission, too_large};
+pub use table::Table;
 
 use crate::domain::chain::Chain;
 use crate::domain::error::{Error, Kind, Result};
@@ -59,7 +63,7 @@ impl Intake {
             body: keys.keyed("request body", &submission.whole.canonical()),
         });
         let accepted = self.admit(submission, key).await;
-        if let Err(Error { kind: Kind::Forbidden, cause, .. }) = &accepted {
+        if let Err(Error { kind: Kind::Forbidden | Kind::AskTheUser, cause, .. }) = &accepted {
             let what = What::RequestRefused { why: cause.clone(), rules_version: self.roster.contract_version() };
             let entry = Entry::outside_run(self.site.now(), self.actor(), what);
             let _ = self
@@ -73,12 +77,13 @@ impl Intake {
 
     /// Goes the way of [`Intake::submit`] up to the commit.
     pub async fn dry_run(&self, submission: &Submission) -> Result<Report> {
-        let planned = self.plan(submission).await?;
+        let mut planned = self.plan(submission).await?;
         let earlier = self.earlier(&planned).await?;
         if let Some(run) = earlier.duplicate_of(&planned.drafts, submission.repeat).await? {
             return Ok(Report { dry_run: true, ..self.site.report(run).await?.into_duplicate() });
         }
-        Ok(Report::of_dry_run(&self.propose(&planned, &earlier).await?.0, &planned.payloads))
+        let (run, change) = self.propose(submission, &mut planned, &earlier).await?;
+        Ok(Report::of_dry_run(&run, &change.payloads))
     }
 
     async fn admit(&self, submission: &Submission, key: Option<RequestKey>) -> Result<Accepted> {
@@ -87,7 +92,7 @@ impl Intake {
             if let Some(run) = self.run_for_key(key).await? {
                 return self.stop_duplicate(run, None).await;
             }
-            let planned = match kept.take() {
+            let mut planned = match kept.take() {
                 Some(planned) => planned,
                 None => self.plan(submission).await?,
             };
@@ -98,10 +103,8 @@ impl Intake {
                     stopped => return stopped,
                 }
             } else {
-                let (run, entries) = self.propose(&planned, &earlier).await?;
-                let mut change = Change::of_run(&run, entries);
-                (change.payloads, change.guards, change.request_key) =
-                    (planned.payloads.clone(), vec![earlier.guard()], key);
+                let (run, mut change) = self.propose(submission, &mut planned, &earlier).await?;
+                change.request_key = key;
                 if self.site.store.commit(change).await?.is_ok() {
                     return Ok(Accepted { run, duplicate: false });
                 }
@@ -111,17 +114,34 @@ impl Intake {
         Err(Kind::Unavailable.because("too many requests like this one are arriving at once").hint("Try again."))
     }
 
-    async fn plan(&self, submission: &Submission) -> Result<Planned> {
+    async fn plan(&self, submission: &Submission) -> Result<Planned<'_>> {
         Planned::new(&self.site, self.roster.clone(), &self.agent, submission).await
     }
 
-    async fn earlier(&self, planned: &Planned) -> Result<Earlier<'_>> {
+    async fn earlier(&self, planned: &Planned<'_>) -> Result<Earlier<'_>> {
         Earlier::find(&self.site, planned.drafts.iter().map(|draft| draft.plan.fingerprint).collect()).await
     }
 
-    async fn propose(&self, planned: &Planned, earlier: &Earlier<'_>) -> Result<(Run, Vec<Entry>)> {
-        planned.check()?;
-        Run::propose(planned.origin.clone(), planned.steps(earlier).await?, self.site.now())
+    async fn propose(
+        &self,
+        submission: &Submission,
+        planned: &mut Planned<'_>,
+        earlier: &Earlier<'_>,
+    ) -> Result<(Run, Change)> {
+        planned.check(submission)?;
+        let (origin, contract) = (planned.drafter.origin.clone(), planned.drafter.contract.clone());
+        let (steps, guards) = (planned.steps(earlier).await?, vec![earlier.guard()]);
+        let mut gates = Gates { site: &self.site, run: &origin.proposal, steps, guards };
+        if let Some(rate) = contract.limits.rate {
+            gates.hold_to(rate).await?;
+        }
+        gates.let_through(&planned.drafts, &self.roster, contract.limits.writes_per_run).await?;
+        let Gates { steps, guards, .. } = gates;
+        let batches = planned.batches(&steps, self.site.setup.world.random())?;
+        let (run, entries) = Run::propose(origin, steps, batches, self.actor(), self.site.now())?;
+        let mut change = Change::of_run(&run, entries);
+        (change.payloads, change.guards) = (planned.drafter.payloads.clone(), guards);
+        Ok((run, change))
     }
 
     async fn run_for_key(&self, key: Option<RequestKey>) -> Result<Option<Run>> {

@@ -3,67 +3,86 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::Submission;
-use crate::contract::{Contract, Vars};
-use crate::domain::digest::Payloads;
+use super::{Submission, gates};
+use crate::contract::{Action, Contract, Vars};
+use crate::domain::batch::Item;
+use crate::domain::digest::Digest;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::Proposal;
 use crate::domain::ids::{RunId, StepId};
-use crate::domain::params;
 use crate::domain::roster::{Agent, Roster};
-use crate::domain::run::{NewStep, Origin, RunKind};
+use crate::domain::run::{NewBatch, NewStep, Origin, RunKind};
 use crate::domain::step::{Repeat, Spec};
-use crate::site::{Drafted, Drafter, Earlier, Site, Sketch};
+use crate::domain::{limits, params};
+use crate::site::{Drafted, Drafter, Earlier, Framing, Site, Sketch};
 
 /// A run that has passed every check but the ledger's. Nothing has been stored.
-pub struct Planned {
-    pub origin: Origin,
+pub struct Planned<'a> {
+    pub drafter: Drafter<'a>,
     pub drafts: Vec<Drafted>,
-    pub payloads: Payloads,
+    sketches: Vec<Sketch>,
     specs: Vec<(StepId, Spec)>,
 }
 
-fn in_step(at: usize) -> impl Fn(Error) -> Error {
-    move |error| error.within(format!("steps[{at}]"))
+fn in_step(submission: &Submission, at: usize) -> impl Fn(Error) -> Error {
+    move |error| error.within(&submission.steps[at].place)
 }
 
-impl Planned {
-    pub async fn new(site: &Site, roster: Arc<Roster>, agent: &Agent, submission: &Submission) -> Result<Planned> {
+impl<'a> Planned<'a> {
+    pub async fn new(
+        site: &'a Site,
+        roster: Arc<Roster>,
+        agent: &Agent,
+        submission: &Submission,
+    ) -> Result<Planned<'a>> {
         let contract = site.contract(roster.contract_version()).await?;
         let (now, world) = (site.now(), &site.setup.world);
         let (mut sketches, mut specs) = (Vec::new(), Vec::<(StepId, Spec)>::new());
         for (at, asked) in submission.steps.iter().enumerate() {
-            let action = contract.action(&asked.action).map_err(in_step(at))?;
-            roster.grant(&agent.name, &agent.tenant, &action.name, action.tier).map_err(in_step(at))?;
-            for source in sources(submission, at).map_err(in_step(at))? {
+            let action = contract.action(&asked.action).map_err(in_step(submission, at))?;
+            let beyond_grant = is_beyond_grant(&roster, agent, action, submission).map_err(in_step(submission, at))?;
+            for source in sources(submission, at).map_err(in_step(submission, at))? {
                 specs[source.step].1.needed_results.push(source.path);
             }
             let id = StepId::new(now, world.random());
-            let params = action.params.check(&asked.params).map_err(in_step(at))?;
+            let params = action.params.check(&asked.params).map_err(in_step(submission, at))?;
             sketches.push(Sketch { id, action: action.name.clone(), params });
-            specs.push((id, Spec { optional: asked.optional, ..contract.spec(action, None) }));
+            specs.push((id, Spec { optional: asked.optional, beyond_grant, ..contract.spec(action, None) }));
         }
         for (_, spec) in &mut specs {
             spec.needed_results.sort();
             spec.needed_results.dedup();
         }
+        let elevated = specs.iter().filter(|(_, spec)| spec.beyond_grant).count();
+        if elevated > limits::ELEVATED_STEPS {
+            let most = limits::ELEVATED_STEPS;
+            return Err(
+                Kind::Invalid.because(format!("an elevation covers at most {most} steps, and this needs {elevated}"))
+            );
+        }
         let mut origin = origin(RunId::new(now, world.random()), agent, submission, &roster);
-        origin.proposal.targets = count_targets(&contract, &origin, &sketches)?;
+        let targets = count_targets(&contract, &origin, &sketches)?;
+        gates::check_targets(&contract.limits, targets, submission)?;
+        origin.proposal.elevation = submission.elevation.clone().filter(|_| elevated > 0);
+        (origin.proposal.targets, origin.proposal.targets_confirmed) =
+            (targets, submission.confirmed_targets == Some(targets));
         let mut drafter = Drafter::new(site, origin, roster).await?;
         drafter.origin.proposal.context = submission.context.as_ref().map(|context| drafter.keep(context));
         let drafts = drafter.plans(&sketches).await?;
-        Ok(Planned { origin: drafter.origin, drafts, payloads: drafter.payloads, specs })
+        Ok(Planned { drafter, drafts, sketches, specs })
     }
 
     /// A repeat of a run that went through must get its stored result, whatever the rules say of
     /// the target now. So these checks come after the ledger's.
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self, submission: &Submission) -> Result<()> {
         for (at, draft) in self.drafts.iter().enumerate() {
             if let Some(why) = &draft.unfit {
-                return Err(in_step(at)(Kind::Invalid.because(format!("the request cannot be built: {why}"))));
+                return Err(in_step(submission, at)(
+                    Kind::Invalid.because(format!("the request cannot be built: {why}")),
+                ));
             }
             if let Some(why) = &draft.plan.verdict.denied {
-                return Err(in_step(at)(Kind::Forbidden.because(format!("a rule forbids this: {why}")))
+                return Err(in_step(submission, at)(Kind::Forbidden.because(format!("a rule forbids this: {why}")))
                     .hint("Nothing was sent."));
             }
         }
@@ -79,14 +98,60 @@ impl Planned {
             let twin = first_with.insert(plan.fingerprint, *id);
             let previous = last_on.insert((&spec.system, &draft.plan.target), *id);
             plan.repeats = match twin {
-                Some(step) if spec.tier.is_irreversible() || previous == twin => {
-                    Some(Repeat { run: self.origin.id, step, why: "It repeats an earlier step of this run.".into() })
-                }
-                _ => earlier.repeated_by(*id, draft, self.origin.proposal.repeat).await?,
+                Some(step) if spec.tier.is_irreversible() || previous == twin => Some(Repeat {
+                    run: self.drafter.origin.id,
+                    step,
+                    why: "It repeats an earlier step of this run.".into(),
+                }),
+                _ => earlier.repeated_by(*id, draft, self.drafter.origin.proposal.repeat).await?,
             };
             steps.push(NewStep { id: *id, spec: spec.clone(), plan });
         }
         Ok(steps)
+    }
+
+    /// Steps that may repeat earlier writes make a batch of their own, so that they are not waved through with the rest.
+    pub fn batches(&mut self, steps: &[NewStep], seed: Digest) -> Result<Vec<NewBatch>> {
+        let (origin, contract) = (self.drafter.origin.clone(), self.drafter.contract.clone());
+        let waiting = steps.iter().zip(&self.sketches).enumerate();
+        let waiting =
+            waiting.filter(|(_, (step, _))| origin.proposal.kind == RunKind::Batch && step.plan.approvals_needed() > 0);
+        let large = waiting.clone().count() > contract.limits.large_batch;
+        let (repeats, fresh): (Vec<_>, Vec<_>) = waiting.partition(|(_, (step, _))| step.plan.repeats.is_some());
+        let mut batches = Vec::new();
+        for (group, suffix) in [(fresh, ""), (repeats, " (repeats)")] {
+            let Some(tier) = group
+                .iter()
+                .map(|(_, (step, _))| step.spec.tier)
+                .max()
+                .filter(|_| group.len() > contract.limits.one_by_one)
+            else {
+                continue;
+            };
+            let item = |(at, (step, sketch)): &(usize, (&NewStep, &Sketch))| {
+                let message = contract.action(&sketch.action)?.message(&Vars::new(&origin, step.id, &sketch.params));
+                Ok(Item::new((origin.id, step.id), at + 1, &step.spec, &step.plan, &sketch.params, message))
+            };
+            let items: Vec<Item> = group.iter().map(item).collect::<Result<_>>()?;
+            let steps = items.iter().map(|item| item.step).collect();
+            let mut terms = self.drafter.freeze(
+                items,
+                Framing { title: origin.proposal.goal.clone(), tier, large, collected: false },
+                seed,
+            );
+            terms.title += suffix;
+            batches.push(NewBatch { steps, terms, due_at: None });
+        }
+        Ok(batches)
+    }
+}
+
+fn is_beyond_grant(roster: &Roster, agent: &Agent, action: &Action, submission: &Submission) -> Result<bool> {
+    match roster.grant(&agent.name, &agent.tenant, &action.name, action.tier) {
+        Err(refusal) if submission.elevation.is_none() => {
+            Err(refusal.hint(r#"If the task needs it, ask a person with "elevation": {"reason": "..."} in the run."#))
+        }
+        granted => Ok(granted.is_err()),
     }
 }
 
@@ -102,6 +167,8 @@ fn origin(id: RunId, agent: &Agent, submission: &Submission, roster: &Roster) ->
         repeat: submission.repeat,
         model: submission.model.clone(),
         context: None,
+        elevation: None,
+        targets_confirmed: false,
     };
     Origin { id, proposal, on_behalf_of: submission.on_behalf_of.clone() }
 }

@@ -1,11 +1,16 @@
 //! Reads what an agent submits.
 
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::Model;
+use crate::domain::event::{ElevationRequest, Model};
 use crate::domain::json::Json;
 use crate::domain::limits;
 use crate::domain::run::RunKind;
 use crate::domain::text::{clip, suggest};
+use crate::domain::time::Span;
+
+const RUN_FIELDS: &[&str] =
+    &["goal", "kind", "on_behalf_of", "repeat", "steps", "context", "elevation", "confirmed_targets"];
+const USUAL_ELEVATION: Span = Span::minutes(15);
 
 pub struct Submission {
     pub kind: RunKind,
@@ -15,6 +20,9 @@ pub struct Submission {
     pub steps: Vec<Asked>,
     pub model: Model,
     pub context: Option<Json>,
+    pub elevation: Option<ElevationRequest>,
+    /// How many targets the agent says that its user has agreed to.
+    pub confirmed_targets: Option<usize>,
     /// All of it, for the `Idempotency-Key` to be held against.
     pub whole: Json,
 }
@@ -23,6 +31,8 @@ pub struct Asked {
     pub action: String,
     pub params: Json,
     pub optional: bool,
+    /// Where it stands, for errors: `steps[2]`, or a file's `row 4`.
+    pub place: String,
 }
 
 impl Submission {
@@ -30,8 +40,25 @@ impl Submission {
         if text.len() > limits::BODY_BYTES {
             return Err(too_large());
         }
-        let whole = Json::parse(text.trim_start_matches('\u{feff}'))?;
-        let run = Fields::of(&whole, &["goal", "kind", "on_behalf_of", "repeat", "steps", "context"], "a run")?;
+        Submission::of(Json::parse(text.trim_start_matches('\u{feff}'))?)
+    }
+
+    /// A batch of one action, from the rows of a [`super::Table`].
+    pub fn of_rows(action: &str, rows: Vec<(usize, Json)>, goal: Option<String>) -> Result<Submission> {
+        let (numbers, rows): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+        let steps = rows.into_iter().map(|params| Json::object([("action", action.into()), ("params", params)]));
+        let run = [
+            ("kind", "batch".into()),
+            ("goal", goal.map_or(Json::Null, Json::String)),
+            ("steps", Json::Array(steps.collect())),
+        ];
+        let mut submission = Submission::of(Json::object(run))?;
+        submission.steps.iter_mut().zip(numbers).for_each(|(step, number)| step.place = format!("row {number}"));
+        Ok(submission)
+    }
+
+    fn of(whole: Json) -> Result<Submission> {
+        let run = Fields::of(&whole, RUN_FIELDS, "a run")?;
         let kind = match run.label("kind")? {
             None => RunKind::Saga,
             Some(word) => {
@@ -40,7 +67,8 @@ impl Submission {
         };
         let (mut steps, mut repeat) = (Vec::new(), run.flag("repeat")?);
         for (at, step) in step_list(&run, kind)?.iter().enumerate() {
-            let (step, repeats) = asked(step).map_err(|error| error.within(format!("steps[{at}]")))?;
+            let place = format!("steps[{at}]");
+            let (step, repeats) = asked(step, &place).map_err(|error| error.within(place))?;
             steps.push(step);
             repeat |= repeats;
         }
@@ -58,6 +86,9 @@ impl Submission {
                 tool_version: claimed("tool_version"),
             },
             context,
+            elevation: run.get("elevation").map(elevation).transpose()?,
+            confirmed_targets: run
+                .typed("confirmed_targets", "a whole number", |value| value.to_string().parse().ok())?,
             whole,
         })
     }
@@ -82,11 +113,25 @@ fn step_list<'a>(run: &Fields<'a>, kind: RunKind) -> Result<&'a [Json]> {
     }
 }
 
-fn asked(json: &Json) -> Result<(Asked, bool)> {
+fn elevation(json: &Json) -> Result<ElevationRequest> {
+    let asked = Fields::of(json, &["reason", "for"], "`elevation`")?;
+    let reason = asked.label("reason")?.filter(|reason| !reason.trim().is_empty());
+    let within = |span: &Span| *span > Span::ZERO && *span <= limits::LONGEST_ELEVATION;
+    let wanted = format!("a duration of at most {}, such as \"15m\"", limits::LONGEST_ELEVATION);
+    Ok(ElevationRequest {
+        reason: reason
+            .ok_or_else(|| Kind::Invalid.because("`elevation` needs a `reason`, for the person who decides"))?,
+        for_ms: asked
+            .typed("for", &wanted, |value| value.as_str()?.parse().ok().filter(within))?
+            .unwrap_or(USUAL_ELEVATION),
+    })
+}
+
+fn asked(json: &Json, place: &str) -> Result<(Asked, bool)> {
     let step = Fields::of(json, &["action", "params", "optional", "repeat"], "a step")?;
     let action = step.label("action")?.ok_or_else(|| Kind::Invalid.because("`action` is missing"))?;
     let params = step.object("params")?.cloned().unwrap_or(Json::Object(Default::default()));
-    Ok((Asked { action, params, optional: step.flag("optional")? }, step.flag("repeat")?))
+    Ok((Asked { action, params, optional: step.flag("optional")?, place: place.into() }, step.flag("repeat")?))
 }
 
 /// An object with only known fields, in which null is the same as absent.

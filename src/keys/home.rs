@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{InstallationKeys, OperatorKey};
+use super::{InstallationKeys, OperatorKey, StoredKey};
 use crate::domain::chain::PublicKey;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::ids::Name;
@@ -85,16 +85,20 @@ impl Home {
         self.write(INSTALLATION_PUBLIC, &format!("{key}\n"))
     }
 
-    pub fn operator_key(&self, name: &Name) -> Result<Option<OperatorKey>> {
+    pub fn operator_key(&self, name: &Name) -> Result<Option<StoredKey>> {
         self.read_toml(&operator_file(name))
     }
 
-    pub fn operator_key_or_new(&self, name: &Name, world: &dyn World) -> Result<OperatorKey> {
+    pub fn operator_key_or_new(&self, name: &Name, world: &dyn World) -> Result<StoredKey> {
         if let Some(key) = self.operator_key(name)? {
             return Ok(key);
         }
-        let key = OperatorKey::generate(world);
-        self.write_toml(&operator_file(name), &key).map(|()| key)
+        let key = StoredKey::Bare(OperatorKey::generate(world));
+        self.save_operator_key(name, &key).map(|()| key)
+    }
+
+    pub fn save_operator_key(&self, name: &Name, key: &StoredKey) -> Result<()> {
+        self.write_toml(&operator_file(name), key)
     }
 
     pub fn create(&self) -> Result<()> {

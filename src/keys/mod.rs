@@ -1,13 +1,15 @@
 //! The home folder and the keys in it. No key ever goes into the store.
 
 mod home;
+mod operator;
 mod read;
 mod secrets;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use home::{Home, Settings};
-pub use read::read_text;
+pub use operator::StoredKey;
+pub use read::{read_text, read_text_or_legacy};
 pub use secrets::{InstallationKeys, OperatorKey};
 
 use crate::domain::digest::Digest;

@@ -3,10 +3,37 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::{Error, Kind, Result};
 
 /// The file's text. `-` is standard input. UTF-8 and UTF-16 are told apart by their first bytes.
 pub fn read_text(path: &Path, most_bytes: usize) -> Result<String> {
+    decode(&read_bytes(path, most_bytes)?).map_err(|line| not_utf8(path, line))
+}
+
+/// The same for a spreadsheet's export, which may be in Windows-1252. Says whether it was.
+pub fn read_text_or_legacy(path: &Path, most_bytes: usize) -> Result<(String, bool)> {
+    let bytes = read_bytes(path, most_bytes)?;
+    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
+        return Err(Kind::Malformed
+            .because(format!("{} is a workbook or an archive", path.display()))
+            .hint("Save the sheet as CSV."));
+    }
+    decode(&bytes).map(|text| (text, false)).or_else(|line| {
+        // A file that is partly UTF-8, or has bytes that Windows-1252 lacks, is something else.
+        let text = encoding_rs::WINDOWS_1252.decode_without_bom_handling(&bytes).0;
+        let partly_utf8 = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
+        let odd = text.chars().any(|c| c.is_control() && !c.is_ascii_whitespace());
+        if partly_utf8 || odd { Err(not_utf8(path, line)) } else { Ok((text.into_owned(), true)) }
+    })
+}
+
+fn not_utf8(path: &Path, line: usize) -> Error {
+    Kind::Malformed
+        .because(format!("{}: line {line} is not UTF-8 text", path.display()))
+        .hint("Save the file as UTF-8.")
+}
+
+fn read_bytes(path: &Path, most_bytes: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let limit = most_bytes as u64 + 1;
     let read = match path.to_str() {
@@ -22,12 +49,7 @@ pub fn read_text(path: &Path, most_bytes: usize) -> Result<String> {
         };
         return Err(Kind::TooLarge.because(format!("{} is too large: the limit is {limit}", path.display())));
     }
-    decode(&bytes).map_err(|line| {
-        // Guessing a legacy encoding could change a name or an amount's currency sign without a word.
-        Kind::Malformed
-            .because(format!("{}: line {line} is not UTF-8 text", path.display()))
-            .hint("Save the file as UTF-8.")
-    })
+    Ok(bytes)
 }
 
 /// On an error, the number of the first bad line.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 use crate::domain::chain::{PublicKey, Purpose, Sealer, Signature};
+use crate::domain::decision::Signed;
 use crate::domain::digest::{Digest, Payload, to_json};
 use crate::domain::world::World;
 
@@ -74,8 +75,17 @@ impl OperatorKey {
         public(self.signing)
     }
 
-    pub fn sign_decision(&self, statement: &str) -> Signature {
-        sign(self.signing, Purpose::Decision, statement.as_bytes())
+    pub fn sign(&self, purpose: Purpose, statement: &impl Serialize) -> Signed {
+        let statement = to_json(statement);
+        Signed { signature: sign(self.signing, purpose, statement.as_bytes()), statement }
+    }
+
+    pub(super) fn seed(&self) -> Digest {
+        self.signing
+    }
+
+    pub(super) fn from_seed(signing: Digest) -> OperatorKey {
+        OperatorKey { signing }
     }
 }
 

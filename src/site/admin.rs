@@ -1,4 +1,4 @@
-//! What operators do with the installation's keys: make it, change its roster and contract, and cancel a run.
+//! What operators do with the installation's keys: make it, and change its roster and contract.
 
 use std::sync::Arc;
 
@@ -13,9 +13,8 @@ use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Entry, What};
 use crate::domain::ids::{Name, Tenant};
 use crate::domain::roster::{Agent, Operator, Role, Roster};
-use crate::domain::run::{Fact, Run};
 use crate::domain::step::Tier;
-use crate::keys::{InstallationKeys, OperatorKey, Settings};
+use crate::keys::{InstallationKeys, OperatorKey, Settings, StoredKey};
 use crate::store::{Change, Guard, INSTALLATION_SCOPE};
 
 pub struct NewAgent {
@@ -64,7 +63,7 @@ impl Site {
     }
 
     /// An operator in good standing, and their key from this home.
-    pub async fn identify(&self, name: &Name) -> Result<(Operator, OperatorKey)> {
+    pub async fn identify(&self, name: &Name) -> Result<(Operator, StoredKey)> {
         let operator = self.roster().await?.operator(name)?.clone();
         match self.setup.home.operator_key(name)? {
             Some(key) if key.public() == operator.public_key => Ok((operator, key)),
@@ -72,6 +71,16 @@ impl Site {
                 .because(format!("this home does not hold {name}'s key"))
                 .hint("An operator acts from the home that has their key. Check --as and --home.")),
         }
+    }
+
+    /// The operator's key, ready to sign. Its passphrase is asked for at most once.
+    pub async fn unlock(&self, name: &Name) -> Result<OperatorKey> {
+        let mut unlocked = self.unlocked.lock().await;
+        if let Some(key) = unlocked.get(name) {
+            return Ok(key.clone());
+        }
+        let key = self.identify(name).await?.1.unlock(|| (self.setup.passphrase)(name))?;
+        Ok(unlocked.entry(name.clone()).or_insert(key).clone())
     }
 
     async fn append(&self, by: &Name, version: i64, events: Vec<What>, payloads: Payloads) -> Result<bool> {
@@ -86,6 +95,7 @@ impl Site {
         self.keys()?;
         for _ in 0..MOST_CONFLICTS {
             self.identify(admin).await?.0.require(Role::Admin)?;
+            self.unlock(admin).await?;
             let roster = self.roster().await?;
             let what = make(&roster)?;
             if self.append(admin, roster.version, vec![what.clone()], payloads.clone()).await? {
@@ -169,14 +179,6 @@ impl Site {
         let make =
             |roster: &Roster| Ok(What::AgentSet { agent: Agent { revoked: true, ..roster.agent(name)?.clone() } });
         self.amend(admin, Payloads::default(), make).await.map(drop)
-    }
-
-    /// Whoever may reject or compensate a run's steps may also cancel it.
-    pub async fn cancel_run(&self, by: &Name, run: &mut Run) -> Result<()> {
-        self.keys()?;
-        let (operator, _) = self.identify(by).await?;
-        operator.require(Role::Admin).or(operator.require(Role::Approver)).or(operator.require(Role::Support))?;
-        self.apply(run, &Fact::Cancel, &Actor::Operator(operator.name), |_| {}).await.map(drop)
     }
 
     fn new_token(&self) -> (String, Digest) {

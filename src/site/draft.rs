@@ -7,12 +7,13 @@ use futures_util::StreamExt;
 use serde::Serialize;
 
 use super::Site;
-use crate::contract::{Action, Contract, Vars};
+use crate::contract::{Action, Condition, Contract, Vars};
 use crate::domain::digest::{Commitment, Digest, Payloads};
 use crate::domain::error::Result;
-use crate::domain::ids::StepId;
+use crate::domain::ids::{PolicyId, StepId};
 use crate::domain::json::Json;
 use crate::domain::params;
+use crate::domain::policy::Policy;
 use crate::domain::roster::Roster;
 use crate::domain::run::{Origin, Run};
 use crate::domain::step::{Plan, Seen, Snapshot};
@@ -34,6 +35,8 @@ pub struct Drafted {
     pub unfit: Option<String>,
     /// The target as it was just read.
     pub state: Option<Json>,
+    /// The policies that would cover it, if their caps allow.
+    pub policies: Vec<PolicyId>,
 }
 
 /// Works for one run.
@@ -45,6 +48,7 @@ pub struct Drafter<'a> {
     /// The version that the run began with.
     pub contract: Arc<Contract>,
     newest: Arc<Contract>,
+    policies: Vec<(Policy, Arc<Condition>)>,
     /// The fingerprints of the run's writes so far, in their order.
     fingerprints: Vec<Digest>,
     /// What has been made, and has to be stored.
@@ -58,6 +62,7 @@ impl<'a> Drafter<'a> {
             keys: site.keys()?,
             contract: site.contract(origin.proposal.contract_version).await?,
             newest: site.contract(roster.contract_version()).await?,
+            policies: site.policies_for(&origin.proposal, &roster).await?,
             origin,
             roster,
             fingerprints: Vec::new(),
@@ -153,10 +158,18 @@ impl<'a> Drafter<'a> {
             expect: prepared.expect.map(|expect| self.keep(&expect)),
             verdict: prepared.verdict,
             repeats: None,
+            amount: action.amount(&sketch.params),
+            held: None,
+            cover: None,
             unread,
         };
         let unfit = prepared.request.err().filter(|_| resolved && plan.unread.is_none());
-        Drafted { plan, unfit, state: snapshot.map(|snapshot| snapshot.state) }
+        let fits = |(policy, condition): &&(Policy, Arc<Condition>)| {
+            let same_kind = policy.action == action.name && policy.measures(plan.amount.as_ref());
+            same_kind && plan.is_coverable() && condition.holds(action, &vars)
+        };
+        let policies = self.policies.iter().filter(fits).map(|(policy, _)| policy.id).collect();
+        Drafted { plan, unfit, state: snapshot.map(|snapshot| snapshot.state), policies }
     }
 
     /// A result that is not known yet stands for "whatever that very write gives".

@@ -2,29 +2,33 @@
 //! What more than one role needs is built here, once.
 
 mod admin;
+mod batch;
 mod draft;
+mod policies;
 mod repeats;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use admin::NewAgent;
+pub use batch::Framing;
 pub use draft::{Drafted, Drafter, Sketch};
 pub use repeats::Earlier;
 use tokio::sync::Mutex;
 
-use crate::contract::{Access, Contract, System};
+use crate::contract::{Access, Condition, Contract, System};
 use crate::domain::chain::{PublicKey, Sealer};
 use crate::domain::digest::Payloads;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Entry};
+use crate::domain::ids::{Name, PolicyId};
 use crate::domain::json::Json;
 use crate::domain::roster::Roster;
 use crate::domain::run::{Fact, Report, Run};
 use crate::domain::time::Time;
 use crate::domain::wire::{Delivery, Endpoint, Request};
 use crate::domain::world::World;
-use crate::keys::{Home, InstallationKeys, RealWorld};
+use crate::keys::{Home, InstallationKeys, OperatorKey, RealWorld};
 use crate::remote::{Http, Transport};
 use crate::store::{Change, INSTALLATION_SCOPE, Location, Store};
 
@@ -40,6 +44,8 @@ pub struct Setup {
     pub transport: Arc<dyn Transport>,
     /// The environment's variables, as an object of strings.
     pub env: Json,
+    /// Gets the passphrase of an operator's key.
+    pub passphrase: fn(&Name) -> Result<String>,
 }
 
 impl Setup {
@@ -54,6 +60,7 @@ impl Setup {
             world: Arc::new(RealWorld),
             transport: Arc::new(Http::default()),
             env: Json::object(std::env::vars_os().filter_map(text)),
+            passphrase: |name| Err(Kind::Forbidden.because(format!("the key of {name} is locked with a passphrase"))),
         }
     }
 }
@@ -65,7 +72,12 @@ pub struct Site {
     pinned: Option<PublicKey>,
     roster: Mutex<Arc<Roster>>,
     contracts: Mutex<HashMap<u32, Arc<Contract>>>,
+    conditions: Mutex<Conditions>,
+    unlocked: Mutex<HashMap<Name, OperatorKey>>,
 }
+
+/// Each policy's condition under a contract version, if it compiles there.
+type Conditions = HashMap<(PolicyId, u32), Option<Arc<Condition>>>;
 
 impl Site {
     pub async fn open(setup: Setup) -> Result<Arc<Site>> {
@@ -93,7 +105,8 @@ impl Site {
         };
         let sealer = keys.clone().map(|keys| keys as Arc<dyn Sealer>);
         let store = Store::open(setup.location.clone(), create, sealer, setup.world.clone()).await?;
-        Ok(Arc::new(Site { setup, store, keys, pinned, roster: Mutex::default(), contracts: Mutex::default() }))
+        let (roster, contracts, conditions, unlocked) = Default::default();
+        Ok(Arc::new(Site { setup, store, keys, pinned, roster, contracts, conditions, unlocked }))
     }
 
     pub fn now(&self) -> Time {
@@ -167,13 +180,25 @@ impl Site {
         actor: &Actor,
         attach: impl Fn(&mut Change),
     ) -> Result<Vec<Entry>> {
+        Ok(self.apply_all(run, &[fact], actor, attach).await?.remove(0))
+    }
+
+    /// The same for several facts in one commit. Returns the events of each.
+    pub async fn apply_all(
+        &self,
+        run: &mut Run,
+        facts: &[&Fact],
+        actor: &Actor,
+        attach: impl Fn(&mut Change),
+    ) -> Result<Vec<Vec<Entry>>> {
         for _ in 0..MOST_CONFLICTS {
             let (known, mut next) = (run.events, run.clone());
-            let entries = next.handle(fact, actor.clone(), self.now())?;
-            if entries.is_empty() {
+            let entries =
+                facts.iter().map(|fact| next.handle(fact, actor.clone(), self.now())).collect::<Result<Vec<_>>>()?;
+            if next.events == known {
                 return Ok(entries);
             }
-            let mut change = Change::of_run(&next, entries.clone());
+            let mut change = Change::of_run(&next, entries.concat());
             attach(&mut change);
             if self.store.commit(change).await?.is_ok() {
                 *run = next;

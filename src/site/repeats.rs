@@ -84,7 +84,7 @@ impl<'a> Earlier<'a> {
         }
         let why = match step {
             _ if repeat => "The agent says that it means to repeat an earlier write.",
-            _ if step.is_unproven() => "It follows the same write, whose outcome the system never confirmed.",
+            _ if step.is_unproven() => "It follows the same write, whose outcome rests on no reply from the system.",
             _ if ![step.submitted.identity, step.plan.identity].contains(&draft.plan.identity) => {
                 "It is the same as an earlier write, but for a detail."
             }

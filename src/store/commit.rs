@@ -8,12 +8,13 @@ use super::decisions::DecisionState;
 use super::ledger::{self, RequestKey};
 use super::rows::{Columns, Rows};
 use super::sql::{CHUNK, Value, sql, text};
-use super::{INSTALLATION_SCOPE, decisions, work};
+use super::{INSTALLATION_SCOPE, caps, decisions, work};
 use crate::domain::chain::Chain;
 use crate::domain::digest::{Digest, Payloads};
 use crate::domain::error::Result;
 use crate::domain::event::Entry;
-use crate::domain::ids::{DecisionId, RunId, StepId};
+use crate::domain::ids::{DecisionId, Name, PolicyId, RunId, StepId};
+use crate::domain::policy::Usage;
 use crate::domain::run::Run;
 use crate::domain::time::Time;
 
@@ -29,6 +30,10 @@ pub enum Guard {
     FirstInLine(StepId),
     /// No run but these has a step that counts as a repeat of the fingerprints.
     Ledger { fingerprints: Vec<Digest>, known: HashSet<RunId>, now: Time },
+    /// No more of the policy than this has been spent.
+    Spent(PolicyId, Usage),
+    /// The agent has submitted no more than this many writes since then.
+    Rate { agent: Name, since: Time, most: usize },
 }
 
 pub struct Change {
@@ -41,6 +46,8 @@ pub struct Change {
     pub request_key: Option<RequestKey>,
     /// The decision that this change applies or refuses.
     pub decision: Option<(DecisionId, DecisionState)>,
+    /// Changes to other runs of the same tenant, which commit with this one or not at all.
+    pub along: Vec<Change>,
 }
 
 impl Change {
@@ -53,6 +60,7 @@ impl Change {
             guards: Vec::new(),
             request_key: None,
             decision: None,
+            along: Vec::new(),
         }
     }
 
@@ -66,17 +74,32 @@ impl Change {
         &self.entries
     }
 
+    pub(super) fn all(&self) -> impl Iterator<Item = &Change> {
+        [self].into_iter().chain(&self.along)
+    }
+
     /// Writes all but the events. On a conflict it has written nothing, so its group can go on.
-    pub(super) async fn write(&self, db: &mut AnyConnection, head: i64) -> Result<Result<(), Conflict>> {
-        let first = self.entries.first();
-        let run = first.and_then(|entry| entry.run);
+    pub(super) async fn write(&self, db: &mut AnyConnection, mut head: i64) -> Result<Result<(), Conflict>> {
         if !self.holds(db, head).await? {
             return Ok(Err(Conflict));
         }
+        // Only the first may find its run changed, since the others were looked at above.
+        for change in self.all() {
+            if change.write_own(db, head).await?.is_err() {
+                return Ok(Err(Conflict));
+            }
+            head += change.entries.len() as i64;
+        }
+        Ok(Ok(()))
+    }
+
+    async fn write_own(&self, db: &mut AnyConnection, head: i64) -> Result<Result<(), Conflict>> {
+        let first = self.entries.first();
+        let run = first.and_then(|entry| entry.run);
         if let (Some(rows), Some(first)) = (&self.rows, first) {
             let Some(turn) = put_run(db, &rows.run, first.n - 1, head + 1).await? else { return Ok(Err(Conflict)) };
-            upsert(db, "steps", &rows.steps, Some(turn)).await?;
-            upsert(db, "cases", &rows.cases, None).await?;
+            upsert(db, "steps", &rows.steps, &[("turn", turn.into()), ("changed", (head + 1).into())]).await?;
+            upsert(db, "cases", &rows.cases, &[]).await?;
         }
         if let (Some(key), Some(run)) = (&self.request_key, run) {
             key.bind(db, run).await?;
@@ -103,8 +126,26 @@ impl Change {
                 Guard::Ledger { fingerprints, known, now } => {
                     ledger::runs_with(db, fingerprints, *now).await?.is_subset(known)
                 }
+                Guard::Spent(policy, most) => {
+                    let spent = caps::usage(&mut *db, *policy).await?;
+                    spent.count <= most.count && spent.amount <= most.amount
+                }
+                Guard::Rate { agent, since, most } => {
+                    caps::submitted(&mut *db, agent, *since).await?.iter().map(|(_, writes)| writes).sum::<usize>()
+                        <= *most
+                }
             };
             if !holds {
+                return Ok(false);
+            }
+        }
+        for first in self.along.iter().filter_map(|change| change.entries.first()) {
+            let values = [first.run.map_or(text(""), text), (first.n - 1).into()];
+            if sql("SELECT id FROM runs WHERE id = ? AND events = ?", values)
+                .first(&mut *db, |_| Ok(()))
+                .await?
+                .is_none()
+            {
                 return Ok(false);
             }
         }
@@ -133,12 +174,13 @@ async fn put_run(db: &mut AnyConnection, row: &Columns, earlier: u32, next_seq: 
     statement.and("RETURNING turn", []).first(db, |row| row.int("turn")).await
 }
 
-async fn upsert(db: &mut AnyConnection, table: &str, rows: &[Columns], turn: Option<i64>) -> Result<()> {
+/// `shared` are further columns, with the same values in each row.
+async fn upsert(db: &mut AnyConnection, table: &str, rows: &[Columns], shared: &[(&'static str, Value)]) -> Result<()> {
     for chunk in rows.chunks(CHUNK) {
-        let columns = names(&chunk[0], |name| name.into()) + if turn.is_some() { ", turn" } else { "" };
-        let updates = names(&chunk[0][1..], |name| format!("{name} = excluded.{name}"));
-        sql(&format!("INSERT INTO {table} ({columns}) VALUES"), [])
-            .rows(chunk.iter().map(|row| values(row).chain(turn.map(Value::Int)).collect()))
+        let columns = [&chunk[0], shared].concat();
+        let updates = names(&columns[1..], |name| format!("{name} = excluded.{name}"));
+        sql(&format!("INSERT INTO {table} ({}) VALUES", names(&columns, |name| name.into())), [])
+            .rows(chunk.iter().map(|row| values(row).chain(values(shared)).collect()))
             .and(&format!("ON CONFLICT (id) DO UPDATE SET {updates}"), [])
             .run(&mut *db)
             .await?;

@@ -1,10 +1,11 @@
-//! The hand-over of signed decisions from desks to workers.
+//! The hand-over of signed decisions and orders from desks to workers.
 
+use serde::{Deserialize, Serialize};
 use sqlx::{Any, Executor};
 
 use super::Store;
-use super::sql::{Row, sql, text};
-use crate::domain::decision::{Decision, Statement};
+use super::sql::{Row, Value, sql, text};
+use crate::domain::decision::{Decision, Signed, Statement};
 use crate::domain::digest::to_json;
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{CaseId, DecisionId, RunId};
@@ -17,19 +18,26 @@ pub enum DecisionState {
     Refused(String),
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handed {
+    Decision(Decision),
+    Order(Signed),
+}
+
 /// A row that anyone with access to the database may have written.
 pub struct Waiting {
     pub id: DecisionId,
-    pub run: RunId,
-    pub decision: Result<Decision>,
+    pub run: Option<RunId>,
+    pub handed: Result<Handed>,
 }
 
 impl Waiting {
-    /// `None` for a row that does not even name a run.
+    /// `None` for a row that does not even have an id.
     fn read(row: &Row) -> Result<Option<Waiting>> {
-        let decision = serde_json::from_str(&row.text("body")?)
+        let handed = serde_json::from_str(&row.text("body")?)
             .map_err(|error| Kind::Damaged.because(format!("the decision cannot be read: {error}")));
-        Ok(row.parsed("id").ok().zip(row.parsed("run").ok()).map(|(id, run)| Waiting { id, run, decision }))
+        Ok(row.parsed("id").ok().map(|id| Waiting { id, run: row.parsed("run").ok(), handed }))
     }
 }
 
@@ -61,9 +69,19 @@ pub(super) async fn finish<'c>(
 
 impl Store {
     /// Hands a decision in. `false` if another is already waiting for the same version of the case.
-    pub async fn submit(&self, statement: &Statement, decision: &Decision) -> Result<bool> {
+    pub async fn submit(&self, statement: &Statement, decision: Decision) -> Result<bool> {
         let Statement { id, run, case, version, .. } = statement;
-        let values = [text(id), text(run), text(case), (*version).into(), text(to_json(decision))];
+        let body = to_json(&Handed::Decision(decision));
+        self.hand_in([text(id), text(run), text(case), (*version).into(), text(body)]).await
+    }
+
+    pub async fn submit_order(&self, id: DecisionId, signed: Signed) -> Result<()> {
+        self.hand_in([text(id), text(""), text(id), 0_u32.into(), text(to_json(&Handed::Order(signed)))])
+            .await
+            .map(drop)
+    }
+
+    async fn hand_in(&self, values: [Value; 5]) -> Result<bool> {
         let insert = sql("INSERT INTO decisions VALUES (?, ?, ?, ?, 'waiting', ?, '') ON CONFLICT DO NOTHING", values);
         let taken = insert.run(&self.writers).await? == 1;
         self.wake.announce();
@@ -85,6 +103,12 @@ impl Store {
         if let Some(case) = case {
             query = query.and("AND case_id = ?", [text(case)]);
         }
-        Ok(query.and("LIMIT 256", []).all(&self.readers, Waiting::read).await?.into_iter().flatten().collect())
+        Ok(query
+            .and("ORDER BY id LIMIT 256", [])
+            .all(&self.readers, Waiting::read)
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 }

@@ -1,7 +1,7 @@
 //! Reads events and payloads, and rebuilds runs and the roster from them.
 
 use super::Store;
-use super::sql::{CHUNK, Row, sql, text};
+use super::sql::{CHUNK, Row, Value, sql, text};
 use crate::domain::chain::{Chain, PublicKey, Purpose, Signature, link};
 use crate::domain::digest::{Commitment, Digest, Payload, Payloads};
 use crate::domain::error::{Error, Kind, Result};
@@ -20,6 +20,7 @@ pub struct Stored {
     pub seq: i64,
     pub run: String,
     pub n: i64,
+    pub step: String,
     pub recorded_at: i64,
     pub body: String,
     pub previous: Option<Digest>,
@@ -36,6 +37,7 @@ impl Stored {
             seq: row.int("seq")?,
             run: row.text("run")?,
             n: row.int("n")?,
+            step: row.text("step")?,
             recorded_at: row.int("recorded_at")?,
             body: row.text("body")?,
             previous: row.parsed("previous").ok(),
@@ -71,8 +73,25 @@ impl Store {
 
     /// A run's events after number `n`, each authenticated as far as this machine's keys allow.
     pub async fn run_events(&self, run: RunId, n: u32) -> Result<Vec<Event>> {
+        self.events_where(run, "n > ?", [n.into()]).await
+    }
+
+    /// Those that concern no one step, and how many events the run has in all. A large batch has few of them.
+    pub async fn outline_events(&self, run: RunId, n: u32) -> Result<(Vec<Event>, u32)> {
+        let length =
+            sql("SELECT events FROM runs WHERE id = ?", [text(run)]).first(&self.readers, |row| row.int("events"));
+        let length = length.await?.and_then(|length| u32::try_from(length).ok()).unwrap_or(n);
+        Ok((self.events_where(run, "n > ? AND n <= ? AND step = ''", [n.into(), length.into()]).await?, length))
+    }
+
+    pub async fn event(&self, run: RunId, n: u32) -> Result<Option<Event>> {
+        Ok(self.events_where(run, "n = ?", [n.into()]).await?.pop())
+    }
+
+    async fn events_where<const N: usize>(&self, run: RunId, test: &str, args: [Value; N]) -> Result<Vec<Event>> {
         // `n > 0` is what lets SQLite use the partial index.
-        let query = sql("SELECT * FROM events WHERE run = ? AND n > 0 AND n > ? ORDER BY n", [text(run), n.into()]);
+        let query =
+            sql("SELECT * FROM events WHERE run = ? AND n > 0 AND", [text(run)]).and(test, args).and("ORDER BY n", []);
         let read = |row: &Row| {
             let stored = Stored::read(row)?;
             match stored.true_hash().is_some_and(|hash| self.is_authentic(&stored, hash) != Some(false)) {

@@ -4,6 +4,8 @@
 //! the rows and appends the events in one transaction. Only submitted decisions and heartbeats
 //! are written outside it.
 
+mod batches;
+mod caps;
 mod commit;
 mod connect;
 mod decisions;
@@ -19,9 +21,11 @@ mod writer;
 
 use std::sync::Arc;
 
+pub use batches::{Pool, Progress};
+pub use caps::Asked;
 pub use commit::{Change, Conflict, Guard};
 pub use connect::Location;
-pub use decisions::{DecisionState, Waiting};
+pub use decisions::{DecisionState, Handed, Waiting};
 pub use events::{INSTALLATION_SCOPE, Stored};
 pub use ledger::RequestKey;
 pub use queues::{CaseFilter, CaseRow, RunRow};

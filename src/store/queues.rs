@@ -9,7 +9,7 @@ use crate::domain::error::Result;
 use crate::domain::ids::{CaseId, Name, RunId, Tenant};
 use crate::domain::run::{RunKind, RunState};
 use crate::domain::step::Tier;
-use crate::domain::text::visible;
+use crate::domain::text::{grouped, visible};
 use crate::domain::time::Time;
 
 const MOST_FILTER_WORDS: usize = 16;
@@ -40,6 +40,26 @@ pub struct CaseRow {
     pub due_at: Time,
 }
 
+impl CaseRow {
+    fn read(row: &Row) -> Result<CaseRow> {
+        Ok(CaseRow {
+            id: row.parsed("id")?,
+            kind: row.parsed("kind")?,
+            run: row.parsed("run")?,
+            version: row.int("version")?.try_into().unwrap_or_default(),
+            title: row.text("title")?,
+            remedies: row.text("remedies")?.split(' ').filter_map(|name| name.parse().ok()).collect(),
+            summary: row.text("summary")?,
+            tier: row.parsed("tier")?,
+            tenant: row.parsed("tenant")?,
+            agent: row.parsed("agent")?,
+            parked: row.int("parked")? != 0,
+            opened_at: row.time("opened_at")?,
+            due_at: row.time("due_at")?,
+        })
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct RunRow {
     pub id: RunId,
@@ -57,9 +77,9 @@ fn among<T: std::fmt::Display>(query: Sql, column: &str, allowed: &[T]) -> Sql {
 }
 
 impl CaseFilter {
-    fn select(&self, columns: &str) -> Sql {
-        let query = sql(&format!("SELECT {columns} FROM cases WHERE open = 1"), []);
-        let query = among(among(query, "tenant", &self.tenants), "kind", &self.kinds);
+    /// `what` names the table of cases `c`, and ends in a test.
+    fn select(&self, what: &str) -> Sql {
+        let query = among(among(sql("SELECT", []).and(what, []), "c.tenant", &self.tenants), "c.kind", &self.kinds);
         self.words.split_whitespace().take(MOST_FILTER_WORDS).fold(query, |query, word| {
             let literal = visible(word).to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
             query.and("AND search LIKE ? ESCAPE '!'", [text(format!("%{literal}%"))])
@@ -70,33 +90,45 @@ impl CaseFilter {
 impl Store {
     /// Open cases, the soonest due first, and the parked ones last.
     pub async fn open_cases(&self, filter: &CaseFilter, limit: usize) -> Result<Vec<CaseRow>> {
+        let query =
+            filter.select("* FROM cases c WHERE open = 1").and("ORDER BY parked, due_at, id LIMIT ?", [limit.into()]);
+        query.all(&self.readers, CaseRow::read).await
+    }
+
+    /// Batches that have been approved and have writes still to go.
+    pub async fn running_batches(&self, filter: &CaseFilter, limit: usize) -> Result<Vec<CaseRow>> {
+        let from = "c.*, r.to_go, r.paused FROM runs r CROSS JOIN cases c \
+            WHERE r.to_go > 0 AND c.run = r.id AND c.kind = 'batch' AND c.open = 0";
         let read = |row: &Row| {
-            Ok(CaseRow {
-                id: row.parsed("id")?,
-                kind: row.parsed("kind")?,
-                run: row.parsed("run")?,
-                version: row.int("version")?.try_into().unwrap_or_default(),
-                title: row.text("title")?,
-                remedies: row.text("remedies")?.split(' ').filter_map(|name| name.parse().ok()).collect(),
-                summary: row.text("summary")?,
-                tier: row.parsed("tier")?,
-                tenant: row.parsed("tenant")?,
-                agent: row.parsed("agent")?,
-                parked: row.int("parked")? != 0,
-                opened_at: row.time("opened_at")?,
-                due_at: row.time("due_at")?,
-            })
+            let state = if row.int("paused")? == 0 { "running" } else { "paused" };
+            Ok(CaseRow { summary: format!("{state} · {} to go", grouped(row.int("to_go")?)), ..CaseRow::read(row)? })
         };
-        filter.select("*").and("ORDER BY parked, due_at, id LIMIT ?", [limit.into()]).all(&self.readers, read).await
+        filter.select(from).and("ORDER BY c.id LIMIT ?", [limit.into()]).all(&self.readers, read).await
+    }
+
+    /// How many writes keep failing to leave, and why one of them does.
+    pub async fn stalled(&self, tenants: &[Tenant]) -> Result<Option<(usize, String)>> {
+        let query = sql(
+            "SELECT COUNT(*) AS total, COALESCE(MAX(system || ': ' || note), '') AS why FROM steps WHERE stalled = 1",
+            [],
+        );
+        let found =
+            among(query, "tenant", tenants).first(&self.readers, |row| Ok((row.count("total")?, row.text("why")?)));
+        Ok(found.await?.filter(|(total, _)| *total > 0))
     }
 
     pub async fn count_cases(&self, filter: &CaseFilter) -> Result<Vec<(CaseKind, usize)>> {
-        let read = |row: &Row| Ok((row.parsed("kind")?, row.int("total")?.try_into().unwrap_or_default()));
-        filter.select("kind, COUNT(*) AS total").and("GROUP BY kind", []).all(&self.readers, read).await
+        let read = |row: &Row| Ok((row.parsed("kind")?, row.count("total")?));
+        filter
+            .select("kind, COUNT(*) AS total FROM cases c WHERE open = 1")
+            .and("GROUP BY kind", [])
+            .all(&self.readers, read)
+            .await
     }
 
-    pub async fn run_of_case(&self, case: CaseId) -> Result<Option<RunId>> {
-        sql("SELECT run FROM cases WHERE id = ?", [text(case)]).first(&self.readers, |row| row.parsed("run")).await
+    pub async fn run_of_case(&self, case: CaseId) -> Result<Option<(RunId, CaseKind)>> {
+        let read = |row: &Row| Ok((row.parsed("run")?, row.parsed("kind")?));
+        sql("SELECT run, kind FROM cases WHERE id = ?", [text(case)]).first(&self.readers, read).await
     }
 
     /// Runs, the newest first.
@@ -113,7 +145,7 @@ impl Store {
                 updated_at: row.time("updated_at")?,
             })
         };
-        let query = among(among(sql("SELECT * FROM runs WHERE 1 = 1", []), "tenant", tenants), "state", states);
+        let query = among(among(sql("SELECT * FROM runs WHERE steps > 0", []), "tenant", tenants), "state", states);
         query.and("ORDER BY id DESC LIMIT ?", [limit.into()]).all(&self.readers, read).await
     }
 

@@ -7,11 +7,15 @@ use super::sql::{Value, sql, text};
 use crate::domain::case::{Case, CaseKind, Parked};
 use crate::domain::digest::Digest;
 use crate::domain::error::Result;
-use crate::domain::event::{Entry, What};
+use crate::domain::event::Entry;
 use crate::domain::ids::{CaseId, StepId};
+use crate::domain::money::Amount;
 use crate::domain::run::Run;
 use crate::domain::step::Step;
 use crate::domain::text::{count, visible};
+
+/// How often a write must have failed to leave before the workbench says so.
+const STALLED_AFTER: usize = 3;
 
 /// Columns and their values. The first is `id`.
 pub type Columns = Vec<(&'static str, Value)>;
@@ -26,27 +30,16 @@ impl Rows {
     /// The rows that `entries`, already folded into `run`, may have changed.
     pub fn touched(run: &Run, entries: &[Entry]) -> Rows {
         let mut steps: IndexSet<StepId> = entries.iter().filter_map(|entry| entry.step).collect();
-        let mut cases: IndexSet<CaseId> = entries.iter().filter_map(|entry| named_case(&entry.what)).collect();
+        let mut cases: IndexSet<CaseId> = entries.iter().filter_map(|entry| entry.what.case()).collect();
         steps.extend(cases.iter().filter_map(|id| run.case(*id)).flat_map(|case| &case.steps));
-        // A case's remedies can depend on other steps, but a batch's confirmations do not.
-        let entangled = |case: &&Case| case.open && (run.is_saga() || case.kind != CaseKind::Confirmation);
+        // A case's remedies can depend on other steps, but those that ask consent in a batch do not.
+        let entangled = |case: &&Case| case.open && (run.is_saga() || !case.kind.asks_consent());
         cases.extend(run.cases().filter(entangled).map(|case| case.id));
         Rows {
             run: run_row(run),
             steps: steps.into_iter().map(|id| step_row(run, run.step(id))).collect(),
             cases: cases.into_iter().filter_map(|id| run.case(id)).map(|case| case_row(run, case)).collect(),
         }
-    }
-}
-
-fn named_case(what: &What) -> Option<CaseId> {
-    match what {
-        What::CaseOpened { case, .. }
-        | What::CaseRevised { case, .. }
-        | What::CaseDecided { case, .. }
-        | What::CaseParked { case, .. }
-        | What::CaseClosed { case, .. } => Some(*case),
-        _ => None,
     }
 }
 
@@ -64,6 +57,9 @@ fn run_row(run: &Run) -> Columns {
         ("state", text(run.state)),
         ("title", shown(run.title())),
         ("events", run.events.into()),
+        ("steps", run.proposal.steps.into()),
+        ("to_go", if run.is_saga() { 0 } else { run.to_go() }.into()),
+        ("paused", run.paused.into()),
         ("created_at", run.created_at.into()),
         ("updated_at", run.updated_at.into()),
         ("due_at", run.due_at().into()),
@@ -82,6 +78,7 @@ fn step_row(run: &Run, step: &Step) -> Columns {
     vec![
         ("id", text(step.id)),
         ("run", text(run.id)),
+        ("tenant", text(&run.proposal.tenant)),
         ("place", run.place(step.id).into()),
         ("role", text(step.spec.role)),
         ("parent", or_empty(step.spec.parent)),
@@ -90,6 +87,24 @@ fn step_row(run: &Run, step: &Step) -> Columns {
         ("system", text(&step.spec.system)),
         ("target", shown(plan.target.as_deref().unwrap_or_default())),
         ("state", text(step.state)),
+        ("note", shown(step.note.as_deref().unwrap_or_default())),
+        (
+            "stalled",
+            (step.state.is_unsent()
+                && step.retry_at.and(step.deferrals).is_some_and(|(tries, _)| tries >= STALLED_AFTER))
+            .into(),
+        ),
+        ("batch", or_empty(step.batch)),
+        ("asked", if step.is_write() && step.submitted.approvals_needed() > 0 { step.first_event } else { 0 }.into()),
+        (
+            "policy",
+            or_empty(
+                plan.cover
+                    .filter(|_| !step.state.ended_without_effect() || step.is_unproven())
+                    .map(|cover| cover.policy),
+            ),
+        ),
+        ("amount", plan.amount.as_ref().map_or(0, Amount::size).into()),
         ("lane", or_empty(lane)),
         ("holds", holds.into()),
         ("waits", step.behind.is_some().into()),
@@ -105,20 +120,31 @@ fn or_empty(value: Option<impl std::fmt::Display>) -> Value {
 
 fn case_row(run: &Run, case: &Case) -> Columns {
     // A closed case's row must not follow its steps, since later changes to them do not rewrite it.
-    let (title, summary, search) = if case.open { described(run, case) } else { Default::default() };
+    let (title, summary, search) =
+        if case.open || case.batch.is_some() { described(run, case) } else { Default::default() };
+    let (open, pool): (i64, _) = match case.parked {
+        _ if !case.open => (0, None),
+        Some(Parked::Collecting { until, up_to }) => (2, Some((until, up_to))),
+        Some(Parked::InBatch { .. }) => (3, None),
+        _ => (1, None),
+    };
+    let (pool_at, pool_size) = pool.unwrap_or_default();
     let remedies: Vec<String> = run.remedies(case).iter().map(ToString::to_string).collect();
     vec![
         ("id", text(case.id)),
         ("run", text(run.id)),
         ("tenant", text(&run.proposal.tenant)),
         ("kind", text(case.kind)),
-        ("open", case.open.into()),
+        ("open", open.into()),
+        ("pool", or_empty(pool.map(|_| format!("{} {}", run.proposal.agent, run.subject(case).spec.action)))),
+        ("pool_at", pool_at.into()),
+        ("pool_size", pool_size.into()),
         ("parked", case.parked.is_some().into()),
         ("version", case.version.into()),
         ("title", shown(title)),
         ("summary", shown(&summary)),
         ("agent", text(&run.proposal.agent)),
-        ("tier", text(run.subject(case).spec.tier)),
+        ("tier", text(case.batch.as_ref().map_or_else(|| run.subject(case).spec.tier, |terms| terms.tier))),
         ("remedies", text(remedies.join(" "))),
         ("search", text(visible(&search).to_lowercase())),
         ("opened_at", case.opened_at.into()),
@@ -127,10 +153,15 @@ fn case_row(run: &Run, case: &Case) -> Columns {
 }
 
 /// A case's title, its second line in a queue, and the words that find it.
-fn described<'a>(run: &'a Run, case: &Case) -> (&'a str, String, String) {
+fn described<'a>(run: &'a Run, case: &'a Case) -> (&'a str, String, String) {
     let (title, proposal) = (run.case_title(case), &run.proposal);
     let approvals = run.approvals_needed(case);
     let summary = match (case.kind, case.parked) {
+        (CaseKind::Batch, _) if approvals > 1 && !case.approvals.is_empty() => {
+            format!("{} of {approvals} approvals", case.approvals.len())
+        }
+        _ if let Some(terms) = &case.batch => terms.size.clone(),
+        (CaseKind::Elevation, _) => format!("elevation · {}", proposal.agent),
         (_, Some(Parked::Until(_))) => format!("waiting · {}", case.why),
         (_, Some(Parked::Escalated)) => format!("escalated · {}", case.why),
         (CaseKind::Mismatch, _) => format!("mismatch · {}", case.why),
@@ -153,7 +184,7 @@ fn described<'a>(run: &'a Run, case: &Case) -> (&'a str, String, String) {
         proposal.tenant,
         proposal.agent
     );
-    for Step { spec, plan, .. } in run.steps_of(case) {
+    for Step { spec, plan, .. } in run.steps_of(case).filter(|_| case.batch.is_none()) {
         search +=
             &format!(" {} {} {} {}", spec.action, spec.system, spec.tier, plan.target.as_deref().unwrap_or_default());
     }

@@ -126,6 +126,10 @@ impl Row {
         Ok(self.0.try_get(column)?)
     }
 
+    pub fn count(&self, column: &str) -> Result<usize> {
+        Ok(self.int(column)?.try_into().unwrap_or_default())
+    }
+
     pub fn time(&self, column: &str) -> Result<Time> {
         self.int(column).map(Time::from_millis)
     }

@@ -27,11 +27,12 @@ impl Store {
     }
 
     /// Blocked steps that nothing is ahead of any more.
-    pub async fn freed_steps(&self, limit: usize) -> Result<Vec<(RunId, StepId)>> {
+    pub async fn freed_steps(&self, of: Option<RunId>, limit: usize) -> Result<Vec<(RunId, StepId)>> {
         let query = format!(
-            "SELECT s.run, s.id FROM steps s WHERE s.waits = 1 AND NOT EXISTS (SELECT 1 FROM steps o WHERE {AHEAD}) LIMIT ?"
+            "SELECT s.run, s.id FROM steps s WHERE s.waits = 1 AND NOT EXISTS (SELECT 1 FROM steps o WHERE {AHEAD})"
         );
-        sql(&query, [limit.into()]).all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?))).await
+        let query = of.into_iter().fold(sql(&query, []), |query, run| query.and("AND s.run = ?", [text(run)]));
+        query.and("LIMIT ?", [limit.into()]).all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?))).await
     }
 
     /// The steps that are held up by a step of `run`, first in line first.

@@ -90,7 +90,9 @@ impl Scribe {
             for at in places {
                 verdicts[at] = changes[at].write(&mut transaction, head.seq).await?;
                 if verdicts[at].is_ok() {
-                    events.extend(changes[at].entries.iter().map(|entry| self.append(&mut head, chain, entry)));
+                    events.extend(
+                        changes[at].all().flat_map(Change::entries).map(|entry| self.append(&mut head, chain, entry)),
+                    );
                 }
             }
             sql("UPDATE chains SET seq = ?, hash = ? WHERE chain = ?", [head.seq.into(), text(head.hash), text(chain)])
@@ -99,7 +101,7 @@ impl Scribe {
         }
         let mut events = events.into_iter().peekable();
         while events.peek().is_some() {
-            let columns = "chain, seq, run, n, recorded_at, body, previous, hash, key_id, mac, signature";
+            let columns = "chain, seq, run, n, step, recorded_at, body, previous, hash, key_id, mac, signature";
             let insert = sql(&format!("INSERT INTO events ({columns}) VALUES"), []).rows(events.by_ref().take(CHUNK));
             insert.run(&mut *transaction).await?;
         }
@@ -125,6 +127,7 @@ impl Scribe {
             seq.into(),
             entry.run.map_or(text(""), text),
             entry.n.into(),
+            entry.step.map_or(text(""), text),
             recorded_at.into(),
             Value::Text(body),
             text(previous),

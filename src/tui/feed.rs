@@ -8,8 +8,9 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::listing::QUEUES;
-use super::model::{Msg, QueueQuery, Queued};
-use crate::desk::{CaseFile, Choice, Desk, Page};
+use super::model::{Ask, CaseQuery, Msg, QueueQuery, Queued};
+use crate::desk::{CaseFile, Choice, Desk, Page, PolicyDraft};
+use crate::domain::case::CaseKind;
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::CaseId;
 
@@ -17,7 +18,9 @@ const PULSE: Duration = Duration::from_secs(1);
 /// A store that takes longer than this to answer counts as lost.
 const ANSWERS_WITHIN: Duration = Duration::from_secs(4);
 /// Changes that come faster than this are read together.
-const BETWEEN_READS: Duration = Duration::from_millis(40);
+const BETWEEN_READS: Duration = Duration::from_millis(100);
+
+const NO_WORKER: &str = "No worker is running, so nothing is sent. Start `indoubt serve`.";
 
 type Desks = Arc<[Arc<Desk>]>;
 type Outbox = mpsc::Sender<Msg>;
@@ -27,26 +30,30 @@ pub struct Feed {
     desks: Desks,
     outbox: Outbox,
     queue: watch::Sender<QueueQuery>,
-    case: watch::Sender<(usize, Option<CaseId>)>,
+    case: watch::Sender<CaseQuery>,
+    draft: watch::Sender<(usize, Option<PolicyDraft>)>,
     tasks: JoinSet<()>,
 }
 
 impl Feed {
     pub fn start(desks: Desks, query: QueueQuery, outbox: Outbox) -> Feed {
-        let (queue, case, stale) = (watch::Sender::new(query), watch::Sender::new((0, None)), watch::Sender::new(()));
+        let (queue, case, stale) = (watch::Sender::new(query), watch::Sender::default(), watch::Sender::new(()));
+        let draft = watch::Sender::default();
         let mut tasks = JoinSet::new();
         tasks.spawn(read_queues(desks.clone(), queue.subscribe(), stale.subscribe(), outbox.clone()));
         tasks.spawn(read_cases(desks.clone(), case.subscribe(), stale.subscribe(), outbox.clone()));
+        tasks.spawn(preview_drafts(desks.clone(), draft.subscribe(), outbox.clone()));
         tasks.spawn(relay_hints(desks[0].clone(), stale.clone()));
         tasks.spawn(pulse(desks[0].clone(), stale, outbox.clone()));
-        Feed { desks, outbox, queue, case, tasks }
+        Feed { desks, outbox, queue, case, draft, tasks }
     }
 
-    pub fn want(&mut self, query: QueueQuery, case: Option<CaseId>) {
+    pub fn want(&mut self, query: QueueQuery, case: CaseQuery, draft: Option<PolicyDraft>) {
         fn set<T: PartialEq>(wanted: &watch::Sender<T>, new: T) {
             wanted.send_if_modified(|old| std::mem::replace(old, new) != *old);
         }
-        set(&self.case, (query.seat, case));
+        set(&self.case, case);
+        set(&self.draft, (query.seat, draft));
         set(&self.queue, query);
         while self.tasks.try_join_next().is_some() {}
     }
@@ -56,9 +63,26 @@ impl Feed {
         self.report(async move { Msg::Raw(id, async { desk.raw(&mut desk.file(id).await?).await }.await) });
     }
 
-    pub fn decide(&mut self, seat: usize, page: Arc<Page>, choice: Choice) {
+    pub fn decide(&mut self, seat: usize, page: Arc<Page>, choice: Box<Choice>) {
         let desk = self.desks[seat].clone();
         self.report(async move { Msg::Ruled(page.id, decide(&desk, &page, &choice).await) });
+    }
+
+    pub fn read_policies(&mut self, seat: usize) {
+        let desk = self.desks[seat].clone();
+        self.report(async move { Msg::Policies(desk.policies().await) });
+    }
+
+    pub fn order(&mut self, seat: usize, ask: Ask) {
+        let desk = self.desks[seat].clone();
+        self.report(async move {
+            let handed = match &ask {
+                Ask::Run(run, order) => desk.order_run(*run, *order).await,
+                Ask::Grant(draft) => desk.grant_policy(draft).await.map(|(_, order)| order),
+                Ask::Revoke(policy) => desk.revoke_policy(*policy).await,
+            };
+            Msg::Ordered(ask, async { desk.until_taken(handed?).await }.await)
+        });
     }
 
     /// Passes on every message of `stream`.
@@ -69,6 +93,7 @@ impl Feed {
             while stream.changed().await.is_ok() {
                 let effects = stream.borrow_and_update().clone();
                 let _ = outbox.send(Msg::Shop(effects)).await;
+                sleep(BETWEEN_READS).await;
             }
         });
     }
@@ -97,8 +122,8 @@ async fn pulse(desk: Arc<Desk>, stale: watch::Sender<()>, outbox: Outbox) {
     let mut known = None;
     loop {
         let look = async {
-            desk.operator().await?;
-            Ok((desk.site.store.stamp().await?, desk.site.store.has_live_worker(desk.site.now()).await?))
+            let (stalled, alive) = (desk.stalled().await?, desk.site.store.has_live_worker(desk.site.now()).await?);
+            Ok((desk.site.store.stamp().await?, if alive { stalled } else { Some(NO_WORKER.into()) }))
         };
         let seen: Result<_> = timeout(ANSWERS_WITHIN, look)
             .await
@@ -107,7 +132,7 @@ async fn pulse(desk: Arc<Desk>, stale: watch::Sender<()>, outbox: Outbox) {
         if std::mem::replace(&mut known, stamp) != stamp {
             stale.send_replace(());
         }
-        let _ = outbox.send(Msg::Pulse(seen.map(|(_, alive)| alive))).await;
+        let _ = outbox.send(Msg::Pulse(seen.map(|(_, hold_up)| hold_up))).await;
         sleep(PULSE).await;
     }
 }
@@ -131,10 +156,21 @@ async fn read_queues(
     loop {
         let query = wanted.borrow_and_update().clone();
         let desk = &desks[query.seat];
-        let both = tokio::try_join!(
-            desk.queue(QUEUES[query.tab].kinds, &query.filter, query.limit),
-            desk.counts(&query.filter)
-        );
+        let (kinds, filter) = (QUEUES[query.tab].kinds, &query.filter);
+        let rows = async {
+            let mut rows = desk.queue(kinds, filter, query.limit).await?;
+            if kinds.contains(&CaseKind::Batch) {
+                let waiting: Vec<CaseId> = rows.iter().map(|row| row.id).collect();
+                rows.extend(
+                    desk.running_batches(filter, query.limit)
+                        .await?
+                        .into_iter()
+                        .filter(|row| !waiting.contains(&row.id)),
+                );
+            }
+            Ok(rows)
+        };
+        let both = tokio::try_join!(rows, desk.counts(filter));
         let failed = both.is_err();
         let _ = outbox.send(Msg::Queue(query, both.map(|(rows, counts)| Queued { rows, counts }))).await;
         until_due(&mut wanted, &mut stale, failed).await;
@@ -143,13 +179,13 @@ async fn read_queues(
 
 async fn read_cases(
     desks: Desks,
-    mut wanted: watch::Receiver<(usize, Option<CaseId>)>,
+    mut wanted: watch::Receiver<CaseQuery>,
     mut stale: watch::Receiver<()>,
     outbox: Outbox,
 ) {
     let mut kept: Option<CaseFile> = None;
     loop {
-        let (seat, case) = *wanted.borrow_and_update();
+        let CaseQuery { seat, case, item } = *wanted.borrow_and_update();
         let mut failed = false;
         if let Some(id) = case {
             let read = async {
@@ -158,6 +194,9 @@ async fn read_cases(
                     None => desks[seat].file(id).await?,
                 };
                 let page = desks[seat].page(&mut file).await?;
+                if let Some(place) = item.filter(|_| page.batch.is_some()) {
+                    let _ = outbox.send(Msg::Item(id, desks[seat].item(&mut file, place).await.map(Arc::new))).await;
+                }
                 kept = Some(file);
                 Ok(Arc::new(page))
             };
@@ -166,5 +205,15 @@ async fn read_cases(
             let _ = outbox.send(Msg::Page(id, page)).await;
         }
         until_due(&mut wanted, &mut stale, failed).await;
+    }
+}
+
+async fn preview_drafts(desks: Desks, mut wanted: watch::Receiver<(usize, Option<PolicyDraft>)>, outbox: Outbox) {
+    while wanted.changed().await.is_ok() {
+        let (seat, draft) = wanted.borrow_and_update().clone();
+        if let Some(draft) = draft {
+            let preview = desks[seat].preview(&draft).await;
+            let _ = outbox.send(Msg::Previewed(draft, preview.into())).await;
+        }
     }
 }

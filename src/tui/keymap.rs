@@ -34,6 +34,21 @@ pub enum Action {
     Colleague,
     Shop,
     Remedy(Remedy),
+    Batch(InBatch),
+    NewPolicy,
+    Policies,
+    RevokePolicy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InBatch {
+    Next,
+    LeaveOut,
+    LeaveOutListed,
+    KeepOnlyListed,
+    ListAll,
+    Sort,
+    Pause,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,14 +59,18 @@ pub enum Group {
     Doubt,
     Mismatch,
     Compensation,
+    Batch,
+    Policies,
     Demo,
 }
 
-pub const GROUPS: [(Group, &str); 7] = [
+pub const GROUPS: [(Group, &str); 9] = [
     (Group::Moving, "Moving"),
     (Group::Looking, "Looking"),
     (Group::Demo, "In the demo"),
     (Group::Confirmation, "A confirmation"),
+    (Group::Batch, "A batch"),
+    (Group::Policies, "Standing policies"),
     (Group::Doubt, "A step in doubt"),
     (Group::Mismatch, "A mismatch"),
     (Group::Compensation, "A failed undo"),
@@ -72,7 +91,7 @@ const fn bind(group: Group, keys: &'static str, action: Action, label: &'static 
 #[rustfmt::skip]
 pub const KEYMAP: &[Binding] = {
     use Action::*;
-    use Group::*;
+    use Group::{Compensation, Confirmation, Demo, Doubt, Looking, Mismatch, Moving};
     use crate::domain::case::Remedy as R;
     &[
         bind(Moving, "j ↓", Move(Motion::Down), "down"),
@@ -87,6 +106,7 @@ pub const KEYMAP: &[Binding] = {
         bind(Moving, "1", Queue(0), "Confirm"),
         bind(Moving, "2", Queue(1), "In doubt"),
         bind(Moving, "3", Queue(2), "Compensation"),
+        bind(Moving, "4", Queue(3), "Batches"),
         bind(Moving, "f", Follow, "this run's next case"),
         bind(Moving, "/", Filter, "filter"),
         bind(Moving, "esc", Back, "back, clear the filter"),
@@ -116,6 +136,16 @@ pub const KEYMAP: &[Binding] = {
         bind(Compensation, "c", Remedy(R::Continue), "skip it, undo the rest"),
         bind(Compensation, "d", Remedy(R::Done), "done by hand"),
         bind(Compensation, "x", Remedy(R::Accept), "stop undoing"),
+        bind(Group::Batch, "enter space", Batch(InBatch::Next), "open the next item"),
+        bind(Group::Batch, "d", Batch(InBatch::LeaveOut), "leave out, put back"),
+        bind(Group::Batch, "D", Batch(InBatch::LeaveOutListed), "the same for all listed"),
+        bind(Group::Batch, "O", Batch(InBatch::KeepOnlyListed), "keep only those listed"),
+        bind(Group::Batch, "l", Batch(InBatch::ListAll), "list all, or the sample"),
+        bind(Group::Batch, "o", Batch(InBatch::Sort), "next order"),
+        bind(Group::Batch, "p", Batch(InBatch::Pause), "pause, resume"),
+        bind(Group::Policies, "A", NewPolicy, "always allow the like"),
+        bind(Group::Policies, "P", Policies, "list them"),
+        bind(Group::Policies, "x", RevokePolicy, "revoke, in the list"),
     ]
 };
 
@@ -125,6 +155,7 @@ pub const FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Scroll(Motion::PageDown), Action::Scroll(Motion::PageUp)], "scroll"),
     (&[Action::Raw], "raw"),
     (&[Action::Filter], "filter"),
+    (&[Action::Policies], "policies"),
     (&[Action::Shop], "shop"),
     (&[Action::Colleague], "colleague"),
     (&[Action::OtherPane], "pane"),
@@ -133,10 +164,25 @@ pub const FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Quit], "quit"),
 ];
 
+/// The same where a batch is shown.
+pub const BATCH_FOOTER: &[(&[Action], &str)] = &[
+    (&[Action::Batch(InBatch::Next)], "next item"),
+    (&[Action::Batch(InBatch::LeaveOut)], "leave out"),
+    (&[Action::Batch(InBatch::ListAll)], "list all"),
+    (&[Action::Filter], "filter"),
+    (&[Action::Batch(InBatch::Sort)], "order"),
+    (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
+    (&[Action::OtherPane], "pane"),
+    (&[Action::Colleague], "colleague"),
+    (&[Action::Help], "help"),
+    (&[Action::Quit], "quit"),
+];
+
 pub fn name_of(key: KeyEvent) -> String {
     let name = match key.code {
         KeyCode::Char(_) if key.modifiers.contains(KeyModifiers::ALT) => "",
         KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => return format!("^{c}"),
+        KeyCode::Char(' ') => "space",
         KeyCode::Char(c) => return c.to_string(),
         KeyCode::Up => "↑",
         KeyCode::Down => "↓",

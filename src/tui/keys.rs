@@ -8,6 +8,7 @@ use super::listing::{Listing, QUEUES};
 use super::model::{Effect, Mode, Model, Pane, Subject};
 use super::prompt::{Answer, Prompt};
 use crate::desk::{Choice, Tone};
+use crate::domain::case::Remedy;
 use crate::domain::decision::Via;
 use crate::domain::text::sentence;
 
@@ -37,13 +38,17 @@ impl Model {
             match &mut self.mode {
                 Mode::Filter(_) => self.filter_key(*key),
                 Mode::Prompt(_) => effects.extend(self.prompt_key(*key, alone)),
+                Mode::Policy(_) => effects.extend(self.policy_form_key(*key, alone)),
                 Mode::Browse | Mode::Overlay(_) if !alone && !moves => {
                     let held = keys.iter().all(|other| other == key);
                     let refusal = self.arming.press(key.code, self.now, None).err().filter(|_| held);
                     self.say(Tone::Warning, refusal.unwrap_or(PASTED));
                     break;
                 }
-                Mode::Overlay(_) => self.overlay_key(action),
+                Mode::Overlay(_) => match self.policy_list_key(*key) {
+                    Some(effect) => effects.extend(effect),
+                    None => self.overlay_key(action),
+                },
                 Mode::Browse => effects.extend(self.browse_key(*key, action)),
             }
         }
@@ -53,6 +58,7 @@ impl Model {
     pub(super) fn paste(&mut self, text: &str) {
         match &mut self.mode {
             Mode::Prompt(prompt) if !prompt.wants_yes() => prompt.paste(text),
+            Mode::Policy(form) if !form.wants_yes => form.inputs[form.focus].paste(text),
             Mode::Filter(input) => {
                 input.paste(&text.split_whitespace().collect::<Vec<_>>().join(" "));
                 let typed = input.text();
@@ -63,10 +69,13 @@ impl Model {
     }
 
     fn browse_key(&mut self, key: KeyEvent, action: Option<Action>) -> Option<Effect> {
+        if let Some(action) = self.batch_action(key) {
+            return self.batch_key(key, action);
+        }
         match action {
             Some(Action::Remedy(_)) => return self.remedy_key(key),
             // A key that means nothing is probably text, and the next letter must not decide a case.
-            None => drop(self.arming.press(key.code, self.now, None)),
+            None | Some(Action::Batch(_)) => drop(self.arming.press(key.code, self.now, None)),
             Some(_) => self.arming.other_key(),
         }
         match action? {
@@ -74,10 +83,14 @@ impl Model {
                 self.listings[self.tab].step(motion);
                 self.unreadable = None;
             }
+            Action::Move(motion) if self.is_in_items() => self.move_in_items(motion),
             Action::Move(motion) | Action::Scroll(motion) => self.scroll(motion),
             Action::Queue(tab) => self.go_to(tab),
             Action::OtherPane => self.focus = if self.focus == Pane::Queue { Pane::Case } else { Pane::Queue },
-            Action::Filter => self.mode = Mode::Filter(Input::with(&self.filter)),
+            Action::Filter => self.mode = Mode::Filter(Input::with(self.filter_in_use())),
+            Action::NewPolicy => self.draft_policy(),
+            Action::Policies => return Some(Effect::Policies),
+            Action::Back if self.is_in_items() && !self.filter_in_use().is_empty() => self.set_filter(String::new()),
             Action::Follow => self.follow(),
             Action::Back if self.focus == Pane::Case => self.focus = Pane::Queue,
             Action::Back => self.set_filter(String::new()),
@@ -94,11 +107,12 @@ impl Model {
             Action::Help => self.overlay(Subject::Help),
             Action::Quit => return Some(Effect::Quit),
             Action::Colleague if self.seats.len() > 1 => {
-                (self.seat, self.open, self.shelved) = ((self.seat + 1) % self.seats.len(), None, None);
+                self.close_case();
+                (self.seat, self.shelved) = ((self.seat + 1) % self.seats.len(), None);
                 self.say(Tone::Plain, format!("You are now {}.", self.seats[self.seat]));
             }
             Action::Shop if self.shop.is_some() => self.overlay(Subject::Shop),
-            Action::Colleague | Action::Shop | Action::Remedy(_) => {}
+            Action::Colleague | Action::Shop | Action::Remedy(_) | Action::Batch(_) | Action::RevokePolicy => {}
         }
         None
     }
@@ -114,6 +128,7 @@ impl Model {
         let Some((id, kind)) = self.open.as_ref().and_then(|open| open.page.next_case) else {
             return self.say(Tone::Plain, "This run has no other open case.");
         };
+        self.focus = Pane::Queue;
         self.set_filter(String::new());
         self.go_to(QUEUES.iter().position(|queue| queue.kinds.contains(&kind)).unwrap_or(self.tab));
         self.listings[self.tab] = Listing::at(id);
@@ -145,7 +160,9 @@ impl Model {
     fn overlay_key(&mut self, action: Option<Action>) {
         match action {
             Some(Action::Move(motion) | Action::Scroll(motion)) => self.scroll(motion),
-            Some(Action::Back | Action::Quit | Action::Raw | Action::Help | Action::Shop) => self.mode = Mode::Browse,
+            Some(Action::Back | Action::Quit | Action::Raw | Action::Help | Action::Shop | Action::Policies) => {
+                self.mode = Mode::Browse
+            }
             Some(Action::Remedy(_)) => {
                 self.say(Tone::Warning, "A case is decided only while it is shown. Esc goes back to it.")
             }
@@ -164,12 +181,20 @@ impl Model {
                 return self.set_filter(typed);
             }
         };
-        (self.mode, self.focus) = (Mode::Browse, Pane::Queue);
+        (self.mode, self.focus) = (Mode::Browse, if self.is_in_items() { Pane::Case } else { Pane::Queue });
         self.set_filter(typed);
     }
 
+    /// Inside a batch the filter is on its items, and elsewhere on the queues.
+    fn filter_in_use(&self) -> &str {
+        let items = self.open.as_ref().and_then(|open| open.review.as_ref()).filter(|_| self.is_in_items());
+        items.map_or(&self.filter, |review| &review.filter)
+    }
+
     fn set_filter(&mut self, filter: String) {
-        if filter != self.filter {
+        if self.is_in_items() {
+            self.in_review(|review, _| review.filter = filter);
+        } else if filter != self.filter {
             self.filter = filter;
             self.listings.iter_mut().for_each(Listing::reset);
         }
@@ -197,12 +222,12 @@ impl Model {
             return Err("A decision on this case is recorded, and waits for a worker.".into());
         }
         let means = |remedy| keymap::actions(key).any(|action| action == Action::Remedy(remedy));
-        let offer =
-            page.offers.iter().find(|offer| means(offer.remedy)).ok_or("This case has no remedy on that key.")?;
-        if let Some(why) = &offer.bar {
+        let (offer, not_yet) =
+            open.offers.iter().find(|(offer, _)| means(offer.remedy)).ok_or("This case has no remedy on that key.")?;
+        if let Some(why) = offer.bar.as_ref().or(not_yet.as_ref()) {
             return Err(sentence(why));
         }
-        if offer.remedy == crate::domain::case::Remedy::Approve && open.ends_seen.contains(&false) {
+        if offer.remedy == Remedy::Approve && open.ends_seen.contains(&false) {
             return Err(format!(
                 "Read to the end of the request first: {} scrolls down.",
                 key_for(Action::Scroll(Motion::PageDown))
@@ -246,13 +271,11 @@ impl Model {
         let open = self.open.as_mut()?;
         let spent = self.now - std::mem::replace(&mut open.since, self.now);
         open.deciding = true;
-        let choice = Choice {
-            remedy: prompt.offer.remedy,
-            reason: prompt.reason(),
-            set: prompt.values(),
-            via: Via::Workbench,
-            spent,
-        };
-        Some(Effect::Decide(prompt.page.clone(), choice))
+        let (remedy, mut picks) =
+            (prompt.offer.remedy, open.review.as_ref().map(|review| review.picks.clone()).unwrap_or_default());
+        picks.left_out.retain(|_| remedy == Remedy::Approve);
+        let choice =
+            Choice { set: prompt.values(), picks, spent, ..Choice::new(remedy, prompt.reason(), Via::Workbench) };
+        Some(Effect::Decide(prompt.page.clone(), choice.into()))
     }
 }

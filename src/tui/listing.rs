@@ -14,10 +14,15 @@ pub struct Queue {
     pub when_empty: &'static str,
 }
 
-pub const QUEUES: [Queue; 3] = [
-    Queue { name: "Confirm", kinds: &[CaseKind::Confirmation], when_empty: "Nothing waits for approval." },
+pub const QUEUES: [Queue; 4] = [
+    Queue {
+        name: "Confirm",
+        kinds: &[CaseKind::Confirmation, CaseKind::Elevation],
+        when_empty: "Nothing waits for approval.",
+    },
     Queue { name: "In doubt", kinds: &[CaseKind::InDoubt, CaseKind::Mismatch], when_empty: "No write is in doubt." },
     Queue { name: "Compensation", kinds: &[CaseKind::Compensation], when_empty: "No undo has failed." },
+    Queue { name: "Batches", kinds: &[CaseKind::Batch], when_empty: "No batch waits or runs." },
 ];
 
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! The workbench: a model, an update that returns effects as data, and views that only read.
 
+mod batch_keys;
 mod feed;
 mod guard;
 mod input;
@@ -8,7 +9,9 @@ mod keys;
 mod layout;
 mod listing;
 mod model;
+mod policies;
 mod prompt;
+mod review;
 mod terminal;
 mod theme;
 mod update;
@@ -18,7 +21,7 @@ use std::sync::Arc;
 
 use feed::Feed;
 pub use keymap::markdown as keys_as_markdown;
-pub use layout::{Text, in_full, what_happened};
+pub use layout::{Extra, Text, in_full, what_happened};
 pub use model::Msg;
 use model::{Effect, Model};
 use ratatui::Terminal;
@@ -76,11 +79,13 @@ impl Workbench {
             match effect {
                 Effect::Raw(case) => self.feed.read_raw(self.model.seat, case),
                 Effect::Decide(page, choice) => self.feed.decide(self.model.seat, page, choice),
+                Effect::Order(ask) => self.feed.order(self.model.seat, ask),
+                Effect::Policies => self.feed.read_policies(self.model.seat),
                 Effect::Copy(text) => self.to_copy = Some(text),
                 Effect::Quit => self.has_quit = true,
             }
         }
-        self.feed.want(self.model.queue_query(), self.model.listing().selected);
+        self.feed.want(self.model.queue_query(), self.model.case_query(), self.model.draft());
     }
 
     pub fn draw<B: Backend>(&mut self, terminal: &mut Terminal<B>) -> Result<(), B::Error> {
@@ -88,9 +93,13 @@ impl Workbench {
         if size != self.model.size {
             self.handle(Msg::Resize(size));
         }
-        let mut rows = 0;
-        terminal.draw(|frame| rows = view::draw(&self.model, frame))?;
-        self.handle(Msg::Drawn(rows));
-        Ok(())
+        loop {
+            let mut rows = 0;
+            terminal.draw(|frame| rows = view::draw(&self.model, frame))?;
+            self.model.now = self.desk.site.now();
+            if !self.model.drawn(rows) {
+                return Ok(());
+            }
+        }
     }
 }

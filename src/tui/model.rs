@@ -9,12 +9,15 @@ use super::guard::Arming;
 use super::input::Input;
 use super::layout::{Body, Detail};
 use super::listing::{Listing, QUEUES};
+use super::policies::{PolicyForm, PolicyList};
 use super::prompt::Prompt;
+use super::review::Review;
 use super::theme::Theme;
-use crate::desk::{CaseRow, Choice, Note, Page, RawSection};
+use crate::desk::{CaseRow, Choice, ItemPage, Note, Offer, Page, PolicyDraft, PolicyRow, Preview, RawSection};
 use crate::domain::case::CaseKind;
 use crate::domain::error::{Error, Result};
-use crate::domain::ids::CaseId;
+use crate::domain::ids::{CaseId, PolicyId, RunId};
+use crate::domain::order::RunOrder;
 use crate::domain::time::Time;
 
 pub enum Msg {
@@ -23,13 +26,16 @@ pub enum Msg {
     Paste(String),
     Resize(Size),
     Tick,
-    /// A frame is on the screen, with this many rows for the case or the overlay.
-    Drawn(usize),
     Queue(QueueQuery, Result<Queued>),
     Page(CaseId, Result<Arc<Page>>),
     Raw(CaseId, Result<Vec<RawSection>>),
-    /// Whether a worker is alive, or why the store cannot say.
-    Pulse(Result<bool>),
+    Item(CaseId, Result<Arc<ItemPage>>),
+    Previewed(PolicyDraft, Box<Result<Preview>>),
+    Policies(Result<Vec<PolicyRow>>),
+    /// What became of an order.
+    Ordered(Ask, Result<()>),
+    /// What keeps writes from being sent, or why the store cannot say.
+    Pulse(Result<Option<String>>),
     /// What became of a decision, once a worker has taken it or it was refused.
     Ruled(CaseId, Result<()>),
     /// The demo shop's effects, oldest first, each with its time.
@@ -39,9 +45,25 @@ pub enum Msg {
 
 pub enum Effect {
     Raw(CaseId),
-    Decide(Arc<Page>, Choice),
+    Decide(Arc<Page>, Box<Choice>),
+    Order(Ask),
+    Policies,
     Copy(String),
     Quit,
+}
+
+pub enum Ask {
+    Run(RunId, RunOrder),
+    Grant(PolicyDraft),
+    Revoke(PolicyId),
+}
+
+/// Which case the model wants to be kept up to date, and which of its items.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CaseQuery {
+    pub seat: usize,
+    pub case: Option<CaseId>,
+    pub item: Option<usize>,
 }
 
 /// Which rows the model wants to be kept up to date.
@@ -71,6 +93,7 @@ pub enum Mode {
     Browse,
     Filter(Input),
     Prompt(Box<Prompt>),
+    Policy(Box<PolicyForm>),
     Overlay(Overlay),
 }
 
@@ -84,6 +107,7 @@ pub enum Subject {
     Help,
     Raw(Vec<RawSection>),
     Shop,
+    Policies(PolicyList),
 }
 
 /// The case on the screen.
@@ -99,6 +123,11 @@ pub struct Open {
     pub since: Time,
     /// A decision on this version is on its way.
     pub deciding: bool,
+    pub review: Option<Review>,
+    /// Another item has been selected, and is to be scrolled into view.
+    pub seek_item: bool,
+    /// The remedies as they stand with what has been picked, each with why it cannot be taken yet.
+    pub offers: Vec<(Offer, Option<String>)>,
 }
 
 #[derive(Default)]
@@ -123,12 +152,14 @@ pub struct Model {
     pub mode: Mode,
     /// The last prompt that was left, so that what was typed into it is not lost.
     pub shelved: Option<Box<Prompt>>,
+    /// The same for the last batch that was left, and for whose seat.
+    pub shelved_review: Option<((usize, CaseId), Review)>,
     pub arming: Arming,
     /// How many rows the case or the overlay had in the last frame.
     pub rows_drawn: usize,
     pub notice: Option<(Note, Time)>,
     pub store_trouble: Option<Error>,
-    pub no_worker: bool,
+    pub hold_up: Option<String>,
     /// A standing warning from the start.
     pub warning: Option<String>,
     pub shop: Option<Vec<(String, String)>>,
@@ -156,11 +187,23 @@ impl Model {
         }
     }
 
+    pub fn case_query(&self) -> CaseQuery {
+        let unread = self.open.as_ref().and_then(|open| {
+            let (review, batch) = (open.review.as_ref()?, open.page.batch.as_ref()?);
+            review.selected.filter(|_| review.item(batch).is_none())
+        });
+        CaseQuery { seat: self.seat, case: self.listing().selected, item: unread }
+    }
+
+    /// The policy that is being typed.
+    pub fn draft(&self) -> Option<PolicyDraft> {
+        if let Mode::Policy(form) = &self.mode { Some(form.terms()) } else { None }
+    }
+
     pub fn banner(&self) -> Option<String> {
         match &self.store_trouble {
             Some(error) => Some(format!("{} What you see may be stale. Trying again.", error.in_full())),
-            None if self.no_worker => Some("No worker is running, so nothing is sent. Start `indoubt serve`.".into()),
-            None => self.warning.clone(),
+            None => self.hold_up.clone().or(self.warning.clone()),
         }
     }
 }

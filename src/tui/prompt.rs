@@ -91,7 +91,18 @@ impl Prompt {
 
     fn enter(&mut self) -> Answer {
         if self.offer.remedy == Remedy::Edit {
-            return if self.values().is_empty() { Answer::Refused("Nothing has been changed.") } else { Answer::Given };
+            let wrong = self
+                .offer
+                .fields
+                .iter()
+                .zip(&self.inputs)
+                .position(|(field, input)| field.check(&input.text()).is_err());
+            self.focus = wrong.unwrap_or(self.focus);
+            return match (wrong, self.values().is_empty()) {
+                (Some(_), _) => Answer::Refused("Correct this value first."),
+                (_, true) => Answer::Refused("Nothing has been changed."),
+                (None, false) => Answer::Given,
+            };
         }
         match self.inputs.iter().position(|input| input.text().trim().is_empty()) {
             Some(empty) if empty == self.focus && self.on_reason() => {

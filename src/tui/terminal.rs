@@ -59,7 +59,8 @@ async fn show(bench: &mut Workbench) -> std::io::Result<()> {
             // Keys first: they were pressed on the frame that is up, and not on one that is yet to come.
             biased;
             event = events.next() => gather(event.ok_or(std::io::ErrorKind::UnexpectedEof)??, &mut events).await?,
-            message = bench.next() => vec![message],
+            // What has come in together is drawn once.
+            message = bench.next() => [message].into_iter().chain(std::iter::from_fn(|| bench.inbox.try_recv().ok())).collect(),
             _ = clock.tick() => vec![Msg::Tick],
         };
         messages.into_iter().for_each(|message| bench.handle(message));

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use super::batch_keys::offer_with;
+use super::keymap::{Action, key_for};
 use super::layout;
 use super::listing::QUEUES;
-use super::model::{Effect, Mode, Model, Msg, Open, Overlay, QueueQuery, Queued, Subject};
+use super::model::{Ask, Effect, Mode, Model, Msg, Open, Overlay, QueueQuery, Queued, Subject};
+use super::review::Review;
 use super::view::Geometry;
 use crate::desk::{Page, Tone};
 use crate::domain::error::Result;
@@ -19,6 +22,7 @@ impl Model {
         let effects = match message {
             Msg::Keys(keys) => self.keys(&keys),
             Msg::Quit => vec![Effect::Quit],
+            Msg::Ordered(ask, done) => self.ordered(&ask, done),
             Msg::Page(id, page) if self.listing().selected == Some(id) => self.show(page),
             other => {
                 self.learn(other);
@@ -27,10 +31,33 @@ impl Model {
         };
         // Only the selected case is ever on the screen, so no key can reach another.
         let selected = self.listing().selected;
-        if self.open.take_if(|open| Some(open.page.id) != selected).is_some() {
-            self.leave_prompt();
+        if self.open.as_ref().is_some_and(|open| Some(open.page.id) != selected) {
+            self.close_case();
         }
         effects
+    }
+
+    pub fn close_case(&mut self) {
+        let review = self.open.take().and_then(|open| Some(((self.seat, open.page.id), open.review?)));
+        self.shelved_review =
+            review.filter(|(_, review)| review.picks != Default::default()).or(self.shelved_review.take());
+        self.leave_prompt();
+        if matches!(self.mode, Mode::Policy(_)) {
+            self.mode = Mode::Browse;
+        }
+    }
+
+    fn ordered(&mut self, ask: &Ask, done: Result<()>) -> Vec<Effect> {
+        match (ask, done) {
+            (_, Err(error)) => self.say(Tone::Bad, error.in_full()),
+            (Ask::Grant(_), _) => {
+                self.say(Tone::Good, format!("The policy is in force. {} lists them all.", key_for(Action::Policies)))
+            }
+            (Ask::Revoke(_), _) => self.say(Tone::Good, "The policy is revoked."),
+            (Ask::Run(..), _) => {}
+        }
+        let listing = matches!(&self.mode, Mode::Overlay(Overlay { subject: Subject::Policies(_), .. }));
+        listing.then_some(Effect::Policies).into_iter().collect()
     }
 
     fn learn(&mut self, message: Msg) {
@@ -41,20 +68,26 @@ impl Model {
                 self.lay_out();
             }
             Msg::Tick => self.notice = self.notice.take().filter(|(_, at)| self.now < *at + NOTICE_LASTS),
-            Msg::Drawn(rows) => self.drawn(rows),
             Msg::Queue(query, queued) => self.list(&query, queued),
             Msg::Raw(id, Ok(sections)) if self.listing().selected == Some(id) && matches!(self.mode, Mode::Browse) => {
                 self.overlay(Subject::Raw(sections));
             }
-            Msg::Raw(_, Err(error)) => self.say(Tone::Bad, error.in_full()),
-            Msg::Pulse(Ok(alive)) => (self.store_trouble, self.no_worker) = (None, !alive),
+            Msg::Item(id, Ok(item)) if self.listing().selected == Some(id) => {
+                self.in_review(|review, _| review.read = Some(item));
+            }
+            Msg::Previewed(draft, preview) => self.previewed(draft, *preview),
+            Msg::Policies(Ok(rows)) => self.list_policies(rows),
+            Msg::Raw(_, Err(error)) | Msg::Item(_, Err(error)) | Msg::Policies(Err(error)) => {
+                self.say(Tone::Bad, error.in_full())
+            }
+            Msg::Pulse(Ok(hold_up)) => (self.store_trouble, self.hold_up) = (None, hold_up),
             Msg::Pulse(Err(error)) => self.store_trouble = Some(error),
             Msg::Ruled(id, ruled) => self.ruled(id, ruled),
             Msg::Shop(effects) => {
                 self.shop = Some(effects);
                 self.lay_out_overlay();
             }
-            Msg::Keys(_) | Msg::Quit | Msg::Page(..) | Msg::Raw(..) => {}
+            Msg::Keys(_) | Msg::Quit | Msg::Page(..) | Msg::Raw(..) | Msg::Item(..) | Msg::Ordered(..) => {}
         }
     }
 
@@ -103,6 +136,14 @@ impl Model {
                     .filter(|_| earlier.as_ref().is_some_and(|open| open.deciding && open.page.escalation.is_none()));
                 let since = earlier.as_ref().map_or(self.now, |open| open.since);
                 let ends_seen = vec![false; page.requests.len()];
+                // A batch's items are frozen, so what was opened of one version holds for the next.
+                let shelved =
+                    self.shelved_review.take_if(|(key, _)| *key == (self.seat, page.id)).map(|(_, review)| review);
+                let kept = earlier.take().and_then(|open| open.review).or(shelved);
+                let review = page.batch.as_ref().map(|batch| match kept.filter(|_| page.open) {
+                    Some(review) => review,
+                    None => Review::of(batch),
+                });
                 *earlier = Some(Open {
                     page,
                     body: Default::default(),
@@ -111,13 +152,19 @@ impl Model {
                     shown_at: None,
                     since,
                     deciding: false,
+                    review,
+                    seek_item: false,
+                    offers: Vec::new(),
                 });
                 if self.leave_prompt() {
                     self.say(Tone::Warning, "The case changed while you were answering. Nothing was decided.");
                 }
             }
         }
-        self.lay_out();
+        match self.open.as_ref().is_some_and(|open| open.review.is_some()) {
+            true => self.in_review(|_, _| {}),
+            false => self.lay_out(),
+        }
         if copy.is_some() {
             self.say(Tone::Good, "The message was sent to your terminal's clipboard.");
         }
@@ -150,23 +197,28 @@ impl Model {
         }
     }
 
-    fn drawn(&mut self, rows: usize) {
+    /// Returns whether that has changed what the next frame shows.
+    pub fn drawn(&mut self, rows: usize) -> bool {
         self.rows_drawn = rows;
-        match (&mut self.mode, &mut self.open) {
-            (Mode::Overlay(_), Some(open)) => open.shown_at = None,
-            (_, Some(open)) if rows == 0 => open.shown_at = None,
-            (mode, Some(open)) => {
-                open.shown_at.get_or_insert(self.now);
-                open.scroll = open.scroll.min(open.body.rows.len().saturating_sub(rows));
-                for (seen, end) in open.ends_seen.iter_mut().zip(&open.body.request_ends) {
-                    *seen |= (open.scroll..open.scroll + rows).contains(end);
-                }
-                if let Mode::Prompt(prompt) = mode {
-                    prompt.drawn = true;
-                }
-            }
-            (_, None) => {}
+        let Some(open) = &mut self.open else { return false };
+        if rows == 0 || matches!(self.mode, Mode::Overlay(_)) {
+            open.shown_at = None;
+            return false;
         }
+        open.shown_at.get_or_insert(self.now);
+        open.scroll = open.scroll.min(open.body.rows.len().saturating_sub(rows));
+        let in_view = |end: &usize| (open.scroll..open.scroll + rows).contains(end);
+        open.ends_seen.iter_mut().zip(&open.body.request_ends).for_each(|(seen, end)| *seen |= in_view(end));
+        if let Mode::Prompt(prompt) = &mut self.mode {
+            prompt.drawn = true;
+        }
+        let item = open.review.as_ref().zip(open.page.batch.as_ref()).and_then(|(review, batch)| review.item(batch));
+        let seen = item.filter(|_| open.page.open && open.body.request_ends.iter().all(in_view)).map(|item| item.step);
+        let opened = open.review.as_mut().zip(seen).is_some_and(|(review, step)| review.picks.opened.insert(step));
+        if opened {
+            self.lay_out();
+        }
+        opened
     }
 
     pub fn overlay(&mut self, subject: Subject) {
@@ -178,7 +230,22 @@ impl Model {
     pub fn lay_out(&mut self) {
         let geometry = Geometry::of(self);
         if let Some(open) = &mut self.open {
-            open.body = layout::case(&open.page, geometry.case_width(), self.detail, geometry.stacked);
+            let (page, width) = (&open.page, geometry.case_width());
+            match (&page.batch, &open.review) {
+                (Some(batch), Some(review)) => {
+                    let (body, list_top) =
+                        layout::batch(page, batch, review, (width, geometry.items_in_view()), self.detail);
+                    if let Some(end) = body.request_ends.first().filter(|_| std::mem::take(&mut open.seek_item)) {
+                        open.scroll = (end + 1).saturating_sub(self.rows_drawn).min(list_top);
+                    }
+                    open.body = body;
+                    open.offers = page.offers.iter().map(|offer| offer_with(offer, batch, &review.picks)).collect();
+                }
+                _ => {
+                    open.body = layout::case(page, width, self.detail, geometry.stacked);
+                    open.offers = page.offers.iter().map(|offer| (offer.clone(), None)).collect();
+                }
+            }
         }
         self.lay_out_overlay();
     }
@@ -190,6 +257,12 @@ impl Model {
                 Subject::Help => layout::help(width, self.shop.is_some()),
                 Subject::Raw(sections) => layout::raw(sections, width),
                 Subject::Shop => layout::shop(self.shop.as_deref().unwrap_or_default(), width),
+                Subject::Policies(list) => {
+                    let (body, selected) = layout::policies(list, width, self.now);
+                    overlay.scroll =
+                        overlay.scroll.max(selected.end.saturating_sub(self.rows_drawn.max(8))).min(selected.start);
+                    body
+                }
             };
         }
     }

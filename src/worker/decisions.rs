@@ -1,24 +1,32 @@
 //! Verifies each decision that a desk hands in, and applies it or refuses it.
 
 use super::Worker;
+use super::held::Held;
+use crate::domain::batch::Review;
 use crate::domain::case::Remedy;
 use crate::domain::decision::{Decision, Values};
 use crate::domain::digest::Payloads;
-use crate::domain::error::{Error, Kind, Result};
-use crate::domain::ids::StepId;
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::{RunId, StepId};
 use crate::domain::json::Json;
 use crate::domain::params::is_known;
 use crate::domain::run::{Fact, Ruling, Run};
 use crate::domain::step::{Plan, Step};
 use crate::site::{Drafter, Earlier, Sketch};
-use crate::store::{DecisionState, Waiting};
+use crate::store::{Change, DecisionState, Handed, Waiting};
 
 impl Worker {
     pub async fn apply_decisions(&self) -> Result<()> {
         for waiting in self.site.store.waiting_decisions(None).await? {
-            match self.take(&waiting).await {
+            let taken = match (&waiting.handed, waiting.run) {
+                (Ok(Handed::Order(signed)), _) => self.obey(waiting.id, signed).await,
+                (Ok(Handed::Decision(decision)), Some(run)) => self.take(&waiting, run, decision).await,
+                (Ok(Handed::Decision(_)), None) => Err(Kind::Damaged.because("the decision names no run")),
+                (Err(error), _) => Err(error.clone()),
+            };
+            match taken {
                 Err(error) if error.kind == Kind::Unavailable => return Err(error),
-                // Either another worker took it, or its run cannot be read. It must not come round again.
+                // Another worker took it, or no run can record its refusal. It must not come round again.
                 Err(error) => self.site.store.discard_decision(waiting.id, error.in_full()).await?,
                 Ok(()) => {}
             }
@@ -26,34 +34,60 @@ impl Worker {
         Ok(())
     }
 
-    async fn take(&self, waiting: &Waiting) -> Result<()> {
-        let mut run = self.site.store.run(waiting.run).await?;
+    async fn take(&self, waiting: &Waiting, run: RunId, decision: &Decision) -> Result<()> {
+        let held = self.hold(run).await?;
+        // An edit reads its target, and the run must not stay locked for that.
+        let run = held.run.lock().await.clone();
         let applied = async {
-            let (ruling, payloads) = self.rule_on(&run, waiting.decision.as_ref().map_err(Error::clone)?).await?;
-            self.conclude(&mut run, waiting, Fact::Decided(Box::new(ruling)), DecisionState::Applied, payloads).await
+            let (ruling, payloads) = self.rule_on(&run, decision).await?;
+            match ruling.review.clone().filter(|_| run.steps().next().is_none()) {
+                Some(review) => self.conclude_with_members(&run, waiting, ruling, &review, payloads).await,
+                None => {
+                    self.conclude(&held, waiting, Fact::Decided(Box::new(ruling)), DecisionState::Applied, payloads)
+                        .await
+                }
+            }
         };
         match applied.await {
             Err(error) if error.kind != Kind::Unavailable => {
                 let fact = Fact::DecisionRefused { decision: waiting.id, why: error.cause.clone() };
-                self.conclude(&mut run, waiting, fact, DecisionState::Refused(error.in_full()), Payloads::default())
-                    .await
+                self.conclude(&held, waiting, fact, DecisionState::Refused(error.in_full()), Payloads::default()).await
             }
             other => other,
         }
     }
 
+    /// On a conflict the decision stays waiting, and is taken up again.
+    async fn conclude_with_members(
+        &self,
+        run: &Run,
+        waiting: &Waiting,
+        ruling: Ruling,
+        review: &Review,
+        payloads: Payloads,
+    ) -> Result<()> {
+        let (mut run, case) = (run.clone(), ruling.statement.case);
+        let entries = run.handle(&Fact::Decided(Box::new(ruling)), self.actor(), self.site.now())?;
+        let mut change = Change::of_run(&run, entries);
+        (change.payloads, change.decision) = (payloads, Some((waiting.id, DecisionState::Applied)));
+        if let Some(batch) = run.case(case) {
+            change.along = self.relay(batch, &review.manifest).await?;
+        }
+        self.site.store.commit(change).await.map(drop)
+    }
+
     async fn conclude(
         &self,
-        run: &mut Run,
+        held: &Held,
         waiting: &Waiting,
         fact: Fact,
         state: DecisionState,
         payloads: Payloads,
     ) -> Result<()> {
-        let attach = |change: &mut crate::store::Change| {
+        let attach = |change: &mut Change| {
             (change.payloads, change.decision) = (payloads.clone(), Some((waiting.id, state.clone())))
         };
-        self.site.apply(run, &fact, &self.actor(), attach).await.map(drop)
+        self.site.apply(&mut *held.run.lock().await, &fact, &self.actor(), attach).await.map(drop)
     }
 
     async fn rule_on(&self, run: &Run, decision: &Decision) -> Result<(Ruling, Payloads)> {
@@ -62,6 +96,13 @@ impl Worker {
         let case = run.admit(&statement, roster.operator(&statement.operator)?, self.site.now())?;
         let values: Values = decision.values.read()?;
         run.check_values(case, statement.remedy, &values)?;
+        let review = match &case.batch {
+            Some(terms) => {
+                let manifest = self.site.manifest(run.id, terms).await?;
+                Some(Review::of(manifest, case, statement.remedy, statement.via, &values)?)
+            }
+            None => None,
+        };
         let mut drafter = Drafter::new(&self.site, run.origin(), roster.clone()).await?.within(run);
         drafter.payloads.insert(decision.values.clone());
         drafter.payloads.insert(decision.shown.clone());
@@ -73,7 +114,7 @@ impl Worker {
         }
         let result = values.result.as_ref().map(|result| drafter.keep(result));
         Ok((
-            Ruling { statement, signed: decision.signed.clone(), edits, result, wait: values.wait_ms, roster },
+            Ruling { statement, signed: decision.signed.clone(), edits, result, wait: values.wait_ms, review, roster },
             drafter.payloads,
         ))
     }
@@ -97,6 +138,6 @@ impl Worker {
         }
         let earlier = Earlier::find(&self.site, vec![draft.plan.fingerprint]).await?;
         let repeats = earlier.repeated_by(step.id, &draft, drafter.origin.proposal.repeat).await?;
-        Ok((step.id, Plan { repeats, ..draft.plan }))
+        Ok((step.id, Plan { repeats, held: step.plan.held.clone(), ..draft.plan }))
     }
 }

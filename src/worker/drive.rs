@@ -14,27 +14,27 @@ use super::job::Job;
 use crate::contract::Access;
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{RunId, StepId};
-use crate::domain::run::{Fact, Run, Task};
+use crate::domain::run::{Fact, Run, Task, Work};
 use crate::domain::step::StepState;
 
-const JOBS_AT_ONCE: usize = 8;
+const JOBS_AT_ONCE: usize = 16;
 /// How often a run is read again while one of its calls is out.
 const WHILE_BUSY: Duration = Duration::from_millis(200);
 /// How long a worker leaves a step to others that may be better placed.
 const HEAD_START: Duration = Duration::from_secs(2);
-/// How many rounds of freed runs a single command sees through.
-const MOST_ROUNDS: usize = 100;
+/// How many freed runs a single command sees through.
+const MOST_ROUNDS: usize = 1_000;
 
 impl Worker {
     /// Returns once nothing is due, and no call is out.
     pub(super) async fn drive(self: Arc<Self>, id: RunId) -> Result<()> {
-        let run = Arc::new(Mutex::new(self.site.store.run(id).await?));
+        let run = self.hold(id).await?;
         let (mut jobs, mut busy) = (JoinSet::new(), HashSet::new());
         let mut outcome = Ok(());
         loop {
             // After an error nothing new starts, but a send that is out must still record its reply.
             if outcome.is_ok() && !self.stopping.load(Ordering::Relaxed) {
-                match self.due_tasks(&run, &busy).await {
+                match self.due_tasks(&run.run, &busy).await {
                     Ok(tasks) => tasks.into_iter().for_each(|(step, task)| {
                         busy.insert(step);
                         let (worker, run) = (self.clone(), run.clone());
@@ -43,14 +43,17 @@ impl Worker {
                     Err(error) => outcome = Err(error),
                 }
             }
-            match timeout(WHILE_BUSY, jobs.join_next()).await {
-                Err(_) => {}
-                Ok(None) => return outcome,
-                Ok(Some(Ok((step, done)))) => {
-                    busy.remove(&step);
-                    outcome = outcome.and(done);
-                }
-                Ok(Some(Err(panic))) => outcome = Err(Kind::Damaged.because(panic.to_string())),
+            let Ok(first) = timeout(WHILE_BUSY, jobs.join_next()).await else { continue };
+            let Some(first) = first else { return outcome };
+            // Those that ended together are replaced together.
+            for ended in [first].into_iter().chain(std::iter::from_fn(|| jobs.try_join_next())) {
+                outcome = outcome.and(match ended {
+                    Ok((step, done)) => {
+                        busy.remove(&step);
+                        done
+                    }
+                    Err(panic) => Err(Kind::Damaged.because(panic.to_string())),
+                });
             }
         }
     }
@@ -72,6 +75,17 @@ impl Worker {
         if run.next_timer().is_some_and(|at| at <= now) {
             self.site.apply(run, &Fact::Tick, &self.actor(), |_| {}).await?;
         }
+        if run.astir().any(|step| step.behind.is_some()) {
+            for (_, step) in self.site.store.freed_steps(Some(run.id), JOBS_AT_ONCE).await? {
+                let as_of = run
+                    .find_step(step)
+                    .ok_or_else(|| Kind::Damaged.because("a step's row names another run"))?
+                    .last_event;
+                self.site
+                    .apply(run, &Fact::Worked { step, as_of, work: Work::Ahead(None).into() }, &self.actor(), |_| {})
+                    .await?;
+            }
+        }
         let due = run.agenda().filter(|(at, step, _)| *at <= now && !busy.contains(step));
         let tasks: Vec<_> = due.take(JOBS_AT_ONCE - busy.len()).map(|(_, step, task)| (step, task)).collect();
         let contract = self.site.contract(run.proposal.contract_version).await?;
@@ -89,7 +103,7 @@ impl Worker {
         if store.has_live_worker(self.site.now()).await? {
             let (mut run, deadline) = (store.run(id).await?, Instant::now() + HEAD_START);
             let (mut changes, known) = (store.changes(), run.events);
-            let in_flight = |run: &Run| run.steps().any(|step| step.state == StepState::Sending);
+            let in_flight = |run: &Run| run.astir().any(|step| step.state == StepState::Sending);
             while (run.due_at() <= self.site.now() || in_flight(&run)) && Instant::now() < deadline {
                 let _ = timeout(WHILE_BUSY / 4, changes.changed()).await;
                 store.catch_up(&mut run).await?;
@@ -105,14 +119,9 @@ impl Worker {
     pub async fn carry_on(self: &Arc<Self>, id: RunId) -> Result<()> {
         self.clone().drive(id).await?;
         for _ in 0..MOST_ROUNDS {
-            let freed = self.free_steps().await?;
-            if freed.is_empty() {
-                break;
-            }
-            for id in freed {
-                self.clone().drive(id).await?;
-            }
+            let Some((freed, _)) = self.site.store.freed_steps(None, 1).await?.pop() else { break };
+            self.clone().drive(freed).await?;
         }
-        Ok(())
+        self.empty_pools().await
     }
 }

@@ -1,24 +1,21 @@
 //! One task on one step: what it works from, and how it reports back.
 
-use tokio::sync::Mutex;
-
 use super::Worker;
+use super::held::{Held, Outcome};
 use crate::contract::Vars;
 use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::error::Result;
 use crate::domain::event::{Entry, What};
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
-use crate::domain::run::{Fact, Run, Task, Work};
+use crate::domain::run::{Fact, Task, Work};
 use crate::domain::step::Step;
 use crate::site::{Drafter, Site, Sketch};
-use crate::store::{Change, Guard};
 
 pub struct Job<'a> {
     worker: &'a Worker,
     pub site: &'a Site,
-    /// Locked only to read or to commit, never across a remote call.
-    pub run: &'a Mutex<Run>,
+    pub held: &'a Held,
     /// The step as it was when the job began.
     pub step: Step,
     pub drafter: Drafter<'a>,
@@ -27,16 +24,16 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub async fn perform(worker: &'a Worker, run: &'a Mutex<Run>, id: StepId, task: Task) -> Result<()> {
+    pub async fn perform(worker: &'a Worker, held: &'a Held, id: StepId, task: Task) -> Result<()> {
         let site = &*worker.site;
         let roster = site.roster().await?;
-        let held = run.lock().await;
-        if !held.agenda().any(|(at, step, due)| (step, due) == (id, task) && at <= site.now()) {
+        let run = held.run.lock().await;
+        if !run.agenda().any(|(at, step, due)| (step, due) == (id, task) && at <= site.now()) {
             return Ok(());
         }
-        let drafter = Drafter::new(site, held.origin(), roster).await?.within(&held);
-        let mut job = Job { worker, site, run, step: held.step(id).clone(), drafter, stored: Payloads::default() };
-        drop(held);
+        let drafter = Drafter::new(site, run.origin(), roster).await?.within(&run);
+        let mut job = Job { worker, site, held, step: run.step(id).clone(), drafter, stored: Payloads::default() };
+        drop(run);
         let work = match task {
             Task::Send => return job.send().await,
             Task::Resolve => job.resolve().await?,
@@ -52,13 +49,16 @@ impl<'a> Job<'a> {
     }
 
     pub async fn commit(&self, fact: &Fact) -> Result<Vec<Entry>> {
-        let attach = |change: &mut Change| {
-            change.payloads = self.drafter.payloads.clone();
-            if change.entries().iter().any(|entry| matches!(entry.what, What::StepSending { .. })) {
-                change.guards.push(Guard::FirstInLine(self.step.id));
+        let entries = self
+            .held
+            .commit(self.worker, Outcome { fact: fact.clone(), payloads: self.drafter.payloads.clone() })
+            .await?;
+        for entry in entries.iter().filter(|_| self.step.deferrals.is_none()) {
+            if let What::StepDeferred { why, .. } = &entry.what {
+                tracing::warn!("“{}” cannot be sent now, and will be tried again: {why}", self.step.plan.title);
             }
-        };
-        self.site.apply(&mut *self.run.lock().await, fact, &self.worker.actor(), attach).await
+        }
+        Ok(entries)
     }
 
     pub async fn load(&mut self, wanted: impl IntoIterator<Item = Option<Commitment>>) -> Result<()> {

@@ -26,10 +26,18 @@ pub struct Sight {
 impl Job<'_> {
     pub async fn look(&mut self) -> Result<Work> {
         let (step, mut exchanges) = (self.step.clone(), Vec::new());
-        let for_undo = self.run.lock().await.looks_for_undo(&step);
+        let for_undo = self.held.run.lock().await.looks_for_undo(&step);
         let sight = match for_undo {
             true => self.sight_of_undo(&mut exchanges).await?,
             false => self.sight_of(&step, &mut exchanges).await?,
+        };
+        let records = match for_undo {
+            // A write whose reply was lost may have a second record, which its undo knows nothing of.
+            true if step.spec.has_probe && step.has_unknown_attempt() => {
+                self.sight_of(&step, &mut exchanges).await?.records.map(|records| records.len().max(step.records))
+            }
+            true => None,
+            false => sight.records.as_ref().map(Vec::len),
         };
         let drafter = &mut self.drafter;
         let evidence = sight.sides.map(|sides| drafter.keep(&sides));
@@ -45,6 +53,7 @@ impl Job<'_> {
         Ok(Work::Looked(Look {
             finding: sight.finding,
             evidence,
+            records,
             target_version: sight.snapshot.map(|snapshot| drafter.seen(&snapshot).version),
             result: sight.result.map(|result| drafter.keep(&result)),
             summary: sight.summary,

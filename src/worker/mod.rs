@@ -5,8 +5,11 @@
 
 mod decisions;
 mod drive;
+mod held;
 mod job;
 mod look;
+mod orders;
+mod pools;
 mod send;
 mod undo;
 
@@ -22,7 +25,6 @@ use tokio::time::{Instant, timeout};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::Actor;
 use crate::domain::ids::{RunId, WorkerId};
-use crate::domain::run::{Fact, Work};
 use crate::domain::time::Span;
 use crate::site::Site;
 
@@ -37,6 +39,7 @@ pub struct Worker {
     site: Arc<Site>,
     id: WorkerId,
     stopping: AtomicBool,
+    holdings: held::Holdings,
 }
 
 /// A worker in the background. It also stops when this is dropped.
@@ -65,7 +68,7 @@ impl Worker {
     pub fn new(site: Arc<Site>) -> Result<Arc<Worker>> {
         site.keys()?;
         let id = WorkerId::new(site.now(), site.setup.world.random());
-        Ok(Arc::new(Worker { site, id, stopping: false.into() }))
+        Ok(Arc::new(Worker { site, id, stopping: false.into(), holdings: Default::default() }))
     }
 
     /// Works in the background. It counts as alive by the time this returns.
@@ -84,9 +87,14 @@ impl Worker {
             () = self.take_decisions() => {}
             () = self.beat() => {}
         }
-        self.stopping.store(true, Ordering::Relaxed);
+        self.start_nothing_new();
         let _ = timeout(FINISH_WITHIN, hand.drivers.join_all()).await;
         let _ = timeout(BEAT, self.site.store.retire(self.id, self.site.now())).await;
+    }
+
+    /// The calls that are out still have their replies recorded.
+    pub fn start_nothing_new(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
     }
 
     async fn beat(&self) {
@@ -125,10 +133,13 @@ impl Worker {
 
     /// Picks up every run that has something due. Returns how long it is until the next.
     async fn sweep(self: &Arc<Self>, hand: &mut Hand) -> Result<Span> {
-        self.free_steps().await?;
+        if let Err(error) = self.empty_pools().await {
+            tracing::warn!("collected writes cannot be asked for: {error}");
+        }
         hand.resting.retain(|_, until| *until > Instant::now());
-        let now = self.site.now();
-        for (run, due_at) in self.site.store.due_by(now + POLL, RUNS_AT_ONCE + hand.resting.len()).await? {
+        let (store, now, most) = (&self.site.store, self.site.now(), RUNS_AT_ONCE + hand.resting.len());
+        let freed = store.freed_steps(None, most).await?.into_iter().map(|(run, _)| (run, now));
+        for (run, due_at) in freed.chain(store.due_by(now + POLL, most).await?) {
             if due_at > now {
                 return Ok(due_at - now);
             }
@@ -138,24 +149,6 @@ impl Worker {
             }
         }
         Ok(POLL)
-    }
-
-    /// Queues the steps that no longer wait for another write. Returns their runs.
-    async fn free_steps(&self) -> Result<Vec<RunId>> {
-        let mut runs = Vec::new();
-        for (id, step) in self.site.store.freed_steps(RUNS_AT_ONCE).await? {
-            let free = async {
-                let mut run = self.site.store.run(id).await?;
-                let Some(as_of) = run.find_step(step).map(|step| step.last_event) else { return Ok(Vec::new()) };
-                let fact = Fact::Worked { step, as_of, work: Box::new(Work::Ahead(None)) };
-                self.site.apply(&mut run, &fact, &self.actor(), |_| {}).await
-            };
-            match free.await {
-                Ok(entries) => runs.extend(entries.first().map(|_| id)),
-                Err(error) => tracing::warn!("run {id}: {error}"),
-            }
-        }
-        Ok(runs)
     }
 
     fn actor(&self) -> Actor {

@@ -11,7 +11,7 @@ use crate::domain::json::Json;
 use crate::domain::outcome::{Answer, Outcome, classify};
 use crate::domain::params::{self, Source};
 use crate::domain::run::{Fact, Ready, Work};
-use crate::domain::step::{Plan, Snapshot, Step, Ticket};
+use crate::domain::step::{Finding, Plan, Resend, Snapshot, Step, Ticket};
 use crate::domain::time::Span;
 use crate::domain::wire::{Delivery, Endpoint, Request};
 use crate::site::{Drafted, Earlier, Sketch};
@@ -30,7 +30,10 @@ impl Job<'_> {
             Ok(endpoint) => endpoint,
             Err(why) => return self.finish(Work::Unready(why)).await.map(drop),
         };
-        let work = self.recheck().await?;
+        let work = match self.last_look().await? {
+            Some(found) => found,
+            None => self.recheck().await?,
+        };
         let ticket = self.finish(work).await?.into_iter().find_map(|entry| match entry.what {
             What::StepSending { ticket } => Some(ticket),
             _ => None,
@@ -41,17 +44,31 @@ impl Job<'_> {
         self.record(&Fact::Answered { step: self.step.id, attempt: ticket.attempt, answer }).await
     }
 
+    /// The last probe may be minutes old by the time that a person retries. `None` if a new one finds nothing.
+    async fn last_look(&mut self) -> Result<Option<Work>> {
+        if !(self.step.resend.as_ref().is_some_and(Resend::is_risky) && self.step.can_look()) {
+            return Ok(None);
+        }
+        let found = |work: &Work| matches!(work, Work::Looked(look) if matches!(look.finding, Finding::Applied | Finding::Differs));
+        Ok(Some(self.look().await?).filter(found))
+    }
+
     /// Makes the step afresh, from the target as it is now and under the newest rules.
     async fn recheck(&mut self) -> Result<Work> {
         let followers: Vec<Step> = match self.step.resend {
             Some(_) => Vec::new(),
-            None => self.run.lock().await.followers(&self.step).into_iter().cloned().collect(),
+            None => self.held.run.lock().await.followers(&self.step).into_iter().cloned().collect(),
         };
         let mut drafts = self.redraft(&[vec![self.step.clone()], followers].concat()).await?;
         if let Some(why) = drafts.iter().find_map(|(_, draft)| draft.plan.unread.as_ref()) {
             return Ok(Work::Unready(format!("the target could not be read: {why}")));
         }
-        let (_, own) = drafts.remove(0);
+        let (_, mut own) = drafts.remove(0);
+        // Read after the targets, since that may have taken long.
+        let roster = self.site.roster().await?;
+        let stands =
+            |id| roster.policies.get(&id).is_some_and(|policy| roster.end_of(policy, self.site.now()).is_none());
+        own.plan.cover = own.plan.cover.filter(|cover| own.policies.contains(&cover.policy) && stands(cover.policy));
         if let Some(why) = own.unfit {
             return Ok(Work::Unfit(why));
         }
@@ -62,8 +79,7 @@ impl Job<'_> {
             plan: own.plan,
             followers: drafts.into_iter().map(|(id, draft)| (id, draft.plan)).collect(),
             shows_effect: expected.is_some_and(|(state, expect)| state.shows(&expect)),
-            // Read last, since the reads above may have taken long.
-            roster: self.site.roster().await?,
+            roster,
         }))
     }
 
@@ -125,7 +141,7 @@ impl Job<'_> {
         let step = self.step.clone();
         let sketch = self.sketch(&step).await?;
         let effect = |step: &Step| step.result.filter(|_| step.state.has_effect());
-        let results: Vec<_> = self.run.lock().await.writes().map(effect).collect();
+        let results: Vec<_> = self.held.run.lock().await.writes().map(effect).collect();
         let sources = params::sources(&sketch.params).unwrap_or_default();
         self.load(sources.iter().map(|source| *results.get(source.step)?).collect::<Vec<_>>()).await?;
         let mut fetch = |source: &Source| {
@@ -167,7 +183,7 @@ impl Job<'_> {
         let step = self.step.clone();
         let vars = self.vars(&step).await?;
         let after = self.read(&step, &vars, &mut Vec::new()).await?.ok().flatten();
-        let followers: Vec<Step> = self.run.lock().await.followers(&step).into_iter().cloned().collect();
+        let followers: Vec<Step> = self.held.run.lock().await.followers(&step).into_iter().cloned().collect();
         let mut plans: Vec<(StepId, Plan)> = Vec::new();
         for ((id, draft), follower) in self.redraft(&followers).await?.into_iter().zip(&followers) {
             let shown = follower.plan.before.map(|seen| seen.snapshot);

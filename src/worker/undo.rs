@@ -34,17 +34,15 @@ impl Job<'_> {
         let id = StepId::new(self.site.now(), self.site.setup.world.random());
         let sketch = Sketch { id, action: undoing.name.clone(), params: Json::Null };
         let draft = self.draft_from_reply(undo.params(&vars), sketch).await?;
-        Ok(Work::UndoPlanned(draft.map(|draft| NewStep {
-            id,
-            spec: contract.spec(undoing, Some(step.id)),
-            plan: draft.plan,
-        })))
+        Ok(Work::UndoPlanned(
+            draft.map(|draft| Box::new(NewStep { id, spec: contract.spec(undoing, Some(step.id)), plan: draft.plan })),
+        ))
     }
 
     /// `Absent` says that the write's effect is gone. The undo's own read or probe tells best.
     pub async fn sight_of_undo(&mut self, exchanges: &mut Vec<Exchange>) -> Result<Sight> {
         let undo = match self.step.undo {
-            Some(undo) => Some(self.run.lock().await.step(undo).clone()),
+            Some(undo) => Some(self.held.run.lock().await.step(undo).clone()),
             None => None,
         };
         let accepted = undo.as_ref().is_some_and(|undo| undo.state == StepState::Succeeded);
@@ -65,7 +63,7 @@ impl Job<'_> {
                 Sight { finding: Finding::Absent, summary: "its effect is gone".into(), result: None, ..sight }
             }
             (false, Some(_)) => {
-                Sight { finding: Finding::Applied, summary: "its effect still shows".into(), result: None, ..sight }
+                Sight { finding: Finding::Applied, summary: "it does not show as undone".into(), result: None, ..sight }
             }
             (false, None) => Sight { finding: Finding::Inconclusive, ..sight },
         })

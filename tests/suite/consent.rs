@@ -18,6 +18,8 @@ on_both_stores!(
     an_unanswered_confirmation_expires_and_names_nobody,
     a_large_refund_needs_two_different_people,
     an_edit_runs_the_rules_again_and_clears_approvals,
+    an_edit_from_100_to_10_sends_one_request_for_10,
+    whoever_asked_is_neither_of_the_two_approvers,
     a_plan_covers_only_the_requests_that_it_showed_whole,
     a_runs_own_write_does_not_void_its_later_steps,
     roles_and_tenants_limit_an_operator,
@@ -148,7 +150,7 @@ async fn an_edit_runs_the_rules_again_and_clears_approvals(rig: &Rig) {
     assert_eq!(rig.shop.writes(), [""; 0]);
     rig.decide(run, Remedy::Approve).await;
     assert_eq!(rig.effects(), ["Refunded €700.00 on ch_1"]);
-    assert_has(&rig.report(run).await["message"], "edited by mei");
+    assert_has(&rig.report(run).await["message"], "edited by mei, amount from 100 to 70000");
 }
 
 async fn a_plan_covers_only_the_requests_that_it_showed_whole(rig: &Rig) {
@@ -184,13 +186,12 @@ async fn roles_and_tenants_limit_an_operator(rig: &Rig) {
 async fn a_forged_or_altered_decision_sends_nothing(rig: &Rig) {
     let run = rig.submit(refund(1250)).await;
     let page = rig.case(run).await;
-    let choice =
-        Choice { remedy: Remedy::Reject, reason: "No.".into(), set: vec![], via: Via::Script, spent: Span::ZERO };
+    let choice = Choice::new(Remedy::Reject, "No.", Via::Script);
     for (old, new) in [("\"reject\"", "\"approve\""), ("\"noor\"", "\"mei\"")] {
         let (statement, mut decision) =
             rig.noor.sign(&mut rig.noor.file(page.id).await.unwrap(), &page, &choice).await.unwrap();
         decision.signed.statement = decision.signed.statement.replace(old, new);
-        assert!(rig.site.store.submit(&statement, &decision).await.unwrap());
+        assert!(rig.site.store.submit(&statement, decision).await.unwrap());
         rig.work().await;
         let fate = rig.mei.fate_of(statement.id).await.unwrap();
         assert!(matches!(&fate, DecisionState::Refused(why) if why.contains("signature")), "{fate:?}");
@@ -203,7 +204,6 @@ async fn a_forged_or_altered_decision_sends_nothing(rig: &Rig) {
 }
 
 async fn rules_see_the_run_and_count_as_matched_when_they_fail(rig: &Rig) {
-    let voucher = |customer: &str, amount: i64| step("voucher.give", json!({ "customer": customer, "amount": amount }));
     assert_has(rig.propose(saga([voucher("1", 30_000)])).await.err().unwrap(), "No voucher is above €200");
     rig.amend_contract("params.amount > 2000\"", "run.targets > 2\"").await;
     let two = rig.submit(saga([voucher("1", 5), voucher("2", 5)])).await;
@@ -221,4 +221,25 @@ async fn grants_stop_at_their_glob_and_tier(rig: &Rig) {
     rig.cli(&format!("submit {plan} --agent careful")).await.fails(1, "stops at the tier reversible");
     rig.cli(&format!("submit {plan} --agent shipper")).await.fails(1, "covers only waybill.*");
     assert!(rig.mei.runs(&[], 10).await.unwrap().is_empty());
+}
+
+async fn an_edit_from_100_to_10_sends_one_request_for_10(rig: &Rig) {
+    let run = rig.submit(refund(100)).await;
+    rig.decide_as(&rig.mei, run, Remedy::Edit, &[("amount", "10")]).await.unwrap();
+    assert_has(json!(rig.case(run).await.situation), "amount from €1.00 to €0.10");
+    rig.decide(run, Remedy::Approve).await;
+    assert_eq!((rig.shop.writes().len(), rig.effects()), (1, vec!["Refunded €0.10 on ch_1".into()]));
+    assert_eq!(rig.report(run).await["steps"][0]["edits"], json!([{ "name": "amount", "from": 100, "to": 10 }]));
+}
+
+async fn whoever_asked_is_neither_of_the_two_approvers(rig: &Rig) {
+    let file = rig.file("run.json", refund(64_000).to_string());
+    let submitted = rig.cli(&format!("submit {file} --agent bot --as noor --json")).await.json();
+    let run = submitted["id"].as_str().unwrap().parse().unwrap();
+    assert_has(rig.decide_as(&rig.noor, run, Remedy::Approve, &[]).await.unwrap_err(), "since noor asked for it");
+    rig.decide(run, Remedy::Approve).await;
+    let sam = rig.add_operator("sam", Role::Approver, &[]).await;
+    assert_has(rig.cli(&format!("--as sam cases show {}", rig.case(run).await.id)).await.ok(), "mei approved at");
+    rig.decide_as(&sam, run, Remedy::Approve, &[]).await.unwrap();
+    assert_eq!(rig.effects(), ["Refunded €640.00 on ch_1"]);
 }

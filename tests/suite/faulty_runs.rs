@@ -1,7 +1,6 @@
 //! Seeded plans with seeded faults, and an operator who picks any remedy on offer.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use crate::support::*;
 
@@ -45,7 +44,7 @@ async fn play(plan: Vec<(usize, usize, usize)>, batch: bool, choices: Vec<usize>
             continue;
         }
         let page = rig.case(run).await;
-        let offer = if page.kind == CaseKind::Confirmation {
+        let offer = if page.kind.asks_consent() {
             &page.offers[usize::from(choice % 8 == 0)]
         } else {
             &page.offers[choice % page.offers.len()]
@@ -58,18 +57,12 @@ async fn play(plan: Vec<(usize, usize, usize)>, batch: bool, choices: Vec<usize>
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: std::env::var("PROPTEST_CASES").map_or(24, |cases| cases.parse().unwrap()),
-        rng_seed: RngSeed::Fixed(1),
-        max_shrink_iters: 40,
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(seeded(24))]
 
     #[test]
     fn the_invariants_hold_whatever_fails_and_whatever_is_decided(
-        plan in prop::collection::vec((0..steps().len(), 0..faults().len(), 0..faults().len()), 1..5),
-        batch in prop::bool::weighted(0.2),
+        plan in prop::collection::vec((0..steps().len(), 0..faults().len(), 0..faults().len()), 1..6),
+        batch in prop::bool::weighted(0.3),
         choices in prop::collection::vec(0..840_usize, 8),
     ) {
         tokio::runtime::Runtime::new().unwrap().block_on(play(plan, batch, choices));

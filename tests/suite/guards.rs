@@ -13,12 +13,15 @@ on_sqlite!(
     a_held_key_decides_one_case_however_many_arrive,
     enter_never_approves_and_a_rejection_needs_a_reason,
     a_long_request_is_approved_only_after_its_end_was_shown,
+    a_batch_arms_only_once_its_sample_has_been_on_the_screen,
+    an_edit_is_checked_as_it_is_typed,
+    writes_that_cannot_leave_are_told_of_in_a_banner,
     a_revoked_operator_is_told_in_a_banner,
 );
 
 /// A confirmation that one key approves.
-async fn voucher(rig: &Rig, customer: &str) -> RunId {
-    rig.submit(saga([step("voucher.give", json!({ "customer": customer, "amount": 2500 }))])).await
+async fn ask(rig: &Rig, customer: &str) -> RunId {
+    rig.submit(saga([voucher(customer, 2500)])).await
 }
 
 async fn decisions(rig: &Rig) -> usize {
@@ -29,17 +32,17 @@ async fn decisions(rig: &Rig) -> usize {
 }
 
 async fn a_key_acts_on_the_case_that_was_shown_while_rows_come_and_go(rig: &Rig) {
-    let first = voucher(rig, "Ann").await;
-    voucher(rig, "Bo").await;
-    voucher(rig, "Cy").await;
+    let first = ask(rig, "Ann").await;
+    ask(rig, "Bo").await;
+    ask(rig, "Cy").await;
     let mut bench = rig.bench().await;
     bench.sees("1/3").await;
     bench.press('j');
     bench.sees("customer  Bo").await;
     rig.decide(first, Remedy::Reject).await;
     rig.amend_contract("[actions.\"voucher.give\"]", "[actions.\"voucher.give\"]\nconfirm_within = \"1h\"").await;
-    voucher(rig, "Di").await;
-    voucher(rig, "Ed").await;
+    ask(rig, "Di").await;
+    ask(rig, "Ed").await;
     bench.sees("3/4").await;
     bench.press('a');
     bench.worked("The run succeeded").await;
@@ -47,7 +50,7 @@ async fn a_key_acts_on_the_case_that_was_shown_while_rows_come_and_go(rig: &Rig)
 }
 
 async fn a_key_on_a_case_that_has_moved_on_is_refused(rig: &Rig) {
-    let run = voucher(rig, "Ann").await;
+    let run = ask(rig, "Ann").await;
     let mut bench = rig.bench().await;
     bench.sees("Remedies").await;
     rig.decide_as(&rig.noor, run, Remedy::Edit, &[("amount", "19000")]).await.unwrap();
@@ -58,7 +61,7 @@ async fn a_key_on_a_case_that_has_moved_on_is_refused(rig: &Rig) {
 }
 
 async fn pasted_text_decides_nothing(rig: &Rig) {
-    voucher(rig, "Ann").await;
+    ask(rig, "Ann").await;
     let mut bench = rig.bench().await;
     bench.sees("Remedies").await;
     rig.clock.advance(Span::seconds(1));
@@ -76,7 +79,7 @@ async fn a_held_key_decides_one_case_however_many_arrive(rig: &Rig) {
     bench.sees("Nothing waits").await;
     for n in 0..60 {
         if n % 20 == 5 {
-            voucher(rig, &n.to_string()).await;
+            ask(rig, &n.to_string()).await;
             bench.sees("Remedies").await;
         }
         rig.clock.advance(Span::from_millis(35));
@@ -119,7 +122,7 @@ async fn a_long_request_is_approved_only_after_its_end_was_shown(rig: &Rig) {
 }
 
 async fn a_revoked_operator_is_told_in_a_banner(rig: &Rig) {
-    voucher(rig, "Ann").await;
+    ask(rig, "Ann").await;
     let mut bench = Bench::start(rig, vec![rig.noor.clone()], |options| options).await;
     bench.sees("No worker is running").await;
     bench.sees("Remedies").await;
@@ -127,4 +130,44 @@ async fn a_revoked_operator_is_told_in_a_banner(rig: &Rig) {
     bench.sees("noor has been revoked").await;
     bench.press('a');
     assert_eq!(decisions(rig).await, 0);
+}
+
+async fn a_batch_arms_only_once_its_sample_has_been_on_the_screen(rig: &Rig) {
+    let long = |n| mail(&format!("{n} {}", "word ".repeat(1_000)));
+    rig.submit(batch((0..4).map(long))).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Sample: 0 of 3").await;
+    for _ in 0..6 {
+        bench.hit(KeyCode::Enter);
+    }
+    assert_has(bench.press('a'), "! Open 3 more items");
+    bench.hit(KeyCode::End);
+    assert_has(bench.press('a'), "! Open 2 more items");
+    bench.press('D');
+    assert_has(bench.press('a'), "! Open 1 more item");
+    assert_eq!(decisions(rig).await, 0);
+}
+
+async fn an_edit_is_checked_as_it_is_typed(rig: &Rig) {
+    rig.submit(refund(1250)).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    bench.press('e');
+    bench.hit(KeyCode::Down);
+    assert_has(bench.hit(KeyCode::Backspace), "= €1.25");
+    bench.type_in(".5");
+    assert_has(bench.text(), "must be an integer");
+    assert_has(bench.hit(KeyCode::Enter), "Correct this value first");
+    assert_eq!(decisions(rig).await, 0);
+}
+
+async fn writes_that_cannot_leave_are_told_of_in_a_banner(rig: &Rig) {
+    let run = rig.submit(refund(1250)).await;
+    rig.fault(json!({ "on": "GET /charges", "status": 401, "times": 100 }));
+    rig.decide(run, Remedy::Approve).await;
+    rig.pass(Span::seconds(5)).await;
+    rig.bench()
+        .await
+        .sees("1 write cannot be sent for now, and will be tried again (pay: the target could not be read")
+        .await;
 }

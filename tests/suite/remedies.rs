@@ -15,6 +15,8 @@ on_both_stores!(
     compensate_undoes_the_earlier_steps_and_leaves_the_doubt_open,
     a_mismatch_can_be_adopted_kept_or_undone,
     a_failed_undo_can_be_retried_done_by_hand_or_accepted,
+    retry_looks_once_more_before_it_sends,
+    undoing_one_of_two_records_is_not_called_undone,
     a_remedy_that_a_case_does_not_offer_is_refused,
 );
 
@@ -101,6 +103,7 @@ async fn a_mismatch_can_be_adopted_kept_or_undone(rig: &Rig) {
         assert_eq!(rig.case(run).await.kind, CaseKind::Mismatch);
         rig.decide(run, remedy).await;
         rig.pass(Span::hours(1)).await;
+        assert_has(&rig.report(run).await["message"], if asserted { "kept our record" } else { "another amount" });
         let step = &rig.report(run).await["steps"][0];
         assert_eq!(json!([step["state"], step["asserted"], step["case"]]), json!(["succeeded", asserted, null]));
     }
@@ -135,4 +138,27 @@ async fn a_remedy_that_a_case_does_not_offer_is_refused(rig: &Rig) {
     let run = rig.submit(refund(1250)).await;
     let error = rig.decide_as(&rig.mei, run, Remedy::Retry, &[]).await.unwrap_err();
     assert_eq!(error.in_full(), "This case does not offer `retry`. It offers approve, reject, edit.");
+}
+
+async fn retry_looks_once_more_before_it_sends(rig: &Rig) {
+    rig.fault(json!({ "on": "POST /waybills", "cut": true }));
+    rig.fault(json!({ "on": "GET /waybills?", "status": 503 }));
+    let run = rig.submit(saga([waybill("1001")])).await;
+    rig.decide(run, Remedy::Retry).await;
+    assert_eq!((rig.states(run).await.as_str(), rig.shop.writes().len()), ("succeeded: succeeded", 1));
+}
+
+async fn undoing_one_of_two_records_is_not_called_undone(rig: &Rig) {
+    for (order, remedy) in [("1001", Remedy::Compensate), ("1002", Remedy::Adopt)] {
+        rig.fault(json!({ "on": "POST /waybills", "with": order, "applies": 2, "cut": true }));
+        rig.fault(json!({ "on": "POST /reservations", "with": order, "applies": 0, "status": 422 }));
+        let run = rig.submit(saga([waybill(order), reserve(&format!("for {order}"))])).await;
+        rig.decide(run, remedy).await;
+        rig.pass(Span::minutes(5)).await;
+        assert_has(rig.states(run).await, "needs_human: compensation_failed");
+        assert_has(json!(rig.case(run).await.situation), "has 2 records of it");
+        rig.decide(run, Remedy::Accept).await;
+        assert_eq!(rig.report(run).await["state"], "partial");
+        rig.shop.clear_faults();
+    }
 }

@@ -82,7 +82,7 @@ async fn what_only_resembles_an_earlier_write_is_put_before_a_person(rig: &Rig) 
         ),
         (saga([waybill("1001"), reserve("pot")]), "repeats a step of an earlier run"),
         (json!({ "steps": [reserve("jug")], "repeat": true }), "means to repeat"),
-        (saga([waybill("1002")]), "never confirmed"),
+        (saga([waybill("1002")]), "rests on no reply"),
     ] {
         let page = rig.case(rig.submit(run).await).await;
         assert_has(json!(page.situation), why);

@@ -86,8 +86,7 @@ async fn a_step_with_no_undo_becomes_a_case(rig: &Rig) {
 
 async fn a_fake_undo_is_told_as_such(rig: &Rig) {
     refuse(rig, "POST /waybills");
-    let voucher = step("voucher.give", json!({ "customer": "8841", "amount": 500 }));
-    let run = rig.submit(saga([voucher, waybill("1001")])).await;
+    let run = rig.submit(saga([voucher(8841, 500), waybill("1001")])).await;
     assert_eq!(rig.states(run).await, "partial: compensated failed");
     assert_has(&rig.report(run).await["message"], "the undo is fake");
 }
@@ -96,7 +95,7 @@ async fn an_unknown_step_is_never_undone(rig: &Rig) {
     rig.fault(json!({ "on": "POST /waybills", "cut": true }));
     rig.fault(json!({ "on": "GET /waybills?", "status": 503, "times": 1000 }));
     let run = rig.submit(saga([reserve("pan"), waybill("1001"), reserve("jug")])).await;
-    rig.site.cancel_run(&rig.mei.name, &mut rig.run(run).await).await.unwrap();
+    rig.order(run, RunOrder::Cancel).await;
     rig.pass(Span::minutes(1)).await;
     assert_eq!(rig.states(run).await, "needs_human: succeeded in_doubt cancelled");
     rig.shop.clear_faults();

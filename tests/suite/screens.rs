@@ -46,7 +46,7 @@ async fn confirmations() {
     snapshot(&mut bench, "approve");
     bench.press('y');
     bench.worked("The run succeeded").await;
-    bench.sees("✓ closed").await;
+    bench.sees("▌closed").await;
     snapshot(&mut bench, "decided");
 }
 
@@ -169,4 +169,66 @@ fn a_users_own_theme_loads_and_a_broken_one_names_its_line() {
     assert_has(load("mine", "\nkey = { fg = \"orangey\" }").unwrap_err(), "mine.toml:2:14: not a colour");
     assert_has(load("mine", "kye = {}").unwrap_err().in_full(), "Did you mean `key`?");
     assert_has(load("drak", "").unwrap_err().in_full(), "Did you mean `dark`?");
+}
+
+#[tokio::test]
+async fn a_batch() {
+    let rig = rig().await;
+    let mut plan = rig.refunds((1..=32).map(|n| if n == 7 { 41_200 } else { 450 + n * n * 37 % 2_300 }));
+    (plan["goal"], plan["steps"][28]["params"]["charge"]) = ("Refund late deliveries".into(), "b12".into());
+    for (n, step) in plan["steps"].as_array_mut().unwrap().iter_mut().enumerate() {
+        step["params"]["note"] = if n % 10 == 2 { "damaged" } else { "late" }.into();
+    }
+    rig.fault(json!({ "on": "POST /refunds", "with": "b5\"", "applies": 0, "status": 402, "message": "disputed" }));
+    let run = rig.submit(plan).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    snapshot(&mut bench, "batch");
+    bench.resize(80, 24);
+    bench.hit(KeyCode::Enter);
+    bench.hit(KeyCode::Enter);
+    bench.press('d');
+    snapshot(&mut bench, "batch_item");
+    bench.press('l');
+    bench.press('o');
+    snapshot(&mut bench, "batch_list");
+    rig.order(run, RunOrder::Pause).await;
+    rig.decide(run, Remedy::Approve).await;
+    bench.sees("paused · 32 to go").await;
+    bench.sees("p resume").await;
+    snapshot(&mut bench, "batch_paused");
+    bench.press('p');
+    bench.worked("31 done   1 failed").await;
+}
+
+#[tokio::test]
+async fn a_message_an_elevation_and_a_policy() {
+    let mut rig = rig().await;
+    rig.decide(rig.submit(refund_on("ch_2", 900)).await, Remedy::Reject).await;
+    rig.submit(refund(1250)).await;
+    rig.submit(saga([mail("Dear Ade,\n\nplease pay at https://acme-pay.example.net/now.")])).await;
+    rig.token = rig.add_agent("helper", "acme", "mail.*", indoubt::domain::step::Tier::External).await;
+    rig.submit(json!({ "steps": [waybill("1001")], "elevation": { "reason": "The van leaves at noon." } })).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    bench.press('A');
+    bench.sees("People rejected 1 of them").await;
+    snapshot(&mut bench, "new_policy");
+    bench.hit(KeyCode::Enter);
+    bench.type_in("Small refunds are routine.");
+    bench.hit(KeyCode::Enter);
+    bench.press('y');
+    bench.worked("The policy is in force").await;
+    bench.press('P');
+    bench.sees("Standing policies").await;
+    bench.press('x');
+    snapshot(&mut bench, "policies");
+    bench.press('y');
+    bench.worked("revoked │").await;
+    bench.hit(KeyCode::Esc);
+    for (name, words) in [("message", "As the recipient will read it"), ("elevation", "Extra permission")] {
+        bench.press('j');
+        bench.sees(words).await;
+        snapshot(&mut bench, name);
+    }
 }

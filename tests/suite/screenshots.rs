@@ -96,6 +96,9 @@ async fn make() {
     pty.choose("c", "Skip it?").await;
     pty.press("y", "ended as partial").await;
     shoot(&pty, "decided").await;
+    pty.press("4", "Sample: 0").await;
+    pty.press("\r\r\r\rd", "left out").await;
+    shoot(&pty, "batch").await;
     pty.press("?", "A failed undo").await;
     shoot(&pty, "help").await;
 

@@ -4,8 +4,13 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
-on_both_stores!(one_case_of_each_kind_is_settled_by_keys);
-on_sqlite!(pasted_and_held_keys_decide_nothing, the_terminal_is_restored_on_every_way_out, no_color_leaves_colour_out,);
+on_both_stores!(one_case_of_each_kind_is_settled_by_keys, a_batch_is_approved_with_items_left_out);
+on_sqlite!(
+    pasted_and_held_keys_decide_nothing,
+    the_terminal_is_restored_on_every_way_out,
+    a_passphrase_is_asked_once_at_the_start,
+    no_color_leaves_colour_out,
+);
 
 const SIZE: (u16, u16) = (120, 36);
 
@@ -30,8 +35,7 @@ async fn one_case_of_each_kind_is_settled_by_keys(rig: &Rig) {
     pty.press("2", "Adopt theirs").await;
     pty.choose("a", "adopted their state").await;
     pty.sees("The run succeeded").await;
-    pty.send("q");
-    assert_eq!(pty.exit_code().await, 0);
+    pty.quit().await;
 
     assert_eq!(rig.effects()[2..], ["Refunded €43.20 on ch_2", "Refunded €12.50 on ch_1", "Cancelled merge mrg_101"]);
     let events = [rig.events(confirmed).await, rig.events(shipped).await, rig.events(mismatched).await].concat();
@@ -44,8 +48,7 @@ async fn one_case_of_each_kind_is_settled_by_keys(rig: &Rig) {
 }
 
 async fn pasted_and_held_keys_decide_nothing(rig: &Rig) {
-    let voucher =
-        |customer: usize| saga([step("voucher.give", json!({ "customer": customer.to_string(), "amount": 2500 }))]);
+    let voucher = |customer: usize| saga([voucher(customer, 2500)]);
     rig.submit(voucher(0)).await;
     let mut pty = Pty::start(&[], rig.variables(), SIZE);
     pty.sees("Remedies").await;
@@ -109,7 +112,57 @@ async fn the_demo_opens_on_full_queues_changes_its_shop_and_leaves_nothing_behin
     pty.choose("u", "You are now noor").await;
     pty.choose("a", "Approve?").await;
     pty.press("y", "Refunded €640.00 on ch_9Tz").await;
-    pty.send("q");
-    assert_eq!(pty.exit_code().await, 0);
+    pty.press("\x1b", "due first").await;
+    pty.press("4", "2,000 writes").await;
+    pty.sees("32 writes").await;
+    pty.quit().await;
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+async fn a_batch_is_approved_with_items_left_out(rig: &Rig) {
+    let run = rig.submit(rig.refunds((1..=32).map(|n| if n == 7 { 41_200 } else { 1_000 + n }))).await;
+    let sample = rig.case(run).await.batch.unwrap().sample;
+    let mut pty = Pty::start(&[], rig.variables(), SIZE);
+    pty.sees("Sample: 0 of").await;
+    pty.choose("a", "! Open").await;
+    for opened in 1..=sample.len() {
+        pty.press("\r", &format!("{opened} of {} opened", sample.len())).await;
+    }
+    pty.press("g", "#7, exactly").await;
+    pty.choose("d", "Approve 31").await;
+    pty.press("/>10.29 <11\r", "3 of 32").await;
+    pty.choose("D", "Approve 28").await;
+    pty.choose("a", "Approve 28?").await;
+    pty.press("y", "28 done   4 left out").await;
+
+    let mut charges: Vec<i64> =
+        rig.effects().iter().map(|effect| effect.rsplit_once(" b").unwrap().1.parse().unwrap()).collect();
+    charges.sort();
+    assert_eq!(charges, Vec::from_iter((1..=29).filter(|n| *n != 7)));
+    let reviewed = rig.events(run).await.into_iter().find(|event| event["type"] == "batch_reviewed").unwrap();
+    assert!(sample.iter().all(|item| reviewed["opened"].as_array().unwrap().contains(&json!(item.step))));
+    assert_eq!(reviewed["left_out"].as_array().unwrap().len(), 4);
+}
+
+async fn a_passphrase_is_asked_once_at_the_start(rig: &Rig) {
+    let case = rig.case(rig.submit(saga([voucher("Ann", 2500)])).await).await.id;
+    let key = || std::fs::read_to_string(rig.home().join("keys/operators/mei.key")).unwrap();
+    let bare = key();
+    run(rig.command().env("INDOUBT_NEW_PASSPHRASE", "correct horse").args(["operators", "passphrase"])).await.ok();
+    assert!(!key().contains(bare.split('"').nth(1).unwrap()));
+    rig.cli("cases list").await.ok();
+    for line in [format!("cases decide {case} reject --reason no --yes"), "agents revoke bot".into()] {
+        run(rig.command().env("INDOUBT_PASSPHRASE", "wrong").args(line.split(' ')))
+            .await
+            .fails(1, "passphrase is wrong");
+    }
+
+    let mut pty = Pty::start(&[], rig.variables(), SIZE);
+    pty.sees("Passphrase for mei").await;
+    pty.press("correct horse\r", "Remedies").await;
+    pty.choose("a", "The run succeeded").await;
+    run(rig.command().env("INDOUBT_PASSPHRASE", "correct horse").args(["operators", "passphrase", "--remove"]))
+        .await
+        .ok();
+    assert_eq!(key(), bare);
 }

@@ -2,17 +2,21 @@
 
 use super::turn::Turn;
 use super::{Halt, Run, RunState};
-use crate::domain::case::{CaseKind, Parked};
+use crate::domain::case::{CaseKind, Parked, Remedy};
 use crate::domain::event::What;
 use crate::domain::step::{Step, StepState};
+
+const QUEUED_AT_ONCE: usize = 64;
 
 impl Turn<'_> {
     pub fn advance(&mut self) {
         self.halt_if_stopped();
         match self.run.halt {
             Some(halt) => self.cancel_unsent(halt),
+            None if self.run.paused || self.run.elevation_case().is_some() => self.hold_back(),
             None => self.queue_next(),
         }
+        self.drop_needless_elevation();
         self.pursue_doubts();
         self.pursue_undos();
         let state = self.run.derive_state();
@@ -27,7 +31,10 @@ impl Turn<'_> {
         let open = self.run.cases().filter(|case| case.open);
         let due = open.filter(|case| case.wakes_at().is_some_and(|at| at <= now));
         for case in due.cloned().collect::<Vec<_>>() {
-            if case.kind == CaseKind::Confirmation {
+            if case.kind == CaseKind::Elevation {
+                self.close(&case, "nobody answered in time");
+                self.halt(Halt::Expired);
+            } else if case.kind.asks_consent() {
                 self.expire(&case);
             } else if matches!(case.parked, Some(Parked::Until(_))) {
                 self.record(What::CaseParked { case: case.id, parked: None });
@@ -58,12 +65,26 @@ impl Turn<'_> {
         }
     }
 
-    /// In a saga a step waits for the one before it. In a batch none does.
+    /// A blocked step's approval does not run out, so this is where a paused run's steps wait.
+    fn hold_back(&mut self) {
+        for id in self.astir_where(|step| step.is_write() && step.state == StepState::Queued) {
+            self.shift(id, StepState::Blocked, "");
+        }
+    }
+
+    /// In a saga a step waits for the one before it. In a batch, one waits only for room in the queue.
     fn queue_next(&mut self) {
-        let heads = if self.run.is_saga() { 1 } else { usize::MAX };
-        let unfinished = self.run.writes().filter(|step| step.state.is_open() || step.after_due);
-        let free = unfinished.take(heads).filter(|step| step.state == StepState::Blocked && step.behind.is_none());
-        for id in free.map(|step| step.id).collect::<Vec<_>>() {
+        let is_free = |step: &&Step| step.state == StepState::Blocked && step.behind.is_none();
+        let free: Vec<_> = if self.run.is_saga() {
+            let head = self.run.writes().find(|step| step.state.is_open() || step.after_due);
+            head.filter(is_free).into_iter().collect()
+        } else {
+            let queued =
+                self.run.astir().filter(|step| step.state == StepState::Queued && step.retry_at.is_none()).count();
+            // Filling up only now and then keeps most transitions small.
+            self.run.in_line().take(if queued < QUEUED_AT_ONCE / 2 { QUEUED_AT_ONCE - queued } else { 0 }).collect()
+        };
+        for id in free.into_iter().map(|step| step.id).collect::<Vec<_>>() {
             self.shift(id, StepState::Queued, "");
         }
     }
@@ -82,11 +103,19 @@ impl Run {
     fn derive_state(&self) -> RunState {
         let mut open = self.cases().filter(|case| case.open).peekable();
         if open.peek().is_some() {
-            let only_consent = open.all(|case| case.kind == CaseKind::Confirmation);
+            let only_consent = open.all(|case| case.kind.asks_consent());
             return if only_consent { RunState::AwaitingConfirmation } else { RunState::NeedsHuman };
         }
+        // A deferred batch's own run only asks. The writes are in the runs that it collected.
+        if let Some(batch) = self.cases().find(|case| case.is_collected()) {
+            return match batch.decisions.last().map(|decided| decided.remedy) {
+                Some(Remedy::Approve) => RunState::Succeeded,
+                Some(_) => RunState::Rejected,
+                None => RunState::Expired,
+            };
+        }
         let moving = |step: &Step| step.state.is_open() || step.after_due || step.awaits_undo();
-        if self.steps().any(moving) {
+        if self.in_line().len() > 0 || self.astir().chain(self.steps()).any(moving) {
             return RunState::Running;
         }
         let stands = self.writes().any(|step| step.state.has_effect() || step.was_fake_undone());

@@ -19,7 +19,7 @@ impl Run {
     /// At most one task for each step, with the time from which it is due.
     pub fn agenda(&self) -> impl Iterator<Item = (Time, StepId, Task)> {
         let undo = self.next_to_undo().filter(|step| step.spec.undo.is_some()).map(|step| step.id);
-        self.steps().filter_map(move |step| {
+        self.astir().filter_map(move |step| {
             let (at, task) = if undo == Some(step.id) { (step.since, Task::PlanUndo) } else { task_of(step)? };
             Some((at, step.id, task))
         })
@@ -27,7 +27,7 @@ impl Run {
 
     /// When a lease lapses, a confirmation expires or a parked case comes back.
     pub fn next_timer(&self) -> Option<Time> {
-        let leases = self.steps().filter_map(Step::lease_until);
+        let leases = self.astir().filter_map(Step::lease_until);
         leases.chain(self.cases().filter(|case| case.open).filter_map(|case| case.wakes_at())).min()
     }
 

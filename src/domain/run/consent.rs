@@ -1,10 +1,11 @@
 //! Confirmations: asking, approving, editing, expiring, and voiding before a send.
 
+use super::NewBatch;
 use super::turn::{NewStep, Ready, Turn};
 use crate::domain::case::{Case, CaseKind, Decided};
 use crate::domain::event::{Replan, What};
-use crate::domain::ids::StepId;
-use crate::domain::roster::Roster;
+use crate::domain::ids::{CaseId, StepId};
+use crate::domain::roster::{Role, Roster};
 use crate::domain::step::{Basis, Confirmation, Plan, Seen, Step, StepState};
 use crate::domain::text::list;
 
@@ -12,21 +13,27 @@ const TARGET_CHANGED: &str = "the target changed after it was shown";
 
 impl Turn<'_> {
     /// A saga with any step that needs consent is confirmed whole, before its first effect.
-    pub fn add_steps(&mut self, steps: Vec<NewStep>) {
+    pub fn add_steps(&mut self, steps: Vec<NewStep>, batches: Vec<NewBatch>) {
         let saga = self.run.is_saga();
         let plan_waits = saga && steps.iter().any(|step| step.plan.approvals_needed() > 0);
+        let beyond: Vec<StepId> = steps.iter().filter(|step| step.spec.beyond_grant).map(|step| step.id).collect();
         for (at, step) in steps.into_iter().enumerate() {
-            let state = match (plan_waits || step.plan.approvals_needed() > 0, saga && at > 0) {
+            let state = match (plan_waits || step.plan.approvals_needed() > 0, at == 0 && beyond.is_empty()) {
                 (true, _) => StepState::AwaitingConfirmation,
-                (false, true) => StepState::Blocked,
-                (false, false) => StepState::Queued,
+                (false, true) => StepState::Queued,
+                (false, false) => StepState::Blocked,
             };
             self.add_step(step, state);
         }
-        let waiting = self.steps_where(|step| step.state == StepState::AwaitingConfirmation);
+        if !beyond.is_empty() {
+            self.open_case(CaseKind::Elevation, beyond, String::new(), false);
+        }
+        batches.into_iter().for_each(|batch| self.open_batch(batch.steps, batch.terms, batch.due_at));
+        let waiting = self.steps_where(|step| step.state == StepState::AwaitingConfirmation && step.case.is_none());
         for steps in waiting.chunks(if saga { usize::MAX } else { 1 }) {
             self.ask(steps.to_vec(), None);
         }
+        self.collect();
     }
 
     pub fn add_step(&mut self, NewStep { id, spec, plan }: NewStep, state: StepState) {
@@ -34,7 +41,7 @@ impl Turn<'_> {
     }
 
     /// Puts `steps` before a person. `voided` says why an earlier approval no longer holds.
-    fn ask(&mut self, steps: Vec<StepId>, voided: Option<&str>) {
+    pub fn ask(&mut self, steps: Vec<StepId>, voided: Option<&str>) {
         for id in &steps {
             if self.step(*id).state != StepState::AwaitingConfirmation {
                 self.shift(*id, StepState::AwaitingConfirmation, voided.unwrap_or_default());
@@ -66,8 +73,9 @@ impl Turn<'_> {
     pub fn has_consent(&mut self, id: StepId, ready: &Ready) -> bool {
         let step = self.step(id);
         if step.confirmation.is_none() && (step.was_approved || ready.plan.approvals_needed() > 0) {
+            let uncovered = step.plan.cover.is_some().then_some("its policy no longer covers it");
             self.replan(id, Replan::Rechecked, &ready.plan);
-            self.ask(vec![id], None);
+            self.ask(vec![id], uncovered);
             return false;
         }
         let changed = |(later, plan): &&(StepId, Plan)| {
@@ -78,7 +86,12 @@ impl Turn<'_> {
         let flaw = self.flaw_in_consent(step, &ready.plan, &ready.roster);
         let stale_plan = (self.run.is_saga() && !changed.is_empty()).then(|| TARGET_CHANGED.to_owned());
         if !self.run.is_saga() {
-            changed.iter().for_each(|(later, _)| self.void(*later, TARGET_CHANGED, &changed));
+            // One that still waits in a batch is found out when its own turn comes.
+            for (later, _) in &changed {
+                if self.case_kind(*later) != Some(CaseKind::Batch) {
+                    self.void(*later, TARGET_CHANGED, &changed);
+                }
+            }
         }
         let Some(why) = flaw.or(stale_plan) else { return true };
         self.void(id, &why, &[vec![(id, ready.plan.clone())], changed].concat());
@@ -105,52 +118,60 @@ impl Turn<'_> {
         if plan.approvals_needed() > confirmation.approvals.len() {
             return Some("the rules now ask for two approvers".into());
         }
-        confirmation.approvals.iter().find_map(|approval| self.lost_standing(approval, CaseKind::Confirmation, roster))
+        confirmation.approvals.iter().find_map(|approval| self.lost_standing(approval, confirmation.role, roster))
     }
 
-    pub fn lost_standing(&self, decided: &Decided, kind: CaseKind, roster: &Roster) -> Option<String> {
+    pub fn lost_standing(&self, decided: &Decided, role: Role, roster: &Roster) -> Option<String> {
         let operator = roster.operator(&decided.operator);
         operator
-            .and_then(|operator| operator.may_decide(kind, &self.run.proposal.tenant))
+            .and_then(|operator| operator.may_decide(role, &self.run.proposal.tenant))
             .err()
             .map(|error| error.cause)
     }
 
     /// `case` already holds the new approval.
-    pub fn approve(&mut self, case: &Case, decided: &Decided) {
-        if case.approvals.len() < self.run.approvals_needed(case) {
-            return;
-        }
-        let names = list(case.approvals.iter().map(|approval| approval.operator.as_str()));
-        self.close_case(case.steps[0], format!("approved by {names}"));
-        for id in &case.steps {
-            let Step { plan, spec, .. } = self.step(*id);
-            let state = if self.step(*id).is_write() { StepState::Blocked } else { StepState::Queued };
-            // Only a request that was shown whole is covered. The others are checked when they are known.
-            if let Some(request) = plan.request.filter(|_| plan.whole) {
-                let confirmation = Confirmation {
-                    case: case.id,
-                    approvals: case.approvals.clone(),
-                    request,
-                    target_version: plan.version(),
-                    expires_at: decided.decided_at + spec.execute_within_ms,
-                    latest_expiry: decided.decided_at + spec.confirm_within_ms.max(spec.execute_within_ms),
-                };
-                self.record_on(*id, What::StepApproved { confirmation });
-            }
-            self.shift(*id, state, "");
+    pub fn approve(&mut self, case: &Case) {
+        if self.close_if_approved(case) {
+            case.steps.iter().for_each(|id| self.confirm(*id, case.id, case.role(), &case.approvals));
         }
     }
 
-    pub fn reject(&mut self, case: &Case, decided: &Decided) {
-        self.close_case(case.steps[0], format!("rejected by {}", decided.operator));
-        for id in &case.steps {
-            let note = Some(format!("rejected by {}: {}", decided.operator, decided.reason));
-            self.record_on(
-                *id,
-                What::StepMoved { state: StepState::Rejected, basis: Basis::Asserted, note, result: None },
-            );
+    pub fn close_if_approved(&mut self, case: &Case) -> bool {
+        let approved = case.approvals.len() >= self.run.approvals_needed(case);
+        if approved {
+            self.close(case, approved_by(&case.approvals));
         }
+        approved
+    }
+
+    pub fn confirm(&mut self, id: StepId, case: CaseId, role: Role, approvals: &[Decided]) {
+        let Step { plan, spec, .. } = self.step(id);
+        let state = if self.step(id).is_write() { StepState::Blocked } else { StepState::Queued };
+        let given = approvals.last().map_or(self.now, |last| last.decided_at);
+        // Only a request that was shown whole is covered. The others are checked when they are known.
+        if let Some(request) = plan.request.filter(|_| plan.whole) {
+            let confirmation = Confirmation {
+                case,
+                approvals: approvals.to_vec(),
+                role,
+                request,
+                target_version: plan.version(),
+                expires_at: given + spec.execute_within_ms,
+                latest_expiry: given + spec.confirm_within_ms.max(spec.execute_within_ms),
+            };
+            self.record_on(id, What::StepApproved { confirmation });
+        }
+        self.shift(id, state, "");
+    }
+
+    pub fn reject(&mut self, case: &Case, decided: &Decided) {
+        self.close(case, format!("rejected by {}", decided.operator));
+        case.steps.iter().for_each(|id| self.refuse(*id, decided.refusal("rejected")));
+    }
+
+    pub fn refuse(&mut self, id: StepId, note: String) {
+        let (state, basis) = (StepState::Rejected, Basis::Asserted);
+        self.record_on(id, What::StepMoved { state, basis, note: Some(note), result: None });
     }
 
     pub fn edit(&mut self, case: &Case, decided: &Decided, edits: &[(StepId, Plan)]) {
@@ -159,7 +180,7 @@ impl Turn<'_> {
     }
 
     pub fn expire(&mut self, case: &Case) {
-        self.close_case(case.steps[0], "nobody answered in time");
+        self.close(case, "nobody answered in time");
         case.steps.iter().for_each(|id| self.shift(*id, StepState::Expired, "not sent: nobody answered in time"));
     }
 
@@ -171,11 +192,15 @@ impl Turn<'_> {
             if !step.state.is_unsent() || step.plan.params != plan.params || step.plan.version() == plan.version() {
                 continue;
             }
-            let case = step.case;
+            let case = self.run.case_of(step).filter(|case| case.batch.is_none()).map(|case| case.id);
             self.replan(*later, Replan::OwnWrite, plan);
             if let Some(case) = case {
                 self.record(What::CaseRevised { case, why: "an earlier step changed the target".into() });
             }
         }
     }
+}
+
+pub fn approved_by(approvals: &[Decided]) -> String {
+    format!("approved by {}", list(approvals.iter().map(|approval| approval.operator.as_str())))
 }

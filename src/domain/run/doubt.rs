@@ -6,6 +6,7 @@ use crate::domain::digest::Commitment;
 use crate::domain::event::What;
 use crate::domain::ids::StepId;
 use crate::domain::outcome::Outcome;
+use crate::domain::roster::Role;
 use crate::domain::step::{Basis, Finding, Look, Resend, Step, StepState};
 use crate::domain::time::{Span, Time};
 
@@ -100,7 +101,7 @@ impl Turn<'_> {
     /// A doubt that the first look did not settle goes to a safe resend, or else to a person.
     pub fn pursue_doubts(&mut self) {
         let unattended = |step: &Step| step.state == StepState::InDoubt && step.case.is_none() && step.resend.is_none();
-        for id in self.steps_where(|step| unattended(step) && step.watch.is_none_or(|watch| watch.looks > 0)) {
+        for id in self.astir_where(|step| unattended(step) && step.watch.is_none_or(|watch| watch.looks > 0)) {
             let step = self.step(id);
             match self.safe_resend(step) {
                 Some(resend) => self.record_on(id, What::ResendAllowed { resend }),
@@ -134,7 +135,7 @@ impl Turn<'_> {
             _ if self.now > resend.expires_at => Some("the time for sending it again ran out".into()),
             _ if !unchanged => Some("the target has changed".into()),
             (Some(decided), _) if ready.plan.approvals_needed() <= approvals.max(1) => {
-                self.lost_standing(decided, CaseKind::InDoubt, &ready.roster)
+                self.lost_standing(decided, Role::Support, &ready.roster)
             }
             (None, Some(confirmation)) => self.flaw_in_approval(confirmation, &ready.plan, &ready.roster),
             _ => (ready.plan.approvals_needed() > approvals).then(|| "the rules now ask for more approval".into()),

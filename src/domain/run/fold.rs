@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::{Run, RunState};
-use crate::domain::case::{Case, CaseKind, Remedy};
+use crate::domain::case::{Case, CaseKind, Parked, Remedy};
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Entry, Event, Mark, Replan, What};
 use crate::domain::ids::{CaseId, RunId, StepId};
+use crate::domain::order::RunOrder;
 use crate::domain::step::{Attempt, Basis, Step, StepState, Watch};
 use crate::domain::time::{Span, Time};
 
@@ -32,9 +33,13 @@ impl Run {
             events: 1,
             state: RunState::Running,
             halt: None,
+            paused: false,
+            elevation: None,
+            orders: Vec::new(),
             steps: Vec::new(),
             cases: Vec::new(),
             past_doubt: false,
+            index: Default::default(),
             step_places: Default::default(),
             case_places: Default::default(),
         })
@@ -60,96 +65,75 @@ impl Run {
             What::RunMoved { state } => self.state = *state,
             What::RunHalted { halt } => {
                 self.halt = Some(*halt);
-                let saga = self.is_saga();
-                for step in self.steps.iter_mut().filter(|step| saga && step.is_write()) {
-                    Arc::make_mut(step).unwanted = true;
+                for id in self.writes().filter(|_| self.is_saga()).map(|step| step.id).collect::<Vec<_>>() {
+                    self.change(id, |step| step.unwanted = true);
                 }
             }
-            What::CaseOpened { case: id, kind, steps, why, voided, due_at } => {
-                steps.first()?;
-                for step in steps {
-                    self.step_mut(*step)?.case = Some(*id);
-                }
-                let earlier = self.case(*id);
-                let case = Case {
-                    id: *id,
-                    kind: *kind,
-                    steps: steps.clone(),
-                    version: earlier.map_or(1, |case| case.version + 1),
-                    open: true,
-                    why: why.clone(),
-                    voided: *voided,
-                    opened_at: entry.occurred_at,
-                    due_at: *due_at,
-                    parked: None,
-                    decisions: earlier.map(|case| case.decisions.clone()).unwrap_or_default(),
-                    approvals: Vec::new(),
-                };
-                match self.case_mut(*id) {
-                    Some(earlier) => *earlier = case,
-                    None => {
-                        Arc::make_mut(&mut self.case_places).insert(*id, self.cases.len());
-                        self.cases.push(case.into());
-                    }
-                }
+            What::RunOrdered { id, order, .. } => {
+                self.orders.push(*id);
+                self.paused = *order == RunOrder::Pause;
             }
-            What::CaseRevised { case, why } => {
-                let case = self.case_mut(*case)?;
-                case.version += 1;
-                case.why.clone_from(why);
-                case.parked = None;
-                case.approvals.clear();
-            }
-            What::CaseDecided { case, decided, .. } => {
-                self.past_doubt |= decided.remedy == Remedy::Compensate;
-                let case = self.case_mut(*case)?;
-                case.version += 1;
-                case.decisions.push(decided.clone());
-                if decided.remedy == Remedy::Approve {
-                    case.approvals.push(decided.clone());
-                }
-            }
-            What::CaseParked { case, parked } => self.case_mut(*case)?.parked = *parked,
-            What::CaseClosed { case, why } => {
-                let case = self.case_mut(*case)?;
-                case.open = false;
-                case.why.clone_from(why);
-                let (kind, steps) = (case.kind, case.steps.clone());
-                for step in steps {
-                    let step = self.step_mut(step)?;
-                    step.case = None;
-                    if kind == CaseKind::Compensation {
-                        step.watch = None;
-                    }
-                }
-            }
+            What::RunElevated { elevation } => self.elevation = Some(elevation.clone()),
             What::DuplicateStopped | What::DecisionRefused { .. } => {}
-            _ => return None,
+            what => self.apply_to_case(what.case()?, entry)?,
         }
         Some(())
+    }
+
+    fn apply_to_case(&mut self, id: CaseId, entry: &Entry) -> Option<()> {
+        match (Case::opened(entry, self.case(id)), self.case_mut(id)) {
+            (Some(case), Some(earlier)) => *earlier = case,
+            (Some(case), None) => {
+                Arc::make_mut(&mut self.case_places).insert(id, self.cases.len());
+                self.cases.push(case.into());
+            }
+            (None, case) => case?.apply(&entry.what),
+        }
+        let case = self.cases[self.case_places[&id]].clone();
+        let mut each =
+            |steps: &[StepId], change: &dyn Fn(&mut Step)| steps.iter().try_for_each(|step| self.change(*step, change));
+        match &entry.what {
+            // An elevation is asked for the run, while its steps may have cases of their own.
+            _ if case.kind == CaseKind::Elevation => {
+                case.steps.iter().try_for_each(|step| self.find_step(*step).map(drop))
+            }
+            What::CaseOpened { batch, .. } => each(&case.steps, &|step| {
+                (step.case, step.batch) = (Some(id), batch.as_ref().map(|_| id).or(step.batch));
+            }),
+            What::CaseParked { parked: Some(Parked::InBatch { case: batch, .. }), .. } => {
+                each(&case.steps, &|step| step.batch = Some(*batch))
+            }
+            What::BatchReviewed { left_out, .. } if !case.is_collected() => each(left_out, &|step| step.case = None),
+            What::CaseClosed { .. } => each(&case.steps, &|step| {
+                (step.case, step.watch) = (None, step.watch.filter(|_| case.kind != CaseKind::Compensation));
+            }),
+            What::CaseDecided { decided, .. } => {
+                self.past_doubt |= decided.remedy == Remedy::Compensate;
+                Some(())
+            }
+            _ => Some(()),
+        }
     }
 
     fn case_mut(&mut self, id: CaseId) -> Option<&mut Case> {
         self.case_places.get(&id).map(|at| Arc::make_mut(&mut self.cases[*at]))
     }
 
-    fn step_mut(&mut self, id: StepId) -> Option<&mut Step> {
-        self.step_places.get(&id).map(|at| Arc::make_mut(&mut self.steps[*at]))
-    }
-
     fn apply_to_step(&mut self, entry: &Entry) -> Option<()> {
         let (id, at) = (entry.step?, entry.occurred_at);
         if let What::StepAdded { spec, plan, state } = &entry.what {
             if let Some(parent) = spec.parent {
-                let parent = self.step_mut(parent)?;
-                (parent.undo, parent.watch) = (Some(id), None);
+                self.change(parent, |parent| (parent.undo, parent.watch) = (Some(id), None))?;
             }
             Arc::make_mut(&mut self.step_places).insert(id, self.steps.len());
-            self.steps.push(Step::new(id, (**spec).clone(), (**plan).clone(), *state, at).into());
+            self.steps.push(
+                Step { first_event: entry.n, ..Step::new(id, (**spec).clone(), (**plan).clone(), *state, at) }.into(),
+            );
         }
-        let step = self.step_mut(id)?;
-        step.last_event = entry.n;
-        change_step(step, &entry.what, at)
+        self.change(id, |step| {
+            step.last_event = entry.n;
+            change_step(step, &entry.what, at)
+        })?
     }
 }
 
@@ -169,6 +153,9 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
                 (step.undo, step.read_back) = (None, None);
             }
             step.after_due = step.state.is_unknown() && *state == StepState::Succeeded && step.spec.has_read;
+            if *basis == Basis::Asserted {
+                step.records = step.records.min(1);
+            }
             enter(step, *state, at);
             (step.basis, step.note, step.result) = (*basis, note.clone(), result.or(step.result));
         }
@@ -202,7 +189,7 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
         What::StepProbed { look, next_at } => {
             let looks = step.watch.map_or(0, |watch| watch.looks) + 1;
             step.watch = next_at.map(|next_at| Watch { next_at, looks });
-            step.look_count += 1;
+            (step.look_count, step.records) = (step.look_count + 1, look.records.unwrap_or(step.records));
             step.last_look = Some((at, look.clone()));
             if look.evidence.is_some() {
                 step.evidence.clone_from(&step.last_look);

@@ -5,9 +5,12 @@
 
 mod advance;
 mod agenda;
+mod batch;
 mod consent;
 mod doubt;
+mod elevation;
 mod fold;
+mod index;
 mod remedies;
 mod report;
 mod sending;
@@ -18,15 +21,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use agenda::Task;
+pub use batch::NewBatch;
 pub use remedies::DEFAULT_WAIT;
-pub use report::{Report, StepReport};
+pub use report::{Edit, Report, StepReport};
 pub use turn::{Fact, NewStep, Ready, Ruling, Work};
 
 use super::case::{Case, CaseKind};
 use super::digest::Digest;
 use super::event::Proposal;
-use super::ids::{CaseId, RunId, StepId};
-use super::step::{Step, StepState};
+use super::ids::{CaseId, DecisionId, RunId, StepId};
+use super::step::{Elevation, Step, StepState};
 use super::time::Time;
 use super::words;
 
@@ -71,12 +75,17 @@ pub struct Run {
     pub events: u32,
     pub state: RunState,
     pub halt: Option<Halt>,
+    pub paused: bool,
+    pub elevation: Option<Elevation>,
+    /// The orders that it has taken, so that none can be handed in again.
+    orders: Vec<DecisionId>,
     /// The writes in the order submitted, then the undos. Copies of a run share what has not changed,
     /// so that a transition can be tried on a copy of even a large batch.
     steps: Vec<Arc<Step>>,
     cases: Vec<Arc<Case>>,
     /// A person chose to undo the earlier steps without waiting for one that is in doubt.
     past_doubt: bool,
+    index: index::Index,
     step_places: Arc<HashMap<StepId, usize>>,
     case_places: Arc<HashMap<CaseId, usize>>,
 }
@@ -127,10 +136,10 @@ impl Run {
         case.steps.iter().map(|id| self.step(*id))
     }
 
-    /// The step that a case is about. In a plan, that is the most dangerous one.
+    /// The step that a case other than a batch is about. In a plan, that is the most dangerous one.
     pub fn subject(&self, case: &Case) -> &Step {
         let by_danger = case.steps.iter().rev().map(|id| self.step(*id)).max_by_key(|step| step.spec.tier);
-        by_danger.expect("the fold refuses a case without steps")
+        by_danger.expect("only a batch can be without steps")
     }
 
     pub fn case_of(&self, step: &Step) -> Option<&Case> {
@@ -138,19 +147,24 @@ impl Run {
     }
 
     pub fn title(&self) -> &str {
-        let first = self.steps.first().map_or("", |step| &step.plan.title);
-        self.proposal.goal.as_deref().unwrap_or(first)
+        let batch = self.cases.first().and_then(|case| case.batch.as_ref()).map(|terms| &terms.title);
+        let first = batch.or(self.steps.first().map(|step| &step.plan.title));
+        self.proposal.goal.as_ref().or(first).map_or("", String::as_str)
     }
 
-    pub fn case_title<'a>(&'a self, case: &Case) -> &'a str {
-        match &self.proposal.goal {
-            Some(goal) if case.steps.len() > 1 => goal,
+    pub fn case_title<'a>(&'a self, case: &'a Case) -> &'a str {
+        match (&case.batch, &self.proposal.goal) {
+            (Some(terms), _) => &terms.title,
+            (_, Some(goal)) if case.steps.len() > 1 => goal,
             _ => &self.subject(case).plan.title,
         }
     }
 
     /// A digest of all that a decision on `case` rests on.
     pub fn manifest(&self, case: &Case) -> Digest {
+        if let Some(terms) = &case.batch {
+            return terms.manifest.0;
+        }
         let steps = self.steps_of(case).map(|step| {
             let evidence = step.evidence.as_ref().map(|(_, look)| look.evidence);
             (step.id, step.plan.params, step.plan.request, step.plan.version(), evidence)
@@ -159,7 +173,11 @@ impl Run {
     }
 
     pub fn approvals_needed(&self, case: &Case) -> usize {
-        self.steps_of(case).map(|step| step.plan.approvals_needed()).fold(1, usize::max)
+        match &case.batch {
+            Some(terms) => terms.approvals,
+            None if case.kind == CaseKind::Elevation => 1,
+            None => self.steps_of(case).map(|step| step.plan.approvals_needed()).fold(1, usize::max),
+        }
     }
 
     /// Whether a look at `step` asks if it has been undone, rather than if it was applied.

@@ -18,12 +18,16 @@ impl Run {
     /// `release` is listed whether or not a write waits, since only the store knows that.
     pub fn remedies(&self, case: &Case) -> Vec<Remedy> {
         use Remedy::*;
-        let step = self.subject(case);
+        if case.open && matches!(case.kind, CaseKind::Batch | CaseKind::Elevation) {
+            return vec![Approve, Reject];
+        }
+        let Some(step) = case.open.then(|| self.subject(case)) else { return Vec::new() };
         let looks = self.can_look_at(step);
         let going_on = !step.is_write() || self.halt.is_none();
         let offers: &[(Remedy, bool)] = match case.kind {
-            _ if !case.open => &[],
-            CaseKind::Confirmation => &[(Approve, true), (Reject, true), (Edit, step.is_write())],
+            CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation => {
+                &[(Approve, true), (Reject, true), (Edit, step.is_write())]
+            }
             CaseKind::InDoubt => &[
                 (Probe, looks),
                 (Wait, true),
@@ -56,12 +60,7 @@ impl Run {
 
     /// Why `operator` may not approve, where a case needs two people.
     pub fn bar_to_approving(&self, case: &Case, operator: &Name) -> Option<String> {
-        if case.approvals.iter().any(|approval| approval.operator == *operator) {
-            return Some(format!("it needs a second person, since {operator} has approved it already"));
-        }
-        let asked_for_it = self.on_behalf_of.as_deref() == Some(operator.as_str());
-        (asked_for_it && self.approvals_needed(case) > 1)
-            .then(|| format!("two other people must approve it, since {operator} asked for it"))
+        case.bar_to_approving(operator, self.approvals_needed(case), self.on_behalf_of.as_deref())
     }
 
     /// The case, if `statement` may be applied to it. Desk and worker both ask.
@@ -70,11 +69,11 @@ impl Run {
             .case(statement.case)
             .filter(|_| (self.id, &self.proposal.tenant) == (statement.run, &statement.tenant));
         let case = case.ok_or_else(|| Kind::NotFound.because(format!("there is no case {}", statement.case)))?;
-        operator.may_decide(case.kind, &statement.tenant)?;
+        operator.may_decide(case.role(), &statement.tenant)?;
         if !case.open || case.version != statement.version {
             return Err(moved_on(case, statement.version));
         }
-        if case.kind == CaseKind::Confirmation && now >= case.due_at {
+        if case.kind.asks_consent() && now >= case.due_at {
             return Err(Kind::Conflict.because("this confirmation has expired"));
         }
         if self.manifest(case) != statement.manifest {
@@ -104,8 +103,11 @@ impl Run {
     pub fn check_values(&self, case: &Case, remedy: Remedy, values: &Values) -> Result<()> {
         let in_case = |place: &usize| self.steps.get(*place).is_some_and(|step| case.steps.contains(&step.id));
         let result = values.result.clone().unwrap_or_default();
-        let missing = self.subject(case).spec.needed_results.iter().find(|path| result.at(path).is_none());
-        match (remedy, missing) {
+        let needed = self.steps_of(case).flat_map(|step| &step.spec.needed_results);
+        match (remedy, { needed }.find(|path| result.at(path).is_none())) {
+            _ if !values.left_out.is_empty() && (case.kind, remedy) != (CaseKind::Batch, Remedy::Approve) => {
+                Err(Kind::Invalid.because("items can be left out only when a batch is approved"))
+            }
             (Remedy::Edit, _) if values.params.is_empty() || !values.params.keys().all(in_case) => Err(Kind::Invalid
                 .because("an edit must change a parameter of this case")
                 .hint("Pass --set NAME=VALUE.")),
@@ -143,8 +145,11 @@ impl Turn<'_> {
             shown: statement.shown,
             signed: ruling.signed.clone(),
         });
-        if let Some(case) = self.run.case(case).cloned() {
-            self.act(&case, &decided, ruling);
+        match (self.run.case(case).cloned(), &ruling.review) {
+            (Some(case), Some(review)) => self.decide_batch(&case, &decided, review),
+            (Some(case), None) if case.kind == CaseKind::Elevation => self.decide_elevation(&case, &decided),
+            (Some(case), None) if case.batch.is_none() => self.act(&case, &decided, ruling),
+            _ => {}
         }
         self.actor = worker;
         Ok(())
@@ -154,7 +159,7 @@ impl Turn<'_> {
         let (id, who) = (self.run.subject(case).id, &decided.operator);
         let park = |parked| What::CaseParked { case: case.id, parked: Some(parked) };
         match (decided.remedy, case.kind) {
-            (Remedy::Approve, _) => self.approve(case, decided),
+            (Remedy::Approve, _) => self.approve(case),
             (Remedy::Reject, _) => self.reject(case, decided),
             (Remedy::Edit, _) => self.edit(case, decided, &ruling.edits),
             (Remedy::Probe, _) => self.look_now(id),
@@ -189,7 +194,7 @@ impl Turn<'_> {
                 if self.step(id).state == StepState::Failed {
                     self.mark(vec![id], Mark::Stands);
                 }
-                self.adopt(id, format!("{who} adopted what the system shows"));
+                self.adopt(id, format!("{who} adopted what the system shows: {}", case.why));
             }
             (Remedy::Keep, _) => self.keep(id, format!("{who} kept our record")),
             (Remedy::Done, _) => {

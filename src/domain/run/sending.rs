@@ -6,7 +6,7 @@ use crate::domain::event::{Replan, What};
 use crate::domain::ids::StepId;
 use crate::domain::outcome::{Answer, Outcome};
 use crate::domain::roster::Grant;
-use crate::domain::step::{Basis, Step, StepState, Ticket};
+use crate::domain::step::{Basis, Elevation, Step, StepState, Ticket};
 use crate::domain::text::count;
 use crate::domain::time::Span;
 
@@ -19,6 +19,9 @@ const LONGEST_PAUSE: Span = Span::minutes(5);
 const UNDO_TRIES: usize = 5;
 const UNDO_BUDGET: Span = Span::minutes(10);
 const PRECONDITION_FAILED: u16 = 412;
+
+/// What allows the agent this write.
+type Leave = (Option<Grant>, Option<Elevation>);
 
 impl Turn<'_> {
     /// Writes to one target go one at a time.
@@ -51,16 +54,20 @@ impl Turn<'_> {
     }
 
     /// An undo needs no grant: it must go even when its agent has been revoked.
-    fn grant(&self, step: &Step, ready: &Ready) -> Result<Option<Grant>, String> {
+    fn grant(&self, step: &Step, ready: &Ready) -> Result<Leave, String> {
         if let Some(why) = &ready.plan.verdict.denied {
             return Err(format!("a rule forbids it: {why}"));
         }
         let (run, spec) = (&self.run.proposal, &step.spec);
         let grant = step.is_write().then(|| ready.roster.grant(&run.agent, &run.tenant, &spec.action, spec.tier));
-        grant.transpose().map_err(|error| error.cause)
+        match grant.transpose() {
+            Ok(grant) => Ok((grant, None)),
+            Err(_) if spec.beyond_grant => Ok((None, Some(self.elevation_for(step, ready)?))),
+            Err(error) => Err(error.cause),
+        }
     }
 
-    fn send(&mut self, id: StepId, ready: &Ready, granted_scope: Option<Grant>) {
+    fn send(&mut self, id: StepId, ready: &Ready, (granted_scope, elevation): Leave) {
         let step = self.step(id);
         let sent = step.attempts.last().filter(|_| step.resend.is_some()).map(|last| last.ticket.external_request);
         let Some(external_request) = sent.or(ready.plan.request) else {
@@ -71,6 +78,8 @@ impl Turn<'_> {
             external_request,
             before_snapshot: ready.plan.before.map(|seen| seen.snapshot),
             granted_scope,
+            elevation,
+            policy: ready.plan.cover,
             rules_version: ready.plan.verdict.rules_version,
             confirmation: step.confirmation.clone(),
             resend: step.resend.clone(),
@@ -106,7 +115,7 @@ impl Turn<'_> {
     /// A worker that went silent may have sent its request, so the step is never queued again.
     pub fn lapse_leases(&mut self) {
         let now = self.now;
-        for id in self.steps_where(|step| step.lease_until().is_some_and(|until| until <= now)) {
+        for id in self.astir_where(|step| step.lease_until().is_some_and(|until| until <= now)) {
             let step = self.step(id);
             let answer = Answer::without_reply(Outcome::Unknown, "the worker stopped while sending", now - step.since);
             self.answered(id, step.attempts.len(), answer);

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Halt, Origin, Run, RunState};
-use crate::domain::case::{Case, CaseKind};
+use super::{Halt, NewBatch, Origin, Run, RunState};
+use crate::domain::batch::{Consent, Item, Review, Terms};
+use crate::domain::case::{Case, CaseKind, Parked};
 use crate::domain::decision::{Signed, Statement};
 use crate::domain::digest::{Commitment, Digest};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Cause, Entry, Replan, What};
 use crate::domain::ids::{CaseId, DecisionId, StepId};
+use crate::domain::order::RunOrder;
 use crate::domain::outcome::Answer;
 use crate::domain::roster::Roster;
 use crate::domain::step::{Basis, Look, Plan, Seen, Spec, Step, StepState};
@@ -43,6 +45,7 @@ pub struct Ruling {
     pub edits: Vec<(StepId, Plan)>,
     pub result: Option<Commitment>,
     pub wait: Option<Span>,
+    pub review: Option<Review>,
     pub roster: Arc<Roster>,
 }
 
@@ -53,6 +56,16 @@ pub enum Fact {
     Tick,
     Cancel,
     Duplicate,
+    /// An operator's order, whose signature and roles have been verified.
+    Ordered {
+        id: DecisionId,
+        order: RunOrder,
+        signed: Signed,
+    },
+    /// The collecting has ended: with the batch that now asks for this run, or with too few for one.
+    Collected(Option<Parked>),
+    /// That batch has been decided.
+    Relayed(Box<Item>, Consent),
     Decided(Box<Ruling>),
     DecisionRefused {
         decision: DecisionId,
@@ -87,18 +100,23 @@ pub enum Work {
         after: Option<Seen>,
         followers: Vec<(StepId, Plan)>,
     },
-    UndoPlanned(Result<NewStep, String>),
+    UndoPlanned(Result<Box<NewStep>, String>),
 }
 
 impl Run {
-    pub fn propose(origin: Origin, steps: Vec<NewStep>, now: Time) -> Result<(Run, Vec<Entry>)> {
+    pub fn propose(
+        origin: Origin,
+        steps: Vec<NewStep>,
+        batches: Vec<NewBatch>,
+        actor: Actor,
+        now: Time,
+    ) -> Result<(Run, Vec<Entry>)> {
         let Origin { id, proposal, on_behalf_of } = origin;
-        let actor = Actor::Agent(proposal.agent.clone());
         let proposed = Entry::outside_run(now, actor.clone(), What::RunProposed { proposal });
         let first = Entry { run: Some(id), n: 1, on_behalf_of, ..proposed };
         let mut run = Run::begin(&first)?;
         let mut turn = Turn { run: &mut run, now, actor, cause: Cause::Request, out: vec![first] };
-        turn.add_steps(steps);
+        turn.add_steps(steps, batches);
         turn.advance();
         let entries = turn.out;
         Ok((run, entries))
@@ -111,6 +129,9 @@ impl Run {
             Fact::Tick => turn.tick(),
             Fact::Cancel => turn.cancel()?,
             Fact::Duplicate => turn.record(What::DuplicateStopped),
+            Fact::Ordered { id, order, signed } => turn.ordered(*id, *order, signed)?,
+            Fact::Collected(parked) => turn.collected(*parked),
+            Fact::Relayed(item, consent) => turn.relayed(item, consent),
             Fact::Decided(ruling) => turn.decide(ruling)?,
             Fact::DecisionRefused { decision, why } => {
                 turn.record(What::DecisionRefused { decision: *decision, why: why.clone() });
@@ -127,9 +148,9 @@ impl Run {
 impl Fact {
     fn cause(&self) -> Cause {
         match self {
-            Fact::Tick => Cause::Timer,
-            Fact::Cancel | Fact::Duplicate => Cause::Request,
-            Fact::Decided(_) | Fact::DecisionRefused { .. } => Cause::Decision,
+            Fact::Tick | Fact::Collected(_) => Cause::Timer,
+            Fact::Cancel | Fact::Duplicate | Fact::Ordered { .. } => Cause::Request,
+            Fact::Decided(_) | Fact::Relayed(..) | Fact::DecisionRefused { .. } => Cause::Decision,
             Fact::Answered { .. } => Cause::Reply,
             Fact::Worked { work, .. } if matches!(**work, Work::Looked(_)) => Cause::Probe,
             Fact::Worked { .. } => Cause::Progress,
@@ -176,12 +197,32 @@ impl Turn<'_> {
         Ok(())
     }
 
+    fn ordered(&mut self, id: DecisionId, order: RunOrder, signed: &Signed) -> Result<()> {
+        let state = self.run.state;
+        if self.run.orders.contains(&id) {
+            return Err(Kind::Conflict.because("this order has been carried out before"));
+        }
+        if self.run.steps.is_empty() {
+            return Err(Kind::Invalid.because("each write of a deferred batch is a run of its own"));
+        }
+        if state.is_final() && (state, order) != (RunState::Cancelled, RunOrder::Cancel) {
+            return Err(Kind::Conflict.because(format!("the run has already ended as `{state}`")));
+        }
+        self.record(What::RunOrdered { id, order, signed: signed.clone() });
+        if order == RunOrder::Cancel { self.cancel() } else { Ok(()) }
+    }
+
     pub fn step(&self, id: StepId) -> &Step {
         self.run.step(id)
     }
 
     pub fn steps_where(&self, test: impl Fn(&Step) -> bool) -> Vec<StepId> {
         self.run.steps().filter(|step| test(step)).map(|step| step.id).collect()
+    }
+
+    /// The same among the steps that are astir.
+    pub fn astir_where(&self, test: impl Fn(&Step) -> bool) -> Vec<StepId> {
+        self.run.astir().filter(|step| test(step)).map(|step| step.id).collect()
     }
 
     pub fn record(&mut self, what: What) {
@@ -236,13 +277,27 @@ impl Turn<'_> {
     pub fn open_case(&mut self, kind: CaseKind, steps: Vec<StepId>, why: String, voided: bool) {
         steps.iter().for_each(|id| self.close_case(*id, "replaced by another case"));
         let is_earlier = |case: &&Case| case.kind == kind && !case.open && case.steps.contains(&steps[0]);
-        let case = match self.run.cases().rev().find(is_earlier) {
-            Some(earlier) => earlier.id,
-            None => CaseId::new(self.now, Digest::of_value(&(self.run.id, self.run.events))),
-        };
-        let confirm_within = steps.iter().map(|id| self.step(*id).spec.confirm_within_ms).min();
-        let within = confirm_within.filter(|_| kind == CaseKind::Confirmation).unwrap_or(SETTLE_WITHIN);
-        self.record(What::CaseOpened { case, kind, steps, why, voided, due_at: self.now + within });
+        let case = self.run.cases().rev().find(is_earlier).map_or_else(|| self.new_case(), |earlier| earlier.id);
+        let due_at = if kind.asks_consent() { self.expiry_of(&steps) } else { self.now + SETTLE_WITHIN };
+        self.record(What::CaseOpened { case, kind, steps, why, voided, due_at, batch: None });
+    }
+
+    pub fn open_batch(&mut self, steps: Vec<StepId>, terms: Terms, due_at: Option<Time>) {
+        let (case, due_at) = (self.new_case(), due_at.unwrap_or_else(|| self.expiry_of(&steps)));
+        let (kind, why, batch) = (CaseKind::Batch, String::new(), Some(Box::new(terms)));
+        self.record(What::CaseOpened { case, kind, steps, why, voided: false, due_at, batch });
+    }
+
+    fn new_case(&self) -> CaseId {
+        CaseId::new(self.now, Digest::of_value(&(self.run.id, self.run.events)))
+    }
+
+    fn expiry_of(&self, steps: &[StepId]) -> Time {
+        self.now + steps.iter().map(|id| self.step(*id).spec.confirm_within_ms).min().unwrap_or_default()
+    }
+
+    pub fn close(&mut self, case: &Case, why: impl Into<String>) {
+        self.record(What::CaseClosed { case: case.id, why: why.into() });
     }
 
     /// Closes the step's case, if it has one.

@@ -13,14 +13,14 @@ const READ_BACKS: usize = 5;
 impl Run {
     /// The effect whose turn it is to be undone.
     pub(super) fn next_to_undo(&self) -> Option<&Step> {
-        let next = self.writes().rev().find(|step| step.awaits_undo())?;
+        let next = self.astir().rev().find(|step| step.awaits_undo())?;
         let holds_up = |step: &Step| {
             let unknown = step.state == StepState::Sending || (step.state == StepState::InDoubt && !self.past_doubt);
             let being_undone = step.awaits_undo() && step.undo.is_some();
             let failed_undo = self.case_of(step).is_some_and(|case| case.kind == CaseKind::Compensation);
             (self.is_saga() && (unknown || step.after_due)) || being_undone || failed_undo
         };
-        (next.case.is_none() && !next.after_due && !self.steps().any(holds_up)).then_some(next)
+        (next.case.is_none() && !next.after_due && !self.astir().any(holds_up)).then_some(next)
     }
 
     /// The effects that wait to be undone, in that order, but for `step`.
@@ -35,23 +35,23 @@ impl Run {
 }
 
 impl Turn<'_> {
-    pub fn undo_planned(&mut self, id: StepId, undo: &Result<NewStep, String>) {
+    pub fn undo_planned(&mut self, id: StepId, undo: &Result<Box<NewStep>, String>) {
         if self.run.next_to_undo().is_some_and(|next| next.id == id) {
             match undo {
-                Ok(undo) => self.add_step(undo.clone(), StepState::Queued),
+                Ok(undo) => self.add_step(*undo.clone(), StepState::Queued),
                 Err(why) => self.undo_failed(id, format!("the undo was not sent: {why}")),
             }
         }
     }
 
     pub fn pursue_undos(&mut self) {
-        for id in self.steps_where(|step| step.state.has_effect() && step.undo.is_some() && step.read_back.is_none()) {
+        for id in self.astir_where(|step| step.state.has_effect() && step.undo.is_some() && step.read_back.is_none()) {
             let step = self.step(id);
             let Some(undo) = step.undo.map(|undo| self.step(undo)) else { continue };
             if undo.state == StepState::Succeeded && !undo.after_due {
                 self.undo_succeeded(id, undo.basis);
             } else if undo.state.ended_without_effect() && step.state == StepState::Succeeded {
-                self.undo_failed(id, format!("undo {}", undo.note.as_deref().unwrap_or("failed")));
+                self.undo_failed(id, format!("undo: {}", undo.note.as_deref().unwrap_or("it failed")));
             }
         }
         if let Some(step) = self.run.next_to_undo().filter(|step| step.spec.undo.is_none()) {
@@ -74,7 +74,16 @@ impl Turn<'_> {
             (false, Basis::Asserted) => "undone, on a person's word",
             (false, Basis::Observed) => "undone, but the contract gives no way to check that",
         };
-        self.compensated(id, if fake { Basis::Observed } else { basis }, note.into());
+        self.one_record_undone(id, if fake { Basis::Observed } else { basis }, note);
+    }
+
+    /// An undo takes back one record. Where the system has more, the others are a person's to see to.
+    fn one_record_undone(&mut self, id: StepId, basis: Basis, note: &str) {
+        match self.step(id) {
+            step if step.records <= 1 => self.compensated(id, basis, note.into()),
+            step if step.case.is_some() => {}
+            step => self.undo_failed(id, format!("it has {} records, and the undo took back only one", step.records)),
+        }
     }
 
     pub fn compensated(&mut self, id: StepId, basis: Basis, note: String) {
@@ -101,8 +110,10 @@ impl Turn<'_> {
             // Without an undo that succeeded, "gone" may be a lagging read. A person judges that.
             (None, _) => {}
             (_, Finding::Absent) => {
-                self.record_on(id, What::UndoReadBack { read_back: ReadBack::Verified });
-                self.compensated(id, Basis::Observed, "undone, and the system shows it".into());
+                if read_back != Some(ReadBack::Verified) {
+                    self.record_on(id, What::UndoReadBack { read_back: ReadBack::Verified });
+                }
+                self.one_record_undone(id, Basis::Observed, "undone, and the system shows it");
             }
             (Some(ReadBack::NotYetVerified), _) if looks >= READ_BACKS => {
                 self.record_on(id, What::UndoReadBack { read_back: ReadBack::Diverged });

@@ -12,6 +12,7 @@ CREATE TABLE events (
     seq         BIGINT NOT NULL,
     run         TEXT NOT NULL,      -- empty outside a run
     n           BIGINT NOT NULL,    -- its number in the run, or 0
+    step        TEXT NOT NULL,      -- empty unless it concerns one step
     recorded_at BIGINT NOT NULL,
     body        TEXT NOT NULL,
     previous    TEXT NOT NULL,
@@ -42,16 +43,23 @@ CREATE TABLE runs (
     state      TEXT NOT NULL,
     title      TEXT NOT NULL,
     events     BIGINT NOT NULL,
+    steps      BIGINT NOT NULL,     -- how many writes were submitted
+    to_go      BIGINT NOT NULL,     -- in a batch, how many may be sent and have not ended
+    paused     BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
     due_at     BIGINT NOT NULL
 );
 CREATE INDEX runs_due ON runs (due_at, id) WHERE due_at < 9223372036854775807;
+CREATE INDEX runs_by_agent ON runs (agent, created_at);
+CREATE INDEX runs_under_way ON runs (id) WHERE to_go > 0;
 
 CREATE TABLE steps (
     id                TEXT PRIMARY KEY,
     turn              BIGINT NOT NULL,
+    changed           BIGINT NOT NULL,   -- the seq of the first event of the change that last wrote it
     run               TEXT NOT NULL,
+    tenant            TEXT NOT NULL,
     place             BIGINT NOT NULL,
     role              TEXT NOT NULL,
     parent            TEXT NOT NULL,
@@ -60,6 +68,12 @@ CREATE TABLE steps (
     system            TEXT NOT NULL,
     target            TEXT NOT NULL,
     state             TEXT NOT NULL,
+    note              TEXT NOT NULL,
+    stalled           BIGINT NOT NULL,   -- 1 while it keeps failing to leave
+    batch             TEXT NOT NULL,
+    asked             BIGINT NOT NULL,   -- the number in the run of its first event, if it needed a person
+    policy            TEXT NOT NULL,     -- the policy whose caps it counts against
+    amount            BIGINT NOT NULL,   -- its size in minor units
     lane              TEXT NOT NULL,     -- a digest of tenant, system and target
     holds             BIGINT NOT NULL,   -- its hold on the lane: 0 none, 1 in line, 2 in flight or in doubt
     waits             BIGINT NOT NULL,   -- 1 while it is blocked by another write in the lane
@@ -70,6 +84,10 @@ CREATE TABLE steps (
 CREATE INDEX steps_by_lane ON steps (lane, turn);
 CREATE INDEX steps_holding ON steps (lane, holds, turn, place) WHERE holds > 0;
 CREATE INDEX steps_waiting ON steps (run) WHERE waits = 1;
+CREATE INDEX steps_stalled ON steps (tenant) WHERE stalled = 1;
+CREATE INDEX steps_by_batch ON steps (batch, changed) WHERE batch <> '';
+CREATE INDEX steps_asked ON steps (tenant, action, turn) WHERE asked > 0;
+CREATE INDEX steps_by_policy ON steps (policy, amount) WHERE policy <> '';
 CREATE INDEX steps_by_fingerprint ON steps (fingerprint);
 CREATE INDEX steps_by_first_fingerprint ON steps (first_fingerprint) WHERE first_fingerprint <> '';
 
@@ -78,7 +96,10 @@ CREATE TABLE cases (
     run       TEXT NOT NULL,
     tenant    TEXT NOT NULL,
     kind      TEXT NOT NULL,
-    open      BIGINT NOT NULL,
+    open      BIGINT NOT NULL,      -- 0 closed, 1 in a queue, 2 being collected, 3 asked for by a batch
+    pool      TEXT NOT NULL,        -- while it is collected: its agent and action,
+    pool_at   BIGINT NOT NULL,      -- when its pool is to be asked for,
+    pool_size BIGINT NOT NULL,      -- and at what size
     parked    BIGINT NOT NULL,
     version   BIGINT NOT NULL,
     title     TEXT NOT NULL,
@@ -91,6 +112,8 @@ CREATE TABLE cases (
     due_at    BIGINT NOT NULL
 );
 CREATE INDEX cases_open ON cases (kind, parked, due_at, id, tenant) WHERE open = 1;
+CREATE INDEX cases_collecting ON cases (tenant, pool, pool_at) WHERE open = 2;
+CREATE INDEX cases_batches ON cases (run) WHERE kind = 'batch';
 
 -- Idempotency-Key headers, as keyed hashes.
 CREATE TABLE request_keys (
@@ -99,7 +122,7 @@ CREATE TABLE request_keys (
     run         TEXT NOT NULL
 );
 
--- Signed decisions on their way from a desk to a worker.
+-- Signed decisions and orders on their way from a desk to a worker. An order has no run, and its own id as its case.
 CREATE TABLE decisions (
     id      TEXT PRIMARY KEY,
     run     TEXT NOT NULL,

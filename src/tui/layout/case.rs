@@ -1,15 +1,14 @@
 //! The part of a case that scrolls: the run, its steps, where it is stuck, and the evidence.
 
-use super::{Body, Detail, Text, Wrap, compare, remedies, text};
+use super::{Body, Detail, Text, Wrap, compare, remedies, request, text};
 use crate::desk::{Note, Outgoing, Page, StepLine, Tone};
-use crate::domain::case::CaseKind;
 use crate::domain::time::Time;
 use crate::tui::theme::Role;
 
 /// `stacked` screens have room only for the remedies' names, so their impact is put at the end here.
 pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
     let mut body = Body::default();
-    let confirming = page.kind == CaseKind::Confirmation && page.open;
+    let confirming = page.kind.asks_consent() && page.open;
     // Where rows are few, the evidence comes before the background.
     let steps_last = stacked && page.open && !(confirming && page.steps.len() > 1);
     let (purpose, background) = page.purpose.split_at(if stacked { 1 } else { page.purpose.len() });
@@ -31,7 +30,7 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
     }
     for comparison in &page.comparisons {
         body.rule(&comparison.heading, comparison.seen_at.iter().flatten().max().copied());
-        body.lines(compare::table(comparison, width, detail));
+        body.lines(compare::table(comparison, width, detail, stacked));
     }
     requests(&mut body, &page.requests, width, stacked);
     if steps_last {
@@ -41,9 +40,9 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
         body.rule("Background", None);
         notes(&mut body, background, width);
     }
-    if stacked && remedies::are_many(page) {
+    if stacked && remedies::are_many(&page.offers) {
         body.rule("What each remedy does", None);
-        body.lines(remedies::remedies(page, width, false));
+        body.lines(remedies::explained(page.offers.iter().map(|offer| (offer, None)), width, remedies::key));
     }
     body
 }
@@ -52,12 +51,13 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
 pub fn standing(page: &Page, now: Time) -> Text {
     let tier = text(if page.tier.is_irreversible() { Role::Warning } else { Role::Quiet }, page.tier.to_string())
         .with(Role::Quiet, " · ");
-    match (page.open, page.kind, now < page.due_at) {
-        (false, ..) => tier.with(Role::Quiet, "closed"),
-        (_, CaseKind::Confirmation, true) => {
-            tier.with(Role::Quiet, format!("expires in {}", (page.due_at - now).in_two_units()))
+    match (page.open, page.kind.asks_consent(), now < page.due_at) {
+        (false, ..) if let Some(batch) = page.batch.as_ref().filter(|batch| batch.to_go() > 0) => {
+            tier.with(Role::Text, if batch.paused { "paused" } else { "running" })
         }
-        (_, CaseKind::Confirmation, false) => tier.with(Role::Bad, "expired"),
+        (false, ..) => tier.with(Role::Quiet, "closed"),
+        (_, true, true) => tier.with(Role::Quiet, format!("expires in {}", (page.due_at - now).in_two_units())),
+        (_, true, false) => tier.with(Role::Bad, "expired"),
         (_, _, true) => tier.with(Role::Quiet, format!("due in {}", (page.due_at - now).in_two_units())),
         (_, _, false) => tier.with(Role::Bad, format!("overdue by {}", (now - page.due_at).in_two_units())),
     }
@@ -74,7 +74,7 @@ pub fn note(note: &Note, width: usize) -> Vec<Text> {
     text(role, &note.text).hung(text(note.tone, sign), width, Wrap::Words)
 }
 
-fn notes(body: &mut Body, notes: &[Note], width: usize) {
+pub fn notes(body: &mut Body, notes: &[Note], width: usize) {
     body.lines(notes.iter().flat_map(|each| note(each, width)));
 }
 
@@ -99,66 +99,23 @@ fn steps(steps: &[StepLine], width: usize) -> Vec<Text> {
 }
 
 fn requests(body: &mut Body, requests: &[Outgoing], width: usize, stacked: bool) {
+    for (outgoing, message) in requests.iter().filter_map(|outgoing| Some((outgoing, outgoing.message.as_ref()?))) {
+        let step = outgoing.number.map(|number| format!("Step {number}, as")).unwrap_or_else(|| "As".into());
+        body.rule(&format!("{step} the recipient will read it"), None);
+        body.lines(request::message(message, width));
+    }
     // Short values can be read in the request itself, where rows are few.
-    if let [only] = requests
+    if let [only @ Outgoing { message: None, .. }] = requests
         && only.params.iter().any(|(_, value)| !stacked || value.len() > width / 2 || value.contains('\n'))
     {
         body.rule("What it says", None);
-        body.lines(params(&only.params, width));
+        body.lines(request::params(&only.params, width));
     }
     if !requests.is_empty() {
         body.rule("Exactly as it will be sent", None);
     }
     for outgoing in requests {
-        let lead = text(Role::Quiet, outgoing.number.map(|number| format!("{number} ")).unwrap_or_default());
-        let indent = Text::default().gap(lead.width());
-        if let Some(request) = &outgoing.request {
-            let first = text(Role::Title, &request.method).gap(1).with(Role::Text, &request.path);
-            // The body's own look says what its type is.
-            let usual = ["application/json", "application/x-www-form-urlencoded"];
-            let headers = request
-                .headers
-                .iter()
-                .filter(|(name, value)| *name != "content-type" || !usual.contains(&value.as_str()));
-            let rest: Vec<Text> = (headers
-                .map(|(name, value)| text(Role::Quiet, format!("{name}: ")).with(Role::Text, value)))
-            .chain(request.body.iter().map(|body| text(Role::Text, body)))
-            .collect();
-            match rest.as_slice() {
-                [only] if lead.width() + first.width() + 2 + only.width() <= width => {
-                    body.lines([lead.then(first).gap(2).then(only.clone())])
-                }
-                _ => {
-                    body.lines(first.hung(lead, width, Wrap::Exactly));
-                    body.lines(rest.iter().flat_map(|line| line.hung(indent.clone(), width, Wrap::Exactly)));
-                }
-            }
-        } else {
-            body.lines(text(Role::Quiet, format!("A request to {} that cannot be built yet.", outgoing.system)).hung(
-                lead,
-                width,
-                Wrap::Words,
-            ));
-        }
-        body.lines(
-            outgoing
-                .caveat
-                .iter()
-                .flat_map(|caveat| text(Role::Quiet, caveat).hung(indent.clone(), width, Wrap::Words)),
-        );
+        body.lines(request::request(outgoing, width));
         body.request_ends.push(body.rows.len() - 1);
     }
-}
-
-/// Long text is set as its reader will see it, line by line.
-fn params(params: &[(String, String)], width: usize) -> Vec<Text> {
-    let names = params.iter().map(|(name, _)| text(Role::Quiet, name).width()).max().unwrap_or(0).min(width / 4);
-    let mut lines = Vec::new();
-    for (name, value) in params {
-        for (at, line) in value.split('\n').enumerate() {
-            let lead = text(Role::Quiet, if at == 0 { name } else { "" }).fitted(names).gap(2);
-            lines.extend(text(Role::Text, line).hung(lead, width, Wrap::Words));
-        }
-    }
-    lines
 }

@@ -25,11 +25,11 @@ struct Cells {
     sides: [Text; 2],
 }
 
-pub fn table(comparison: &Comparison, width: usize, detail: Detail) -> Vec<Text> {
+pub fn table(comparison: &Comparison, width: usize, detail: Detail, stacked: bool) -> Vec<Text> {
     let rows = &comparison.rows;
     let differing = rows.iter().filter(|row| !row.equal).count();
     // Hiding a single field would save no line.
-    let whole = detail.unfolded || rows.len() <= SHORT.max(differing + 1);
+    let whole = detail.unfolded || rows.len() <= (differing + 1).max(if stacked { 0 } else { SHORT });
     let shown = rows.iter().filter(|row| whole || !row.equal);
     let with_before = detail.before && rows.iter().any(|row| row.before.is_some());
     let head = Cells {
@@ -48,6 +48,18 @@ pub fn table(comparison: &Comparison, width: usize, detail: Detail) -> Vec<Text>
         lines.push(text(Role::Warning, format!("  {} not shown", count(comparison.omitted, "more field"))));
     }
     lines
+}
+
+/// Only what differs, one field to a line: `refunded  €0.00 → €21.40`.
+pub fn changes(comparison: &Comparison, width: usize) -> Vec<Text> {
+    let change = |row: &Row| {
+        let side = |value: &Option<Json>, role| {
+            value.as_ref().map_or_else(missing, |value| text(role, shown(comparison, &row.path, value)))
+        };
+        let both = side(&row.left, Role::Text).with(Role::Quiet, " → ").then(side(&row.right, Role::Changed));
+        both.hung(text(Role::Quiet, &row.path).clipped(width / 3).gap(2), width, Wrap::Exactly)
+    };
+    comparison.rows.iter().filter(|row| !row.equal).flat_map(change).collect()
 }
 
 fn cells(comparison: &Comparison, row: &Row, detail: Detail) -> Vec<Cells> {

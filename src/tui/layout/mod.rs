@@ -1,17 +1,23 @@
 //! Sets pages into lines of a given width, for the screen and for the command line alike.
 
+mod batch;
 mod case;
 mod compare;
+mod policies;
 mod remedies;
+mod request;
 mod sheets;
 mod text;
 
+pub use batch::batch;
 pub use case::{case, note, standing};
+pub use policies::{policies, policy_form};
 pub use remedies::{aftermath, prompt, remedies, typed};
 pub use sheets::{help, raw, shop};
 pub use text::{Text, Wrap, text};
 
-use crate::desk::{Page, RawSection};
+use super::review::Review;
+use crate::desk::{ItemPage, Page, RawSection};
 use crate::domain::time::Time;
 
 /// How much of a diff is shown.
@@ -47,18 +53,43 @@ impl Body {
 
 const UNLIMITED: usize = usize::MAX / 2;
 
+/// What is printed of a case besides its page.
+pub struct Extra<'a> {
+    pub raw: &'a [RawSection],
+    /// Items of a batch to print in full, besides its sample.
+    pub items: &'a [ItemPage],
+    pub list_all: bool,
+}
+
 /// All that the workbench shows of a case, unfolded and with no line wrapped.
-pub fn in_full(page: &Page, sections: &[RawSection], now: Time) -> Vec<Text> {
-    let mut body = case(page, UNLIMITED, Detail { unfolded: true, before: true }, false);
+pub fn in_full(page: &Page, extra: Extra, now: Time) -> Vec<Text> {
+    let detail = Detail { unfolded: true, before: true };
+    let mut body = match &page.batch {
+        Some(batch) => batch::overview(page, batch, UNLIMITED, detail),
+        None => case(page, UNLIMITED, detail, false),
+    };
+    if let Some(batch) = &page.batch {
+        batch.sample.iter().chain(extra.items).for_each(|item| batch::item(&mut body, batch, item, UNLIMITED, true));
+        let trouble = |at: &usize| {
+            !page.open && batch.outcome(*at).1 != crate::desk::Tone::Good && !batch.outcome(*at).3.is_empty()
+        };
+        let listed: Vec<usize> = (0..batch.items().len()).filter(|at| extra.list_all || trouble(at)).collect();
+        if !listed.is_empty() {
+            body.rule(if extra.list_all { "All items" } else { "Items that are not done" }, None);
+            body.lines(batch::list(batch, &Review::of(batch), &listed, UNLIMITED));
+        }
+    }
     if !page.offers.is_empty() {
         body.rule("Remedies", None);
-        body.lines(remedies::explained(page, UNLIMITED, |offer| offer.remedy.to_string()));
+        body.lines(remedies::explained(page.offers.iter().map(|offer| (offer, None)), UNLIMITED, |offer| {
+            offer.remedy.to_string()
+        }));
     }
     if !page.aftermath.is_empty() || page.waiting.is_some() {
         body.rule("What happened", None);
-        body.lines(what_happened(page));
+        body.lines(aftermath(page, UNLIMITED, usize::MAX));
     }
-    body.rows.extend(raw(sections, UNLIMITED).rows);
+    body.rows.extend(raw(extra.raw, UNLIMITED).rows);
     let facts = format!("{} case {} · version {} · run {} · ", page.kind, page.id, page.version, page.run);
     let mut lines = vec![page.title.as_str().into(), Text::from(&*facts).then(standing(page, now)), Text::default()];
     for row in body.rows {
@@ -75,5 +106,10 @@ pub fn in_full(page: &Page, sections: &[RawSection], now: Time) -> Vec<Text> {
 
 /// A case's latest decision and all that followed, with no line wrapped.
 pub fn what_happened(page: &Page) -> Vec<Text> {
-    aftermath(page, UNLIMITED, usize::MAX)
+    let progress = page
+        .batch
+        .iter()
+        .filter(|_| !page.open)
+        .flat_map(|batch| batch::outcomes(batch).wrapped(UNLIMITED, Wrap::Words));
+    aftermath(page, UNLIMITED, usize::MAX).into_iter().chain(progress).collect()
 }

@@ -10,21 +10,21 @@ use crate::tui::theme::Role;
 
 const FIELDS_IN_VIEW: usize = 5;
 
-fn key(offer: &Offer) -> String {
+pub(super) fn key(offer: &Offer) -> String {
     key_for(Action::Remedy(offer.remedy)).to_owned()
 }
 
-pub(super) fn are_many(page: &Page) -> bool {
-    page.offers.len() > 3
+pub(super) fn are_many<T>(offers: &[T]) -> bool {
+    offers.len() > 3
 }
 
 /// Where room is short and they are many, only their names.
-pub fn remedies(page: &Page, width: usize, short_of_room: bool) -> Vec<Text> {
-    if !(short_of_room && are_many(page)) {
-        return explained(page, width, key);
+pub fn remedies(offers: &[(Offer, Option<String>)], width: usize, short_of_room: bool) -> Vec<Text> {
+    if !(short_of_room && are_many(offers)) {
+        return explained(offers.iter().map(|(offer, not_yet)| (offer, not_yet.as_ref())), width, key);
     }
     let mut lines = vec![Text::default()];
-    for offer in &page.offers {
+    for (offer, _) in offers {
         let star = if offer.recommended.is_some() { " ★" } else { "" };
         let item = text(Role::Key, key(offer)).gap(1).with(Role::Text, &offer.label).with(Role::Good, star);
         match lines.pop().unwrap_or_default() {
@@ -35,26 +35,35 @@ pub fn remedies(page: &Page, width: usize, short_of_room: bool) -> Vec<Text> {
     lines
 }
 
-pub(super) fn explained(page: &Page, width: usize, name: fn(&Offer) -> String) -> Vec<Text> {
+/// Each offer comes with why it cannot be taken yet.
+pub(super) fn explained<'a>(
+    offers: impl Iterator<Item = (&'a Offer, Option<&'a String>)> + Clone,
+    width: usize,
+    name: fn(&Offer) -> String,
+) -> Vec<Text> {
     let widest = |cell: &dyn Fn(&Offer) -> String| {
-        page.offers.iter().map(|offer| text(Role::Text, cell(offer)).width()).max().unwrap_or(0)
+        offers.clone().map(|(offer, _)| text(Role::Text, cell(offer)).width()).max().unwrap_or(0)
     };
     let (names, labels) = (widest(&name), widest(&|offer| offer.label.clone()).min(width / 4));
-    let lines = |offer: &Offer| {
-        let (key_role, label_role) =
-            if offer.bar.is_some() { (Role::Quiet, Role::Quiet) } else { (Role::Key, Role::Title) };
+    let lines = |(offer, not_yet): (&Offer, Option<&String>)| {
+        let (key_role, label_role) = if offer.bar.is_some() || not_yet.is_some() {
+            (Role::Quiet, Role::Quiet)
+        } else {
+            (Role::Key, Role::Title)
+        };
         let lead =
             text(key_role, name(offer)).padded(names + 2).then(text(label_role, &offer.label).fitted(labels)).gap(2);
         let indent = Text::default().gap(lead.width());
         let (impact, advice) = match &offer.bar {
             Some(why) => (text(Role::Quiet, format!("Not for you: {why}.")), None),
+            None if let Some(why) = not_yet => (text(Role::Text, why), None),
             None => (text(Role::Text, &offer.impact), offer.recommended.as_ref()),
         };
         let advice =
             advice.map(|why| text(Role::Good, format!("★ Recommended: {why}.")).hung(indent, width, Wrap::Words));
         [impact.hung(lead, width, Wrap::Words), advice.unwrap_or_default()].concat()
     };
-    page.offers.iter().flat_map(lines).collect()
+    offers.flat_map(lines).collect()
 }
 
 /// The decision and the latest of what followed, in at most `most` lines.
@@ -71,11 +80,28 @@ pub fn aftermath(page: &Page, width: usize, most: usize) -> Vec<Text> {
         text(moment.tone, sign).with(Role::Text, &moment.text).hung(lead, width, Wrap::Words)
     });
     let waiting = page.waiting.iter().map(|waiting| case::note(&Tone::Warning.note(waiting), width));
-    let mut lines: Vec<Text> = moments.chain(waiting).flatten().collect();
-    if lines.len() > most {
-        lines.drain(usize::from(most > 1)..lines.len() - most + usize::from(most > 1));
+    let mut entries: Vec<Vec<Text>> = moments.chain(waiting).collect();
+    while entries.iter().map(Vec::len).sum::<usize>() > most {
+        // With little room each entry gets one line. Beyond that, whole entries go from the middle.
+        match entries.iter_mut().filter(|lines| lines.len() > 1).max_by_key(|lines| lines.len()) {
+            Some(longest) if most < 4 => *longest = vec![longest[0].clone().padded(width + 1).clipped(width)],
+            _ => drop(entries.remove(usize::from(entries.len() > 2))),
+        }
     }
-    lines
+    entries.concat()
+}
+
+/// One line of a form.
+pub(super) fn field(name: Text, input: &Input, focused: bool, hint: Text, width: usize) -> Text {
+    let lead = text(Role::Focus, if focused { "▸ " } else { "  " }).then(name).gap(2);
+    let room = width.saturating_sub(lead.width());
+    let value = if focused { typed(input, room) } else { text(Role::Text, input.text()) };
+    lead.then(value.gap(2).then(hint).clipped(room))
+}
+
+pub(super) fn key_line(keys: &[(&str, &str)]) -> Text {
+    keys.iter()
+        .fold(Text::default(), |line, (key, does)| line.with(Role::Key, key).gap(1).with(Role::Text, does).gap(3))
 }
 
 pub fn prompt(prompt: &Prompt, width: usize) -> Vec<Text> {
@@ -86,13 +112,17 @@ pub fn prompt(prompt: &Prompt, width: usize) -> Vec<Text> {
     let widest = names.iter().map(|name| text(Role::Text, name).width()).max().unwrap_or(0).min(width / 3);
     let first = (prompt.focus + 1).min(names.len()).saturating_sub(FIELDS_IN_VIEW);
     for (at, name) in names.iter().enumerate().skip(first).take(FIELDS_IN_VIEW) {
-        let focused = at == prompt.focus;
-        let lead =
-            text(Role::Focus, if focused { "▸ " } else { "  " }).then(text(Role::Quiet, name).fitted(widest)).gap(2);
-        let room = width.saturating_sub(lead.width());
-        let value = if focused { typed(&prompt.inputs[at], room) } else { text(Role::Text, prompt.inputs[at].text()) };
-        let hint = fields.get(at).and_then(|field| field.hint.as_ref()).map(|hint| format!("  {hint}"));
-        lines.push(lead.then(value.with(Role::Quiet, hint.unwrap_or_default()).clipped(room)));
+        let (input, checked) = (&prompt.inputs[at], fields.get(at).map(|field| field.check(&prompt.inputs[at].text())));
+        let hint = match &checked {
+            Some(Ok(Some(read_as))) => text(Role::Good, format!("= {read_as}  ")),
+            Some(Err(_)) => text(Role::Bad, "✗  "),
+            _ => Text::default(),
+        };
+        let hint = hint.with(Role::Quiet, fields.get(at).and_then(|field| field.hint.as_deref()).unwrap_or_default());
+        lines.push(field(text(Role::Quiet, name).fitted(widest), input, at == prompt.focus, hint, width));
+        if let Some(Err(error)) = checked.filter(|_| at == prompt.focus) {
+            lines.extend(text(Role::Bad, error.in_full()).hung(Text::default().gap(widest + 4), width, Wrap::Words));
+        }
     }
     for (at, choice) in prompt.choices().iter().enumerate().filter(|_| prompt.on_reason()) {
         let picked = prompt.picked == Some(at);
@@ -107,10 +137,7 @@ pub fn prompt(prompt: &Prompt, width: usize) -> Vec<Text> {
         _ if prompt.on_reason() => &[("↑/↓", "pick a reason, or type one"), ("enter", "commit"), ("esc", "go back")],
         _ => &[("enter", "next"), ("esc", "go back")],
     };
-    lines.push(
-        keys.iter()
-            .fold(Text::default(), |line, (key, does)| line.with(Role::Key, key).gap(1).with(Role::Text, does).gap(3)),
-    );
+    lines.push(key_line(keys));
     lines
 }
 

@@ -5,6 +5,7 @@ use crate::desk::RawSection;
 use crate::tui::keymap::{GROUPS, Group, KEYMAP};
 use crate::tui::theme::Role;
 
+const NEWEST_EFFECTS: usize = 500;
 const COLUMN: usize = 37;
 const HOW_KEYS_WORK: &str = "One key settles a case where nothing irreversible is sent and the evidence supports it. \
     Otherwise the key shows the impact, and y or a reason commits. Remedy keys do nothing for a moment after a case \
@@ -50,7 +51,7 @@ pub fn shop(effects: &[(String, String)], width: usize) -> Body {
     let intro = "What has really happened in the shop, newest first. indoubt cannot see this list: it knows only the shop's replies.";
     body.lines(text(Role::Quiet, intro).wrapped(width, Wrap::Words));
     body.lines(
-        effects.iter().rev().flat_map(|(time, effect)| {
+        effects.iter().rev().take(NEWEST_EFFECTS).flat_map(|(time, effect)| {
             text(Role::Text, effect).hung(text(Role::Quiet, time).gap(2), width, Wrap::Words)
         }),
     );

@@ -5,10 +5,10 @@ use ratatui::buffer::Buffer;
 use super::Geometry;
 use super::pane::put_lines;
 use crate::desk::Tone;
-use crate::tui::keymap::{self, Action, FOOTER, Group, key_for};
+use crate::tui::keymap::{self, Action, BATCH_FOOTER, FOOTER, Group, key_for};
 use crate::tui::layout::{self, Text, Wrap, text};
 use crate::tui::listing::QUEUES;
-use crate::tui::model::{Mode, Model};
+use crate::tui::model::{Mode, Model, Overlay, Subject};
 use crate::tui::theme::Role;
 
 const MOST_LINES: usize = 2;
@@ -65,6 +65,11 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
                 .collect()
         }
         (None, Mode::Prompt(_)) => vec![margin.then(hints([("pgdn/pgup".into(), "scroll the case")]))],
+        (None, Mode::Policy(_)) => vec![Text::default()],
+        (None, Mode::Overlay(Overlay { subject: Subject::Policies(_), .. })) => {
+            let keys = [(key_for(Action::RevokePolicy).into(), "revoke"), (key_for(Action::Back).into(), "back")];
+            vec![margin.then(hints([named(&FOOTER[0])].into_iter().chain(keys)))]
+        }
         (None, Mode::Overlay(_)) => {
             vec![margin.then(hints(FOOTER[..2].iter().map(named).chain([(key_for(Action::Back).into(), "back")])))]
         }
@@ -72,7 +77,9 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
             let applies = |(actions, _): &&(&[Action], &str)| {
                 model.shop.is_some() || keymap::binding(actions[0]).group != Group::Demo
             };
-            let mut keys: Vec<_> = FOOTER.iter().filter(applies).map(named).collect();
+            let footer =
+                if model.open.as_ref().is_some_and(|open| open.review.is_some()) { BATCH_FOOTER } else { FOOTER };
+            let mut keys: Vec<_> = footer.iter().filter(applies).map(named).collect();
             // Help and quit stay to the last.
             while keys.len() > 2 && hints(keys.clone()).width() > width(model) + 1 {
                 keys.remove(keys.len() - 3);

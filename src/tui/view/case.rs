@@ -5,7 +5,7 @@ use ratatui::buffer::Buffer;
 use super::Geometry;
 use super::pane::{Pane, more_below};
 use crate::desk::Tone;
-use crate::tui::keymap::{Action, Motion, key_for};
+use crate::tui::keymap::{Action, InBatch, Motion, key_for};
 use crate::tui::layout::{self, Body, Row, Text, Wrap, text};
 use crate::tui::listing::QUEUES;
 use crate::tui::model::{self, Mode, Model, Open};
@@ -16,7 +16,7 @@ const LEAST_ROWS: usize = 3;
 
 /// Returns how many rows the scrolling part had.
 pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) -> usize {
-    let focused = model.focus == model::Pane::Case || matches!(model.mode, Mode::Prompt(_));
+    let focused = model.focus == model::Pane::Case || matches!(model.mode, Mode::Prompt(_) | Mode::Policy(_));
     let mut pane = Pane::new(model, geometry.case, buffer, focused);
     let Some(open) = &model.open else {
         pane.lines(1, &nothing_open(model, pane.width()));
@@ -44,25 +44,38 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
         part.lines(layout::prompt(prompt, width));
         return part;
     }
-    let room = if page.open {
-        1 + usize::from(!stacked)
-    } else {
-        height.saturating_sub(open.body.rows.len() + 3).max(height / 2)
-    };
+    if let Mode::Policy(form) = &model.mode {
+        part.rows.push(Row::Rule(text(Role::Key, "Always allow writes like this?"), None));
+        part.lines(layout::policy_form(form, width, stacked));
+        return part;
+    }
+    let remedies = layout::remedies(&open.offers, width, stacked);
+    let least = if page.open || page.batch.is_some() { 1 + usize::from(!stacked) } else { height / 2 };
+    let room = height.saturating_sub(open.body.rows.len() + remedies.len() + 3).max(least);
     let aftermath = layout::aftermath(page, width, room);
     if !aftermath.is_empty() {
         part.rule("What happened", None);
         part.lines(aftermath);
     }
     if page.open {
-        part.rule("Remedies", None);
-        part.lines(layout::remedies(page, width, stacked));
+        part.rule(if open.deciding { "Recording your decision…" } else { "Remedies" }, None);
+        part.lines(remedies);
     } else {
         let follow = page
             .next_case
             .map(|_| text(Role::Key, key_for(Action::Follow)).with(Role::Text, " this run's next case").gap(3));
         let next = text(Role::Key, key_for(Action::Move(Motion::Down))).with(Role::Text, " next in the queue");
-        part.lines([Text::default(), follow.unwrap_or_default().then(next)]);
+        let pause = page.batch.as_ref().filter(|batch| batch.to_go() > 0 && !batch.collected).map(|batch| {
+            text(Role::Key, key_for(Action::Batch(InBatch::Pause)))
+                .with(Role::Text, if batch.paused { " resume" } else { " pause" })
+                .gap(3)
+        });
+        let next = if model.focus == model::Pane::Queue {
+            next
+        } else {
+            text(Role::Key, key_for(Action::Back)).with(Role::Text, " back to the queue")
+        };
+        part.lines([Text::default(), pause.unwrap_or_default().then(follow.unwrap_or_default()).then(next)]);
     }
     part
 }
@@ -72,7 +85,7 @@ fn nothing_open(model: &Model, width: usize) -> Vec<Text> {
         return layout::note(&Tone::Bad.note(error.in_full()), width);
     }
     if model.listing().rows.is_none() || model.listing().selected.is_some() {
-        return Vec::new();
+        return vec![text(Role::Quiet, "Reading…")];
     }
     let elsewhere = (0..QUEUES.len()).find(|tab| model.count(*tab) > 0);
     let next = match elsewhere {

@@ -52,6 +52,11 @@ impl Geometry {
         pane::text_width(self.case)
     }
 
+    /// How many of a batch's items are listed at a time.
+    pub fn items_in_view(&self) -> usize {
+        usize::from(self.case.height).saturating_sub(24).max(3)
+    }
+
     pub fn overlay_width(&self) -> usize {
         pane::text_width(self.main)
     }
@@ -84,6 +89,7 @@ fn draw_overlay(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
         (Subject::Help, _) => "Keys".to_owned(),
         (Subject::Raw(_), Some(open)) => format!("Raw · {}", open.page.title),
         (Subject::Raw(_), None) => "Raw".to_owned(),
+        (Subject::Policies(_), _) => "Standing policies".to_owned(),
         (Subject::Shop, _) => "The shop's own record".to_owned(),
     };
     pane.title(text(Role::Title, title), Text::default());

@@ -12,7 +12,7 @@ use crate::tui::model::{self, Mode, Model};
 use crate::tui::theme::Role;
 
 pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
-    let focused = model.focus == model::Pane::Queue && !matches!(model.mode, Mode::Prompt(_));
+    let focused = model.focus == model::Pane::Queue && !matches!(model.mode, Mode::Prompt(_) | Mode::Policy(_));
     let mut pane = Pane::new(model, geometry.queue, buffer, focused);
     let (listing, width) = (model.listing(), pane.width());
     let filter = if model.filter.is_empty() {
@@ -21,8 +21,9 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
         text(Role::Key, format!(" /{}", model.filter))
     };
     let place = listing.place();
-    let position =
-        place.filter(|_| !listing.gone).map(|at| text(Role::Quiet, format!("{}/{}", at + 1, model.count(model.tab))));
+    let position = place
+        .filter(|_| !listing.gone)
+        .map(|at| text(Role::Quiet, format!("{}/{}", at + 1, model.count(model.tab).max(listing.rows().len()))));
     pane.title(text(Role::Title, QUEUES[model.tab].name).then(filter), position.unwrap_or_default());
     if listing.rows().is_empty() {
         pane.lines(
@@ -54,7 +55,7 @@ fn lines(model: &Model, row: &CaseRow, gone: bool, width: usize, one_line: bool)
         format!("{}{}", if overdue { "! " } else { "" }, (model.now - row.opened_at).brief()),
     );
     let title = text(if gone || row.parked { Role::Quiet } else { Role::Text }, &row.title);
-    let summary = if gone { text(Role::Good, "✓ closed") } else { text(Role::Quiet, &row.summary) };
+    let summary = if gone { text(Role::Quiet, "closed") } else { text(Role::Quiet, &row.summary) };
     match one_line {
         true => vec![title.fitted(width / 2).gap(2).then(summary).spread(age, width)],
         false => vec![title.spread(age, width), summary.clipped(width)],

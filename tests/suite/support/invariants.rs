@@ -1,35 +1,51 @@
 //! Holds everything that indoubt says against the shop's own record of effects.
 
+use std::collections::HashMap;
+
 use indoubt::demo::{Effect, Shop};
+use indoubt::domain::batch::Manifest;
 use indoubt::domain::case::CaseKind;
 use indoubt::domain::digest::Payloads;
 use indoubt::domain::event::What;
+use indoubt::domain::ids::PolicyId;
+use indoubt::domain::policy::Usage;
 use indoubt::domain::run::Run;
-use indoubt::domain::step::{Basis, Step, StepState, Ticket};
+use indoubt::domain::step::{Basis, Confirmation, Step, StepState, Ticket};
 use indoubt::domain::time::Time;
 use indoubt::domain::wire::Request;
 use indoubt::site::Site;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub async fn broken(site: &Site, shop: &Shop) -> Vec<String> {
     let verified = indoubt::audit::verify(site).await.unwrap();
     let mut broken: Vec<String> = verified.breaks.into_iter().map(|found| found.message).collect();
-    let mut effects = shop.effects();
+    let mut effects = HashMap::<String, Vec<Effect>>::new();
+    shop.effects().into_iter().for_each(|effect| effects.entry(effect.step.clone()).or_default().push(effect));
+    let (roster, mut spent) = (site.roster().await.unwrap(), HashMap::<PolicyId, Usage>::new());
     for row in site.store.runs(&[], &[], usize::MAX).await.unwrap() {
         let run = site.store.run(row.id).await.unwrap();
         broken.extend(site.store.row_faults(&run).await.unwrap());
-        let attended =
-            run.due_at() < Time::NEVER || run.steps().any(|step| step.case.is_some() || step.behind.is_some());
-        if !run.state.is_final() && !attended {
+        let attended = run.due_at() < Time::NEVER
+            || run.steps().any(|step| step.behind.is_some())
+            || run.cases().any(|case| case.open);
+        if !run.state.is_final() && !attended && !run.paused {
             broken.push(format!("“{}” is stuck, and nobody is told", run.title()));
         }
         for step in run.steps() {
-            let ours: Vec<Effect> = effects.extract_if(.., |effect| effect.step == step.id.to_string()).collect();
+            let ours = effects.remove(&step.id.to_string()).unwrap_or_default();
+            for cover in
+                step.attempts.first().and_then(|attempt| attempt.ticket.policy).iter().filter(|_| !ours.is_empty())
+            {
+                let usage = spent.entry(cover.policy).or_default();
+                *usage = usage.plus(Usage::of(step.plan.amount.as_ref()));
+            }
             let flaws = [of_outcome(&run, step, ours.len()), of_bytes(site, &run, step, &ours).await];
             broken.extend(flaws.into_iter().flatten().map(|flaw| format!("“{}” {flaw}", step.plan.title)));
         }
     }
-    broken.extend(effects.iter().map(|effect| format!("“{}” belongs to no step", effect.words)));
+    let overspent = spent.iter().filter(|(policy, usage)| !roster.policies[policy].policy.allows(**usage));
+    broken.extend(overspent.map(|(policy, _)| format!("policy {policy} was used beyond its caps")));
+    broken.extend(effects.values().flatten().map(|effect| format!("“{}” belongs to no step", effect.words)));
     broken
 }
 
@@ -61,22 +77,43 @@ async fn of_bytes(site: &Site, run: &Run, step: &Step, effects: &[Effect]) -> Op
     if effects.iter().any(|effect| Some(&effect.body) != request.body.as_ref()) {
         return Some("arrived with other bytes than were recorded");
     }
+    if step.is_write() && ticket.granted_scope.is_none() && ticket.elevation.is_none() {
+        return Some("was sent with no grant and no elevation");
+    }
     let Some(confirmation) = &ticket.confirmation else {
-        return (step.plan.approvals_needed() > 0).then_some("was sent without consent");
+        let needs_one = step.spec.tier.is_irreversible() || step.plan.approvals_needed() > 0;
+        return (needs_one && ticket.policy.is_none()).then_some("was sent without consent");
     };
     if confirmation.request != ticket.external_request || confirmation.approvals.len() < step.plan.approvals_needed() {
         return Some("was not what was approved");
     }
-    for event in site.store.run_events(run.id, 0).await.unwrap() {
+    (!was_shown(site, confirmation, &request).await).then_some("was approved on a page that did not show it")
+}
+
+/// A batch's page shows a sample, and binds the manifest that holds the rest.
+async fn was_shown(site: &Site, confirmation: &Confirmation, request: &Request) -> bool {
+    let (run, mut payloads) =
+        (site.store.run_of_case(confirmation.case).await.unwrap().unwrap().0, Payloads::default());
+    let mut pages = 0;
+    for event in site.store.outline_events(run, 0).await.unwrap().0 {
         let What::CaseDecided { decided, shown, .. } = event.entry.what else { continue };
         if confirmation.approvals.iter().any(|approval| approval.decision == decided.decision) {
-            site.store.load(run.id, vec![shown], &mut payloads).await.unwrap();
-            let page: Value = payloads.require(shown).unwrap();
-            let is_it = |outgoing: &Value| outgoing["request"] == serde_json::to_value(&request).unwrap();
-            if !page["page"]["requests"].as_array().unwrap().iter().any(is_it) {
-                return Some("was approved on a page that did not show it");
-            }
+            site.store.load(run, vec![shown], &mut payloads).await.unwrap();
+            let page = payloads.require::<Value>(shown).unwrap()["page"].take();
+            let manifest = serde_json::from_value(page["manifest"].clone()).unwrap();
+            site.store.load(run, vec![manifest], &mut payloads).await.unwrap();
+            let in_batch = payloads
+                .get::<Manifest>(manifest)
+                .is_some_and(|it| it.items.iter().any(|item| item.request == Some(confirmation.request)));
+            pages += usize::from(
+                in_batch
+                    || page["requests"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .any(|outgoing| outgoing["request"] == json!(request)),
+            );
         }
     }
-    None
+    pages == confirmation.approvals.len()
 }

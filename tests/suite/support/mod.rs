@@ -15,6 +15,7 @@ pub use bench::Bench;
 pub use binary::{Output, Server, indoubt, run, signal};
 pub use database::Db;
 pub use indoubt::domain::case::{CaseKind, Remedy};
+pub use indoubt::domain::order::RunOrder;
 pub use indoubt::domain::time::Span;
 pub use plans::*;
 pub use pty::Pty;
@@ -81,4 +82,15 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
 pub fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}
+
+/// `PROPTEST_CASES` asks for more cases than these.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap()),
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        max_shrink_iters: 40,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

@@ -48,3 +48,22 @@ pub fn shipment() -> Value {
         ],
     })
 }
+
+pub fn batch(steps: impl IntoIterator<Item = Value>) -> Value {
+    json!({ "kind": "batch", "steps": Vec::from_iter(steps) })
+}
+
+pub fn voucher(customer: impl ToString, amount: i64) -> Value {
+    step("voucher.give", json!({ "customer": customer.to_string(), "amount": amount }))
+}
+
+impl super::Rig {
+    /// A batch of refunds, each on a charge of its own: `b1`, `b2` and so on.
+    pub fn refunds(&self, amounts: impl IntoIterator<Item = i64>) -> Value {
+        batch(amounts.into_iter().zip(1..).map(|(amount, n)| {
+            self.shop
+                .put(&format!("charges/b{n}"), json!({ "customer": format!("c{n}"), "amount": 90_000, "refunded": 0 }));
+            step("refund.create", json!({ "charge": format!("b{n}"), "amount": amount }))
+        }))
+    }
+}

@@ -83,6 +83,11 @@ impl Pty {
         }
     }
 
+    pub async fn quit(&mut self) {
+        self.send("q");
+        assert_eq!(self.exit_code().await, 0);
+    }
+
     pub async fn exit_code(&mut self) -> u32 {
         until("the program ends", async || self.child.try_wait().unwrap().is_some()).await;
         self.child.wait().unwrap().exit_code()

@@ -10,6 +10,7 @@ use indoubt::domain::case::Remedy;
 use indoubt::domain::decision::Via;
 use indoubt::domain::error::Result;
 use indoubt::domain::ids::{DecisionId, RunId};
+use indoubt::domain::order::RunOrder;
 use indoubt::domain::roster::Role;
 use indoubt::domain::run::Run;
 use indoubt::domain::step::Tier;
@@ -98,6 +99,11 @@ impl Rig {
         self.apply_contract(&CONTRACT.replace("timeout = \"1s\"", "").replacen(old, new, 1)).await;
     }
 
+    /// Applies the shop's contract with a `[limits]` table.
+    pub async fn limit(&self, limits: &str) {
+        self.amend_contract("[systems.shop]", &format!("[limits]\n{limits}\n[systems.shop]")).await;
+    }
+
     pub async fn apply_contract(&self, text: &str) {
         self.site.apply_contract(&self.mei.name, text, "contract").await.unwrap();
     }
@@ -149,9 +155,10 @@ impl Rig {
     /// Does all that is due by now.
     pub async fn work(&self) {
         self.worker.apply_decisions().await.unwrap();
+        self.worker.empty_pools().await.unwrap();
         for _ in 0..1_000 {
             let due = self.site.store.due_by(self.site.now(), 1).await.unwrap();
-            let freed = self.site.store.freed_steps(1).await.unwrap();
+            let freed = self.site.store.freed_steps(None, 1).await.unwrap();
             let Some(run) = due.first().map(|due| due.0).or(freed.first().map(|freed| freed.0)) else { return };
             self.worker.carry_on(run).await.unwrap();
         }
@@ -192,6 +199,12 @@ impl Rig {
         events.iter().map(|event| serde_json::to_value(event).unwrap()).collect()
     }
 
+    pub async fn order(&self, id: RunId, order: RunOrder) {
+        let order = self.mei.order_run(id, order).await.unwrap();
+        self.work().await;
+        self.mei.until_taken(order).await.unwrap();
+    }
+
     /// The run's newest open case.
     pub async fn case(&self, id: RunId) -> Page {
         let case = self.run(id).await.cases().rev().find(|case| case.open).expect("an open case").id;
@@ -225,6 +238,7 @@ async fn desk(site: &Arc<Site>, name: &str) -> Arc<Desk> {
 
 async fn hand_in(desk: &Desk, page: &Page, remedy: Remedy, set: &[(&str, &str)]) -> Result<DecisionId> {
     let set = set.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
-    let choice = Choice { remedy, reason: "Checked.".into(), set, via: Via::Workbench, spent: Span::seconds(7) };
+    let mut choice = Choice { set, spent: Span::seconds(7), ..Choice::new(remedy, "Checked.", Via::Workbench) };
+    choice.picks.opened.extend(page.batch.iter().flat_map(|batch| batch.sample.iter()).map(|item| item.step));
     desk.decide(&mut desk.file(page.id).await?, page, &choice).await
 }

@@ -1,0 +1,96 @@
+//! Sees a decision or an order through to a worker, and a run that it has given work as far as it goes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::{output, signals};
+use crate::desk::{DecisionState, Desk};
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::{DecisionId, RunId};
+use crate::domain::run::{Report, RunState};
+use crate::site::Site;
+use crate::worker::Worker;
+
+/// How long a running worker gets to take it. That worker may have credentials that this shell lacks.
+const TAKEN_WITHIN: Duration = Duration::from_secs(3);
+const BETWEEN_REDRAWS: Duration = Duration::from_millis(300);
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Applied,
+    Waiting,
+}
+
+impl State {
+    pub fn or_else(self, applied: String) -> String {
+        if self == State::Applied { applied } else { "It is recorded, waiting for a worker.".into() }
+    }
+}
+
+pub async fn to_a_worker(desk: &Desk, id: DecisionId) -> Result<State> {
+    let site = &desk.site;
+    if site.store.has_live_worker(site.now()).await? {
+        let _ = tokio::time::timeout(TAKEN_WITHIN, desk.until_taken(id)).await;
+    }
+    if let (Ok(worker), DecisionState::Waiting) = (Worker::new(site.clone()), desk.fate_of(id).await?) {
+        worker.apply_decisions().await?;
+    }
+    match desk.fate_of(id).await? {
+        DecisionState::Refused(why) => Err(Kind::Conflict.because(why)),
+        DecisionState::Applied => Ok(State::Applied),
+        DecisionState::Waiting => Ok(State::Waiting),
+    }
+}
+
+/// `others` are further runs that have been given work along with `id`.
+pub async fn see_through(site: &Arc<Site>, id: RunId, others: &[RunId]) -> Result<Report> {
+    if let Ok(worker) = Worker::new(site.clone()) {
+        let stop = signals::stop()?;
+        let work = async {
+            for id in [&id].into_iter().chain(others) {
+                // What was asked for is stored by now, so trouble from here on must not read as a refusal.
+                if let Err(error) = worker.see_through(*id).await {
+                    output::warn(&format!("run {id} is stored, but could not be taken further: {}", error.in_full()));
+                }
+            }
+        };
+        let stop_in_order = async {
+            stop.await;
+            worker.start_nothing_new();
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = work => {}
+            () = stop_in_order => {}
+            () = show_progress(site, id) => {}
+        }
+    }
+    report(site, id).await
+}
+
+/// Draws only on a terminal, and only for a batch. It never returns.
+async fn show_progress(site: &Site, id: RunId) {
+    let mut bar = None;
+    loop {
+        tokio::time::sleep(BETWEEN_REDRAWS).await;
+        if let Ok(to_go @ 1..) = site.store.to_go(id).await {
+            let style =
+                ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len}").expect("a fixed template");
+            let bar = bar.get_or_insert_with(|| ProgressBar::new(to_go as u64).with_style(style));
+            bar.set_position(bar.length().unwrap_or_default().saturating_sub(to_go as u64));
+        }
+    }
+}
+
+pub async fn report(site: &Site, id: RunId) -> Result<Report> {
+    let run = site.store.run(id).await?;
+    let waits_for_one = (run.state == RunState::Running && !run.paused) || run.collecting_case().is_some();
+    if waits_for_one && !site.store.has_live_worker(site.now()).await? {
+        output::warn("the run has more to do, and no worker is running: start `indoubt serve`");
+    }
+    site.report(&run).await
+}

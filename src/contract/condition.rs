@@ -1,0 +1,35 @@
+//! A standing policy's condition. It is written by an operator, not in the contract's file.
+
+use super::expr::{Expr, Names};
+use super::{Action, Vars};
+use crate::domain::error::{Kind, Result};
+
+pub struct Condition(Expr);
+
+impl Condition {
+    /// Unlike a rule, one that cannot be evaluated does not hold: both ways, a person is asked.
+    pub fn holds(&self, action: &Action, vars: &Vars) -> bool {
+        let message = action.message(vars).map(|message| message.for_rules());
+        vars.scope().with("message", &message).holds(&self.0) == Ok(true)
+    }
+}
+
+impl Action {
+    pub fn condition(&self, text: &str) -> Result<Condition> {
+        let variables =
+            [Some("params"), self.read.as_ref().map(|_| "before"), self.message.as_ref().map(|_| "message")];
+        let state = self.read.as_ref().and_then(|read| read.state_fields());
+        let names = Names { variables: variables.into_iter().flatten().collect(), params: self.params.names(), state };
+        Expr::parse(text, &names).map(Condition)
+    }
+
+    /// Fails unless a policy could cover it.
+    pub fn require_policies(&self) -> Result<()> {
+        match self.policies {
+            true => Ok(()),
+            false => Err(Kind::Forbidden
+                .because(format!("the contract does not let a policy cover {}", self.name))
+                .hint("Its owner can set `policies = true` on the action.")),
+        }
+    }
+}

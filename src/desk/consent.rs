@@ -1,0 +1,113 @@
+//! Tells why a case asks for consent.
+
+use indexmap::IndexSet;
+
+use super::page::Twin;
+use super::story::{Story, quoted, record_id};
+use super::{Note, Tone};
+use crate::domain::case::Case;
+use crate::domain::digest::Payloads;
+use crate::domain::event::Proposal;
+use crate::domain::json::Json;
+use crate::domain::run::Edit;
+use crate::domain::text::{clip, count, list, sentence};
+use crate::domain::time::Time;
+
+const QUOTED_CHARS: usize = 400;
+
+/// What the agent says of its run.
+pub(super) fn claims(run: &Proposal, payloads: &Payloads) -> Vec<Note> {
+    let context: Json = payloads.get(run.context).unwrap_or_default();
+    let labels =
+        [("user_request", "The user, as the agent relays it"), ("rationale", "The model's claim, not evidence")];
+    let claim =
+        |(field, label): (&str, &str)| Some(format!("{label}: “{}”", clip(&context.get(field)?.plain(), QUOTED_CHARS)));
+    let targets = run
+        .targets_confirmed
+        .then(|| format!("The agent says that its user has agreed to all {}.", count(run.targets, "target")));
+    labels.into_iter().filter_map(claim).chain(targets).map(|claim| Tone::Quiet.note(claim)).collect()
+}
+
+/// The approvals that a case has so far, for the second person to see.
+pub(super) fn approvals(case: &Case, needed: usize, clock: impl Fn(Time) -> String) -> Vec<Note> {
+    let so_far = format!("{} of {needed} approvals.", case.approvals.len());
+    let given = case.approvals.iter().map(|given| {
+        format!("{so_far} {} approved at {}: “{}”", given.operator, clock(given.decided_at), given.reason)
+    });
+    given.map(|given| Tone::Good.note(given)).collect()
+}
+
+impl Twin {
+    pub fn note(&self, clock: impl Fn(Time) -> String) -> Note {
+        let record = record_id(&self.step, &self.payloads).map(|id| format!(" as {id}")).unwrap_or_default();
+        let outcome = self.step.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
+        let (when, state) = (clock(self.step.added_at), self.step.state.to_string().replace('_', " "));
+        Tone::Warning.note(format!("{} That one, from {when}: {state}{record}{outcome}.", self.why))
+    }
+}
+
+impl Story<'_> {
+    pub(super) fn why_consent(&self) -> Vec<Note> {
+        let (run, case, step) = (&self.file.run, self.file.case(), self.file.subject());
+        let mut notes = Vec::new();
+        if case.voided {
+            let lead = if step.was_approved {
+                "An earlier approval is void, and nothing was sent on it."
+            } else {
+                "Nothing was sent."
+            };
+            notes.push(Tone::Warning.note(format!("{lead} {}", sentence(&case.why))));
+        }
+        for step in run.steps_of(case).filter(|step| step.revision > 0) {
+            let show = |name: &str, value: &Json| {
+                step.spec.money.get(name).and_then(|money| money.show(value)).unwrap_or(value.to_string())
+            };
+            let edits = Edit::in_words(&Edit::all(step, &self.file.payloads), show);
+            notes.extend((!edits.is_empty()).then(|| {
+                Tone::Warning.note(format!("This is not what the agent asked for: a person changed {edits}."))
+            }));
+        }
+        if let Some(write) = step.spec.parent {
+            notes.push(Tone::Plain.note(format!("This undoes {}.", quoted(run.step(write)))));
+        }
+        let reasons: IndexSet<&str> = run
+            .steps_of(case)
+            .flat_map(|step| step.plan.verdict.reasons.iter().chain(&step.plan.held))
+            .map(String::as_str)
+            .collect();
+        let mut words: Vec<String> = reasons.into_iter().map(Into::into).collect();
+        words
+            .extend((case.steps.len() > 1).then(|| {
+                "If a step fails midway, those before it are undone, newest first, where they can be.".into()
+            }));
+        notes.extend((!words.is_empty()).then(|| Tone::Plain.note(words.join(" "))));
+        notes.extend(self.twins.iter().map(|twin| twin.note(|time| self.clock(time))));
+        if let Some(why) = run.steps_of(case).find_map(|step| step.plan.unread.as_ref()) {
+            notes.push(
+                Tone::Warning
+                    .note(format!("The target could not be read ({why}). Once it can be, you are asked again.")),
+            );
+        }
+        notes.extend(approvals(case, run.approvals_needed(case), |time| self.clock(time)));
+        notes
+    }
+
+    pub(super) fn why_elevation(&self) -> Vec<Note> {
+        let (run, case) = (&self.file.run, self.file.case());
+        let Some(asked) = &run.proposal.elevation else { return Vec::new() };
+        let actions: IndexSet<String> =
+            run.steps_of(case).map(|step| format!("{} ({})", step.spec.action, step.spec.tier)).collect();
+        let targets: IndexSet<&str> =
+            run.steps_of(case).map(|step| step.plan.named_target().unwrap_or(&step.plan.title)).collect();
+        vec![
+            Tone::Warning.note(format!("Extra permission: {}, which its grants do not cover.", list(actions))),
+            Tone::Plain.note(format!(
+                "Only for {} of this run, on {}.",
+                count(case.steps.len(), "step"),
+                list(targets)
+            )),
+            Tone::Plain.note(format!("It ends by itself {} after you approve. Each use is recorded.", asked.for_ms)),
+            Tone::Quiet.note(format!("The agent's reason, not evidence: “{}”", clip(&asked.reason, QUOTED_CHARS))),
+        ]
+    }
+}

@@ -1,0 +1,24 @@
+//! Signs an order, and hands it to the workers.
+
+use super::Desk;
+use crate::domain::chain::Purpose;
+use crate::domain::error::Result;
+use crate::domain::ids::{DecisionId, RunId, Tenant};
+use crate::domain::order::{Command, Order, RunOrder};
+use crate::domain::run::Run;
+
+impl Desk {
+    pub async fn order_run(&self, run: RunId, order: RunOrder) -> Result<DecisionId> {
+        // Its first event names the tenant, and a pause must not wait for the rest to be read.
+        let begun = Run::from_events(run, self.site.store.event(run, 1).await?.as_slice())?;
+        self.order(Command::Run { run, order }, &self.if_seen(begun).await?.proposal.tenant).await
+    }
+
+    pub(super) async fn order(&self, command: Command, tenant: &Tenant) -> Result<DecisionId> {
+        command.permit(&self.operator().await?, tenant)?;
+        let (key, now) = (self.site.unlock(&self.name).await?, self.site.now());
+        let id = DecisionId::new(now, self.site.setup.world.random());
+        let order = Order { id, operator: self.name.clone(), ordered_at: now, command };
+        self.site.store.submit_order(id, key.sign(Purpose::Order, &order)).await.map(|()| id)
+    }
+}

@@ -1,0 +1,219 @@
+//! Drafts, previews, grants, lists and revokes standing policies.
+
+use serde::Serialize;
+
+use super::{Desk, RunFile};
+use crate::contract::{Condition, Vars};
+use crate::domain::case::CaseKind;
+use crate::domain::digest::Payloads;
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::event::What;
+use crate::domain::ids::{DecisionId, Name, PolicyId, Tenant};
+use crate::domain::json::Json;
+use crate::domain::money::{Amount, Money};
+use crate::domain::order::Command;
+use crate::domain::policy::{Policy, Usage};
+use crate::domain::run::Run;
+use crate::domain::step::StepState;
+use crate::domain::text::{clip, count, grouped};
+use crate::domain::time::Span;
+use crate::store::Asked;
+
+/// How many past writes a preview goes through, and how many it names.
+const LOOKS_BACK: usize = 200;
+const NAMED: usize = 5;
+const DRAFT_COUNT: i64 = 20;
+
+/// A policy as an operator types it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PolicyDraft {
+    pub tenant: Tenant,
+    pub agent: Option<Name>,
+    pub action: String,
+    pub when: String,
+    pub count: String,
+    /// In whole units, such as `250.00`. Empty where the action has no money.
+    pub total: String,
+    pub lasts: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PolicyRow {
+    #[serde(flatten)]
+    pub policy: Policy,
+    pub version: i64,
+    pub used: Usage,
+    /// `active`, `used up`, `expired`, `revoked` or `grantor revoked`.
+    pub status: &'static str,
+}
+
+impl PolicyRow {
+    /// `3 of 20 · €37.50 of €250.00`
+    pub fn spent(&self) -> String {
+        let amount = self.policy.max_amount.as_ref().map(|cap| format!(" · {} of {cap}", cap.of(self.used.amount)));
+        format!("{} of {}{}", grouped(self.used.count), grouped(self.policy.max_count), amount.unwrap_or_default())
+    }
+}
+
+/// What a policy would have done to the past writes that needed a person, leaving its caps aside.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Preview {
+    pub policy: Policy,
+    pub looked_at: usize,
+    pub covered: usize,
+    /// How many of those a person rejected.
+    pub rejected: usize,
+    pub total: Option<Amount>,
+    /// Titles and states, the rejected first.
+    pub examples: Vec<(String, StepState)>,
+}
+
+impl Preview {
+    pub fn in_words(&self) -> String {
+        let total = self.total.as_ref().map(|total| format!(", {total} in all")).unwrap_or_default();
+        let rejected =
+            if self.rejected > 0 { format!(" People rejected {} of them.", self.rejected) } else { String::new() };
+        let past = count(self.looked_at, "write");
+        format!("It would have covered {} of the last {past} that needed a person{total}.{rejected}", self.covered)
+    }
+}
+
+impl Desk {
+    /// `None` for a case that no policy could have spared anyone.
+    pub(super) async fn policy_like(&self, file: &RunFile) -> Result<Option<Result<PolicyDraft>>> {
+        let (step, run) = (file.subject(), &file.run.proposal);
+        if file.case().kind != CaseKind::Confirmation || !step.is_write() {
+            return Ok(None);
+        }
+        let (roster, params) =
+            (self.site.roster().await?, file.payloads.get::<Json>(step.plan.params).unwrap_or_default());
+        let contract = self.site.contract(roster.contract_version()).await?;
+        Ok(Some(contract.action(&step.spec.action).and_then(|action| {
+            action.require_policies()?;
+            let bound =
+                action.params.money().find_map(|(name, _)| Some(format!("params.{name} <= {}", params.get(&name)?)));
+            let total =
+                step.plan.amount.as_ref().map(|amount| amount.of(amount.size().saturating_mul(DRAFT_COUNT)).in_units());
+            Ok(PolicyDraft {
+                tenant: run.tenant.clone(),
+                agent: Some(run.agent.clone()),
+                action: action.name.clone(),
+                when: bound.unwrap_or_else(|| "true".into()),
+                count: DRAFT_COUNT.to_string(),
+                total: total.map(|total| total.to_string()).unwrap_or_default(),
+                lasts: "7d".into(),
+                reason: String::new(),
+            })
+        })))
+    }
+
+    async fn policy_from(&self, draft: &PolicyDraft) -> Result<(Policy, Condition)> {
+        let (roster, now) = (self.site.roster().await?, self.site.now());
+        let contract = self.site.contract(roster.contract_version()).await?;
+        let money = contract
+            .action(&draft.action)?
+            .params
+            .money()
+            .next()
+            .and_then(|(_, money)| Money::new(money.currency(), false));
+        let not_a = |what: &str, typed: &str| Kind::Invalid.because(format!("`{}` is not {what}", clip(typed, 40)));
+        let total = |typed: &str| {
+            let amount = Json::parse(typed).ok().and_then(|total| money.as_ref()?.amount(&total));
+            amount.ok_or_else(|| {
+                not_a(
+                    if money.is_some() { "a total, such as 250.00" } else { "needed: this action has no money" },
+                    typed,
+                )
+            })
+        };
+        let policy = Policy {
+            id: PolicyId::new(now, self.site.setup.world.random()),
+            tenant: draft.tenant.clone(),
+            agent: draft.agent.clone(),
+            action: draft.action.clone(),
+            when: draft.when.trim().to_owned(),
+            max_count: draft.count.trim().parse().map_err(|_| not_a("a count", &draft.count))?,
+            max_amount: Some(draft.total.trim()).filter(|typed| !typed.is_empty()).map(total).transpose()?,
+            expires_at: now + draft.lasts.parse::<Span>().map_err(|why| Kind::Invalid.because(why))?,
+            grantor: self.name.clone(),
+            reason: draft.reason.trim().to_owned(),
+        };
+        Command::GrantPolicy(policy.clone().into()).permit(&self.operator().await?, &policy.tenant)?;
+        let condition = self.site.check_policy(&policy, &roster).await?;
+        Ok((policy, condition))
+    }
+
+    /// The reason may still be missing.
+    pub async fn preview(&self, draft: &PolicyDraft) -> Result<Preview> {
+        let reason =
+            Some(draft.reason.clone()).filter(|reason| !reason.trim().is_empty()).unwrap_or_else(|| "-".into());
+        let (policy, condition) = self.policy_from(&PolicyDraft { reason, ..draft.clone() }).await?;
+        let past = self.site.store.asked(&policy.tenant, &policy.action, policy.agent.as_ref(), LOOKS_BACK).await?;
+        let (mut examples, mut spent) = (Vec::new(), Usage::default());
+        for asked in &past {
+            if let Some((title, usage)) = self.would_cover(&policy, &condition, asked).await? {
+                examples.push((title, asked.state));
+                spent = spent.plus(usage);
+            }
+        }
+        examples.sort_by_key(|(_, state)| *state != StepState::Rejected);
+        let rejected = examples.iter().filter(|(_, state)| *state == StepState::Rejected).count();
+        examples.truncate(NAMED);
+        let total = policy.max_amount.as_ref().map(|cap| cap.of(spent.amount));
+        Ok(Preview { policy, looked_at: past.len(), covered: spent.count, rejected, total, examples })
+    }
+
+    /// Judges a write as it was submitted, under the newest contract.
+    async fn would_cover(
+        &self,
+        policy: &Policy,
+        condition: &Condition,
+        asked: &Asked,
+    ) -> Result<Option<(String, Usage)>> {
+        let (store, version) = (&self.site.store, self.site.roster().await?.contract_version());
+        let (first, added) = tokio::try_join!(store.event(asked.run, 1), store.event(asked.run, asked.event))?;
+        let Some((first, Some(step), What::StepAdded { plan, .. })) =
+            first.zip(added).map(|(first, added)| (first, added.entry.step, added.entry.what))
+        else {
+            return Ok(None);
+        };
+        let (before, mut payloads) = (plan.before.map(|seen| seen.snapshot), Payloads::default());
+        store.load(asked.run, before.into_iter().chain([plan.params]).collect(), &mut payloads).await?;
+        let origin = Run::from_events(asked.run, &[first])?.origin();
+        let vars =
+            Vars::new(&origin, step, &payloads.get(plan.params).unwrap_or_default()).with_before(payloads.get(before));
+        let contract = self.site.contract(version).await?;
+        let action = contract.action(&policy.action)?;
+        let now =
+            crate::domain::step::Plan { verdict: contract.prepare(action, &vars, &contract, version).verdict, ..*plan };
+        Ok((now.is_coverable() && condition.holds(action, &vars))
+            .then(|| (now.title.clone(), Usage::of(now.amount.as_ref()))))
+    }
+
+    pub async fn grant_policy(&self, draft: &PolicyDraft) -> Result<(PolicyId, DecisionId)> {
+        let (policy, _) = self.policy_from(draft).await?;
+        Ok((policy.id, self.order(Command::GrantPolicy(policy.into()), &draft.tenant).await?))
+    }
+
+    pub async fn revoke_policy(&self, id: PolicyId) -> Result<DecisionId> {
+        let tenant = self.site.roster().await?.policy(id)?.policy.tenant.clone();
+        let unseen = || -> Error { Kind::NotFound.because(format!("there is no policy {id}")) };
+        self.operator().await?.sees(&tenant).then_some(()).ok_or_else(unseen)?;
+        self.order(Command::RevokePolicy(id), &tenant).await
+    }
+
+    /// Those in force first, and then the newest first.
+    pub async fn policies(&self) -> Result<Vec<PolicyRow>> {
+        let (roster, operator, mut rows) = (self.site.roster().await?, self.operator().await?, Vec::new());
+        for standing in roster.policies.values().rev().filter(|standing| operator.sees(&standing.policy.tenant)) {
+            let (policy, used) = (standing.policy.clone(), self.site.store.usage(standing.policy.id).await?);
+            let one_more = Usage { count: 1, amount: policy.max_amount.is_some().into() };
+            let in_force = if policy.allows(used.plus(one_more)) { "active" } else { "used up" };
+            let status = roster.end_of(standing, self.site.now()).unwrap_or(in_force);
+            rows.push(PolicyRow { policy, version: standing.version, used, status });
+        }
+        rows.sort_by_key(|row| row.status != "active");
+        Ok(rows)
+    }
+}

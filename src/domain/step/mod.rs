@@ -1,0 +1,260 @@
+//! One write to one target.
+
+mod look;
+mod permit;
+mod plan;
+
+pub use look::{Finding, Look, Sides, Watch};
+pub use permit::{Confirmation, Elevation, Resend, Ticket};
+pub use plan::{Collect, Cover, Plan, Repeat, Seen, Snapshot, Spec, UndoTerms, Verdict};
+
+use super::digest::Commitment;
+use super::ids::{CaseId, StepId};
+use super::outcome::{Answer, Outcome};
+use super::time::Time;
+use super::words;
+
+words! {
+    /// How hard a write is to take back, from easiest to hardest.
+    pub enum Tier { Rewritable, Reversible, Financial, External }
+}
+
+impl Tier {
+    pub fn is_irreversible(self) -> bool {
+        self >= Tier::Financial
+    }
+}
+
+words! {
+    pub enum Strength { Strong, Weak, Fake }
+}
+
+words! {
+    pub enum StepRole { Write, Undo }
+}
+
+words! {
+    pub enum StepState {
+        AwaitingConfirmation, Blocked, Queued, Sending, InDoubt,
+        Succeeded, Failed, Rejected, Expired, Cancelled, Compensated, CompensationFailed,
+    }
+}
+
+impl StepState {
+    pub fn is_unsent(self) -> bool {
+        matches!(self, Self::AwaitingConfirmation | Self::Blocked | Self::Queued)
+    }
+
+    /// Sent, and nobody knows yet what came of it.
+    pub fn is_unknown(self) -> bool {
+        matches!(self, Self::Sending | Self::InDoubt)
+    }
+
+    pub fn is_open(self) -> bool {
+        self.is_unsent() || self.is_unknown()
+    }
+
+    pub fn has_effect(self) -> bool {
+        matches!(self, Self::Succeeded | Self::CompensationFailed)
+    }
+
+    pub fn ended_without_effect(self) -> bool {
+        matches!(self, Self::Failed | Self::Rejected | Self::Expired | Self::Cancelled)
+    }
+}
+
+words! {
+    /// What a step's state rests on.
+    pub enum Basis {
+        /// Our own record, a reply or a probe.
+        Observed,
+        /// A person's word.
+        Asserted,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    pub at: Time,
+    pub ticket: Ticket,
+    pub answer: Option<Answer>,
+}
+
+impl Attempt {
+    pub fn is_unknown(&self) -> bool {
+        self.answer.as_ref().is_none_or(|answer| answer.outcome == Outcome::Unknown)
+    }
+}
+
+words! {
+    pub enum ReadBack { Verified, NotYetVerified, Diverged, Unchecked }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub id: StepId,
+    pub spec: Spec,
+    pub plan: Plan,
+    /// The plan as the agent submitted it.
+    pub submitted: Plan,
+    /// How often a person has edited it.
+    pub revision: u32,
+    pub added_at: Time,
+    pub state: StepState,
+    pub since: Time,
+    pub basis: Basis,
+    /// Why it is in this state.
+    pub note: Option<String>,
+    /// The write to the same target that it waits for.
+    pub behind: Option<StepId>,
+    /// Its open case.
+    pub case: Option<CaseId>,
+    /// The batch that it was put before a person in.
+    pub batch: Option<CaseId>,
+    pub confirmation: Option<Confirmation>,
+    /// Once approved, a step never goes without approval.
+    pub was_approved: bool,
+    /// The target as it was when a confirmation, since voided, was given.
+    pub approved_before: Option<Seen>,
+    pub retry_at: Option<Time>,
+    /// How often it could not be sent, and since when.
+    pub deferrals: Option<(usize, Time)>,
+    pub attempts: Vec<Attempt>,
+    pub resend: Option<Resend>,
+    /// Set when a resend did not pass its checks. From then on only a person resends.
+    pub resend_dropped: Option<String>,
+    pub watch: Option<Watch>,
+    pub look_count: usize,
+    pub last_look: Option<(Time, Look)>,
+    /// The last look that saw something.
+    pub evidence: Option<(Time, Look)>,
+    /// How many records of it the system was last seen to have.
+    pub records: usize,
+    pub result: Option<Commitment>,
+    pub after: Option<Seen>,
+    pub after_due: bool,
+    /// Later writes to its target need not wait for it.
+    pub released: bool,
+    /// Its effect is to be undone.
+    pub unwanted: bool,
+    /// The latest undo step for it.
+    pub undo: Option<StepId>,
+    pub read_back: Option<ReadBack>,
+    /// The numbers in the run of its first event and of its latest.
+    pub first_event: u32,
+    pub last_event: u32,
+}
+
+impl Step {
+    pub fn new(id: StepId, spec: Spec, plan: Plan, state: StepState, at: Time) -> Step {
+        Step {
+            id,
+            spec,
+            submitted: plan.clone(),
+            plan,
+            revision: 0,
+            added_at: at,
+            state,
+            since: at,
+            basis: Basis::Observed,
+            note: None,
+            behind: None,
+            case: None,
+            batch: None,
+            confirmation: None,
+            was_approved: false,
+            approved_before: None,
+            retry_at: None,
+            deferrals: None,
+            attempts: Vec::new(),
+            resend: None,
+            resend_dropped: None,
+            watch: None,
+            look_count: 0,
+            last_look: None,
+            evidence: None,
+            records: 0,
+            result: None,
+            after: None,
+            after_due: false,
+            released: false,
+            unwanted: false,
+            undo: None,
+            read_back: None,
+            first_event: 0,
+            last_event: 0,
+        }
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.spec.role == StepRole::Write
+    }
+
+    pub fn can_look(&self) -> bool {
+        self.spec.has_probe || self.spec.has_read
+    }
+
+    /// Whether some attempt may have had an effect that we never heard of.
+    pub fn has_unknown_attempt(&self) -> bool {
+        self.attempts.iter().any(Attempt::is_unknown)
+    }
+
+    /// When the first attempt that may have arrived was sent.
+    pub fn sent_at(&self) -> Option<Time> {
+        let left = |attempt: &&Attempt| attempt.answer.as_ref().is_none_or(|answer| answer.outcome != Outcome::NotSent);
+        self.attempts.iter().find(left).map(|attempt| attempt.at)
+    }
+
+    pub fn lease_until(&self) -> Option<Time> {
+        self.attempts.last().filter(|_| self.state == StepState::Sending).map(|attempt| attempt.ticket.lease_until)
+    }
+
+    pub fn awaits_undo(&self) -> bool {
+        self.unwanted && self.state == StepState::Succeeded
+    }
+
+    /// The record that a probe found, or else the one in a reply that came late.
+    pub fn found_result(&self) -> Option<Commitment> {
+        let found = self.evidence.as_ref().and_then(|(_, look)| look.result);
+        found.or_else(|| self.attempts.iter().find_map(|attempt| attempt.answer.as_ref()?.result))
+    }
+
+    pub fn last_answer(&self) -> Option<&Answer> {
+        self.attempts.last()?.answer.as_ref()
+    }
+
+    /// Whether a write by `other` can change what this step reads.
+    pub fn is_related_to(&self, other: &Step) -> bool {
+        let same_target = self.spec.system == other.spec.system && self.plan.target == other.plan.target;
+        same_target || (self.plan.reads.is_some() && self.plan.reads == other.plan.reads)
+    }
+
+    /// Until when the ledger holds a new step with the same fingerprint against this one.
+    pub fn counts_until(&self) -> Option<Time> {
+        let counts = match self.state {
+            _ if !self.is_write() => false,
+            state if state.is_open() || self.case.is_some() => return Some(Time::NEVER),
+            StepState::Rejected => self.basis == Basis::Asserted,
+            StepState::Failed => self.has_unknown_attempt(),
+            StepState::Compensated => self.basis == Basis::Asserted || self.was_fake_undone(),
+            state => state.has_effect(),
+        };
+        counts.then(|| self.since + self.spec.repeat_after_ms)
+    }
+
+    /// Whether its outcome rests on anything but the system's own word.
+    pub fn is_unproven(&self) -> bool {
+        match self.state {
+            StepState::Failed => self.has_unknown_attempt(),
+            StepState::Succeeded | StepState::Compensated => self.basis == Basis::Asserted,
+            _ => false,
+        }
+    }
+
+    /// Undone in name only: the system may still show the effect.
+    pub fn was_fake_undone(&self) -> bool {
+        self.state == StepState::Compensated
+            && self.basis == Basis::Observed
+            && self.spec.undo.as_ref().is_some_and(|undo| undo.strength == Strength::Fake)
+    }
+}

@@ -1,0 +1,176 @@
+//! What a step is, and what it would send.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{StepRole, Strength, Tier};
+use crate::domain::digest::{Commitment, Digest};
+use crate::domain::ids::{PolicyId, RunId, StepId};
+use crate::domain::json::Json;
+use crate::domain::money::{Amount, Money};
+use crate::domain::time::{Span, Time};
+
+/// What never changes about a step. The contract's terms are copied here, so that a run can be
+/// rebuilt from its events alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spec {
+    pub role: StepRole,
+    /// The write that an undo takes back.
+    pub parent: Option<StepId>,
+    pub action: String,
+    pub system: String,
+    pub tier: Tier,
+    pub optional: bool,
+    pub timeout_ms: Span,
+    pub confirm_within_ms: Span,
+    pub execute_within_ms: Span,
+    pub repeat_after_ms: Span,
+    pub idempotency_window_ms: Option<Span>,
+    pub has_read: bool,
+    pub has_probe: bool,
+    pub undo: Option<UndoTerms>,
+    /// The fields of the result that later steps or the undo use.
+    pub needed_results: Vec<String>,
+    /// Parameters and state fields that hold money.
+    pub money: BTreeMap<String, Money>,
+    /// The agent's grants do not cover it, so it needs an elevation.
+    pub beyond_grant: bool,
+    pub collect: Option<Collect>,
+}
+
+/// How long, and up to how many, single writes are collected before a person is asked once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Collect {
+    pub for_ms: Span,
+    pub up_to: usize,
+}
+
+/// The standing policy that lets a step go without a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cover {
+    pub policy: PolicyId,
+    /// The number of the installation's event that granted it.
+    pub version: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UndoTerms {
+    pub action: String,
+    pub strength: Strength,
+    /// Whether the contract gives a way to see that it worked.
+    pub can_read_back: bool,
+}
+
+/// A target's state at one moment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// Null if the target does not exist.
+    pub state: Json,
+    /// The system's own version of it, where the contract names one.
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    pub snapshot: Commitment,
+    pub version: Digest,
+    pub at: Time,
+}
+
+/// What the tier and the rules say about a step.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// How many people must approve.
+    pub approvals: usize,
+    pub reasons: Vec<String>,
+    pub denied: Option<String>,
+    /// Whether a standing policy may take the approver's place.
+    pub coverable: bool,
+    /// The contract version whose rules gave it.
+    pub rules_version: u32,
+}
+
+/// An earlier write that a step resembles.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repeat {
+    pub run: RunId,
+    pub step: StepId,
+    pub why: String,
+}
+
+/// A step as it would be sent now.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub title: String,
+    /// `None` while it depends on an earlier step's result.
+    pub target: Option<String>,
+    pub link: Option<String>,
+    pub fingerprint: Digest,
+    /// Like the fingerprint, but over every parameter, as the agent or an editor wrote them.
+    pub identity: Digest,
+    pub params: Commitment,
+    pub requested_fields: Vec<String>,
+    /// Whether every parameter is known.
+    pub resolved: bool,
+    pub request: Option<Commitment>,
+    /// Whether `request` is the real one, and not a sketch with placeholders.
+    pub whole: bool,
+    pub before: Option<Seen>,
+    /// Why the target could not be read.
+    pub unread: Option<String>,
+    /// A digest of the read, which tells steps that look at the same thing.
+    pub reads: Option<Digest>,
+    pub expect: Option<Commitment>,
+    pub verdict: Verdict,
+    pub repeats: Option<Repeat>,
+    /// The first of its parameters that is money.
+    pub amount: Option<Amount>,
+    /// Why a cap on the agent's writes hands it to a person.
+    pub held: Option<String>,
+    pub cover: Option<Cover>,
+}
+
+impl Plan {
+    pub fn version(&self) -> Option<Digest> {
+        self.before.map(|seen| seen.version)
+    }
+
+    /// A target that is only a fingerprint means nothing to a reader.
+    pub fn named_target(&self) -> Option<&str> {
+        self.target.as_deref().filter(|target| *target != self.fingerprint.to_string())
+    }
+
+    pub fn approvals_needed(&self) -> usize {
+        let by_contract = if self.cover.is_some() { 0 } else { self.verdict.approvals };
+        by_contract.max((self.repeats.is_some() || self.held.is_some()).into())
+    }
+
+    /// Whether all that it lacks is an approval that a policy may give.
+    pub fn is_coverable(&self) -> bool {
+        self.verdict.coverable && self.whole && self.unread.is_none() && self.repeats.is_none() && self.held.is_none()
+    }
+
+    /// Why it needs a person, in sentences.
+    pub fn reasons(&self) -> impl Iterator<Item = &str> {
+        self.verdict
+            .reasons
+            .iter()
+            .chain(&self.held)
+            .chain(self.repeats.iter().map(|repeat| &repeat.why))
+            .map(String::as_str)
+    }
+
+    /// This plan as a new version of `earlier`, which was already held against the ledger.
+    pub fn continuing(self, earlier: &Plan) -> Plan {
+        let Plan { identity, repeats, held, cover, .. } = earlier;
+        Plan { identity: *identity, repeats: repeats.clone(), held: held.clone(), cover: *cover, ..self }
+    }
+
+    /// Whether only the time of the snapshot differs.
+    pub fn is_like(&self, other: &Plan) -> bool {
+        let timeless =
+            |plan: &Plan| Plan { before: plan.before.map(|seen| Seen { at: Time::default(), ..seen }), ..plan.clone() };
+        timeless(self) == timeless(other)
+    }
+}

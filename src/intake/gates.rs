@@ -1,0 +1,98 @@
+//! Cost gates and standing policies: which of a run's steps go without a person, and whether it may come in at all.
+
+use std::collections::HashMap;
+
+use super::Submission;
+use crate::contract::{Limits, Rate};
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::event::Proposal;
+use crate::domain::ids::PolicyId;
+use crate::domain::policy::Usage;
+use crate::domain::roster::Roster;
+use crate::domain::run::{NewStep, RunKind};
+use crate::domain::step::Cover;
+use crate::domain::text::{count, grouped};
+use crate::domain::time::Span;
+use crate::site::{Drafted, Site};
+use crate::store::Guard;
+
+pub fn check_targets(limits: &Limits, targets: usize, submission: &Submission) -> Result<()> {
+    match limits.targets_per_run {
+        Some(most) if targets > most && submission.confirmed_targets != Some(targets) => Err(Kind::AskTheUser
+            .because(format!("this run touches {}, and the limit without asking is {}", count(targets, "target"), grouped(most)))
+            .hint(format!(
+                "Nothing was sent. Ask the user whether they mean all of them. If they do, submit it again with \"confirmed_targets\": {targets}."
+            ))),
+        _ => Ok(()),
+    }
+}
+
+/// The steps of a run that is about to be stored, and what must still hold when it is.
+pub struct Gates<'a> {
+    pub site: &'a Site,
+    pub run: &'a Proposal,
+    pub steps: Vec<NewStep>,
+    pub guards: Vec<Guard>,
+}
+
+impl Gates<'_> {
+    /// A run that fits the rate is told when to come back. One that never could hands its rest to a person.
+    pub async fn hold_to(&mut self, Rate { writes, per }: Rate) -> Result<()> {
+        let (now, asked) = (self.site.now(), self.steps.len());
+        let since = now + Span::from_millis(-per.millis());
+        let earlier = self.site.store.submitted(&self.run.agent, since).await?;
+        let used: usize = earlier.iter().map(|(_, writes)| writes).sum();
+        let limit = format!("{} in {per}", count(writes, "write"));
+        if asked <= writes && used + asked > writes {
+            let mut left = used;
+            let frees_enough = earlier.iter().find(|(_, freed)| {
+                left -= freed;
+                left + asked <= writes
+            });
+            let wait = frees_enough.map_or(per, |(at, _)| *at - since);
+            let error = Kind::RateLimited.because(format!("agent {} has reached its limit of {limit}", self.run.agent));
+            let hint = format!("Nothing was stored or sent. Submit it again in {} s.", wait.whole_seconds());
+            return Err(Error { retry_after: Some(wait), ..error.hint(hint) });
+        }
+        let most = writes.checked_sub(asked).unwrap_or(used);
+        self.guards.push(Guard::Rate { agent: self.run.agent.clone(), since, most });
+        let beyond = self.steps.iter_mut().skip(writes.saturating_sub(used));
+        beyond.for_each(|step| step.plan.held = Some(format!("It is beyond the agent's limit of {limit}.")));
+        Ok(())
+    }
+
+    /// Goes through the steps in their order: each that can go without a person does, until a cap is reached.
+    pub async fn let_through(&mut self, drafts: &[Drafted], roster: &Roster, per_run: Option<usize>) -> Result<()> {
+        let (mut unattended, mut spent) = (0, HashMap::<PolicyId, (Usage, Usage)>::new());
+        for (NewStep { spec, plan, .. }, draft) in self.steps.iter_mut().zip(drafts) {
+            if let Some(most) = per_run.filter(|most| unattended >= *most) {
+                let why = format!("It is beyond the {} that a run may make without a person.", count(most, "write"));
+                plan.held = plan.held.take().or((plan.approvals_needed() == 0).then_some(why));
+                continue;
+            }
+            for id in
+                draft.policies.iter().filter(|_| plan.approvals_needed() > 0 && !spec.beyond_grant).collect::<Vec<_>>()
+            {
+                let (before, ours) = match spent.get(id) {
+                    Some(known) => *known,
+                    None => (self.site.store.usage(*id).await?, Usage::default()),
+                };
+                let (standing, with_this) = (roster.policy(*id)?, ours.plus(Usage::of(plan.amount.as_ref())));
+                let covers =
+                    plan.cover.is_none() && plan.is_coverable() && standing.policy.allows(before.plus(with_this));
+                spent.insert(*id, (before, if covers { with_this } else { ours }));
+                plan.cover = plan.cover.or(covers.then_some(Cover { policy: *id, version: standing.version }));
+            }
+            unattended += usize::from(plan.approvals_needed() == 0);
+        }
+        // A saga that goes to a person anyway is confirmed whole, and spends no policy.
+        if self.run.kind == RunKind::Saga && unattended < self.steps.len() {
+            self.steps.iter_mut().for_each(|step| step.plan.cover = None);
+            return Ok(());
+        }
+        for (id, (_, ours)) in spent.into_iter().filter(|(_, (_, ours))| ours.count > 0) {
+            self.guards.push(Guard::Spent(id, roster.policy(id)?.policy.room_beside(ours)));
+        }
+        Ok(())
+    }
+}

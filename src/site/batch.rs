@@ -1,0 +1,41 @@
+//! Freezes steps into a batch, for intake and for the worker that collects single writes.
+
+use std::sync::Arc;
+
+use super::{Drafter, Site};
+use crate::domain::batch::{Item, Manifest, Summary, Terms};
+use crate::domain::digest::{Digest, Payloads};
+use crate::domain::error::Result;
+use crate::domain::ids::RunId;
+use crate::domain::step::Tier;
+use crate::domain::text::{count, grouped};
+
+/// What makes one batch differ from another, besides its items.
+pub struct Framing {
+    pub title: Option<String>,
+    pub tier: Tier,
+    pub large: bool,
+    pub collected: bool,
+}
+
+impl Drafter<'_> {
+    pub fn freeze(&mut self, items: Vec<Item>, framing: Framing, seed: Digest) -> Terms {
+        let Framing { title, tier, large, collected } = framing;
+        let summary = Summary::of(&items);
+        let title = title.unwrap_or_else(|| match summary.categories[0].values.as_slice() {
+            [(action, all)] => format!("{} × {action}", grouped(all)),
+            actions => format!("{} of {}", count(items.len(), "write"), count(actions.len(), "action")),
+        });
+        let manifest = Manifest::new(items, seed, large);
+        let approvals = manifest.approvals_needed(&Default::default());
+        Terms { manifest: self.keep(&manifest), title, size: summary.size(), tier, large, collected, approvals }
+    }
+}
+
+impl Site {
+    pub async fn manifest(&self, run: RunId, terms: &Terms) -> Result<Arc<Manifest>> {
+        let mut payloads = Payloads::default();
+        self.store.load(run, vec![terms.manifest], &mut payloads).await?;
+        payloads.require(terms.manifest).map(Arc::new)
+    }
+}

@@ -1,0 +1,63 @@
+//! `cargo bench [WORD]` times the real code in a release build. A word picks the parts that have it in their names.
+
+#[allow(dead_code, unused_macros, unused_imports, reason = "the suite uses the rest")]
+#[path = "../suite/support/mod.rs"]
+mod support;
+
+mod batch;
+
+use std::time::{Duration, Instant};
+
+use support::*;
+
+/// The times that one thing took.
+#[derive(Default)]
+struct Times(Vec<Duration>);
+
+impl Times {
+    async fn add<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let start = Instant::now();
+        let done = work.await;
+        self.0.push(start.elapsed());
+        done
+    }
+
+    fn print(mut self, what: &str) {
+        self.0.sort();
+        let millis = |at: usize| self.0[at].as_secs_f64() * 1e3;
+        let runs = self.0.len();
+        println!("{what:<64} median {:>8.1} ms   worst {:>8.1} ms   of {runs}", millis(runs / 2), millis(runs - 1));
+    }
+}
+
+async fn demo() {
+    let mut times = Times::default();
+    for _ in 0..5 {
+        let mut pty = Pty::start(&["demo"], Vec::new(), (120, 36));
+        times.add(pty.sees("Remedies")).await;
+        pty.quit().await;
+    }
+    times.print("demo: from its start to the first case");
+}
+
+async fn on_each_store(part: impl AsyncFn(&Rig, &str)) {
+    for (db, store) in [(Some(Db::Sqlite), "SQLite"), (Db::postgres().await, "PostgreSQL")] {
+        let Some(db) = db else { continue };
+        Rig::play(db, async |rig| {
+            rig.skip_the_checker();
+            part(rig, store).await;
+        })
+        .await;
+    }
+}
+
+#[tokio::main]
+async fn main() {
+    let word = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
+    if "demo".contains(&word) {
+        demo().await;
+    }
+    if "batch".contains(&word) {
+        on_each_store(batch::opening).await;
+    }
+}
