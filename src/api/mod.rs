@@ -72,14 +72,14 @@ async fn submit(State(site): State<Arc<Site>>, params: Params, headers: HeaderMa
     // The run is stored, so the agent must learn its id even if following it fails.
     let _ = intake.wait(&mut accepted.run, options.wait, |state| state != RunState::Running).await;
     let report = site.report(&accepted.run).await.unwrap_or_else(|_| Report::of(&accepted.run, &Default::default()));
-    Ok(answer(if accepted.duplicate { report.into_duplicate() } else { report }))
+    Ok(answer(intake.tell(if accepted.duplicate { report.into_duplicate() } else { report }).await))
 }
 
 async fn show(State(site): State<Arc<Site>>, id: Id, params: Params, headers: HeaderMap) -> Result<Response> {
     let intake = authenticate(&site, &headers).await?;
     let mut run = intake.run(run_id(id)?).await?;
     intake.wait(&mut run, Options::read(params, &["wait"])?.wait, RunState::is_final).await?;
-    Ok(answer(site.report(&run).await?))
+    Ok(answer(intake.tell(site.report(&run).await?).await))
 }
 
 async fn cancel(State(site): State<Arc<Site>>, id: Id, params: Params, headers: HeaderMap) -> Result<Response> {
@@ -87,7 +87,7 @@ async fn cancel(State(site): State<Arc<Site>>, id: Id, params: Params, headers: 
     let options = Options::read(params, &["wait"])?;
     let mut run = intake.cancel(run_id(id)?).await?;
     intake.wait(&mut run, options.wait, |state| state != RunState::Running).await?;
-    Ok(answer(site.report(&run).await?))
+    Ok(answer(intake.tell(site.report(&run).await?).await))
 }
 
 async fn health(State(site): State<Arc<Site>>) -> Result<Response> {

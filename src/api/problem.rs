@@ -17,7 +17,7 @@ impl IntoResponse for Error {
             Kind::Forbidden => StatusCode::FORBIDDEN,
             Kind::NotFound => StatusCode::NOT_FOUND,
             Kind::Conflict => StatusCode::CONFLICT,
-            Kind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Kind::Unavailable | Kind::Held => StatusCode::SERVICE_UNAVAILABLE,
             Kind::Damaged => StatusCode::INTERNAL_SERVER_ERROR,
         };
         if status.is_server_error() {

@@ -1,5 +1,13 @@
-//! What reviewers can do with the record.
+//! What reviewers do with the record: verify it, search it, replay a run, and take evidence out. It only reads.
 
+mod export;
+mod query;
+mod replay;
 mod verify;
 
-pub use verify::{Break, Verification, verify};
+pub use export::{bundle, csv, json_lines, markdown};
+pub use query::Query;
+pub use replay::{Fact, Frame, Line, Replay, Section, Stretch};
+pub use verify::{Trust, Verification, verify, verify_bundle};
+
+pub use crate::store::Hit;

@@ -65,6 +65,7 @@ pub async fn run(context: &Context, desk: &Desk, args: Decide) -> Result<()> {
     if !args.yes {
         let substitutes = open_sample(desk, &mut file, &page, &mut choice.picks).await?;
         desk.sign(&mut file, &page, &choice).await?;
+        choice.lines = tui::as_shown(&page, &substitutes, desk.site.now());
         ask(desk, &page, &choice, &substitutes)?;
         choice.spent = desk.site.now() - began;
     }

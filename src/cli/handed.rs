@@ -41,7 +41,7 @@ pub async fn to_a_worker(desk: &Desk, id: DecisionId) -> Result<State> {
     }
     match desk.fate_of(id).await? {
         DecisionState::Refused(why) => Err(Kind::Conflict.because(why)),
-        DecisionState::Applied => Ok(State::Applied),
+        DecisionState::Applied(_) => Ok(State::Applied),
         DecisionState::Waiting => Ok(State::Waiting),
     }
 }

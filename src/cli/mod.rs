@@ -13,9 +13,12 @@ mod operators;
 mod output;
 mod passphrase;
 mod policies;
+mod replay;
+mod reveal;
 mod runs;
 mod serve;
 mod signals;
+mod store;
 mod submit;
 mod workbench;
 
@@ -90,9 +93,16 @@ enum Command {
     /// Grant, list or revoke standing policies
     #[command(subcommand)]
     Policies(policies::Command),
-    /// Check the record
+    /// Step through a run's history, from the store or from an evidence bundle
+    Replay(replay::Replay),
+    /// Show a run's masked values, or ask a second person for leave to
+    Reveal(reveal::Reveal),
+    /// Verify, anchor, search and export the record
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Back the store up, restore it, or print its PostgreSQL grants
+    #[command(subcommand)]
+    Store(store::Command),
 }
 
 pub fn main() -> ExitCode {
@@ -131,6 +141,9 @@ async fn run(Cli { globals, command }: Cli) -> Result<()> {
         Some(Command::Runs(command)) => runs::run(&context, command).await,
         Some(Command::Cases(command)) => cases::run(&context, command).await,
         Some(Command::Policies(command)) => policies::run(&context, command).await,
+        Some(Command::Replay(args)) => replay::run(&context, args).await,
+        Some(Command::Reveal(args)) => reveal::run(&context, args).await,
+        Some(Command::Store(command)) => store::run(&context, command).await,
         Some(Command::Audit(command)) => audit::run(&context, command).await,
     };
     context.close().await;

@@ -29,7 +29,8 @@ pub fn json(data: &impl Serialize) -> Result<()> {
     write(&(visible_json(&json) + "\n"))
 }
 
-fn write(text: &str) -> Result<()> {
+/// For text that has been made safe already.
+pub fn write(text: &str) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         // A reader such as `head` has seen enough.

@@ -49,7 +49,7 @@ pub async fn run(context: &Context, args: Submit) -> Result<()> {
     }
     let accepted = intake.submit(&submission, None).await?;
     let report = handed::see_through(site, accepted.run.id, &[]).await?;
-    runs::print(context, &if accepted.duplicate { report.into_duplicate() } else { report })
+    runs::print(context, &intake.tell(if accepted.duplicate { report.into_duplicate() } else { report }).await)
 }
 
 fn read_run(args: &Submit) -> Result<Submission> {

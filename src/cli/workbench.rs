@@ -19,7 +19,8 @@ pub async fn run(context: &Context) -> Result<()> {
         Ok(worker) => Some(worker.start().await),
         Err(_) => None,
     };
-    let options = Options { desks: vec![desk], themes, warning: context.unapplied_contract().await?, shop: None };
+    let options =
+        Options { desks: vec![desk], themes, warning: context.unapplied_contract().await?, ..Options::default() };
     let shown = tui::run(options, signals::stop()?).await;
     if let Some(worker) = worker {
         worker.stop().await;

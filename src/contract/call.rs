@@ -1,7 +1,6 @@
 //! Builds a request, escaping each value for the place that it goes to.
 
 use indexmap::IndexMap;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::eval::{Fault, Scope};
 use super::expr::Names;
@@ -10,11 +9,10 @@ use super::template::{Template, Tree};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::text::{clip, suggest};
-use crate::domain::wire::Request;
+use crate::domain::wire::{Request, escape};
 
 pub const KEYS: &[&str] = &["method", "path", "query", "headers", "json", "form"];
 const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub struct Call {
     method: String,
@@ -119,10 +117,6 @@ fn header_value(name: &str, value: String) -> Result<String, Fault> {
         true => Err(Fault::Other(format!("the header {name} may not hold a line break or another control character"))),
         false => Ok(value),
     }
-}
-
-pub fn escape(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// An empty segment would name the collection, and not an item in it.

@@ -9,7 +9,9 @@ mod observe;
 mod params;
 mod parse;
 mod prepare;
+mod retention;
 mod review;
+mod sensitive;
 pub mod source;
 mod system;
 mod template;
@@ -22,7 +24,9 @@ pub use limits::{Limits, Rate};
 pub use observe::{More, Probe, Read};
 pub use params::{Param, Params, Type};
 pub use prepare::{Prepared, Vars};
+pub use retention::Retention;
 pub use review::Risk;
+pub use sensitive::Sensitive;
 pub use system::{Access, System};
 
 use crate::domain::error::{Kind, Result};
@@ -43,6 +47,7 @@ pub struct Contract {
     pub systems: IndexMap<String, System>,
     pub actions: IndexMap<String, Action>,
     pub limits: Limits,
+    pub retention: BTreeMap<Tier, Retention>,
 }
 
 pub struct Action {
@@ -53,6 +58,8 @@ pub struct Action {
     pub read: Option<Read>,
     pub probe: Option<Probe>,
     pub undo: Option<Undo>,
+    pub sensitive: Sensitive,
+    external_id: Option<Template>,
     title: Option<Template>,
     target: Option<Template>,
     link: Option<Template>,
@@ -101,6 +108,10 @@ impl Contract {
         })
     }
 
+    pub fn masks_anything(&self) -> bool {
+        self.actions.values().any(|action| !action.sensitive.fields.0.is_empty())
+    }
+
     /// The parser has checked that an action's system exists.
     pub fn system_of(&self, action: &Action) -> &System {
         &self.systems[&action.system]
@@ -138,6 +149,7 @@ impl Contract {
             money: action.money(),
             beyond_grant: false,
             collect: action.collect.filter(|_| parent.is_none()),
+            subject: None,
         }
     }
 }

@@ -8,6 +8,7 @@ use super::source::{Node, Table};
 use super::template::literal;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::json::Json;
+use crate::domain::mask::holds_mask;
 use crate::domain::money::Money;
 use crate::domain::params::is_known;
 use crate::domain::text::{clip, suggest};
@@ -178,6 +179,11 @@ impl Param {
                 hint: in_cents.then(|| "It is in minor units, such as cents.".into()),
                 ..must(wanted.into())
             });
+        }
+        if holds_mask(value) {
+            return Err(Kind::Invalid
+                .because(format!("the parameter `{name}` holds a mask, and not the value that it stands for"))
+                .hint("Give the value itself, or take it from an earlier step with `$from`."));
         }
         let (size, unit) = match value {
             Json::String(text) => (Some(text.chars().count().into()), " characters long"),

@@ -7,7 +7,7 @@ use super::expr::{Expr, Names};
 use super::observe::{IS_2XX, condition};
 use super::source::{Node, Source, Table};
 use super::template::{Template, Tree};
-use super::{Action, Contract, Limits, Params, Probe, Read, Rule, System, Undo, Write};
+use super::{Action, Contract, Limits, Params, Probe, Read, Retention, Rule, Sensitive, System, Undo, Write};
 use crate::domain::error::{Kind, Result};
 use crate::domain::limits;
 use crate::domain::step::{Collect, Tier};
@@ -33,6 +33,8 @@ const ACTION_KEYS: &[&str] = &[
     "policies",
     "collect",
     "message",
+    "sensitive",
+    "external_id",
 ];
 const MESSAGE_KEYS: &[&str] = &["to", "cc", "bcc", "subject", "text", "html"];
 const REFUSALS: &str = "status in [400, 401, 402, 403, 404, 405, 410, 412, 413, 415, 422]";
@@ -47,9 +49,10 @@ impl Contract {
         }
         let source = Source { file, text };
         let root = source.parse()?;
-        let root = Node::root(source, &root).table(&["systems", "actions", "limits"])?;
+        let root = Node::root(source, &root).table(&["systems", "actions", "limits", "retention"])?;
         let limits = root.map("limits", Limits::read)?.unwrap_or_default();
-        let mut contract = Contract { limits, ..Contract::default() };
+        let retention = root.map("retention", Retention::by_tier)?.unwrap_or_default();
+        let mut contract = Contract { limits, retention, ..Contract::default() };
         for node in named(&root, "systems")? {
             contract.systems.insert(node.key.to_owned(), System::read(&node)?);
         }
@@ -60,6 +63,7 @@ impl Contract {
         for node in &actions {
             node.table(ACTION_KEYS)?.map("undo", |undo| check_undo(undo, &contract))?;
         }
+        contract.hand_masks_to_undos();
         Ok(contract)
     }
 }
@@ -101,9 +105,12 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
     let for_rules = with_before.with(if table.get("message").is_some() { &["message"] } else { &[] });
     let span = |key, hours| table.map(key, Node::span).map(|span| span.unwrap_or(Span::hours(hours)));
     let key = |list: &Node| list.items()?.iter().map(|name| one_of(name, "parameter", params.names())).collect();
+    let system = one_of(table.need("system")?, "system", systems.keys())?;
     Ok(Action {
         name: node.key.to_owned(),
-        system: one_of(table.need("system")?, "system", systems.keys())?,
+        sensitive: Sensitive::read(&table, &systems[&system], &params, &names)?,
+        external_id: table.map("external_id", |node| Template::read(node, &names.with(&["result"])))?,
+        system,
         tier,
         policies: table.map("policies", Node::bool)?.unwrap_or(!tier.is_irreversible()),
         collect: table.map("collect", collect)?,

@@ -1,7 +1,6 @@
 //! From parameters and a snapshot to a request and a verdict. Intake, dry runs, edits, later steps
 //! and undos all come through here.
 
-use super::call::escape;
 use super::eval::Scope;
 use super::expr::path;
 use super::{Action, Consequence, Contract, Undo};
@@ -15,7 +14,7 @@ use crate::domain::run::Origin;
 use crate::domain::step::{Snapshot, Tier, Verdict};
 use crate::domain::text::{clip, sentence};
 use crate::domain::time::Time;
-use crate::domain::wire::{Reply, Request};
+use crate::domain::wire::{Reply, Request, escape};
 
 const LONGEST_TITLE: usize = 300;
 
@@ -166,6 +165,20 @@ impl Action {
     /// `None` if none is declared, or it needs a parameter that is absent or not known yet.
     pub fn target(&self, vars: &Vars) -> Option<String> {
         self.target.as_ref()?.text(&vars.without_placeholders().scope()).ok().map(|target| clip(&target, LONGEST_TITLE))
+    }
+
+    /// The id of the record that `vars.result` is. `needed` are the fields of it that other steps use.
+    pub fn external_id(&self, vars: &Vars, needed: &[String]) -> Option<String> {
+        let result = vars.result.as_ref()?;
+        let id = match &self.external_id {
+            Some(declared) => declared.value(&vars.scope()).ok(),
+            None => ["id", "ID", "Id"]
+                .into_iter()
+                .chain(needed.iter().map(String::as_str))
+                .find_map(|path| result.at(path))
+                .cloned(),
+        };
+        id.filter(|id| matches!(id, Json::String(_) | Json::Number(_))).map(|id| clip(&id.plain(), LONGEST_TITLE))
     }
 
     fn title(&self, vars: &Vars) -> String {

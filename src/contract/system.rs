@@ -10,7 +10,8 @@ use crate::domain::json::Json;
 use crate::domain::time::Span;
 use crate::domain::wire::Endpoint;
 
-const KEYS: &[&str] = &["url", "timeout", "read_headers", "write_headers", "idempotency", "ca_file", "proxy"];
+const KEYS: &[&str] =
+    &["url", "timeout", "read_headers", "write_headers", "idempotency", "ca_file", "proxy", "sensitive"];
 const SECRET_WORDS: &[&str] = &["auth", "key", "token", "secret", "password", "cookie"];
 /// A shorter value could turn up in a reply by chance.
 const SHORTEST_SECRET: usize = 8;
@@ -30,6 +31,7 @@ pub struct System {
     pub(super) idempotency: Option<(String, Span)>,
     ca_file: Option<Template>,
     proxy: Option<Template>,
+    pub(super) sensitive: Vec<String>,
 }
 
 impl System {
@@ -52,6 +54,7 @@ impl System {
             idempotency: table.map("idempotency", idempotency)?,
             ca_file: table.map("ca_file", |node| Template::read(node, &names))?,
             proxy: table.map("proxy", |node| url(node, &names))?,
+            sensitive: table.map("sensitive", super::sensitive::names)?.unwrap_or_default(),
         })
     }
 

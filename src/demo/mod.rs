@@ -21,15 +21,15 @@ use crate::domain::error::{Kind, Result};
 use crate::domain::ids::Name;
 use crate::domain::roster::Role;
 use crate::domain::step::Tier;
-use crate::keys::Home;
+use crate::keys::{Home, Settings};
 use crate::site::{NewAgent, Setup, Site};
 use crate::worker::Worker;
 
 /// The shop's contract. It takes the shop's address and keys from [`Shop::env`].
 pub const CONTRACT: &str = include_str!("../../fixtures/demo/contract.toml");
 
-const GRANTS: [&str; 7] =
-    ["refund.*", "invoice.*", "order*", "mail.*", "stock.reserve", "waybill.create", "voucher.give"];
+const GRANTS: [&str; 8] =
+    ["refund.*", "invoice.*", "order*", "mail.*", "text.*", "stock.reserve", "waybill.create", "voucher.give"];
 
 pub struct Demo {
     /// The operator's desk, then a colleague's.
@@ -48,6 +48,7 @@ impl Demo {
         let setup = Setup { env: shop.env(), ..Setup::real(Home::at(Some(home.path().into()))?, None) };
         let (you, colleague): (Name, Name) = ("mei".parse()?, "noor".parse()?);
         let site = Site::init(setup, you.clone()).await?;
+        site.setup.home.save_settings(&Settings { anchor_every: Some("5s".into()), ..site.setup.home.settings()? })?;
         site.add_operator(&you, &colleague, &[Role::Support, Role::Approver, Role::BatchApprover], &[], None).await?;
         site.apply_contract(&you, CONTRACT, "the demo's contract").await?;
         let (name, tenant) = ("support-bot".parse()?, "acme".parse()?);

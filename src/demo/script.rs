@@ -54,6 +54,9 @@ struct Scene {
     /// How many of the run's confirmations the colleague approves.
     #[serde(default)]
     approvals: usize,
+    /// What the colleague then decides, a case at a time, and why.
+    #[serde(default)]
+    decisions: Vec<(Remedy, String)>,
 }
 
 /// In `step` and `shop`, `{i}` is the item's number and `"{amount}"` a sum that varies.
@@ -147,31 +150,37 @@ impl Cast {
         }
         scene.shop.into_iter().for_each(|(path, fields)| self.shop.put(&path, fields));
         scene.faults.into_iter().for_each(|fault| self.shop.add_fault(fault));
-        let mut run = self.colleague.run(self.submit(&scene.run).await?).await?;
+        let mut run = self.colleague.run(self.call("POST", "/v1/runs".into(), Some(&scene.run)).await?).await?;
         self.until_it_rests(&mut run).await?;
         scene.meanwhile.into_iter().for_each(|(path, fields)| self.shop.put(&path, fields));
-        for _ in 0..scene.approvals {
-            self.approve(&run).await?;
+        let approvals = vec![(Remedy::Approve, "Matches the customer's ticket.".into()); scene.approvals];
+        for (remedy, reason) in [approvals, scene.decisions].concat() {
+            self.decide(&run, remedy, reason).await?;
             self.until_it_rests(&mut run).await?;
+            self.call("GET", format!("/v1/runs/{}", run.id), None).await?;
         }
         Ok(())
     }
 
-    async fn submit(&self, run: &Value) -> Result<RunId> {
-        let (method, path) = ("POST".into(), "/v1/runs".into());
-        let request = Request { method, path, headers: Default::default(), body: Some(run.to_string()) };
+    async fn call(&self, method: &str, path: String, body: Option<&Value>) -> Result<RunId> {
+        let request =
+            Request { method: method.into(), path, headers: Default::default(), body: body.map(Value::to_string) };
         let reply = self.http.send(&self.api, &request).await.reply().and_then(|reply| reply.json());
         let reply = reply.map_err(|why| Kind::Unavailable.because(why))?;
         reply.get("id").ok_or_else(|| Kind::Invalid.because(reply.to_string()))?.plain().parse()
     }
 
-    async fn approve(&self, run: &Run) -> Result<()> {
+    async fn decide(&self, run: &Run, remedy: Remedy, reason: String) -> Result<()> {
         let desk = &self.colleague;
         let case = run.cases().find(|case| case.open);
-        let case = case.ok_or_else(|| Kind::Conflict.because(format!("“{}” has nothing to approve", run.title())))?;
+        let case = case.ok_or_else(|| Kind::Conflict.because(format!("“{}” has nothing to decide", run.title())))?;
         let mut file = desk.file(case.id).await?;
         let page = desk.page(&mut file).await?;
-        let choice = Choice::new(Remedy::Approve, "Matches the customer's ticket.", Via::Script);
+        let choice = Choice {
+            lines: crate::tui::as_shown(&page, &[], desk.site.now()),
+            spent: desk.site.now() - case.opened_at,
+            ..Choice::new(remedy, reason, Via::Prompt)
+        };
         desk.until_taken(desk.decide(&mut file, &page, &choice).await?).await
     }
 

@@ -3,13 +3,13 @@
 use indexmap::IndexSet;
 
 use super::page::Twin;
-use super::story::{Story, quoted, record_id};
+use super::story::{Story, named, quoted, record_id};
 use super::{Note, Tone};
-use crate::domain::case::Case;
+use crate::domain::case::{Case, Reveal};
 use crate::domain::digest::Payloads;
 use crate::domain::event::Proposal;
 use crate::domain::json::Json;
-use crate::domain::run::Edit;
+use crate::domain::run::{Edit, REVEAL_LASTS};
 use crate::domain::text::{clip, count, list, sentence};
 use crate::domain::time::Time;
 
@@ -90,6 +90,15 @@ impl Story<'_> {
         }
         notes.extend(approvals(case, run.approvals_needed(case), |time| self.clock(time)));
         notes
+    }
+
+    pub(super) fn why_reveal(&self, asked: &Reveal) -> Vec<Note> {
+        let (who, steps) = (&asked.operator, self.file.run.steps_of(self.file.case()).collect::<Vec<_>>());
+        vec![
+            Tone::Warning.note(format!("{who} asks to see the masked values of {}.", named(&steps))),
+            Tone::Plain.note(format!("Their reason: “{}”", clip(&asked.reason, QUOTED_CHARS))),
+            Tone::Plain.note(format!("Only {who} can then see them, for {REVEAL_LASTS}. Each look is recorded.")),
+        ]
     }
 
     pub(super) fn why_elevation(&self) -> Vec<Note> {

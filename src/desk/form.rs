@@ -8,6 +8,7 @@ use crate::domain::case::Remedy;
 use crate::domain::decision::Values;
 use crate::domain::error::{Kind, Result};
 use crate::domain::json::Json;
+use crate::domain::mask::{Fields, holds_mask};
 use crate::domain::params::is_known;
 use crate::domain::step::Step;
 use crate::domain::text::{clip, suggest};
@@ -65,7 +66,21 @@ fn editable(file: &RunFile, step: &Step) -> Vec<Field> {
         hint: step.spec.money.get(name).map(|money| money.unit()),
         param: Some(param.clone()),
     };
-    action.params.iter().filter(|(name, _)| given.get(name).is_none_or(is_known)).map(field).collect()
+    action
+        .params
+        .iter()
+        .filter(|(name, _)| given.get(name).is_none_or(is_known) && !is_masked(file, step, name))
+        .map(field)
+        .collect()
+}
+
+/// What an operator types is signed as it is, and so could not be masked.
+fn is_masked(file: &RunFile, step: &Step, name: &str) -> bool {
+    let holds_one = |fields: &Fields| {
+        fields.0.iter().any(|field| field.split('.').next().is_some_and(|it| it.eq_ignore_ascii_case(name)))
+    };
+    file.contract.action(&step.spec.action).is_ok_and(|action| holds_one(&action.sensitive.fields))
+        || file.payloads.get::<Json>(step.plan.params).is_some_and(|given| given.get(name).is_some_and(holds_mask))
 }
 
 /// Reads what was typed, by the types that the contract gives.
@@ -75,6 +90,11 @@ pub(super) fn values(file: &RunFile, choice: &Choice) -> Result<Values> {
         match choice.remedy {
             Remedy::Edit => {
                 let (step, name) = edited_step(file, name)?;
+                if is_masked(file, step, name) {
+                    return Err(Kind::Forbidden
+                        .because(format!("`{name}` is masked, and cannot be edited"))
+                        .hint("Reject the request, and have it submitted anew."));
+                }
                 let value = file.contract.action(&step.spec.action)?.params.parse(name, typed)?;
                 values.params.entry(file.run.place(step.id)).or_default().set(name, value);
             }

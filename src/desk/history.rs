@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Tone;
 use super::story::{Story, quoted};
-use crate::domain::case::{CaseKind, Parked, Remedy};
+use crate::domain::case::{CaseKind, Parked};
 use crate::domain::event::{Actor, Cause, Event, What};
 use crate::domain::ids::CaseId;
 use crate::domain::order::RunOrder;
@@ -36,7 +36,7 @@ pub(super) fn of_run(id: CaseId, saga: bool, event: &Event, clock: impl Fn(Time)
     let ours = |case| case == id;
     Some(match &event.entry.what {
         What::CaseDecided { case, decided, .. } if ours(*case) => {
-            (Tone::Plain, format!("{} {}: “{}”", decided.operator, deed(decided.remedy), decided.reason))
+            (Tone::Plain, format!("{} {}: “{}”", decided.operator, decided.remedy.deed(), decided.reason))
         }
         What::CaseParked { case, parked: Some(Parked::Until(time)) } if ours(*case) => {
             (Tone::Quiet, format!("Set aside until {}", clock(*time)))
@@ -79,27 +79,6 @@ pub(super) fn of_run(id: CaseId, saga: bool, event: &Event, clock: impl Fn(Time)
         What::RunMoved { state } if state.is_final() => (Tone::Plain, format!("The run ended as {state}")),
         _ => return None,
     })
-}
-
-fn deed(remedy: Remedy) -> &'static str {
-    match remedy {
-        Remedy::Approve => "approved it",
-        Remedy::Reject => "rejected it",
-        Remedy::Edit => "edited it",
-        Remedy::Probe => "looked again",
-        Remedy::Wait => "chose to wait",
-        Remedy::Applied => "said that it happened",
-        Remedy::NotApplied => "said that it did not happen",
-        Remedy::Retry => "chose to retry",
-        Remedy::Compensate => "chose to compensate",
-        Remedy::Release => "let the waiting writes go",
-        Remedy::Escalate => "escalated it",
-        Remedy::Adopt => "adopted their state",
-        Remedy::Keep => "kept our record",
-        Remedy::Continue => "skipped this undo",
-        Remedy::Done => "said that it was undone by hand",
-        Remedy::Accept => "stopped the undoing",
-    }
 }
 
 fn of_step(story: &Story, step: &Step, event: &Event) -> Option<(Tone, String)> {

@@ -6,12 +6,14 @@ mod batch;
 mod consent;
 mod file;
 mod form;
+mod health;
 mod history;
 mod offers;
 mod orders;
 mod page;
 mod policies;
 mod raw;
+mod reveal;
 mod sides;
 mod story;
 
@@ -21,25 +23,26 @@ pub use batch::{Batch, ItemPage, Picks};
 pub use file::CaseFile;
 use file::RunFile;
 pub use form::Field;
+pub use health::Health;
 pub use history::Moment;
 use jiff::tz::TimeZone;
 pub use offers::{Guard, Offer};
-pub use page::{Comparison, Note, Outgoing, Page, StepLine, Tone};
+pub use page::{Comparison, Outgoing, Page, StepLine};
 pub use policies::{PolicyDraft, PolicyRow, Preview};
 pub use raw::RawSection;
-use serde::Serialize;
+pub use reveal::Looking;
 
 use crate::domain::batch::Review;
 use crate::domain::case::{Case, CaseKind, Remedy};
 use crate::domain::chain::Purpose;
-use crate::domain::decision::{Decision, Statement, Values, Via};
+use crate::domain::decision::{Decision, Shown, Statement, Values, Via};
 use crate::domain::digest::{Payload, to_json};
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{CaseId, DecisionId, Name, RunId};
 use crate::domain::roster::Operator;
 use crate::domain::run::{Run, RunState};
-use crate::domain::text::count;
 use crate::domain::time::Span;
+pub use crate::domain::tone::{Note, Tone};
 use crate::site::Site;
 use crate::store::{CaseFilter, Handed};
 pub use crate::store::{CaseRow, DecisionState, RunRow};
@@ -64,11 +67,21 @@ pub struct Choice {
     pub picks: Picks,
     pub via: Via,
     pub spent: Span,
+    /// The page in the words in which it was put before the operator.
+    pub lines: Vec<String>,
 }
 
 impl Choice {
     pub fn new(remedy: Remedy, reason: impl Into<String>, via: Via) -> Choice {
-        Choice { remedy, reason: reason.into(), set: Vec::new(), picks: Picks::default(), via, spent: Span::ZERO }
+        Choice {
+            remedy,
+            reason: reason.into(),
+            set: Vec::new(),
+            picks: Picks::default(),
+            via,
+            spent: Span::ZERO,
+            lines: Vec::new(),
+        }
     }
 }
 
@@ -101,14 +114,6 @@ impl Desk {
     /// Batches that have been approved, and have writes still to go.
     pub async fn running_batches(&self, words: &str, limit: usize) -> Result<Vec<CaseRow>> {
         self.site.store.running_batches(&self.filter(&[], words).await?, limit).await
-    }
-
-    /// A warning, if some writes keep failing to leave.
-    pub async fn stalled(&self) -> Result<Option<String>> {
-        let stalled = self.site.store.stalled(&self.operator().await?.tenants).await?;
-        Ok(stalled.map(|(writes, why)| {
-            format!("{} cannot be sent for now, and will be tried again ({why}).", count(writes, "write"))
-        }))
     }
 
     pub async fn counts(&self, words: &str) -> Result<Vec<(CaseKind, usize)>> {
@@ -172,8 +177,7 @@ impl Desk {
         let values = values.map(|values| choice.picks.added_to(values));
         let (now, world) = (self.site.now(), &self.site.setup.world);
         let payload = |json| Payload { salt: world.random(), json };
-        let (filled, shown) =
-            (payload(to_json(&values.clone().unwrap_or_default())), payload(as_shown(page, choice.via)));
+        let (filled, shown) = (payload(to_json(&values.clone().unwrap_or_default())), payload(as_shown(page, choice)));
         let statement = Statement {
             id: DecisionId::new(now, world.random()),
             tenant: page.tenant.clone(),
@@ -234,10 +238,14 @@ impl Desk {
 
     /// Waits until a worker has applied `decision` or refused it, through any outage of the store.
     pub async fn until_taken(&self, decision: DecisionId) -> Result<()> {
+        self.answer_to(decision).await.map(drop)
+    }
+
+    async fn answer_to(&self, decision: DecisionId) -> Result<String> {
         let mut changes = self.site.store.changes();
         loop {
             match self.fate_of(decision).await {
-                Ok(DecisionState::Applied) => return Ok(()),
+                Ok(DecisionState::Applied(answer)) => return Ok(answer),
                 Ok(DecisionState::Refused(why)) => return Err(Kind::Conflict.because(why)),
                 Ok(DecisionState::Waiting) | Err(_) => drop(tokio::time::timeout(POLL, changes.changed()).await),
             }
@@ -250,12 +258,7 @@ impl Desk {
     }
 }
 
-/// The record must not claim that a script's operator saw the page.
-fn as_shown(page: &Page, via: Via) -> String {
-    #[derive(Serialize)]
-    struct Shown<'a> {
-        displayed: bool,
-        page: &'a Page,
-    }
-    to_json(&Shown { displayed: via != Via::Script, page })
+fn as_shown(page: &Page, choice: &Choice) -> String {
+    let (displayed, shows_other_runs) = (choice.via != Via::Script, page.shows_other_runs);
+    to_json(&Shown { displayed, shows_other_runs, lines: choice.lines.clone(), page })
 }

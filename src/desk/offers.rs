@@ -142,7 +142,7 @@ impl<'a> Facts<'a> {
         let unseen = file
             .run
             .steps_of(case)
-            .any(lost)
+            .any(|step| case.reveal.is_none() && lost(step))
             .then(|| "its request is missing from the store, so it cannot be shown".into());
         unseen.or_else(|| file.run.bar_to_approving(case, &operator.name))
     }
@@ -179,6 +179,17 @@ impl<'a> Facts<'a> {
     fn terms(&self, remedy: Remedy) -> (String, String, Guard) {
         let system = &self.step.spec.system;
         let (label, impact, guard) = match (remedy, self.kind) {
+            (_, CaseKind::Elevation) if let Some(asked) = &self.story.file.case().reveal => match remedy {
+                Remedy::Approve => {
+                    let reason = "Reveal approved as asked.".into();
+                    ("Approve", format!("Lets {} see them. Nothing is sent.", asked.operator), Guard::Yes { reason })
+                }
+                _ => (
+                    "Reject",
+                    "They stay masked.".into(),
+                    reason(&["They are not needed for this", "Against our policy"]),
+                ),
+            },
             (Remedy::Approve, CaseKind::Elevation) => {
                 let confirms = self.story.file.run.cases().any(|case| case.open && case.kind != CaseKind::Elevation);
                 let impact = if confirms {

@@ -9,9 +9,18 @@ use crate::domain::run::Run;
 
 impl Desk {
     pub async fn order_run(&self, run: RunId, order: RunOrder) -> Result<DecisionId> {
-        // Its first event names the tenant, and a pause must not wait for the rest to be read.
+        self.order_in(run, Command::Run { run, order }).await
+    }
+
+    /// Fails as for a run that does not exist, if it is not of one of the operator's tenants.
+    pub async fn tenant_of(&self, run: RunId) -> Result<Tenant> {
+        // Its first event says so, and a pause must not wait for the rest to be read.
         let begun = Run::from_events(run, self.site.store.event(run, 1).await?.as_slice())?;
-        self.order(Command::Run { run, order }, &self.if_seen(begun).await?.proposal.tenant).await
+        Ok(self.if_seen(begun).await?.proposal.tenant)
+    }
+
+    pub(super) async fn order_in(&self, run: RunId, command: Command) -> Result<DecisionId> {
+        self.order(command, &self.tenant_of(run).await?).await
     }
 
     pub(super) async fn order(&self, command: Command, tenant: &Tenant) -> Result<DecisionId> {

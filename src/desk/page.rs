@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::story::Story;
-use super::{Batch, Desk, Moment, Offer, PolicyDraft, RunFile, history, offers, sides};
+use super::{Batch, Desk, Moment, Note, Offer, PolicyDraft, RunFile, Tone, history, offers, sides};
 use crate::domain::case::{CaseKind, Parked, Remedy};
 use crate::domain::diff::Row;
 use crate::domain::digest::{Digest, Payloads};
@@ -54,25 +54,15 @@ pub struct Page {
     pub next_case: Option<(CaseId, CaseKind)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<Batch>,
+    /// Whether it says something of another run, such as an earlier write.
+    #[serde(skip)]
+    pub shows_other_runs: bool,
+    /// The steps that it is about, with their undos, and the target of the chief one.
+    #[serde(skip)]
+    pub about: (Vec<StepId>, Option<String>),
     /// A first draft of a policy that would cover writes like this one.
     #[serde(skip)]
     pub policy: Option<Result<PolicyDraft>>,
-}
-
-crate::domain::words! {
-    pub enum Tone { Plain, Quiet, Good, Warning, Bad }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Note {
-    pub tone: Tone,
-    pub text: String,
-}
-
-impl Tone {
-    pub fn note(self, text: impl Into<String>) -> Note {
-        Note { tone: self, text: text.into() }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -159,11 +149,16 @@ impl Desk {
             aftermath: file.aftermath.iter().filter_map(|event| history::moment(&story, event)).collect(),
             waiting: self.waiting_in_words(case).await?,
             batch: None,
+            shows_other_runs: !held_up.is_empty() || twins.iter().any(|twin| run.find_step(twin.step.id).is_none()),
+            about: (
+                run.steps_of(case).flat_map(|step| [Some(step.id), step.undo]).flatten().collect(),
+                file.subject().plan.target.clone(),
+            ),
             policy: self.policy_like(file).await?,
             escalation: (case.open && case.parked == Some(Parked::Escalated)).then(|| story.message_for_support()),
             next_case: run
                 .cases()
-                .find(|other| other.open && other.id != case.id && !other.is_in_a_pool())
+                .find(|other| other.open && other.reveal.is_none() && other.id != case.id && !other.is_in_a_pool())
                 .map(|other| (other.id, other.kind)),
         })
     }

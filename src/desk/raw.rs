@@ -5,10 +5,8 @@ use serde::Serialize;
 use super::{CaseFile, Desk};
 use crate::domain::error::Result;
 use crate::domain::step::Step;
-use crate::domain::wire::{Delivery, Exchange, Reply, Request};
+use crate::domain::wire::{Delivery, Exchange, Request};
 
-/// More of a reply than this is in the record, but is not shown.
-const SHOWN_BYTES: usize = 64 << 10;
 const SHOWN_ATTEMPTS: usize = 5;
 const ERASED: &str = "(no longer in the store)";
 
@@ -41,13 +39,13 @@ impl Desk {
             .await?;
             let clock = |time: crate::domain::time::Time| time.local(&self.zone, self.site.now());
             let lines =
-                file.payloads.get(step.plan.request).map_or(vec![ERASED.into()], |request| request_lines(&request));
+                file.payloads.get(step.plan.request).map_or(vec![ERASED.into()], |request: Request| request.lines());
             sections.push(RawSection { heading: format!("{} to {}", step.spec.action, step.spec.system), lines });
             for attempt in attempts {
                 let lines = match &attempt.answer {
                     None => vec!["(no answer yet)".into()],
                     Some(answer) => (file.payloads.get(answer.external_response))
-                        .map_or_else(|| vec![format!("({})", answer.summary)], |delivery| delivery_lines(&delivery)),
+                        .map_or_else(|| vec![format!("({})", answer.summary)], |delivery: Delivery| delivery.lines()),
                 };
                 sections.push(RawSection {
                     heading: format!("Reply to attempt {}, sent at {}", attempt.ticket.attempt, clock(attempt.at)),
@@ -57,33 +55,11 @@ impl Desk {
             if let Some((at, exchanges)) = look {
                 for Exchange { request, delivery } in file.payloads.get::<Vec<Exchange>>(exchanges).unwrap_or_default()
                 {
-                    let lines = [request_lines(&request), delivery_lines(&delivery)].concat();
+                    let lines = [request.lines(), delivery.lines()].concat();
                     sections.push(RawSection { heading: format!("Look at {}", clock(at)), lines });
                 }
             }
         }
         Ok(sections)
     }
-}
-
-fn request_lines(request: &Request) -> Vec<String> {
-    let headers = request.headers.iter().map(|(name, value)| format!("{name}: {value}"));
-    [format!("{} {}", request.method, request.path)].into_iter().chain(headers).chain(request.body.clone()).collect()
-}
-
-fn delivery_lines(delivery: &Delivery) -> Vec<String> {
-    match delivery {
-        Delivery::NotSent { why } => vec![format!("(not sent: {why})")],
-        Delivery::Lost { why, partial } => partial.iter().flat_map(reply_lines).chain([format!("({why})")]).collect(),
-        Delivery::Answered(reply) => reply_lines(reply),
-    }
-}
-
-fn reply_lines(reply: &Reply) -> Vec<String> {
-    let body = reply.body.lossy();
-    let (shown, rest) = body.split_at(body.floor_char_boundary(SHOWN_BYTES));
-    let headers = reply.headers.iter().map(|(name, value)| format!("{name}: {value}"));
-    let body = shown.split_terminator('\n').map(Into::into);
-    let rest = (!rest.is_empty()).then(|| format!("({} more bytes are in the record)", rest.len()));
-    [format!("HTTP {}", reply.status)].into_iter().chain(headers).chain(body).chain(rest).collect()
 }

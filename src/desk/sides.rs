@@ -52,13 +52,17 @@ pub(super) fn requests(file: &RunFile) -> Result<Vec<Outgoing>> {
             ..outgoing(action, &vars, &params, file.payloads.get(step.plan.request))
         })
     };
-    file.run.steps_of(case).filter(|_| case.open && case.kind.asks_consent()).map(of_step).collect()
+    file.run
+        .steps_of(case)
+        .filter(|_| case.open && case.kind.asks_consent() && case.reveal.is_none())
+        .map(of_step)
+        .collect()
 }
 
 pub(super) fn comparisons(file: &RunFile, twins: &[Twin]) -> Vec<Comparison> {
     let case = file.case();
     match case.kind {
-        _ if !case.open => Vec::new(),
+        _ if !case.open || case.reveal.is_some() => Vec::new(),
         CaseKind::Confirmation | CaseKind::Elevation | CaseKind::Batch => {
             let steps = || file.run.steps_of(case);
             let changed = steps().filter_map(|step| since_approval(file, step));

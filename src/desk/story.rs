@@ -135,6 +135,7 @@ impl Story<'_> {
         let case = self.file.case();
         let mut notes = match case.kind {
             _ if !case.open => return vec![Tone::Plain.note(sentence(&format!("closed: {}", case.why)))],
+            _ if let Some(asked) = &case.reveal => return self.why_reveal(asked),
             CaseKind::Confirmation | CaseKind::Batch => self.why_consent(),
             CaseKind::Elevation => self.why_elevation(),
             CaseKind::InDoubt | CaseKind::Mismatch => self.why_unknown(),
@@ -160,12 +161,18 @@ impl Story<'_> {
     fn why_unknown(&self) -> Vec<Note> {
         let (case, step) = (self.file.case(), self.file.subject());
         let mut sends = self.sends(step);
+        if step.maybe_sent {
+            sends.insert_str(
+                0,
+                "The store was put back to a backup, and this may have been sent since that was taken. ",
+            );
+        }
         match &step.resend_dropped {
             Some(why) => sends += &format!(" It was to be sent again, but was not: {why}."),
             None if step.attempts.len() == 1 && step.state == StepState::InDoubt => sends += " Not resent.",
             None => {}
         }
-        let mut notes = vec![Tone::Plain.note(sends)];
+        let mut notes = vec![Tone::Plain.note(sends.trim_end())];
         if case.kind == CaseKind::Mismatch {
             let ours = match step.state {
                 StepState::InDoubt => String::new(),

@@ -31,6 +31,37 @@ super::words! {
     }
 }
 
+impl Remedy {
+    /// What its operator did.
+    pub fn deed(self) -> &'static str {
+        match self {
+            Remedy::Approve => "approved it",
+            Remedy::Reject => "rejected it",
+            Remedy::Edit => "edited it",
+            Remedy::Probe => "looked again",
+            Remedy::Wait => "chose to wait",
+            Remedy::Applied => "said that it happened",
+            Remedy::NotApplied => "said that it did not happen",
+            Remedy::Retry => "chose to retry",
+            Remedy::Compensate => "chose to compensate",
+            Remedy::Release => "let the waiting writes go",
+            Remedy::Escalate => "escalated it",
+            Remedy::Adopt => "adopted their state",
+            Remedy::Keep => "kept our record",
+            Remedy::Continue => "skipped this undo",
+            Remedy::Done => "said that it was undone by hand",
+            Remedy::Accept => "stopped the undoing",
+        }
+    }
+}
+
+/// An operator asks to see the masked values of a case's steps.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reveal {
+    pub operator: Name,
+    pub reason: String,
+}
+
 /// A case that is open, but set aside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -82,12 +113,15 @@ pub struct Case {
     pub batch: Option<Terms>,
     /// The items that approvers have left out of a batch.
     pub left_out: HashSet<StepId>,
+    pub reveal: Option<Reveal>,
 }
 
 impl Case {
     /// The case that `entry` opens, or opens again after it was `earlier`.
     pub fn opened(entry: &Entry, earlier: Option<&Case>) -> Option<Case> {
-        let What::CaseOpened { case, kind, steps, why, voided, due_at, batch } = &entry.what else { return None };
+        let What::CaseOpened { case, kind, steps, why, voided, due_at, batch, reveal } = &entry.what else {
+            return None;
+        };
         let is_batch = *kind == CaseKind::Batch;
         (is_batch == batch.is_some() && (is_batch || !steps.is_empty())).then(|| Case {
             id: *case,
@@ -104,6 +138,7 @@ impl Case {
             approvals: Vec::new(),
             batch: batch.as_deref().cloned(),
             left_out: HashSet::new(),
+            reveal: reveal.as_deref().cloned(),
         })
     }
 
@@ -158,6 +193,9 @@ impl Case {
     pub fn bar_to_approving(&self, operator: &Name, needed: usize, requester: Option<&str>) -> Option<String> {
         if self.approvals.iter().any(|approval| approval.operator == *operator) {
             return Some(format!("it needs a second person, since {operator} has approved it already"));
+        }
+        if self.reveal.as_ref().is_some_and(|asked| asked.operator == *operator) {
+            return Some(format!("it needs a second person, since {operator} asked for it"));
         }
         let asked_for_it = requester.is_some_and(|name| name.trim().to_lowercase() == operator.as_str().to_lowercase());
         (asked_for_it && needed > 1).then(|| format!("two other people must approve it, since {operator} asked for it"))

@@ -1,5 +1,6 @@
 //! How events are linked and authenticated.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -7,7 +8,7 @@ use ed25519_dalek::VerifyingKey;
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
-use super::error::{Error, Kind};
+use super::error::{Error, Kind, Result};
 use super::ids::Tenant;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,12 +46,24 @@ pub fn link(previous: Digest, body: &[u8]) -> Digest {
     Digest::of(&[previous.bytes(), Digest::of(&[body]).bytes()])
 }
 
+/// One generation of the installation's keys, and where in each chain it takes over. A chain that is not listed
+/// began later.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyTerm {
+    pub key_id: i64,
+    pub public_key: PublicKey,
+    pub from: BTreeMap<Chain, i64>,
+}
+
 /// Holds the installation's secret keys.
 pub trait Sealer: Send + Sync {
-    /// The id of the current chain key, and its HMAC of an event's hash.
-    fn seal(&self, hash: Digest) -> (i64, Digest);
-    fn is_sealed(&self, hash: Digest, key_id: i64, mac: Digest) -> bool;
-    fn sign(&self, purpose: Purpose, message: &[u8]) -> Signature;
+    /// The id of the key in use.
+    fn key_id(&self) -> i64;
+    /// The HMAC of an event's hash.
+    fn seal(&self, hash: Digest, key_id: i64) -> Result<Digest>;
+    /// A key that had been replaced by event `seq` of `chain` does not count.
+    fn is_sealed(&self, chain: &Chain, seq: i64, hash: Digest, key_id: i64, mac: Digest) -> bool;
+    fn sign(&self, purpose: Purpose, message: &[u8]) -> Result<Signature>;
 }
 
 /// What a signature is for, so that one kind cannot stand in for another.
@@ -59,6 +72,8 @@ pub enum Purpose {
     Roster,
     Decision,
     Order,
+    Anchor,
+    Bundle,
 }
 
 impl Purpose {
@@ -67,6 +82,8 @@ impl Purpose {
             Purpose::Roster => b"indoubt/1/roster\0",
             Purpose::Decision => b"indoubt/1/decision\0",
             Purpose::Order => b"indoubt/1/order\0",
+            Purpose::Anchor => b"indoubt/1/anchor\0",
+            Purpose::Bundle => b"indoubt/1/bundle\0",
         };
         [tag, message].concat()
     }

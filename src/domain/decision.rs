@@ -1,5 +1,7 @@
 //! A remedy chosen by an operator, bound to what was shown, and signed.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -72,6 +74,26 @@ pub struct Values {
     /// For a batch: the items whose requests were put before the operator.
     pub opened: Vec<StepId>,
     pub left_out: Vec<StepId>,
+}
+
+/// What was put before an operator. `P` is the page as data.
+#[derive(Serialize, Deserialize)]
+pub struct Shown<P = serde::de::IgnoredAny> {
+    /// False for a script, whose operator saw nothing.
+    pub displayed: bool,
+    pub shows_other_runs: bool,
+    pub lines: Vec<String>,
+    pub page: P,
+}
+
+/// What a worker answers to a look at masked values.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revealed {
+    pub values: BTreeMap<String, String>,
+    /// The masks that need a second person's approval.
+    pub hidden: BTreeSet<String>,
+    /// The case that asks for it, while that is open.
+    pub asked_in: Option<CaseId>,
 }
 
 /// A statement in the very bytes that were signed.

@@ -24,6 +24,8 @@ super::words! {
         Unavailable,
         /// Stored data does not verify.
         Damaged,
+        /// The store has gone back, and sends nothing until a person releases it.
+        Held,
     }
 }
 

@@ -3,10 +3,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::anchor::Release;
 use super::batch::Terms;
-use super::case::{CaseKind, Decided, Parked};
-use super::chain::{Chain, PublicKey};
-use super::decision::{Signed, Via};
+use super::case::{CaseKind, Decided, Parked, Reveal};
+use super::chain::{Chain, KeyTerm, PublicKey};
+use super::decision::{Signed, Statement, Via};
 use super::digest::{Commitment, Digest};
 use super::error::{Kind, Result};
 use super::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, Tenant, WorkerId};
@@ -58,7 +59,7 @@ pub struct Entry {
     pub on_behalf_of: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunId>,
-    /// Its number in the run, from 1. Zero outside a run.
+    /// Its number in the run, from 1. Zero for an event that changes no run.
     pub n: u32,
     /// The number in the run of the event that led to it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -164,6 +165,13 @@ pub struct ElevationRequest {
     pub for_ms: Span,
 }
 
+/// A file that payloads were moved to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Archive {
+    pub file: String,
+    pub digest: Digest,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum What {
@@ -188,11 +196,30 @@ pub enum What {
         policy: PolicyId,
         signed: Signed,
     },
+    /// Signed with the key that it replaces.
+    KeyRotated {
+        term: KeyTerm,
+    },
+    /// The first event of a tenant's chain under a new key.
+    KeyTurned {
+        key_id: i64,
+    },
+    StoreRestored {
+        backup_at: Time,
+    },
+    StoreReleased {
+        release: Release,
+    },
 
     /// A grant, a rule or a cost gate turned a request away, so there is no run.
     RequestRefused {
         why: String,
         rules_version: u32,
+    },
+    /// It has no number, so that an agent's polling never gets in a worker's way.
+    AgentTold {
+        state: RunState,
+        message: String,
     },
     DuplicateStopped,
     RunProposed {
@@ -211,6 +238,25 @@ pub enum What {
     },
     RunMoved {
         state: RunState,
+    },
+    RevealAsked {
+        id: DecisionId,
+        signed: Signed,
+    },
+    ValuesRevealed {
+        id: DecisionId,
+        masks: Vec<String>,
+        /// The cases in which a second person allowed it. Without one, the contract did.
+        approved_in: Vec<CaseId>,
+        signed: Signed,
+    },
+    ValuesErased {
+        values: usize,
+        reason: String,
+    },
+    /// The payloads of all earlier events have left the store.
+    PayloadsRemoved {
+        archive: Option<Archive>,
     },
 
     StepAdded {
@@ -241,6 +287,8 @@ pub enum What {
     ApprovalVoided {
         why: String,
     },
+    /// The store was put back to a time before any send of it.
+    StepMaybeSent,
     StepSending {
         ticket: Box<Ticket>,
     },
@@ -282,6 +330,8 @@ pub enum What {
         due_at: Time,
         #[serde(skip_serializing_if = "Option::is_none")]
         batch: Option<Box<Terms>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reveal: Option<Box<Reveal>>,
     },
     /// Its request or evidence has changed.
     CaseRevised {
@@ -296,6 +346,9 @@ pub enum What {
         spent_ms: Span,
         shown: Commitment,
         signed: Signed,
+        /// The record that the operator named.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        external_id: Option<String>,
     },
     /// What an approver saw of a batch and left out of it, and how many must approve the rest.
     BatchReviewed {
@@ -319,6 +372,26 @@ pub enum What {
 }
 
 impl What {
+    /// The payloads that it commits to.
+    pub fn payloads(&self) -> Vec<Commitment> {
+        let named = match self {
+            What::ContractApplied { text, .. } => vec![Some(*text)],
+            What::RunProposed { proposal } => vec![proposal.context],
+            What::StepAdded { plan, .. } | What::StepPlanned { plan, .. } => plan.payloads().into(),
+            What::StepMoved { result, .. } => vec![*result],
+            What::StepSending { ticket } => vec![Some(ticket.external_request), ticket.before_snapshot],
+            What::StepAnswered { answer, .. } => vec![answer.external_response, answer.result],
+            What::StepReadAfter { after_snapshot } => vec![after_snapshot.map(|seen| seen.snapshot)],
+            What::StepProbed { look, .. } => vec![look.evidence, look.result, look.exchanges],
+            What::CaseOpened { batch, .. } => vec![batch.as_ref().map(|terms| terms.manifest)],
+            What::CaseDecided { shown, signed, .. } => {
+                vec![Some(*shown), signed.read::<Statement>().ok().map(|said| said.values)]
+            }
+            _ => Vec::new(),
+        };
+        named.into_iter().flatten().collect()
+    }
+
     /// The case that it changes.
     pub fn case(&self) -> Option<CaseId> {
         match self {

@@ -2,6 +2,7 @@
 
 pub const BODY_BYTES: usize = 16 << 20;
 pub const REPLY_BYTES: usize = 16 << 20;
+pub const BUNDLE_BYTES: usize = 1 << 30;
 pub const CONTRACT_BYTES: usize = 1 << 20;
 /// Each step's parameters must stay small enough for a person to read.
 pub const PARAMS_BYTES: usize = 1 << 20;

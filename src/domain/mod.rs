@@ -1,6 +1,8 @@
 //! Types and rules with no I/O, clock or randomness.
 
+pub mod anchor;
 pub mod batch;
+pub mod bundle;
 pub mod case;
 pub mod chain;
 pub mod decision;
@@ -11,7 +13,9 @@ pub mod event;
 pub mod ids;
 pub mod json;
 pub mod limits;
+pub mod mask;
 pub mod message;
+pub mod moment;
 pub mod money;
 pub mod order;
 pub mod outcome;
@@ -20,8 +24,10 @@ pub mod policy;
 pub mod roster;
 pub mod run;
 pub mod step;
+pub mod term;
 pub mod text;
 pub mod time;
+pub mod tone;
 pub mod wire;
 pub mod world;
 

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::digest::Digest;
 use super::error::Result;
-use super::ids::{DecisionId, Name, PolicyId, RunId, Tenant};
+use super::ids::{DecisionId, Name, PolicyId, RunId, StepId, Tenant};
 use super::policy::Policy;
 use super::roster::{Operator, Role};
 use super::time::Time;
@@ -19,9 +20,28 @@ pub struct Order {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
-    Run { run: RunId, order: RunOrder },
+    Run {
+        run: RunId,
+        order: RunOrder,
+    },
     GrantPolicy(Box<Policy>),
     RevokePolicy(PolicyId),
+    /// Those of the steps' masked values that the operator may see, encrypted to the X25519 key `to`.
+    Look {
+        run: RunId,
+        steps: Vec<StepId>,
+        to: Digest,
+    },
+    AskToReveal {
+        run: RunId,
+        steps: Vec<StepId>,
+        reason: String,
+    },
+    /// The installation's seal on a run's evidence.
+    Seal {
+        run: RunId,
+        with_others: bool,
+    },
 }
 
 super::words! {
@@ -32,6 +52,7 @@ impl Command {
     /// Whether `operator` may give it, where it concerns `tenant`. Stopping is open to more people than allowing.
     pub fn permit(&self, operator: &Operator, tenant: &Tenant) -> Result<()> {
         let others: &[Role] = match self {
+            Command::Look { .. } | Command::AskToReveal { .. } | Command::Seal { .. } => &operator.roles,
             Command::GrantPolicy(_) => &[],
             Command::RevokePolicy(_) => &[Role::Admin],
             Command::Run { .. } => &[Role::Admin, Role::BatchApprover, Role::Support],

@@ -32,6 +32,8 @@ pub struct Answer {
     /// A [`Delivery`].
     pub external_response: Option<Commitment>,
     pub result: Option<Commitment>,
+    /// The id that the system gave its record.
+    pub external_id: Option<String>,
 }
 
 impl Answer {
@@ -44,6 +46,7 @@ impl Answer {
             retry_after_ms: None,
             external_response: None,
             result: None,
+            external_id: None,
         }
     }
 }

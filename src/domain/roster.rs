@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::chain::PublicKey;
+use super::anchor::Release;
+use super::chain::{KeyTerm, PublicKey};
 use super::digest::{Commitment, Digest};
 use super::error::{Kind, Result};
-use super::event::{Event, What};
+use super::event::{Actor, Event, What};
 use super::ids::{Name, PolicyId, Tenant};
 use super::policy::{Policy, Standing};
 use super::step::Tier;
@@ -82,7 +83,13 @@ pub struct Roster {
     pub version: i64,
     /// The hash of its last event.
     pub head: Digest,
+    /// The key that it began with.
     pub installation: Option<PublicKey>,
+    /// The last is in use.
+    pub keys: Vec<KeyTerm>,
+    /// The time of the backup that the store was put back to, until a person releases it.
+    pub restored: Option<Time>,
+    pub releases: Vec<(Name, Release)>,
     pub operators: BTreeMap<Name, Operator>,
     pub agents: BTreeMap<Name, Agent>,
     /// Each applied contract's text. Version 1 comes first.
@@ -94,7 +101,16 @@ impl Roster {
     pub fn apply(&mut self, event: &Event, hash: Digest) {
         (self.version, self.head) = (event.seq, hash);
         match &event.entry.what {
-            What::Installed { public_key } => self.installation = Some(*public_key),
+            What::Installed { public_key } if self.installation.is_none() => {
+                self.installation = Some(*public_key);
+                self.keys.push(KeyTerm { key_id: 1, public_key: *public_key, from: BTreeMap::new() });
+            }
+            What::KeyRotated { term } => self.keys.push(term.clone()),
+            What::StoreRestored { backup_at } => self.restored = Some(*backup_at),
+            What::StoreReleased { release } if let Actor::Operator(by) = &event.entry.actor => {
+                self.restored = None;
+                self.releases.push((by.clone(), release.clone()));
+            }
             What::OperatorSet { operator } => drop(self.operators.insert(operator.name.clone(), operator.clone())),
             What::AgentSet { agent } => drop(self.agents.insert(agent.name.clone(), agent.clone())),
             What::ContractApplied { text, .. } => self.contracts.push(*text),
@@ -107,6 +123,20 @@ impl Roster {
             }
             _ => {}
         }
+    }
+
+    /// The key that must have signed the next event.
+    pub fn signing_key(&self) -> Option<PublicKey> {
+        self.keys.last().map(|term| term.public_key)
+    }
+
+    pub fn public_keys(&self) -> Vec<PublicKey> {
+        self.keys.iter().map(|term| term.public_key).collect()
+    }
+
+    /// Whether `time` lies before a loss of events that a person has accepted.
+    pub fn is_before_loss(&self, time: Time) -> bool {
+        self.releases.iter().any(|(_, release)| time <= release.until)
     }
 
     pub fn policy(&self, id: PolicyId) -> Result<&Standing> {

@@ -25,10 +25,17 @@ impl Time {
 
     /// The wall-clock time in `zone`, with the date unless it is today's.
     pub fn local(self, zone: &TimeZone, now: Time) -> String {
-        let zoned = |time: Time| zone.to_datetime(jiff::Timestamp::from_millisecond(time.0).unwrap_or_default());
-        let (then, now) = (zoned(self), zoned(now));
-        let format = if then.date() == now.date() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" };
-        then.strftime(format).to_string()
+        let today = self.written(zone, "%F") == now.written(zone, "%F");
+        self.written(zone, if today { "%T" } else { "%F %T" })
+    }
+
+    /// In `zone`, as `strftime` takes `format`.
+    pub fn written(self, zone: &TimeZone, format: &str) -> String {
+        jiff::Timestamp::from_millisecond(self.0)
+            .unwrap_or_default()
+            .to_zoned_datetime(zone.clone())
+            .strftime(format)
+            .to_string()
     }
 }
 

@@ -3,10 +3,20 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use indexmap::IndexMap;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::json::Json;
 use super::time::Span;
+
+/// More of a reply than this is in the record, but is not shown.
+const SHOWN_BYTES: usize = 64 << 10;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// For a path, a query or a form.
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
 
 /// A request without its credentials. These bytes are shown, approved, stored and sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +26,13 @@ pub struct Request {
     pub path: String,
     pub headers: IndexMap<String, String>,
     pub body: Option<String>,
+}
+
+impl Request {
+    pub fn lines(&self) -> Vec<String> {
+        let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}"));
+        [format!("{} {}", self.method, self.path)].into_iter().chain(headers).chain(self.body.clone()).collect()
+    }
 }
 
 /// How to reach a system with one of its credentials. Never recorded, so it has no `Debug`.
@@ -62,6 +79,15 @@ pub struct Reply {
 }
 
 impl Reply {
+    fn lines(&self) -> Vec<String> {
+        let body = self.body.lossy();
+        let (shown, rest) = body.split_at(body.floor_char_boundary(SHOWN_BYTES));
+        let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}"));
+        let body = shown.split_terminator('\n').map(Into::into);
+        let rest = (!rest.is_empty()).then(|| format!("({} more bytes are in the record)", rest.len()));
+        [format!("HTTP {}", self.status)].into_iter().chain(headers).chain(body).chain(rest).collect()
+    }
+
     /// The body as JSON or else as a string. An error if it is meant to be JSON but is not.
     pub fn json(&self) -> Result<Json, String> {
         let text = self.body.lossy();
@@ -95,6 +121,16 @@ pub enum Delivery {
 }
 
 impl Delivery {
+    pub fn lines(&self) -> Vec<String> {
+        match self {
+            Delivery::NotSent { why } => vec![format!("(not sent: {why})")],
+            Delivery::Lost { why, partial } => {
+                partial.iter().flat_map(Reply::lines).chain([format!("({why})")]).collect()
+            }
+            Delivery::Answered(reply) => reply.lines(),
+        }
+    }
+
     /// The whole reply, or why there is none.
     pub fn reply(&self) -> Result<&Reply, String> {
         match self {

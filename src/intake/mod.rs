@@ -129,7 +129,7 @@ impl Intake {
         earlier: &Earlier<'_>,
     ) -> Result<(Run, Change)> {
         planned.check(submission)?;
-        let (origin, contract) = (planned.drafter.origin.clone(), planned.drafter.contract.clone());
+        let (origin, contract) = (planned.origin.clone(), planned.drafter.contract.clone());
         let (steps, guards) = (planned.steps(earlier).await?, vec![earlier.guard()]);
         let mut gates = Gates { site: &self.site, run: &origin.proposal, steps, guards };
         if let Some(rate) = contract.limits.rate {
@@ -140,7 +140,7 @@ impl Intake {
         let batches = planned.batches(&steps, self.site.setup.world.random())?;
         let (run, entries) = Run::propose(origin, steps, batches, self.actor(), self.site.now())?;
         let mut change = Change::of_run(&run, entries);
-        (change.payloads, change.guards) = (planned.drafter.payloads.clone(), guards);
+        (change.payloads, change.guards) = (planned.drafter.keeper.new.clone(), guards);
         Ok((run, change))
     }
 
@@ -188,6 +188,23 @@ impl Intake {
             }
         }
         Ok(())
+    }
+
+    /// Puts on record what the agent is about to be told, if that is news. It is told even if this fails.
+    pub async fn tell(&self, report: Report) -> Report {
+        let what = What::AgentTold { state: report.state, message: report.message.clone() };
+        if !self
+            .site
+            .store
+            .last_beside(report.id)
+            .await
+            .is_ok_and(|last| last.is_some_and(|last| last.entry.what == what))
+        {
+            let entry = Entry { run: Some(report.id), ..Entry::outside_run(self.site.now(), self.actor(), what) };
+            let _ =
+                self.site.store.commit(Change::outside_run(Chain::Tenant(report.tenant.clone()), vec![entry])).await;
+        }
+        report
     }
 
     fn actor(&self) -> Actor {

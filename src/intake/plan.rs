@@ -19,8 +19,9 @@ use crate::site::{Drafted, Drafter, Earlier, Framing, Site, Sketch};
 /// A run that has passed every check but the ledger's. Nothing has been stored.
 pub struct Planned<'a> {
     pub drafter: Drafter<'a>,
+    /// As it is recorded.
+    pub origin: Origin,
     pub drafts: Vec<Drafted>,
-    sketches: Vec<Sketch>,
     specs: Vec<(StepId, Spec)>,
 }
 
@@ -67,9 +68,19 @@ impl<'a> Planned<'a> {
         (origin.proposal.targets, origin.proposal.targets_confirmed) =
             (targets, submission.confirmed_targets == Some(targets));
         let mut drafter = Drafter::new(site, origin, roster).await?;
-        drafter.origin.proposal.context = submission.context.as_ref().map(|context| drafter.keep(context));
         let drafts = drafter.plans(&sketches).await?;
-        Ok(Planned { drafter, drafts, sketches, specs })
+        let mut origin = drafter.keeper.mask_origin(drafter.origin.clone());
+        origin.proposal.context = submission.context.as_ref().map(|context| drafter.keeper.keep(None, context));
+        for ((_, spec), sketch) in specs.iter_mut().zip(&sketches).filter(|_| contract.masks_anything()) {
+            let named = contract.action(&sketch.action)?.sensitive.subject(&Vars::new(
+                &drafter.origin,
+                sketch.id,
+                &sketch.params,
+            ));
+            let subject = named.or_else(|| submission.on_behalf_of.clone());
+            spec.subject = subject.map(|name| site.subject(&agent.tenant, &name)).transpose()?;
+        }
+        Ok(Planned { drafter, origin, drafts, specs })
     }
 
     /// A repeat of a run that went through must get its stored result, whatever the rules say of
@@ -96,7 +107,7 @@ impl<'a> Planned<'a> {
         for (draft, (id, spec)) in self.drafts.iter().zip(&self.specs) {
             let mut plan = draft.plan.clone();
             let twin = first_with.insert(plan.fingerprint, *id);
-            let previous = last_on.insert((&spec.system, &draft.plan.target), *id);
+            let previous = last_on.insert((&spec.system, plan.lane), *id);
             plan.repeats = match twin {
                 Some(step) if spec.tier.is_irreversible() || previous == twin => Some(Repeat {
                     run: self.drafter.origin.id,
@@ -112,25 +123,23 @@ impl<'a> Planned<'a> {
 
     /// Steps that may repeat earlier writes make a batch of their own, so that they are not waved through with the rest.
     pub fn batches(&mut self, steps: &[NewStep], seed: Digest) -> Result<Vec<NewBatch>> {
-        let (origin, contract) = (self.drafter.origin.clone(), self.drafter.contract.clone());
-        let waiting = steps.iter().zip(&self.sketches).enumerate();
+        let (origin, contract) = (self.origin.clone(), self.drafter.contract.clone());
+        let waiting = steps.iter().enumerate();
         let waiting =
-            waiting.filter(|(_, (step, _))| origin.proposal.kind == RunKind::Batch && step.plan.approvals_needed() > 0);
+            waiting.filter(|(_, step)| origin.proposal.kind == RunKind::Batch && step.plan.approvals_needed() > 0);
         let large = waiting.clone().count() > contract.limits.large_batch;
-        let (repeats, fresh): (Vec<_>, Vec<_>) = waiting.partition(|(_, (step, _))| step.plan.repeats.is_some());
+        let (repeats, fresh): (Vec<_>, Vec<_>) = waiting.partition(|(_, step)| step.plan.repeats.is_some());
         let mut batches = Vec::new();
         for (group, suffix) in [(fresh, ""), (repeats, " (repeats)")] {
-            let Some(tier) = group
-                .iter()
-                .map(|(_, (step, _))| step.spec.tier)
-                .max()
-                .filter(|_| group.len() > contract.limits.one_by_one)
+            let Some(tier) =
+                group.iter().map(|(_, step)| step.spec.tier).max().filter(|_| group.len() > contract.limits.one_by_one)
             else {
                 continue;
             };
-            let item = |(at, (step, sketch)): &(usize, (&NewStep, &Sketch))| {
-                let message = contract.action(&sketch.action)?.message(&Vars::new(&origin, step.id, &sketch.params));
-                Ok(Item::new((origin.id, step.id), at + 1, &step.spec, &step.plan, &sketch.params, message))
+            let item = |(at, step): &(usize, &NewStep)| {
+                let masked = self.drafter.keeper.new.require(step.plan.params)?;
+                let message = contract.action(&step.spec.action)?.message(&Vars::new(&origin, step.id, &masked));
+                Ok(Item::new((origin.id, step.id), at + 1, &step.spec, &step.plan, &masked, message))
             };
             let items: Vec<Item> = group.iter().map(item).collect::<Result<_>>()?;
             let steps = items.iter().map(|item| item.step).collect();

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{InstallationKeys, OperatorKey, StoredKey};
+use super::installation::KeyFile;
+use super::{OperatorKey, StoredKey};
 use crate::domain::chain::PublicKey;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::ids::Name;
@@ -24,6 +25,10 @@ pub struct Settings {
     /// Who acts when `--as` is not given.
     pub operator: Option<Name>,
     pub theme: Option<String>,
+    /// A folder or a URL that gets each anchor, besides `anchors` in the home.
+    pub anchor_to: Option<String>,
+    pub anchor_every: Option<String>,
+    pub archive_to: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,6 +53,10 @@ impl Home {
         self.0.join("indoubt.toml")
     }
 
+    pub fn archive_folder(&self) -> Result<PathBuf> {
+        Ok(self.0.join(self.settings()?.archive_to.unwrap_or("archive".into())))
+    }
+
     pub fn themes_folder(&self) -> PathBuf {
         self.0.join("themes")
     }
@@ -65,14 +74,12 @@ impl Home {
         self.write_toml(SETTINGS, settings)
     }
 
-    /// `None` on a machine that only decides, and sends nothing.
-    pub fn installation_keys(&self) -> Result<Option<InstallationKeys>> {
+    pub(super) fn key_file(&self) -> Result<Option<KeyFile>> {
         self.read_toml(INSTALLATION_KEYS)
     }
 
-    pub fn save_installation_keys(&self, keys: &InstallationKeys) -> Result<()> {
-        self.write_toml(INSTALLATION_KEYS, keys)?;
-        self.pin(keys.public())
+    pub(super) fn save_key_file(&self, keys: &KeyFile) -> Result<()> {
+        self.write_toml(INSTALLATION_KEYS, keys)
     }
 
     /// The key that this home expects the roster to be signed with.
@@ -105,19 +112,8 @@ impl Home {
         private_folder(&self.0).map_err(|error| self.failed("make", "", &error))
     }
 
-    /// Replaces a file in one move. Only its owner can read it.
     pub fn write(&self, file: &str, text: &str) -> Result<()> {
-        let path = self.0.join(file);
-        let folder = path.parent().unwrap_or(&self.0);
-        let write = || {
-            private_folder(folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            draft.write_all(text.as_bytes())?;
-            draft.as_file().sync_all()?;
-            draft.persist(&path)?;
-            std::fs::File::open(folder)?.sync_all()
-        };
-        write().map_err(|error| self.failed("write", file, &error))
+        write_whole(&self.0.join(file), text.as_bytes())
     }
 
     fn write_toml(&self, file: &str, value: &impl Serialize) -> Result<()> {
@@ -146,6 +142,20 @@ fn operator_file(name: &Name) -> String {
     format!("keys/operators/{name}.key")
 }
 
-fn private_folder(path: &Path) -> std::io::Result<()> {
+/// Replaces a file in one move. Only its owner can read it.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let write = || {
+        private_folder(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(bytes)?;
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        std::fs::File::open(folder)?.sync_all()
+    };
+    write().map_err(|error| Kind::Unavailable.because(format!("cannot write {}: {error}", path.display())))
+}
+
+pub fn private_folder(path: &Path) -> std::io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -1,16 +1,20 @@
 //! The home folder and the keys in it. No key ever goes into the store.
 
+mod envelope;
 mod home;
+mod installation;
 mod operator;
 mod read;
 mod secrets;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use home::{Home, Settings};
+pub use envelope::Envelope;
+pub use home::{Home, Settings, private_folder, write_whole};
+pub use installation::InstallationKeys;
 pub use operator::StoredKey;
 pub use read::{read_text, read_text_or_legacy};
-pub use secrets::{InstallationKeys, OperatorKey};
+pub use secrets::OperatorKey;
 
 use crate::domain::digest::Digest;
 use crate::domain::time::Time;

@@ -1,5 +1,6 @@
 //! What operators do with the installation's keys: make it, and change its roster and contract.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -7,7 +8,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use super::{MOST_CONFLICTS, Setup, Site};
 use crate::contract::{Contract, STARTER};
-use crate::domain::chain::{Chain, PublicKey};
+use crate::domain::chain::{Chain, KeyTerm, PublicKey};
 use crate::domain::digest::{Digest, Payloads};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Entry, What};
@@ -29,9 +30,9 @@ impl Site {
     pub async fn init(setup: Setup, first: Name) -> Result<Arc<Site>> {
         let home = setup.home.clone();
         home.create()?;
-        let saved = home.installation_keys()?;
+        let saved = InstallationKeys::of(&home)?;
         let is_new = saved.is_none();
-        let keys = Arc::new(saved.unwrap_or_else(|| InstallationKeys::generate(&*setup.world)));
+        let keys = Arc::new(saved.unwrap_or_else(|| InstallationKeys::generate(&home, &*setup.world)));
         let site = Site::connect(setup, Some(keys.clone()), true).await?;
         let taken = || {
             let cause = format!("{} has been set up already, and was left as it is", site.store.location());
@@ -41,7 +42,7 @@ impl Site {
             return Err(taken());
         }
         if is_new {
-            home.save_installation_keys(&keys)?;
+            keys.save()?;
         }
         let public_key = site.own_key(&first)?;
         home.save_settings(&Settings { operator: Some(first.clone()), ..home.settings()? })?;
@@ -50,7 +51,7 @@ impl Site {
         }
         let roles = <Role as strum::VariantArray>::VARIANTS.to_vec();
         let operator = Operator { name: first.clone(), roles, tenants: Vec::new(), public_key, revoked: false };
-        let events = vec![What::Installed { public_key: keys.public() }, What::OperatorSet { operator }];
+        let events = vec![What::Installed { public_key: keys.public()? }, What::OperatorSet { operator }];
         match site.append(&first, 0, events, Payloads::default()).await? {
             true => Ok(site),
             false => Err(taken()),
@@ -90,12 +91,49 @@ impl Site {
         Ok(self.store.commit(change).await?.is_ok())
     }
 
-    /// Appends the event that `make` derives from the newest roster.
-    async fn amend(&self, admin: &Name, payloads: Payloads, make: impl Fn(&Roster) -> Result<What>) -> Result<What> {
+    /// An admin at a home that has both their own key and the installation's.
+    pub async fn require_admin(&self, admin: &Name) -> Result<Operator> {
         self.keys()?;
+        let operator = self.identify(admin).await?.0;
+        operator.require(Role::Admin)?;
+        self.unlock(admin).await.map(|_| operator)
+    }
+
+    /// Puts a new generation of keys to use. The old ones stay, for what they have sealed and signed.
+    pub async fn rotate_keys(&self, admin: &Name) -> Result<KeyTerm> {
+        self.require_admin(admin).await?;
+        let (key_id, public_key) = self.keys()?.add_generation(&*self.setup.world)?;
         for _ in 0..MOST_CONFLICTS {
-            self.identify(admin).await?.0.require(Role::Admin)?;
-            self.unlock(admin).await?;
+            let roster = self.roster().await?;
+            let mut from = BTreeMap::from([(Chain::Installation, roster.version + 2)]);
+            // From this event on, a writer that has not seen the roster yet takes up the new key too.
+            let known = self.store.heads().await?.into_iter().filter_map(|(chain, _)| chain.parse().ok());
+            let chains = roster.agents.values().map(|agent| Chain::Tenant(agent.tenant.clone())).chain(known);
+            for chain in chains.filter(|chain| *chain != Chain::Installation).collect::<BTreeSet<_>>() {
+                let turn = Entry::outside_run(self.now(), Actor::Operator(admin.clone()), What::KeyTurned { key_id });
+                let _ = self.store.commit(Change::outside_run(chain.clone(), vec![turn])).await?;
+                from.insert(chain.clone(), self.store.length_of(&chain).await?);
+            }
+            let term = KeyTerm { key_id, public_key, from };
+            if self
+                .append(admin, roster.version, vec![What::KeyRotated { term: term.clone() }], Payloads::default())
+                .await?
+            {
+                return self.roster().await.map(|_| term);
+            }
+        }
+        Err(Kind::Conflict.because("the roster keeps changing").hint("Try again."))
+    }
+
+    /// Appends the event that `make` derives from the newest roster.
+    pub(super) async fn amend(
+        &self,
+        admin: &Name,
+        payloads: Payloads,
+        make: impl Fn(&Roster) -> Result<What>,
+    ) -> Result<What> {
+        for _ in 0..MOST_CONFLICTS {
+            self.require_admin(admin).await?;
             let roster = self.roster().await?;
             let what = make(&roster)?;
             if self.append(admin, roster.version, vec![what.clone()], payloads.clone()).await? {

@@ -28,7 +28,15 @@ impl Drafter<'_> {
         });
         let manifest = Manifest::new(items, seed, large);
         let approvals = manifest.approvals_needed(&Default::default());
-        Terms { manifest: self.keep(&manifest), title, size: summary.size(), tier, large, collected, approvals }
+        Terms {
+            manifest: self.keeper.keep_as_it_is(&manifest),
+            title,
+            size: summary.size(),
+            tier,
+            large,
+            collected,
+            approvals,
+        }
     }
 }
 

@@ -1,23 +1,23 @@
 //! Turns a step's parameters into a plan: reads the target, prepares the request, and keeps the payloads.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use futures_util::StreamExt;
-use serde::Serialize;
 
-use super::Site;
+use super::{Keeper, Site};
 use crate::contract::{Action, Condition, Contract, Vars};
-use crate::domain::digest::{Commitment, Digest, Payloads};
-use crate::domain::error::Result;
+use crate::domain::digest::{Commitment, Digest};
+use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{PolicyId, StepId};
 use crate::domain::json::Json;
-use crate::domain::params;
+use crate::domain::mask::Maskable;
 use crate::domain::policy::Policy;
 use crate::domain::roster::Roster;
 use crate::domain::run::{Origin, Run};
 use crate::domain::step::{Plan, Seen, Snapshot};
 use crate::domain::wire::{Delivery, Request};
+use crate::domain::{limits, params};
 use crate::keys::InstallationKeys;
 
 const READS_AT_ONCE: usize = 16;
@@ -43,6 +43,7 @@ pub struct Drafted {
 pub struct Drafter<'a> {
     site: &'a Site,
     keys: &'a InstallationKeys,
+    /// Unmasked.
     pub origin: Origin,
     pub roster: Arc<Roster>,
     /// The version that the run began with.
@@ -51,8 +52,7 @@ pub struct Drafter<'a> {
     policies: Vec<(Policy, Arc<Condition>)>,
     /// The fingerprints of the run's writes so far, in their order.
     fingerprints: Vec<Digest>,
-    /// What has been made, and has to be stored.
-    pub payloads: Payloads,
+    pub keeper: Keeper<'a>,
 }
 
 impl<'a> Drafter<'a> {
@@ -63,35 +63,39 @@ impl<'a> Drafter<'a> {
             contract: site.contract(origin.proposal.contract_version).await?,
             newest: site.contract(roster.contract_version()).await?,
             policies: site.policies_for(&origin.proposal, &roster).await?,
+            keeper: Keeper::new(site, &origin).await?,
             origin,
             roster,
             fingerprints: Vec::new(),
-            payloads: Payloads::default(),
         })
     }
 
     /// For a run that already has its steps.
-    pub fn within(self, run: &Run) -> Drafter<'a> {
-        Drafter {
-            fingerprints: run
-                .writes()
-                .take(crate::domain::limits::SAGA_STEPS)
-                .map(|step| step.plan.fingerprint)
-                .collect(),
-            ..self
+    pub async fn within(site: &'a Site, run: &Run, roster: Arc<Roster>) -> Result<Drafter<'a>> {
+        let mut drafter = Drafter::new(site, run.origin(), roster).await?;
+        drafter.fingerprints = run.writes().take(limits::SAGA_STEPS).map(|step| step.plan.fingerprint).collect();
+        match drafter.keeper.unmask_origin(run.origin()).await {
+            // The values of a run that has ended may have been erased.
+            Err(error) if error.kind == Kind::Damaged && run.state.is_final() => {}
+            unmasked => drafter.origin = unmasked?,
+        }
+        Ok(drafter)
+    }
+
+    pub fn keep(&mut self, step: StepId, action: &Action, value: &impl Maskable) -> Commitment {
+        self.keeper.learn(action, value);
+        self.keeper.keep(Some(step), value)
+    }
+
+    pub fn version(&self, snapshot: &Snapshot) -> Digest {
+        match &snapshot.version {
+            Some(version) => self.keys.keyed("version", version),
+            None => self.keys.keyed("state", &snapshot.state.canonical()),
         }
     }
 
-    pub fn keep(&mut self, value: &impl Serialize) -> Commitment {
-        self.payloads.insert(self.keys.payload(&self.origin.id.to_string(), value))
-    }
-
-    pub fn seen(&mut self, snapshot: &Snapshot) -> Seen {
-        let version = match &snapshot.version {
-            Some(version) => self.keys.keyed("version", version),
-            None => self.keys.keyed("state", &snapshot.state.canonical()),
-        };
-        Seen { snapshot: self.keep(snapshot), version, at: self.site.now() }
+    pub fn seen(&mut self, step: StepId, action: &Action, snapshot: &Snapshot) -> Seen {
+        Seen { snapshot: self.keep(step, action, snapshot), version: self.version(snapshot), at: self.site.now() }
     }
 
     pub async fn plan(&mut self, sketch: Sketch) -> Result<Drafted> {
@@ -115,19 +119,31 @@ impl<'a> Drafter<'a> {
             steps.push((sketch, action, vars, read));
         }
         let replies = fetch_all(self.site, &contract, wanted).await;
-        let plan = |(sketch, action, vars, read): (_, &Action, Vars, Result<Option<Digest>, String>)| {
+        // All values are learned before any is masked, since one step's may turn up in another.
+        let (mut read_steps, mut taught) = (Vec::new(), HashSet::new());
+        for (sketch, action, vars, read) in steps {
+            self.keeper.learn(action, &sketch.params);
             let snapshot = match (&read, &action.read) {
                 (Ok(Some(name)), Some(spec)) => {
+                    if taught.insert((*name, &action.name)) {
+                        self.keeper.learn(action, &replies[name]);
+                    }
                     replies[name].reply().and_then(|reply| spec.snapshot(&vars, reply)).map(Some)
                 }
                 _ => Ok(None),
             };
-            let mut drafted = self.assemble(sketch, action, vars, snapshot);
-            drafted.plan.reads = read.clone().ok().flatten();
-            drafted.unfit = drafted.unfit.or(read.err().filter(|_| drafted.plan.resolved));
-            drafted
-        };
-        Ok(steps.into_iter().map(plan).collect())
+            snapshot.iter().flatten().for_each(|snapshot| self.keeper.learn(action, snapshot));
+            read_steps.push((sketch, action, vars, read, snapshot));
+        }
+        let mut drafts = Vec::new();
+        for (sketch, action, vars, read, snapshot) in read_steps {
+            let Drafted { mut plan, unfit, state, policies } = self.assemble(sketch, action, vars, snapshot);
+            plan.reads = read.clone().ok().flatten();
+            let mut unfit = unfit.or(read.err().filter(|_| plan.resolved));
+            self.keeper.mask(Some(sketch.id), plan.words().chain(&mut unfit));
+            drafts.push(Drafted { plan, unfit, state, policies });
+        }
+        Ok(drafts)
     }
 
     fn assemble(
@@ -142,20 +158,24 @@ impl<'a> Drafter<'a> {
         let prepared = self.contract.prepare(action, &vars, &self.newest, self.roster.contract_version());
         let (resolved, fingerprint) = (vars.is_resolved(), self.fingerprint(action, &sketch.params));
         self.fingerprints.push(fingerprint);
+        let (id, target) = (sketch.id, action.target(&vars).or(resolved.then(|| fingerprint.to_string())));
         let plan = Plan {
             title: prepared.title,
-            target: action.target(&vars).or(resolved.then(|| fingerprint.to_string())),
+            lane: target
+                .as_ref()
+                .map(|it| self.keys.keyed("lane", &(&self.origin.proposal.tenant, &action.system, it))),
+            target,
             link: prepared.link,
             fingerprint,
             identity: self.keys.keyed("identity", &(&action.name, sketch.params.canonical())),
-            params: self.keep(&sketch.params),
+            params: self.keeper.keep(Some(id), &sketch.params),
             requested_fields: sketch.params.fields().map(|(name, _)| name.clone()).collect(),
             resolved,
-            request: prepared.request.as_ref().ok().map(|request| self.keep(request)),
+            request: prepared.request.as_ref().ok().map(|request| self.keep(id, action, request)),
             whole: resolved && prepared.request.is_ok(),
-            before: snapshot.as_ref().map(|snapshot| self.seen(snapshot)),
+            before: snapshot.as_ref().map(|snapshot| self.seen(id, action, snapshot)),
             reads: None,
-            expect: prepared.expect.map(|expect| self.keep(&expect)),
+            expect: prepared.expect.map(|expect| self.keep(id, action, &expect)),
             verdict: prepared.verdict,
             repeats: None,
             amount: action.amount(&sketch.params),

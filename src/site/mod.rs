@@ -2,23 +2,35 @@
 //! What more than one role needs is built here, once.
 
 mod admin;
+mod anchors;
+mod archive;
+mod backup;
 mod batch;
 mod draft;
+mod evidence;
+mod keeper;
+mod places;
 mod policies;
 mod repeats;
+mod retention;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use admin::NewAgent;
+pub use anchors::{Anchored, Hold};
+pub use backup::{Backup, Restoring};
 pub use batch::Framing;
 pub use draft::{Drafted, Drafter, Sketch};
+pub use keeper::Keeper;
+pub use places::Place;
 pub use repeats::Earlier;
+pub use retention::Whose;
 use tokio::sync::Mutex;
 
 use crate::contract::{Access, Condition, Contract, System};
 use crate::domain::chain::{PublicKey, Sealer};
-use crate::domain::digest::Payloads;
+use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Entry};
 use crate::domain::ids::{Name, PolicyId};
@@ -71,7 +83,9 @@ pub struct Site {
     keys: Option<Arc<InstallationKeys>>,
     pinned: Option<PublicKey>,
     roster: Mutex<Arc<Roster>>,
-    contracts: Mutex<HashMap<u32, Arc<Contract>>>,
+    /// Their texts tell them apart, since a store that is put back gives a version's number out again.
+    contracts: Mutex<HashMap<Option<Commitment>, Arc<Contract>>>,
+    sighting: Mutex<anchors::Sighting>,
     conditions: Mutex<Conditions>,
     unlocked: Mutex<HashMap<Name, OperatorKey>>,
 }
@@ -94,19 +108,19 @@ impl Site {
 
     /// Opens a store whose roster may not verify, for the verifier's sake.
     pub async fn open_unverified(setup: Setup) -> Result<Arc<Site>> {
-        let keys = setup.home.installation_keys()?.map(Arc::new);
+        let keys = InstallationKeys::of(&setup.home)?.map(Arc::new);
         Site::connect(setup, keys, false).await
     }
 
     async fn connect(setup: Setup, keys: Option<Arc<InstallationKeys>>, create: bool) -> Result<Arc<Site>> {
         let pinned = match &keys {
-            Some(keys) => Some(keys.public()),
+            Some(keys) => Some(keys.public()?),
             None => setup.home.pinned()?,
         };
         let sealer = keys.clone().map(|keys| keys as Arc<dyn Sealer>);
         let store = Store::open(setup.location.clone(), create, sealer, setup.world.clone()).await?;
-        let (roster, contracts, conditions, unlocked) = Default::default();
-        Ok(Arc::new(Site { setup, store, keys, pinned, roster, contracts, conditions, unlocked }))
+        let (roster, contracts, sighting, conditions, unlocked) = Default::default();
+        Ok(Arc::new(Site { setup, store, keys, pinned, roster, contracts, sighting, conditions, unlocked }))
     }
 
     pub fn now(&self) -> Time {
@@ -130,7 +144,8 @@ impl Site {
         let known = self.roster.lock().await.clone();
         let newer = self.store.newer_roster(&known, self.pinned.or(known.installation)).await?;
         let mut roster = self.roster.lock().await;
-        if let Some(newer) = newer.filter(|newer| newer.version > roster.version) {
+        if let Some(newer) = newer.filter(|newer| newer.version > roster.version || Arc::ptr_eq(&roster, &known)) {
+            self.keys.iter().try_for_each(|keys| keys.follow(&newer.keys))?;
             *roster = Arc::new(newer);
         }
         Ok(roster.clone())
@@ -138,12 +153,15 @@ impl Site {
 
     /// Version 0 is the empty contract that an installation starts with.
     pub async fn contract(&self, version: u32) -> Result<Arc<Contract>> {
-        if let Some(contract) = self.contracts.lock().await.get(&version) {
+        let text = |roster: &Roster| roster.contracts.get((version as usize).checked_sub(1)?).copied();
+        let known = text(&*self.roster.lock().await);
+        let text = if known.is_some() || version == 0 { known } else { text(&*self.roster().await?) };
+        if let Some(contract) = self.contracts.lock().await.get(&text).filter(|_| text.is_some() || version == 0) {
             return Ok(contract.clone());
         }
         let contract =
             Arc::new(Contract::parse(&self.contract_text(version).await?, &format!("contract version {version}"))?);
-        Ok(self.contracts.lock().await.entry(version).or_insert(contract).clone())
+        Ok(self.contracts.lock().await.entry(text).or_insert(contract).clone())
     }
 
     pub async fn contract_text(&self, version: u32) -> Result<String> {

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Drafted, Site};
-use crate::domain::digest::{Digest, Payloads};
-use crate::domain::error::Result;
+use super::{Drafted, Keeper, Site};
+use crate::domain::digest::Digest;
+use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{RunId, StepId};
 use crate::domain::json::Json;
 use crate::domain::run::Run;
@@ -106,8 +106,12 @@ impl<'a> Earlier<'a> {
         if step.after.is_some_and(|after| Some(after.version) == draft.plan.version()) {
             return Ok(false);
         }
-        let mut payloads = Payloads::default();
-        self.site.store.load(run.id, step.plan.expect.into_iter().collect(), &mut payloads).await?;
-        Ok(payloads.get::<Json>(step.plan.expect).map_or(step.after.is_some(), |expect| !state.shows(&expect)))
+        let mut keeper = Keeper::new(self.site, &run.origin()).await?;
+        // Its values may have been erased, and then it cannot be compared.
+        keeper
+            .load([step.plan.expect])
+            .await
+            .or_else(|error| if error.kind == Kind::Damaged { Ok(()) } else { Err(error) })?;
+        Ok(keeper.plain.get::<Json>(step.plan.expect).map_or(step.after.is_some(), |expect| !state.shows(&expect)))
     }
 }

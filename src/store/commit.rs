@@ -8,7 +8,7 @@ use super::decisions::DecisionState;
 use super::ledger::{self, RequestKey};
 use super::rows::{Columns, Rows};
 use super::sql::{CHUNK, Value, sql, text};
-use super::{INSTALLATION_SCOPE, caps, decisions, work};
+use super::{caps, decisions, payloads, work};
 use crate::domain::chain::Chain;
 use crate::domain::digest::{Digest, Payloads};
 use crate::domain::error::Result;
@@ -36,11 +36,20 @@ pub enum Guard {
     Rate { agent: Name, since: Time, most: usize },
 }
 
+/// What leaves the store along with a change to a run.
+#[derive(Clone, Default)]
+pub struct Removal {
+    pub payloads: bool,
+    /// The masks whose values go.
+    pub values: Vec<String>,
+}
+
 pub struct Change {
     pub(super) chain: Chain,
     pub(super) entries: Vec<Entry>,
     rows: Option<Rows>,
     pub payloads: Payloads,
+    pub removal: Removal,
     pub guards: Vec<Guard>,
     /// Bound to the run, unless it is bound already.
     pub request_key: Option<RequestKey>,
@@ -57,6 +66,7 @@ impl Change {
             entries,
             rows: None,
             payloads: Payloads::default(),
+            removal: Removal::default(),
             guards: Vec::new(),
             request_key: None,
             decision: None,
@@ -100,6 +110,10 @@ impl Change {
             let Some(turn) = put_run(db, &rows.run, first.n - 1, head + 1).await? else { return Ok(Err(Conflict)) };
             upsert(db, "steps", &rows.steps, &[("turn", turn.into()), ("changed", (head + 1).into())]).await?;
             upsert(db, "cases", &rows.cases, &[]).await?;
+            for chunk in rows.terms.chunks(CHUNK) {
+                let insert = sql("INSERT INTO terms VALUES", []).rows(chunk.iter().map(|row| values(row).collect()));
+                insert.and("ON CONFLICT DO NOTHING", []).run(&mut *db).await?;
+            }
         }
         if let (Some(key), Some(run)) = (&self.request_key, run) {
             key.bind(db, run).await?;
@@ -107,15 +121,10 @@ impl Change {
         if let Some((decision, state)) = &self.decision {
             decisions::finish(&mut *db, *decision, state).await?;
         }
-        let scope = run.map_or(INSTALLATION_SCOPE.to_owned(), |run| run.to_string());
-        for chunk in self.payloads.iter().collect::<Vec<_>>().chunks(CHUNK) {
-            let rows = chunk
-                .iter()
-                .map(|(name, payload)| vec![text(&scope), text(name.0), text(payload.salt), text(&payload.json)]);
-            let insert = sql("INSERT INTO payloads (scope, commitment, salt, body) VALUES", []).rows(rows);
-            insert.and("ON CONFLICT DO NOTHING", []).run(&mut *db).await?;
+        if let Some(run) = run {
+            payloads::remove(db, run, &self.removal).await?;
         }
-        Ok(Ok(()))
+        payloads::put(db, run, &self.payloads).await.map(Ok)
     }
 
     async fn holds(&self, db: &mut AnyConnection, head: i64) -> Result<bool> {

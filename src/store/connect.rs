@@ -14,7 +14,9 @@ use crate::domain::error::{Error, Kind, Result};
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// Longer than SQLite's own wait for a lock, so that its message is the one that is seen.
 const ACQUIRE_WITHIN: Duration = Duration::from_secs(20);
-const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
+/// With `secure_delete`, what is erased does not linger in the file's free pages.
+const SQLITE_SETTINGS: &str =
+    "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON";
 
 #[derive(Clone)]
 pub enum Location {
@@ -77,9 +79,10 @@ impl Location {
         if path.is_file() {
             return Ok(());
         }
-        if !create {
-            return Err(self.not_set_up());
-        }
+        if create { self.make_file(path) } else { Err(self.not_set_up()) }
+    }
+
+    pub(super) fn make_file(&self, path: &Path) -> Result<()> {
         let made = std::fs::File::options().write(true).create_new(true).mode(0o600).open(path);
         made.map(drop).map_err(|error| Kind::Unavailable.because(format!("cannot make {self}: {error}")))
     }

@@ -14,7 +14,8 @@ use crate::domain::text::visible;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DecisionState {
     Waiting,
-    Applied,
+    /// With what an order asked for, if anything.
+    Applied(String),
     Refused(String),
 }
 
@@ -23,6 +24,10 @@ pub enum DecisionState {
 pub enum Handed {
     Decision(Decision),
     Order(Signed),
+}
+
+impl DecisionState {
+    pub const DONE: DecisionState = DecisionState::Applied(String::new());
 }
 
 /// A row that anyone with access to the database may have written.
@@ -44,10 +49,10 @@ impl Waiting {
 pub(super) async fn state<'c>(db: impl Executor<'c, Database = Any>, id: DecisionId) -> Result<Option<DecisionState>> {
     let read = |row: &Row| match row.text("state")?.as_str() {
         "waiting" => Ok(DecisionState::Waiting),
-        "applied" => Ok(DecisionState::Applied),
-        _ => row.text("refusal").map(DecisionState::Refused),
+        "applied" => row.text("answer").map(DecisionState::Applied),
+        _ => row.text("answer").map(DecisionState::Refused),
     };
-    sql("SELECT state, refusal FROM decisions WHERE id = ?", [text(id)]).first(db, read).await
+    sql("SELECT state, answer FROM decisions WHERE id = ?", [text(id)]).first(db, read).await
 }
 
 pub(super) async fn finish<'c>(
@@ -55,13 +60,13 @@ pub(super) async fn finish<'c>(
     id: DecisionId,
     state: &DecisionState,
 ) -> Result<()> {
-    let (state, refusal) = match state {
+    let (state, answer) = match state {
         DecisionState::Waiting => return Ok(()),
-        DecisionState::Applied => ("applied", ""),
+        DecisionState::Applied(answer) => ("applied", answer.as_str()),
         DecisionState::Refused(why) => ("refused", why.as_str()),
     };
-    let values = [text(state), text(visible(refusal)), text(id)];
-    sql("UPDATE decisions SET state = ?, refusal = ?, body = '' WHERE id = ? AND state = 'waiting'", values)
+    let values = [text(state), text(visible(answer)), text(id)];
+    sql("UPDATE decisions SET state = ?, answer = ?, body = '' WHERE id = ? AND state = 'waiting'", values)
         .run(db)
         .await
         .map(drop)
@@ -92,9 +97,9 @@ impl Store {
         state(&self.readers, id).await
     }
 
-    /// For a row whose run cannot be read, so that no event can record the refusal.
-    pub async fn discard_decision(&self, id: DecisionId, why: String) -> Result<()> {
-        finish(&self.writers, id, &DecisionState::Refused(why)).await
+    /// For one that no event records: its run cannot be read, or it changes nothing.
+    pub async fn finish_decision(&self, id: DecisionId, state: DecisionState) -> Result<()> {
+        finish(&self.writers, id, &state).await.map(|()| self.wake.announce())
     }
 
     /// The decisions that no worker has taken yet, for one case or for all.

@@ -1,17 +1,15 @@
-//! Reads events and payloads, and rebuilds runs and the roster from them.
+//! Reads events, and rebuilds runs and the roster from them.
 
 use super::Store;
-use super::sql::{CHUNK, Row, Value, sql, text};
+use super::sql::{Row, Value, sql, text};
 use crate::domain::chain::{Chain, PublicKey, Purpose, Signature, link};
-use crate::domain::digest::{Commitment, Digest, Payload, Payloads};
+use crate::domain::digest::Digest;
 use crate::domain::error::{Error, Kind, Result};
-use crate::domain::event::Event;
+use crate::domain::event::{Event, What};
 use crate::domain::ids::RunId;
 use crate::domain::roster::Roster;
 use crate::domain::run::Run;
 
-/// Where payloads lie that belong to no run.
-pub const INSTALLATION_SCOPE: &str = "installation";
 const PAGE: usize = 2_000;
 
 /// An event's row, unchecked. A digest that is not hex reads as `None`.
@@ -31,7 +29,7 @@ pub struct Stored {
 }
 
 impl Stored {
-    fn read(row: &Row) -> Result<Stored> {
+    pub(super) fn read(row: &Row) -> Result<Stored> {
         Ok(Stored {
             chain: row.text("chain")?,
             seq: row.int("seq")?,
@@ -57,7 +55,7 @@ impl Stored {
         self.true_hash().is_some_and(|hash| key.verifies(Purpose::Roster, hash.bytes(), &self.signature))
     }
 
-    fn broken(&self) -> Error {
+    pub fn broken(&self) -> Error {
         Kind::Damaged
             .because(format!("event {} of the chain `{}` does not verify", self.seq, self.chain))
             .hint("Nothing that rests on it is sent. Run `indoubt audit verify`.")
@@ -68,7 +66,44 @@ impl Store {
     /// Whether an event's HMAC is that of `hash`. `None` without the keys to check it.
     pub fn is_authentic(&self, event: &Stored, hash: Digest) -> Option<bool> {
         let sealer = self.sealer.as_ref()?;
-        Some(event.mac.is_some_and(|mac| sealer.is_sealed(hash, event.key_id, mac)))
+        let sealed = |(mac, chain)| sealer.is_sealed(&chain, event.seq, hash, event.key_id, mac);
+        Some(event.mac.zip(event.chain.parse().ok()).is_some_and(sealed))
+    }
+
+    /// Whether an event is as it was written, as far as this machine's keys can tell.
+    pub fn is_sound(&self, event: &Stored) -> bool {
+        event.true_hash().is_some_and(|hash| self.is_authentic(event, hash) != Some(false))
+    }
+
+    /// Every row that names `run`, unchecked, in the order of its chain.
+    pub async fn record_of(&self, run: RunId) -> Result<Vec<Stored>> {
+        let both =
+            "SELECT * FROM events WHERE run = ? AND n > 0 UNION ALL SELECT * FROM events WHERE run = ? AND n = 0";
+        sql(both, [text(run), text(run)]).and("ORDER BY seq", []).all(&self.readers, Stored::read).await
+    }
+
+    /// The latest of the run's events that have no number.
+    pub async fn last_beside(&self, run: RunId) -> Result<Option<Event>> {
+        let query = sql("SELECT body FROM events WHERE run = ? AND n = 0 ORDER BY seq DESC LIMIT 1", [text(run)]);
+        query.first(&self.readers, |row| Event::read(row.text("body")?.as_bytes())).await
+    }
+
+    /// A number that moves when the record of `run` does.
+    pub async fn stamp_of(&self, run: RunId) -> Result<i64> {
+        let both = "SELECT COALESCE((SELECT MAX(n) FROM events WHERE run = ? AND n > 0), 0) \
+            + (SELECT COUNT(*) FROM events WHERE run = ? AND n = 0) AS total";
+        Ok(sql(both, [text(run), text(run)]).first(&self.readers, |row| row.int("total")).await?.unwrap_or_default())
+    }
+
+    pub async fn event_at(&self, chain: &Chain, seq: i64) -> Result<Option<Stored>> {
+        let query = sql("SELECT * FROM events WHERE chain = ? AND seq = ?", [text(chain), seq.into()]);
+        query.first(&self.readers, Stored::read).await
+    }
+
+    /// The place of a chain's last event, whatever its head row says.
+    pub async fn length_of(&self, chain: &Chain) -> Result<i64> {
+        let query = sql("SELECT COALESCE(MAX(seq), 0) AS total FROM events WHERE chain = ?", [text(chain)]);
+        Ok(query.first(&self.readers, |row| row.int("total")).await?.unwrap_or_default())
     }
 
     /// A run's events after number `n`, each authenticated as far as this machine's keys allow.
@@ -94,7 +129,7 @@ impl Store {
             sql("SELECT * FROM events WHERE run = ? AND n > 0 AND", [text(run)]).and(test, args).and("ORDER BY n", []);
         let read = |row: &Row| {
             let stored = Stored::read(row)?;
-            match stored.true_hash().is_some_and(|hash| self.is_authentic(&stored, hash) != Some(false)) {
+            match self.is_sound(&stored) {
                 true => Event::read(stored.body.as_bytes()),
                 false => Err(stored.broken()),
             }
@@ -131,58 +166,39 @@ impl Store {
         sql(both, []).all(&self.readers, read).await
     }
 
-    /// The roster with what its chain has gained since, or `None` if it has gained nothing.
+    /// The roster with what its chain has gained since, or `None` if that is as it was.
     /// Without a `pinned` key, the one that the chain begins with is believed.
     pub async fn newer_roster(&self, known: &Roster, pinned: Option<PublicKey>) -> Result<Option<Roster>> {
-        let mut newer: Option<Roster> = None;
-        loop {
-            let version = newer.as_ref().unwrap_or(known).version;
-            let page = self.chain_page(&Chain::Installation.to_string(), version).await?;
-            let Some(last) = page.last() else { return Ok(newer) };
-            let roster = newer.get_or_insert_with(|| known.clone());
+        let chain = Chain::Installation.to_string();
+        let mut page = self.chain_page(&chain, known.version - 1).await?;
+        let still_there = page.first().is_some_and(|last| (last.seq, last.hash) == (known.version, Some(known.head)));
+        let mut roster = match page.len() {
+            1 if still_there => return Ok(None),
+            _ if still_there => known.clone(),
+            // The store has been put back, so what was known of it no longer counts.
+            _ => Roster::default(),
+        };
+        if page.first().is_none_or(|first| first.seq != roster.version + 1) {
+            page = self.chain_page(&chain, roster.version).await?;
+        }
+        while let Some(last) = page.last() {
             for stored in &page {
                 let hash = stored.true_hash().filter(|_| stored.previous == Some(roster.head));
-                roster.apply(&Event::read(stored.body.as_bytes())?, hash.ok_or_else(|| stored.broken())?);
+                let (event, signer) = (Event::read(stored.body.as_bytes())?, roster.signing_key());
+                roster.apply(&event, hash.ok_or_else(|| stored.broken())?);
+                if pinned.is_some_and(|pinned| roster.installation != Some(pinned)) {
+                    return Err(Kind::Forbidden
+                        .because(format!("{} belongs to another installation than this home's keys", self.location))
+                        .hint("Check --home and --store."));
+                }
+                // The links make one signature vouch for all that comes before it under the same key.
+                let vouches = stored.seq == last.seq || matches!(event.entry.what, What::KeyRotated { .. });
+                if vouches && !signer.or(roster.installation).is_some_and(|key| stored.is_signed_by(&key)) {
+                    return Err(stored.broken());
+                }
             }
-            if pinned.is_some_and(|pinned| roster.installation != Some(pinned)) {
-                return Err(Kind::Forbidden
-                    .because(format!("{} belongs to another installation than this home's keys", self.location))
-                    .hint("Check --home and --store."));
-            }
-            // The links make one signature vouch for all that comes before it.
-            if !roster.installation.is_some_and(|key| last.is_signed_by(&key)) {
-                return Err(last.broken());
-            }
-            if page.len() < PAGE {
-                return Ok(newer);
-            }
+            page = if page.len() < PAGE { Vec::new() } else { self.chain_page(&chain, roster.version).await? };
         }
-    }
-
-    /// Adds those of `wanted` that the store has to `payloads`. One that was altered counts as missing.
-    pub async fn load(&self, scope: impl ToString, wanted: Vec<Commitment>, payloads: &mut Payloads) -> Result<()> {
-        let scope = scope.to_string();
-        let missing: Vec<Commitment> = wanted.into_iter().filter(|name| !payloads.contains(*name)).collect();
-        for chunk in missing.chunks(CHUNK) {
-            let query = sql("SELECT salt, body FROM payloads WHERE scope = ? AND commitment IN", [text(&scope)])
-                .list(chunk.iter().map(|name| text(name.0)));
-            let read = |row: &Row| Ok(Payload { salt: row.parsed("salt")?, json: row.text("body")? });
-            for payload in query.all(&self.readers, read).await? {
-                payloads.insert(payload);
-            }
-        }
-        Ok(())
-    }
-
-    /// The next page of payloads after the one named `after`, by scope and commitment as stored.
-    pub async fn payload_page(&self, after: &(String, String)) -> Result<Vec<((String, String), Option<Commitment>)>> {
-        let query = sql("SELECT * FROM payloads WHERE (scope, commitment) > (?, ?)", [text(&after.0), text(&after.1)])
-            .and("ORDER BY scope, commitment LIMIT 100", []);
-        let read = |row: &Row| {
-            let json = row.text("body")?;
-            let actual = row.parsed("salt").ok().map(|salt| Payload { salt, json }.commitment());
-            Ok(((row.text("scope")?, row.text("commitment")?), actual))
-        };
-        query.all(&self.readers, read).await
+        Ok(Some(roster))
     }
 }

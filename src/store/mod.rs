@@ -1,19 +1,24 @@
 //! All SQL, written once for SQLite and PostgreSQL.
 //!
 //! State changes in one way: a [`Change`] goes to the writer, which locks its chain's head, updates
-//! the rows and appends the events in one transaction. Only submitted decisions and heartbeats
-//! are written outside it.
+//! the rows and appends the events in one transaction. Only submitted decisions, heartbeats and
+//! a copy of the last anchor are written outside it.
 
+mod backup;
 mod batches;
 mod caps;
 mod commit;
 mod connect;
 mod decisions;
 mod events;
+mod folded;
+mod grants;
 mod ledger;
 mod migrate;
+mod payloads;
 mod queues;
 mod rows;
+mod search;
 mod sql;
 mod wake;
 mod work;
@@ -23,12 +28,15 @@ use std::sync::Arc;
 
 pub use batches::{Pool, Progress};
 pub use caps::Asked;
-pub use commit::{Change, Conflict, Guard};
+pub use commit::{Change, Conflict, Guard, Removal};
 pub use connect::Location;
 pub use decisions::{DecisionState, Handed, Waiting};
-pub use events::{INSTALLATION_SCOPE, Stored};
+pub use events::Stored;
+pub use folded::Folded;
 pub use ledger::RequestKey;
+pub use payloads::INSTALLATION_SCOPE;
 pub use queues::{CaseFilter, CaseRow, RunRow};
+pub use search::{Hit, Search, SearchedState};
 use sqlx::AnyPool;
 use tokio::sync::watch;
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Store;
-use super::sql::{Row, Sql, sql, text};
+use super::sql::{Row, Sql, Value, sql, text};
 use crate::domain::case::{CaseKind, Remedy};
 use crate::domain::error::Result;
 use crate::domain::ids::{CaseId, Name, RunId, Tenant};
@@ -72,18 +72,23 @@ pub struct RunRow {
     pub updated_at: Time,
 }
 
-fn among<T: std::fmt::Display>(query: Sql, column: &str, allowed: &[T]) -> Sql {
+pub(super) fn among<T: std::fmt::Display>(query: Sql, column: &str, allowed: &[T]) -> Sql {
     if allowed.is_empty() { query } else { query.and(&format!("AND {column} IN"), []).list(allowed.iter().map(text)) }
+}
+
+/// The pattern for text in lower case that holds `word`, with `!` as its escape.
+pub(super) fn like(word: &str) -> Value {
+    text(format!("%{}%", visible(word).to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_")))
 }
 
 impl CaseFilter {
     /// `what` names the table of cases `c`, and ends in a test.
     fn select(&self, what: &str) -> Sql {
         let query = among(among(sql("SELECT", []).and(what, []), "c.tenant", &self.tenants), "c.kind", &self.kinds);
-        self.words.split_whitespace().take(MOST_FILTER_WORDS).fold(query, |query, word| {
-            let literal = visible(word).to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
-            query.and("AND search LIKE ? ESCAPE '!'", [text(format!("%{literal}%"))])
-        })
+        self.words
+            .split_whitespace()
+            .take(MOST_FILTER_WORDS)
+            .fold(query, |query, word| query.and("AND search LIKE ? ESCAPE '!'", [like(word)]))
     }
 }
 

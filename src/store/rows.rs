@@ -1,29 +1,28 @@
 //! The rows that follow from a run's events.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
-use super::Store;
-use super::sql::{Value, sql, text};
+use super::sql::{Value, text};
 use crate::domain::case::{Case, CaseKind, Parked};
-use crate::domain::digest::Digest;
-use crate::domain::error::Result;
 use crate::domain::event::Entry;
 use crate::domain::ids::{CaseId, StepId};
 use crate::domain::money::Amount;
 use crate::domain::run::Run;
 use crate::domain::step::Step;
+use crate::domain::term::terms;
 use crate::domain::text::{count, visible};
 
 /// How often a write must have failed to leave before the workbench says so.
 const STALLED_AFTER: usize = 3;
 
-/// Columns and their values. The first is `id`.
+/// Columns and their values. The first is `id`, but in a term.
 pub type Columns = Vec<(&'static str, Value)>;
 
 pub struct Rows {
     pub run: Columns,
     pub steps: Vec<Columns>,
     pub cases: Vec<Columns>,
+    pub terms: Vec<Columns>,
 }
 
 impl Rows {
@@ -39,8 +38,30 @@ impl Rows {
             run: run_row(run),
             steps: steps.into_iter().map(|id| step_row(run, run.step(id))).collect(),
             cases: cases.into_iter().filter_map(|id| run.case(id)).map(|case| case_row(run, case)).collect(),
+            terms: term_rows(run, entries.iter()),
         }
     }
+
+    /// Every row of a run that has had `entries`.
+    pub fn all<'a>(run: &Run, entries: impl Iterator<Item = &'a Entry>) -> Rows {
+        Rows {
+            run: run_row(run),
+            steps: run.steps().map(|step| step_row(run, step)).collect(),
+            cases: run.cases().map(|case| case_row(run, case)).collect(),
+            terms: term_rows(run, entries),
+        }
+    }
+}
+
+fn term_rows<'a>(run: &Run, entries: impl Iterator<Item = &'a Entry>) -> Vec<Columns> {
+    let mut first = IndexMap::new();
+    for (term, n) in entries.flat_map(|entry| terms(entry).into_iter().map(|term| (term, entry.n))) {
+        first.entry(term).or_insert(n);
+    }
+    let row = |(term, n): (String, u32)| {
+        vec![("run", text(run.id)), ("term", Value::Text(term)), ("created_at", run.created_at.into()), ("n", n.into())]
+    };
+    first.into_iter().map(row).collect()
 }
 
 /// PostgreSQL refuses NUL in text, and these columns are only ever shown.
@@ -56,6 +77,8 @@ fn run_row(run: &Run) -> Columns {
         ("kind", text(run.proposal.kind)),
         ("state", text(run.state)),
         ("title", shown(run.title())),
+        ("behalf", shown(run.on_behalf_of.as_deref().unwrap_or_default())),
+        ("kept", or_empty((run.state.is_final() && run.removed.is_none()).then(|| run.tier()))),
         ("events", run.events.into()),
         ("steps", run.proposal.steps.into()),
         ("to_go", if run.is_saga() { 0 } else { run.to_go() }.into()),
@@ -68,7 +91,7 @@ fn run_row(run: &Run) -> Columns {
 
 fn step_row(run: &Run, step: &Step) -> Columns {
     let (plan, first) = (&step.plan, step.submitted.fingerprint);
-    let lane = plan.target.as_ref().map(|target| Digest::of_value(&(&run.proposal.tenant, &step.spec.system, target)));
+    let lane = plan.lane;
     let holds: i64 = match step.state {
         _ if step.released || lane.is_none() => 0,
         state if state.is_unknown() || step.after_due => 2,
@@ -161,6 +184,7 @@ fn described<'a>(run: &'a Run, case: &'a Case) -> (&'a str, String, String) {
             format!("{} of {approvals} approvals", case.approvals.len())
         }
         _ if let Some(terms) = &case.batch => terms.size.clone(),
+        _ if let Some(asked) = &case.reveal => format!("reveal · {}", asked.operator),
         (CaseKind::Elevation, _) => format!("elevation · {}", proposal.agent),
         (_, Some(Parked::Until(_))) => format!("waiting · {}", case.why),
         (_, Some(Parked::Escalated)) => format!("escalated · {}", case.why),
@@ -189,27 +213,4 @@ fn described<'a>(run: &'a Run, case: &'a Case) -> (&'a str, String, String) {
             &format!(" {} {} {} {}", spec.action, spec.system, spec.tier, plan.target.as_deref().unwrap_or_default());
     }
     (title, summary, search)
-}
-
-impl Store {
-    /// Where the stored rows of `run` differ from those that its events give.
-    pub async fn row_faults(&self, run: &Run) -> Result<Vec<String>> {
-        let steps = run.steps().map(|step| ("steps", step_row(run, step)));
-        let cases = run.cases().map(|case| ("cases", case_row(run, case)));
-        let mut faults = Vec::new();
-        for (table, columns) in [("runs", run_row(run))].into_iter().chain(steps).chain(cases).collect::<Vec<_>>() {
-            let id = columns[0].1.clone();
-            let stored = sql(&format!("SELECT * FROM {table} WHERE id = ?"), [id.clone()]);
-            let differing = stored.first(&self.readers, |row| {
-                let differs = |(name, value): &&(&str, Value)| match value {
-                    Value::Text(value) => row.text(name).ok().as_ref() != Some(value),
-                    Value::Int(value) => row.int(name).ok() != Some(*value),
-                };
-                Ok(columns.iter().filter(differs).map(|(name, _)| *name).collect::<Vec<_>>())
-            });
-            let differing = differing.await?.unwrap_or(vec!["every column"]);
-            faults.extend(differing.into_iter().map(|column| format!("{table} {id:?}: {column}")));
-        }
-        Ok(faults)
-    }
 }

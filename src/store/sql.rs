@@ -79,6 +79,10 @@ impl Sql {
         self
     }
 
+    pub fn after(self, words: &str) -> Sql {
+        Sql { text: format!("{words} {}", self.text), ..self }
+    }
+
     /// Appends `(a, b, c)`.
     pub fn list(self, values: impl IntoIterator<Item = Value>) -> Sql {
         let values: Vec<Value> = values.into_iter().collect();

@@ -4,8 +4,11 @@ use sqlx::{Any, Executor};
 
 use super::Store;
 use super::sql::{sql, text};
+use crate::domain::anchor::Anchor;
+use crate::domain::digest::to_json;
 use crate::domain::error::Result;
 use crate::domain::ids::{RunId, StepId, WorkerId};
+use crate::domain::text::visible;
 use crate::domain::time::{Span, Time};
 
 /// A worker that has not been heard of for this long counts as gone.
@@ -54,10 +57,11 @@ impl Store {
             .await
     }
 
-    pub async fn beat(&self, worker: WorkerId, now: Time) -> Result<()> {
+    pub async fn beat(&self, worker: WorkerId, now: Time, trouble: &str) -> Result<()> {
         sql(
-            "INSERT INTO workers VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at",
-            [text(worker), now.into()],
+            "INSERT INTO workers VALUES (?, ?, ?) \
+            ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at, trouble = excluded.trouble",
+            [text(worker), now.into(), text(visible(trouble))],
         )
         .run(&self.writers)
         .await
@@ -74,8 +78,28 @@ impl Store {
     }
 
     pub async fn has_live_worker(&self, now: Time) -> Result<bool> {
-        let query =
-            sql("SELECT id FROM workers WHERE seen_at > ? LIMIT 1", [(now.millis() - SILENT_AFTER.millis()).into()]);
-        Ok(query.first(&self.readers, |_| Ok(())).await?.is_some())
+        Ok(self.workers_say(now).await?.is_some())
+    }
+
+    /// What a live worker has found wrong with the record, which may be nothing. `None` if none is alive.
+    pub async fn workers_say(&self, now: Time) -> Result<Option<String>> {
+        let since = now.millis() - SILENT_AFTER.millis();
+        let query = sql("SELECT trouble FROM workers WHERE seen_at > ? ORDER BY trouble DESC LIMIT 1", [since.into()]);
+        query.first(&self.readers, |row| row.text("trouble")).await
+    }
+
+    pub async fn note_anchor(&self, anchor: &Anchor) -> Result<()> {
+        sql(
+            "INSERT INTO last_anchor VALUES (1, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
+            [text(to_json(anchor))],
+        )
+        .run(&self.writers)
+        .await
+        .map(drop)
+    }
+
+    pub async fn noted_anchor(&self) -> Result<Option<Anchor>> {
+        let body = sql("SELECT body FROM last_anchor", []).first(&self.readers, |row| row.text("body")).await?;
+        Ok(body.and_then(|body| Anchor::read(&body).ok()))
     }
 }

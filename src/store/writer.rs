@@ -12,7 +12,7 @@ use super::wake::Wake;
 use crate::domain::chain::{Chain, Purpose, Sealer, link};
 use crate::domain::digest::{Digest, to_json};
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::{Entry, Event, FORMAT};
+use crate::domain::event::{Entry, Event, FORMAT, What};
 use crate::domain::world::World;
 
 const LARGEST_GROUP: usize = 128;
@@ -48,6 +48,7 @@ struct Scribe {
 struct Head {
     seq: i64,
     hash: Digest,
+    key_id: i64,
 }
 
 impl Scribe {
@@ -90,12 +91,13 @@ impl Scribe {
             for at in places {
                 verdicts[at] = changes[at].write(&mut transaction, head.seq).await?;
                 if verdicts[at].is_ok() {
-                    events.extend(
-                        changes[at].all().flat_map(Change::entries).map(|entry| self.append(&mut head, chain, entry)),
-                    );
+                    for entry in changes[at].all().flat_map(Change::entries) {
+                        events.push(self.append(&mut head, chain, entry)?);
+                    }
                 }
             }
-            sql("UPDATE chains SET seq = ?, hash = ? WHERE chain = ?", [head.seq.into(), text(head.hash), text(chain)])
+            let values = [head.seq.into(), text(head.hash), head.key_id.into(), text(chain)];
+            sql("UPDATE chains SET seq = ?, hash = ?, key_id = ? WHERE chain = ?", values)
                 .run(&mut *transaction)
                 .await?;
         }
@@ -110,19 +112,21 @@ impl Scribe {
     }
 
     /// Links `entry` after `head`, and returns its row.
-    fn append(&self, head: &mut Head, chain: &Chain, entry: &Entry) -> Vec<Value> {
+    fn append(&self, head: &mut Head, chain: &Chain, entry: &Entry) -> Result<Vec<Value>> {
         let (seq, recorded_at, previous) = (head.seq + 1, self.world.now(), head.hash);
         let (chain, salt) = (chain.clone(), self.world.random());
         let event = Event { format: FORMAT, chain, seq, salt, recorded_at, entry: entry.clone() };
         let body = to_json(&event);
         let hash = link(previous, body.as_bytes());
-        let (key_id, mac) = self.sealer.seal(hash);
+        let turned = if let What::KeyTurned { key_id } = entry.what { key_id } else { 0 };
+        let key_id = self.sealer.key_id().max(head.key_id).max(turned);
+        let mac = self.sealer.seal(hash, key_id)?;
         let signature = match event.chain {
-            Chain::Installation => self.sealer.sign(Purpose::Roster, hash.bytes()).0,
+            Chain::Installation => self.sealer.sign(Purpose::Roster, hash.bytes())?.0,
             Chain::Tenant(_) => String::new(),
         };
-        *head = Head { seq, hash };
-        vec![
+        *head = Head { seq, hash, key_id };
+        Ok(vec![
             text(event.chain),
             seq.into(),
             entry.run.map_or(text(""), text),
@@ -135,14 +139,16 @@ impl Scribe {
             key_id.into(),
             text(mac),
             Value::Text(signature),
-        ]
+        ])
     }
 }
 
 /// Writing the head row first is what takes the lock, on both databases.
 async fn lock_head(db: &mut AnyConnection, chain: &Chain) -> Result<Head> {
-    let lock = sql("INSERT INTO chains (chain, seq, hash) VALUES (?, 0, ?)", [text(chain), text(Digest::default())])
-        .and("ON CONFLICT (chain) DO UPDATE SET seq = chains.seq RETURNING seq, hash", []);
-    let head = lock.first(db, |row| Ok(Head { seq: row.int("seq")?, hash: row.parsed("hash")? })).await?;
+    let lock = sql("INSERT INTO chains VALUES (?, 0, ?, 0)", [text(chain), text(Digest::default())])
+        .and("ON CONFLICT (chain) DO UPDATE SET seq = chains.seq RETURNING seq, hash, key_id", []);
+    let head = lock
+        .first(db, |row| Ok(Head { seq: row.int("seq")?, hash: row.parsed("hash")?, key_id: row.int("key_id")? }))
+        .await?;
     head.ok_or_else(|| Kind::Damaged.because(format!("the head of {chain} cannot be locked")))
 }

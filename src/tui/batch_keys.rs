@@ -28,7 +28,7 @@ impl Model {
     }
 
     pub(super) fn is_in_items(&self) -> bool {
-        self.focus == Pane::Case && self.open.as_ref().is_some_and(|open| open.review.is_some())
+        self.focus == Pane::Case && !self.in_replay && self.open.as_ref().is_some_and(|open| open.review.is_some())
     }
 
     pub(super) fn move_in_items(&mut self, motion: Motion) {

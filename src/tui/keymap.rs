@@ -14,6 +14,22 @@ pub enum Motion {
     Bottom,
 }
 
+impl Motion {
+    /// Where it leads from `at`, among the places up to `last`, of which `rows` are in view.
+    pub fn from(self, at: usize, last: usize, rows: usize) -> usize {
+        let page = rows.saturating_sub(1).max(1);
+        let to = match self {
+            Motion::Up => at.saturating_sub(1),
+            Motion::Down => at + 1,
+            Motion::PageUp => at.saturating_sub(page),
+            Motion::PageDown => at + page,
+            Motion::Top => 0,
+            Motion::Bottom => last,
+        };
+        to.min(last)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// In the pane that has the focus.
@@ -38,6 +54,20 @@ pub enum Action {
     NewPolicy,
     Policies,
     RevokePolicy,
+    ReplayTab,
+    ReplayCase,
+    SameTarget,
+    Reveal,
+    Replay(InReplay),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InReplay {
+    Trouble { forwards: bool },
+    Cause,
+    Page,
+    Timeline,
+    Export,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,10 +91,11 @@ pub enum Group {
     Compensation,
     Batch,
     Policies,
+    Replay,
     Demo,
 }
 
-pub const GROUPS: [(Group, &str); 9] = [
+pub const GROUPS: [(Group, &str); 10] = [
     (Group::Moving, "Moving"),
     (Group::Looking, "Looking"),
     (Group::Demo, "In the demo"),
@@ -74,6 +105,7 @@ pub const GROUPS: [(Group, &str); 9] = [
     (Group::Doubt, "A step in doubt"),
     (Group::Mismatch, "A mismatch"),
     (Group::Compensation, "A failed undo"),
+    (Group::Replay, "A replay"),
 ];
 
 pub struct Binding {
@@ -107,13 +139,17 @@ pub const KEYMAP: &[Binding] = {
         bind(Moving, "2", Queue(1), "In doubt"),
         bind(Moving, "3", Queue(2), "Compensation"),
         bind(Moving, "4", Queue(3), "Batches"),
+        bind(Moving, "5", ReplayTab, "Replay"),
         bind(Moving, "f", Follow, "this run's next case"),
-        bind(Moving, "/", Filter, "filter"),
+        bind(Moving, "/", Filter, "filter, search"),
         bind(Moving, "esc", Back, "back, clear the filter"),
         bind(Moving, "q ^c", Quit, "quit"),
         bind(Looking, "enter", Raw, "raw request and reply"),
-        bind(Looking, "z", EqualFields, "unfold the diff"),
+        bind(Looking, "z", EqualFields, "unfold the diff, the events"),
         bind(Looking, "b", BeforeColumn, "add the state before"),
+        bind(Looking, "v", ReplayCase, "replay this run"),
+        bind(Looking, "T", SameTarget, "all runs on this target"),
+        bind(Looking, "R", Reveal, "reveal masked values"),
         bind(Looking, "t", NextTheme, "next theme"),
         bind(Looking, "?", Help, "help"),
         bind(Demo, "u", Colleague, "be a colleague"),
@@ -146,6 +182,12 @@ pub const KEYMAP: &[Binding] = {
         bind(Group::Policies, "A", NewPolicy, "always allow the like"),
         bind(Group::Policies, "P", Policies, "list them"),
         bind(Group::Policies, "x", RevokePolicy, "revoke, in the list"),
+        bind(Group::Replay, "]", Replay(InReplay::Trouble { forwards: true }), "next trouble"),
+        bind(Group::Replay, "[", Replay(InReplay::Trouble { forwards: false }), "previous trouble"),
+        bind(Group::Replay, "c", Replay(InReplay::Cause), "its cause; esc comes back"),
+        bind(Group::Replay, "v", Replay(InReplay::Page), "what the operator saw"),
+        bind(Group::Replay, "d", Replay(InReplay::Timeline), "durations"),
+        bind(Group::Replay, "E", Replay(InReplay::Export), "export the run, the list"),
     ]
 };
 
@@ -155,9 +197,10 @@ pub const FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Scroll(Motion::PageDown), Action::Scroll(Motion::PageUp)], "scroll"),
     (&[Action::Raw], "raw"),
     (&[Action::Filter], "filter"),
-    (&[Action::Policies], "policies"),
+    (&[Action::ReplayCase], "replay"),
     (&[Action::Shop], "shop"),
     (&[Action::Colleague], "colleague"),
+    (&[Action::Policies], "policies"),
     (&[Action::OtherPane], "pane"),
     (&[Action::NextTheme], "theme"),
     (&[Action::Help], "help"),
@@ -177,6 +220,47 @@ pub const BATCH_FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Help], "help"),
     (&[Action::Quit], "quit"),
 ];
+
+pub const SEARCH_FOOTER: &[(&[Action], &str)] = &[
+    (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
+    (&[Action::Raw], "replay"),
+    (&[Action::Filter], "search"),
+    (&[Action::Replay(InReplay::Export)], "export as CSV"),
+    (&[Action::Help], "help"),
+    (&[Action::Quit], "quit"),
+];
+
+pub const REPLAY_FOOTER: &[(&[Action], &str)] = &[
+    (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "step"),
+    (
+        &[Action::Replay(InReplay::Trouble { forwards: false }), Action::Replay(InReplay::Trouble { forwards: true })],
+        "trouble",
+    ),
+    (&[Action::Replay(InReplay::Cause)], "cause"),
+    (&[Action::Replay(InReplay::Page)], "what they saw"),
+    (&[Action::Replay(InReplay::Timeline)], "durations"),
+    (&[Action::Back], "back"),
+    (&[Action::SameTarget], "same target"),
+    (&[Action::Replay(InReplay::Export)], "export"),
+    (&[Action::Help], "help"),
+    (&[Action::Quit], "quit"),
+];
+
+impl Action {
+    /// Whether it has no meaning where a bundle is replayed.
+    pub fn needs_store(self) -> bool {
+        matches!(
+            self,
+            Action::Queue(_)
+                | Action::ReplayTab
+                | Action::Filter
+                | Action::SameTarget
+                | Action::Reveal
+                | Action::Policies
+                | Action::Replay(InReplay::Export)
+        )
+    }
+}
 
 pub fn name_of(key: KeyEvent) -> String {
     let name = match key.code {

@@ -3,9 +3,9 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::input::Input;
-use super::keymap::{self, Action, Motion, key_for};
+use super::keymap::{self, Action, InReplay, Motion, key_for};
 use super::listing::{Listing, QUEUES};
-use super::model::{Effect, Mode, Model, Pane, Subject};
+use super::model::{Effect, Mode, Model, Overlay, Pane, Subject};
 use super::prompt::{Answer, Prompt};
 use crate::desk::{Choice, Tone};
 use crate::domain::case::Remedy;
@@ -30,12 +30,16 @@ impl Model {
                     Action::Move(_)
                         | Action::Scroll(_)
                         | Action::Queue(_)
+                        | Action::ReplayTab
+                        | Action::Replay(InReplay::Trouble { .. })
                         | Action::Filter
                         | Action::Back
                         | Action::OtherPane
                 )
             );
+            let asks = self.reveal_sheet().is_some_and(|sheet| sheet.asks());
             match &mut self.mode {
+                Mode::Overlay(_) if asks => effects.extend(self.reason_key(*key)),
                 Mode::Filter(_) => self.filter_key(*key),
                 Mode::Prompt(_) => effects.extend(self.prompt_key(*key, alone)),
                 Mode::Policy(_) => effects.extend(self.policy_form_key(*key, alone)),
@@ -64,18 +68,25 @@ impl Model {
                 let typed = input.text();
                 self.set_filter(typed);
             }
+            Mode::Overlay(Overlay { subject: Subject::Reveal(sheet), .. }) if sheet.asks() => {
+                sheet.reason.paste(text);
+                self.lay_out();
+            }
             _ => self.say(Tone::Warning, PASTED),
         }
     }
 
     fn browse_key(&mut self, key: KeyEvent, action: Option<Action>) -> Option<Effect> {
-        if let Some(action) = self.batch_action(key) {
+        if let Some(effect) = self.in_replay.then(|| self.replay_key(key)).flatten() {
+            return effect;
+        }
+        if let Some(action) = self.batch_action(key).filter(|_| !self.in_replay) {
             return self.batch_key(key, action);
         }
         match action {
             Some(Action::Remedy(_)) => return self.remedy_key(key),
             // A key that means nothing is probably text, and the next letter must not decide a case.
-            None | Some(Action::Batch(_)) => drop(self.arming.press(key.code, self.now, None)),
+            None | Some(Action::Batch(_) | Action::Replay(_)) => drop(self.arming.press(key.code, self.now, None)),
             Some(_) => self.arming.other_key(),
         }
         match action? {
@@ -86,6 +97,10 @@ impl Model {
             Action::Move(motion) if self.is_in_items() => self.move_in_items(motion),
             Action::Move(motion) | Action::Scroll(motion) => self.scroll(motion),
             Action::Queue(tab) => self.go_to(tab),
+            Action::ReplayTab => self.open_replay_tab(),
+            Action::ReplayCase => self.replay_case(),
+            Action::SameTarget => self.search_target(),
+            Action::Reveal => return self.reveal(),
             Action::OtherPane => self.focus = if self.focus == Pane::Queue { Pane::Case } else { Pane::Queue },
             Action::Filter => self.mode = Mode::Filter(Input::with(self.filter_in_use())),
             Action::NewPolicy => self.draft_policy(),
@@ -112,12 +127,20 @@ impl Model {
                 self.say(Tone::Plain, format!("You are now {}.", self.seats[self.seat]));
             }
             Action::Shop if self.shop.is_some() => self.overlay(Subject::Shop),
-            Action::Colleague | Action::Shop | Action::Remedy(_) | Action::Batch(_) | Action::RevokePolicy => {}
+            Action::Colleague
+            | Action::Shop
+            | Action::Remedy(_)
+            | Action::Batch(_)
+            | Action::Replay(_)
+            | Action::RevokePolicy => {}
         }
         None
     }
 
     fn go_to(&mut self, tab: usize) {
+        if std::mem::take(&mut self.in_replay) {
+            self.focus = Pane::Queue;
+        }
         if tab != self.tab {
             (self.tab, self.focus, self.unreadable) = (tab, Pane::Queue, None);
             self.listings[tab].reset();
@@ -142,27 +165,29 @@ impl Model {
     fn scroll(&mut self, motion: Motion) {
         let (scroll, length) = match (&mut self.mode, &mut self.open) {
             (Mode::Overlay(overlay), _) => (&mut overlay.scroll, overlay.body.rows.len()),
+            _ if self.in_replay => match &mut self.player {
+                Some(player) => (&mut player.scroll, player.body.rows.len()),
+                None => return,
+            },
             (_, Some(open)) => (&mut open.scroll, open.body.rows.len()),
             (_, None) => return,
         };
-        let page = self.rows_drawn.saturating_sub(1).max(1);
-        let to = match motion {
-            Motion::Up => scroll.saturating_sub(1),
-            Motion::Down => *scroll + 1,
-            Motion::PageUp => scroll.saturating_sub(page),
-            Motion::PageDown => *scroll + page,
-            Motion::Top => 0,
-            Motion::Bottom => length,
-        };
-        *scroll = to.min(length.saturating_sub(self.rows_drawn));
+        *scroll = motion.from(*scroll, length.saturating_sub(self.rows_drawn), self.rows_drawn);
     }
 
     fn overlay_key(&mut self, action: Option<Action>) {
         match action {
             Some(Action::Move(motion) | Action::Scroll(motion)) => self.scroll(motion),
-            Some(Action::Back | Action::Quit | Action::Raw | Action::Help | Action::Shop | Action::Policies) => {
-                self.mode = Mode::Browse
-            }
+            Some(
+                Action::Back
+                | Action::Quit
+                | Action::Raw
+                | Action::Help
+                | Action::Shop
+                | Action::Policies
+                | Action::ReplayCase
+                | Action::Reveal,
+            ) => self.mode = Mode::Browse,
             Some(Action::Remedy(_)) => {
                 self.say(Tone::Warning, "A case is decided only while it is shown. Esc goes back to it.")
             }
@@ -185,14 +210,19 @@ impl Model {
         self.set_filter(typed);
     }
 
-    /// Inside a batch the filter is on its items, and elsewhere on the queues.
+    /// In the reviewer's tab the filter is a search. Inside a batch it is on the items, and elsewhere on the queues.
     fn filter_in_use(&self) -> &str {
+        if self.in_replay {
+            return &self.finder.query;
+        }
         let items = self.open.as_ref().and_then(|open| open.review.as_ref()).filter(|_| self.is_in_items());
         items.map_or(&self.filter, |review| &review.filter)
     }
 
     fn set_filter(&mut self, filter: String) {
-        if self.is_in_items() {
+        if self.in_replay {
+            self.search(filter);
+        } else if self.is_in_items() {
             self.in_review(|review, _| review.filter = filter);
         } else if filter != self.filter {
             self.filter = filter;

@@ -11,6 +11,8 @@ mod listing;
 mod model;
 mod policies;
 mod prompt;
+mod replay;
+mod reveal;
 mod review;
 mod terminal;
 mod theme;
@@ -21,7 +23,8 @@ use std::sync::Arc;
 
 use feed::Feed;
 pub use keymap::markdown as keys_as_markdown;
-pub use layout::{Extra, Text, in_full, what_happened};
+pub use layout::replay::{closing as replay_closing, opening as replay_opening, printed as replay_event};
+pub use layout::{Extra, Text, as_shown, in_full, what_happened};
 pub use model::Msg;
 use model::{Effect, Model};
 use ratatui::Terminal;
@@ -30,17 +33,23 @@ pub use terminal::{require_terminal, run};
 pub use theme::Theme;
 use tokio::sync::{mpsc, watch};
 
+use crate::audit::Replay;
 use crate::desk::Desk;
 use crate::domain::error::Result;
+use crate::domain::world::World;
+use crate::keys::RealWorld;
 
+#[derive(Default)]
 pub struct Options {
-    /// The operator's desk, and in the demo those of colleagues.
+    /// The operator's desk, and in the demo those of colleagues. A bundle is replayed with none.
     pub desks: Vec<Arc<Desk>>,
     /// The first is in use.
     pub themes: Vec<Theme>,
     pub warning: Option<String>,
     /// The demo shop's own record of effects.
     pub shop: Option<watch::Receiver<Vec<(String, String)>>>,
+    /// A run to open on.
+    pub replay: Option<Arc<Replay>>,
 }
 
 /// The workbench without a terminal.
@@ -48,7 +57,7 @@ pub struct Workbench {
     model: Model,
     feed: Feed,
     inbox: mpsc::Receiver<Msg>,
-    desk: Arc<Desk>,
+    world: Arc<dyn World>,
     /// Text for the terminal's clipboard.
     to_copy: Option<String>,
     pub has_quit: bool,
@@ -60,13 +69,19 @@ impl Workbench {
         for desk in &options.desks {
             seats.push(format!("{} · {}", desk.name, desk.operator().await?.reach()));
         }
-        let desk = options.desks[0].clone();
-        let model =
-            Model { now: desk.site.now(), themes: options.themes, seats, warning: options.warning, ..Model::default() };
+        let first = options.desks.first();
+        let world = first.map_or_else(|| Arc::new(RealWorld) as Arc<dyn World>, |desk| desk.site.setup.world.clone());
+        let (now, zone) = (world.now(), first.map(|desk| desk.zone.clone()));
+        let mut model =
+            Model { now, zone, themes: options.themes, seats, warning: options.warning, ..Model::default() };
+        if let Some(replay) = options.replay {
+            model.in_replay = true;
+            model.player.insert(replay::Player::new(replay.run, replay::Start::At(1))).take(Ok(replay));
+        }
         let (outbox, inbox) = mpsc::channel(64);
         let mut feed = Feed::start(options.desks.into(), model.queue_query(), outbox);
         options.shop.into_iter().for_each(|shop| feed.relay(shop));
-        Ok(Workbench { model, feed, inbox, desk, to_copy: None, has_quit: false })
+        Ok(Workbench { model, feed, inbox, world, to_copy: None, has_quit: false })
     }
 
     /// The next message from the background.
@@ -75,17 +90,19 @@ impl Workbench {
     }
 
     pub fn handle(&mut self, message: Msg) {
-        for effect in self.model.update(message, self.desk.site.now()) {
+        for effect in self.model.update(message, self.world.now()) {
             match effect {
                 Effect::Raw(case) => self.feed.read_raw(self.model.seat, case),
                 Effect::Decide(page, choice) => self.feed.decide(self.model.seat, page, choice),
                 Effect::Order(ask) => self.feed.order(self.model.seat, ask),
                 Effect::Policies => self.feed.read_policies(self.model.seat),
+                Effect::Look(run, steps) => self.feed.look(self.model.seat, run, steps),
+                Effect::Export(what) => self.feed.export(self.model.seat, what),
                 Effect::Copy(text) => self.to_copy = Some(text),
                 Effect::Quit => self.has_quit = true,
             }
         }
-        self.feed.want(self.model.queue_query(), self.model.case_query(), self.model.draft());
+        self.feed.want(&self.model);
     }
 
     pub fn draw<B: Backend>(&mut self, terminal: &mut Terminal<B>) -> Result<(), B::Error> {
@@ -96,7 +113,7 @@ impl Workbench {
         loop {
             let mut rows = 0;
             terminal.draw(|frame| rows = view::draw(&self.model, frame))?;
-            self.model.now = self.desk.site.now();
+            self.model.now = self.world.now();
             if !self.model.drawn(rows) {
                 return Ok(());
             }

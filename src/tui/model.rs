@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
+use jiff::tz::TimeZone;
 use ratatui::layout::Size;
 
 use super::guard::Arming;
@@ -11,12 +12,16 @@ use super::layout::{Body, Detail};
 use super::listing::{Listing, QUEUES};
 use super::policies::{PolicyForm, PolicyList};
 use super::prompt::Prompt;
+use super::replay::{Finder, Player};
+use super::reveal::RevealSheet;
 use super::review::Review;
 use super::theme::Theme;
-use crate::desk::{CaseRow, Choice, ItemPage, Note, Offer, Page, PolicyDraft, PolicyRow, Preview, RawSection};
+use crate::audit::{Frame, Hit, Replay};
+use crate::desk::{CaseRow, Choice, Health, ItemPage, Note, Offer, Page, PolicyDraft, PolicyRow, Preview, RawSection};
 use crate::domain::case::CaseKind;
+use crate::domain::decision::Revealed;
 use crate::domain::error::{Error, Result};
-use crate::domain::ids::{CaseId, PolicyId, RunId};
+use crate::domain::ids::{CaseId, PolicyId, RunId, StepId};
 use crate::domain::order::RunOrder;
 use crate::domain::time::Time;
 
@@ -34,8 +39,13 @@ pub enum Msg {
     Policies(Result<Vec<PolicyRow>>),
     /// What became of an order.
     Ordered(Ask, Result<()>),
-    /// What keeps writes from being sent, or why the store cannot say.
-    Pulse(Result<Option<String>>),
+    Pulse(Result<Health>),
+    Hits(SearchQuery, Result<Vec<Hit>>),
+    Replay(RunId, Result<Arc<Replay>>),
+    Frame(Result<Arc<Frame>>),
+    Revealed((RunId, Vec<StepId>), Result<Revealed>),
+    /// What was written where.
+    Exported(Result<String>),
     /// What became of a decision, once a worker has taken it or it was refused.
     Ruled(CaseId, Result<()>),
     /// The demo shop's effects, oldest first, each with its time.
@@ -48,6 +58,8 @@ pub enum Effect {
     Decide(Arc<Page>, Box<Choice>),
     Order(Ask),
     Policies,
+    Look(RunId, Vec<StepId>),
+    Export(Export),
     Copy(String),
     Quit,
 }
@@ -56,6 +68,29 @@ pub enum Ask {
     Run(RunId, RunOrder),
     Grant(PolicyDraft),
     Revoke(PolicyId),
+    Reveal(RunId, Vec<StepId>, String),
+}
+
+pub enum Export {
+    Run(RunId),
+    Search(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SearchQuery {
+    pub seat: usize,
+    pub text: String,
+    pub limit: usize,
+}
+
+/// A place in one reading of a run.
+#[derive(Clone)]
+pub struct FrameQuery(pub Arc<Replay>, pub usize);
+
+impl PartialEq for FrameQuery {
+    fn eq(&self, other: &FrameQuery) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) && self.1 == other.1
+    }
 }
 
 /// Which case the model wants to be kept up to date, and which of its items.
@@ -108,6 +143,11 @@ pub enum Subject {
     Raw(Vec<RawSection>),
     Shop,
     Policies(PolicyList),
+    Reveal(Box<RevealSheet>),
+    /// In a replay: the page of the decision at this place, the selected event as stored, and the durations.
+    Page(usize),
+    Event,
+    Timeline,
 }
 
 /// The case on the screen.
@@ -133,12 +173,18 @@ pub struct Open {
 #[derive(Default)]
 pub struct Model {
     pub now: Time,
+    pub zone: Option<TimeZone>,
     pub size: Size,
     pub themes: Vec<Theme>,
     /// Who can sit here, as the header shows them, and who does.
     pub seats: Vec<String>,
     pub seat: usize,
+    /// The queue that was last shown.
     pub tab: usize,
+    /// Whether the reviewer's tab is shown in its place.
+    pub in_replay: bool,
+    pub finder: Finder,
+    pub player: Option<Player>,
     pub listings: [Listing; QUEUES.len()],
     pub counts: Vec<(CaseKind, usize)>,
     /// Whether the operator has touched a key. Until then the workbench may pick the queue.
@@ -159,7 +205,8 @@ pub struct Model {
     pub rows_drawn: usize,
     pub notice: Option<(Note, Time)>,
     pub store_trouble: Option<Error>,
-    pub hold_up: Option<String>,
+    /// `None` until the first look.
+    pub health: Option<Health>,
     /// A standing warning from the start.
     pub warning: Option<String>,
     pub shop: Option<Vec<(String, String)>>,
@@ -195,6 +242,19 @@ impl Model {
         CaseQuery { seat: self.seat, case: self.listing().selected, item: unread }
     }
 
+    pub fn search_limit(&self) -> usize {
+        super::listing::PAGE + self.finder.more
+    }
+
+    pub fn search_query(&self) -> Option<SearchQuery> {
+        let (seat, text, limit) = (self.seat, self.finder.query.clone(), self.search_limit());
+        (self.in_replay && self.player.is_none()).then_some(SearchQuery { seat, text, limit })
+    }
+
+    pub fn frame_query(&self) -> Option<FrameQuery> {
+        Some(FrameQuery(self.player.as_ref()?.replay.clone()?, self.wanted_place()?))
+    }
+
     /// The policy that is being typed.
     pub fn draft(&self) -> Option<PolicyDraft> {
         if let Mode::Policy(form) = &self.mode { Some(form.terms()) } else { None }
@@ -203,7 +263,7 @@ impl Model {
     pub fn banner(&self) -> Option<String> {
         match &self.store_trouble {
             Some(error) => Some(format!("{} What you see may be stale. Trying again.", error.in_full())),
-            None => self.hold_up.clone().or(self.warning.clone()),
+            None => self.health.as_ref().and_then(|health| health.warning.clone()).or(self.warning.clone()),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::batch_keys::offer_with;
 use super::keymap::{Action, key_for};
-use super::layout;
+use super::layout::{self, Body};
 use super::listing::QUEUES;
 use super::model::{Ask, Effect, Mode, Model, Msg, Open, Overlay, QueueQuery, Queued, Subject};
 use super::review::Review;
@@ -54,6 +54,10 @@ impl Model {
                 self.say(Tone::Good, format!("The policy is in force. {} lists them all.", key_for(Action::Policies)))
             }
             (Ask::Revoke(_), _) => self.say(Tone::Good, "The policy is revoked."),
+            (Ask::Reveal(..), _) => self.say(
+                Tone::Good,
+                format!("An approver has been asked. Once they agree, {} shows the values.", key_for(Action::Reveal)),
+            ),
             (Ask::Run(..), _) => {}
         }
         let listing = matches!(&self.mode, Mode::Overlay(Overlay { subject: Subject::Policies(_), .. }));
@@ -77,17 +81,33 @@ impl Model {
             }
             Msg::Previewed(draft, preview) => self.previewed(draft, *preview),
             Msg::Policies(Ok(rows)) => self.list_policies(rows),
-            Msg::Raw(_, Err(error)) | Msg::Item(_, Err(error)) | Msg::Policies(Err(error)) => {
-                self.say(Tone::Bad, error.in_full())
+            Msg::Raw(_, Err(error))
+            | Msg::Item(_, Err(error))
+            | Msg::Policies(Err(error))
+            | Msg::Exported(Err(error)) => self.say(Tone::Bad, error.in_full()),
+            Msg::Hits(query, hits) if Some(&query) == self.search_query().as_ref() => self.finder.refresh(hits),
+            Msg::Replay(run, replay) => {
+                if let Some(player) = self.player.as_mut().filter(|player| player.run == run) {
+                    player.take(replay);
+                }
             }
-            Msg::Pulse(Ok(hold_up)) => (self.store_trouble, self.hold_up) = (None, hold_up),
+            Msg::Frame(frame) => self.framed(frame),
+            Msg::Revealed(about, found) => self.revealed(about, found),
+            Msg::Exported(Ok(done)) => self.say(Tone::Good, done),
+            Msg::Pulse(Ok(health)) => (self.store_trouble, self.health) = (None, Some(health)),
             Msg::Pulse(Err(error)) => self.store_trouble = Some(error),
             Msg::Ruled(id, ruled) => self.ruled(id, ruled),
             Msg::Shop(effects) => {
                 self.shop = Some(effects);
                 self.lay_out_overlay();
             }
-            Msg::Keys(_) | Msg::Quit | Msg::Page(..) | Msg::Raw(..) | Msg::Item(..) | Msg::Ordered(..) => {}
+            Msg::Keys(_)
+            | Msg::Quit
+            | Msg::Page(..)
+            | Msg::Raw(..)
+            | Msg::Item(..)
+            | Msg::Ordered(..)
+            | Msg::Hits(..) => {}
         }
     }
 
@@ -201,7 +221,7 @@ impl Model {
     pub fn drawn(&mut self, rows: usize) -> bool {
         self.rows_drawn = rows;
         let Some(open) = &mut self.open else { return false };
-        if rows == 0 || matches!(self.mode, Mode::Overlay(_)) {
+        if rows == 0 || self.in_replay || matches!(self.mode, Mode::Overlay(_)) {
             open.shown_at = None;
             return false;
         }
@@ -247,6 +267,11 @@ impl Model {
                 }
             }
         }
+        if let Some(player) = &mut self.player
+            && let Some(frame) = player.current()
+        {
+            player.body = layout::replay::frame(frame, geometry.frame_width());
+        }
         self.lay_out_overlay();
     }
 
@@ -256,6 +281,29 @@ impl Model {
             overlay.body = match &overlay.subject {
                 Subject::Help => layout::help(width, self.shop.is_some()),
                 Subject::Raw(sections) => layout::raw(sections, width),
+                Subject::Reveal(sheet) => layout::reveal(sheet, width),
+                Subject::Page(place) => {
+                    let frame = self
+                        .player
+                        .as_ref()
+                        .and_then(|player| player.frame.as_ref())
+                        .filter(|frame| frame.place == *place);
+                    Body::of(frame.iter().flat_map(|frame| layout::replay::recorded(&frame.page, width)))
+                }
+                Subject::Event => {
+                    let event = self
+                        .player
+                        .as_ref()
+                        .and_then(|player| serde_json::to_string_pretty(&player.current()?.event).ok());
+                    Body::of(layout::replay::recorded(
+                        &Vec::from_iter(event.unwrap_or_default().lines().map(String::from)),
+                        width,
+                    ))
+                }
+                Subject::Timeline => {
+                    let replay = self.player.as_ref().and_then(|player| player.replay.as_ref());
+                    Body::of(replay.iter().flat_map(|replay| layout::replay::timeline(replay, width)))
+                }
                 Subject::Shop => layout::shop(self.shop.as_deref().unwrap_or_default(), width),
                 Subject::Policies(list) => {
                     let (body, selected) = layout::policies(list, width, self.now);

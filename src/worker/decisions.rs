@@ -2,6 +2,7 @@
 
 use super::Worker;
 use super::held::Held;
+use crate::contract::Vars;
 use crate::domain::batch::Review;
 use crate::domain::case::Remedy;
 use crate::domain::decision::{Decision, Values};
@@ -27,7 +28,9 @@ impl Worker {
             match taken {
                 Err(error) if error.kind == Kind::Unavailable => return Err(error),
                 // Another worker took it, or no run can record its refusal. It must not come round again.
-                Err(error) => self.site.store.discard_decision(waiting.id, error.in_full()).await?,
+                Err(error) => {
+                    self.site.store.finish_decision(waiting.id, DecisionState::Refused(error.in_full())).await?
+                }
                 Ok(()) => {}
             }
         }
@@ -43,8 +46,7 @@ impl Worker {
             match ruling.review.clone().filter(|_| run.steps().next().is_none()) {
                 Some(review) => self.conclude_with_members(&run, waiting, ruling, &review, payloads).await,
                 None => {
-                    self.conclude(&held, waiting, Fact::Decided(Box::new(ruling)), DecisionState::Applied, payloads)
-                        .await
+                    self.conclude(&held, waiting, Fact::Decided(Box::new(ruling)), DecisionState::DONE, payloads).await
                 }
             }
         };
@@ -69,7 +71,7 @@ impl Worker {
         let (mut run, case) = (run.clone(), ruling.statement.case);
         let entries = run.handle(&Fact::Decided(Box::new(ruling)), self.actor(), self.site.now())?;
         let mut change = Change::of_run(&run, entries);
-        (change.payloads, change.decision) = (payloads, Some((waiting.id, DecisionState::Applied)));
+        (change.payloads, change.decision) = (payloads, Some((waiting.id, DecisionState::DONE)));
         if let Some(batch) = run.case(case) {
             change.along = self.relay(batch, &review.manifest).await?;
         }
@@ -103,19 +105,36 @@ impl Worker {
             }
             None => None,
         };
-        let mut drafter = Drafter::new(&self.site, run.origin(), roster.clone()).await?.within(run);
-        drafter.payloads.insert(decision.values.clone());
-        drafter.payloads.insert(decision.shown.clone());
+        let mut drafter = Drafter::within(&self.site, run, roster.clone()).await?;
+        drafter.keeper.new.insert(decision.values.clone());
+        drafter.keeper.new.insert(decision.shown.clone());
         let mut edits = Vec::new();
         for (place, changes) in &values.params {
             if let Some(step) = run.step_at(*place).filter(|_| statement.remedy == Remedy::Edit) {
                 edits.push(self.edit(&mut drafter, step, changes).await?);
             }
         }
-        let result = values.result.as_ref().map(|result| drafter.keep(result));
+        let (mut result, mut external_id) = (None, None);
+        if let Some((given, step)) = values.result.as_ref().zip(run.steps_of(case).next()) {
+            let (contract, mut vars) = (drafter.contract.clone(), Vars::new(&drafter.origin, step.id, &Json::Null));
+            let action = contract.action(&step.spec.action)?;
+            vars.result = Some(given.clone());
+            (result, external_id) =
+                (Some(drafter.keep(step.id, action, given)), action.external_id(&vars, &step.spec.needed_results));
+            drafter.keeper.mask(Some(step.id), &mut external_id);
+        }
         Ok((
-            Ruling { statement, signed: decision.signed.clone(), edits, result, wait: values.wait_ms, review, roster },
-            drafter.payloads,
+            Ruling {
+                statement,
+                signed: decision.signed.clone(),
+                edits,
+                result,
+                external_id,
+                wait: values.wait_ms,
+                review,
+                roster,
+            },
+            drafter.keeper.new,
         ))
     }
 
@@ -124,9 +143,8 @@ impl Worker {
         if !is_known(changes) {
             return Err(Kind::Invalid.because("an edit cannot hold `$from` or `$concat`"));
         }
-        let mut stored = Payloads::default();
-        self.site.store.load(drafter.origin.id, vec![step.plan.params], &mut stored).await?;
-        let params: Json = stored.require(step.plan.params)?;
+        drafter.keeper.load(step.plan.payloads()).await?;
+        let params: Json = drafter.keeper.plain.require(step.plan.params)?;
         let params = Json::object(params.fields().chain(changes.fields()).map(|(name, value)| (name, value.clone())));
         let params = drafter.contract.action(&step.spec.action)?.params.check(&params)?;
         let draft = drafter.plan(Sketch { id: step.id, action: step.spec.action.clone(), params }).await?;

@@ -74,7 +74,7 @@ impl Held {
 
 async fn commit(worker: &Worker, run: &mut Run, group: &[Outcome]) -> Result<Vec<Vec<Entry>>> {
     let attach = |change: &mut Change| {
-        group.iter().for_each(|outcome| change.payloads.extend(&outcome.payloads));
+        group.iter().for_each(|outcome| change.payloads.merge(&outcome.payloads));
         let sends = change.entries().iter().filter(|entry| matches!(entry.what, What::StepSending { .. }));
         change.guards = sends.filter_map(|entry| entry.step).map(Guard::FirstInLine).collect();
     };

@@ -1,13 +1,16 @@
 //! One task on one step: what it works from, and how it reports back.
 
+use std::sync::Arc;
+
 use super::Worker;
 use super::held::{Held, Outcome};
-use crate::contract::Vars;
+use crate::contract::{Contract, Vars};
 use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::error::Result;
 use crate::domain::event::{Entry, What};
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
+use crate::domain::mask::Maskable;
 use crate::domain::run::{Fact, Task, Work};
 use crate::domain::step::Step;
 use crate::site::{Drafter, Site, Sketch};
@@ -19,8 +22,7 @@ pub struct Job<'a> {
     /// The step as it was when the job began.
     pub step: Step,
     pub drafter: Drafter<'a>,
-    /// What has been read from the store.
-    pub stored: Payloads,
+    pub contract: Arc<Contract>,
 }
 
 impl<'a> Job<'a> {
@@ -31,8 +33,9 @@ impl<'a> Job<'a> {
         if !run.agenda().any(|(at, step, due)| (step, due) == (id, task) && at <= site.now()) {
             return Ok(());
         }
-        let drafter = Drafter::new(site, run.origin(), roster).await?.within(&run);
-        let mut job = Job { worker, site, held, step: run.step(id).clone(), drafter, stored: Payloads::default() };
+        let drafter = Drafter::within(site, &run, roster).await?;
+        let mut job =
+            Job { worker, site, held, step: run.step(id).clone(), contract: drafter.contract.clone(), drafter };
         drop(run);
         let work = match task {
             Task::Send => return job.send().await,
@@ -44,14 +47,19 @@ impl<'a> Job<'a> {
         job.finish(work).await.map(drop)
     }
 
-    pub async fn finish(&self, work: Work) -> Result<Vec<Entry>> {
+    pub async fn finish(&mut self, mut work: Work) -> Result<Vec<Entry>> {
+        match &mut work {
+            Work::Unready(why) | Work::Unfit(why) | Work::UndoPlanned(Err(why)) => self.mask([why]),
+            Work::Looked(look) => self.mask(look.external_id.iter_mut().chain([&mut look.summary])),
+            _ => {}
+        }
         self.commit(&Fact::Worked { step: self.step.id, as_of: self.step.last_event, work: Box::new(work) }).await
     }
 
     pub async fn commit(&self, fact: &Fact) -> Result<Vec<Entry>> {
         let entries = self
             .held
-            .commit(self.worker, Outcome { fact: fact.clone(), payloads: self.drafter.payloads.clone() })
+            .commit(self.worker, Outcome { fact: fact.clone(), payloads: self.drafter.keeper.new.clone() })
             .await?;
         for entry in entries.iter().filter(|_| self.step.deferrals.is_none()) {
             if let What::StepDeferred { why, .. } = &entry.what {
@@ -61,24 +69,49 @@ impl<'a> Job<'a> {
         Ok(entries)
     }
 
+    /// What has been loaded or made, unmasked.
+    pub fn plain(&self) -> &Payloads {
+        &self.drafter.keeper.plain
+    }
+
     pub async fn load(&mut self, wanted: impl IntoIterator<Item = Option<Commitment>>) -> Result<()> {
-        self.site.store.load(self.drafter.origin.id, wanted.into_iter().flatten().collect(), &mut self.stored).await
+        self.drafter.keeper.load(wanted).await
+    }
+
+    /// Loads what is about to be made again, so that it keeps its commitment if it comes out the same.
+    pub async fn recall(&mut self, earlier: impl IntoIterator<Item = Option<Commitment>>) -> Result<()> {
+        if self.drafter.keeper.masks() { self.load(earlier).await } else { Ok(()) }
+    }
+
+    pub fn keep(&mut self, value: &impl Maskable) -> Result<Commitment> {
+        Ok(self.drafter.keep(self.step.id, self.contract.action(&self.step.spec.action)?, value))
+    }
+
+    pub fn mask<'w>(&mut self, words: impl IntoIterator<Item = &'w mut String>) {
+        self.drafter.keeper.mask(Some(self.step.id), words);
     }
 
     pub async fn sketch(&mut self, step: &Step) -> Result<Sketch> {
+        self.recall(step.plan.payloads()).await?;
         self.load([Some(step.plan.params)]).await?;
-        Ok(Sketch { id: step.id, action: step.spec.action.clone(), params: self.stored.require(step.plan.params)? })
+        Ok(Sketch { id: step.id, action: step.spec.action.clone(), params: self.plain().require(step.plan.params)? })
+    }
+
+    /// The id of the record that `result` is.
+    pub fn external_id(&self, mut vars: Vars, result: &Json) -> Result<Option<String>> {
+        vars.result = Some(result.clone());
+        Ok(self.contract.action(&self.step.spec.action)?.external_id(&vars, &self.step.spec.needed_results))
     }
 
     /// What the expressions of a step that has been sent can see.
     pub async fn vars(&mut self, step: &Step) -> Result<Vars> {
         let before = step.plan.before.map(|seen| seen.snapshot);
         self.load([Some(step.plan.params), before, step.result, step.plan.expect]).await?;
-        let params: Json = self.stored.require(step.plan.params)?;
+        let params: Json = self.plain().require(step.plan.params)?;
         let mut vars = Vars::new(&self.drafter.origin, step.id, &params)
-            .with_before(self.stored.get(before))
+            .with_before(self.plain().get(before))
             .sent_at(step.sent_at());
-        vars.result = self.stored.get(step.result);
+        vars.result = self.plain().get(step.result);
         Ok(vars)
     }
 }

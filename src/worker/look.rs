@@ -1,7 +1,7 @@
 //! Read-only looks for a step's effect.
 
 use super::job::Job;
-use crate::contract::{More, Probe, System, Vars};
+use crate::contract::{Action, More, Probe, Vars};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::limits;
@@ -39,24 +39,28 @@ impl Job<'_> {
             true => None,
             false => sight.records.as_ref().map(Vec::len),
         };
-        let drafter = &mut self.drafter;
-        let evidence = sight.sides.map(|sides| drafter.keep(&sides));
+        self.recall([step.evidence.as_ref().and_then(|(_, look)| look.evidence)]).await?;
+        let evidence = sight.sides.map(|sides| self.keep(&sides)).transpose()?;
+        let mut summary = sight.summary;
+        self.mask([&mut summary]);
         // A list can be long and ever-changing, so it is kept only when it tells something new.
         let same = |(_, last): &&(_, Look)| {
-            (last.finding, last.evidence, &last.summary) == (sight.finding, evidence, &sight.summary)
+            (last.finding, last.evidence, &last.summary) == (sight.finding, evidence, &summary)
         };
         let exchanges = step
             .last_look
             .as_ref()
             .filter(same)
-            .map_or_else(|| Some(drafter.keep(&exchanges)), |(_, last)| last.exchanges);
+            .map_or_else(|| Some(self.drafter.keeper.keep_without_values(&exchanges)), |(_, last)| last.exchanges);
+        let vars = self.vars(&step).await?;
         Ok(Work::Looked(Look {
             finding: sight.finding,
             evidence,
             records,
-            target_version: sight.snapshot.map(|snapshot| drafter.seen(&snapshot).version),
-            result: sight.result.map(|result| drafter.keep(&result)),
-            summary: sight.summary,
+            target_version: sight.snapshot.map(|snapshot| self.drafter.version(&snapshot)),
+            external_id: sight.result.as_ref().map(|result| self.external_id(vars, result)).transpose()?.flatten(),
+            result: sight.result.map(|result| self.keep(&result)).transpose()?,
+            summary,
             exchanges,
         }))
     }
@@ -64,9 +68,9 @@ impl Job<'_> {
     pub async fn sight_of(&mut self, step: &Step, exchanges: &mut Vec<Exchange>) -> Result<Sight> {
         let vars = self.vars(step).await?;
         let mut sight = self.sight_by_read(step, &vars, exchanges).await?;
-        let action = self.drafter.contract.action(&step.spec.action)?;
+        let action = self.contract.action(&step.spec.action)?;
         let Some(probe) = &action.probe else { return Ok(sight) };
-        let listed = self.list(probe, self.drafter.contract.system_of(action), &vars, exchanges).await;
+        let listed = self.list(probe, action, &vars, exchanges).await;
         let (records, whole, wanted) = match (listed, probe.wanted(&vars)) {
             (Ok((records, whole)), Ok(wanted)) => (records, whole, wanted),
             (Err(why), _) | (_, Err(why)) => {
@@ -109,7 +113,7 @@ impl Job<'_> {
             Ok(None) => return Ok(sight),
             Err(why) => return Ok(Sight { summary: format!("the read failed: {why}"), ..sight }),
         };
-        let (before, expect) = (vars.before(), self.stored.get::<Json>(step.plan.expect));
+        let (before, expect) = (vars.before(), self.plain().get::<Json>(step.plan.expect));
         let shows = |state: &Json| expect.as_ref().is_some_and(|expect| state.shows(expect));
         sight.as_expected = shows(&snapshot.state) && !before.is_some_and(shows);
         sight.summary = match (sight.as_expected, before.is_some_and(|before| before.same(&snapshot.state))) {
@@ -134,11 +138,11 @@ impl Job<'_> {
         vars: &Vars,
         exchanges: &mut Vec<Exchange>,
     ) -> Result<Result<Option<(Snapshot, Json)>, String>> {
-        let action = self.drafter.contract.action(&step.spec.action)?;
+        let action = self.contract.action(&step.spec.action)?;
         let reading = async {
             let Some(read) = &action.read else { return Ok(None) };
             let Some(request) = read.request(vars)? else { return Ok(None) };
-            let reply = self.fetch(self.drafter.contract.system_of(action), request, exchanges).await?;
+            let reply = self.fetch(action, request, exchanges).await?;
             Ok(Some((read.snapshot(vars, &reply)?, reply.json().unwrap_or_default())))
         };
         Ok(reading.await)
@@ -148,13 +152,13 @@ impl Job<'_> {
     async fn list(
         &self,
         probe: &Probe,
-        system: &System,
+        action: &Action,
         vars: &Vars,
         exchanges: &mut Vec<Exchange>,
     ) -> Result<(Vec<Json>, bool), String> {
         let (mut records, mut page) = (Vec::new(), None);
         for _ in 0..limits::PROBE_PAGES {
-            let reply = self.fetch(system, probe.request(vars, page.as_ref())?, exchanges).await?;
+            let reply = self.fetch(action, probe.request(vars, page.as_ref())?, exchanges).await?;
             let (found, more) = probe.page(vars, &reply)?;
             // A list that shifts while it is paged through can show one record twice.
             let new: Vec<Json> = found.into_iter().filter(|record| !records.contains(record)).collect();
@@ -168,8 +172,9 @@ impl Job<'_> {
         Ok((records, false))
     }
 
-    async fn fetch(&self, system: &System, request: Request, exchanges: &mut Vec<Exchange>) -> Result<Reply, String> {
-        let delivery = self.site.fetch(system, &request).await;
+    async fn fetch(&self, action: &Action, request: Request, exchanges: &mut Vec<Exchange>) -> Result<Reply, String> {
+        let delivery = self.site.fetch(self.contract.system_of(action), &request).await;
+        self.drafter.keeper.learn(action, &delivery);
         let reply = delivery.reply().cloned();
         exchanges.push(Exchange { request, delivery });
         reply

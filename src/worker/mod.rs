@@ -10,15 +10,17 @@ mod job;
 mod look;
 mod orders;
 mod pools;
+mod reveal;
 mod send;
 mod undo;
+mod upkeep;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, timeout};
 
@@ -40,6 +42,8 @@ pub struct Worker {
     id: WorkerId,
     stopping: AtomicBool,
     holdings: held::Holdings,
+    /// What is wrong with the record, if anything. Workbenches show it.
+    trouble: watch::Sender<String>,
 }
 
 /// A worker in the background. It also stops when this is dropped.
@@ -68,12 +72,18 @@ impl Worker {
     pub fn new(site: Arc<Site>) -> Result<Arc<Worker>> {
         site.keys()?;
         let id = WorkerId::new(site.now(), site.setup.world.random());
-        Ok(Arc::new(Worker { site, id, stopping: false.into(), holdings: Default::default() }))
+        Ok(Arc::new(Worker {
+            site,
+            id,
+            stopping: false.into(),
+            holdings: Default::default(),
+            trouble: Default::default(),
+        }))
     }
 
     /// Works in the background. It counts as alive by the time this returns.
     pub async fn start(self: Arc<Self>) -> Running {
-        let _ = self.site.store.beat(self.id, self.site.now()).await;
+        let _ = self.site.store.beat(self.id, self.site.now(), "").await;
         let (stop, stopped) = oneshot::channel();
         Running { stop, task: tokio::spawn(self.serve(async { stopped.await.unwrap_or_default() })) }
     }
@@ -86,6 +96,8 @@ impl Worker {
             () = self.work(&mut hand) => {}
             () = self.take_decisions() => {}
             () = self.beat() => {}
+            () = self.keep_anchoring() => {}
+            () = self.keep_retaining() => {}
         }
         self.start_nothing_new();
         let _ = timeout(FINISH_WITHIN, hand.drivers.join_all()).await;
@@ -98,10 +110,12 @@ impl Worker {
     }
 
     async fn beat(&self) {
+        let mut troubles = self.trouble.subscribe();
         loop {
+            let trouble = troubles.borrow_and_update().clone();
             // The sweep reports a store that is down.
-            let _ = self.site.store.beat(self.id, self.site.now()).await;
-            tokio::time::sleep(BEAT).await;
+            let _ = self.site.store.beat(self.id, self.site.now(), &trouble).await;
+            let _ = timeout(BEAT, async { troubles.wait_for(|now| *now != trouble).await.is_ok() }).await;
         }
     }
 
@@ -162,10 +176,10 @@ impl Hand {
         if let (Some(run), Err(error)) = (self.driving.remove(&task), outcome) {
             let rest = match error.kind {
                 Kind::Conflict => Duration::from_millis(100),
-                Kind::Unavailable => POLL.duration(),
+                Kind::Unavailable | Kind::Held => POLL.duration(),
                 _ => Duration::from_secs(60),
             };
-            if error.kind != Kind::Conflict {
+            if !matches!(error.kind, Kind::Conflict | Kind::Held) {
                 tracing::warn!("run {run}: {}", error.in_full());
             }
             self.resting.insert(run, Instant::now() + rest);

@@ -1,12 +1,16 @@
 //! Verifies an operator's order, and carries it out.
 
 use super::Worker;
+use crate::domain::case::Reveal;
 use crate::domain::chain::{Chain, Purpose};
 use crate::domain::decision::Signed;
+use crate::domain::digest::to_json;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Entry, What};
-use crate::domain::ids::DecisionId;
+use crate::domain::ids::{DecisionId, RunId};
+use crate::domain::limits;
 use crate::domain::order::{Command, Order};
+use crate::domain::roster::Roster;
 use crate::domain::run::Fact;
 use crate::site::MOST_CONFLICTS;
 use crate::store::{Change, DecisionState, Guard};
@@ -14,23 +18,15 @@ use crate::store::{Change, DecisionState, Guard};
 impl Worker {
     pub(super) async fn obey(&self, id: DecisionId, signed: &Signed) -> Result<()> {
         let order: Order = signed.read()?;
-        let (actor, done) = (Actor::Operator(order.operator.clone()), Some((id, DecisionState::Applied)));
         for _ in 0..MOST_CONFLICTS {
             let roster = self.site.roster().await?;
             signed.require_by(Purpose::Order, &order.operator, &roster)?;
             let permit = |tenant| order.command.permit(roster.operator(&order.operator)?, tenant);
             let what = match &order.command {
-                Command::Run { run, order: wanted } => {
-                    let held = self.hold(*run).await?;
-                    let mut run = held.run.lock().await;
-                    permit(&run.proposal.tenant.clone())?;
-                    let fact = Fact::Ordered { id: order.id, order: *wanted, signed: signed.clone() };
-                    return self
-                        .site
-                        .apply(&mut run, &fact, &actor, |change| change.decision = done.clone())
-                        .await
-                        .map(drop);
-                }
+                Command::Run { run, .. }
+                | Command::Look { run, .. }
+                | Command::AskToReveal { run, .. }
+                | Command::Seal { run, .. } => return self.obey_in_run(id, *run, (&order, signed), &roster).await,
                 Command::GrantPolicy(policy)
                     if roster.policies.contains_key(&policy.id) || policy.grantor != order.operator =>
                 {
@@ -46,11 +42,9 @@ impl Worker {
                     What::PolicyRevoked { policy: *policy, signed: signed.clone() }
                 }
             };
-            let mut change = Change::outside_run(
-                Chain::Installation,
-                vec![Entry::outside_run(self.site.now(), actor.clone(), what)],
-            );
-            (change.guards, change.decision) = (vec![Guard::Head(roster.version)], done.clone());
+            let entry = Entry::outside_run(self.site.now(), Actor::Operator(order.operator.clone()), what);
+            let mut change = Change::outside_run(Chain::Installation, vec![entry]);
+            (change.guards, change.decision) = (vec![Guard::Head(roster.version)], Some((id, DecisionState::DONE)));
             if self.site.store.commit(change).await?.is_ok()
                 || self.site.store.decision_state(id).await? != Some(DecisionState::Waiting)
             {
@@ -58,5 +52,46 @@ impl Worker {
             }
         }
         Err(Kind::Unavailable.because("the roster keeps changing"))
+    }
+
+    async fn obey_in_run(&self, id: DecisionId, run: RunId, given: (&Order, &Signed), roster: &Roster) -> Result<()> {
+        let ((order, signed), held) = (given, self.hold(run).await?);
+        let (run, operator) = (held.run.lock().await.clone(), roster.operator(&order.operator)?);
+        order.command.permit(operator, &run.proposal.tenant)?;
+        let (fact, answer) = match &order.command {
+            Command::Run { order: wanted, .. } => {
+                (Fact::Ordered { id: order.id, order: *wanted, signed: signed.clone() }, String::new())
+            }
+            Command::Look { steps, to, .. } => self.reveal(&run, given, (steps, *to), roster).await?,
+            Command::AskToReveal { steps, reason, .. } => {
+                run.check_reveal(steps)?;
+                if !(1..=limits::LABEL_CHARS).contains(&reason.trim().chars().count()) {
+                    return Err(Kind::Invalid.because("say why you need to see them"));
+                }
+                if let Some(case) = run.asked_to_reveal(steps, operator) {
+                    return Err(Kind::Conflict.because(format!("you have asked already, in case {}", case.id)));
+                }
+                let reveal = Reveal { operator: order.operator.clone(), reason: reason.trim().into() };
+                (
+                    Fact::AskedToReveal { id: order.id, signed: signed.clone(), steps: steps.clone(), reveal },
+                    String::new(),
+                )
+            }
+            Command::Seal { with_others, .. } => {
+                // An anchor that cannot be written must not keep the order waiting, and all others behind it.
+                let seal = self
+                    .site
+                    .seal(run.id, *with_others)
+                    .await
+                    .map_err(|error| Kind::Conflict.because(error.in_full()))?;
+                return self.site.store.finish_decision(id, DecisionState::Applied(to_json(&seal))).await;
+            }
+            Command::GrantPolicy(_) | Command::RevokePolicy(_) => return Ok(()),
+        };
+        let (actor, done) = (Actor::Operator(order.operator.clone()), Some((id, DecisionState::Applied(answer))));
+        self.site
+            .apply(&mut *held.run.lock().await, &fact, &actor, |change| change.decision = done.clone())
+            .await
+            .map(drop)
     }
 }

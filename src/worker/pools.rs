@@ -82,7 +82,7 @@ impl Worker {
             site.now(),
         )?;
         let mut change = Change::of_run(&run, entries);
-        change.payloads = drafter.payloads;
+        change.payloads = drafter.keeper.new;
         Ok((change, run.cases().next().map(|case| Parked::InBatch { case: case.id, due_at: case.due_at })))
     }
 

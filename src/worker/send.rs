@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::job::Job;
 use crate::contract::Access;
+use crate::domain::chain::Chain;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::What;
 use crate::domain::ids::StepId;
@@ -13,7 +14,7 @@ use crate::domain::params::{self, Source};
 use crate::domain::run::{Fact, Ready, Work};
 use crate::domain::step::{Finding, Plan, Resend, Snapshot, Step, Ticket};
 use crate::domain::time::Span;
-use crate::domain::wire::{Delivery, Endpoint, Request};
+use crate::domain::wire::{Endpoint, Reply, Request};
 use crate::site::{Drafted, Earlier, Sketch};
 
 /// A reply is worth waiting for a store that is briefly down. After this it is left in doubt.
@@ -21,7 +22,10 @@ const RECORDING_TRIES: usize = 30;
 
 impl Job<'_> {
     pub async fn send(&mut self) -> Result<()> {
-        let contract = self.drafter.contract.clone();
+        let (contract, chain) = (self.contract.clone(), Chain::Tenant(self.drafter.origin.proposal.tenant.clone()));
+        if let Some(hold) = self.site.hold(&self.drafter.roster, Some(&chain)).await? {
+            return Err(hold.error());
+        }
         let action = contract.action(&self.step.spec.action)?;
         if let ahead @ Some(_) = self.site.store.ahead_of(self.step.id).await? {
             return self.finish(Work::Ahead(ahead)).await.map(drop);
@@ -32,7 +36,7 @@ impl Job<'_> {
         };
         let work = match self.last_look().await? {
             Some(found) => found,
-            None => self.recheck().await?,
+            None => self.recheck(&endpoint).await?,
         };
         let ticket = self.finish(work).await?.into_iter().find_map(|entry| match entry.what {
             What::StepSending { ticket } => Some(ticket),
@@ -54,7 +58,7 @@ impl Job<'_> {
     }
 
     /// Makes the step afresh, from the target as it is now and under the newest rules.
-    async fn recheck(&mut self) -> Result<Work> {
+    async fn recheck(&mut self, endpoint: &Endpoint) -> Result<Work> {
         let followers: Vec<Step> = match self.step.resend {
             Some(_) => Vec::new(),
             None => self.held.run.lock().await.followers(&self.step).into_iter().cloned().collect(),
@@ -74,11 +78,13 @@ impl Job<'_> {
         }
         let first_request = self.step.attempts.last().map(|attempt| attempt.ticket.external_request);
         self.load([self.step.resend.as_ref().and(self.step.plan.expect), first_request]).await?;
-        let expected = own.state.zip(self.stored.get::<Json>(self.step.plan.expect));
+        let (expected, keys) = (own.state.zip(self.plain().get::<Json>(self.step.plan.expect)), self.site.keys()?);
         Ok(Work::Ready(Ready {
             plan: own.plan,
             followers: drafts.into_iter().map(|(id, draft)| (id, draft.plan)).collect(),
             shows_effect: expected.is_some_and(|(state, expect)| state.shows(&expect)),
+            credential: (!endpoint.credentials.is_empty())
+                .then(|| keys.keyed("credential", &endpoint.credentials).to_string()[..8].into()),
             roster,
         }))
     }
@@ -95,8 +101,7 @@ impl Job<'_> {
     }
 
     async fn carry(&mut self, ticket: &Ticket, endpoint: &Endpoint) -> Result<Answer> {
-        let request =
-            self.drafter.payloads.get(ticket.external_request).or_else(|| self.stored.get(ticket.external_request));
+        let request = self.plain().get(ticket.external_request);
         let vars = self.vars_of_send(ticket)?;
         let started = self.site.now();
         let request: Request = match request {
@@ -107,21 +112,22 @@ impl Job<'_> {
             None => return Ok(Answer::without_reply(Outcome::NotSent, "the request is no longer stored", Span::ZERO)),
         };
         let delivery = self.site.setup.transport.send(endpoint, &request).await;
-        let (now, contract) = (self.site.now(), self.drafter.contract.clone());
+        let (now, contract) = (self.site.now(), self.contract.clone());
         let action = contract.action(&self.step.spec.action)?;
         let mut answer = classify(&delivery, now - started, now, |reply, body| action.outcome(&vars, reply, body));
-        self.drafter.payloads = Default::default();
-        answer.external_response = Some(self.drafter.keep(&delivery));
-        if let (Outcome::Applied, Delivery::Answered(reply)) = (answer.outcome, &delivery) {
-            answer.result = reply.json().ok().map(|body| self.drafter.keep(&body));
+        self.drafter.keeper.new = Default::default();
+        answer.external_response = Some(self.keep(&delivery)?);
+        if let (Outcome::Applied, Ok(body)) = (answer.outcome, delivery.reply().and_then(Reply::json)) {
+            (answer.result, answer.external_id) = (Some(self.keep(&body)?), self.external_id(vars, &body)?);
         }
+        self.mask(answer.external_id.iter_mut().chain([&mut answer.summary]));
         Ok(answer)
     }
 
     fn vars_of_send(&self, ticket: &Ticket) -> Result<crate::contract::Vars> {
-        let params: Json = self.stored.require(self.step.plan.params)?;
+        let params: Json = self.plain().require(self.step.plan.params)?;
         let vars = crate::contract::Vars::new(&self.drafter.origin, self.step.id, &params);
-        Ok(vars.with_before(self.drafter.payloads.get(ticket.before_snapshot)).sent_at(Some(self.site.now())))
+        Ok(vars.with_before(self.plain().get(ticket.before_snapshot)).sent_at(Some(self.site.now())))
     }
 
     async fn record(&self, fact: &Fact) -> Result<()> {
@@ -145,7 +151,7 @@ impl Job<'_> {
         let sources = params::sources(&sketch.params).unwrap_or_default();
         self.load(sources.iter().map(|source| *results.get(source.step)?).collect::<Vec<_>>()).await?;
         let mut fetch = |source: &Source| {
-            let result: Option<Json> = self.stored.get(results.get(source.step).copied().flatten());
+            let result: Option<Json> = self.plain().get(results.get(source.step).copied().flatten());
             let value = result.as_ref().and_then(|result| result.at(&source.path)).cloned();
             value.ok_or_else(|| format!("step {} gave no `result.{}`", source.step + 1, source.path))
         };
@@ -167,7 +173,7 @@ impl Job<'_> {
         params: Result<Json, String>,
         sketch: Sketch,
     ) -> Result<Result<Drafted, String>> {
-        let declared = &self.drafter.contract.action(&sketch.action)?.params;
+        let declared = &self.contract.action(&sketch.action)?.params;
         let checked = params.and_then(|params| match params::is_known(&params) {
             true => declared.check(&declared.coerce(&params)).map_err(|error| error.cause),
             false => Err("a result holds `$from` or `$concat`".into()),
@@ -188,11 +194,15 @@ impl Job<'_> {
         for ((id, draft), follower) in self.redraft(&followers).await?.into_iter().zip(&followers) {
             let shown = follower.plan.before.map(|seen| seen.snapshot);
             self.load([shown]).await?;
-            if draft.state.as_ref().is_some_and(|now| self.explains(self.stored.get(shown), now)) {
+            if draft.state.as_ref().is_some_and(|now| self.explains(self.plain().get(shown), now)) {
                 plans.push((id, draft.plan));
             }
         }
-        Ok(Work::ReadAfter { after: after.map(|(snapshot, _)| self.drafter.seen(&snapshot)), followers: plans })
+        let action = self.contract.action(&step.spec.action)?;
+        Ok(Work::ReadAfter {
+            after: after.map(|(snapshot, _)| self.drafter.seen(step.id, action, &snapshot)),
+            followers: plans,
+        })
     }
 
     /// Whether this step's write accounts for the change from `shown` to `now`. A field that it was
@@ -200,7 +210,7 @@ impl Job<'_> {
     /// came at once, since after a time in doubt anyone may have changed them.
     fn explains(&self, shown: Option<Snapshot>, now: &Json) -> bool {
         let Some(shown) = shown else { return false };
-        let expect = self.stored.get::<Json>(self.step.plan.expect).unwrap_or_default();
+        let expect = self.plain().get::<Json>(self.step.plan.expect).unwrap_or_default();
         let answered_at_once = !self.step.has_unknown_attempt();
         let changed = now.fields().filter(|(name, value)| !shown.state.get(name).is_some_and(|old| old.same(value)));
         changed

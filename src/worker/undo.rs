@@ -6,13 +6,14 @@ use crate::domain::error::Result;
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
 use crate::domain::run::{NewStep, Work};
+use crate::domain::step::Spec;
 use crate::domain::step::{Finding, Sides, StepState};
 use crate::domain::wire::Exchange;
 use crate::site::Sketch;
 
 impl Job<'_> {
     pub async fn plan_undo(&mut self) -> Result<Work> {
-        let (step, contract) = (self.step.clone(), self.drafter.contract.clone());
+        let (step, contract) = (self.step.clone(), self.contract.clone());
         let action = contract.action(&step.spec.action)?;
         let (Some(undo), Some(undoing)) = (&action.undo, contract.undo_of(action)) else {
             return Ok(Work::UndoPlanned(Err("the contract has no undo for it".into())));
@@ -20,7 +21,7 @@ impl Job<'_> {
         let vars = self.vars(&step).await?;
         // Old values are put back only while the fields still hold ours.
         if undo.restores()
-            && let Some(expect) = self.stored.get::<Json>(step.plan.expect)
+            && let Some(expect) = self.plain().get::<Json>(step.plan.expect)
         {
             let bar = match self.read(&step, &vars, &mut Vec::new()).await? {
                 Ok(Some((now, _))) if !now.state.shows(&expect) => Some("someone has changed the target since".into()),
@@ -34,9 +35,13 @@ impl Job<'_> {
         let id = StepId::new(self.site.now(), self.site.setup.world.random());
         let sketch = Sketch { id, action: undoing.name.clone(), params: Json::Null };
         let draft = self.draft_from_reply(undo.params(&vars), sketch).await?;
-        Ok(Work::UndoPlanned(
-            draft.map(|draft| Box::new(NewStep { id, spec: contract.spec(undoing, Some(step.id)), plan: draft.plan })),
-        ))
+        Ok(Work::UndoPlanned(draft.map(|draft| {
+            Box::new(NewStep {
+                id,
+                spec: Spec { subject: step.spec.subject, ..contract.spec(undoing, Some(step.id)) },
+                plan: draft.plan,
+            })
+        })))
     }
 
     /// `Absent` says that the write's effect is gone. The undo's own read or probe tells best.
@@ -49,7 +54,7 @@ impl Job<'_> {
         let (sight, gone) = match undo.filter(|undo| undo.spec.has_probe || undo.plan.expect.is_some()) {
             Some(undo) => {
                 let sight = self.sight_of(&undo, exchanges).await?;
-                let expected = sight.snapshot.as_ref().zip(self.stored.get::<Json>(undo.plan.expect));
+                let expected = sight.snapshot.as_ref().zip(self.plain().get::<Json>(undo.plan.expect));
                 let gone = match expected {
                     Some((now, expect)) => now.state.shows(&expect),
                     None => sight.finding == Finding::Applied,
@@ -74,7 +79,7 @@ impl Job<'_> {
         let step = self.step.clone();
         let sight = self.sight_of(&step, exchanges).await?;
         let before = sight.sides.as_ref().and_then(|sides| sides.before.clone());
-        if let (Some(now), Some(expect)) = (&sight.snapshot, self.stored.get::<Json>(step.plan.expect)) {
+        if let (Some(now), Some(expect)) = (&sight.snapshot, self.plain().get::<Json>(step.plan.expect)) {
             let ours = match &before {
                 Some(before @ Json::Object(_)) => now.state.with(&before.narrowed_to(&expect)),
                 _ => Json::Null,
@@ -91,7 +96,7 @@ impl Job<'_> {
         let Some(records) = &sight.records else {
             return Ok((Sight { sides: sight.sides.filter(|_| !step.spec.has_probe), ..sight }, false));
         };
-        let made = self.stored.get::<Json>(step.result).unwrap_or_default();
+        let made = self.plain().get::<Json>(step.result).unwrap_or_default();
         // A record that an accepted undo has changed, say to "cancelled", counts as undone.
         let altered = |record: &Json| {
             undo_accepted && made.fields().any(|(key, was)| record.get(key).is_some_and(|is| !is.same(was)))

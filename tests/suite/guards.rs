@@ -28,7 +28,7 @@ async fn decisions(rig: &Rig) -> usize {
     // A decision that a key had set off would be handed in within this time.
     tokio::time::sleep(std::time::Duration::from_millis(200)).await;
     rig.work().await;
-    indoubt::audit::verify(&rig.site).await.unwrap().decisions
+    rig.verified().await.decisions
 }
 
 async fn a_key_acts_on_the_case_that_was_shown_while_rows_come_and_go(rig: &Rig) {

@@ -4,9 +4,12 @@
 #[macro_use]
 mod support;
 
+mod anchors;
 mod api;
 mod audit;
+mod backup;
 mod batches;
+mod bundles;
 mod cli;
 mod consent;
 mod contract;
@@ -17,15 +20,21 @@ mod faulty_runs;
 mod gates;
 mod guards;
 mod hostile_text;
+mod masks;
 mod outcomes;
 mod policies;
 mod project;
 mod remedies;
 mod repeats;
+mod replay;
+mod retention;
+mod reveals;
 mod sagas;
 mod screens;
 mod screenshots;
+mod search;
 mod tables;
+mod tampering;
 mod terminal;
 mod third_party;
 mod transport;

@@ -1,6 +1,6 @@
 //! The source keeps to its layers, and the manual to the program.
 
-use std::path::{Path, PathBuf};
+use crate::support::files_in;
 
 /// A module uses only those on lower rows.
 const LAYERS: [&[&str]; 8] = [
@@ -14,17 +14,10 @@ const LAYERS: [&[&str]; 8] = [
     &["main.rs", "lib.rs"],
 ];
 
-fn sources(path: &Path) -> Vec<PathBuf> {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.into()],
-    }
-}
-
 #[test]
 fn a_module_uses_only_those_below_it() {
     let row = |module: &str| LAYERS.iter().position(|row| row.contains(&module)).expect(module);
-    for file in sources("src".as_ref()) {
+    for file in files_in("src".as_ref()) {
         let (own, text) = (file.iter().nth(1).unwrap().to_str().unwrap(), std::fs::read_to_string(&file).unwrap());
         for used in text.split("crate::").skip(1).filter_map(|rest| rest.split([':', ';']).next()) {
             assert!(used == own || row(used) < row(own), "{} uses {used}", file.display());

@@ -232,3 +232,47 @@ async fn a_message_an_elevation_and_a_policy() {
         snapshot(&mut bench, name);
     }
 }
+
+#[tokio::test]
+async fn replays() {
+    let rig = rig().await;
+    rig.approved(refund(1250)).await;
+    rig.incident().await;
+    rig.site.anchor().await.unwrap();
+    let mut bench = rig.bench().await;
+    bench.press('5');
+    bench.sees("2 runs").await;
+    bench.sees("· anchored").await;
+    snapshot(&mut bench, "runs");
+    bench.hit(KeyCode::Enter);
+    bench.sees("Event 1 of").await;
+    bench.press(']');
+    bench.sees("sending → in doubt").await;
+    snapshot(&mut bench, "replay");
+    bench.press('v');
+    bench.sees("The plan").await;
+    snapshot(&mut bench, "replay_page");
+    bench.hit(KeyCode::Esc);
+    bench.press('d');
+    snapshot(&mut bench, "replay_timeline");
+}
+
+#[tokio::test]
+async fn masked_values() {
+    let rig = rig().await;
+    rig.amend_contract("fields = [\"phone\"]", "fields = [\"phone\", \"text\"]").await;
+    rig.submit(saga([text_to("+44 7700 900123", "Your code is 4711.")])).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    snapshot(&mut bench, "masked");
+    bench.press('R');
+    bench.worked("+44 7700 900123").await;
+    bench.type_in("To check the wording");
+    snapshot(&mut bench, "reveal");
+    bench.hit(KeyCode::Enter);
+    bench.worked("reveal · mei").await;
+    bench.sees("An approver has been asked").await;
+    bench.press('k');
+    bench.sees("asks to see").await;
+    snapshot(&mut bench, "reveal_case");
+}

@@ -99,6 +99,11 @@ async fn make() {
     pty.press("4", "Sample: 0").await;
     pty.press("\r\r\r\rd", "left out").await;
     shoot(&pty, "batch").await;
+    pty.press("5/state:partial three\r", "1 run").await;
+    pty.press("\r", "Event 1 of").await;
+    pty.press("]", "sending → in doubt").await;
+    pty.sees("verified · anchored").await;
+    shoot(&pty, "replay").await;
     pty.press("?", "A failed undo").await;
     shoot(&pty, "help").await;
 

@@ -38,7 +38,7 @@ async fn drop_replies(port: u16) -> (String, Arc<AtomicUsize>) {
 }
 
 async fn a_refund_whose_reply_is_dropped_is_found_and_happens_once(rig: &Rig) {
-    let Some(python) = outside("INDOUBT_TEST_PYTHON", "the test against localstripe passes without running") else {
+    let Some(python) = outside("INDOUBT_TEST_PYTHON", "the tests that need Python pass without running") else {
         return;
     };
     let mut launch = Command::new(python);

@@ -103,7 +103,7 @@ impl BatchFile {
                 self.aftermath.clear();
             }
             (what, Some(true)) => self.case.apply(what),
-            (What::CaseOpened { case, kind, .. }, _) => drop(self.other_cases.insert(*case, *kind)),
+            (What::CaseOpened { case, kind, reveal: None, .. }, _) => drop(self.other_cases.insert(*case, *kind)),
             (What::CaseClosed { case, .. }, _) => drop(self.other_cases.swap_remove(case)),
             (What::RunOrdered { order, .. }, _) => self.paused = *order == RunOrder::Pause,
             _ => {}

@@ -185,6 +185,9 @@ impl Desk {
             waiting: self.waiting_in_words(case).await?,
             escalation: None,
             next_case: file.other_cases.first().map(|(id, kind)| (*id, *kind)),
+            shows_other_runs: terms.collected
+                || batch.items().iter().any(|item| item.repeats.as_ref().is_some_and(|it| it.run != item.run)),
+            about: Default::default(),
             batch: Some(batch),
             policy: None,
         })

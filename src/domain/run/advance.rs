@@ -31,7 +31,9 @@ impl Turn<'_> {
         let open = self.run.cases().filter(|case| case.open);
         let due = open.filter(|case| case.wakes_at().is_some_and(|at| at <= now));
         for case in due.cloned().collect::<Vec<_>>() {
-            if case.kind == CaseKind::Elevation {
+            if case.reveal.is_some() {
+                self.close(&case, "nobody answered in time");
+            } else if case.kind == CaseKind::Elevation {
                 self.close(&case, "nobody answered in time");
                 self.halt(Halt::Expired);
             } else if case.kind.asks_consent() {
@@ -101,7 +103,7 @@ fn halt_from(step: &Step) -> Option<Halt> {
 
 impl Run {
     fn derive_state(&self) -> RunState {
-        let mut open = self.cases().filter(|case| case.open).peekable();
+        let mut open = self.cases().filter(|case| case.open && case.reveal.is_none()).peekable();
         if open.peek().is_some() {
             let only_consent = open.all(|case| case.kind.asks_consent());
             return if only_consent { RunState::AwaitingConfirmation } else { RunState::NeedsHuman };

@@ -8,7 +8,7 @@ use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Entry, Event, Mark, Replan, What};
 use crate::domain::ids::{CaseId, RunId, StepId};
 use crate::domain::order::RunOrder;
-use crate::domain::step::{Attempt, Basis, Step, StepState, Watch};
+use crate::domain::step::{Attempt, Basis, Step, StepState, Tier, Watch};
 use crate::domain::time::{Span, Time};
 
 impl Run {
@@ -20,7 +20,7 @@ impl Run {
     }
 
     /// The run that its first event describes.
-    pub(super) fn begin(entry: &Entry) -> Result<Run> {
+    pub fn begin(entry: &Entry) -> Result<Run> {
         let (Some(id), 1, What::RunProposed { proposal }) = (entry.run, entry.n, &entry.what) else {
             return Err(out_of_place(entry));
         };
@@ -35,10 +35,12 @@ impl Run {
             halt: None,
             paused: false,
             elevation: None,
+            removed: None,
             orders: Vec::new(),
             steps: Vec::new(),
             cases: Vec::new(),
             past_doubt: false,
+            tier: Tier::Rewritable,
             index: Default::default(),
             step_places: Default::default(),
             case_places: Default::default(),
@@ -74,7 +76,9 @@ impl Run {
                 self.paused = *order == RunOrder::Pause;
             }
             What::RunElevated { elevation } => self.elevation = Some(elevation.clone()),
-            What::DuplicateStopped | What::DecisionRefused { .. } => {}
+            What::RevealAsked { id, .. } | What::ValuesRevealed { id, .. } => self.orders.push(*id),
+            What::PayloadsRemoved { archive } => self.removed = Some((entry.n, archive.clone())),
+            What::DuplicateStopped | What::DecisionRefused { .. } | What::ValuesErased { .. } => {}
             what => self.apply_to_case(what.case()?, entry)?,
         }
         Some(())
@@ -90,6 +94,7 @@ impl Run {
             (None, case) => case?.apply(&entry.what),
         }
         let case = self.cases[self.case_places[&id]].clone();
+        self.tier = case.batch.iter().map(|terms| terms.tier).fold(self.tier, Ord::max);
         let mut each =
             |steps: &[StepId], change: &dyn Fn(&mut Step)| steps.iter().try_for_each(|step| self.change(*step, change));
         match &entry.what {
@@ -125,6 +130,7 @@ impl Run {
             if let Some(parent) = spec.parent {
                 self.change(parent, |parent| (parent.undo, parent.watch) = (Some(id), None))?;
             }
+            self.tier = self.tier.max(spec.tier);
             Arc::make_mut(&mut self.step_places).insert(id, self.steps.len());
             self.steps.push(
                 Step { first_event: entry.n, ..Step::new(id, (**spec).clone(), (**plan).clone(), *state, at) }.into(),
@@ -174,6 +180,7 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
             (step.approved_before, step.deferrals) = (None, None);
         }
         What::ApprovalVoided { .. } => (step.confirmation, step.approved_before) = (None, step.plan.before),
+        What::StepMaybeSent => step.maybe_sent = true,
         What::StepSending { ticket } => {
             enter(step, StepState::Sending, at);
             step.released = false;

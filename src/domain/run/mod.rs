@@ -13,6 +13,7 @@ mod fold;
 mod index;
 mod remedies;
 mod report;
+mod reveal;
 mod sending;
 mod turn;
 mod undo;
@@ -24,13 +25,14 @@ pub use agenda::Task;
 pub use batch::NewBatch;
 pub use remedies::DEFAULT_WAIT;
 pub use report::{Edit, Report, StepReport};
+pub use reveal::REVEAL_LASTS;
 pub use turn::{Fact, NewStep, Ready, Ruling, Work};
 
 use super::case::{Case, CaseKind};
 use super::digest::Digest;
-use super::event::Proposal;
+use super::event::{Archive, Proposal};
 use super::ids::{CaseId, DecisionId, RunId, StepId};
-use super::step::{Elevation, Step, StepState};
+use super::step::{Elevation, Step, StepState, Tier};
 use super::time::Time;
 use super::words;
 
@@ -77,6 +79,8 @@ pub struct Run {
     pub halt: Option<Halt>,
     pub paused: bool,
     pub elevation: Option<Elevation>,
+    /// The number of the event at which its payloads left the store, and the file that they went to.
+    pub removed: Option<(u32, Option<Archive>)>,
     /// The orders that it has taken, so that none can be handed in again.
     orders: Vec<DecisionId>,
     /// The writes in the order submitted, then the undos. Copies of a run share what has not changed,
@@ -85,6 +89,7 @@ pub struct Run {
     cases: Vec<Arc<Case>>,
     /// A person chose to undo the earlier steps without waiting for one that is in doubt.
     past_doubt: bool,
+    tier: Tier,
     index: index::Index,
     step_places: Arc<HashMap<StepId, usize>>,
     case_places: Arc<HashMap<CaseId, usize>>,
@@ -93,6 +98,16 @@ pub struct Run {
 impl Run {
     pub fn origin(&self) -> Origin {
         Origin { id: self.id, proposal: self.proposal.clone(), on_behalf_of: self.on_behalf_of.clone() }
+    }
+
+    /// Ended, with no open case and nothing still being looked for.
+    pub fn is_finished(&self) -> bool {
+        self.state.is_final() && self.due_at() == Time::NEVER && self.cases().all(|case| !case.open)
+    }
+
+    /// That of its most dangerous step.
+    pub fn tier(&self) -> Tier {
+        self.tier
     }
 
     pub fn is_saga(&self) -> bool {
@@ -164,6 +179,9 @@ impl Run {
     pub fn manifest(&self, case: &Case) -> Digest {
         if let Some(terms) = &case.batch {
             return terms.manifest.0;
+        }
+        if let Some(reveal) = &case.reveal {
+            return Digest::of_value(&(reveal, &case.steps));
         }
         let steps = self.steps_of(case).map(|step| {
             let evidence = step.evidence.as_ref().map(|(_, look)| look.evidence);

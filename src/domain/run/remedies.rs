@@ -144,9 +144,11 @@ impl Turn<'_> {
             spent_ms: statement.spent_ms,
             shown: statement.shown,
             signed: ruling.signed.clone(),
+            external_id: ruling.external_id.clone(),
         });
         match (self.run.case(case).cloned(), &ruling.review) {
             (Some(case), Some(review)) => self.decide_batch(&case, &decided, review),
+            (Some(case), None) if case.reveal.is_some() => self.decide_reveal(&case, &decided),
             (Some(case), None) if case.kind == CaseKind::Elevation => self.decide_elevation(&case, &decided),
             (Some(case), None) if case.batch.is_none() => self.act(&case, &decided, ruling),
             _ => {}

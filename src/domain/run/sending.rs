@@ -39,6 +39,10 @@ impl Turn<'_> {
 
     pub fn ready(&mut self, id: StepId, ready: &Ready) {
         let step = self.step(id);
+        if step.resend.is_none() && !step.maybe_sent && ready.roster.is_before_loss(step.added_at) {
+            self.record_on(id, What::StepMaybeSent);
+            return self.doubt(id, "it may have been sent before the store was put back");
+        }
         let grant = self.grant(step, ready);
         if step.resend.is_some() {
             return match grant.and_then(|grant| self.check_resend(step, ready).map(|()| grant)) {
@@ -81,6 +85,7 @@ impl Turn<'_> {
             elevation,
             policy: ready.plan.cover,
             rules_version: ready.plan.verdict.rules_version,
+            credential: ready.credential.clone(),
             confirmation: step.confirmation.clone(),
             resend: step.resend.clone(),
             expires_at: self.now + START_WITHIN,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Halt, NewBatch, Origin, Run, RunState};
 use crate::domain::batch::{Consent, Item, Review, Terms};
-use crate::domain::case::{Case, CaseKind, Parked};
+use crate::domain::case::{Case, CaseKind, Parked, Reveal};
 use crate::domain::decision::{Signed, Statement};
 use crate::domain::digest::{Commitment, Digest};
 use crate::domain::error::{Kind, Result};
@@ -34,6 +34,7 @@ pub struct Ready {
     pub followers: Vec<(StepId, Plan)>,
     /// Whether the target already shows what the step is expected to do.
     pub shows_effect: bool,
+    pub credential: Option<String>,
     pub roster: Arc<Roster>,
 }
 
@@ -44,6 +45,7 @@ pub struct Ruling {
     pub signed: Signed,
     pub edits: Vec<(StepId, Plan)>,
     pub result: Option<Commitment>,
+    pub external_id: Option<String>,
     pub wait: Option<Span>,
     pub review: Option<Review>,
     pub roster: Arc<Roster>,
@@ -62,6 +64,14 @@ pub enum Fact {
         order: RunOrder,
         signed: Signed,
     },
+    AskedToReveal {
+        id: DecisionId,
+        signed: Signed,
+        steps: Vec<StepId>,
+        reveal: Reveal,
+    },
+    /// Something done to its record, which leaves its steps as they are.
+    Noted(Box<What>),
     /// The collecting has ended: with the batch that now asks for this run, or with too few for one.
     Collected(Option<Parked>),
     /// That batch has been decided.
@@ -130,6 +140,11 @@ impl Run {
             Fact::Cancel => turn.cancel()?,
             Fact::Duplicate => turn.record(What::DuplicateStopped),
             Fact::Ordered { id, order, signed } => turn.ordered(*id, *order, signed)?,
+            Fact::AskedToReveal { id, signed, steps, reveal } => {
+                turn.note(What::RevealAsked { id: *id, signed: signed.clone() })?;
+                turn.ask_to_reveal(steps.clone(), reveal.clone());
+            }
+            Fact::Noted(what) => turn.note((**what).clone())?,
             Fact::Collected(parked) => turn.collected(*parked),
             Fact::Relayed(item, consent) => turn.relayed(item, consent),
             Fact::Decided(ruling) => turn.decide(ruling)?,
@@ -149,7 +164,9 @@ impl Fact {
     fn cause(&self) -> Cause {
         match self {
             Fact::Tick | Fact::Collected(_) => Cause::Timer,
-            Fact::Cancel | Fact::Duplicate | Fact::Ordered { .. } => Cause::Request,
+            Fact::Cancel | Fact::Duplicate | Fact::Ordered { .. } | Fact::AskedToReveal { .. } | Fact::Noted(_) => {
+                Cause::Request
+            }
             Fact::Decided(_) | Fact::Relayed(..) | Fact::DecisionRefused { .. } => Cause::Decision,
             Fact::Answered { .. } => Cause::Reply,
             Fact::Worked { work, .. } if matches!(**work, Work::Looked(_)) => Cause::Probe,
@@ -199,17 +216,30 @@ impl Turn<'_> {
 
     fn ordered(&mut self, id: DecisionId, order: RunOrder, signed: &Signed) -> Result<()> {
         let state = self.run.state;
-        if self.run.orders.contains(&id) {
-            return Err(Kind::Conflict.because("this order has been carried out before"));
-        }
         if self.run.steps.is_empty() {
             return Err(Kind::Invalid.because("each write of a deferred batch is a run of its own"));
         }
         if state.is_final() && (state, order) != (RunState::Cancelled, RunOrder::Cancel) {
             return Err(Kind::Conflict.because(format!("the run has already ended as `{state}`")));
         }
-        self.record(What::RunOrdered { id, order, signed: signed.clone() });
+        self.note(What::RunOrdered { id, order, signed: signed.clone() })?;
         if order == RunOrder::Cancel { self.cancel() } else { Ok(()) }
+    }
+
+    /// Records `what`, unless it is an order that has been handed in before.
+    fn note(&mut self, what: What) -> Result<()> {
+        match &what {
+            What::RunOrdered { id, .. } | What::RevealAsked { id, .. } | What::ValuesRevealed { id, .. }
+                if self.run.orders.contains(id) =>
+            {
+                return Err(Kind::Conflict.because("this order has been carried out before"));
+            }
+            What::PayloadsRemoved { .. } | What::ValuesErased { .. } if !self.run.is_finished() => {
+                return Err(Kind::Conflict.because(format!("run {} is not finished", self.run.id)));
+            }
+            _ => self.record(what),
+        }
+        Ok(())
     }
 
     pub fn step(&self, id: StepId) -> &Step {
@@ -279,16 +309,16 @@ impl Turn<'_> {
         let is_earlier = |case: &&Case| case.kind == kind && !case.open && case.steps.contains(&steps[0]);
         let case = self.run.cases().rev().find(is_earlier).map_or_else(|| self.new_case(), |earlier| earlier.id);
         let due_at = if kind.asks_consent() { self.expiry_of(&steps) } else { self.now + SETTLE_WITHIN };
-        self.record(What::CaseOpened { case, kind, steps, why, voided, due_at, batch: None });
+        self.record(What::CaseOpened { case, kind, steps, why, voided, due_at, batch: None, reveal: None });
     }
 
     pub fn open_batch(&mut self, steps: Vec<StepId>, terms: Terms, due_at: Option<Time>) {
         let (case, due_at) = (self.new_case(), due_at.unwrap_or_else(|| self.expiry_of(&steps)));
         let (kind, why, batch) = (CaseKind::Batch, String::new(), Some(Box::new(terms)));
-        self.record(What::CaseOpened { case, kind, steps, why, voided: false, due_at, batch });
+        self.record(What::CaseOpened { case, kind, steps, why, voided: false, due_at, batch, reveal: None });
     }
 
-    fn new_case(&self) -> CaseId {
+    pub fn new_case(&self) -> CaseId {
         CaseId::new(self.now, Digest::of_value(&(self.run.id, self.run.events)))
     }
 

@@ -24,6 +24,7 @@ pub struct Look {
     pub records: Option<usize>,
     /// The record that was found.
     pub result: Option<Commitment>,
+    pub external_id: Option<String>,
     /// The raw exchanges.
     pub exchanges: Option<Commitment>,
 }

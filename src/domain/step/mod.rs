@@ -120,6 +120,8 @@ pub struct Step {
     /// How often it could not be sent, and since when.
     pub deferrals: Option<(usize, Time)>,
     pub attempts: Vec<Attempt>,
+    /// It may have been sent in a part of the record that is lost.
+    pub maybe_sent: bool,
     pub resend: Option<Resend>,
     /// Set when a resend did not pass its checks. From then on only a person resends.
     pub resend_dropped: Option<String>,
@@ -167,6 +169,7 @@ impl Step {
             retry_at: None,
             deferrals: None,
             attempts: Vec::new(),
+            maybe_sent: false,
             resend: None,
             resend_dropped: None,
             watch: None,
@@ -196,13 +199,13 @@ impl Step {
 
     /// Whether some attempt may have had an effect that we never heard of.
     pub fn has_unknown_attempt(&self) -> bool {
-        self.attempts.iter().any(Attempt::is_unknown)
+        self.maybe_sent || self.attempts.iter().any(Attempt::is_unknown)
     }
 
     /// When the first attempt that may have arrived was sent.
     pub fn sent_at(&self) -> Option<Time> {
         let left = |attempt: &&Attempt| attempt.answer.as_ref().is_none_or(|answer| answer.outcome != Outcome::NotSent);
-        self.attempts.iter().find(left).map(|attempt| attempt.at)
+        self.maybe_sent.then_some(self.added_at).or(self.attempts.iter().find(left).map(|attempt| attempt.at))
     }
 
     pub fn lease_until(&self) -> Option<Time> {
@@ -225,7 +228,7 @@ impl Step {
 
     /// Whether a write by `other` can change what this step reads.
     pub fn is_related_to(&self, other: &Step) -> bool {
-        let same_target = self.spec.system == other.spec.system && self.plan.target == other.plan.target;
+        let same_target = self.spec.system == other.spec.system && self.plan.lane == other.plan.lane;
         same_target || (self.plan.reads.is_some() && self.plan.reads == other.plan.reads)
     }
 

@@ -58,6 +58,8 @@ pub struct Ticket {
     pub elevation: Option<Elevation>,
     pub policy: Option<Cover>,
     pub rules_version: u32,
+    /// The start of a keyed hash of the credential, which changes when that does.
+    pub credential: Option<String>,
     pub confirmation: Option<Confirmation>,
     pub resend: Option<Resend>,
     /// A worker that wakes after this must not start the send.

@@ -37,6 +37,8 @@ pub struct Spec {
     /// The agent's grants do not cover it, so it needs an elevation.
     pub beyond_grant: bool,
     pub collect: Option<Collect>,
+    /// A keyed hash of the person whose sensitive values it holds.
+    pub subject: Option<Digest>,
 }
 
 /// How long, and up to how many, single writes are collected before a person is asked once.
@@ -105,6 +107,8 @@ pub struct Plan {
     pub title: String,
     /// `None` while it depends on an earlier step's result.
     pub target: Option<String>,
+    /// A keyed hash of the system and the target, the same however the target is masked.
+    pub lane: Option<Digest>,
     pub link: Option<String>,
     pub fingerprint: Digest,
     /// Like the fingerprint, but over every parameter, as the agent or an editor wrote them.
@@ -132,6 +136,16 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub fn payloads(&self) -> [Option<Commitment>; 4] {
+        [Some(self.params), self.request, self.before.map(|seen| seen.snapshot), self.expect]
+    }
+
+    /// Its text that may quote a parameter or a reply.
+    pub fn words(&mut self) -> impl Iterator<Item = &mut String> {
+        let optional = [&mut self.target, &mut self.link, &mut self.unread, &mut self.verdict.denied];
+        optional.into_iter().flatten().chain([&mut self.title]).chain(&mut self.verdict.reasons)
+    }
+
     pub fn version(&self) -> Option<Digest> {
         self.before.map(|seen| seen.version)
     }

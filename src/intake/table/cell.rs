@@ -30,7 +30,7 @@ pub fn from_text(name: &str, param: &Param, text: &str, notation: Notation) -> R
 
 pub fn from_json(name: &str, param: &Param, value: &Json) -> Result<Option<Json>> {
     match (param.kind, value) {
-        (Type::String, Json::Number(digits)) => from_text(name, param, digits, Notation::Unsure),
+        (Type::String | Type::Integer, Json::Number(digits)) => from_text(name, param, digits, Notation::Unsure),
         (Type::Integer | Type::Decimal | Type::Boolean, Json::String(text)) => {
             from_text(name, param, text, Notation::Unsure)
         }

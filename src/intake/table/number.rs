@@ -46,7 +46,10 @@ pub fn read(written: &str, param: &Param, notation: Notation) -> Result<Json> {
     let thousandths = param.kind == Type::Decimal && param.money.as_ref().is_none_or(|money| money.places() >= 3);
     if could_be_thousands && !(thousandths && notation == Notation::DecimalPoint && bare.contains('.')) {
         let hint = minor_units.map_or_else(
-            || format!("Write {whole}{fraction}, or {whole}.{fraction}0 for the fraction."),
+            || match param.kind {
+                Type::Integer => format!("Write {whole}{fraction}."),
+                _ => format!("Write {whole}{fraction}, or {whole}.{fraction}0 for the fraction."),
+            },
             in_minor_units,
         );
         return refuse(&format!("is ambiguous: it could be {whole}{fraction} or {whole} and a fraction"), hint);

@@ -1,10 +1,11 @@
--- The record. Everything else can be rebuilt from these three tables, or is passing state.
+-- The record. Everything else can be rebuilt from these four tables, or is passing state.
 -- Times are milliseconds since 1970. Digests are hex.
 
 CREATE TABLE chains (
-    chain TEXT PRIMARY KEY,
-    seq   BIGINT NOT NULL,
-    hash  TEXT NOT NULL
+    chain  TEXT PRIMARY KEY,
+    seq    BIGINT NOT NULL,
+    hash   TEXT NOT NULL,
+    key_id BIGINT NOT NULL          -- no later event is sealed with an older key
 );
 
 CREATE TABLE events (
@@ -23,6 +24,7 @@ CREATE TABLE events (
     PRIMARY KEY (chain, seq)
 );
 CREATE UNIQUE INDEX events_by_run ON events (run, n) WHERE n > 0;
+CREATE INDEX events_beside_run ON events (run, seq) WHERE n = 0;
 
 CREATE TABLE payloads (
     scope      TEXT NOT NULL,       -- a run's id, or "installation"
@@ -30,6 +32,16 @@ CREATE TABLE payloads (
     salt       TEXT NOT NULL,
     body       TEXT NOT NULL,
     PRIMARY KEY (scope, commitment)
+);
+
+-- The values behind masks, encrypted.
+CREATE TABLE vault (
+    run    TEXT NOT NULL,
+    mask   TEXT NOT NULL,
+    step   TEXT NOT NULL,           -- empty for the run's own goal and context
+    key_id BIGINT NOT NULL,
+    sealed TEXT NOT NULL,
+    PRIMARY KEY (run, mask, step)
 );
 
 -- The fold of the events, for lists and look-ups. No send is ever based on these rows.
@@ -42,6 +54,8 @@ CREATE TABLE runs (
     kind       TEXT NOT NULL,
     state      TEXT NOT NULL,
     title      TEXT NOT NULL,
+    behalf     TEXT NOT NULL,
+    kept       TEXT NOT NULL,       -- once it has ended, and while the store has its payloads: its tier
     events     BIGINT NOT NULL,
     steps      BIGINT NOT NULL,     -- how many writes were submitted
     to_go      BIGINT NOT NULL,     -- in a batch, how many may be sent and have not ended
@@ -53,6 +67,20 @@ CREATE TABLE runs (
 CREATE INDEX runs_due ON runs (due_at, id) WHERE due_at < 9223372036854775807;
 CREATE INDEX runs_by_agent ON runs (agent, created_at);
 CREATE INDEX runs_under_way ON runs (id) WHERE to_go > 0;
+CREATE INDEX runs_by_time ON runs (created_at);
+CREATE INDEX runs_by_tenant ON runs (tenant, created_at);
+CREATE INDEX runs_by_state ON runs (state, created_at);
+CREATE INDEX runs_kept ON runs (kept, updated_at) WHERE kept <> '';
+
+-- What a run is found by, such as "target:order/1001".
+CREATE TABLE terms (
+    run        TEXT NOT NULL,
+    term       TEXT NOT NULL,
+    created_at BIGINT NOT NULL,     -- the run's
+    n          BIGINT NOT NULL,     -- the first event that has it
+    PRIMARY KEY (run, term)
+);
+CREATE INDEX terms_by_term ON terms (term, created_at);
 
 CREATE TABLE steps (
     id                TEXT PRIMARY KEY,
@@ -74,13 +102,15 @@ CREATE TABLE steps (
     asked             BIGINT NOT NULL,   -- the number in the run of its first event, if it needed a person
     policy            TEXT NOT NULL,     -- the policy whose caps it counts against
     amount            BIGINT NOT NULL,   -- its size in minor units
-    lane              TEXT NOT NULL,     -- a digest of tenant, system and target
+    lane              TEXT NOT NULL,     -- a keyed hash of tenant, system and target
     holds             BIGINT NOT NULL,   -- its hold on the lane: 0 none, 1 in line, 2 in flight or in doubt
     waits             BIGINT NOT NULL,   -- 1 while it is blocked by another write in the lane
     fingerprint       TEXT NOT NULL,
     first_fingerprint TEXT NOT NULL,     -- as submitted, where that differs
     counts_until      BIGINT NOT NULL    -- until when a new step with the fingerprint is a repeat
 );
+CREATE INDEX steps_by_run ON steps (run);
+CREATE INDEX steps_troubled ON steps (state, run) WHERE state IN ('in_doubt', 'compensation_failed');
 CREATE INDEX steps_by_lane ON steps (lane, turn);
 CREATE INDEX steps_holding ON steps (lane, holds, turn, place) WHERE holds > 0;
 CREATE INDEX steps_waiting ON steps (run) WHERE waits = 1;
@@ -113,7 +143,7 @@ CREATE TABLE cases (
 );
 CREATE INDEX cases_open ON cases (kind, parked, due_at, id, tenant) WHERE open = 1;
 CREATE INDEX cases_collecting ON cases (tenant, pool, pool_at) WHERE open = 2;
-CREATE INDEX cases_batches ON cases (run) WHERE kind = 'batch';
+CREATE INDEX cases_by_run ON cases (run);
 
 -- Idempotency-Key headers, as keyed hashes.
 CREATE TABLE request_keys (
@@ -130,11 +160,18 @@ CREATE TABLE decisions (
     version BIGINT NOT NULL,
     state   TEXT NOT NULL,          -- waiting, applied or refused
     body    TEXT NOT NULL,          -- emptied once the chain has it
-    refusal TEXT NOT NULL
+    answer  TEXT NOT NULL           -- why it was refused, or what an order asked for
 );
 CREATE UNIQUE INDEX decisions_one_waiting ON decisions (case_id, version) WHERE state = 'waiting';
 
 CREATE TABLE workers (
     id      TEXT PRIMARY KEY,
-    seen_at BIGINT NOT NULL
+    seen_at BIGINT NOT NULL,
+    trouble TEXT NOT NULL           -- what it has found wrong with the record
+);
+
+-- A copy for workbenches that cannot reach the anchors. Nothing is verified against it.
+CREATE TABLE last_anchor (
+    id   BIGINT PRIMARY KEY,
+    body TEXT NOT NULL
 );

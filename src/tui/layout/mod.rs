@@ -5,6 +5,7 @@ mod case;
 mod compare;
 mod policies;
 mod remedies;
+pub mod replay;
 mod request;
 mod sheets;
 mod text;
@@ -13,7 +14,7 @@ pub use batch::batch;
 pub use case::{case, note, standing};
 pub use policies::{policies, policy_form};
 pub use remedies::{aftermath, prompt, remedies, typed};
-pub use sheets::{help, raw, shop};
+pub use sheets::{help, raw, reveal, shop};
 pub use text::{Text, Wrap, text};
 
 use super::review::Review;
@@ -42,6 +43,10 @@ pub struct Body {
 }
 
 impl Body {
+    pub fn of(lines: impl IntoIterator<Item = Text>) -> Body {
+        Body { rows: lines.into_iter().map(Row::Line).collect(), request_ends: Vec::new() }
+    }
+
     pub fn rule(&mut self, heading: &str, seen_at: Option<Time>) {
         self.rows.push(Row::Rule(text(super::theme::Role::Title, heading), seen_at));
     }
@@ -102,6 +107,14 @@ pub fn in_full(page: &Page, extra: Extra, now: Time) -> Vec<Text> {
         }
     }
     lines
+}
+
+/// The words that go into a decision's record.
+pub fn as_shown(page: &Page, items: &[ItemPage], now: Time) -> Vec<String> {
+    in_full(page, Extra { raw: &[], items, list_all: false }, now)
+        .iter()
+        .map(|line| line.plain().trim_end().into())
+        .collect()
 }
 
 /// A case's latest decision and all that followed, with no line wrapped.

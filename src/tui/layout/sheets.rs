@@ -1,8 +1,9 @@
-//! What can be laid over the queues: the help, the raw exchanges, and the demo shop's record.
+//! What can be laid over the queues: the help, the raw exchanges, revealed values, and the demo shop's record.
 
-use super::{Body, Text, Wrap, text};
-use crate::desk::RawSection;
+use super::{Body, Text, Wrap, note, text, typed};
+use crate::desk::{RawSection, Tone};
 use crate::tui::keymap::{GROUPS, Group, KEYMAP};
+use crate::tui::reveal::RevealSheet;
 use crate::tui::theme::Role;
 
 const NEWEST_EFFECTS: usize = 500;
@@ -42,6 +43,40 @@ pub fn raw(sections: &[RawSection], width: usize) -> Body {
     for section in sections {
         body.rule(&section.heading, None);
         body.lines(section.lines.iter().flat_map(|line| text(Role::Text, line).wrapped(width, Wrap::Exactly)));
+    }
+    body
+}
+
+pub fn reveal(sheet: &RevealSheet, width: usize) -> Body {
+    let found = match &sheet.found {
+        None => return Body::of(note(&Tone::Quiet.note("Asking a worker to open the vault…"), width)),
+        Some(Err(error)) => return Body::of(note(&Tone::Bad.note(error.in_full()), width)),
+        Some(Ok(found)) => found,
+    };
+    let masks = found.values.keys().chain(&found.hidden).map(|mask| text(Role::Text, mask).width()).max().unwrap_or(0);
+    let lead = |mask: &str| text(Role::Quiet, mask).fitted(masks.min(width / 2)).gap(2);
+    let mut body = Body::default();
+    for (mask, value) in &found.values {
+        let leads = [lead(mask)].into_iter().chain(std::iter::repeat(lead("")));
+        body.lines(
+            value
+                .split('\n')
+                .zip(leads)
+                .flat_map(|(line, lead)| text(Role::Title, line).hung(lead, width, Wrap::Exactly)),
+        );
+    }
+    body.lines(found.hidden.iter().map(|mask| lead(mask).with(Role::Warning, "needs a second person's approval")));
+    let remark = match (found.values.len() + found.hidden.len(), found.asked_in) {
+        (0, _) => "The vault holds nothing for this. Either nothing is masked here, or it has been erased.",
+        (_, Some(_)) => "You have asked for approval. It waits in the Confirm queue.",
+        _ => "This look is on record.",
+    };
+    body.lines([Text::default()].into_iter().chain(note(&Tone::Quiet.note(remark), width)));
+    if sheet.asks() {
+        body.rule("Ask an approver?", None);
+        body.lines([text(Role::Key, "▸ ")
+            .with(Role::Quiet, "reason  ")
+            .then(typed(&sheet.reason, width.saturating_sub(12)))]);
     }
     body
 }

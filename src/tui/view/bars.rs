@@ -4,8 +4,8 @@ use ratatui::buffer::Buffer;
 
 use super::Geometry;
 use super::pane::put_lines;
-use crate::desk::Tone;
-use crate::tui::keymap::{self, Action, BATCH_FOOTER, FOOTER, Group, key_for};
+use crate::desk::{Health, Tone};
+use crate::tui::keymap::{self, Action, BATCH_FOOTER, FOOTER, Group, REPLAY_FOOTER, SEARCH_FOOTER, key_for};
 use crate::tui::layout::{self, Text, Wrap, text};
 use crate::tui::listing::QUEUES;
 use crate::tui::model::{Mode, Model, Overlay, Subject};
@@ -25,22 +25,38 @@ fn width(model: &Model) -> usize {
 }
 
 fn header(model: &Model) -> Text {
-    let tab = |line: Text, (at, queue): (usize, &crate::tui::listing::Queue)| {
-        let (key, count) = (key_for(Action::Queue(at)), model.count(at));
-        match at == model.tab {
-            true => line.with(Role::Key, format!("[{key} {} {count}]", queue.name)).gap(1),
-            false => line
-                .with(Role::Quiet, format!(" {key} "))
-                .with(Role::Text, queue.name)
-                .with(if count > 0 { Role::Title } else { Role::Quiet }, format!(" {count}  ")),
+    if !model.has_store() {
+        let run = model.player.as_ref().map(|player| format!(" · run {}", player.run)).unwrap_or_default();
+        return text(Role::Title, " Evidence bundle").with(Role::Quiet, run);
+    }
+    let queues = QUEUES
+        .iter()
+        .enumerate()
+        .map(|(at, queue)| (Action::Queue(at), queue.name, Some(model.count(at)), at == model.tab && !model.in_replay));
+    let tab = |line: Text, (action, name, count, shown): (Action, &str, Option<usize>, bool)| {
+        let (key, number) = (key_for(action), count.map(|count| format!(" {count}")).unwrap_or_default());
+        match shown {
+            true => line.with(Role::Key, format!("[{key} {name}{number}]")),
+            false => (line.with(Role::Quiet, format!(" {key} ")).with(Role::Text, name))
+                .with(if count > Some(0) { Role::Title } else { Role::Quiet }, format!("{number} ")),
         }
     };
-    let tabs = QUEUES.iter().enumerate().fold(Text::default(), tab);
-    let demo = if model.shop.is_some() { "demo · " } else { "" };
-    let seat = text(Role::Quiet, demo)
-        .with(Role::Text, &model.seats[model.seat])
-        .clipped(width(model).saturating_sub(tabs.width() + 1).max(1));
-    tabs.spread(seat, width(model))
+    let tabs = queues.chain([(Action::ReplayTab, "Replay", None, model.in_replay)]).fold(Text::default(), tab);
+    let record = match &model.health {
+        None => Text::default(),
+        Some(Health { record_in_trouble: true, .. }) => text(Role::Bad, " · record in trouble"),
+        Some(Health { anchored_at: Some(at), .. }) => {
+            text(Role::Quiet, format!(" · anchored {} ago", (model.now - *at).brief()))
+        }
+        Some(_) => text(Role::Warning, " · no anchor yet"),
+    };
+    // Where there is no room for all of it, the name is what stays.
+    let (seat, room) = (&model.seats[model.seat], width(model).saturating_sub(tabs.width() + 1).max(1));
+    let name = text(Role::Text, seat.split(' ').next().unwrap_or_default());
+    let demo = text(Role::Quiet, if model.shop.is_some() { "demo · " } else { "" });
+    let forms = [demo.clone().with(Role::Text, seat), demo.then(name.clone()), name.clone()];
+    let fitting = forms.into_iter().map(|form| form.then(record.clone())).find(|form| form.width() <= room);
+    tabs.spread(fitting.unwrap_or(name).clipped(room), width(model))
 }
 
 pub fn banner_lines(model: &Model) -> Vec<Text> {
@@ -70,15 +86,23 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
             let keys = [(key_for(Action::RevokePolicy).into(), "revoke"), (key_for(Action::Back).into(), "back")];
             vec![margin.then(hints([named(&FOOTER[0])].into_iter().chain(keys)))]
         }
+        (None, Mode::Overlay(Overlay { subject: Subject::Reveal(sheet), .. })) if sheet.asks() => {
+            vec![margin.then(hints([("enter".into(), "ask"), ("esc".into(), "back")]))]
+        }
         (None, Mode::Overlay(_)) => {
             vec![margin.then(hints(FOOTER[..2].iter().map(named).chain([(key_for(Action::Back).into(), "back")])))]
         }
         (None, Mode::Browse) => {
             let applies = |(actions, _): &&(&[Action], &str)| {
-                model.shop.is_some() || keymap::binding(actions[0]).group != Group::Demo
+                (model.shop.is_some() || keymap::binding(actions[0]).group != Group::Demo)
+                    && (model.has_store() || !actions[0].needs_store())
             };
-            let footer =
-                if model.open.as_ref().is_some_and(|open| open.review.is_some()) { BATCH_FOOTER } else { FOOTER };
+            let footer = match (model.in_replay, &model.player) {
+                (true, Some(_)) => REPLAY_FOOTER,
+                (true, None) => SEARCH_FOOTER,
+                _ if model.open.as_ref().is_some_and(|open| open.review.is_some()) => BATCH_FOOTER,
+                _ => FOOTER,
+            };
             let mut keys: Vec<_> = footer.iter().filter(applies).map(named).collect();
             // Help and quit stay to the last.
             while keys.len() > 2 && hints(keys.clone()).width() > width(model) + 1 {

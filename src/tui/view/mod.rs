@@ -4,6 +4,7 @@ mod bars;
 mod case;
 mod pane;
 mod queue;
+mod replay;
 
 use pane::Pane;
 use ratatui::Frame;
@@ -28,6 +29,9 @@ pub struct Geometry {
     queue: Rect,
     shop: Rect,
     case: Rect,
+    /// A replay's list, and its selected event.
+    events: Rect,
+    frame: Rect,
     footer: Rect,
 }
 
@@ -45,7 +49,15 @@ impl Geometry {
         };
         let shop = if model.shop.is_some() && !stacked { SHOP_ROWS } else { 0 };
         let [queue, shop] = side.layout(&Layout::vertical([Fill(1), Length(shop)]));
-        Geometry { stacked, header, banner, main, queue, shop, case, footer }
+        let [events, frame] = match stacked {
+            true => main.layout(&Layout::vertical([Length(main.height / 3), Fill(1)])),
+            false => main.layout(&Layout::horizontal([Length((screen.width * 9 / 20).min(90)), Fill(1)])),
+        };
+        Geometry { stacked, header, banner, main, queue, shop, case, events, frame, footer }
+    }
+
+    pub fn frame_width(&self) -> usize {
+        pane::text_width(self.frame)
     }
 
     pub fn case_width(&self) -> usize {
@@ -80,6 +92,9 @@ pub fn draw(model: &Model, frame: &mut Frame) -> usize {
     if let Mode::Overlay(overlay) = &model.mode {
         return draw_overlay(model, overlay, Pane::new(model, geometry.main, buffer, true));
     }
+    if model.in_replay {
+        return replay::draw(model, &geometry, buffer);
+    }
     queue::draw(model, &geometry, buffer);
     case::draw(model, &geometry, buffer)
 }
@@ -90,6 +105,13 @@ fn draw_overlay(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
         (Subject::Raw(_), Some(open)) => format!("Raw · {}", open.page.title),
         (Subject::Raw(_), None) => "Raw".to_owned(),
         (Subject::Policies(_), _) => "Standing policies".to_owned(),
+        (Subject::Reveal(_), _) => "Masked values".to_owned(),
+        (Subject::Page(place), _) => {
+            let line = model.player.as_ref().and_then(|player| player.replay.as_ref()?.lines.get(*place));
+            line.map(|line| format!("What {} saw, as signed in event {}", line.who, line.n)).unwrap_or_default()
+        }
+        (Subject::Event, _) => "The event's fields".to_owned(),
+        (Subject::Timeline, _) => "Where the time went".to_owned(),
         (Subject::Shop, _) => "The shop's own record".to_owned(),
     };
     pane.title(text(Role::Title, title), Text::default());

@@ -23,7 +23,7 @@ impl Rig {
     /// Mei's workbench, with a worker that counts as alive and works only when the test says so.
     pub async fn bench(&self) -> Bench<'_> {
         let worker = WorkerId::new(Time::default(), Default::default());
-        self.site.store.beat(worker, self.site.now() + Span::hours(1_000)).await.unwrap();
+        self.site.store.beat(worker, self.site.now() + Span::hours(1_000), "").await.unwrap();
         Bench::start(self, vec![self.mei.clone()], |options| options).await
     }
 }
@@ -31,7 +31,7 @@ impl Rig {
 impl<'a> Bench<'a> {
     pub async fn start(rig: &'a Rig, desks: Vec<Arc<Desk>>, adjust: impl Fn(Options) -> Options) -> Bench<'a> {
         let themes = Theme::all(None, rig.home(), true).unwrap();
-        let bench = Workbench::start(adjust(Options { desks, themes, warning: None, shop: None })).await.unwrap();
+        let bench = Workbench::start(adjust(Options { desks, themes, ..Options::default() })).await.unwrap();
         let mut bench = Bench { rig, bench, terminal: Terminal::new(TestBackend::new(120, 36)).unwrap() };
         bench.text();
         bench

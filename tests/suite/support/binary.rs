@@ -70,6 +70,16 @@ impl Rig {
         run(self.command().args(line.split(' '))).await
     }
 
+    /// The same from another home, on this store.
+    pub async fn cli_at(&self, home: &Path, line: &str) -> Output {
+        run(indoubt(home).env("INDOUBT_STORE", self.db.url(self.home())).args(line.split(' '))).await
+    }
+
+    pub fn set(&self, setting: &str, value: &str) {
+        let old = std::fs::read_to_string(self.home().join("settings.toml")).unwrap();
+        self.file("settings.toml", format!("{old}{setting} = {value:?}\n"));
+    }
+
     /// Writes a file into the home, and returns its path.
     pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
         let path = self.home().join(name);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indoubt::domain::world::World;
 use indoubt::keys::RealWorld;
-use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
 
 pub enum Db {
     Sqlite,
@@ -31,6 +31,23 @@ impl Db {
         if let Db::Postgres { url, schema } = self {
             execute(url, &format!("DROP SCHEMA {schema} CASCADE")).await.unwrap();
         }
+    }
+
+    /// Every text that any table holds.
+    pub async fn dump(&self, home: &Path) -> String {
+        let (mut connection, mut all) = (AnyConnection::connect(&self.url(home)).await.unwrap(), String::new());
+        let tables = match self {
+            Db::Sqlite => "SELECT name FROM sqlite_master WHERE type = 'table'",
+            Db::Postgres { .. } => "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()",
+        };
+        for table in sqlx::query_scalar::<_, String>(tables).fetch_all(&mut connection).await.unwrap() {
+            for row in
+                sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table}"))).fetch_all(&mut connection).await.unwrap()
+            {
+                all.extend((0..row.len()).flat_map(|at| row.try_get::<String, _>(at)).map(|text| text + "\n"));
+            }
+        }
+        all
     }
 
     /// What an administrator would run to be able to change events.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use indoubt::audit::{Verification, verify};
 use indoubt::demo::{Effect, Shop};
 use indoubt::domain::batch::Manifest;
 use indoubt::domain::case::CaseKind;
@@ -13,18 +14,21 @@ use indoubt::domain::run::Run;
 use indoubt::domain::step::{Basis, Confirmation, Step, StepState, Ticket};
 use indoubt::domain::time::Time;
 use indoubt::domain::wire::Request;
-use indoubt::site::Site;
+use indoubt::site::{Keeper, Site};
 use serde_json::{Value, json};
 
+pub async fn verified(site: &Site) -> Verification {
+    verify(site, &site.places().unwrap(), &|_| {}).await.unwrap()
+}
+
 pub async fn broken(site: &Site, shop: &Shop) -> Vec<String> {
-    let verified = indoubt::audit::verify(site).await.unwrap();
+    let verified = verified(site).await;
     let mut broken: Vec<String> = verified.breaks.into_iter().map(|found| found.message).collect();
     let mut effects = HashMap::<String, Vec<Effect>>::new();
     shop.effects().into_iter().for_each(|effect| effects.entry(effect.step.clone()).or_default().push(effect));
     let (roster, mut spent) = (site.roster().await.unwrap(), HashMap::<PolicyId, Usage>::new());
     for row in site.store.runs(&[], &[], usize::MAX).await.unwrap() {
         let run = site.store.run(row.id).await.unwrap();
-        broken.extend(site.store.row_faults(&run).await.unwrap());
         let attended = run.due_at() < Time::NEVER
             || run.steps().any(|step| step.behind.is_some())
             || run.cases().any(|case| case.open);
@@ -59,7 +63,7 @@ fn of_outcome(run: &Run, step: &Step, effects: usize) -> Option<&'static str> {
     let without_effect = step.state.is_unsent() || step.state.ended_without_effect();
     let with_effect = step.state.has_effect() || step.state == StepState::Compensated;
     match effects {
-        1.. if step.attempts.is_empty() => Some("had an effect with no record of sending"),
+        1.. if step.attempts.is_empty() && !step.maybe_sent => Some("had an effect with no record of sending"),
         _ if disputed => None,
         _ if effects > 1 + retries => Some("happened more than once"),
         _ if step.basis == Basis::Asserted || step.is_unproven() => None,
@@ -70,11 +74,17 @@ fn of_outcome(run: &Run, step: &Step, effects: usize) -> Option<&'static str> {
 }
 
 async fn of_bytes(site: &Site, run: &Run, step: &Step, effects: &[Effect]) -> Option<&'static str> {
-    let ticket = &step.attempts.last()?.ticket;
-    let mut payloads = Payloads::default();
+    let ticket = &step.attempts.last().filter(|_| run.removed.is_none())?.ticket;
+    let (mut payloads, mut keeper) = (Payloads::default(), Keeper::new(site, &run.origin()).await.unwrap());
     site.store.load(run.id, vec![ticket.external_request], &mut payloads).await.unwrap();
     let request: Request = payloads.require(ticket.external_request).unwrap();
-    if effects.iter().any(|effect| Some(&effect.body) != request.body.as_ref()) {
+    // Values that have been erased cannot be compared.
+    let unmasked = keeper
+        .load([Some(ticket.external_request)])
+        .await
+        .ok()
+        .and(keeper.plain.get::<Request>(ticket.external_request));
+    if unmasked.is_some_and(|sent| effects.iter().any(|effect| Some(&effect.body) != sent.body.as_ref())) {
         return Some("arrived with other bytes than were recorded");
     }
     if step.is_write() && ticket.granted_scope.is_none() && ticket.elevation.is_none() {

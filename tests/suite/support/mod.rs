@@ -8,13 +8,15 @@ mod pty;
 mod rig;
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 pub use bench::Bench;
 pub use binary::{Output, Server, indoubt, run, signal};
-pub use database::Db;
+pub use database::{Db, execute};
 pub use indoubt::domain::case::{CaseKind, Remedy};
+pub use indoubt::domain::ids::RunId;
 pub use indoubt::domain::order::RunOrder;
 pub use indoubt::domain::time::Span;
 pub use plans::*;
@@ -92,5 +94,13 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
         max_shrink_iters: 40,
         failure_persistence: None,
         ..Default::default()
+    }
+}
+
+/// Every file under `path`.
+pub fn files_in(path: &Path) -> Vec<PathBuf> {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| files_in(&entry.unwrap().path())).collect(),
+        Err(_) => vec![path.into()],
     }
 }

@@ -1,6 +1,10 @@
 //! Steps and runs for the sandbox shop's contract.
 
+use indoubt::domain::ids::RunId;
+use indoubt::intake::Intake;
 use serde_json::{Value, json};
+
+use super::{Remedy, Span};
 
 pub fn step(action: &str, params: Value) -> Value {
     json!({ "action": action, "params": params })
@@ -65,5 +69,29 @@ impl super::Rig {
                 .put(&format!("charges/b{n}"), json!({ "customer": format!("c{n}"), "amount": 90_000, "refunded": 0 }));
             step("refund.create", json!({ "charge": format!("b{n}"), "amount": amount }))
         }))
+    }
+}
+
+pub fn text_to(phone: &str, text: &str) -> Value {
+    step("text.send", json!({ "phone": phone, "text": text }))
+}
+
+impl super::Rig {
+    /// The shipment to its end: the invoice gets no answer, a person says that it did not happen, and the waybill stands.
+    pub async fn incident(&self) -> RunId {
+        self.fault(json!({ "on": "POST /waybills", "alters": { "status": "assigned" } }));
+        self.fault(json!({ "on": "POST /invoices", "applies": 0, "status": 504 }));
+        let mut plan = shipment();
+        plan["context"] =
+            json!({ "user_request": "One parcel, please.", "rationale": "One invoice covers all.", "model_id": "m-1" });
+        let run = self.submit(plan).await;
+        for (remedy, after) in [(Remedy::Approve, 17), (Remedy::NotApplied, 1_050), (Remedy::Continue, 240)] {
+            self.pass(Span::seconds(after)).await;
+            self.decide(run, remedy).await;
+        }
+        self.pass(Span::hours(3)).await;
+        let intake = Intake::with_token(self.site.clone(), &self.token).await.unwrap();
+        intake.tell(self.site.report(&self.run(run).await).await.unwrap()).await;
+        run
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use indoubt::audit::Verification;
 use indoubt::demo::{CONTRACT, Shop};
 use indoubt::desk::{Choice, Desk, Page};
 use indoubt::domain::case::Remedy;
@@ -61,6 +62,18 @@ impl Rig {
 
     pub async fn broken_invariants(&self) -> Vec<String> {
         invariants::broken(&self.site, &self.shop).await
+    }
+
+    pub async fn verified(&self) -> Verification {
+        invariants::verified(&self.site).await
+    }
+
+    /// A home with only the key of the operator `name`, who has been added from it.
+    pub async fn teammate(&self, name: &str, role: &str) -> TempDir {
+        let home = TempDir::new().unwrap();
+        let key = super::run(super::indoubt(home.path()).args(["operators", "keygen", name])).await.ok();
+        self.cli(&format!("operators add {name} --role {role} --public-key {}", key.trim())).await.ok();
+        home
     }
 
     /// For a story that damages the store, or writes to another system than the shop.
@@ -239,6 +252,7 @@ async fn desk(site: &Arc<Site>, name: &str) -> Arc<Desk> {
 async fn hand_in(desk: &Desk, page: &Page, remedy: Remedy, set: &[(&str, &str)]) -> Result<DecisionId> {
     let set = set.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
     let mut choice = Choice { set, spent: Span::seconds(7), ..Choice::new(remedy, "Checked.", Via::Workbench) };
+    choice.lines = indoubt::tui::as_shown(page, &[], desk.site.now());
     choice.picks.opened.extend(page.batch.iter().flat_map(|batch| batch.sample.iter()).map(|item| item.step));
     desk.decide(&mut desk.file(page.id).await?, page, &choice).await
 }

@@ -1,5 +1,7 @@
 //! Reads and writes for the model in the background, so that no key ever waits for the store.
 
+mod replay;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,19 +10,17 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::listing::QUEUES;
-use super::model::{Ask, CaseQuery, Msg, QueueQuery, Queued};
+use super::model::{Ask, CaseQuery, Export, FrameQuery, Model, Msg, QueueQuery, Queued, SearchQuery};
 use crate::desk::{CaseFile, Choice, Desk, Page, PolicyDraft};
 use crate::domain::case::CaseKind;
 use crate::domain::error::{Kind, Result};
-use crate::domain::ids::CaseId;
+use crate::domain::ids::{CaseId, RunId, StepId};
 
 const PULSE: Duration = Duration::from_secs(1);
 /// A store that takes longer than this to answer counts as lost.
 const ANSWERS_WITHIN: Duration = Duration::from_secs(4);
 /// Changes that come faster than this are read together.
 const BETWEEN_READS: Duration = Duration::from_millis(100);
-
-const NO_WORKER: &str = "No worker is running, so nothing is sent. Start `indoubt serve`.";
 
 type Desks = Arc<[Arc<Desk>]>;
 type Outbox = mpsc::Sender<Msg>;
@@ -32,29 +32,46 @@ pub struct Feed {
     queue: watch::Sender<QueueQuery>,
     case: watch::Sender<CaseQuery>,
     draft: watch::Sender<(usize, Option<PolicyDraft>)>,
+    search: watch::Sender<Option<SearchQuery>>,
+    replay: watch::Sender<Option<(usize, RunId)>>,
+    frame: watch::Sender<Option<FrameQuery>>,
     tasks: JoinSet<()>,
 }
 
 impl Feed {
     pub fn start(desks: Desks, query: QueueQuery, outbox: Outbox) -> Feed {
         let (queue, case, stale) = (watch::Sender::new(query), watch::Sender::default(), watch::Sender::new(()));
-        let draft = watch::Sender::default();
-        let mut tasks = JoinSet::new();
-        tasks.spawn(read_queues(desks.clone(), queue.subscribe(), stale.subscribe(), outbox.clone()));
-        tasks.spawn(read_cases(desks.clone(), case.subscribe(), stale.subscribe(), outbox.clone()));
-        tasks.spawn(preview_drafts(desks.clone(), draft.subscribe(), outbox.clone()));
-        tasks.spawn(relay_hints(desks[0].clone(), stale.clone()));
-        tasks.spawn(pulse(desks[0].clone(), stale, outbox.clone()));
-        Feed { desks, outbox, queue, case, draft, tasks }
+        let (draft, search, replay, frame) = Default::default();
+        let mut feed = Feed { desks, outbox, queue, case, draft, search, replay, frame, tasks: JoinSet::new() };
+        let (desks, outbox, tasks) = (&feed.desks, &feed.outbox, &mut feed.tasks);
+        tasks.spawn(replay::read_frames(feed.frame.subscribe(), outbox.clone()));
+        if let Some(first) = desks.first() {
+            tasks.spawn(read_queues(desks.clone(), feed.queue.subscribe(), stale.subscribe(), outbox.clone()));
+            tasks.spawn(read_cases(desks.clone(), feed.case.subscribe(), stale.subscribe(), outbox.clone()));
+            tasks.spawn(replay::read_hits(desks.clone(), feed.search.subscribe(), stale.subscribe(), outbox.clone()));
+            tasks.spawn(replay::read_replays(
+                desks.clone(),
+                feed.replay.subscribe(),
+                stale.subscribe(),
+                outbox.clone(),
+            ));
+            tasks.spawn(preview_drafts(desks.clone(), feed.draft.subscribe(), outbox.clone()));
+            tasks.spawn(relay_hints(first.clone(), stale.clone()));
+            tasks.spawn(pulse(first.clone(), stale, outbox.clone()));
+        }
+        feed
     }
 
-    pub fn want(&mut self, query: QueueQuery, case: CaseQuery, draft: Option<PolicyDraft>) {
+    pub fn want(&mut self, model: &Model) {
         fn set<T: PartialEq>(wanted: &watch::Sender<T>, new: T) {
             wanted.send_if_modified(|old| std::mem::replace(old, new) != *old);
         }
-        set(&self.case, case);
-        set(&self.draft, (query.seat, draft));
-        set(&self.queue, query);
+        set(&self.case, model.case_query());
+        set(&self.draft, (model.seat, model.draft()));
+        set(&self.queue, model.queue_query());
+        set(&self.search, model.search_query());
+        set(&self.replay, model.player.as_ref().map(|player| (model.seat, player.run)));
+        set(&self.frame, model.frame_query());
         while self.tasks.try_join_next().is_some() {}
     }
 
@@ -65,12 +82,25 @@ impl Feed {
 
     pub fn decide(&mut self, seat: usize, page: Arc<Page>, choice: Box<Choice>) {
         let desk = self.desks[seat].clone();
-        self.report(async move { Msg::Ruled(page.id, decide(&desk, &page, &choice).await) });
+        self.report(async move { Msg::Ruled(page.id, decide(&desk, &page, *choice).await) });
     }
 
     pub fn read_policies(&mut self, seat: usize) {
         let desk = self.desks[seat].clone();
         self.report(async move { Msg::Policies(desk.policies().await) });
+    }
+
+    pub fn look(&mut self, seat: usize, run: RunId, steps: Vec<StepId>) {
+        let desk = self.desks[seat].clone();
+        self.report(async move {
+            let found = async { desk.revealed(desk.look(run, &steps).await?).await }.await;
+            Msg::Revealed((run, steps), found)
+        });
+    }
+
+    pub fn export(&mut self, seat: usize, what: Export) {
+        let desk = self.desks[seat].clone();
+        self.report(async move { Msg::Exported(replay::export(&desk, what).await) });
     }
 
     pub fn order(&mut self, seat: usize, ask: Ask) {
@@ -79,6 +109,7 @@ impl Feed {
             let handed = match &ask {
                 Ask::Run(run, order) => desk.order_run(*run, *order).await,
                 Ask::Grant(draft) => desk.grant_policy(draft).await.map(|(_, order)| order),
+                Ask::Reveal(run, steps, reason) => desk.ask_to_reveal(*run, steps, reason).await,
                 Ask::Revoke(policy) => desk.revoke_policy(*policy).await,
             };
             Msg::Ordered(ask, async { desk.until_taken(handed?).await }.await)
@@ -105,8 +136,9 @@ impl Feed {
     }
 }
 
-async fn decide(desk: &Desk, page: &Page, choice: &Choice) -> Result<()> {
-    desk.until_taken(desk.decide(&mut desk.file(page.id).await?, page, choice).await?).await
+async fn decide(desk: &Desk, page: &Page, choice: Choice) -> Result<()> {
+    let choice = Choice { lines: super::as_shown(page, &[], desk.site.now()), ..choice };
+    desk.until_taken(desk.decide(&mut desk.file(page.id).await?, page, &choice).await?).await
 }
 
 async fn relay_hints(desk: Arc<Desk>, stale: watch::Sender<()>) {
@@ -121,28 +153,27 @@ async fn relay_hints(desk: Arc<Desk>, stale: watch::Sender<()>) {
 async fn pulse(desk: Arc<Desk>, stale: watch::Sender<()>, outbox: Outbox) {
     let mut known = None;
     loop {
-        let look = async {
-            let (stalled, alive) = (desk.stalled().await?, desk.site.store.has_live_worker(desk.site.now()).await?);
-            Ok((desk.site.store.stamp().await?, if alive { stalled } else { Some(NO_WORKER.into()) }))
-        };
+        let look = async { Ok((desk.site.store.stamp().await?, desk.health().await?)) };
         let seen: Result<_> = timeout(ANSWERS_WITHIN, look)
             .await
             .unwrap_or_else(|_| Err(Kind::Unavailable.because("the store does not answer")));
-        let stamp = seen.as_ref().ok().map(|(stamp, _)| *stamp);
+        let stamp = seen.as_ref().ok().map(|(stamp, health)| (*stamp, health.anchored_at));
         if std::mem::replace(&mut known, stamp) != stamp {
             stale.send_replace(());
         }
-        let _ = outbox.send(Msg::Pulse(seen.map(|(_, hold_up)| hold_up))).await;
+        let _ = outbox.send(Msg::Pulse(seen.map(|(_, health)| health))).await;
         sleep(PULSE).await;
     }
 }
 
 /// Waits until something else is wanted or the store has changed. After an error, only a moment.
-async fn until_due<T>(wanted: &mut watch::Receiver<T>, stale: &mut watch::Receiver<()>, failed: bool) {
+/// Returns whether it was the first of these.
+async fn until_due<T>(wanted: &mut watch::Receiver<T>, stale: &mut watch::Receiver<()>, failed: bool) -> bool {
     tokio::select! {
-        Ok(()) = wanted.changed() => {}
-        Ok(()) = stale.changed() => {}
-        () = sleep(PULSE), if failed => {}
+        biased;
+        Ok(()) = wanted.changed() => true,
+        Ok(()) = stale.changed() => false,
+        () = sleep(PULSE), if failed => false,
         else => std::future::pending().await,
     }
 }

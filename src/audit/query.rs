@@ -1,0 +1,106 @@
+//! A search as a person types it: `target:order/1001 since:2h`.
+
+use jiff::tz::TimeZone;
+use strum::VariantNames;
+
+use super::Hit;
+use crate::domain::error::{Kind, Result};
+use crate::domain::moment::{self, End};
+use crate::domain::roster::Operator;
+use crate::domain::run::RunState;
+use crate::domain::step::StepState;
+use crate::domain::term::Facet;
+use crate::domain::text::suggest;
+use crate::domain::time::Time;
+use crate::site::Site;
+use crate::store::{Search, SearchedState};
+
+const KEYS: [&str; 9] = ["tenant", "since", "until", "state", "target", "action", "actor", "for", "id"];
+const TROUBLES: [StepState; 2] = [StepState::InDoubt, StepState::CompensationFailed];
+const MOST_PARTS: usize = 32;
+
+/// Keys with their values. A bare word has an empty key.
+#[derive(Clone, Debug, Default)]
+pub struct Query(pub Vec<(String, String)>);
+
+impl Query {
+    /// A value with spaces stands in double quotes, in which a quote is written twice.
+    pub fn parse(text: &str) -> Query {
+        let mut quoted = false;
+        let words = text.split(|c: char| {
+            quoted ^= c == '"';
+            c.is_whitespace() && !quoted
+        });
+        let part = |word: &str| {
+            let keyed = word
+                .split_once(':')
+                .filter(|(key, _)| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphabetic() || c == '_'));
+            let (key, value) = keyed.unwrap_or(("", word));
+            let inside =
+                value.strip_prefix('"').map(|rest| rest.strip_suffix('"').unwrap_or(rest).replace("\"\"", "\""));
+            (key.to_lowercase(), inside.unwrap_or_else(|| value.into()))
+        };
+        Query(words.map(part).filter(|(_, value)| !value.is_empty()).collect())
+    }
+
+    /// The text that finds all that has touched `target`.
+    pub fn for_target(target: &str) -> String {
+        match target.contains(|c: char| c == '"' || c.is_whitespace()) {
+            true => format!("target:\"{}\"", target.replace('"', "\"\"")),
+            false => format!("target:{target}"),
+        }
+    }
+
+    /// The newest first, among the tenants that `operator` sees.
+    pub async fn run(&self, site: &Site, operator: &Operator, zone: &TimeZone, limit: usize) -> Result<Vec<Hit>> {
+        let mut search = self.search(zone, site.now())?;
+        if let Some(other) = search.tenants.iter().find(|tenant| !operator.sees(tenant)) {
+            return Err(Kind::Forbidden.because(format!("{other} is not a tenant of {}", operator.name)));
+        }
+        if search.tenants.is_empty() {
+            search.tenants.clone_from(&operator.tenants);
+        }
+        site.store.search(&search, limit).await
+    }
+
+    pub fn search(&self, zone: &TimeZone, now: Time) -> Result<Search> {
+        if self.0.len() > MOST_PARTS {
+            return Err(Kind::Invalid.because(format!("a search has at most {MOST_PARTS} parts")));
+        }
+        let mut search = Search::default();
+        for (key, value) in &self.0 {
+            match key.as_str() {
+                "" => search.words.push(value.clone()),
+                "tenant" => search.tenants.push(value.parse()?),
+                "since" => search.since = Some(moment::parse(value, End::Start, zone, now)?),
+                "until" => search.until = Some(moment::parse(value, End::Finish, zone, now)?),
+                "state" => search.states.extend(value.split(',').map(state).collect::<Result<Vec<_>>>()?),
+                "on_behalf_of" => search.facets.push((Facet::For, value.clone())),
+                key if KEYS.contains(&key)
+                    && let Ok(facet) = key.parse() =>
+                {
+                    search.facets.push((facet, value.clone()))
+                }
+                _ => {
+                    return Err(Kind::Invalid
+                        .because(format!("there is no search by `{key}`"))
+                        .hint(suggest(key, KEYS)));
+                }
+            }
+        }
+        match search.since.zip(search.until) {
+            Some((since, until)) if since > until => Err(Kind::Invalid.because("`since` lies after `until`")),
+            _ => Ok(search),
+        }
+    }
+}
+
+fn state(word: &str) -> Result<SearchedState> {
+    let word = word.trim().to_lowercase().replace("unknown", "in_doubt");
+    let trouble = word.parse().ok().filter(|state| TROUBLES.contains(state)).map(SearchedState::Step);
+    trouble.or(word.parse().ok().map(SearchedState::Run)).ok_or_else(|| {
+        let known =
+            RunState::VARIANTS.iter().map(|state| (*state).to_owned()).chain(TROUBLES.map(|state| state.to_string()));
+        Kind::Invalid.because(format!("`{word}` is not a state")).hint(suggest(&word, known))
+    })
+}

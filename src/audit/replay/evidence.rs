@@ -1,0 +1,92 @@
+//! What was on the wire, and apart from it what the agent says and was told.
+
+use super::{Replay, Section};
+use crate::domain::digest::{Commitment, Payloads};
+use crate::domain::error::Result;
+use crate::domain::event::What;
+use crate::domain::json::Json;
+use crate::domain::step::{Sides, Snapshot, Step};
+use crate::domain::text::clip;
+use crate::domain::tone::Tone;
+use crate::domain::wire::{Delivery, Request};
+
+/// More of one value than this is in the record, but is not shown.
+const MOST_CHARS: usize = 20_000;
+const MOST_LINES: usize = 400;
+
+impl Replay {
+    /// All that was known of `step` at the moment that it stands for.
+    pub(super) async fn evidence(&self, step: Option<&Step>) -> Result<Option<Section>> {
+        let Some(step) = step else { return Ok(None) };
+        let ticket = step.attempts.last().map(|attempt| &attempt.ticket);
+        let before = ticket.and_then(|ticket| ticket.before_snapshot).or(step.plan.before.map(|seen| seen.snapshot));
+        let request = ticket.map(|ticket| ticket.external_request).or(step.plan.request);
+        let reply = step.last_answer().and_then(|answer| answer.external_response);
+        let (seen, after) =
+            (step.evidence.as_ref().and_then(|(_, look)| look.evidence), step.after.map(|seen| seen.snapshot));
+        let asked = (step.revision > 0 || request.is_none()).then_some(step.submitted.params);
+        let found = self.payloads([asked, before, request, reply, seen, after]).await?;
+        let mut section = Section { verbatim: true, ..Section::new("Evidence") };
+        let state =
+            |it: Snapshot| vec![if it.state == Json::Null { "(does not exist)".into() } else { it.state.to_string() }];
+        self.add(&mut section, &found, ("Asked", asked), |params: Json| vec![params.to_string()]);
+        self.add(&mut section, &found, ("Before", before), state);
+        self.add(&mut section, &found, (if ticket.is_some() { "Sent" } else { "To send" }, request), |it: Request| {
+            it.lines()
+        });
+        self.add(&mut section, &found, ("Got", reply), |it: Delivery| it.lines());
+        self.add(&mut section, &found, ("Wanted", seen), |it: Sides| vec![it.ours.to_string()]);
+        self.add(&mut section, &found, ("Found", seen), |it: Sides| vec![it.theirs.to_string()]);
+        self.add(&mut section, &found, ("After", after), state);
+        Ok(Some(section))
+    }
+
+    fn add<T: serde::de::DeserializeOwned>(
+        &self,
+        section: &mut Section,
+        found: &Payloads,
+        (label, name): (&str, Option<Commitment>),
+        lines: impl Fn(T) -> Vec<String>,
+    ) {
+        let Some(mut lines) = found.get(name).map(lines) else {
+            return section.add(label, Tone::Quiet, name.map(|_| self.why_absent()));
+        };
+        if lines.len() > MOST_LINES {
+            let more = lines.split_off(MOST_LINES).len();
+            lines.push(format!("({more} more lines are in the record)"));
+        }
+        section.add(label, Tone::Plain, lines.iter().map(|line| clip(line, MOST_CHARS)));
+    }
+
+    pub(super) async fn claims(&self) -> Result<Section> {
+        let (proposal, mut section) = (&self.last.proposal, Section::new("The agent's word, not evidence"));
+        let context = self.payloads([proposal.context]).await?.get::<Json>(proposal.context);
+        section.add("User", Tone::Quiet, proposal.context.filter(|_| context.is_none()).map(|_| self.why_absent()));
+        for (label, field) in [("User", "user_request"), ("Model", "rationale")] {
+            let said = context.as_ref().and_then(|context| context.get(field));
+            section.add(label, Tone::Plain, said.map(|said| format!("“{}”", clip(&said.plain(), MOST_CHARS))));
+        }
+        let model = [&proposal.model.model_id, &proposal.model.prompt_hash, &proposal.model.tool_version];
+        let model = ["model", "prompt", "tools"]
+            .iter()
+            .zip(model)
+            .filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
+        section.add(
+            "Ran on",
+            Tone::Quiet,
+            Some(model.collect::<Vec<_>>().join(" · ")).filter(|model| !model.is_empty()),
+        );
+        Ok(section)
+    }
+
+    /// As of the event at `place`.
+    pub(super) fn last_message(&self, place: usize) -> Section {
+        let mut section = Section::new("The last message to the agent");
+        let told = self.events[..=place].iter().rev().find_map(|event| match &event.entry.what {
+            What::AgentTold { message, .. } => Some((event.entry.occurred_at, message)),
+            _ => None,
+        });
+        told.into_iter().for_each(|(at, message)| section.add(&at.written(&self.zone, "%T"), Tone::Plain, [message]));
+        section
+    }
+}

@@ -1,0 +1,245 @@
+//! One run's history, from a store or a bundle. Its state at each event is rebuilt from the events alone.
+
+mod evidence;
+mod frame;
+mod summary;
+mod telling;
+mod timeline;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use frame::{Fact, Frame, Section};
+use jiff::tz::TimeZone;
+use serde::Serialize;
+pub use timeline::Stretch;
+
+use crate::domain::bundle::{Bundle, Link, Seal};
+use crate::domain::digest::{Commitment, Payloads};
+use crate::domain::error::{Kind, Result};
+use crate::domain::event::{Archive, Event, What};
+use crate::domain::ids::RunId;
+use crate::domain::roster::Operator;
+use crate::domain::run::Run;
+use crate::domain::time::Time;
+use crate::domain::tone::{Note, Tone};
+use crate::site::Site;
+
+/// The run is kept at every so many events, so that none is far from a known state.
+const BETWEEN_CHECKPOINTS: usize = 512;
+
+/// One event, as the list shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Line {
+    /// Its place in its chain, and its number in the run or else zero.
+    pub seq: i64,
+    pub n: u32,
+    pub at: Time,
+    pub who: String,
+    pub tone: Tone,
+    pub text: String,
+    /// What is wrong with the record here.
+    pub flaw: Option<String>,
+    /// The place in the list of the event that led to it.
+    #[serde(skip)]
+    pub cause: Option<usize>,
+    #[serde(skip)]
+    pub has_page: bool,
+    /// Whether it adds evidence, which a printed replay then shows under it.
+    #[serde(skip)]
+    pub has_detail: bool,
+}
+
+impl Line {
+    pub fn is_trouble(&self) -> bool {
+        self.flaw.is_some() || matches!(self.tone, Tone::Warning | Tone::Bad)
+    }
+
+    pub fn in_full(&self) -> String {
+        let number = if self.n > 0 { self.n.to_string() } else { String::new() };
+        let flaw = self.flaw.as_ref().map(|flaw| format!(" [{flaw}]")).unwrap_or_default();
+        format!("{number:>4}  {:<12}  {}{flaw}", self.who, self.text)
+    }
+}
+
+enum Source {
+    Store(Arc<Site>, Option<Archive>),
+    Bundle(Payloads),
+}
+
+pub struct Replay {
+    pub run: RunId,
+    pub zone: TimeZone,
+    pub lines: Vec<Line>,
+    pub stretches: Vec<Stretch>,
+    /// The run after the last event that could be folded in.
+    pub last: Run,
+    /// How far into the tenant's chain an anchor reaches, and when that was written.
+    pub anchored: Option<(i64, Time)>,
+    /// What to know before relying on it.
+    pub caveat: Option<Note>,
+    events: Vec<Event>,
+    /// From this place on the state cannot be rebuilt.
+    folds_to: usize,
+    checkpoints: Vec<Run>,
+    /// The state that was last asked for, since the next is most often the one after it.
+    cursor: Mutex<(usize, Run)>,
+    source: Source,
+}
+
+impl Replay {
+    pub async fn of_store(site: Arc<Site>, operator: &Operator, run: RunId, zone: TimeZone) -> Result<Replay> {
+        let (stored, roster) = (site.store.record_of(run).await?, site.roster().await?);
+        let read =
+            |row: &crate::store::Stored| Some((Event::read(row.body.as_bytes()).ok()?, site.store.is_sound(row)));
+        let events: Vec<(Event, bool)> = stored.iter().filter_map(read).collect();
+        let unread = stored.len() - events.len();
+        let mut replay = Replay::new(run, events, zone)?;
+        let tenant = &replay.last.proposal.tenant;
+        if !operator.sees(tenant) {
+            return Err(Kind::NotFound.because(format!("there is no run {run}")));
+        }
+        let chain = crate::domain::chain::Chain::Tenant(tenant.clone());
+        if let Some(anchor) = site.store.noted_anchor().await?
+            && let Some(head) = anchor.head(&chain).filter(|head| anchor.vouches_for(head, &roster.public_keys()))
+            && site.has_head(head).await?
+        {
+            replay.anchored = Some((head.seq, anchor.anchored_at));
+        }
+        replay.caveat = (unread > 0)
+            .then(|| Tone::Bad.note(format!("{unread} of its events cannot be read. Run `indoubt audit verify`.")));
+        replay.source = Source::Store(site, replay.last.removed.clone().and_then(|(_, archive)| archive));
+        Ok(replay)
+    }
+
+    /// The bundle must have been verified.
+    pub fn of_bundle(bundle: Bundle, zone: TimeZone) -> Result<Replay> {
+        let Seal { extent, .. } = bundle.seal.read()?;
+        let shown = bundle.contents.events.iter().filter_map(|link| match link {
+            Link::Shown(shown) => Some(Event::read(shown.body.as_bytes()).map(|event| (event, true))),
+            Link::Hidden(_) => None,
+        });
+        let (mut replay, mut payloads) =
+            (Replay::new(extent.run, shown.collect::<Result<_>>()?, zone)?, Payloads::default());
+        payloads.extend(bundle.contents.payloads);
+        replay.anchored = extent.anchor.head(&extent.chain).map(|head| (head.seq, extent.anchor.anchored_at));
+        Ok(Replay { source: Source::Bundle(payloads), ..replay })
+    }
+
+    /// Each event comes with whether it verifies.
+    fn new(id: RunId, events: Vec<(Event, bool)>, zone: TimeZone) -> Result<Replay> {
+        let (first, _) = events.first().ok_or_else(|| {
+            Kind::NotFound.because(format!("there is no run {id}")).hint("`indoubt audit search` finds runs.")
+        })?;
+        let mut run = Run::begin(&first.entry)?;
+        let (mut lines, mut checkpoints, mut places) = (Vec::new(), Vec::new(), HashMap::new());
+        let (mut folds_to, mut timeline, mut last_n) = (None, timeline::Timeline::default(), 0);
+        let mut seen = HashMap::new();
+        for (at, (event, sound)) in events.iter().enumerate() {
+            let entry = &event.entry;
+            if at > 0 && entry.n > 0 && folds_to.is_none() && run.apply(entry).is_err() {
+                folds_to = Some(at);
+            }
+            checkpoints.extend((at % BETWEEN_CHECKPOINTS == 0).then(|| run.clone()));
+            timeline.add(entry, &run);
+            let (cause, (mut tone, text)) =
+                (entry.parent.and_then(|n| places.get(&n).copied()), telling::told(entry, &run));
+            if let What::StepProbed { look, .. } = &entry.what
+                && seen.insert(entry.step, (look.finding, look.evidence)) == Some((look.finding, look.evidence))
+            {
+                // Looks go on by themselves, and only one that sees something new is news.
+                tone = Tone::Quiet;
+            }
+            let flaw = match entry.parent {
+                _ if !sound => Some("it does not verify".into()),
+                Some(parent) if cause.is_none() => Some(format!("its cause, event {parent}, is missing")),
+                _ if entry.n > last_n + 1 => Some(format!("event {} before it is missing", entry.n - 1)),
+                _ => None,
+            };
+            places.insert(entry.n, at);
+            last_n = last_n.max(entry.n);
+            let has_detail = match &entry.what {
+                What::StepAnswered { .. } | What::StepReadAfter { .. } | What::AgentTold { .. } => true,
+                what => tone != Tone::Quiet && !matches!(what, What::StepSending { .. }),
+            };
+            let (who, has_page) = (telling::who(entry), matches!(entry.what, What::CaseDecided { .. }));
+            lines.push(Line {
+                seq: event.seq,
+                n: entry.n,
+                at: entry.occurred_at,
+                who,
+                tone,
+                text,
+                flaw,
+                cause,
+                has_page,
+                has_detail,
+            });
+        }
+        Ok(Replay {
+            run: id,
+            zone,
+            stretches: timeline.end(run.updated_at),
+            folds_to: folds_to.unwrap_or(lines.len()),
+            lines,
+            anchored: None,
+            caveat: None,
+            events: events.into_iter().map(|(event, _)| event).collect(),
+            cursor: Mutex::new((0, checkpoints[0].clone())),
+            checkpoints,
+            last: run,
+            source: Source::Bundle(Payloads::default()),
+        })
+    }
+
+    /// The run as it was just after the event at `place`.
+    fn state_at(&self, place: usize) -> Run {
+        let (place, mut cursor) =
+            (place.min(self.folds_to - 1), self.cursor.lock().unwrap_or_else(PoisonError::into_inner));
+        let checkpoint = place / BETWEEN_CHECKPOINTS;
+        if !(checkpoint * BETWEEN_CHECKPOINTS..=place).contains(&cursor.0) {
+            *cursor = (checkpoint * BETWEEN_CHECKPOINTS, self.checkpoints[checkpoint].clone());
+        }
+        for event in self.events[cursor.0..=place].iter().skip(1).filter(|event| event.entry.n > 0) {
+            // Each of these has been folded in once before.
+            let _ = cursor.1.apply(&event.entry);
+        }
+        cursor.0 = place;
+        cursor.1.clone()
+    }
+
+    async fn payloads(&self, wanted: impl IntoIterator<Item = Option<Commitment>>) -> Result<Payloads> {
+        let wanted: Vec<Commitment> = wanted.into_iter().flatten().collect();
+        match &self.source {
+            Source::Store(site, archive) => site.payloads_of(self.run, wanted, archive.as_ref()).await,
+            Source::Bundle(all) => Ok(all.only(&wanted)),
+        }
+    }
+
+    /// Why a payload that an event names is not there.
+    fn why_absent(&self) -> &'static str {
+        match (&self.source, &self.last.removed) {
+            (_, Some((_, None))) => "(erased by retention)",
+            (Source::Store(..), Some(_)) => "(archived, and the file is not in this home)",
+            (Source::Store(..), None) => "(missing from the store)",
+            (Source::Bundle(_), _) => "(not in this bundle)",
+        }
+    }
+
+    pub fn place_of(&self, n: u32) -> usize {
+        self.lines.iter().position(|line| line.n == n).unwrap_or(0)
+    }
+
+    /// How far the event at `place` can be relied on.
+    pub fn standing(&self, place: usize) -> Note {
+        let checked = !matches!(&self.source, Source::Store(site, _) if site.keys().is_err());
+        let verified = if checked { "verified" } else { "hash matches" };
+        match &self.lines[place] {
+            Line { flaw: Some(flaw), .. } => Tone::Bad.note(flaw),
+            line if self.anchored.is_some_and(|(seq, _)| line.seq <= seq) => {
+                Tone::Quiet.note(format!("{verified} · anchored"))
+            }
+            _ => Tone::Quiet.note(format!("{verified} · not anchored yet")),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Each event in a few words. Those that are only bookkeeping are quiet.
+
+use crate::domain::case::{CaseKind, Parked};
+use crate::domain::event::{Actor, Entry, Mark, Replan, What};
+use crate::domain::order::RunOrder;
+use crate::domain::outcome::Outcome;
+use crate::domain::run::{Halt, Run, RunState};
+use crate::domain::step::{Basis, Finding, ReadBack, Step, StepState};
+use crate::domain::text::{clip, count};
+use crate::domain::tone::Tone;
+
+pub fn who(entry: &Entry) -> String {
+    match (&entry.actor, &entry.what) {
+        (_, What::AgentTold { .. }) => "indoubt".into(),
+        (Actor::Agent(name) | Actor::Operator(name), _) => name.to_string(),
+        (Actor::Worker(_), _) => "worker".into(),
+    }
+}
+
+/// `in doubt`, from `in_doubt`.
+pub fn spaced(word: impl ToString) -> String {
+    word.to_string().replace('_', " ")
+}
+
+/// A step's sign, and how it stands.
+pub fn standing(step: &Step) -> (char, Tone, String) {
+    let (mark, tone, words) = match step.state {
+        StepState::AwaitingConfirmation => ('○', Tone::Plain, "waits for approval"),
+        StepState::Blocked | StepState::Queued => ('·', Tone::Quiet, "not sent yet"),
+        StepState::Sending => ('→', Tone::Plain, "being sent"),
+        StepState::InDoubt => ('?', Tone::Warning, "unknown"),
+        StepState::Succeeded if step.awaits_undo() => ('✓', Tone::Plain, "done, to be undone"),
+        StepState::Succeeded => ('✓', Tone::Good, "done"),
+        StepState::Failed => ('✗', Tone::Bad, "did not happen"),
+        StepState::Rejected => ('✗', Tone::Quiet, "rejected"),
+        StepState::Expired => ('·', Tone::Quiet, "expired"),
+        StepState::Cancelled => ('·', Tone::Quiet, "never sent"),
+        StepState::Compensated if step.was_fake_undone() => ('↺', Tone::Warning, "fake undo, may stand"),
+        StepState::Compensated => ('↺', Tone::Good, "undone"),
+        StepState::CompensationFailed => ('!', Tone::Bad, "not undone"),
+    };
+    let asserted = step.basis == Basis::Asserted && step.state != StepState::Rejected;
+    (mark, tone, format!("{words}{}", if asserted { ", a person says" } else { "" }))
+}
+
+/// `run` has the event folded in, if it could be.
+pub fn told(entry: &Entry, run: &Run) -> (Tone, String) {
+    let Some(id) = entry.step else { return of_run(&entry.what, run) };
+    let title = run.find_step(id).map(|step| step.plan.title.as_str()).or(entry.action.as_deref()).unwrap_or_default();
+    let (tone, what) = of_step(&entry.what);
+    (tone, format!("{what} · {}", clip(title, 120)))
+}
+
+fn of_run(what: &What, run: &Run) -> (Tone, String) {
+    match what {
+        What::RunProposed { proposal } => (Tone::Plain, format!("proposed {}", count(proposal.steps, "step"))),
+        What::AgentTold { state, .. } => (Tone::Quiet, format!("told the agent: {}", spaced(state))),
+        What::DuplicateStopped => (Tone::Plain, "submitted it again, and was stopped".into()),
+        What::RunOrdered { order: RunOrder::Pause, .. } => (Tone::Plain, "paused the run".into()),
+        What::RunOrdered { order: RunOrder::Resume, .. } => (Tone::Plain, "resumed the run".into()),
+        What::RunOrdered { order: RunOrder::Cancel, .. } => (Tone::Plain, "cancelled the run".into()),
+        What::RunElevated { .. } => (Tone::Plain, "let it go beyond its grants".into()),
+        What::RunHalted { halt: Halt::Compensate } => (Tone::Plain, "the run stops, to be undone".into()),
+        What::RunHalted { halt } => (Tone::Plain, format!("the run stops: {halt}")),
+        What::RunMoved { state: RunState::Succeeded } => (Tone::Good, "the run succeeded".into()),
+        What::RunMoved { state: RunState::Partial } => (Tone::Warning, "the run ended as partial".into()),
+        What::RunMoved { state } if state.is_final() => (Tone::Plain, format!("the run ended as {state}")),
+        What::RunMoved { state: RunState::NeedsHuman } => (Tone::Quiet, "the run needs a person".into()),
+        What::RunMoved { state } => (Tone::Quiet, format!("the run is {}", spaced(state))),
+        What::RevealAsked { .. } => (Tone::Plain, "asked to see masked values".into()),
+        What::ValuesRevealed { masks, .. } if masks.is_empty() => {
+            (Tone::Quiet, "looked, and was shown no value".into())
+        }
+        What::ValuesRevealed { masks, .. } => (Tone::Plain, format!("saw {}", count(masks.len(), "masked value"))),
+        What::ValuesErased { values, .. } => (Tone::Plain, format!("erased {}", count(*values, "masked value"))),
+        What::PayloadsRemoved { archive: Some(_) } => (Tone::Plain, "archived the payloads".into()),
+        What::PayloadsRemoved { archive: None } => (Tone::Plain, "erased the payloads".into()),
+        What::CaseOpened { kind, voided, why, .. } => match kind {
+            _ if *voided => (Tone::Warning, format!("needs approval again: {why}")),
+            CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation => {
+                (Tone::Plain, format!("needs approval ({kind})"))
+            }
+            CaseKind::InDoubt | CaseKind::Mismatch | CaseKind::Compensation => {
+                (Tone::Plain, format!("case opened: {} ({why})", spaced(kind)))
+            }
+        },
+        What::CaseRevised { .. } => (Tone::Quiet, "the case has something new".into()),
+        What::CaseDecided { decided, spent_ms, .. } => {
+            (Tone::Plain, format!("{}, after {spent_ms}", decided.remedy.deed()))
+        }
+        What::BatchReviewed { opened, left_out, .. } => {
+            (Tone::Plain, format!("opened {} and left {} out", count(opened.len(), "item"), left_out.len()))
+        }
+        What::DecisionRefused { why, .. } => (Tone::Warning, format!("refused a decision: {why}")),
+        What::CaseParked { parked: Some(Parked::InBatch { .. }), .. } => (Tone::Plain, "asked for in a batch".into()),
+        What::CaseParked { parked: Some(_), .. } => (Tone::Quiet, "the case is set aside".into()),
+        What::CaseParked { parked: None, .. } => (Tone::Quiet, "the case is back".into()),
+        What::CaseClosed { why, .. } => (Tone::Quiet, format!("case closed: {why}")),
+        _ => (Tone::Warning, format!("an event that has no place in run {}", run.id)),
+    }
+}
+
+fn of_step(what: &What) -> (Tone, String) {
+    let (tone, words) = match what {
+        What::StepAdded { spec, .. } if spec.parent.is_some() => (Tone::Plain, "undo planned"),
+        What::StepAdded { .. } => (Tone::Quiet, "planned"),
+        What::StepPlanned { why: Replan::Edited, .. } => (Tone::Plain, "edited"),
+        What::StepPlanned { why: Replan::Resolved, .. } => (Tone::Quiet, "results filled in"),
+        What::StepPlanned { .. } => (Tone::Quiet, "planned afresh"),
+        What::StepMoved { state, basis, .. } => match state {
+            StepState::Succeeded if *basis == Basis::Asserted => (Tone::Plain, "✓ counts as done"),
+            StepState::Succeeded => (Tone::Good, "✓ done"),
+            StepState::Compensated => (Tone::Good, "↺ undone"),
+            StepState::InDoubt => (Tone::Warning, "? in doubt"),
+            StepState::Failed => (Tone::Bad, "✗ failed"),
+            StepState::CompensationFailed => (Tone::Bad, "✗ not undone"),
+            StepState::Rejected => (Tone::Plain, "✗ rejected"),
+            StepState::Expired => (Tone::Warning, "expired"),
+            StepState::Cancelled => (Tone::Quiet, "cancelled"),
+            StepState::AwaitingConfirmation => (Tone::Quiet, "waits for approval"),
+            StepState::Blocked => (Tone::Quiet, "in line"),
+            StepState::Queued | StepState::Sending => (Tone::Quiet, "queued"),
+        },
+        What::StepBlocked { .. } => (Tone::Plain, "behind another write"),
+        What::StepDeferred { .. } => (Tone::Warning, "put off"),
+        What::StepApproved { .. } => (Tone::Quiet, "approved"),
+        What::ApprovalVoided { .. } => (Tone::Warning, "approval voided"),
+        What::StepMaybeSent => (Tone::Warning, "may have been sent"),
+        What::StepSending { ticket } => (Tone::Plain, if ticket.attempt > 1 { "→ sent again" } else { "→ sent" }),
+        What::StepAnswered { answer, .. } => {
+            let tone = if answer.outcome == Outcome::Applied { Tone::Quiet } else { Tone::Plain };
+            return (tone, format!("← {}", clip(&answer.summary, 60)));
+        }
+        What::StepReadAfter { .. } => (Tone::Quiet, "target read again"),
+        What::ResendAllowed { .. } => (Tone::Plain, "may be sent again"),
+        What::ResendDropped { .. } => (Tone::Warning, "not sent again"),
+        What::StepWatched { .. } => (Tone::Quiet, "to be looked for"),
+        What::StepProbed { look, .. } => {
+            let tone = if look.finding == Finding::Differs { Tone::Warning } else { Tone::Plain };
+            return (tone, format!("looked: {}", clip(&look.summary, 60)));
+        }
+        What::StepMarked { mark: Mark::Released } => (Tone::Plain, "holds others up no more"),
+        What::StepMarked { mark: Mark::Unwanted } => (Tone::Plain, "to be undone"),
+        What::StepMarked { mark: Mark::Stands } => (Tone::Plain, "left standing"),
+        What::UndoReadBack { read_back } => {
+            let tone = if *read_back == ReadBack::Diverged { Tone::Warning } else { Tone::Quiet };
+            return (tone, format!("undo {}", spaced(read_back)));
+        }
+        _ => (Tone::Warning, "an event that has no place in a step"),
+    };
+    (tone, words.into())
+}

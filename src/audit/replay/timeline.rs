@@ -1,0 +1,90 @@
+//! Where a run's time went: in calls, in doubt, and in front of people.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::telling::spaced;
+use crate::domain::event::{Entry, What};
+use crate::domain::ids::{CaseId, StepId};
+use crate::domain::outcome::Outcome;
+use crate::domain::run::Run;
+use crate::domain::step::StepState;
+use crate::domain::time::{Span, Time};
+use crate::domain::tone::Tone;
+
+/// Of more than this, the longest are kept.
+const MOST_STRETCHES: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Stretch {
+    pub label: String,
+    pub tone: Tone,
+    pub from: Time,
+    pub to: Time,
+    /// It had not ended by the run's last event.
+    pub open: bool,
+}
+
+impl Stretch {
+    pub fn length(&self) -> Span {
+        self.to - self.from
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Of {
+    Step(StepId),
+    Case(CaseId),
+}
+
+#[derive(Default)]
+pub struct Timeline {
+    all: Vec<Stretch>,
+    open: HashMap<Of, usize>,
+}
+
+impl Timeline {
+    pub fn add(&mut self, entry: &Entry, run: &Run) {
+        let title = entry.step.and_then(|id| run.find_step(id)).map_or("", |step| &step.plan.title);
+        let (of, begins) = match (&entry.what, entry.step) {
+            (What::CaseOpened { case, kind, .. }, _) => {
+                (Of::Case(*case), Some((Tone::Plain, format!("with a person · {}", spaced(kind)))))
+            }
+            (What::CaseClosed { case, .. }, _) => (Of::Case(*case), None),
+            (What::StepSending { .. }, Some(step)) => (Of::Step(step), Some((Tone::Good, format!("call · {title}")))),
+            (What::StepMoved { state: StepState::InDoubt, .. }, Some(step)) => {
+                (Of::Step(step), Some((Tone::Warning, format!("in doubt · {title}"))))
+            }
+            (What::StepBlocked { .. } | What::StepDeferred { .. }, Some(step)) => {
+                (Of::Step(step), Some((Tone::Quiet, format!("held up · {title}"))))
+            }
+            (What::StepAnswered { answer, .. }, Some(step))
+                if run.find_step(step).is_some_and(|it| it.state == StepState::Sending) =>
+            {
+                let call = self.open.get(&Of::Step(step)).filter(|_| answer.outcome != Outcome::Applied);
+                call.into_iter().for_each(|at| self.all[*at].tone = Tone::Bad);
+                (Of::Step(step), None)
+            }
+            (What::StepMoved { .. }, Some(step)) => (Of::Step(step), None),
+            _ => return,
+        };
+        let at = entry.occurred_at;
+        if let Some(ended) = self.open.remove(&of) {
+            (self.all[ended].to, self.all[ended].open) = (at, false);
+        }
+        if let Some((tone, label)) = begins {
+            self.open.insert(of, self.all.len());
+            self.all.push(Stretch { label, tone, from: at, to: at, open: true });
+        }
+    }
+
+    pub fn end(mut self, last: Time) -> Vec<Stretch> {
+        self.open.values().for_each(|at| self.all[*at].to = last);
+        let mut kept = Vec::from_iter(self.all.into_iter().enumerate());
+        kept.sort_by_key(|(_, stretch)| (!stretch.open, std::cmp::Reverse(stretch.length())));
+        kept.truncate(MOST_STRETCHES);
+        kept.sort_by_key(|(at, _)| *at);
+        kept.into_iter().map(|(_, stretch)| stretch).collect()
+    }
+}

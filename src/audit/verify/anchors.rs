@@ -1,0 +1,107 @@
+//! Holds every anchor against the store.
+
+use std::collections::BTreeMap;
+
+use super::{BreakKind, Verifier};
+use crate::domain::anchor::{Anchor, Head};
+use crate::domain::chain::Chain;
+use crate::domain::error::Result;
+use crate::domain::text::grouped;
+use crate::domain::time::Time;
+use crate::site::Place;
+
+/// What the anchors say of one chain: the longest that holds, and the shortest that does not.
+#[derive(Default)]
+struct Reach {
+    holds: Option<(i64, Time)>,
+    fails: Option<(i64, Time)>,
+    /// An idle chain has the same head in many anchors.
+    last: Option<(Head, bool)>,
+}
+
+impl Verifier<'_> {
+    pub(super) async fn anchors(&mut self, places: &[Place]) -> Result<()> {
+        let (mut reaches, mut bad) = (BTreeMap::<Chain, Reach>::new(), None);
+        for place in places {
+            let all = match place.anchors(&self.site.setup).await {
+                Ok(all) => all,
+                Err(error) => {
+                    bad = bad.or(Some(error.cause));
+                    continue;
+                }
+            };
+            let mut read = 0;
+            for anchor in all {
+                match anchor {
+                    Ok(anchor) if Some(anchor.installation) != self.site.pinned().or(self.roster.installation) => {}
+                    Ok(anchor) => {
+                        read += 1;
+                        bad = bad.or(self.anchor(anchor, &mut reaches).await?);
+                    }
+                    Err(error) => bad = bad.or(Some(error.cause)),
+                }
+            }
+            self.found.anchors = self.found.anchors.max(read);
+        }
+        for (chain, reach) in reaches {
+            self.judge(&chain, reach).await?;
+        }
+        self.found.breaks.extend(bad.map(|why| BreakKind::BadAnchor.because(why)));
+        Ok(())
+    }
+
+    /// Returns what is wrong with the anchor itself.
+    async fn anchor(&self, anchor: Anchor, reaches: &mut BTreeMap<Chain, Reach>) -> Result<Option<String>> {
+        let (at, keys, mut bad) = (anchor.anchored_at, self.roster.public_keys(), None);
+        let excused = self.roster.is_before_loss(at);
+        for head in &anchor.heads {
+            let reach = reaches.entry(head.chain.clone()).or_default();
+            let holds = match reach.last.as_ref().filter(|(last, _)| (last.seq, last.hash) == (head.seq, head.hash)) {
+                Some((_, holds)) => *holds,
+                None => self.site.has_head(head).await?,
+            };
+            reach.last = Some((head.clone(), holds));
+            // A store that went back may have lost the key that signed it, so one that fails counts either way.
+            let signed = anchor.vouches_for(head, &keys);
+            bad = bad
+                .or((!signed && !excused)
+                    .then(|| format!("the anchor of {at} is not signed with this installation's key")));
+            if holds && signed {
+                reach.holds = reach.holds.max(Some((head.seq, at)));
+            } else if !holds && !excused && (signed || head.chain == Chain::Installation) {
+                reach.fails = reach.fails.into_iter().chain([(head.seq, at)]).min();
+            }
+        }
+        Ok(bad)
+    }
+
+    async fn judge(&mut self, chain: &Chain, Reach { holds, fails, .. }: Reach) -> Result<()> {
+        let (name, (sound, sound_at)) = (chain.to_string(), holds.unzip());
+        if let Some(summary) = self.found.chains.iter_mut().find(|summary| summary.chain == name) {
+            (summary.anchored, summary.anchored_at) = (sound.unwrap_or(0).min(summary.events), sound_at);
+        }
+        let Some((seq, at)) = fails else { return Ok(()) };
+        let (length, from) =
+            (self.site.store.length_of(chain).await?, sound.filter(|sound| *sound < seq).unwrap_or(0) + 1);
+        let found = match length < seq {
+            true => {
+                let what = format!(
+                    "it was cut off with all that came after it: the anchor of {at} has {} events",
+                    grouped(seq)
+                );
+                BreakKind::Truncated.at(&name, length + 1, &what)
+            }
+            false => {
+                let what = format!(
+                    "it or one of those up to event {seq} was rewritten: they do not lead to the anchor of {at}"
+                );
+                BreakKind::Rewritten.at(&name, from, &what)
+            }
+        };
+        // The walk along the chain is the more exact of the two.
+        if !self.found.breaks.iter().any(|earlier| earlier.chain == found.chain) {
+            self.found.breaks.push(found);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! Checks an evidence bundle, with no store and no secret.
+
+use std::collections::HashSet;
+
+use super::{Break, BreakKind, ChainSummary, Verification, signed};
+use crate::domain::anchor::Anchor;
+use crate::domain::bundle::{Bundle, Link, Seal};
+use crate::domain::chain::{Chain, PublicKey, Purpose};
+use crate::domain::digest::Digest;
+use crate::domain::event::{Event, What};
+use crate::domain::roster::Roster;
+use crate::domain::run::Run;
+use crate::domain::text::count;
+
+/// What the verifier has from elsewhere than the bundle.
+#[derive(Default)]
+pub struct Trust {
+    /// Any of the installation's public keys.
+    pub key: Option<PublicKey>,
+    /// If there are any, one of them must cover the run.
+    pub anchors: Option<Vec<Anchor>>,
+}
+
+/// An event that is shown, if it is, and the chain's hash after it.
+type Followed = Vec<(Option<Event>, Digest)>;
+
+pub fn verify_bundle(bundle: &Bundle, trust: &Trust) -> Verification {
+    let mut found = Verification::default();
+    let broken = check(bundle, trust, &mut found).err();
+    Verification { ok: broken.is_none(), breaks: broken.into_iter().collect(), ..found }
+}
+
+fn check(Bundle { seal: signed, contents, .. }: &Bundle, trust: &Trust, found: &mut Verification) -> Result<(), Break> {
+    let roster = roster(&contents.installation)?;
+    found.installation = roster.installation;
+    if trust.key.is_some_and(|key| !roster.public_keys().contains(&key)) {
+        return Err(BreakKind::Forged.because("the bundle is not from the installation that has this key"));
+    }
+    let sealed = roster.signing_key().is_some_and(|key| signed.is_by(Purpose::Bundle, &key));
+    let seal = signed.read::<Seal>().ok().filter(|_| sealed);
+    let Seal { extent, contents: digest, .. } =
+        seal.ok_or_else(|| BreakKind::BadSignature.because("the bundle's seal is not the installation's"))?;
+    let (name, anchor) = (extent.chain.to_string(), &extent.anchor);
+    let head = anchor.head(&extent.chain).filter(|head| anchor.vouches_for(head, &roster.public_keys()));
+    let head = head.ok_or_else(|| BreakKind::BadAnchor.because("the bundle's anchor is not the installation's"))?;
+    let chain = follow(&extent.chain, extent.first_seq, contents.previous, &contents.events)?;
+    let end = extent.first_seq + chain.len() as i64 - 1;
+    if end < head.seq {
+        return Err(BreakKind::Truncated.at(
+            &name,
+            end + 1,
+            &format!("it is missing: the anchor reaches to event {}", head.seq),
+        ));
+    }
+    if (end, chain.last().map(|(_, hash)| *hash)) != (head.seq, Some(head.hash)) {
+        return Err(BreakKind::Rewritten.at(
+            &name,
+            extent.first_seq,
+            "the events from it on do not lead to the anchor",
+        ));
+    }
+    let events: Vec<&Event> = chain.iter().filter_map(|(event, _)| event.as_ref()).collect();
+    if let Some(event) =
+        events.iter().find(|event| event.entry.run != Some(extent.run) || !signed::holds(&event.entry, &roster))
+    {
+        return Err(BreakKind::BadSignature.at(
+            &name,
+            event.seq,
+            "its operator did not sign it, or it is of another run",
+        ));
+    }
+    let numbered: Vec<Event> = events.iter().filter(|event| event.entry.n > 0).map(|event| (*event).clone()).collect();
+    Run::from_events(extent.run, &numbered).map_err(|error| BreakKind::Missing.because(error.cause))?;
+    let wanted: HashSet<_> = events.iter().flat_map(|event| event.entry.what.payloads()).collect();
+    if let Some(at) = contents.payloads.iter().position(|payload| !wanted.contains(&payload.commitment())) {
+        return Err(BreakKind::BadPayload.because(format!("payload {} was altered: no event commits to it", at + 1)));
+    }
+    if contents.digest() != digest {
+        return Err(BreakKind::Missing
+            .because("the bundle does not hold what was sealed: an event or a payload was taken out or moved"));
+    }
+    if let Some(anchors) = &trust.anchors {
+        let heads =
+            anchors.iter().filter(|it| it.installation == anchor.installation).filter_map(|it| it.head(&extent.chain));
+        let heads: Vec<_> = heads.filter(|it| (extent.first_seq..=end).contains(&it.seq)).collect();
+        let agrees = |it: &&crate::domain::anchor::Head| chain[(it.seq - extent.first_seq) as usize].1 == it.hash;
+        if !heads.iter().any(|it| it.seq >= extent.last_seq && agrees(it)) {
+            return Err(BreakKind::BadAnchor.because("none of the given anchors vouches for the bundle's events"));
+        }
+    }
+    let absent = wanted.len().saturating_sub(contents.payloads.len());
+    found.notes.extend(
+        (absent > 0)
+            .then(|| format!("Withheld for showing other runs, or no longer kept: {}.", count(absent, "payload"))),
+    );
+    found.decisions = events.iter().filter(|event| matches!(event.entry.what, What::CaseDecided { .. })).count();
+    (found.run, found.runs, found.anchors) = (Some(extent.run), 1, 1);
+    (found.events, found.payloads) = (events.len() as i64, contents.payloads.len());
+    let anchored_at = Some(anchor.anchored_at);
+    found.chains.push(ChainSummary { chain: name, events: end, head: head.hash, anchored: end, anchored_at });
+    Ok(())
+}
+
+fn follow(chain: &Chain, first: i64, mut hash: Digest, links: &[Link]) -> Result<Followed, Break> {
+    let next = |(link, seq): (&Link, i64)| {
+        hash = Digest::of(&[hash.bytes(), link.digest().bytes()]);
+        let Link::Shown(shown) = link else { return Ok((None, hash)) };
+        let broken = |kind: BreakKind, what| Err(kind.at(&chain.to_string(), seq, what));
+        match Event::read(shown.body.as_bytes()) {
+            Ok(event) if event.seq > seq => broken(BreakKind::Missing, "it is missing, or out of its place"),
+            Ok(event) if (&event.chain, event.seq) != (chain, seq) => {
+                broken(BreakKind::Misplaced, "another stands in its place")
+            }
+            Ok(event) if shown.hash == hash && shown.signature.is_some() == (*chain == Chain::Installation) => {
+                Ok((Some(event), hash))
+            }
+            _ => broken(BreakKind::Altered, "it was altered, or a digest before it was: they do not give its hash"),
+        }
+    };
+    links.iter().zip(first..).map(next).collect()
+}
+
+/// Each key signs the event that names the next.
+fn roster(links: &[Link]) -> Result<Roster, Break> {
+    let mut roster = Roster::default();
+    for ((event, hash), link) in follow(&Chain::Installation, 1, Digest::default(), links)?.into_iter().zip(links) {
+        let (Some(event), Link::Shown(shown)) = (event, link) else { continue };
+        let signer = roster.signing_key();
+        roster.apply(&event, hash);
+        let signature = signer.or(roster.installation).zip(shown.signature.as_ref());
+        if !signature.is_some_and(|(key, signature)| key.verifies(Purpose::Roster, hash.bytes(), signature))
+            || !signed::holds(&event.entry, &roster)
+        {
+            return Err(BreakKind::BadSignature.at(
+                "installation",
+                event.seq,
+                "it is not signed with the installation's key",
+            ));
+        }
+    }
+    Ok(roster)
+}

@@ -1,0 +1,130 @@
+//! Checks every chain from its first event to its head, a page at a time.
+
+use serde::Deserialize;
+
+use super::{BreakKind, ChainSummary, Verifier, signed};
+use crate::domain::chain::Chain;
+use crate::domain::digest::Digest;
+use crate::domain::error::Result;
+use crate::domain::event::Event;
+use crate::domain::time::Time;
+use crate::store::Stored;
+
+/// The fields that every event has. Reading only these keeps the check fast.
+#[derive(Deserialize)]
+struct Header<'a> {
+    chain: &'a str,
+    seq: i64,
+    recorded_at: Time,
+    #[serde(default)]
+    run: &'a str,
+    n: i64,
+    #[serde(default)]
+    step: &'a str,
+    r#type: &'a str,
+}
+
+type Flaw = (BreakKind, &'static str);
+
+impl Verifier<'_> {
+    pub(super) async fn chains(&mut self) -> Result<()> {
+        // The roster comes first, since decisions are checked against it.
+        let (installation, mut heads) = (Chain::Installation.to_string(), self.site.store.heads().await?);
+        let own = heads.iter().position(|(chain, _)| *chain == installation).and_then(|at| heads.remove(at).1);
+        self.chain(installation, own).await?;
+        for (chain, head) in heads {
+            self.chain(chain, head).await?;
+        }
+        Ok(())
+    }
+
+    async fn chain(&mut self, chain: String, head: Option<(i64, String)>) -> Result<()> {
+        let mut summary = ChainSummary { chain, events: 0, head: Digest::default(), anchored: 0, anchored_at: None };
+        let flaw = self.walk(&mut summary, head).await?;
+        self.found.breaks.extend(flaw.map(|(kind, what)| kind.at(&summary.chain, summary.events + 1, what)));
+        self.found.events += summary.events;
+        self.found.chains.push(summary);
+        Ok(())
+    }
+
+    /// Events past `head` may be new, since the store is in use. The head is read again to tell.
+    async fn walk(&mut self, summary: &mut ChainSummary, head: Option<(i64, String)>) -> Result<Option<Flaw>> {
+        let Some((length, hash)) = head else { return Ok(Some((BreakKind::BadHead, "the chain has no head"))) };
+        let mut after = i64::MIN;
+        'pages: loop {
+            let page = self.site.store.chain_page(&summary.chain, after).await?;
+            for event in &page {
+                if summary.events == length && event.seq > length {
+                    let heads = self.site.store.heads().await?;
+                    let grown = heads.iter().any(|(chain, head)| {
+                        *chain == summary.chain && head.as_ref().is_some_and(|head| head.0 >= event.seq)
+                    });
+                    match grown {
+                        true => break 'pages,
+                        false => return Ok(Some((BreakKind::BadHead, "it lies beyond the chain's head"))),
+                    }
+                }
+                match self.event(event, summary) {
+                    Ok(hash) => (summary.events, summary.head, after) = (event.seq, hash, event.seq),
+                    Err(flaw) => return Ok(Some(flaw)),
+                }
+            }
+            (self.progress)(page.len());
+            if page.is_empty() {
+                break;
+            }
+        }
+        Ok(match summary.events {
+            events if events < length => Some((BreakKind::Missing, "it is missing, with all that came after it")),
+            _ if summary.head.to_string() != hash => {
+                Some((BreakKind::BadHead, "the head does not match the last event"))
+            }
+            _ => None,
+        })
+    }
+
+    fn event(&mut self, event: &Stored, before: &ChainSummary) -> Result<Digest, Flaw> {
+        if event.seq != before.events + 1 {
+            return Err((BreakKind::Missing, "it is missing"));
+        }
+        let hash = event.true_hash().ok_or((BreakKind::Altered, "it was altered: its body does not match its hash"))?;
+        if event.previous != Some(before.head) {
+            return Err((BreakKind::Misplaced, "it does not link to the event before it"));
+        }
+        if self.site.store.is_authentic(event, hash) == Some(false) {
+            return Err((BreakKind::Forged, "it was not written with this installation's key: its HMAC is wrong"));
+        }
+        let header: Header =
+            serde_json::from_str(&event.body).map_err(|_| (BreakKind::Altered, "its body cannot be read"))?;
+        let columns = (&*event.chain, event.seq, &*event.run, event.n, &*event.step, event.recorded_at);
+        if (header.chain, header.seq, header.run, header.n, header.step, header.recorded_at.millis()) != columns {
+            return Err((BreakKind::Misplaced, "its columns were altered: they do not match its body"));
+        }
+        let is_roster = header.chain == "installation";
+        if !is_roster && !event.signature.0.is_empty() {
+            return Err((BreakKind::Altered, "it has a signature that it was not written with"));
+        }
+        if is_roster || signed::TYPES.contains(&header.r#type) {
+            let read =
+                Event::read(event.body.as_bytes()).map_err(|_| (BreakKind::Altered, "its body cannot be read"))?;
+            if is_roster {
+                self.roster_event(event, &read, hash)?;
+            }
+            self.found.decisions += usize::from(header.r#type == "case_decided");
+            // If the roster's own chain is broken, that has been reported, and its keys say nothing.
+            let roster_broken = self.found.breaks.iter().any(|found| found.chain.as_deref() == Some("installation"));
+            if !roster_broken && !signed::holds(&read.entry, &self.roster) {
+                return Err((BreakKind::BadSignature, "its operator did not sign it"));
+            }
+        }
+        Ok(hash)
+    }
+
+    fn roster_event(&mut self, stored: &Stored, event: &Event, hash: Digest) -> Result<(), Flaw> {
+        let signer = self.roster.signing_key();
+        self.roster.apply(event, hash);
+        let signed =
+            signer.or(self.site.pinned()).or(self.roster.installation).is_some_and(|key| stored.is_signed_by(&key));
+        signed.then_some(()).ok_or((BreakKind::BadSignature, "it is not signed with this installation's key"))
+    }
+}

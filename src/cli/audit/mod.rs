@@ -1,0 +1,51 @@
+//! `indoubt audit`
+
+mod export;
+mod search;
+mod upkeep;
+mod verify;
+
+pub use verify::{Given, open_bundle};
+
+use super::Context;
+use crate::domain::error::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Check the store, or an evidence bundle. Exits 1 on a break, and names it
+    Verify(verify::Verify),
+    /// Sign the chains' heads now, and write them where anchors go
+    Anchor,
+    /// Find runs, the newest first
+    Search(search::Search),
+    /// Write a run's evidence bundle or its incident report
+    Export(export::Export),
+    /// Print the installation's public keys, which a bundle is verified with
+    Key,
+    /// Put new keys to use. What the old ones made still verifies
+    Rotate,
+    /// Let a store that went back send again
+    Release(upkeep::Release),
+    /// Erase the sensitive values of one person or one run
+    Erase(upkeep::Erase),
+    /// Archive or erase old payloads now, as the contract's [retention] says
+    Retain {
+        /// Only count the runs that are due
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+pub async fn run(context: &Context, command: Command) -> Result<()> {
+    match command {
+        Command::Verify(args) => verify::run(context, args).await,
+        Command::Anchor => upkeep::anchor(context).await,
+        Command::Search(args) => search::run(context, args).await,
+        Command::Export(args) => export::run(context, args).await,
+        Command::Key => upkeep::key(context).await,
+        Command::Rotate => upkeep::rotate(context).await,
+        Command::Release(args) => upkeep::release(context, args).await,
+        Command::Erase(args) => upkeep::erase(context, args).await,
+        Command::Retain { dry_run } => upkeep::retain(context, dry_run).await,
+    }
+}

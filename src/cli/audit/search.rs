@@ -1,0 +1,91 @@
+//! `indoubt audit search`
+
+use crate::audit::{self, Hit, Query};
+use crate::cli::output::{self, table};
+use crate::cli::{Context, word};
+use crate::domain::error::Result;
+
+crate::domain::words! {
+    pub enum Format { Table, Csv, Jsonl }
+}
+
+#[derive(clap::Args)]
+pub struct Search {
+    /// Ids, words of a title, or parts as the workbench takes them, such as target:order/1001
+    words: Vec<String>,
+    #[arg(long)]
+    tenant: Vec<String>,
+    /// Runs that began from then on: 2026-03-01, "2026-03-01 14:30 UTC", yesterday or 2h
+    #[arg(long, visible_alias = "from", value_name = "TIME", allow_hyphen_values = true)]
+    since: Option<String>,
+    /// Runs that began by then. A date means its end
+    #[arg(long, visible_alias = "to", value_name = "TIME", allow_hyphen_values = true)]
+    until: Option<String>,
+    /// A run's state, or in_doubt or compensation_failed for runs with such a step
+    #[arg(long)]
+    state: Vec<String>,
+    #[arg(long)]
+    target: Option<String>,
+    #[arg(long)]
+    action: Option<String>,
+    /// An agent or an operator
+    #[arg(long, value_name = "NAME")]
+    actor: Option<String>,
+    #[arg(long, value_name = "USER")]
+    on_behalf_of: Option<String>,
+    /// The id that a system gave its record
+    #[arg(long, value_name = "ID")]
+    external_id: Option<String>,
+    #[arg(long, default_value = "table", value_parser = word::<Format>())]
+    format: Format,
+    /// At most this many [default: 50 in a table, and else all]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+pub async fn run(context: &Context, args: Search) -> Result<()> {
+    let Search { words, tenant, since, until, state, target, action, actor, on_behalf_of, external_id, format, limit } =
+        args;
+    let single = [
+        ("since", since),
+        ("until", until),
+        ("target", target),
+        ("action", action),
+        ("actor", actor),
+        ("for", on_behalf_of),
+        ("id", external_id),
+    ];
+    let lists = [("tenant", tenant), ("state", state)]
+        .into_iter()
+        .chain(single.map(|(key, value)| (key, Vec::from_iter(value))));
+    let mut query = Query(words.iter().flat_map(|word| Query::parse(word).0).collect());
+    query.0.extend(lists.flat_map(|(key, values)| values.into_iter().map(move |value| (key.to_owned(), value))));
+    let (desk, most) = (
+        context.desk().await?,
+        if format == Format::Table { context.limit(limit) } else { limit.unwrap_or(usize::MAX) },
+    );
+    let hits = query.run(&desk.site, &desk.operator().await?, &desk.zone, most).await?;
+    let row = |hit: &Hit| {
+        let Hit { run, created_at, state, agent, on_behalf_of, title, .. } = hit;
+        let began = created_at.written(&desk.zone, "%F %T %Z");
+        [
+            run.to_string(),
+            began,
+            state.to_string(),
+            agent.to_string(),
+            on_behalf_of.clone().unwrap_or_default(),
+            title.clone(),
+        ]
+    };
+    match format {
+        Format::Csv => output::write(&audit::csv(&hits, &desk.zone)),
+        Format::Jsonl => output::write(&audit::json_lines(&hits)),
+        Format::Table => {
+            context.print(&hits, || {
+                table(["RUN", "BEGAN", "STATE", "AGENT", "FOR", "TITLE"], hits.iter().map(row), "No run matches.")
+            })?;
+            context.note_if_cut(limit, hits.len());
+            Ok(())
+        }
+    }
+}

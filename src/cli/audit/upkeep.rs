@@ -1,0 +1,109 @@
+//! The `audit` commands that look after the record: anchors, keys, releases, erasure and retention.
+
+use crate::cli::Context;
+use crate::cli::output::{self, line};
+use crate::domain::anchor::Loss;
+use crate::domain::error::{Kind, Result};
+use crate::domain::event::Actor;
+use crate::domain::ids::Tenant;
+use crate::domain::text::{count, list};
+use crate::site::{Anchored, Whose};
+
+#[derive(clap::Args)]
+pub struct Release {
+    /// Why the store went back. It goes into the record
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: String,
+}
+
+#[derive(clap::Args)]
+pub struct Erase {
+    /// Whose values: what the contract's `subject` gives, or else a run's `on_behalf_of`
+    #[arg(required_unless_present = "run", requires = "tenant")]
+    subject: Option<String>,
+    #[arg(long)]
+    tenant: Option<Tenant>,
+    /// All the values of this run instead
+    #[arg(long, conflicts_with = "subject")]
+    run: Option<String>,
+    /// It goes into the record, so do not name the person in it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: String,
+}
+
+pub async fn anchor(context: &Context) -> Result<()> {
+    let site = context.site().await?;
+    let Anchored { anchor, trouble } = site.anchor().await?;
+    trouble.map_or(Ok(()), Err)?;
+    let (events, places) = (anchor.heads.iter().map(|head| head.seq as usize).sum(), site.places()?);
+    context.print(&anchor, || {
+        let places = list(places.iter().map(ToString::to_string));
+        vec![line(format!(
+            "Anchored {} in {}, to {places}.",
+            count(events, "event"),
+            count(anchor.heads.len(), "chain")
+        ))]
+    })?;
+    if places.len() == 1 {
+        output::note("Whoever can change this home can change these too. Set `anchor_to` in settings.toml.");
+    }
+    Ok(())
+}
+
+pub async fn key(context: &Context) -> Result<()> {
+    let keys = context.site().await?.roster().await?.public_keys();
+    let data = serde_json::json!({ "key": keys.last(), "all": keys });
+    context.print(&data, || keys.last().map(|key| line(key.to_string())).into_iter().collect())
+}
+
+pub async fn rotate(context: &Context) -> Result<()> {
+    let term = context.site().await?.rotate_keys(&context.operator()?).await?;
+    context.print(&term, || {
+        vec![line(format!("Generation {} is in use. Its public key is {}.", term.key_id, term.public_key))]
+    })?;
+    output::note("Back keys/installation.key up, and copy it to each other home that runs a worker.");
+    Ok(())
+}
+
+pub async fn release(context: &Context, args: Release) -> Result<()> {
+    let site = context.site().await?;
+    let release = site.release(&context.operator()?, &args.reason).await?;
+    site.anchor().await?.trouble.iter().for_each(|error| output::warn(&error.in_full()));
+    context.print(&release, || {
+        let lost = release.lost.iter().map(Loss::in_words).map(|loss| format!("On record as lost: {loss}."));
+        let next = "The store sends again. A step from before may have been sent meanwhile, so when its turn comes it is \
+            looked for, and goes to a person if it is not found.";
+        lost.chain([next.into()]).map(line).collect()
+    })
+}
+
+pub async fn erase(context: &Context, args: Erase) -> Result<()> {
+    let whose = match (&args.run, &args.tenant, &args.subject) {
+        (None, Some(tenant), Some(subject)) => Whose::Subject(tenant, subject),
+        (run, ..) => Whose::Run(run.as_deref().unwrap_or_default().parse()?),
+    };
+    let done = context.site().await?.erase(&context.operator()?, whose, &args.reason).await?;
+    context.print(&done, || {
+        vec![line(format!("Erased {} in {}.", count(done.values, "value"), count(done.runs.len(), "run")))]
+    })?;
+    match done.unfinished.is_empty() {
+        true => Ok(()),
+        false => Err(Kind::Conflict
+            .because(format!(
+                "these runs still need their values: {}",
+                list(done.unfinished.iter().map(ToString::to_string))
+            ))
+            .hint("Settle or cancel them, and erase again.")),
+    }
+}
+
+pub async fn retain(context: &Context, dry_run: bool) -> Result<()> {
+    let (site, admin) = (context.site().await?, context.operator()?);
+    site.require_admin(&admin).await?;
+    if site.contract(site.roster().await?.contract_version()).await?.retention.is_empty() {
+        output::note("The contract has no [retention], so everything is kept.");
+    }
+    let done = site.retain(&Actor::Operator(admin), dry_run).await?;
+    let (lead, archived) = (if dry_run { "Due to be" } else { "Payloads" }, count(done.archived, "run"));
+    context.print(&done, || vec![line(format!("{lead} archived: {archived}. Erased: {}.", count(done.erased, "run")))])
+}

@@ -1,0 +1,157 @@
+//! `indoubt audit verify`
+
+use std::path::{Path, PathBuf};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use jiff::tz::TimeZone;
+
+use crate::audit::{self, Trust, Verification};
+use crate::cli::Context;
+use crate::cli::output::{Line, line, table};
+use crate::domain::anchor::Loss;
+use crate::domain::bundle::Bundle;
+use crate::domain::chain::PublicKey;
+use crate::domain::error::{Kind, Result};
+use crate::domain::limits;
+use crate::domain::text::{count, grouped, list};
+use crate::keys::read_text;
+use crate::site::{Place, Site};
+
+#[derive(clap::Args)]
+pub struct Verify {
+    /// An evidence bundle [default: the store]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    given: Given,
+}
+
+/// What a verifier has from elsewhere.
+#[derive(clap::Args)]
+pub struct Given {
+    /// The installation's public key, or a file that holds it [default: the one that this home knows]
+    #[arg(long, visible_alias = "public-key", value_name = "KEY")]
+    key: Option<String>,
+    /// A folder or URL with further anchors to check against
+    #[arg(long, value_name = "PLACE")]
+    anchors: Vec<String>,
+}
+
+impl Given {
+    fn key(&self) -> Result<Option<PublicKey>> {
+        let read = |key: &String| match Path::new(key).is_file() {
+            true => read_text(key.as_ref(), 1 << 10)?
+                .parse()
+                .map_err(|error: crate::domain::error::Error| error.within(key)),
+            false => key
+                .parse()
+                .map_err(|error: crate::domain::error::Error| error.within("--key").hint("Nor is it a file.")),
+        };
+        self.key.as_ref().map(read).transpose()
+    }
+
+    fn places(&self) -> Result<Vec<Place>> {
+        let check = |text: &String| match Place::parse(text, "".as_ref()) {
+            Place::Folder(path) if !path.exists() => Err(Kind::NotFound.because(format!("there is no {text}"))),
+            place => Ok(place),
+        };
+        self.anchors.iter().map(check).collect()
+    }
+}
+
+/// Also says whether there was a key to check it with.
+pub async fn open_bundle(context: &Context, file: &Path, given: &Given) -> Result<(Bundle, Verification, bool)> {
+    let bundle = Bundle::read(&read_text(file, limits::BUNDLE_BYTES)?).map_err(|error| error.within(file.display()))?;
+    let mut trust = Trust { key: given.key()?.or(context.setup.home.pinned()?), anchors: None };
+    for place in given.places()? {
+        trust.anchors.get_or_insert_default().extend(place.anchors(&context.setup).await?.flatten());
+    }
+    let found = audit::verify_bundle(&bundle, &trust);
+    Ok((bundle, found, trust.key.is_some()))
+}
+
+pub async fn run(context: &Context, Verify { file, given }: Verify) -> Result<()> {
+    let (found, advice) = match file {
+        Some(file) => {
+            match open_bundle(context, &file, &given).await? {
+                (_, Verification { ok: true, installation: Some(key), .. }, false) => {
+                    return Err(Kind::Forbidden
+                    .because(format!("the bundle holds together, but only its own word says that it is from the installation {key}"))
+                    .hint("Get the public key from someone you trust (`indoubt audit key`), and pass --key."));
+                }
+                (_, found, _) => (found, "Do not rely on this file. Check --key, or ask for it again."),
+            }
+        }
+        None => (
+            of_store(context, &given).await?,
+            "Keep the store as it is. If it was restored on purpose, see `indoubt audit release`.",
+        ),
+    };
+    context.print(&found, || in_words(&found))?;
+    found.breaks.first().map_or(Ok(()), |first| Err(Kind::Damaged.because(&first.message).hint(advice)))
+}
+
+async fn of_store(context: &Context, given: &Given) -> Result<Verification> {
+    let site = context.site_from(Site::open_unverified).await?;
+    let style = ProgressStyle::with_template("Verifying {wide_bar} {percent}%").expect("a fixed template");
+    let bar = ProgressBar::new(2 * site.store.stamp().await?.unsigned_abs()).with_style(style);
+    let found =
+        audit::verify(site, &[site.places()?, given.places()?].concat(), &|events| bar.inc(events as u64)).await;
+    bar.finish_and_clear();
+    match given.key()? {
+        Some(key)
+            if !site.roster().await.is_ok_and(|roster| roster.public_keys().contains(&key))
+                && found.as_ref().is_ok_and(|it| it.ok) =>
+        {
+            Err(Kind::Damaged.because("the store is not that of the installation that has this key"))
+        }
+        _ => found,
+    }
+}
+
+fn in_words(found: &Verification) -> Vec<Line> {
+    let time = |at: crate::domain::time::Time| at.written(&TimeZone::system(), "%F %T %Z");
+    let rows = found.chains.iter().map(|chain| {
+        let anchored =
+            chain.anchored_at.map_or("none".into(), |at| format!("{}, at {}", grouped(chain.anchored), time(at)));
+        [chain.chain.clone(), grouped(chain.events), anchored, chain.head.to_string()]
+    });
+    let mut lines = table(["CHAIN", "SOUND EVENTS", "ANCHORED", "LAST HASH"], rows, "No chain could be followed.");
+    lines.extend(found.releases.iter().map(|it| {
+        let lost = list(it.release.lost.iter().map(Loss::in_words));
+        let lost = if lost.is_empty() { "no anchor showed a loss".into() } else { lost };
+        line(format!(
+            "The store went back before {} ({lost}). {} released it: “{}”",
+            time(it.release.until),
+            it.operator,
+            it.release.reason
+        ))
+    }));
+    lines.extend(found.notes.iter().map(line));
+    lines.extend(found.breaks.iter().map(|found| line(format!("Broken ({}): {}.", found.kind, found.message))));
+    lines.extend(found.ok.then(|| verdict(found)).into_iter().flatten().map(line));
+    lines
+}
+
+fn verdict(found: &Verification) -> Vec<String> {
+    let (events, decisions) = (count(found.events as usize, "event"), count(found.decisions, "signed decision"));
+    let payloads = count(found.payloads, "payload");
+    if let Some(run) = found.run {
+        return vec![format!("Verified run {run}: {events}, {decisions} and {payloads}, sealed and anchored.")];
+    }
+    let reach = match found.chains.iter().map(|chain| chain.events - chain.anchored).sum::<i64>() {
+        _ if found.anchors == 0 => {
+            "There is no anchor here, so a cut-off end would not show. Run `indoubt audit anchor`.".into()
+        }
+        0 => "The anchors reach to the last event.".into(),
+        rest => format!("The anchors do not reach the newest {}.", count(rest as usize, "event")),
+    };
+    let limit = if found.hmacs_checked { "" } else { " This home lacks the keys to check their HMACs." };
+    vec![
+        format!(
+            "Verified {events}, {decisions}, {}, {payloads} and {}.{limit}",
+            count(found.runs, "run"),
+            count(found.anchors, "anchor")
+        ),
+        reach,
+    ]
+}

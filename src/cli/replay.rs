@@ -1,0 +1,95 @@
+//! `indoubt replay`
+
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::audit::{Given, open_bundle};
+use super::{Context, output, signals};
+use crate::audit::{self, Frame, Line, Section, Stretch};
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::RunId;
+use crate::domain::tone::Tone;
+use crate::tui::{self, Options};
+
+#[derive(clap::Args)]
+pub struct Replay {
+    /// A run's id, or an evidence bundle
+    #[arg(value_name = "RUN|FILE")]
+    run: String,
+    #[command(flatten)]
+    given: Given,
+    /// Print it, even on a terminal
+    #[arg(long)]
+    text: bool,
+}
+
+#[derive(Serialize)]
+struct Whole<'a> {
+    run: RunId,
+    summary: &'a [Section],
+    timeline: &'a [Stretch],
+    events: Vec<Told<'a>>,
+}
+
+#[derive(Serialize)]
+struct Told<'a> {
+    #[serde(flatten)]
+    line: &'a Line,
+    #[serde(flatten)]
+    frame: Frame,
+}
+
+pub async fn run(context: &Context, args: Replay) -> Result<()> {
+    let interactive = !args.text && !context.globals.json && tui::require_terminal().is_ok();
+    let is_file = Path::new(&args.run).exists() || args.run.contains(['/', '.']) || args.run == "-";
+    let (replay, desks) = match is_file {
+        true => (of_file(context, &args).await?, Vec::new()),
+        false => {
+            let desk = Arc::new(context.desk().await?);
+            let operator = desk.operator().await?;
+            (
+                audit::Replay::of_store(desk.site.clone(), &operator, args.run.parse()?, desk.zone.clone()).await?,
+                vec![desk],
+            )
+        }
+    };
+    if !interactive {
+        return print(context, &replay).await;
+    }
+    for desk in &desks {
+        desk.site.unlock(&desk.name).await?;
+    }
+    let options = Options { desks, themes: context.themes()?, replay: Some(replay.into()), ..Options::default() };
+    tui::run(options, signals::stop()?).await
+}
+
+async fn of_file(context: &Context, args: &Replay) -> Result<audit::Replay> {
+    let (bundle, found, keyed) = open_bundle(context, args.run.as_ref(), &args.given).await?;
+    if let Some(first) = found.breaks.first() {
+        return Err(Kind::Damaged.because(&first.message).hint("A bundle that does not verify is not replayed."));
+    }
+    let mut replay = audit::Replay::of_bundle(bundle, TimeZone::system())?;
+    replay.caveat =
+        (!keyed).then(|| Tone::Warning.note("Anyone could have made this file. Pass --key to know who did."));
+    Ok(replay)
+}
+
+async fn print(context: &Context, replay: &audit::Replay) -> Result<()> {
+    let summary = replay.summary().await?;
+    if context.globals.json {
+        let mut events = Vec::new();
+        for (place, line) in replay.lines.iter().enumerate() {
+            events.push(Told { line, frame: replay.frame(place).await? });
+        }
+        return output::json(&Whole { run: replay.run, summary: &summary, timeline: &replay.stretches, events });
+    }
+    output::lines(tui::replay_opening(replay, &summary))?;
+    for (place, line) in replay.lines.iter().enumerate() {
+        let frame = if line.has_detail { Some(replay.frame(place).await?) } else { None };
+        output::lines(tui::replay_event(replay, line, frame.as_ref()))?;
+    }
+    output::lines(tui::replay_closing(replay))
+}

@@ -1,0 +1,68 @@
+//! Which of an action's fields are masked, whose they are, and who may see them.
+
+use super::expr::Names;
+use super::source::{Node, Table};
+use super::template::Template;
+use super::{Contract, Params, System, Vars};
+use crate::domain::error::Result;
+use crate::domain::mask::Fields;
+
+pub struct Sensitive {
+    pub fields: Fields,
+    /// Those that whoever decides the step's case may see without a second person.
+    pub approver_sees: Vec<String>,
+    subject: Option<Template>,
+}
+
+pub(super) fn names(node: &Node) -> Result<Vec<String>> {
+    let name = |item: &Node| match item.str()? {
+        name if Fields::is_name(name) => Ok(name.to_owned()),
+        _ => Err(item.error("a field is named as `phone` or `customer.name`, in at most 64 characters")),
+    };
+    node.items()?.iter().map(name).collect()
+}
+
+impl Sensitive {
+    pub(super) fn read(action: &Table, system: &System, params: &Params, scope: &Names) -> Result<Sensitive> {
+        let mut found =
+            Sensitive { fields: Fields(system.sensitive.clone()), approver_sees: Vec::new(), subject: None };
+        match action.get("sensitive") {
+            Some(list) if list.value().is_array() => found.fields.0.extend(names(list)?),
+            Some(node) => {
+                let table = node.table(&["fields", "subject", "approver_sees"])?;
+                found.fields.0.extend(table.map("fields", names)?.unwrap_or_default());
+                found.subject = table.map("subject", |node| Template::read(node, scope))?;
+                found.approver_sees = table.map("approver_sees", names)?.unwrap_or_default();
+                if let Some(stray) = found.approver_sees.iter().find(|field| !found.fields.0.contains(field)) {
+                    return Err(table
+                        .need("approver_sees")?
+                        .error(format!("`{stray}` is not among the sensitive fields")));
+                }
+            }
+            None => {}
+        }
+        match params.money().find(|(name, _)| found.fields.holding(&[name]).is_some()) {
+            Some((name, _)) => Err(action
+                .need("params")?
+                .key_error(format!("`{name}` is money, which cannot be masked: totals and caps are counted from it"))),
+            None => Ok(found),
+        }
+    }
+
+    pub fn subject(&self, vars: &Vars) -> Option<String> {
+        self.subject.as_ref()?.text(&vars.without_placeholders().scope()).ok()
+    }
+}
+
+impl Contract {
+    /// An undo reads the same records as its write.
+    pub(super) fn hand_masks_to_undos(&mut self) {
+        let handed = self
+            .actions
+            .values()
+            .filter_map(|it| Some((it.undo.as_ref()?.action.clone(), it.sensitive.fields.clone())));
+        for (undo, fields) in handed.collect::<Vec<_>>() {
+            self.actions[&undo].sensitive.fields.0.extend(fields.0);
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Whether writes can leave, and how the record is doing.
+
+use super::Desk;
+use crate::domain::error::Result;
+use crate::domain::text::count;
+use crate::domain::time::Time;
+use crate::site::Hold;
+
+const NO_WORKER: &str = "No worker is running, so nothing is sent. Start `indoubt serve`.";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Health {
+    /// What an operator must know now.
+    pub warning: Option<String>,
+    /// Whether that is about the record.
+    pub record_in_trouble: bool,
+    pub anchored_at: Option<Time>,
+}
+
+impl Desk {
+    pub async fn health(&self) -> Result<Health> {
+        let (store, roster) = (&self.site.store, self.site.roster().await?);
+        let said = store.workers_say(self.site.now()).await?;
+        let restored = roster.restored.map(|until| Hold { until, lost: Vec::new() }.error().in_full());
+        let trouble = said.clone().filter(|trouble| !trouble.is_empty()).or(restored);
+        let stalled = store.stalled(&self.operator().await?.tenants).await?.map(|(writes, why)| {
+            format!("{} cannot be sent for now, and will be tried again ({why}).", count(writes, "write"))
+        });
+        let anchor = store.noted_anchor().await?;
+        let anchor =
+            anchor.filter(|it| it.heads.first().is_some_and(|head| it.vouches_for(head, &roster.public_keys())));
+        Ok(Health {
+            record_in_trouble: trouble.is_some(),
+            warning: trouble.or(said.is_none().then(|| NO_WORKER.into())).or(stalled),
+            anchored_at: anchor.map(|anchor| anchor.anchored_at),
+        })
+    }
+}

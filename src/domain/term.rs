@@ -1,0 +1,43 @@
+//! The words by which a run is found. They follow from its events, and so outlast its payloads.
+
+use super::event::{Actor, Entry, What};
+use super::text::{clip, visible};
+
+/// Keeps an index entry under PostgreSQL's limit.
+const LONGEST: usize = 400;
+
+super::words! {
+    /// The most telling comes first, since a search starts from it.
+    pub enum Facet { Id, Subject, Target, For, Actor, Action }
+}
+
+impl Facet {
+    pub fn term(self, value: &str) -> String {
+        format!("{self}:{}", clip(&visible(value), LONGEST))
+    }
+}
+
+pub fn terms(entry: &Entry) -> Vec<String> {
+    let mut terms = Vec::new();
+    let mut add = |facet: Facet, value: Option<&str>| terms.extend(value.map(|value| facet.term(value)));
+    if let Actor::Agent(name) | Actor::Operator(name) = &entry.actor {
+        add(Facet::Actor, Some(name.as_str()));
+    }
+    match &entry.what {
+        What::RunProposed { .. } => add(Facet::For, entry.on_behalf_of.as_deref()),
+        What::StepAdded { spec, plan, .. } => {
+            add(Facet::Action, Some(&spec.action));
+            add(Facet::Target, plan.target.as_deref());
+            add(Facet::Subject, spec.subject.map(|subject| subject.to_string()).as_deref());
+        }
+        What::StepPlanned { plan, .. } => add(Facet::Target, plan.target.as_deref()),
+        What::StepAnswered { answer, .. } => add(Facet::Id, answer.external_id.as_deref()),
+        What::StepProbed { look, .. } => add(Facet::Id, look.external_id.as_deref()),
+        What::CaseDecided { external_id, .. } => add(Facet::Id, external_id.as_deref()),
+        What::StepApproved { confirmation } => {
+            confirmation.approvals.iter().for_each(|approval| add(Facet::Actor, Some(approval.operator.as_str())));
+        }
+        _ => {}
+    }
+    terms
+}

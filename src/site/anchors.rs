@@ -1,0 +1,160 @@
+//! Writes anchors, and holds every send while the store is behind them.
+
+use std::time::{Duration, Instant};
+
+use super::{Place, Site};
+use crate::domain::anchor::{Anchor, FORMAT, Head, Loss, Release};
+use crate::domain::chain::{Chain, Purpose, Sealer};
+use crate::domain::digest::{Digest, Payloads};
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::event::What;
+use crate::domain::ids::Name;
+use crate::domain::limits;
+use crate::domain::roster::Roster;
+use crate::domain::text::list;
+use crate::domain::time::{Span, Time};
+
+const EVERY: Span = Span::minutes(5);
+/// How long a look at a folder, and at an endpoint, is trusted.
+const FRESH: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(60)];
+
+/// The newest anchor that this process has seen, and when it last looked for one.
+#[derive(Default)]
+pub(super) struct Sighting {
+    newest: Option<Anchor>,
+    looked: [Option<Instant>; 2],
+}
+
+/// Why nothing may be sent.
+pub struct Hold {
+    pub until: Time,
+    pub lost: Vec<Loss>,
+}
+
+impl Hold {
+    pub fn error(&self) -> Error {
+        let cause = match self.lost.as_slice() {
+            [] => "the store has been restored from a backup".into(),
+            lost => format!("the store is behind its anchors: {}", list(lost.iter().take(3).map(Loss::in_words))),
+        };
+        Kind::Held.because(cause).hint("Nothing is sent until an admin runs `indoubt audit release`.")
+    }
+}
+
+pub struct Anchored {
+    pub anchor: Anchor,
+    /// What kept a chain from being anchored further, or the anchor from a place.
+    pub trouble: Option<Error>,
+}
+
+impl Site {
+    /// The home's own folder comes first. It also serves while a better place cannot be reached.
+    pub fn places(&self) -> Result<Vec<Place>> {
+        let home = &self.setup.home;
+        let named = ["anchors".to_owned()].into_iter().chain(home.settings()?.anchor_to);
+        let mut places: Vec<Place> = named.map(|place| Place::parse(&place, home.path())).collect();
+        places.dedup();
+        Ok(places)
+    }
+
+    pub fn anchor_every(&self) -> Result<Span> {
+        let every = self.setup.home.settings()?.anchor_every.map_or(Ok(EVERY), |every| every.parse::<Span>());
+        every
+            .map(|every| every.max(Span::seconds(1)))
+            .map_err(|why| Kind::Invalid.because(format!("`anchor_every` in settings.toml: {why}")))
+    }
+
+    /// Its signatures are not asked for: a store that went back may have lost the key that made them.
+    pub async fn newest_anchor(&self, afresh: bool) -> Result<Option<Anchor>> {
+        let mut seen = self.sighting.lock().await;
+        let due = [0, 1].map(|kind| afresh || seen.looked[kind].is_none_or(|at| at.elapsed() > FRESH[kind]));
+        let (ours, places) = (self.pinned, if due == [false; 2] { Vec::new() } else { self.places()? });
+        for place in places.iter().filter(|place| due[usize::from(matches!(place, Place::Url(_)))]) {
+            // Writing there fails too, which is how an outage gets told.
+            let all = place.anchors(&self.setup).await.into_iter().flatten().flatten();
+            let found = { all }.find(|anchor| Some(anchor.installation) == ours);
+            seen.newest = seen.newest.take().into_iter().chain(found).max_by_key(|anchor| anchor.anchored_at);
+        }
+        seen.looked = [0, 1].map(|kind| if due[kind] { Some(Instant::now()) } else { seen.looked[kind] });
+        Ok(seen.newest.clone())
+    }
+
+    pub async fn has_head(&self, head: &Head) -> Result<bool> {
+        Ok(self.store.event_at(&head.chain, head.seq).await?.is_some_and(|event| event.hash == Some(head.hash)))
+    }
+
+    /// With `only`, no other tenant's chain is looked at.
+    pub async fn hold(&self, roster: &Roster, only: Option<&Chain>) -> Result<Option<Hold>> {
+        let (anchor, mut lost) = (self.newest_anchor(false).await?, Vec::new());
+        let until = anchor.as_ref().map(|anchor| anchor.anchored_at).max(roster.restored).unwrap_or_default();
+        let heads =
+            anchor.iter().filter(|anchor| !roster.is_before_loss(anchor.anchored_at)).flat_map(|anchor| &anchor.heads);
+        for head in
+            heads.filter(|head| head.chain == Chain::Installation || only.is_none_or(|only| head.chain == *only))
+        {
+            if (head.chain != Chain::Installation || head.hash != roster.head) && !self.has_head(head).await? {
+                let found = self.store.length_of(&head.chain).await?;
+                lost.push(Loss { chain: head.chain.clone(), anchored: head.seq, found });
+            }
+        }
+        Ok((roster.restored.is_some() || !lost.is_empty()).then_some(Hold { until, lost }))
+    }
+
+    /// Checks each chain from the last anchor on, and signs it as far as it is sound.
+    pub async fn anchor(&self) -> Result<Anchored> {
+        let (keys, roster, last) = (self.keys()?, self.roster().await?, self.newest_anchor(true).await?);
+        // An anchor of a store that went back would hide that it did.
+        if let Some(hold) = self.hold(&roster, None).await? {
+            return Err(hold.error());
+        }
+        let floor = last.iter().map(|last| last.anchored_at).chain(roster.releases.iter().map(|it| it.1.until)).max();
+        let anchored_at = self.now().max(floor.unwrap_or_default() + Span::from_millis(1));
+        let last = last.filter(|last| !roster.is_before_loss(last.anchored_at));
+        let (mut heads, mut trouble) = (Vec::new(), None);
+        for chain in self.store.heads().await?.into_iter().filter_map(|(chain, _)| chain.parse::<Chain>().ok()) {
+            let known = last.as_ref().and_then(|last| last.head(&chain));
+            let mut head = known.map_or((0, Digest::default()), |head| (head.seq, head.hash));
+            trouble = trouble.or(self.follow_chain(&chain, &mut head).await?);
+            let signature = keys.sign(Purpose::Anchor, &Head::message(&chain, head.0, head.1, anchored_at))?;
+            heads.extend((head.0 > 0).then_some(Head { chain, seq: head.0, hash: head.1, signature }));
+        }
+        let anchor = Anchor { format: FORMAT, installation: keys.public()?, anchored_at, heads };
+        for place in self.places()? {
+            trouble = trouble.or(place.put(&self.setup, &anchor).await.err());
+        }
+        self.sighting.lock().await.newest = Some(anchor.clone());
+        self.store.note_anchor(&anchor).await?;
+        Ok(Anchored { anchor, trouble })
+    }
+
+    /// Moves `head` on, up to the chain's end or its first break.
+    async fn follow_chain(&self, chain: &Chain, head: &mut (i64, Digest)) -> Result<Option<Error>> {
+        let end = self.store.length_of(chain).await?;
+        while head.0 < end {
+            let page = self.store.chain_page(&chain.to_string(), head.0).await?;
+            for event in &page {
+                let follows = (event.seq, event.previous) == (head.0 + 1, Some(head.1)) && self.store.is_sound(event);
+                let Some(hash) = event.hash.filter(|_| follows) else { return Ok(Some(event.broken())) };
+                *head = (event.seq, hash);
+            }
+            if page.is_empty() {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Puts it on record that the store went back, and lets it send again.
+    pub async fn release(&self, admin: &Name, reason: &str) -> Result<Release> {
+        if !(1..=limits::LABEL_CHARS).contains(&reason.trim().chars().count()) {
+            return Err(Kind::Invalid.because("a release needs a reason"));
+        }
+        self.newest_anchor(true).await?;
+        let Hold { until, lost } = self.hold(&*self.roster().await?, None).await?.ok_or_else(|| {
+            Kind::Conflict.because("the store is not behind its anchors, so there is nothing to release")
+        })?;
+        let release = Release { until, lost, reason: reason.trim().into() };
+        self.amend(admin, Payloads::default(), |_| Ok(What::StoreReleased { release: release.clone() })).await?;
+        Ok(release)
+    }
+}

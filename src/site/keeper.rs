@@ -1,0 +1,142 @@
+//! The border between a run's real values and its record: what is kept is masked, and what is loaded is unmasked.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+
+use super::Site;
+use crate::contract::Action;
+use crate::domain::digest::{Commitment, Digest, Payload, Payloads, to_json};
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::{RunId, StepId};
+use crate::domain::json::Json;
+use crate::domain::mask::{Maskable, Masker, field_of, masks_in, unmasked};
+use crate::domain::run::Origin;
+use crate::keys::InstallationKeys;
+
+pub struct Keeper<'a> {
+    site: &'a Site,
+    keys: &'a InstallationKeys,
+    run: RunId,
+    /// `None` if the run's contract names nothing sensitive.
+    masker: Option<Mutex<Masker<'a>>>,
+    /// By its salt, which is a keyed hash of its unmasked form, each payload that has been loaded. More may be known
+    /// now than when that was masked, and an approval is bound to its commitment.
+    earlier: HashMap<Digest, Commitment>,
+    /// What has been made, and has to be stored.
+    pub new: Payloads,
+    /// All that has been made or loaded, unmasked.
+    pub plain: Payloads,
+}
+
+impl<'a> Keeper<'a> {
+    pub async fn new(site: &'a Site, origin: &Origin) -> Result<Keeper<'a>> {
+        let (keys, tenant) = (site.keys()?, origin.proposal.tenant.clone());
+        let masks = site.contract(origin.proposal.contract_version).await?.masks_anything();
+        let masker = masks.then(|| Masker::new(move |value| keys.keyed("mask", &(&tenant, value))).into());
+        let (earlier, new, plain) = Default::default();
+        Ok(Keeper { site, keys, run: origin.id, masker, earlier, new, plain })
+    }
+
+    pub fn masks(&self) -> bool {
+        self.masker.is_some()
+    }
+
+    fn masker(&self) -> Option<MutexGuard<'_, Masker<'a>>> {
+        self.masker.as_ref().map(|masker| masker.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// From now on, what `value` holds in the sensitive fields of `action` is masked wherever it turns up.
+    pub fn learn(&self, action: &Action, value: &impl Maskable) {
+        self.masker().into_iter().for_each(|mut masker| value.teach(&mut masker, &action.sensitive.fields));
+    }
+
+    /// Keeps `value` masked, and what was cut out of it in the vault.
+    pub fn keep(&mut self, step: Option<StepId>, value: &impl Maskable) -> Commitment {
+        let plain = self.keys.payload(&self.run.to_string(), value);
+        if let Some(earlier) = self.earlier.get(&plain.salt) {
+            return *earlier;
+        }
+        let json = self.masked(step, |masker| to_json(&value.masked(masker)));
+        let commitment =
+            self.new.insert(Payload { salt: plain.salt, json: json.unwrap_or_else(|| plain.json.clone()) });
+        self.plain.stand_in(commitment, plain);
+        commitment
+    }
+
+    /// For a list that may hold other people's records, whose values are none of this run's business.
+    pub fn keep_without_values(&mut self, value: &impl Maskable) -> Commitment {
+        let known = self.new.secrets.len();
+        let commitment = self.keep(None, value);
+        self.new.secrets.truncate(known);
+        commitment
+    }
+
+    /// For what was made of masked values, or of none.
+    pub fn keep_as_it_is(&mut self, value: &impl Serialize) -> Commitment {
+        self.new.insert(self.keys.payload(&self.run.to_string(), value))
+    }
+
+    /// Masks words that go into an event or a log.
+    pub fn mask<'w>(&mut self, step: Option<StepId>, words: impl IntoIterator<Item = &'w mut String>) {
+        self.masked(step, |masker| words.into_iter().for_each(|words| *words = masker.words(words)));
+    }
+
+    /// `origin` as it is recorded.
+    pub fn mask_origin(&mut self, mut origin: Origin) -> Origin {
+        self.masked(None, |masker| labels(&mut origin).for_each(|label| *label = masker.text(label)));
+        origin
+    }
+
+    pub async fn unmask_origin(&self, mut origin: Origin) -> Result<Origin> {
+        for label in labels(&mut origin).filter(|_| self.masks()).collect::<Vec<_>>() {
+            *label = unmasked(&label.as_str().into(), &self.values_in(label).await?).plain();
+        }
+        Ok(origin)
+    }
+
+    fn masked<T>(&mut self, step: Option<StepId>, mask: impl FnOnce(&mut Masker) -> T) -> Option<T> {
+        let mut masker = self.masker()?;
+        let (done, made) = (mask(&mut masker), std::mem::take(&mut masker.made));
+        drop(masker);
+        let lock = |(mask, value)| self.keys.lock(self.run, step, mask, &value).expect("the roster's keys are at hand");
+        self.new.secrets.extend(made.into_iter().map(lock));
+        Some(done)
+    }
+
+    pub async fn load(&mut self, wanted: impl IntoIterator<Item = Option<Commitment>>) -> Result<()> {
+        let wanted = wanted.into_iter().flatten().filter(|name| !self.plain.contains(*name)).collect();
+        let mut stored = Payloads::default();
+        self.site.store.load(self.run, wanted, &mut stored).await?;
+        for (commitment, payload) in stored.iter().map(|(name, payload)| (name, payload.clone())).collect::<Vec<_>>() {
+            let values = if self.masks() { self.values_in(&payload.json).await? } else { HashMap::new() };
+            let json = if values.is_empty() { payload.json } else { unmasked(&payload.read()?, &values).to_string() };
+            self.earlier.insert(payload.salt, commitment);
+            self.plain.stand_in(commitment, Payload { salt: payload.salt, json });
+        }
+        Ok(())
+    }
+
+    /// Fails if the vault lacks one, since a mask must never be sent in a value's place.
+    async fn values_in(&self, text: &str) -> Result<HashMap<String, Json>> {
+        let masks = Vec::from_iter(masks_in(text).collect::<std::collections::HashSet<_>>());
+        let mut values = HashMap::new();
+        for secret in self.site.store.secrets(self.run, &masks).await? {
+            values.insert(secret.mask.clone(), self.keys.unlock(self.run, &secret)?);
+        }
+        if let Some(lost) = masks.iter().find(|mask| !values.contains_key(**mask)) {
+            return Err(Kind::Damaged.because(format!("the vault no longer holds the value of {lost}")));
+        }
+        for (mask, value) in &values {
+            self.masker().into_iter().for_each(|mut masker| masker.learn(field_of(mask), &value.plain()));
+        }
+        Ok(values)
+    }
+}
+
+/// The agent's own words among a run's facts.
+fn labels(origin: &mut Origin) -> impl Iterator<Item = &mut String> {
+    let reason = origin.proposal.elevation.iter_mut().map(|asked| &mut asked.reason);
+    origin.on_behalf_of.iter_mut().chain(&mut origin.proposal.goal).chain(reason)
+}

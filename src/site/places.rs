@@ -1,0 +1,125 @@
+//! Where anchors are kept: a folder with a file for each, or an HTTP endpoint.
+
+use std::fmt;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use jiff::tz::TimeZone;
+
+use super::Setup;
+use crate::domain::anchor::Anchor;
+use crate::domain::digest::{Digest, to_json};
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::time::Span;
+use crate::domain::wire::{Endpoint, Reply, Request};
+use crate::keys::{read_text, write_whole};
+
+const LARGEST_ANCHOR: usize = 16 << 20;
+const TOKEN: &str = "INDOUBT_ANCHOR_TOKEN";
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Place {
+    Folder(PathBuf),
+    Url(String),
+}
+
+/// Anchors from the newest to the oldest. A folder's are read one at a time.
+pub type Anchors = Box<dyn Iterator<Item = Result<Anchor>> + Send>;
+
+impl Place {
+    /// A folder is relative to `base`.
+    pub fn parse(text: &str, base: &Path) -> Place {
+        let is_url = text.starts_with("http://") || text.starts_with("https://");
+        if is_url { Place::Url(text.into()) } else { Place::Folder(base.join(text)) }
+    }
+
+    pub async fn put(&self, setup: &Setup, anchor: &Anchor) -> Result<()> {
+        let line = to_json(anchor) + "\n";
+        match self {
+            Place::Folder(folder) => {
+                let (time, tag) =
+                    (anchor.anchored_at.written(&TimeZone::UTC, "%F/%H%M%S%.3f"), Digest::of(&[line.as_bytes()]));
+                write_whole(&folder.join(format!("{time}-{}.json", &tag.to_string()[..8])), line.as_bytes())
+            }
+            Place::Url(url) => match self.call(setup, url, Some(line)).await? {
+                reply if (200..300).contains(&reply.status) => Ok(()),
+                reply => Err(self.failed(format!("it answered {}", reply.status))),
+            },
+        }
+    }
+
+    pub async fn anchors(&self, setup: &Setup) -> Result<Anchors> {
+        match self {
+            Place::Folder(folder) => {
+                let read = |file: PathBuf| {
+                    Anchor::read(&read_text(&file, LARGEST_ANCHOR)?).map_err(|error| error.within(file.display()))
+                };
+                Ok(Box::new(files_in(folder)?.map(move |file| read(file?))))
+            }
+            Place::Url(url) => {
+                let text = match self.call(setup, url, None).await? {
+                    reply if reply.status == 200 => reply.body.lossy(),
+                    // It takes anchors, and does not hand them out.
+                    reply if [204, 404, 405, 501].contains(&reply.status) => String::new(),
+                    reply => return Err(self.failed(format!("it answered {}", reply.status))),
+                };
+                let read = |line| Anchor::read(line).map_err(|error| error.within(self));
+                let mut all: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).map(read).collect();
+                all.sort_by_key(|anchor| std::cmp::Reverse(anchor.as_ref().ok().map(|anchor| anchor.anchored_at)));
+                Ok(Box::new(all.into_iter()))
+            }
+        }
+    }
+
+    async fn call(&self, setup: &Setup, url: &str, body: Option<String>) -> Result<Reply> {
+        let token = setup.env.get(TOKEN).map(|token| token.plain());
+        let (url, path) = url.split_at(url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at));
+        let endpoint = Endpoint {
+            url: url.into(),
+            timeout: Span::seconds(10),
+            credentials: Vec::from_iter(token.iter().map(|token| ("authorization".into(), format!("Bearer {token}")))),
+            secrets: Vec::from_iter(token),
+            ca_file: None,
+            proxy: None,
+        };
+        let headers = body.iter().map(|_| ("content-type".into(), "application/json".into())).collect();
+        let request =
+            Request { method: if body.is_some() { "POST" } else { "GET" }.into(), path: path.into(), headers, body };
+        setup.transport.send(&endpoint, &request).await.reply().cloned().map_err(|why| self.failed(why))
+    }
+
+    fn failed(&self, why: String) -> Error {
+        Kind::Unavailable.because(format!("the anchors at {self} cannot be reached: {why}"))
+    }
+}
+
+/// Names begin with the day and the time, so the last comes first.
+fn files_in(path: &Path) -> Result<Box<dyn Iterator<Item = Result<PathBuf>> + Send>> {
+    let listed =
+        std::fs::read_dir(path).and_then(|all| all.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+    let mut paths = match listed {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        Err(error) if error.kind() == ErrorKind::NotADirectory => vec![path.into()],
+        other => {
+            other.map_err(|error| Kind::Unavailable.because(format!("cannot read {}: {error}", path.display())))?
+        }
+    };
+    paths.sort();
+    Ok(Box::new(paths.into_iter().rev().flat_map(|path| match path.extension().is_some_and(|kind| kind == "json") {
+        true => Box::new([Ok(path)].into_iter()),
+        false if path.is_dir() => files_in(&path).unwrap_or_else(|error| Box::new([Err(error)].into_iter())),
+        false => Box::new([].into_iter()),
+    })))
+}
+
+/// Without any part of a URL that may be secret.
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Place::Folder(folder) => folder.display().fmt(f),
+            Place::Url(url) => {
+                f.write_str(&url::Url::parse(url).map_or("a bad URL".into(), |url| url.origin().ascii_serialization()))
+            }
+        }
+    }
+}

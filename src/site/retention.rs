@@ -1,0 +1,135 @@
+//! Takes out of the store what it may no longer hold: old payloads, and a person's sensitive values. Events stay.
+
+use serde::Serialize;
+
+use super::Site;
+use crate::contract::Retention;
+use crate::domain::digest::Payloads;
+use crate::domain::error::{Kind, Result};
+use crate::domain::event::{Actor, Archive, What};
+use crate::domain::ids::{Name, RunId, Tenant};
+use crate::domain::limits;
+use crate::domain::run::{Fact, Run};
+use crate::domain::step::Step;
+use crate::domain::term::Facet;
+use crate::domain::time::Time;
+use crate::store::{Removal, Search};
+
+#[derive(Default, Serialize)]
+pub struct Retained {
+    pub archived: usize,
+    pub erased: usize,
+    pub files: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Erased {
+    pub values: usize,
+    pub runs: Vec<RunId>,
+    /// Runs whose values are still needed, since they may yet send or be looked for.
+    pub unfinished: Vec<RunId>,
+}
+
+pub enum Whose<'a> {
+    Subject(&'a Tenant, &'a str),
+    Run(RunId),
+}
+
+impl Site {
+    /// Applies the contract's `[retention]`.
+    pub async fn retain(&self, actor: &Actor, dry_run: bool) -> Result<Retained> {
+        let (contract, mut done) = (self.contract(self.roster().await?.contract_version()).await?, Retained::default());
+        for (tier, Retention { after, archives }) in &contract.retention {
+            let (ended_by, mut from) = (Time::from_millis(self.now().millis() - after.millis()), None);
+            while let page @ [.., last] = self.store.kept_runs(*tier, ended_by, from).await?.as_slice() {
+                from = Some(*last);
+                let mut runs = Vec::new();
+                for (_, id) in page {
+                    // The rows only propose. A repeat is answered from its first run's payloads, so those stay too.
+                    let is_spent = |step: &Step| step.counts_until().is_none_or(|until| until <= self.now());
+                    let is_due = |run: &Run| run.tier() == *tier && run.updated_at <= ended_by && run.removed.is_none();
+                    runs.extend(
+                        Some(self.store.run(*id).await?)
+                            .filter(|run| is_due(run) && run.is_finished() && run.steps().all(is_spent)),
+                    );
+                }
+                *(if *archives { &mut done.archived } else { &mut done.erased }) += runs.len();
+                if !dry_run && !runs.is_empty() {
+                    let archive = if *archives { Some(self.archive_runs(&runs).await?) } else { None };
+                    done.files.extend(archive.iter().map(|archive| archive.file.clone()));
+                    for run in runs {
+                        self.remove_payloads(run, archive.clone(), actor).await?;
+                    }
+                }
+            }
+        }
+        if done.archived + done.erased > 0 {
+            self.store.forget_deleted().await?;
+        }
+        Ok(done)
+    }
+
+    async fn archive_runs(&self, runs: &[Run]) -> Result<Archive> {
+        let mut all = Vec::new();
+        for run in runs {
+            let wanted =
+                self.store.run_events(run.id, 0).await?.iter().flat_map(|event| event.entry.what.payloads()).collect();
+            let mut payloads = Payloads::default();
+            self.store.load(run.id, wanted, &mut payloads).await?;
+            all.push((run.id, payloads));
+        }
+        self.archive(&all)
+    }
+
+    /// A run that has moved on since it was read keeps its payloads, as the archive may lack the newest.
+    async fn remove_payloads(&self, mut run: Run, archive: Option<Archive>, actor: &Actor) -> Result<()> {
+        let secrets = if archive.is_some() { Vec::new() } else { self.store.all_secrets(run.id).await? };
+        let entries = run.handle(&Fact::Noted(What::PayloadsRemoved { archive }.into()), actor.clone(), self.now())?;
+        let mut change = crate::store::Change::of_run(&run, entries);
+        change.removal = Removal { payloads: true, values: secrets.into_iter().map(|secret| secret.mask).collect() };
+        self.store.commit(change).await.map(drop)
+    }
+
+    /// Deletes the values behind masks. The masks stay, and so every payload still matches its commitment.
+    pub async fn erase(&self, admin: &Name, whose: Whose<'_>, reason: &str) -> Result<Erased> {
+        let operator = self.require_admin(admin).await?;
+        if !(1..=limits::LABEL_CHARS).contains(&reason.trim().chars().count()) {
+            return Err(Kind::Invalid.because("an erasure needs a reason"));
+        }
+        let (subject, runs) = match whose {
+            Whose::Run(run) => (None, vec![run]),
+            Whose::Subject(tenant, name) => {
+                let subject = self.subject(tenant, name)?;
+                let search = Search { facets: vec![(Facet::Subject, subject.to_string())], ..Search::default() };
+                (Some(subject), self.store.search(&search, usize::MAX).await?.into_iter().map(|hit| hit.run).collect())
+            }
+        };
+        let mut done = Erased::default();
+        for id in runs {
+            let mut run = self.store.run(id).await?;
+            operator.may_decide(crate::domain::roster::Role::Admin, &run.proposal.tenant)?;
+            // A saga's steps hand values on to each other, so they go together.
+            let theirs = |step: &Step| run.is_saga() || subject.is_none() || step.spec.subject == subject;
+            let secrets = self.store.all_secrets(id).await?.into_iter();
+            let secrets = secrets.filter(|secret| secret.step.and_then(|step| run.find_step(step)).is_none_or(theirs));
+            let mut values: Vec<String> = secrets.map(|secret| secret.mask).collect();
+            values.dedup();
+            if !values.is_empty() && !run.is_finished() {
+                done.unfinished.push(id);
+            } else if !values.is_empty() {
+                let fact =
+                    Fact::Noted(What::ValuesErased { values: values.len(), reason: reason.trim().into() }.into());
+                let removal = Removal { payloads: false, values };
+                self.apply(&mut run, &fact, &Actor::Operator(admin.clone()), |change| change.removal = removal.clone())
+                    .await?;
+                done.values += removal.values.len();
+                done.runs.push(id);
+            }
+        }
+        self.store.forget_deleted().await.map(|()| done)
+    }
+
+    pub fn subject(&self, tenant: &Tenant, name: &str) -> Result<crate::domain::digest::Digest> {
+        Ok(self.keys()?.keyed("subject", &(tenant, name.trim())))
+    }
+}

@@ -1,0 +1,52 @@
+//! Copies a SQLite store out and back in, each as of one moment, while other processes use it.
+
+use std::path::Path;
+
+use sqlx::{AssertSqlSafe, Connection};
+
+use super::sql::{sql, text};
+use super::{Location, Store};
+use crate::domain::error::{Kind, Result};
+
+const TRIGGERS: &str = include_str!("migrations/0001.sqlite.sql");
+
+impl Store {
+    pub fn require_sqlite(&self) -> Result<()> {
+        match self.location {
+            Location::Sqlite(_) => Ok(()),
+            Location::Postgres(_) => Err(Kind::Invalid
+                .because("this is for a SQLite store")
+                .hint("Back PostgreSQL up with pg_dump, and the home's `keys` folder beside it.")),
+        }
+    }
+
+    /// `file` must not exist yet.
+    pub async fn copy_to(&self, file: &Path) -> Result<()> {
+        self.require_sqlite()?;
+        let copy = Location::Sqlite(file.into());
+        copy.make_file(file)?;
+        sql("VACUUM INTO ?", [text(file.display())]).run(&self.readers).await?;
+        // A copy starts in another journal mode, in which readers and writers would lock each other out.
+        let (readers, writers) = copy.connect(false).await?;
+        sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&writers).await?;
+        tokio::join!(readers.close(), writers.close());
+        Ok(())
+    }
+
+    /// Replaces every row with those of `file`, a store of the same version, in one transaction.
+    pub async fn replace_with(&self, file: &Path) -> Result<()> {
+        self.require_sqlite()?;
+        let mut connection = self.writers.acquire().await?.detach();
+        sql("ATTACH ? AS backup", [text(file.display())]).run(&mut connection).await?;
+        let mut db = connection.begin_with("BEGIN IMMEDIATE").await?;
+        let tables = sql("SELECT name FROM main.sqlite_master WHERE type = 'table' AND name <> 'workers'", []);
+        let copy =
+            |table: String| format!("DELETE FROM main.{table}; INSERT INTO main.{table} SELECT * FROM backup.{table};");
+        let copies: String = tables.all(&mut *db, |row| row.text("name")).await?.into_iter().map(copy).collect();
+        let unlock = "DROP TRIGGER IF EXISTS main.events_no_update; DROP TRIGGER IF EXISTS main.events_no_delete;";
+        sqlx::raw_sql(AssertSqlSafe(format!("{unlock} {copies} {TRIGGERS}"))).execute(&mut *db).await?;
+        db.commit().await?;
+        self.wake.announce();
+        Ok(connection.close().await?)
+    }
+}

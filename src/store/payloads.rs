@@ -1,0 +1,111 @@
+//! What lies beside the events, and can leave the store: payloads, and the vault.
+
+use sqlx::AnyConnection;
+
+use super::commit::Removal;
+use super::sql::{CHUNK, Row, sql, text};
+use super::{Location, Store};
+use crate::domain::digest::{Commitment, Payload, Payloads, Secret};
+use crate::domain::error::Result;
+use crate::domain::ids::RunId;
+use crate::domain::step::Tier;
+use crate::domain::time::Time;
+
+/// Where payloads lie that belong to no run.
+pub const INSTALLATION_SCOPE: &str = "installation";
+
+pub(super) async fn put(db: &mut AnyConnection, run: Option<RunId>, payloads: &Payloads) -> Result<()> {
+    let scope = run.map_or(INSTALLATION_SCOPE.to_owned(), |run| run.to_string());
+    let payload = |(name, it): (Commitment, &Payload)| vec![text(&scope), text(name.0), text(it.salt), text(&it.json)];
+    let secret = |it: &Secret| {
+        vec![text(&scope), text(&it.mask), it.step.map_or(text(""), text), it.key_id.into(), text(&it.sealed)]
+    };
+    let secrets = Vec::from_iter(payloads.secrets.iter().map(secret));
+    for (table, mut rows) in [("payloads", Vec::from_iter(payloads.iter().map(payload))), ("vault", secrets)] {
+        while !rows.is_empty() {
+            let insert =
+                sql(&format!("INSERT INTO {table} VALUES"), []).rows(rows.drain(rows.len().saturating_sub(CHUNK)..));
+            insert.and("ON CONFLICT DO NOTHING", []).run(&mut *db).await?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) async fn remove(db: &mut AnyConnection, run: RunId, removal: &Removal) -> Result<()> {
+    if removal.payloads {
+        sql("DELETE FROM payloads WHERE scope = ?", [text(run)]).run(&mut *db).await?;
+    }
+    for masks in removal.values.chunks(CHUNK) {
+        sql("DELETE FROM vault WHERE run = ? AND mask IN", [text(run)])
+            .list(masks.iter().map(text))
+            .run(&mut *db)
+            .await?;
+    }
+    Ok(())
+}
+
+fn secret(row: &Row) -> Result<Secret> {
+    let (step, mask) = (row.parsed("step").ok(), row.text("mask")?);
+    Ok(Secret { step, mask, key_id: row.int("key_id")?, sealed: row.text("sealed")? })
+}
+
+impl Store {
+    /// Adds those of `wanted` that the store has to `payloads`. One that was altered counts as missing.
+    pub async fn load(&self, scope: impl ToString, wanted: Vec<Commitment>, payloads: &mut Payloads) -> Result<()> {
+        let scope = scope.to_string();
+        let missing: Vec<Commitment> = wanted.into_iter().filter(|name| !payloads.contains(*name)).collect();
+        for chunk in missing.chunks(CHUNK) {
+            let query = sql("SELECT salt, body FROM payloads WHERE scope = ? AND commitment IN", [text(&scope)])
+                .list(chunk.iter().map(|name| text(name.0)));
+            let read = |row: &Row| Ok(Payload { salt: row.parsed("salt")?, json: row.text("body")? });
+            payloads.extend(query.all(&self.readers, read).await?);
+        }
+        Ok(())
+    }
+
+    /// The next page of payloads after the one named `after`, by scope and commitment as stored.
+    pub async fn payload_page(&self, after: &(String, String)) -> Result<Vec<((String, String), Option<Commitment>)>> {
+        let query = sql("SELECT * FROM payloads WHERE (scope, commitment) > (?, ?)", [text(&after.0), text(&after.1)])
+            .and("ORDER BY scope, commitment LIMIT 100", []);
+        let read = |row: &Row| {
+            let json = row.text("body")?;
+            let actual = row.parsed("salt").ok().map(|salt| Payload { salt, json }.commitment());
+            Ok(((row.text("scope")?, row.text("commitment")?), actual))
+        };
+        query.all(&self.readers, read).await
+    }
+
+    pub async fn secrets(&self, run: RunId, masks: &[&str]) -> Result<Vec<Secret>> {
+        let mut found = Vec::new();
+        for masks in masks.chunks(CHUNK) {
+            let query = sql("SELECT * FROM vault WHERE run = ? AND mask IN", [text(run)]).list(masks.iter().map(text));
+            found.extend(query.all(&self.readers, secret).await?);
+        }
+        Ok(found)
+    }
+
+    pub async fn all_secrets(&self, run: RunId) -> Result<Vec<Secret>> {
+        sql("SELECT * FROM vault WHERE run = ? ORDER BY mask", [text(run)]).all(&self.readers, secret).await
+    }
+
+    /// The runs of `tier` that ended by `time` and still have their payloads, from `after` on, the oldest first.
+    pub async fn kept_runs(&self, tier: Tier, time: Time, after: Option<(Time, RunId)>) -> Result<Vec<(Time, RunId)>> {
+        let query = sql(
+            "SELECT id, updated_at FROM runs WHERE kept <> '' AND kept = ? AND updated_at <= ?",
+            [text(tier), time.into()],
+        );
+        let query = after
+            .into_iter()
+            .fold(query, |query, (at, id)| query.and("AND (updated_at, id) > (?, ?)", [at.into(), text(id)]));
+        let read = |row: &Row| Ok((row.time("updated_at")?, row.parsed("id")?));
+        query.and("ORDER BY updated_at, id LIMIT 200", []).all(&self.readers, read).await
+    }
+
+    /// Empties SQLite's log, which still holds what has just been deleted.
+    pub async fn forget_deleted(&self) -> Result<()> {
+        if let Location::Sqlite(_) = self.location {
+            sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writers).await?;
+        }
+        Ok(())
+    }
+}

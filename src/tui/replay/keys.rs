@@ -1,0 +1,140 @@
+//! What the keys do in the reviewer's tab, and the ways into it from a case.
+
+use std::sync::Arc;
+
+use crossterm::event::KeyEvent;
+
+use super::{Finder, Player, Start};
+use crate::audit::{Frame, Query};
+use crate::domain::error::Result;
+use crate::domain::ids::{RunId, StepId};
+use crate::domain::tone::Tone;
+use crate::tui::keymap::{self, Action, InReplay};
+use crate::tui::model::{Effect, Export, Mode, Model, Pane, Subject};
+
+/// What the selected case, item or event is about.
+pub struct About {
+    pub run: RunId,
+    pub steps: Vec<StepId>,
+    target: Option<String>,
+}
+
+impl Model {
+    /// A bundle is replayed with no store behind it.
+    pub fn has_store(&self) -> bool {
+        !self.seats.is_empty()
+    }
+
+    pub fn about(&self) -> Option<About> {
+        if self.in_replay {
+            let (player, frame) = self.player.as_ref().and_then(|player| Some((player, player.current()?)))?;
+            return Some(About { run: player.run, steps: frame.steps.clone(), target: frame.target.clone() });
+        }
+        let open = self.open.as_ref()?;
+        let item = open
+            .review
+            .as_ref()
+            .zip(open.page.batch.as_ref())
+            .and_then(|(review, batch)| batch.items().get(review.selected?));
+        Some(match item {
+            Some(item) => About { run: item.run, steps: vec![item.step], target: item.target.clone() },
+            None => About { run: open.page.run, steps: open.page.about.0.clone(), target: open.page.about.1.clone() },
+        })
+    }
+
+    pub fn open_replay_tab(&mut self) {
+        (self.in_replay, self.focus) = (true, Pane::Queue);
+        self.player = self.player.take().filter(|player| player.start != Start::FromCase);
+    }
+
+    pub fn replay_case(&mut self) {
+        if let Some(about) = self.about() {
+            (self.in_replay, self.focus, self.player) =
+                (true, Pane::Queue, Some(Player::new(about.run, Start::FromCase)));
+        }
+    }
+
+    pub fn search_target(&mut self) {
+        match self.about().and_then(|about| about.target) {
+            Some(target) => {
+                self.open_replay_tab();
+                self.search(Query::for_target(&target));
+            }
+            None => self.say(Tone::Warning, "Select a case, an item or an event that has a target."),
+        }
+    }
+
+    pub fn search(&mut self, query: String) {
+        self.player = None;
+        if query != self.finder.query {
+            // The old rows stay until the new ones are in, so that typing does not make them flicker.
+            self.finder = Finder { hits: self.finder.hits.take(), ..Finder::asking(query) };
+        }
+    }
+
+    pub fn framed(&mut self, frame: Result<Arc<Frame>>) {
+        let Some(player) = &mut self.player else { return };
+        match frame {
+            Ok(frame) if frame.event.entry.run == Some(player.run) => player.frame = Some(frame),
+            Ok(_) => {}
+            Err(error) => self.say(Tone::Bad, error.in_full()),
+        }
+        self.lay_out();
+    }
+
+    /// `None` if the tab has no use of its own for the key.
+    pub fn replay_key(&mut self, key: KeyEvent) -> Option<Option<Effect>> {
+        let own = keymap::actions(key).find(|action| matches!(action, Action::Replay(_)));
+        let (action, page, has_store) = (own.or(keymap::actions(key).next())?, self.rows_drawn, self.has_store());
+        let mut refusal = Ok(());
+        match (action, &mut self.player) {
+            _ if action.needs_store() && !has_store => {
+                refusal = Err("That needs the store, and this is a bundle.");
+            }
+            (Action::Move(motion) | Action::Scroll(motion), None) => self.finder.step(motion, page),
+            (Action::Raw, None) => {
+                self.player =
+                    self.finder.hits().get(self.finder.place()).map(|hit| Player::new(hit.run, Start::At(hit.n)));
+            }
+            (Action::Back, None) => self.search(String::new()),
+            (Action::Replay(InReplay::Export), None) => {
+                return Some(Some(Effect::Export(Export::Search(self.finder.query.clone()))));
+            }
+            (Action::Replay(InReplay::Export), Some(player)) => {
+                return Some(Some(Effect::Export(Export::Run(player.run))));
+            }
+            (Action::Move(motion), Some(player)) if self.focus == Pane::Queue => player.step(motion, page),
+            (Action::Back, Some(_)) if self.focus == Pane::Case => self.focus = Pane::Queue,
+            (Action::Back, Some(player)) => {
+                if !player.retrace() && has_store {
+                    (self.in_replay, self.player) = (player.start != Start::FromCase, None);
+                }
+            }
+            (Action::EqualFields, Some(player)) => {
+                player.unfolded ^= true;
+                player.list();
+            }
+            (Action::Replay(InReplay::Trouble { forwards }), Some(player)) => refusal = player.seek_trouble(forwards),
+            (Action::Replay(InReplay::Cause), Some(player)) => refusal = player.follow_cause(),
+            (Action::Replay(InReplay::Page), Some(player)) => match player.nearest_decision() {
+                Some(place) => self.overlay(Subject::Page(place)),
+                None => refusal = Err("Nobody has decided anything in this run."),
+            },
+            (Action::Replay(InReplay::Timeline), Some(_)) => self.overlay(Subject::Timeline),
+            (Action::Raw, Some(_)) => self.overlay(Subject::Event),
+            (Action::Remedy(_), _) => refusal = Err("Nothing is decided here. 1 to 4 go to the queues."),
+            (Action::Replay(_) | Action::Batch(_) | Action::NewPolicy | Action::Follow | Action::ReplayCase, _) => {}
+            _ => return None,
+        }
+        refusal.unwrap_or_else(|why| self.say(Tone::Plain, why));
+        Some(None)
+    }
+
+    /// The event whose frame is to be read.
+    pub fn wanted_place(&self) -> Option<usize> {
+        match &self.mode {
+            Mode::Overlay(overlay) if let Subject::Page(place) = overlay.subject => Some(place),
+            _ => self.player.as_ref().map(|player| player.place),
+        }
+    }
+}

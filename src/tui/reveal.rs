@@ -1,0 +1,73 @@
+//! The sheet with a case's or an event's masked values, on which a second person can be asked for the rest.
+
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::input::Input;
+use super::model::{Ask, Effect, Mode, Model, Overlay, Subject};
+use crate::desk::Tone;
+use crate::domain::decision::Revealed;
+use crate::domain::error::Result;
+use crate::domain::ids::{RunId, StepId};
+
+pub struct RevealSheet {
+    run: RunId,
+    steps: Vec<StepId>,
+    /// `None` until a worker has answered.
+    pub found: Option<Result<Revealed>>,
+    pub reason: Input,
+}
+
+impl RevealSheet {
+    pub fn asks(&self) -> bool {
+        matches!(&self.found, Some(Ok(found)) if !found.hidden.is_empty() && found.asked_in.is_none())
+    }
+}
+
+impl Model {
+    pub(super) fn reveal(&mut self) -> Option<Effect> {
+        let Some(about) = self.about().filter(|about| !about.steps.is_empty()) else {
+            self.say(Tone::Warning, "Select a case, an item or an event first.");
+            return None;
+        };
+        let (run, steps) = (about.run, about.steps);
+        self.overlay(Subject::Reveal(
+            RevealSheet { run, steps: steps.clone(), found: None, reason: Input::default() }.into(),
+        ));
+        Some(Effect::Look(run, steps))
+    }
+
+    pub(super) fn reveal_sheet(&mut self) -> Option<&mut RevealSheet> {
+        if let Mode::Overlay(Overlay { subject: Subject::Reveal(sheet), .. }) = &mut self.mode {
+            Some(sheet)
+        } else {
+            None
+        }
+    }
+
+    /// Values that come after their sheet was closed are dropped.
+    pub(super) fn revealed(&mut self, (run, steps): (RunId, Vec<StepId>), found: Result<Revealed>) {
+        if let Some(sheet) = self.reveal_sheet().filter(|sheet| (sheet.run, &sheet.steps) == (run, &steps)) {
+            sheet.found = Some(found);
+            self.lay_out();
+        }
+    }
+
+    pub(super) fn reason_key(&mut self, key: KeyEvent) -> Option<Effect> {
+        let _ = self.arming.press(key.code, self.now, None);
+        let sheet = self.reveal_sheet()?;
+        match key.code {
+            KeyCode::Esc => self.mode = Mode::Browse,
+            KeyCode::Enter if sheet.reason.text().trim().is_empty() => {
+                self.say(Tone::Warning, "Say why you need to see them.")
+            }
+            KeyCode::Enter => {
+                let ask = Ask::Reveal(sheet.run, sheet.steps.clone(), sheet.reason.text());
+                self.mode = Mode::Browse;
+                return Some(Effect::Order(ask));
+            }
+            _ => sheet.reason.key(key),
+        }
+        self.lay_out();
+        None
+    }
+}

@@ -1,0 +1,124 @@
+//! The reviewer's tab: the runs that were found, or one run's events beside the selected one.
+
+use ratatui::buffer::Buffer;
+
+use super::Geometry;
+use super::pane::{Pane, more_below};
+use crate::audit::{Hit, Replay};
+use crate::domain::run::RunState;
+use crate::domain::text::{count, grouped};
+use crate::domain::tone::Tone;
+use crate::tui::keymap::{Action, key_for};
+use crate::tui::layout::{self, Text, text};
+use crate::tui::model::{self, Model};
+use crate::tui::replay::Player;
+use crate::tui::theme::Role;
+
+const HOW_TO_SEARCH: &str = "/ searches by target: action: state: actor: for: id: tenant: since: until: or any word, \
+    as in state:partial since:2h";
+
+/// Returns how many rows the part that scrolls had.
+pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) -> usize {
+    let Some(player) = &model.player else { return draw_runs(model, Pane::new(model, geometry.main, buffer, true)) };
+    let Some(replay) = &player.replay else {
+        let mut pane = Pane::new(model, geometry.main, buffer, true);
+        let note =
+            player.unreadable.as_ref().map_or(Tone::Quiet.note("Reading…"), |error| Tone::Bad.note(error.in_full()));
+        pane.lines(1, &layout::note(&note, pane.width()));
+        return 0;
+    };
+    draw_events(
+        player,
+        replay,
+        Pane::new(model, geometry.events, buffer, model.focus == model::Pane::Queue),
+        geometry.stacked,
+    );
+    let mut pane = Pane::new(model, geometry.frame, buffer, model.focus == model::Pane::Case);
+    let (line, standing) = (&replay.lines[player.place], replay.standing(player.place));
+    let title = match line.n {
+        0 => "Beside the run".into(),
+        n => format!("Event {} of {}", grouped(n), grouped(replay.last.events.max(n))),
+    };
+    pane.title(text(Role::Title, title), text(standing.tone, standing.text));
+    let rows = pane.height();
+    let below = pane.scrolled(&player.body.rows, player.scroll, rows);
+    pane.foot(more_below(below));
+    rows
+}
+
+/// The rows to draw, so that `selected` lies among them.
+fn window(selected: usize, length: usize, height: usize) -> std::ops::Range<usize> {
+    let first = selected.saturating_sub(height / 2).min(length.saturating_sub(height));
+    first..length.min(first + height)
+}
+
+fn draw_events(player: &Player, replay: &Replay, mut pane: Pane, stacked: bool) {
+    let width = pane.width();
+    let hidden = replay.lines.len() - player.listed.len();
+    let folded = (hidden > 0)
+        .then(|| text(Role::Quiet, format!("{} more ", grouped(hidden))).with(Role::Key, key_for(Action::EqualFields)));
+    pane.title(text(Role::Title, replay.last.title()), folded.unwrap_or_default());
+    let ends = replay.loose_ends().map(|note| layout::note(&note, width)).unwrap_or_default();
+    let height = pane.height().saturating_sub(if stacked || ends.is_empty() { 0 } else { ends.len() + 1 });
+    let rows = window(player.row(), player.listed.len(), height);
+    let who = if width < 60 { 6 } else { 12 };
+    for (row, place) in player.listed[rows].iter().enumerate() {
+        if *place == player.place {
+            pane.select(row);
+        }
+        pane.lines(row, &[layout::replay::event(replay, &replay.lines[*place], who, width)]);
+    }
+    match stacked {
+        true => pane.foot(ends.into_iter().next().unwrap_or_default()),
+        false => pane.lines(height + 1, &ends),
+    }
+}
+
+fn draw_runs(model: &Model, mut pane: Pane) -> usize {
+    let (finder, width) = (&model.finder, pane.width());
+    let query = if finder.query.is_empty() {
+        text(Role::Quiet, " · newest first")
+    } else {
+        text(Role::Key, format!(" /{}", finder.query))
+    };
+    let (hits, more) = (finder.hits(), if finder.hits().len() < model.search_limit() { "" } else { "+" });
+    pane.title(
+        text(Role::Title, "Runs").then(query),
+        text(Role::Quiet, count(hits.len(), "run").replacen(' ', &format!("{more} "), 1)),
+    );
+    let hint = layout::note(&Tone::Quiet.note(HOW_TO_SEARCH), width);
+    let height = pane.height().saturating_sub(hint.len() + 1);
+    pane.lines(height + 1, &hint);
+    let empty = match &finder.hits {
+        None => Tone::Quiet.note("Reading…"),
+        Some(Err(error)) => Tone::Warning.note(error.in_full()),
+        Some(Ok(_)) if finder.query.is_empty() => Tone::Plain.note("No run has been submitted yet."),
+        Some(Ok(_)) => Tone::Plain.note("No run matches. Esc clears the search."),
+    };
+    if hits.is_empty() {
+        pane.lines(1, &layout::note(&empty, width));
+    }
+    let rows = window(finder.place(), hits.len(), height);
+    let began = |hit: &Hit| hit.created_at.local(model.zone.as_ref().unwrap_or(&jiff::tz::TimeZone::UTC), model.now);
+    let times = hits[rows.clone()].iter().map(|hit| began(hit).len()).max().unwrap_or(0);
+    for (row, at) in rows.enumerate() {
+        if at == finder.place() {
+            pane.select(row);
+        }
+        pane.lines(row, &[run(&hits[at], text(Role::Quiet, began(&hits[at])).padded(times + 2), width)]);
+    }
+    height
+}
+
+fn run(hit: &Hit, began: Text, width: usize) -> Text {
+    let (tone, state) = match hit.state {
+        RunState::AwaitingConfirmation => (Tone::Plain, "to approve".into()),
+        RunState::NeedsHuman => (Tone::Warning, "needs human".into()),
+        RunState::Succeeded => (Tone::Good, hit.state.to_string()),
+        RunState::Partial | RunState::Failed => (Tone::Bad, hit.state.to_string()),
+        other => (Tone::Quiet, other.to_string()),
+    };
+    let behalf = hit.on_behalf_of.as_ref().map(|user| format!(" for {user}")).unwrap_or_default();
+    let who = text(Role::Quiet, format!("{}{behalf}", hit.agent)).clipped(width / 3);
+    began.then(text(tone, state).padded(13)).with(Role::Text, &hit.title).spread(who, width)
+}

@@ -1,0 +1,53 @@
+//! Opens the vault for one operator, as far as they may see, and records that they looked.
+
+use super::Worker;
+use crate::domain::decision::{Revealed, Signed};
+use crate::domain::digest::{Digest, to_json};
+use crate::domain::error::Result;
+use crate::domain::event::What;
+use crate::domain::ids::StepId;
+use crate::domain::mask::field_of;
+use crate::domain::order::Order;
+use crate::domain::roster::Roster;
+use crate::domain::run::{Fact, Run};
+use crate::keys::Envelope;
+
+impl Worker {
+    /// The fact to record, and the answer that only the holder of `to` can read.
+    pub(super) async fn reveal(
+        &self,
+        run: &Run,
+        (order, signed): (&Order, &Signed),
+        (steps, to): (&[StepId], Digest),
+        roster: &Roster,
+    ) -> Result<(Fact, String)> {
+        run.check_reveal(steps)?;
+        let (site, operator) = (&self.site, roster.operator(&order.operator)?);
+        // The newest contract has the say, as with rules.
+        let contract = site.contract(roster.contract_version()).await?;
+        let (mut found, mut approved_in) = (Revealed::default(), Vec::new());
+        for secret in site.store.all_secrets(run.id).await? {
+            let Some(step) = secret.step.filter(|step| steps.contains(step)) else { continue };
+            let write = run.step(step).spec.parent.unwrap_or(step);
+            let by_contract = [step, write].into_iter().any(|step| {
+                let seen = contract.actions.get(&run.step(step).spec.action).map(|it| &it.sensitive.approver_sees);
+                run.is_approver_of(step, operator)
+                    && seen.is_some_and(|seen| seen.iter().any(|it| it == field_of(&secret.mask)))
+            });
+            let leave =
+                run.leave_to_reveal(step, operator, roster, site.now()).filter(|_| !by_contract).map(|case| case.id);
+            if by_contract || leave.is_some() {
+                approved_in.extend(leave.filter(|case| !approved_in.contains(case)));
+                found.values.insert(secret.mask.clone(), site.keys()?.unlock(run.id, &secret)?.plain());
+            } else {
+                found.hidden.insert(secret.mask);
+            }
+        }
+        found.hidden.retain(|mask| !found.values.contains_key(mask));
+        found.asked_in = run.asked_to_reveal(steps, operator).map(|case| case.id);
+        let masks = found.values.keys().cloned().collect();
+        let fact =
+            Fact::Noted(What::ValuesRevealed { id: order.id, masks, approved_in, signed: signed.clone() }.into());
+        Ok((fact, Envelope::new(&*site.setup.world).close(to, &to_json(&found))?))
+    }
+}
