@@ -131,7 +131,7 @@ impl Desk {
             kind: case.kind,
             run: run.id,
             version: case.version,
-            title: run.case_title(case).to_owned(),
+            title: run.case_title(case),
             remedies: offers.iter().map(|offer| offer.remedy).collect(),
             open: case.open,
             tier: file.subject().spec.tier,

@@ -55,7 +55,7 @@ impl Story<'_> {
     pub fn purpose(&self) -> Vec<Note> {
         let (run, step) = (&self.file.run, self.file.subject());
         let mut line = String::new();
-        if let Some(goal) = run.proposal.goal.as_ref().filter(|goal| *goal != run.case_title(self.file.case())) {
+        if let Some(goal) = run.proposal.goal.as_ref().filter(|goal| **goal != run.case_title(self.file.case())) {
             line += &format!("{} ", sentence(goal));
         }
         let behalf = run.on_behalf_of.as_ref().map(|person| format!(" for {person}")).unwrap_or_default();

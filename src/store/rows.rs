@@ -164,7 +164,7 @@ fn case_row(run: &Run, case: &Case) -> Columns {
         ("pool_size", pool_size.into()),
         ("parked", case.parked.is_some().into()),
         ("version", case.version.into()),
-        ("title", shown(title)),
+        ("title", shown(&title)),
         ("summary", shown(&summary)),
         ("agent", text(&run.proposal.agent)),
         ("tier", text(case.batch.as_ref().map_or_else(|| run.subject(case).spec.tier, |terms| terms.tier))),
@@ -176,7 +176,7 @@ fn case_row(run: &Run, case: &Case) -> Columns {
 }
 
 /// A case's title, its second line in a queue, and the words that find it.
-fn described<'a>(run: &'a Run, case: &'a Case) -> (&'a str, String, String) {
+fn described(run: &Run, case: &Case) -> (String, String, String) {
     let (title, proposal) = (run.case_title(case), &run.proposal);
     let approvals = run.approvals_needed(case);
     let summary = match (case.kind, case.parked) {

@@ -195,6 +195,7 @@ pub const KEYMAP: &[Binding] = {
 pub const FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
     (&[Action::Scroll(Motion::PageDown), Action::Scroll(Motion::PageUp)], "scroll"),
+    (&[Action::Reveal], "reveal"),
     (&[Action::Raw], "raw"),
     (&[Action::Filter], "filter"),
     (&[Action::ReplayCase], "replay"),
@@ -211,6 +212,7 @@ pub const FOOTER: &[(&[Action], &str)] = &[
 pub const BATCH_FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Batch(InBatch::Next)], "next item"),
     (&[Action::Batch(InBatch::LeaveOut)], "leave out"),
+    (&[Action::Reveal], "reveal"),
     (&[Action::Batch(InBatch::ListAll)], "list all"),
     (&[Action::Filter], "filter"),
     (&[Action::Batch(InBatch::Sort)], "order"),
@@ -239,6 +241,7 @@ pub const REPLAY_FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Replay(InReplay::Cause)], "cause"),
     (&[Action::Replay(InReplay::Page)], "what they saw"),
     (&[Action::Replay(InReplay::Timeline)], "durations"),
+    (&[Action::Reveal], "reveal"),
     (&[Action::Back], "back"),
     (&[Action::SameTarget], "same target"),
     (&[Action::Replay(InReplay::Export)], "export"),

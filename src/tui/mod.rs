@@ -74,6 +74,9 @@ impl Workbench {
         let (now, zone) = (world.now(), first.map(|desk| desk.zone.clone()));
         let mut model =
             Model { now, zone, themes: options.themes, seats, warning: options.warning, ..Model::default() };
+        if let Some(desk) = first {
+            model.health = desk.health().await.ok();
+        }
         if let Some(replay) = options.replay {
             model.in_replay = true;
             model.player.insert(replay::Player::new(replay.run, replay::Start::At(1))).take(Ok(replay));

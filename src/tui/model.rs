@@ -205,7 +205,6 @@ pub struct Model {
     pub rows_drawn: usize,
     pub notice: Option<(Note, Time)>,
     pub store_trouble: Option<Error>,
-    /// `None` until the first look.
     pub health: Option<Health>,
     /// A standing warning from the start.
     pub warning: Option<String>,

@@ -3,11 +3,13 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::input::Input;
+use super::layout::Row;
 use super::model::{Ask, Effect, Mode, Model, Overlay, Subject};
 use crate::desk::Tone;
 use crate::domain::decision::Revealed;
 use crate::domain::error::Result;
 use crate::domain::ids::{RunId, StepId};
+use crate::domain::mask::masks_in;
 
 pub struct RevealSheet {
     run: RunId,
@@ -24,6 +26,17 @@ impl RevealSheet {
 }
 
 impl Model {
+    /// Whether a mask is among the rows that are in view.
+    pub(super) fn shows_masks(&self) -> bool {
+        let shown = match self.in_replay {
+            true => self.player.as_ref().map(|player| (&player.body, player.scroll)),
+            false => self.open.as_ref().map(|open| (&open.body, open.scroll)),
+        };
+        let mut rows =
+            shown.into_iter().flat_map(|(body, scroll)| body.rows.iter().skip(scroll).take(self.size.height.into()));
+        rows.any(|row| matches!(row, Row::Line(line) if masks_in(&line.plain()).next().is_some()))
+    }
+
     pub(super) fn reveal(&mut self) -> Option<Effect> {
         let Some(about) = self.about().filter(|about| !about.steps.is_empty()) else {
             self.say(Tone::Warning, "Select a case, an item or an event first.");

@@ -5,6 +5,7 @@
 mod support;
 
 mod batch;
+mod record;
 
 use std::time::{Duration, Instant};
 
@@ -59,5 +60,11 @@ async fn main() {
     }
     if "batch".contains(&word) {
         on_each_store(batch::opening).await;
+    }
+    if "replay".contains(&word) {
+        on_each_store(record::replay).await;
+    }
+    if "verify".contains(&word) {
+        on_each_store(record::verify).await;
     }
 }

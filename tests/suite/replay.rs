@@ -2,9 +2,6 @@
 
 use crossterm::event::KeyCode;
 use indoubt::audit::Replay;
-use indoubt::domain::event::Actor;
-use indoubt::domain::run::Fact;
-use indoubt::store::Change;
 use jiff::tz::TimeZone;
 
 use crate::support::*;
@@ -98,12 +95,7 @@ async fn the_ways_in_and_about(rig: &Rig) {
 
 /// A key's frame is drawn before the background has read anything, however large that is.
 async fn keys_do_not_wait_for_a_huge_run(rig: &Rig) {
-    rig.fault(json!({ "on": "POST /waybills", "alters": { "label": "x".repeat(10_000_000) } }));
-    let mut run = rig.run(rig.submit(saga([waybill("1001")])).await).await;
-    let repeats = (0..50_000)
-        .flat_map(|_| run.handle(&Fact::Duplicate, Actor::Agent("bot".parse().unwrap()), rig.site.now()).unwrap());
-    let repeats = repeats.collect();
-    rig.site.store.commit(Change::of_run(&run, repeats)).await.unwrap().unwrap();
+    rig.huge_run().await;
     let mut bench = rig.bench().await;
     bench.press('5');
     bench.sees("1 run").await;

@@ -14,8 +14,8 @@ fn snapshot(bench: &mut Bench, name: &str) {
     for (cols, rows) in [(80, 24), (120, 36)] {
         let screen = bench.resize(cols, rows);
         // The shop's own clock is the real one.
-        let timeless = |line: &str| match line.strip_prefix("│ date: ") {
-            Some(rest) => format!("│ date: {}{}", "·".repeat(29), &rest[29..]),
+        let timeless = |line: &str| match line.split_once(" date: ") {
+            Some((before, rest)) => format!("{before} date: {}{}", "·".repeat(29), &rest[29..]),
             None => line.to_owned(),
         };
         insta::assert_snapshot!(
@@ -242,7 +242,6 @@ async fn replays() {
     let mut bench = rig.bench().await;
     bench.press('5');
     bench.sees("2 runs").await;
-    bench.sees("· anchored").await;
     snapshot(&mut bench, "runs");
     bench.hit(KeyCode::Enter);
     bench.sees("Event 1 of").await;

@@ -167,12 +167,13 @@ impl Run {
         self.proposal.goal.as_ref().or(first).map_or("", String::as_str)
     }
 
-    pub fn case_title<'a>(&'a self, case: &'a Case) -> &'a str {
-        match (&case.batch, &self.proposal.goal) {
+    pub fn case_title(&self, case: &Case) -> String {
+        let title = match (&case.batch, &self.proposal.goal) {
             (Some(terms), _) => &terms.title,
             (_, Some(goal)) if case.steps.len() > 1 => goal,
             _ => &self.subject(case).plan.title,
-        }
+        };
+        format!("{}{title}", if case.reveal.is_some() { "Reveal: " } else { "" })
     }
 
     /// A digest of all that a decision on `case` rests on.

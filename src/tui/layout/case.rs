@@ -13,7 +13,7 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
     let steps_last = stacked && page.open && !(confirming && page.steps.len() > 1);
     let (purpose, background) = page.purpose.split_at(if stacked { 1 } else { page.purpose.len() });
     let list_steps = |body: &mut Body| {
-        body.rule(if confirming { "The plan" } else { "So far" }, None);
+        body.rule(if page.requests.is_empty() { "So far" } else { "The plan" }, None);
         body.lines(steps(&page.steps, width));
     };
     notes(&mut body, purpose, width);

@@ -61,7 +61,7 @@ pub fn timeline(replay: &Replay, width: usize) -> Vec<Text> {
     let cell = |at: Time| (((at - start).millis().max(0) as i128 * bar_width as i128) / all.millis() as i128) as usize;
     let row = |stretch: &Stretch| {
         let from = cell(stretch.from).min(bar_width - 1);
-        let bar = match cell(stretch.to).min(bar_width).saturating_sub(from) {
+        let bar = match cell(stretch.to).min(bar_width).saturating_sub(cell(stretch.from)) {
             0 => "▏".into(),
             cells => "█".repeat(cells),
         };

@@ -42,21 +42,25 @@ fn header(model: &Model) -> Text {
         }
     };
     let tabs = queues.chain([(Action::ReplayTab, "Replay", None, model.in_replay)]).fold(Text::default(), tab);
-    let record = match &model.health {
+    // Where there is no room for all of it, the name is what stays.
+    let (seat, room) = (&model.seats[model.seat], width(model).saturating_sub(tabs.width() + 1).max(1));
+    let name = text(Role::Text, seat.split(' ').next().unwrap_or_default());
+    let demo = text(Role::Quiet, if model.shop.is_some() { "demo · " } else { "" });
+    let forms = [demo.clone().with(Role::Text, seat), demo.then(name.clone()), name.clone()];
+    let fitting = forms.into_iter().map(|form| form.then(record(model))).find(|form| form.width() <= room);
+    tabs.spread(fitting.unwrap_or(name).clipped(room), width(model))
+}
+
+/// How the record is doing, to follow other words.
+pub fn record(model: &Model) -> Text {
+    match &model.health {
         None => Text::default(),
         Some(Health { record_in_trouble: true, .. }) => text(Role::Bad, " · record in trouble"),
         Some(Health { anchored_at: Some(at), .. }) => {
             text(Role::Quiet, format!(" · anchored {} ago", (model.now - *at).brief()))
         }
         Some(_) => text(Role::Warning, " · no anchor yet"),
-    };
-    // Where there is no room for all of it, the name is what stays.
-    let (seat, room) = (&model.seats[model.seat], width(model).saturating_sub(tabs.width() + 1).max(1));
-    let name = text(Role::Text, seat.split(' ').next().unwrap_or_default());
-    let demo = text(Role::Quiet, if model.shop.is_some() { "demo · " } else { "" });
-    let forms = [demo.clone().with(Role::Text, seat), demo.then(name.clone()), name.clone()];
-    let fitting = forms.into_iter().map(|form| form.then(record.clone())).find(|form| form.width() <= room);
-    tabs.spread(fitting.unwrap_or(name).clipped(room), width(model))
+    }
 }
 
 pub fn banner_lines(model: &Model) -> Vec<Text> {
@@ -96,6 +100,7 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
             let applies = |(actions, _): &&(&[Action], &str)| {
                 (model.shop.is_some() || keymap::binding(actions[0]).group != Group::Demo)
                     && (model.has_store() || !actions[0].needs_store())
+                    && (actions[0] != Action::Reveal || model.shows_masks())
             };
             let footer = match (model.in_replay, &model.player) {
                 (true, Some(_)) => REPLAY_FOOTER,

@@ -84,7 +84,8 @@ fn draw_runs(model: &Model, mut pane: Pane) -> usize {
     let (hits, more) = (finder.hits(), if finder.hits().len() < model.search_limit() { "" } else { "+" });
     pane.title(
         text(Role::Title, "Runs").then(query),
-        text(Role::Quiet, count(hits.len(), "run").replacen(' ', &format!("{more} "), 1)),
+        text(Role::Quiet, count(hits.len(), "run").replacen(' ', &format!("{more} "), 1))
+            .then(super::bars::record(model)),
     );
     let hint = layout::note(&Tone::Quiet.note(HOW_TO_SEARCH), width);
     let height = pane.height().saturating_sub(hint.len() + 1);

@@ -1,7 +1,10 @@
 //! Steps and runs for the sandbox shop's contract.
 
+use indoubt::domain::event::Actor;
 use indoubt::domain::ids::RunId;
+use indoubt::domain::run::Fact;
 use indoubt::intake::Intake;
+use indoubt::store::Change;
 use serde_json::{Value, json};
 
 use super::{Remedy, Span};
@@ -61,6 +64,10 @@ pub fn voucher(customer: impl ToString, amount: i64) -> Value {
     step("voucher.give", json!({ "customer": customer.to_string(), "amount": amount }))
 }
 
+pub fn text_to(phone: &str, text: &str) -> Value {
+    step("text.send", json!({ "phone": phone, "text": text }))
+}
+
 impl super::Rig {
     /// A batch of refunds, each on a charge of its own: `b1`, `b2` and so on.
     pub fn refunds(&self, amounts: impl IntoIterator<Item = i64>) -> Value {
@@ -70,13 +77,17 @@ impl super::Rig {
             step("refund.create", json!({ "charge": format!("b{n}"), "amount": amount }))
         }))
     }
-}
 
-pub fn text_to(phone: &str, text: &str) -> Value {
-    step("text.send", json!({ "phone": phone, "text": text }))
-}
+    /// A run with a reply of 10 MB, that its agent has submitted 50,000 times over.
+    pub async fn huge_run(&self) {
+        self.fault(json!({ "on": "POST /waybills", "alters": { "label": "x".repeat(10_000_000) } }));
+        let mut run = self.run(self.submit(saga([waybill("1001")])).await).await;
+        let repeats = (0..50_000)
+            .flat_map(|_| run.handle(&Fact::Duplicate, Actor::Agent("bot".parse().unwrap()), self.site.now()).unwrap());
+        let repeats = repeats.collect();
+        self.site.store.commit(Change::of_run(&run, repeats)).await.unwrap().unwrap();
+    }
 
-impl super::Rig {
     /// The shipment to its end: the invoice gets no answer, a person says that it did not happen, and the waybill stands.
     pub async fn incident(&self) -> RunId {
         self.fault(json!({ "on": "POST /waybills", "alters": { "status": "assigned" } }));
