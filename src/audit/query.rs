@@ -35,12 +35,21 @@ impl Query {
             let keyed = word
                 .split_once(':')
                 .filter(|(key, _)| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphabetic() || c == '_'));
-            let (key, value) = keyed.unwrap_or(("", word));
+            let (key, value) = keyed.filter(|(_, value)| !value.starts_with("//")).unwrap_or(("", word));
             let inside =
                 value.strip_prefix('"').map(|rest| rest.strip_suffix('"').unwrap_or(rest).replace("\"\"", "\""));
             (key.to_lowercase(), inside.unwrap_or_else(|| value.into()))
         };
-        Query(words.map(part).filter(|(_, value)| !value.is_empty()).collect())
+        let mut parts: Vec<(String, String)> = Vec::new();
+        for (key, value) in words.map(part).filter(|(_, value)| !value.is_empty()) {
+            // The rest of a time that was typed without quotes.
+            let is_time = |text: &str| moment::parse(text, End::Start, &TimeZone::UTC, Time::default()).is_ok();
+            match parts.last_mut().filter(|(last, _)| key.is_empty() && ["since", "until"].contains(&last.as_str())) {
+                Some((_, time)) if is_time(&format!("{time} {value}")) => *time = format!("{time} {value}"),
+                _ => parts.push((key, value)),
+            }
+        }
+        Query(parts)
     }
 
     /// The text that finds all that has touched `target`.

@@ -26,7 +26,11 @@ pub async fn run(context: &Context, args: Reveal) -> Result<()> {
     if steps.is_empty() && run.steps().count() <= limits::SAGA_STEPS {
         steps = run.steps().map(|step| step.id).collect();
     }
-    run.check_reveal(&steps).map_err(|error| error.hint("Pass --step."))?;
+    let hint = match run.proposal.steps {
+        0 => "Each write of a deferred batch is a run of its own, which `indoubt audit search STEP_ID` finds.",
+        _ => "Pass --step.",
+    };
+    run.check_reveal(&steps).map_err(|error| error.hint(hint))?;
     if let Some(reason) = &args.ask {
         let state = handed::to_a_worker(&desk, desk.ask_to_reveal(run.id, &steps, reason).await?).await?;
         let case = desk.run(run.id).await?.asked_to_reveal(&steps, &desk.operator().await?).map(|case| case.id);

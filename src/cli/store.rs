@@ -50,15 +50,12 @@ async fn restore(context: &Context, folder: &Path) -> Result<()> {
             .hint("Nothing was changed."));
     }
     let admin = context.operator().or_else(|error| restoring.site.setup.home.settings()?.operator.ok_or(error))?;
-    let taken_at = restoring.backup.taken_at;
-    let aside = restoring.finish(&admin).await?;
-    context.print(
-        &serde_json::json!({ "taken_at": taken_at, "old_store": aside.as_ref().map(|file| file.to_string_lossy()) }),
-        || {
-            let restored = format!("The store is as it was at {}.", taken_at.written(&TimeZone::system(), "%F %T %Z"));
-            let aside = aside.iter().map(|file| format!("What it held until now is in {}.", file.display()));
-            let next = "Nothing is sent until you have looked at it and run `indoubt audit release`.".into();
-            [restored].into_iter().chain(aside).chain([next]).map(line).collect()
-        },
-    )
+    let done = restoring.finish(&admin).await?;
+    context.print(&done, || {
+        let restored = format!("The store is as it was at {}.", done.taken_at.written(&TimeZone::system(), "%F %T %Z"));
+        let aside = done.old_store.iter().map(|file| format!("What it held until now is in {file}."));
+        let undone = done.undone.iter().map(|change| format!("Undone, so do it again: {change}."));
+        let next = "Nothing is sent or decided until you run `indoubt audit release`.".into();
+        [restored].into_iter().chain(aside).chain(undone).chain([next]).map(line).collect()
+    })
 }

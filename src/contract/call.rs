@@ -75,9 +75,12 @@ impl Call {
         Ok(Request { method: self.method.clone(), path, headers, body })
     }
 
+    pub fn trees(&self) -> impl Iterator<Item = &Tree> {
+        [&self.query, &self.headers].into_iter().chain(self.body.iter().map(|(_, tree)| tree))
+    }
+
     pub fn fields_of(&self, variable: &str) -> Vec<String> {
-        let trees = [&self.query, &self.headers].into_iter().chain(self.body.iter().map(|(_, tree)| tree));
-        trees.flat_map(|tree| tree.fields_of(variable)).chain(self.path.fields_of(variable)).collect()
+        self.trees().flat_map(|tree| tree.fields_of(variable)).chain(self.path.fields_of(variable)).collect()
     }
 }
 

@@ -3,6 +3,8 @@
 use super::expr::{Expr, Names};
 use super::{Action, Vars};
 use crate::domain::error::{Kind, Result};
+use crate::domain::json::Json;
+use crate::domain::mask::holds_mask;
 
 pub struct Condition(Expr);
 
@@ -11,6 +13,13 @@ impl Condition {
     pub fn holds(&self, action: &Action, vars: &Vars) -> bool {
         let message = action.message(vars).map(|message| message.for_rules());
         vars.scope().with("message", &message).holds(&self.0) == Ok(true)
+    }
+
+    /// Whether it reads something that is masked, and so cannot be judged from the record.
+    pub fn is_masked_in(&self, params: &Json, before: Option<&Json>) -> bool {
+        let reads = |name, json: &Json| self.0.fields_of(name).iter().any(|path| json.at(path).is_some_and(holds_mask));
+        let in_message = !self.0.fields_of("message").is_empty() && holds_mask(params);
+        in_message || reads("params", params) || before.is_some_and(|before| reads("before", before))
     }
 }
 

@@ -149,7 +149,6 @@ impl Contract {
             money: action.money(),
             beyond_grant: false,
             collect: action.collect.filter(|_| parent.is_none()),
-            subject: None,
         }
     }
 }

@@ -108,7 +108,7 @@ pub struct Probe {
     call: Call,
     ok: Expr,
     found: Expr,
-    matches: Tree,
+    pub(super) matches: Tree,
     more: Expr,
     next: Option<Tree>,
     pub(super) absent_after: Option<Span>,

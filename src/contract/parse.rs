@@ -63,7 +63,7 @@ impl Contract {
         for node in &actions {
             node.table(ACTION_KEYS)?.map("undo", |undo| check_undo(undo, &contract))?;
         }
-        contract.hand_masks_to_undos();
+        contract.spread_masks();
         Ok(contract)
     }
 }

@@ -55,8 +55,13 @@ impl Sensitive {
 }
 
 impl Contract {
-    /// An undo reads the same records as its write.
-    pub(super) fn hand_masks_to_undos(&mut self) {
+    /// A system calls a value what the request calls it, and an undo reads the same records as its write.
+    pub(super) fn spread_masks(&mut self) {
+        for action in self.actions.values_mut() {
+            let trees = action.write.call.trees().chain(action.probe.iter().map(|probe| &probe.matches));
+            let on_the_wire: Vec<String> = trees.flat_map(|tree| tree.keys_for(&action.sensitive.fields)).collect();
+            action.sensitive.fields.0.extend(on_the_wire.into_iter().filter(|name| Fields::is_name(name)));
+        }
         let handed = self
             .actions
             .values()

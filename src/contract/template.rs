@@ -4,10 +4,11 @@ use indexmap::IndexMap;
 use toml::de::DeValue;
 
 use super::eval::{Fault, Scope};
-use super::expr::{Expr, Names};
+use super::expr::{Expr, Names, path};
 use super::source::Node;
 use crate::domain::error::Result;
 use crate::domain::json::{Json, Object};
+use crate::domain::mask::Fields;
 
 enum Part {
     Text(String),
@@ -126,6 +127,23 @@ impl Tree {
                 .filter_map(|(key, tree)| Some(kept(tree)?.map(|value| (key.clone(), value))))
                 .collect::<Result<Object, _>>()
                 .map(Json::Object),
+        }
+    }
+
+    /// The keys, at any depth, whose value is just one of `fields` of the parameters.
+    pub fn keys_for(&self, fields: &Fields) -> Vec<String> {
+        let is_one = |tree: &Tree| match tree {
+            Tree::Text(Template(parts)) if let [Part::Hole(expr)] = parts.as_slice() => {
+                matches!(path(expr.tree()).as_deref(), Some(["params", rest @ ..]) if fields.holding(rest).is_some())
+            }
+            _ => false,
+        };
+        match self {
+            Tree::List(items) => items.iter().flat_map(|item| item.keys_for(fields)).collect(),
+            _ => self
+                .entries()
+                .flat_map(|(key, tree)| if is_one(tree) { vec![key.clone()] } else { tree.keys_for(fields) })
+                .collect(),
         }
     }
 

@@ -50,6 +50,16 @@ impl Story<'_> {
     pub(super) fn why_consent(&self) -> Vec<Note> {
         let (run, case, step) = (&self.file.run, self.file.case(), self.file.subject());
         let mut notes = Vec::new();
+        notes.extend(step.maybe_sent.then(|| {
+            Tone::Warning.note("The store was put back, and this may have been sent already. Whatever you decide, it is looked for first.")
+        }));
+        if let Some(elevation) = run.elevation.as_ref().filter(|_| step.spec.beyond_grant) {
+            let verb = if self.now > elevation.until { "ended" } else { "ends" };
+            notes.push(Tone::Warning.note(format!(
+                "It goes beyond the agent's grants, and its elevation {verb} at {}.",
+                self.clock(elevation.until)
+            )));
+        }
         if case.voided {
             let lead = if step.was_approved {
                 "An earlier approval is void, and nothing was sent on it."

@@ -144,7 +144,14 @@ impl<'a> Facts<'a> {
             .steps_of(case)
             .any(|step| case.reveal.is_none() && lost(step))
             .then(|| "its request is missing from the store, so it cannot be shown".into());
-        unseen.or_else(|| file.run.bar_to_approving(case, &operator.name))
+        let ended = file
+            .run
+            .elevation
+            .as_ref()
+            .filter(|it| case.reveal.is_none() && self.step.spec.beyond_grant && self.story.now > it.until);
+        unseen
+            .or(ended.map(|_| "its elevation has ended, so it cannot be sent".into()))
+            .or_else(|| file.run.bar_to_approving(case, &operator.name))
     }
 
     fn one_key(&self) -> Guard {

@@ -62,15 +62,32 @@ pub struct Preview {
     pub policy: Policy,
     pub looked_at: usize,
     pub covered: usize,
-    /// How many of those a person rejected.
+    /// How many could not be judged, since what the condition reads is masked or no longer kept.
+    pub unseen: usize,
+    /// How many of the covered ones a person rejected.
     pub rejected: usize,
     pub total: Option<Amount>,
     /// Titles and states, the rejected first.
     pub examples: Vec<(String, StepState)>,
 }
 
+enum Judged {
+    Covered(String, Usage),
+    Uncovered,
+    Unseen,
+}
+
 impl Preview {
     pub fn in_words(&self) -> String {
+        match self.unseen {
+            0 => self.of_the_judged(),
+            unseen => {
+                format!("{} But {unseen} could not be judged: what it reads is masked or gone.", self.of_the_judged())
+            }
+        }
+    }
+
+    fn of_the_judged(&self) -> String {
         let total = self.total.as_ref().map(|total| format!(", {total} in all")).unwrap_or_default();
         let rejected =
             if self.rejected > 0 { format!(" People rejected {} of them.", self.rejected) } else { String::new() };
@@ -150,45 +167,49 @@ impl Desk {
             Some(draft.reason.clone()).filter(|reason| !reason.trim().is_empty()).unwrap_or_else(|| "-".into());
         let (policy, condition) = self.policy_from(&PolicyDraft { reason, ..draft.clone() }).await?;
         let past = self.site.store.asked(&policy.tenant, &policy.action, policy.agent.as_ref(), LOOKS_BACK).await?;
-        let (mut examples, mut spent) = (Vec::new(), Usage::default());
+        let (mut examples, mut spent, mut unseen) = (Vec::new(), Usage::default(), 0);
         for asked in &past {
-            if let Some((title, usage)) = self.would_cover(&policy, &condition, asked).await? {
-                examples.push((title, asked.state));
-                spent = spent.plus(usage);
+            match self.would_cover(&policy, &condition, asked).await? {
+                Judged::Covered(title, usage) => {
+                    examples.push((title, asked.state));
+                    spent = spent.plus(usage);
+                }
+                Judged::Uncovered => {}
+                Judged::Unseen => unseen += 1,
             }
         }
         examples.sort_by_key(|(_, state)| *state != StepState::Rejected);
         let rejected = examples.iter().filter(|(_, state)| *state == StepState::Rejected).count();
         examples.truncate(NAMED);
         let total = policy.max_amount.as_ref().map(|cap| cap.of(spent.amount));
-        Ok(Preview { policy, looked_at: past.len(), covered: spent.count, rejected, total, examples })
+        Ok(Preview { policy, looked_at: past.len(), covered: spent.count, unseen, rejected, total, examples })
     }
 
     /// Judges a write as it was submitted, under the newest contract.
-    async fn would_cover(
-        &self,
-        policy: &Policy,
-        condition: &Condition,
-        asked: &Asked,
-    ) -> Result<Option<(String, Usage)>> {
+    async fn would_cover(&self, policy: &Policy, condition: &Condition, asked: &Asked) -> Result<Judged> {
         let (store, version) = (&self.site.store, self.site.roster().await?.contract_version());
         let (first, added) = tokio::try_join!(store.event(asked.run, 1), store.event(asked.run, asked.event))?;
         let Some((first, Some(step), What::StepAdded { plan, .. })) =
             first.zip(added).map(|(first, added)| (first, added.entry.step, added.entry.what))
         else {
-            return Ok(None);
+            return Ok(Judged::Unseen);
         };
         let (before, mut payloads) = (plan.before.map(|seen| seen.snapshot), Payloads::default());
         store.load(asked.run, before.into_iter().chain([plan.params]).collect(), &mut payloads).await?;
         let origin = Run::from_events(asked.run, &[first])?.origin();
-        let vars =
-            Vars::new(&origin, step, &payloads.get(plan.params).unwrap_or_default()).with_before(payloads.get(before));
+        let Some(params) = payloads.get(plan.params) else { return Ok(Judged::Unseen) };
+        let vars = Vars::new(&origin, step, &params).with_before(payloads.get(before));
+        if condition.is_masked_in(&params, vars.before()) {
+            return Ok(Judged::Unseen);
+        }
         let contract = self.site.contract(version).await?;
         let action = contract.action(&policy.action)?;
         let now =
             crate::domain::step::Plan { verdict: contract.prepare(action, &vars, &contract, version).verdict, ..*plan };
-        Ok((now.is_coverable() && condition.holds(action, &vars))
-            .then(|| (now.title.clone(), Usage::of(now.amount.as_ref()))))
+        Ok(match now.is_coverable() && condition.holds(action, &vars) {
+            true => Judged::Covered(now.title, Usage::of(now.amount.as_ref())),
+            false => Judged::Uncovered,
+        })
     }
 
     pub async fn grant_policy(&self, draft: &PolicyDraft) -> Result<(PolicyId, DecisionId)> {

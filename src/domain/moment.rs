@@ -1,8 +1,7 @@
 //! Reads a time as people type it.
 
 use jiff::civil::{Date, DateTime, Time as Clock};
-use jiff::fmt::temporal::DateTimeParser;
-use jiff::tz::TimeZone;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::error::{Kind, Result};
@@ -36,12 +35,29 @@ pub fn parse(typed: &str, end: End, zone: &TimeZone, now: Time) -> Result<Time> 
     }
 }
 
+/// Takes a zone off the end: `Europe/Paris`, `UTC`, `Z`, `+02:00` or `UTC+2`. POSIX would read the last as minus two.
+fn own_zone(text: &str) -> Option<(&str, TimeZone)> {
+    let (rest, word) = text.rsplit_once(' ').unwrap_or(("", text));
+    if let Some(zone) = TimeZone::get(word).ok().filter(|_| word.contains('/')) {
+        return Some((rest.trim_end(), zone));
+    }
+    fn without_utc(text: &str) -> Option<&str> {
+        ["UTC", "utc", "GMT", "gmt", "Z", "z"].iter().find_map(|name| text.strip_suffix(name)).map(str::trim_end)
+    }
+    if let Some(rest) = without_utc(text) {
+        return Some((rest, TimeZone::UTC));
+    }
+    let sign = text.rfind(['+', '-']).filter(|at| text[..*at].contains([':', ' ']))?;
+    let (before, digits) = (&text[..sign], text[sign + 1..].replace(':', ""));
+    let (hours, minutes) = digits.split_at_checked(if digits.len() > 2 { digits.len() - 2 } else { digits.len() })?;
+    let minutes = i32::from(hours.parse::<u8>().ok()?) * 60
+        + if minutes.is_empty() { 0 } else { i32::from(minutes.parse::<u8>().ok()?) };
+    let offset = Offset::from_seconds(minutes * if text[sign..].starts_with('-') { -60 } else { 60 }).ok()?;
+    Some((without_utc(before).unwrap_or(before.trim_end()), TimeZone::fixed(offset)))
+}
+
 fn on_the_wall(text: &str, end: End, zone: &TimeZone, now: Time) -> Option<Time> {
-    let named = |(rest, name): (&str, &str)| {
-        let name = if ["z", "utc", "gmt"].contains(&name.to_lowercase().as_str()) { "UTC" } else { name };
-        Some((rest.trim().to_owned(), DateTimeParser::new().parse_time_zone(name).ok()?))
-    };
-    let (text, zone) = text.rsplit_once(' ').and_then(named).unwrap_or_else(|| (text.to_owned(), zone.clone()));
+    let (text, zone) = own_zone(text).unwrap_or((text, zone.clone()));
     let today = zone.to_datetime(Timestamp::from_millisecond(now.millis()).ok()?).date();
     let date = |text: &str| match text.to_lowercase().as_str() {
         "today" => Some(today),
@@ -52,7 +68,7 @@ fn on_the_wall(text: &str, end: End, zone: &TimeZone, now: Time) -> Option<Time>
     };
     let clock = |text: &str| ["%H:%M:%S%.f", "%H:%M"].iter().find_map(|form| Clock::strptime(form, text).ok());
     let instant = |time: DateTime| zone.to_timestamp(time).ok().map(|time| time.as_millisecond());
-    let millis = match (date(&text), clock(&text)) {
+    let millis = match (date(text), clock(text)) {
         (Some(day), _) if end == End::Finish => instant(day.tomorrow().ok()?.into())? - 1,
         (Some(day), _) => instant(day.into())?,
         (_, Some(clock)) => instant(today.to_datetime(clock))?,
@@ -83,6 +99,10 @@ mod tests {
             ("2026-03-01T14:30:00Z", "2026-03-01T14:30"),
             ("2026-03-01 14:30-05:00", "2026-03-01T19:30"),
             ("2026-03-01 14:30 -05:00", "2026-03-01T19:30"),
+            ("10:30 UTC+2", "2026-03-10T08:30"),
+            ("10:30+02:00", "2026-03-10T08:30"),
+            ("10:30Z", "2026-03-10T10:30"),
+            ("2026-03-01 GMT-0530", "2026-03-01T05:30"),
             ("9:15", "2026-03-10T08:15"),
             ("09:15:00", "2026-03-10T08:15"),
             ("Yesterday 9:15", "2026-03-09T08:15"),
@@ -90,7 +110,9 @@ mod tests {
             assert_eq!(read(text, End::Start), Ok(utc.into()), "{text}");
         }
         assert_eq!(read("2026-03-01", End::Finish), Ok("2026-03-01T22:59:59.999Z".into()));
-        for text in ["", "01/02/2026", "2026-02-30", "7", "2026-03-01 25:00", "2026-03-01 14:30 Mars/Olympus"] {
+        for text in
+            ["", "01/02/2026", "2026-02-30", "7", "10:30 FOO5", "2026-03-01 25:00", "2026-03-01 14:30 Mars/Olympus"]
+        {
             assert!(read(text, End::Start).is_err(), "{text}");
         }
     }

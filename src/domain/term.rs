@@ -25,12 +25,11 @@ pub fn terms(entry: &Entry) -> Vec<String> {
     }
     match &entry.what {
         What::RunProposed { .. } => add(Facet::For, entry.on_behalf_of.as_deref()),
-        What::StepAdded { spec, plan, .. } => {
-            add(Facet::Action, Some(&spec.action));
+        What::StepAdded { plan, .. } | What::StepPlanned { plan, .. } => {
+            add(Facet::Action, entry.action.as_deref());
             add(Facet::Target, plan.target.as_deref());
-            add(Facet::Subject, spec.subject.map(|subject| subject.to_string()).as_deref());
+            add(Facet::Subject, plan.subject.map(|subject| subject.to_string()).as_deref());
         }
-        What::StepPlanned { plan, .. } => add(Facet::Target, plan.target.as_deref()),
         What::StepAnswered { answer, .. } => add(Facet::Id, answer.external_id.as_deref()),
         What::StepProbed { look, .. } => add(Facet::Id, look.external_id.as_deref()),
         What::CaseDecided { external_id, .. } => add(Facet::Id, external_id.as_deref()),

@@ -174,6 +174,7 @@ impl Intake {
         if run.proposal.agent != self.agent.name {
             return Err(Kind::Forbidden.because("only the agent that submitted a run can cancel it"));
         }
+        self.site.require_unheld(true).await?;
         self.site.apply(&mut run, &Fact::Cancel, &self.actor(), |_| {}).await.map(|_| run)
     }
 

@@ -71,15 +71,6 @@ impl<'a> Planned<'a> {
         let drafts = drafter.plans(&sketches).await?;
         let mut origin = drafter.keeper.mask_origin(drafter.origin.clone());
         origin.proposal.context = submission.context.as_ref().map(|context| drafter.keeper.keep(None, context));
-        for ((_, spec), sketch) in specs.iter_mut().zip(&sketches).filter(|_| contract.masks_anything()) {
-            let named = contract.action(&sketch.action)?.sensitive.subject(&Vars::new(
-                &drafter.origin,
-                sketch.id,
-                &sketch.params,
-            ));
-            let subject = named.or_else(|| submission.on_behalf_of.clone());
-            spec.subject = subject.map(|name| site.subject(&agent.tenant, &name)).transpose()?;
-        }
         Ok(Planned { drafter, origin, drafts, specs })
     }
 

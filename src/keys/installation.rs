@@ -13,7 +13,7 @@ use super::secrets::{public, sign};
 use crate::domain::chain::{Chain, KeyTerm, PublicKey, Purpose, Sealer, Signature};
 use crate::domain::digest::{Digest, Payload, Secret, to_json};
 use crate::domain::error::{Kind, Result};
-use crate::domain::ids::{RunId, StepId};
+use crate::domain::ids::{RunId, StepId, Tenant};
 use crate::domain::json::Json;
 use crate::domain::world::World;
 
@@ -128,6 +128,11 @@ impl InstallationKeys {
     /// A keyed hash, which cannot be undone by guessing the value.
     pub fn keyed(&self, purpose: &str, value: &impl Serialize) -> Digest {
         finish(mac(self.ledger, &[purpose.as_bytes(), b"\0", to_json(value).as_bytes()]))
+    }
+
+    /// Names the person that sensitive values belong to, without giving them away.
+    pub fn subject(&self, tenant: &Tenant, name: &str) -> Digest {
+        self.keyed("subject", &(tenant, name.trim()))
     }
 
     /// Equal values in one `scope` get the same commitment, so commitments can be compared.

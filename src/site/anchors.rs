@@ -7,10 +7,11 @@ use crate::domain::anchor::{Anchor, FORMAT, Head, Loss, Release};
 use crate::domain::chain::{Chain, Purpose, Sealer};
 use crate::domain::digest::{Digest, Payloads};
 use crate::domain::error::{Error, Kind, Result};
-use crate::domain::event::What;
+use crate::domain::event::{Actor, What};
 use crate::domain::ids::Name;
 use crate::domain::limits;
 use crate::domain::roster::Roster;
+use crate::domain::run::{Fact, RunState};
 use crate::domain::text::list;
 use crate::domain::time::{Span, Time};
 
@@ -23,6 +24,8 @@ const FRESH: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(60)];
 pub(super) struct Sighting {
     newest: Option<Anchor>,
     looked: [Option<Instant>; 2],
+    /// When the whole store was last found not to be held.
+    free_at: Option<Instant>,
 }
 
 /// Why nothing may be sent.
@@ -37,7 +40,7 @@ impl Hold {
             [] => "the store has been restored from a backup".into(),
             lost => format!("the store is behind its anchors: {}", list(lost.iter().take(3).map(Loss::in_words))),
         };
-        Kind::Held.because(cause).hint("Nothing is sent until an admin runs `indoubt audit release`.")
+        Kind::Held.because(cause).hint("Nothing is sent or decided until an admin runs `indoubt audit release`.")
     }
 }
 
@@ -83,6 +86,16 @@ impl Site {
         Ok(self.store.event_at(&head.chain, head.seq).await?.is_some_and(|event| event.hash == Some(head.hash)))
     }
 
+    /// Fails while the store is held. That it is not is trusted for a moment, unless `afresh`.
+    pub async fn require_unheld(&self, afresh: bool) -> Result<()> {
+        if !afresh && self.sighting.lock().await.free_at.is_some_and(|at| at.elapsed() < FRESH[0]) {
+            return Ok(());
+        }
+        let hold = self.hold(&*self.roster().await?, None).await?;
+        self.sighting.lock().await.free_at = hold.is_none().then(Instant::now);
+        hold.map_or(Ok(()), |hold| Err(hold.error()))
+    }
+
     /// With `only`, no other tenant's chain is looked at.
     pub async fn hold(&self, roster: &Roster, only: Option<&Chain>) -> Result<Option<Hold>> {
         let (anchor, mut lost) = (self.newest_anchor(false).await?, Vec::new());
@@ -93,7 +106,7 @@ impl Site {
             heads.filter(|head| head.chain == Chain::Installation || only.is_none_or(|only| head.chain == *only))
         {
             if (head.chain != Chain::Installation || head.hash != roster.head) && !self.has_head(head).await? {
-                let found = self.store.length_of(&head.chain).await?;
+                let found = self.store.length_at(&head.chain, until).await?;
                 lost.push(Loss { chain: head.chain.clone(), anchored: head.seq, found });
             }
         }
@@ -104,9 +117,7 @@ impl Site {
     pub async fn anchor(&self) -> Result<Anchored> {
         let (keys, roster, last) = (self.keys()?, self.roster().await?, self.newest_anchor(true).await?);
         // An anchor of a store that went back would hide that it did.
-        if let Some(hold) = self.hold(&roster, None).await? {
-            return Err(hold.error());
-        }
+        self.require_unheld(true).await?;
         let floor = last.iter().map(|last| last.anchored_at).chain(roster.releases.iter().map(|it| it.1.until)).max();
         let anchored_at = self.now().max(floor.unwrap_or_default() + Span::from_millis(1));
         let last = last.filter(|last| !roster.is_before_loss(last.anchored_at));
@@ -153,6 +164,12 @@ impl Site {
         let Hold { until, lost } = self.hold(&*self.roster().await?, None).await?.ok_or_else(|| {
             Kind::Conflict.because("the store is not behind its anchors, so there is nothing to release")
         })?;
+        self.require_admin(admin).await?;
+        let open = [RunState::AwaitingConfirmation, RunState::Running, RunState::NeedsHuman];
+        for row in self.store.runs(&[], &open, usize::MAX).await?.into_iter().filter(|row| row.created_at <= until) {
+            let mut run = self.store.run(row.id).await?;
+            self.apply(&mut run, &Fact::WentBack, &Actor::Operator(admin.clone()), |_| {}).await?;
+        }
         let release = Release { until, lost, reason: reason.trim().into() };
         self.amend(admin, Payloads::default(), |_| Ok(What::StoreReleased { release: release.clone() })).await?;
         Ok(release)

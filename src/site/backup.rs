@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::{Setup, Site};
 use crate::domain::chain::PublicKey;
 use crate::domain::digest::{Payloads, to_json};
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::What;
+use crate::domain::event::{Event, What};
 use crate::domain::ids::Name;
 use crate::domain::time::Time;
 use crate::keys::{Home, private_folder, read_text, write_whole};
@@ -25,6 +26,15 @@ pub struct Backup {
     pub installation: PublicKey,
     pub taken_at: Time,
     pub events: i64,
+}
+
+#[derive(Serialize)]
+pub struct Restored {
+    pub taken_at: Time,
+    /// Where the store that was replaced went.
+    pub old_store: Option<String>,
+    /// The changes to the roster that it had, and the backup has not.
+    pub undone: Vec<String>,
 }
 
 /// Copies the files that `to` lacks.
@@ -66,7 +76,7 @@ impl Site {
 /// A copy of a backup, opened in the home that it is to go into.
 pub struct Restoring {
     pub site: std::sync::Arc<Site>,
-    pub backup: Backup,
+    backup: Backup,
     setup: Setup,
     scratch: tempfile::TempDir,
 }
@@ -100,24 +110,32 @@ impl Restoring {
         Ok(Restoring { site, backup, setup, scratch })
     }
 
-    /// The store comes in already held, so no worker can send from it first. Returns where the old one went.
-    pub async fn finish(self, admin: &Name) -> Result<Option<PathBuf>> {
+    /// The store comes in already held, so no worker can send from it first.
+    pub async fn finish(self, admin: &Name) -> Result<Restored> {
         let Restoring { site, backup, setup, scratch } = self;
-        site.amend(admin, Payloads::default(), |_| Ok(What::StoreRestored { backup_at: backup.taken_at })).await?;
+        site.require_admin(admin).await?;
         FILES.iter().try_for_each(|name| copy(&scratch.path().join(name), &setup.home.path().join(name)))?;
-        let Location::Sqlite(file) = setup.location.clone() else { return Ok(None) };
-        let aside =
-            file.with_extension(format!("{}.db", site.now().written(&jiff::tz::TimeZone::UTC, "before-%FT%H%M%S%.3f")));
-        let existed = file.exists();
-        match Site::open_unverified(setup).await {
-            Ok(old) if old.store.copy_to(&aside).await.is_ok() => {
-                // So that the record can say how much was lost.
-                let _ = old.anchor().await;
+        let file = PathBuf::from(setup.location.to_string());
+        let aside = file.with_extension(format!("{}.db", site.now().written(&TimeZone::UTC, "before-%FT%H%M%S%.3f")));
+        let (old_store, mut undone) = (file.exists().then(|| aside.display().to_string()), Vec::new());
+        let old = match Site::open_unverified(setup).await {
+            Ok(old) if old.store.copy_to(&aside).await.is_ok() => Some(old),
+            _ => None,
+        };
+        if let Some(old) = &old {
+            // So that the record can say how much was lost.
+            let _ = old.anchor().await;
+            let since = old.store.chain_page("installation", site.roster().await?.version).await.unwrap_or_default();
+            undone.extend(since.iter().filter_map(|it| in_words(&Event::read(it.body.as_bytes()).ok()?.entry.what)));
+        }
+        site.amend(admin, Payloads::default(), |_| Ok(What::StoreRestored { backup_at: backup.taken_at })).await?;
+        match old {
+            Some(old) => {
                 old.store.replace_with(&site.setup.home.store_file()).await?;
                 old.store.close().await;
             }
             // What cannot be opened or read is of no use to anyone, and is only moved aside.
-            _ => {
+            None => {
                 for end in ["", "-wal", "-shm"] {
                     let _ = std::fs::rename(format!("{}{end}", file.display()), format!("{}{end}", aside.display()));
                 }
@@ -125,6 +143,20 @@ impl Restoring {
             }
         }
         site.store.close().await;
-        Ok(existed.then_some(aside))
+        Ok(Restored { taken_at: backup.taken_at, old_store, undone })
     }
+}
+
+/// A change to the roster.
+fn in_words(what: &What) -> Option<String> {
+    let verb = |revoked| if revoked { "revoked" } else { "added or changed" };
+    Some(match what {
+        What::OperatorSet { operator } => format!("the operator {} was {}", operator.name, verb(operator.revoked)),
+        What::AgentSet { agent } => format!("the agent {} was {}", agent.name, verb(agent.revoked)),
+        What::ContractApplied { version, .. } => format!("contract version {version} was applied"),
+        What::PolicyGranted { policy, .. } => format!("the policy {} was granted", policy.id),
+        What::PolicyRevoked { policy, .. } => format!("the policy {policy} was revoked"),
+        What::KeyRotated { .. } => "the keys were rotated".into(),
+        _ => return None,
+    })
 }

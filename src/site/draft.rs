@@ -122,7 +122,7 @@ impl<'a> Drafter<'a> {
         // All values are learned before any is masked, since one step's may turn up in another.
         let (mut read_steps, mut taught) = (Vec::new(), HashSet::new());
         for (sketch, action, vars, read) in steps {
-            self.keeper.learn(action, &sketch.params);
+            self.keeper.learn_params(action, &sketch.params);
             let snapshot = match (&read, &action.read) {
                 (Ok(Some(name)), Some(spec)) => {
                     if taught.insert((*name, &action.name)) {
@@ -159,12 +159,16 @@ impl<'a> Drafter<'a> {
         let (resolved, fingerprint) = (vars.is_resolved(), self.fingerprint(action, &sketch.params));
         self.fingerprints.push(fingerprint);
         let (id, target) = (sketch.id, action.target(&vars).or(resolved.then(|| fingerprint.to_string())));
+        let whose = action.sensitive.subject(&vars).or_else(|| self.origin.on_behalf_of.clone());
         let plan = Plan {
             title: prepared.title,
             lane: target
                 .as_ref()
                 .map(|it| self.keys.keyed("lane", &(&self.origin.proposal.tenant, &action.system, it))),
             target,
+            subject: whose
+                .filter(|_| self.keeper.masks())
+                .map(|name| self.keys.subject(&self.origin.proposal.tenant, &name)),
             link: prepared.link,
             fingerprint,
             identity: self.keys.keyed("identity", &(&action.name, sketch.params.canonical())),

@@ -20,6 +20,7 @@ use crate::store::Stored;
 impl Site {
     /// Signs what the record holds of `run` now. It is anchored first, if it is not yet.
     pub async fn seal(&self, run: RunId, with_others: bool) -> Result<Signed> {
+        self.require_unheld(true).await?;
         let chain = Chain::Tenant(self.store.run(run).await?.proposal.tenant);
         let seqs: Vec<i64> = self.store.record_of(run).await?.iter().map(|event| event.seq).collect();
         let (first_seq, last_seq) = (seqs.first().copied().unwrap_or(0), seqs.last().copied().unwrap_or(0));

@@ -52,6 +52,10 @@ impl<'a> Keeper<'a> {
         self.masker().into_iter().for_each(|mut masker| value.teach(&mut masker, &action.sensitive.fields));
     }
 
+    pub fn learn_params(&self, action: &Action, params: &Json) {
+        self.masker().into_iter().for_each(|mut masker| masker.learn_params(params, &action.sensitive.fields));
+    }
+
     /// Keeps `value` masked, and what was cut out of it in the vault.
     pub fn keep(&mut self, step: Option<StepId>, value: &impl Maskable) -> Commitment {
         let plain = self.keys.payload(&self.run.to_string(), value);
@@ -128,7 +132,10 @@ impl<'a> Keeper<'a> {
         if let Some(lost) = masks.iter().find(|mask| !values.contains_key(**mask)) {
             return Err(Kind::Damaged.because(format!("the vault no longer holds the value of {lost}")));
         }
-        for (mask, value) in &values {
+        // A value is learned before its other spellings, which then follow from it.
+        let mut by_length = Vec::from_iter(&values);
+        by_length.sort_by_key(|(mask, _)| mask.len() - field_of(mask).len());
+        for (mask, value) in by_length {
             self.masker().into_iter().for_each(|mut masker| masker.learn(field_of(mask), &value.plain()));
         }
         Ok(values)

@@ -23,6 +23,9 @@ impl Site {
             Some(agent) if roster.agent(agent)?.tenant != policy.tenant => {
                 invalid("that agent belongs to another tenant")
             }
+            _ if !roster.agents.values().any(|agent| agent.tenant == policy.tenant) => {
+                invalid("no agent has that tenant")
+            }
             _ if policy.max_count == 0 => invalid("the count must be at least 1"),
             _ if policy.max_amount.as_ref().map(|cap| &cap.currency) != currency.as_ref() => invalid(match currency {
                 Some(_) => "this action has money, so its policy needs a cap on the total",

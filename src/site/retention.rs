@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Site;
 use crate::contract::Retention;
-use crate::domain::digest::Payloads;
+use crate::domain::digest::{Payloads, Secret};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Archive, What};
 use crate::domain::ids::{Name, RunId, Tenant};
@@ -86,7 +86,7 @@ impl Site {
         let secrets = if archive.is_some() { Vec::new() } else { self.store.all_secrets(run.id).await? };
         let entries = run.handle(&Fact::Noted(What::PayloadsRemoved { archive }.into()), actor.clone(), self.now())?;
         let mut change = crate::store::Change::of_run(&run, entries);
-        change.removal = Removal { payloads: true, values: secrets.into_iter().map(|secret| secret.mask).collect() };
+        change.removal = Removal { payloads: true, values: secrets };
         self.store.commit(change).await.map(drop)
     }
 
@@ -99,21 +99,28 @@ impl Site {
         let (subject, runs) = match whose {
             Whose::Run(run) => (None, vec![run]),
             Whose::Subject(tenant, name) => {
-                let subject = self.subject(tenant, name)?;
+                let subject = self.keys()?.subject(tenant, name);
                 let search = Search { facets: vec![(Facet::Subject, subject.to_string())], ..Search::default() };
                 (Some(subject), self.store.search(&search, usize::MAX).await?.into_iter().map(|hit| hit.run).collect())
             }
         };
+        if runs.is_empty() {
+            return Err(Kind::NotFound
+                .because("no run has sensitive values of this person in this tenant")
+                .hint("Give the name as the contract's `subject` makes it, or as a run's `on_behalf_of`."));
+        }
         let mut done = Erased::default();
         for id in runs {
             let mut run = self.store.run(id).await?;
             operator.may_decide(crate::domain::roster::Role::Admin, &run.proposal.tenant)?;
             // A saga's steps hand values on to each other, so they go together.
-            let theirs = |step: &Step| run.is_saga() || subject.is_none() || step.spec.subject == subject;
+            let theirs = |step: &Step| {
+                let write = step.spec.parent.map_or(step, |write| run.step(write));
+                run.is_saga() || subject.is_none() || [write.plan.subject, write.submitted.subject].contains(&subject)
+            };
             let secrets = self.store.all_secrets(id).await?.into_iter();
             let secrets = secrets.filter(|secret| secret.step.and_then(|step| run.find_step(step)).is_none_or(theirs));
-            let mut values: Vec<String> = secrets.map(|secret| secret.mask).collect();
-            values.dedup();
+            let values: Vec<Secret> = secrets.collect();
             if !values.is_empty() && !run.is_finished() {
                 done.unfinished.push(id);
             } else if !values.is_empty() {
@@ -127,9 +134,5 @@ impl Site {
             }
         }
         self.store.forget_deleted().await.map(|()| done)
-    }
-
-    pub fn subject(&self, tenant: &Tenant, name: &str) -> Result<crate::domain::digest::Digest> {
-        Ok(self.keys()?.keyed("subject", &(tenant, name.trim())))
     }
 }

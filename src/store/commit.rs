@@ -10,7 +10,7 @@ use super::rows::{Columns, Rows};
 use super::sql::{CHUNK, Value, sql, text};
 use super::{caps, decisions, payloads, work};
 use crate::domain::chain::Chain;
-use crate::domain::digest::{Digest, Payloads};
+use crate::domain::digest::{Digest, Payloads, Secret};
 use crate::domain::error::Result;
 use crate::domain::event::Entry;
 use crate::domain::ids::{DecisionId, Name, PolicyId, RunId, StepId};
@@ -40,8 +40,7 @@ pub enum Guard {
 #[derive(Clone, Default)]
 pub struct Removal {
     pub payloads: bool,
-    /// The masks whose values go.
-    pub values: Vec<String>,
+    pub values: Vec<Secret>,
 }
 
 pub struct Change {

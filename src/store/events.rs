@@ -9,8 +9,16 @@ use crate::domain::event::{Event, What};
 use crate::domain::ids::RunId;
 use crate::domain::roster::Roster;
 use crate::domain::run::Run;
+use crate::domain::time::Time;
 
 const PAGE: usize = 2_000;
+
+/// What a chain's row says of its last event.
+pub struct HeadRow {
+    pub seq: i64,
+    pub hash: String,
+    pub key_id: i64,
+}
 
 /// An event's row, unchecked. A digest that is not hex reads as `None`.
 pub struct Stored {
@@ -102,8 +110,14 @@ impl Store {
 
     /// The place of a chain's last event, whatever its head row says.
     pub async fn length_of(&self, chain: &Chain) -> Result<i64> {
-        let query = sql("SELECT COALESCE(MAX(seq), 0) AS total FROM events WHERE chain = ?", [text(chain)]);
-        Ok(query.first(&self.readers, |row| row.int("total")).await?.unwrap_or_default())
+        self.length_at(chain, Time::NEVER).await
+    }
+
+    /// The same without the events that it has gained after `time`.
+    pub async fn length_at(&self, chain: &Chain, time: Time) -> Result<i64> {
+        let query = sql("SELECT seq FROM events WHERE chain = ? AND recorded_at <= ?", [text(chain), time.into()]);
+        let last = query.and("ORDER BY seq DESC LIMIT 1", []).first(&self.readers, |row| row.int("seq")).await?;
+        Ok(last.unwrap_or_default())
     }
 
     /// A run's events after number `n`, each authenticated as far as this machine's keys allow.
@@ -156,13 +170,15 @@ impl Store {
         .await
     }
 
-    /// Every chain with the length and hash that its head row gives, or `None` if it has no such row.
-    pub async fn heads(&self) -> Result<Vec<(String, Option<(i64, String)>)>> {
-        let both = "SELECT chain, seq, hash FROM chains UNION ALL \
-            SELECT DISTINCT chain, CAST(-1 AS BIGINT), '' FROM events WHERE chain NOT IN (SELECT chain FROM chains) \
+    /// Every chain, with its head row if it has one.
+    pub async fn heads(&self) -> Result<Vec<(String, Option<HeadRow>)>> {
+        let both = "SELECT chain, seq, hash, key_id FROM chains UNION ALL \
+            SELECT DISTINCT chain, CAST(-1 AS BIGINT), '', CAST(0 AS BIGINT) FROM events WHERE chain NOT IN (SELECT chain FROM chains) \
             ORDER BY chain";
-        let read =
-            |row: &Row| Ok((row.text("chain")?, Some((row.int("seq")?, row.text("hash")?)).filter(|head| head.0 >= 0)));
+        let read = |row: &Row| {
+            let head = HeadRow { seq: row.int("seq")?, hash: row.text("hash")?, key_id: row.int("key_id")? };
+            Ok((row.text("chain")?, Some(head).filter(|head| head.seq >= 0)))
+        };
         sql(both, []).all(&self.readers, read).await
     }
 

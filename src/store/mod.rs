@@ -31,7 +31,7 @@ pub use caps::Asked;
 pub use commit::{Change, Conflict, Guard, Removal};
 pub use connect::Location;
 pub use decisions::{DecisionState, Handed, Waiting};
-pub use events::Stored;
+pub use events::{HeadRow, Stored};
 pub use folded::Folded;
 pub use ledger::RequestKey;
 pub use payloads::INSTALLATION_SCOPE;

@@ -35,11 +35,10 @@ pub(super) async fn remove(db: &mut AnyConnection, run: RunId, removal: &Removal
     if removal.payloads {
         sql("DELETE FROM payloads WHERE scope = ?", [text(run)]).run(&mut *db).await?;
     }
-    for masks in removal.values.chunks(CHUNK) {
-        sql("DELETE FROM vault WHERE run = ? AND mask IN", [text(run)])
-            .list(masks.iter().map(text))
-            .run(&mut *db)
-            .await?;
+    for values in removal.values.chunks(CHUNK) {
+        let rows = values.iter().map(|it| vec![text(&it.mask), it.step.map_or(text(""), text)]);
+        let delete = sql("DELETE FROM vault WHERE run = ? AND (mask, step) IN (VALUES", [text(run)]).rows(rows);
+        delete.and(")", []).run(&mut *db).await?;
     }
     Ok(())
 }

@@ -38,6 +38,7 @@ impl Worker {
     }
 
     async fn take(&self, waiting: &Waiting, run: RunId, decision: &Decision) -> Result<()> {
+        self.site.require_unheld(true).await?;
         let held = self.hold(run).await?;
         // An edit reads its target, and the run must not stay locked for that.
         let run = held.run.lock().await.clone();

@@ -70,6 +70,7 @@ impl Worker {
 
     /// The tasks that are due, and whether this worker has the credentials for them.
     async fn agenda(&self, run: &mut Run, busy: &HashSet<StepId>) -> Result<(Vec<(StepId, Task)>, bool)> {
+        self.site.require_unheld(false).await?;
         self.site.store.catch_up(run).await?;
         let now = self.site.now();
         if run.next_timer().is_some_and(|at| at <= now) {

@@ -147,7 +147,7 @@ impl Worker {
 
     /// Picks up every run that has something due. Returns how long it is until the next.
     async fn sweep(self: &Arc<Self>, hand: &mut Hand) -> Result<Span> {
-        if let Err(error) = self.empty_pools().await {
+        if let Some(error) = self.empty_pools().await.err().filter(|error| error.kind != Kind::Held) {
             tracing::warn!("collected writes cannot be asked for: {error}");
         }
         hand.resting.retain(|_, until| *until > Instant::now());

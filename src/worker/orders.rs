@@ -55,6 +55,7 @@ impl Worker {
     }
 
     async fn obey_in_run(&self, id: DecisionId, run: RunId, given: (&Order, &Signed), roster: &Roster) -> Result<()> {
+        self.site.require_unheld(true).await?;
         let ((order, signed), held) = (given, self.hold(run).await?);
         let (run, operator) = (held.run.lock().await.clone(), roster.operator(&order.operator)?);
         order.command.permit(operator, &run.proposal.tenant)?;
@@ -67,6 +68,16 @@ impl Worker {
                 run.check_reveal(steps)?;
                 if !(1..=limits::LABEL_CHARS).contains(&reason.trim().chars().count()) {
                     return Err(Kind::Invalid.because("say why you need to see them"));
+                }
+                if !self
+                    .site
+                    .store
+                    .all_secrets(run.id)
+                    .await?
+                    .iter()
+                    .any(|it| it.step.is_some_and(|step| steps.contains(&step)))
+                {
+                    return Err(Kind::NotFound.because("the vault holds nothing for these steps"));
                 }
                 if let Some(case) = run.asked_to_reveal(steps, operator) {
                     return Err(Kind::Conflict.because(format!("you have asked already, in case {}", case.id)));

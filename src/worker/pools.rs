@@ -15,6 +15,7 @@ use crate::store::{Change, Pool};
 impl Worker {
     pub async fn empty_pools(&self) -> Result<()> {
         for pool in self.site.store.ripe_pools(self.site.now()).await? {
+            self.site.require_unheld(false).await?;
             // On a conflict another worker has done it, or the next sweep will.
             if let Some(change) = self.empty(&pool).await? {
                 let _ = self.site.store.commit(change).await?;

@@ -6,7 +6,6 @@ use crate::domain::error::Result;
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
 use crate::domain::run::{NewStep, Work};
-use crate::domain::step::Spec;
 use crate::domain::step::{Finding, Sides, StepState};
 use crate::domain::wire::Exchange;
 use crate::site::Sketch;
@@ -35,13 +34,9 @@ impl Job<'_> {
         let id = StepId::new(self.site.now(), self.site.setup.world.random());
         let sketch = Sketch { id, action: undoing.name.clone(), params: Json::Null };
         let draft = self.draft_from_reply(undo.params(&vars), sketch).await?;
-        Ok(Work::UndoPlanned(draft.map(|draft| {
-            Box::new(NewStep {
-                id,
-                spec: Spec { subject: step.spec.subject, ..contract.spec(undoing, Some(step.id)) },
-                plan: draft.plan,
-            })
-        })))
+        Ok(Work::UndoPlanned(
+            draft.map(|draft| Box::new(NewStep { id, spec: contract.spec(undoing, Some(step.id)), plan: draft.plan })),
+        ))
     }
 
     /// `Absent` says that the write's effect is gone. The undo's own read or probe tells best.

@@ -27,9 +27,7 @@ impl Worker {
     /// `failed` is when the last anchor fell short, and why.
     async fn watch_record(&self, failed: &mut Option<(Time, Error)>) -> Result<()> {
         let (site, roster) = (&self.site, self.site.roster().await?);
-        if let Some(hold) = site.hold(&roster, None).await? {
-            return Err(hold.error());
-        }
+        site.require_unheld(true).await?;
         let (every, last) = (site.anchor_every()?, site.newest_anchor(false).await?.map(|anchor| anchor.anchored_at));
         let due = match (&failed, last.filter(|last| !roster.is_before_loss(*last))) {
             (Some((at, _)), _) => *at + every.min(AFTER_TROUBLE),

@@ -84,8 +84,11 @@ async fn a_store_that_went_back_sends_nothing_until_it_is_released(rig: &Rig) {
     rig.cli("audit anchor").await.ok();
     cut_after(rig, length).await;
 
-    let server = rig.serve().await;
+    let (server, token) =
+        (rig.serve().await, rig.add_agent("other", "other", "*", indoubt::domain::step::Tier::External).await);
     let (_, new) = server.call("POST /v1/runs", saga([waybill("1001")])).await;
+    Server::send(server.request("POST /v1/runs?wait=1s").bearer_auth(token).body(saga([waybill("9")]).to_string()))
+        .await;
     let told = async || rig.site.store.workers_say(Default::default()).await.unwrap().unwrap_or_default();
     until("the worker says why it holds back", async || told().await.contains("behind its anchors")).await;
     assert_has(
@@ -95,7 +98,10 @@ async fn a_store_that_went_back_sends_nothing_until_it_is_released(rig: &Rig) {
     assert_eq!(rig.shop.writes(), [""; 0]);
 
     rig.cli("--as noor audit release --reason Restored").await.fails(1, "`admin` role");
-    assert_has(rig.cli("audit release --reason Restored").await.ok(), "On record as lost: tenant:acme");
+    assert_has(
+        rig.cli("audit release --reason Restored").await.ok(),
+        &format!("On record as lost: tenant:acme has {length} events, and had {}.", length + 1),
+    );
     let (_, done) = server.call(&format!("GET /v1/runs/{}?wait=60s", new["id"].as_str().unwrap()), "").await;
     assert_eq!(
         (&done["state"], rig.states(old).await.as_str()),
@@ -109,7 +115,8 @@ async fn old_events_verify_after_a_rotation_and_old_keys_stop_counting(rig: &Rig
     let (waiting, first_key) = (rig.submit(refund(1250)).await, rig.cli("audit key").await.ok());
     rig.cli("audit anchor").await.ok();
     rig.cli("audit rotate").await.ok();
-    assert_ne!(rig.cli("audit key").await.ok(), first_key);
+    let keys = rig.cli("audit key --json").await.json();
+    assert!(keys["key"] == first_key.trim() && keys["all"][1].is_string(), "{keys}");
     // This process read the keys before they changed.
     rig.decide(waiting, Remedy::Approve).await;
     rig.add_agent("late", "other", "*", indoubt::domain::step::Tier::External).await;

@@ -4,6 +4,8 @@ use crate::support::*;
 
 on_sqlite!(
     a_write_that_was_sent_after_the_backup_is_not_sent_again,
+    stopping_a_write_that_may_have_gone_does_not_make_it_unsent,
+    an_undo_that_was_sent_after_the_backup_is_not_sent_again,
     a_store_file_that_is_swapped_for_an_older_one_is_held,
     a_backup_makes_a_new_home_and_a_bad_one_changes_nothing,
 );
@@ -27,19 +29,68 @@ async fn a_write_that_was_sent_after_the_backup_is_not_sent_again(rig: &Rig) {
     assert_has(rig.cli(&format!("store restore {folder}")).await.ok(), "What it held until now is in");
     rig.cli("audit verify").await.fails(1, "breaks at event");
     let (_, fresh) = server.call("POST /v1/runs?wait=1s", saga([waybill("1001")])).await;
-    approve(rig, sent).await;
-    approve(rig, unsent).await;
+    rig.cli(&format!("runs cancel {sent}")).await.fails(1, "Nothing is sent or decided");
+    assert_eq!(server.call(&format!("POST /v1/runs/{sent}/cancel"), "").await.0, 503);
     assert_eq!((&fresh["state"], rig.shop.writes().len()), (&json!("running"), 1));
     assert_has(rig.mei.health().await.unwrap().warning.unwrap(), "audit release");
 
     rig.cli("audit release --reason Restored").await.ok();
+    reaches(rig, fresh["id"].as_str().unwrap().parse().unwrap(), "succeeded: succeeded").await;
+    assert_has(&rig.case(sent).await.situation[0].text, "may have been sent already");
+    approve(rig, sent).await;
+    approve(rig, unsent).await;
     reaches(rig, sent, "succeeded: succeeded").await;
     reaches(rig, unsent, "needs_human: in_doubt").await;
-    reaches(rig, fresh["id"].as_str().unwrap().parse().unwrap(), "succeeded: succeeded").await;
     assert_has(&rig.case(unsent).await.situation[0].text, "put back to a backup");
     rig.cli(&format!("cases decide {} retry --reason Absent --yes", rig.case(unsent).await.id)).await.ok();
     reaches(rig, unsent, "succeeded: succeeded").await;
     assert_eq!(rig.effects(), ["Refunded €12.50 on ch_1", "Made waybill WB101 for 1001", "Refunded €7.00 on ch_2"]);
+}
+
+/// Backs the home up, lets `lost` happen, and goes back.
+async fn lose(rig: &Rig, lost: impl Future<Output = ()>) -> String {
+    let folder = rig.home().join("backup").display().to_string();
+    rig.cli(&format!("store backup {folder}")).await.ok();
+    lost.await;
+    let told = rig.cli(&format!("store restore {folder}")).await.ok();
+    rig.cli("audit release --reason Restored").await.ok();
+    told
+}
+
+async fn stopping_a_write_that_may_have_gone_does_not_make_it_unsent(rig: &Rig) {
+    let (paid, items) = (rig.submit(refund(1250)).await, rig.submit(rig.refunds([100, 200])).await);
+    let told = lose(rig, async {
+        rig.decide(paid, Remedy::Approve).await;
+        rig.cli("operators revoke noor").await.ok();
+    });
+    assert_has(told.await, "Undone, so do it again: the operator noor was revoked.");
+    assert_eq!(rig.case(paid).await.remedies, [Remedy::Approve, Remedy::Reject]);
+    rig.order(paid, RunOrder::Cancel).await;
+    assert_eq!(rig.states(paid).await, "needs_human: succeeded", "it is found, and has no undo");
+    assert!(rig.propose(refund(1250)).await.unwrap().duplicate);
+    rig.decide(items, Remedy::Reject).await;
+    let doubt = rig.case(items).await;
+    assert!(doubt.kind == CaseKind::InDoubt && !doubt.remedies.contains(&Remedy::Retry), "nobody has approved it");
+    assert_eq!(rig.shop.writes().len(), 1);
+}
+
+async fn an_undo_that_was_sent_after_the_backup_is_not_sent_again(rig: &Rig) {
+    let run = rig
+        .approved(saga([
+            waybill("1001"),
+            step(
+                "mail.send",
+                json!({ "to": "a@example.com", "subject": "Hi", "text": { "$from": "steps[0].result.id" } }),
+            ),
+        ]))
+        .await;
+    lose(rig, rig.decide(run, Remedy::Reject)).await;
+    assert_eq!(rig.shop.writes().len(), 2);
+    rig.decide(run, Remedy::Reject).await;
+    rig.decide(run, Remedy::NotApplied).await;
+    assert_eq!((rig.shop.writes().len(), rig.case(run).await.title.as_str()), (2, "Cancel waybill WB101"));
+    // The first undo's id is in the lost part.
+    rig.skip_the_checker();
 }
 
 async fn a_store_file_that_is_swapped_for_an_older_one_is_held(rig: &Rig) {
@@ -51,7 +102,7 @@ async fn a_store_file_that_is_swapped_for_an_older_one_is_held(rig: &Rig) {
         (format!("--store {}", older.display()), rig.file("plan.json", saga([waybill("1002")]).to_string()));
     let held = rig.cli(&format!("{on_older} submit {plan} --agent bot")).await;
     assert_has(held.err, "behind its anchors");
-    rig.cli(&format!("{on_older} runs resume {queued}")).await.ok();
+    rig.cli(&format!("{on_older} runs resume {queued}")).await.fails(1, "behind its anchors");
     assert_eq!(rig.shop.writes().len(), 1);
     rig.cli(&format!("{on_older} audit release --reason Swapped")).await.ok();
     let found = rig.cli(&format!("{on_older} runs resume {queued} --json")).await.json();

@@ -59,8 +59,11 @@ async fn an_elevation_is_no_confirmation_and_ends_by_itself(rig: &Rig) {
         let (run, earlier) = (asking(rig, refund_on(charge, 500)).await, rig.effects().len());
         decide(rig, CaseKind::Elevation, Remedy::Approve).await;
         assert_eq!(rig.effects().len(), earlier);
+        rig.hand_in(&rig.mei, &rig.case(run).await, Remedy::Approve).await.unwrap();
         rig.clock.advance(Span::minutes(minutes));
-        decide(rig, CaseKind::Confirmation, Remedy::Approve).await;
+        let bar = rig.case(run).await.offer(Remedy::Approve).unwrap().bar.clone();
+        assert_eq!(bar.is_some_and(|why| why.contains("its elevation has ended")), minutes > 10);
+        rig.work().await;
         assert_eq!(rig.states(run).await, states);
     }
     assert_eq!(rig.effects(), ["Refunded €5.00 on ch_1"]);

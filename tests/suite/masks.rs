@@ -9,6 +9,8 @@ on_sqlite!(
     a_mask_is_never_sent_in_a_value_s_place,
     a_masked_value_cannot_be_edited,
     a_batch_is_masked_and_erased_item_by_item,
+    a_person_who_is_known_only_from_a_result_can_be_erased,
+    a_policy_s_preview_says_what_it_could_not_see,
 );
 
 /// From a parameter, a snapshot, a reply, an error, and someone else's record in a probe's list.
@@ -21,7 +23,7 @@ title = "Text ${params.phone}"
 link = "https://sms.example/${params.phone}"
 tier = "external"
 target = "phone/${params.phone}"
-sensitive = { fields = ["phone", "to", "msisdn"], subject = "${params.customer}" }
+sensitive = { fields = ["phone", "msisdn"], subject = "${params.customer}" }
 params = { customer = "string", phone = "string", text = "string" }
 write = { path = "/texts", query = { n = "${params.phone}" }, json = { to = "${params.phone}", text = "${params.text}", ref = "${step.id}" } }
 read = { path = "/accounts/${params.customer}", state = { landline = "${body.phone}" } }
@@ -209,9 +211,29 @@ async fn a_batch_is_masked_and_erased_item_by_item(rig: &Rig) {
     assert_clean("the database", rig.db.dump(rig.home()).await.as_bytes());
     rig.cli("audit erase c --tenant acme --reason Asked").await.ok();
     let keys = rig.site.keys().unwrap();
+    rig.cli("audit erase c --tenant acmee --reason Asked").await.fails(1, "no run has sensitive values");
     let left = json!(Vec::from_iter(
         rig.site.store.all_secrets(run).await.unwrap().iter().map(|it| keys.unlock(run, it).unwrap())
     ))
     .to_string();
     assert_eq!(PLANTED.map(|number| left.contains(number)), [true, true, false, true, true]);
+}
+
+async fn a_person_who_is_known_only_from_a_result_can_be_erased(rig: &Rig) {
+    with_sms(rig).await;
+    let mut later = sms("", PLANTED[0], "Hi");
+    later["params"]["customer"] = json!({ "$from": "steps[0].result.id" });
+    let run = rig.approved(saga([waybill("1001"), later])).await;
+    rig.decide(run, Remedy::Approve).await;
+    rig.cli(&format!("reveal {run} --ask Dispute")).await.ok();
+    assert_eq!(rig.cli("audit erase WB101 --tenant acme --reason Asked --json").await.json()["runs"], json!([run]));
+    rig.cli(&format!("--as noor reveal {run} --ask Dispute")).await.fails(1, "The vault holds nothing");
+}
+
+async fn a_policy_s_preview_says_what_it_could_not_see(rig: &Rig) {
+    rig.amend_contract("sensitive = {", "policies = true\nsensitive = {").await;
+    rig.approved(saga([text_to(PLANTED[0], "Hi")])).await;
+    let preview = "policies add text.send --tenant acme --count 5 --for 1d --dry-run --when";
+    assert_has(rig.cli(&format!("{preview} params.phone.startsWith('+44')")).await.ok(), "1 could not be judged");
+    assert_has(rig.cli(&format!("{preview} params.text=='Hi'")).await.ok(), "covered 1 of");
 }

@@ -70,6 +70,7 @@ fn what_could_mean_two_things_is_refused_by_row_column_and_cause() {
         ("account_id,sum\na,12,50", "Row 2: it has 3 cells, and the header names 2"),
         ("account_id,sum,note\na,12,50\nb,3", "Row 3: it has 2 cells"),
         ("account_id,sum\n3.54479E+18,1", "a spreadsheet has cut short"),
+        ("account_id,sum\na,1\nb,2\nTotal (2 rows),3", "Row 4: it looks like a row of totals"),
         ("account_id,sum\na,1\nb,2\nTotal,3", "Row 4: it looks like a row of totals"),
         ("account_id,sum,note\na,1,\"x\ny\"\nb,,", "Row 3, column sum: it is empty"),
         ("account_id,sum,note\na,1,\"oops\nb,2,\n", "Row 2: a quote opens here"),

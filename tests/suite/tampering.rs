@@ -31,7 +31,7 @@ fn harms(cases: u32) -> Vec<(Harm, [usize; 3])> {
 const TABLES: [(&str, &str, &str); 7] = [
     ("events", "chain, seq", "body previous hash mac signature run step n+ recorded_at+ key_id+"),
     ("payloads", "scope, commitment", "body salt commitment scope"),
-    ("chains", "chain", "hash seq+"),
+    ("chains", "chain", "hash seq+ key_id+"),
     ("runs", "id", "state title agent tenant behalf events+ created_at+ due_at+"),
     ("steps", "id", "state note target fingerprint lane policy amount+ holds+ counts_until+"),
     ("cases", "id", "title kind remedies open+ version+ due_at+"),

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Replay;
 use super::telling::{spaced, standing};
-use crate::domain::case::Decided;
+use crate::domain::case::{Decided, Parked};
 use crate::domain::decision::{Shown, Via};
 use crate::domain::error::Result;
 use crate::domain::event::{Actor, Cause, Entry, Event, What};
@@ -206,6 +206,9 @@ fn why(what: &What) -> Option<String> {
             let leave =
                 if approved_in.is_empty() { "as the case's own approver" } else { "with a second person's approval" };
             Some(format!("{}, {leave}", list(masks)))
+        }
+        What::CaseParked { parked: Some(Parked::InBatch { case, .. }), .. } => {
+            Some(format!("The signed decision is in the batch's own run, which a search for {case} finds."))
         }
         What::PayloadsRemoved { archive } => archive.as_ref().map(|archive| format!("to {}", archive.file)),
         What::StepAdded { plan, .. } | What::StepPlanned { plan, .. } => {

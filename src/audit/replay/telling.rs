@@ -125,7 +125,7 @@ fn of_step(what: &What) -> (Tone, String) {
         What::StepDeferred { .. } => (Tone::Warning, "put off"),
         What::StepApproved { .. } => (Tone::Quiet, "approved"),
         What::ApprovalVoided { .. } => (Tone::Warning, "approval voided"),
-        What::StepMaybeSent => (Tone::Warning, "may have been sent"),
+        What::StepMaybeSent => (Tone::Warning, "may have been sent before a restore"),
         What::StepSending { ticket } => (Tone::Plain, if ticket.attempt > 1 { "→ sent again" } else { "→ sent" }),
         What::StepAnswered { answer, .. } => {
             let tone = if answer.outcome == Outcome::Applied { Tone::Quiet } else { Tone::Plain };

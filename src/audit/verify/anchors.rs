@@ -22,7 +22,7 @@ struct Reach {
 impl Verifier<'_> {
     pub(super) async fn anchors(&mut self, places: &[Place]) -> Result<()> {
         let (mut reaches, mut bad) = (BTreeMap::<Chain, Reach>::new(), None);
-        for place in places {
+        for (at, place) in places.iter().enumerate() {
             let all = match place.anchors(&self.site.setup).await {
                 Ok(all) => all,
                 Err(error) => {
@@ -41,6 +41,9 @@ impl Verifier<'_> {
                     Err(error) => bad = bad.or(Some(error.cause)),
                 }
             }
+            self.found
+                .notes
+                .extend((at > 0 && read == 0).then(|| format!("{place} gave no anchor of this installation.")));
             self.found.anchors = self.found.anchors.max(read);
         }
         for (chain, reach) in reaches {
@@ -82,7 +85,7 @@ impl Verifier<'_> {
         }
         let Some((seq, at)) = fails else { return Ok(()) };
         let (length, from) =
-            (self.site.store.length_of(chain).await?, sound.filter(|sound| *sound < seq).unwrap_or(0) + 1);
+            (self.site.store.length_at(chain, at).await?, sound.filter(|sound| *sound < seq).unwrap_or(0) + 1);
         let found = match length < seq {
             true => {
                 let what = format!(

@@ -34,7 +34,8 @@ fn check(Bundle { seal: signed, contents, .. }: &Bundle, trust: &Trust, found: &
     let roster = roster(&contents.installation)?;
     found.installation = roster.installation;
     if trust.key.is_some_and(|key| !roster.public_keys().contains(&key)) {
-        return Err(BreakKind::Forged.because("the bundle is not from the installation that has this key"));
+        return Err(BreakKind::Forged
+            .because("the bundle is not from the installation that has this key, or is older than the key"));
     }
     let sealed = roster.signing_key().is_some_and(|key| signed.is_by(Purpose::Bundle, &key));
     let seal = signed.read::<Seal>().ok().filter(|_| sealed);

@@ -8,7 +8,7 @@ use crate::domain::digest::Digest;
 use crate::domain::error::Result;
 use crate::domain::event::Event;
 use crate::domain::time::Time;
-use crate::store::Stored;
+use crate::store::{HeadRow, Stored};
 
 /// The fields that every event has. Reading only these keeps the check fast.
 #[derive(Deserialize)]
@@ -38,7 +38,7 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    async fn chain(&mut self, chain: String, head: Option<(i64, String)>) -> Result<()> {
+    async fn chain(&mut self, chain: String, head: Option<HeadRow>) -> Result<()> {
         let mut summary = ChainSummary { chain, events: 0, head: Digest::default(), anchored: 0, anchored_at: None };
         let flaw = self.walk(&mut summary, head).await?;
         self.found.breaks.extend(flaw.map(|(kind, what)| kind.at(&summary.chain, summary.events + 1, what)));
@@ -48,16 +48,18 @@ impl Verifier<'_> {
     }
 
     /// Events past `head` may be new, since the store is in use. The head is read again to tell.
-    async fn walk(&mut self, summary: &mut ChainSummary, head: Option<(i64, String)>) -> Result<Option<Flaw>> {
-        let Some((length, hash)) = head else { return Ok(Some((BreakKind::BadHead, "the chain has no head"))) };
-        let mut after = i64::MIN;
+    async fn walk(&mut self, summary: &mut ChainSummary, head: Option<HeadRow>) -> Result<Option<Flaw>> {
+        let Some(HeadRow { seq: length, hash, key_id }) = head else {
+            return Ok(Some((BreakKind::BadHead, "the chain has no head")));
+        };
+        let (mut after, mut last_key) = (i64::MIN, 0);
         'pages: loop {
             let page = self.site.store.chain_page(&summary.chain, after).await?;
             for event in &page {
                 if summary.events == length && event.seq > length {
                     let heads = self.site.store.heads().await?;
                     let grown = heads.iter().any(|(chain, head)| {
-                        *chain == summary.chain && head.as_ref().is_some_and(|head| head.0 >= event.seq)
+                        *chain == summary.chain && head.as_ref().is_some_and(|head| head.seq >= event.seq)
                     });
                     match grown {
                         true => break 'pages,
@@ -65,7 +67,9 @@ impl Verifier<'_> {
                     }
                 }
                 match self.event(event, summary) {
-                    Ok(hash) => (summary.events, summary.head, after) = (event.seq, hash, event.seq),
+                    Ok(hash) => {
+                        (summary.events, summary.head, after, last_key) = (event.seq, hash, event.seq, event.key_id)
+                    }
                     Err(flaw) => return Ok(Some(flaw)),
                 }
             }
@@ -76,7 +80,7 @@ impl Verifier<'_> {
         }
         Ok(match summary.events {
             events if events < length => Some((BreakKind::Missing, "it is missing, with all that came after it")),
-            _ if summary.head.to_string() != hash => {
+            _ if (summary.head.to_string(), last_key) != (hash, key_id) => {
                 Some((BreakKind::BadHead, "the head does not match the last event"))
             }
             _ => None,

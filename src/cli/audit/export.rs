@@ -50,7 +50,7 @@ pub async fn run(context: &Context, args: Export) -> Result<()> {
             .hint("For standard output, pass -o -."));
     }
     write_whole(&file, text.as_bytes())?;
-    let key = desk.site.roster().await?.signing_key();
+    let key = desk.site.roster().await?.installation;
     context.print(
         &serde_json::json!({ "run": run, "file": file.to_string_lossy(), "format": format, "key": key }),
         || {

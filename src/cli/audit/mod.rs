@@ -20,7 +20,7 @@ pub enum Command {
     Search(search::Search),
     /// Write a run's evidence bundle or its incident report
     Export(export::Export),
-    /// Print the installation's public keys, which a bundle is verified with
+    /// Print the installation's public key, which verifies each of its bundles
     Key,
     /// Put new keys to use. What the old ones made still verifies
     Rotate,

@@ -52,8 +52,8 @@ pub async fn anchor(context: &Context) -> Result<()> {
 
 pub async fn key(context: &Context) -> Result<()> {
     let keys = context.site().await?.roster().await?.public_keys();
-    let data = serde_json::json!({ "key": keys.last(), "all": keys });
-    context.print(&data, || keys.last().map(|key| line(key.to_string())).into_iter().collect())
+    let data = serde_json::json!({ "key": keys.first(), "all": keys });
+    context.print(&data, || keys.first().map(|key| line(key.to_string())).into_iter().collect())
 }
 
 pub async fn rotate(context: &Context) -> Result<()> {
@@ -71,8 +71,8 @@ pub async fn release(context: &Context, args: Release) -> Result<()> {
     site.anchor().await?.trouble.iter().for_each(|error| output::warn(&error.in_full()));
     context.print(&release, || {
         let lost = release.lost.iter().map(Loss::in_words).map(|loss| format!("On record as lost: {loss}."));
-        let next = "The store sends again. A step from before may have been sent meanwhile, so when its turn comes it is \
-            looked for, and goes to a person if it is not found.";
+        let next = "The store sends again. An unsent step from before may have been sent meanwhile, so once it is approved \
+            or stopped it is looked for, and goes to a person if it is not found.";
         lost.chain([next.into()]).map(line).collect()
     })
 }
@@ -93,7 +93,7 @@ pub async fn erase(context: &Context, args: Erase) -> Result<()> {
                 "these runs still need their values: {}",
                 list(done.unfinished.iter().map(ToString::to_string))
             ))
-            .hint("Settle or cancel them, and erase again.")),
+            .hint("They are open, or their effect is still being looked for. Erase again once they are finished.")),
     }
 }
 

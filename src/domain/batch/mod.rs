@@ -75,9 +75,9 @@ impl Item {
             |name: &str, value| spec.money.get(name).is_some_and(|money| money.amount(value) == plan.amount);
         let values = params.fields().filter(|(name, value)| !is_amount(name, value));
         let mut fields: Vec<_> = values.map(|(name, value)| (name.clone(), short(&value.plain()))).collect();
-        for (name, all) in
-            message.iter().flat_map(|it| [("recipient domain", it.domains()), ("link to", it.link_hosts())])
-        {
+        // A phone number or a masked address has no domain to tell.
+        let domains = message.iter().map(|it| ("recipient domain", it.domains())).filter(|(_, all)| !all.is_empty());
+        for (name, all) in domains.chain(message.iter().map(|it| ("link to", it.link_hosts()))) {
             fields.push((
                 name.into(),
                 if all.is_empty() { "none".into() } else { short(&Vec::from_iter(all).join(" ")) },

@@ -3,23 +3,18 @@
 //! A value is learned from a field that the contract names. From then on it is masked wherever it turns up, under
 //! any name and inside any text. A mask stands for the very characters that it replaced, so unmasking is exact.
 
+mod masker;
 mod scan;
 mod shapes;
 
-use std::collections::{BTreeMap, HashMap};
-use std::ops::{Bound, Range};
+use std::collections::HashMap;
+use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+pub use masker::Masker;
 pub use shapes::Maskable;
 
-use super::digest::{Digest, to_json};
 use super::json::Json;
-use super::wire::escape;
 
-/// A shorter value is masked only where it stands as a word of its own.
-const LONG: usize = 6;
-/// A clipped value is still known by this many of its first bytes.
-const SHORTEST_STUMP: usize = 4;
 const ID_LENGTH: usize = 12;
 const ID_DIGITS: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 const LONGEST_FIELD: usize = 64;
@@ -43,12 +38,13 @@ impl Fields {
     }
 }
 
-/// Where `text` holds masks, such as `«phone#7K3M9QX2AB4C»`.
+/// Where `text` holds masks, such as `«phone#7K3M9QX2AB4C»`, or `«phone#7K3M9QX2AB4C.url»` for another spelling.
 fn places(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices('«').filter_map(|(start, open)| {
         let rest = &text[start + open.len()..];
-        let inside = rest[..rest.floor_char_boundary(LONGEST_FIELD + ID_LENGTH + 3)].split_once('»')?.0;
+        let inside = rest[..rest.floor_char_boundary(LONGEST_FIELD + ID_LENGTH + 12)].split_once('»')?.0;
         let (field, id) = inside.split_once('#')?;
+        let id = id.split_once('.').filter(|(_, form)| Fields::is_name(form)).map_or(id, |(id, _)| id);
         let fits = Fields::is_name(field) && id.len() == ID_LENGTH && id.bytes().all(|c| ID_DIGITS.contains(&c));
         fits.then(|| start..start + open.len() + inside.len() + '»'.len_utf8())
     })
@@ -64,110 +60,6 @@ pub fn holds_mask(json: &Json) -> bool {
 
 pub fn field_of(mask: &str) -> &str {
     mask.trim_start_matches('«').split('#').next().unwrap_or_default()
-}
-
-/// Gives a keyed hash of a value, so that a mask tells equal values apart from others and gives none away.
-type Namer<'a> = Box<dyn Fn(&Json) -> Digest + Send + Sync + 'a>;
-
-pub struct Masker<'a> {
-    name: Namer<'a>,
-    /// Each spelling of each value, with its field.
-    known: BTreeMap<String, String>,
-    /// Built anew once more has been learned.
-    finder: Option<AhoCorasick>,
-    /// The masks that have been put in since this was last emptied, with their values.
-    pub made: BTreeMap<String, Json>,
-}
-
-impl<'a> Masker<'a> {
-    pub fn new(name: impl Fn(&Json) -> Digest + Send + Sync + 'a) -> Masker<'a> {
-        Masker { name: Box::new(name), known: BTreeMap::new(), finder: None, made: BTreeMap::new() }
-    }
-
-    pub fn learn(&mut self, field: &str, value: &str) {
-        if value.trim().is_empty() || self.known.contains_key(value) {
-            return;
-        }
-        let (quoted, escaped) = (to_json(&value), escape(value));
-        for spelling in [value, value.trim(), &quoted[1..quoted.len() - 1], &escaped, &escaped.replace("%20", "+")] {
-            self.known.entry(spelling.to_owned()).or_insert_with(|| field.to_owned());
-        }
-        self.finder = None;
-    }
-
-    /// The known values in `text`.
-    fn find(&mut self, text: &str) -> Vec<Range<usize>> {
-        if self.known.is_empty() {
-            return Vec::new();
-        }
-        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(self.known.keys());
-        let finder = self.finder.get_or_insert_with(|| build().expect("the limits on input keep it small enough"));
-        let stands_alone = |place: &Range<usize>| {
-            let (before, after) = (&text[..place.start], &text[place.end..]);
-            let escaped = matches!(before.as_bytes(), [.., b'\\', _] | [.., b'%', _, _]);
-            (escaped || !before.ends_with(char::is_alphanumeric)) && !after.starts_with(char::is_alphanumeric)
-        };
-        let all = finder.find_iter(text).map(|found| found.range());
-        all.filter(|place| place.len() >= LONG || stands_alone(place)).collect()
-    }
-
-    fn mask(&mut self, field: &str, value: Json) -> String {
-        let digest = (self.name)(&value);
-        let id = digest.bytes()[..ID_LENGTH].iter().map(|byte| char::from(ID_DIGITS[usize::from(byte % 32)]));
-        let mask = format!("«{field}#{}»", String::from_iter(id));
-        self.made.insert(mask.clone(), value);
-        mask
-    }
-
-    fn replace_values(&mut self, text: &str) -> String {
-        splice(text, self.find(text), str::to_owned, |value| self.mask(&self.known[value].clone(), value.into()))
-    }
-
-    /// `text` in a form that [`unmasked`] turns back. What only looks like a mask is masked itself, so that nobody
-    /// can have a value put into a request by writing its mask.
-    pub fn text(&mut self, text: &str) -> String {
-        let lookalikes: HashMap<&str, String> =
-            masks_in(text).map(|lookalike| (lookalike, self.mask("text", lookalike.into()))).collect();
-        splice(text, places(text), |plain| self.replace_values(plain), |lookalike| lookalikes[lookalike].clone())
-    }
-
-    /// For words that are only ever shown. They may hold masks already, and values that were cut short.
-    pub fn words(&mut self, words: &str) -> String {
-        let each = |plain: &str| plain.split_inclusive('…').map(|piece| self.without_stump(piece)).collect();
-        splice(words, places(words), each, str::to_owned)
-    }
-
-    fn without_stump(&mut self, piece: &str) -> String {
-        let stump = piece.strip_suffix('…').and_then(|kept| {
-            let mut starts = kept.char_indices().map(|(at, _)| at).take_while(|at| kept.len() - at >= SHORTEST_STUMP);
-            starts.find_map(|at| {
-                let (value, field) =
-                    self.known.range::<str, _>((Bound::Included(&kept[at..]), Bound::Unbounded)).next()?;
-                value.starts_with(&kept[at..]).then(|| (at, field.clone(), value.as_str().into()))
-            })
-        });
-        match stump {
-            Some((at, field, value)) => self.replace_values(&piece[..at]) + &self.mask(&field, value),
-            None => self.replace_values(piece),
-        }
-    }
-
-    pub fn json(&mut self, json: &Json) -> Json {
-        match json {
-            Json::Number(digits) => match self.find(digits).first() {
-                Some(place) => self.mask(&self.known[&digits[place.clone()]].clone(), json.clone()).into(),
-                None => json.clone(),
-            },
-            Json::String(text) => self.text(text).into(),
-            Json::Array(items) => Json::Array(items.iter().map(|item| self.json(item)).collect()),
-            Json::Object(fields) => Json::object(fields.iter().map(|(key, value)| {
-                // A short value must not take a field's name with it.
-                let is_value = self.find(key).iter().any(|place| place.len() >= LONG) || key.contains('«');
-                (if is_value { self.text(key) } else { key.clone() }, self.json(value))
-            })),
-            Json::Null | Json::Bool(_) => json.clone(),
-        }
-    }
 }
 
 /// `text` with `inside` applied to each of `places`, and `between` to the rest.
@@ -202,12 +94,13 @@ pub fn unmasked(json: &Json, values: &HashMap<String, Json>) -> Json {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::digest::{Digest, to_json};
     use crate::domain::wire::{Body, Delivery, Reply};
 
     const PHONE: &str = "+31 6 1234 5678";
 
     fn masker() -> (Masker<'static>, Fields) {
-        (Masker::new(Digest::of_value), Fields(vec!["phone".into(), "card.pin".into()]))
+        (Masker::new(|value| Digest::of_value(&value)), Fields(vec!["phone".into(), "card.pin".into()]))
     }
 
     #[test]
@@ -244,5 +137,37 @@ mod tests {
         masker.learn("phone", PHONE);
         let mask = masker.text(PHONE);
         assert_eq!(masker.words(&format!("Text {mask} and +31 6 12… now…")), format!("Text {mask} and {mask} now…"));
+    }
+
+    #[test]
+    fn an_ellipsis_in_a_value_does_not_split_it() {
+        let (mut masker, _) = masker();
+        masker.learn("note", "Hi… it is late… sorry");
+        let mask = masker.text("Hi… it is late… sorry");
+        assert_eq!(masker.words("A: Hi… it is late… sorry. B: Hi… it is…"), format!("A: {mask}. B: {mask}"));
+    }
+
+    #[test]
+    fn each_value_in_an_escaped_string_gets_the_mask_of_its_own_field() {
+        let (mut masker, fields) = masker();
+        masker.learn("phone", PHONE);
+        masker.learn("text", "Zoë 🙂 O'Brien");
+        let body = format!(r#"{{"error":"To {PHONE}: Zo\u00eb \ud83d\ude42 O'Brien!","page":"Zoë 🙂 O&#x27;Brien"}}"#);
+        let reply = Reply { status: 502, headers: Default::default(), body: Body::Text(body) };
+        reply.teach(&mut masker, &fields);
+        let masked = reply.masked(&mut masker).body.lossy();
+        assert_eq!(Vec::from_iter(masks_in(&masked).map(field_of)), ["phone", "text", "text"], "{masked}");
+        assert!(masked.contains(r#"»!","page":"«"#) && masked.ends_with(".html»\"}"), "{masked}");
+    }
+
+    #[test]
+    fn a_short_value_takes_no_other_parameter_with_it() {
+        let (mut masker, fields) = masker();
+        let json = r#"{"phone":{"unit":"a","floor":12,"zip":1250},"order":"12","amount":1250,"memo":"Send a box"}"#;
+        let params = Json::parse(json).unwrap();
+        masker.learn_params(&params, &fields);
+        let body = |masker: &mut Masker, body: &str| masker.text(body).split('«').count() - 1;
+        assert_eq!((body(&mut masker, json), body(&mut masker, "order=12&x[phone]=12&amount=1250")), (3, 1));
+        assert!(masker.json(&params).to_string().ends_with(r#"»"},"order":"12","amount":1250,"memo":"Send a box"}"#));
     }
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Fields, Masker, scan};
+use super::{Fields, Masker};
 use crate::domain::json::Json;
 use crate::domain::step::{Sides, Snapshot};
 use crate::domain::wire::{Body, Delivery, Exchange, Reply, Request};
@@ -14,27 +14,9 @@ pub trait Maskable: Serialize {
     fn masked(&self, masker: &mut Masker) -> Self;
 }
 
-fn teach_from(json: &str, masker: &mut Masker, fields: &Fields) {
-    let mut escaped = Vec::new();
-    scan::literals(json, |path, literal| match fields.holding(path) {
-        Some(field) => [&literal.value, literal.written].into_iter().for_each(|value| masker.learn(field, value)),
-        None if literal.value != literal.written => escaped.push(literal),
-        None => {}
-    });
-    // Where a system has escaped a value in its own way, the whole string around it is masked.
-    let mut disguised = Vec::new();
-    for literal in escaped {
-        let found = masker.find(&literal.value);
-        if found.len() > masker.find(literal.written).len() {
-            disguised.push((masker.known[&literal.value[found[0].clone()]].clone(), literal.written));
-        }
-    }
-    disguised.into_iter().for_each(|(field, written)| masker.learn(&field, written));
-}
-
 impl Maskable for Json {
     fn teach(&self, masker: &mut Masker, fields: &Fields) {
-        teach_from(&self.to_string(), masker, fields);
+        masker.learn_from(&self.to_string(), fields);
     }
 
     fn masked(&self, masker: &mut Masker) -> Json {
@@ -69,7 +51,7 @@ fn headers(headers: &IndexMap<String, String>, masker: &mut Masker) -> IndexMap<
 
 impl Maskable for Request {
     fn teach(&self, masker: &mut Masker, fields: &Fields) {
-        self.body.iter().for_each(|body| teach_from(body, masker, fields));
+        self.body.iter().for_each(|body| masker.learn_from(body, fields));
     }
 
     fn masked(&self, masker: &mut Masker) -> Request {
@@ -87,14 +69,14 @@ impl Maskable for Reply {
         for (field, value) in self.headers.iter().filter_map(|(name, value)| Some((fields.holding(&[name])?, value))) {
             masker.learn(field, value);
         }
-        teach_from(&self.body.lossy(), masker, fields);
+        masker.learn_from(&self.body.lossy(), fields);
     }
 
     fn masked(&self, masker: &mut Masker) -> Reply {
         let body = match &self.body {
             Body::Text(text) => Body::Text(masker.text(text)),
             // Bytes that are no text cannot be masked in part.
-            Body::Base64(_) if masker.known.is_empty() => self.body.clone(),
+            Body::Base64(_) if !masker.knows_any() => self.body.clone(),
             Body::Base64(bytes) => Body::Base64(masker.mask("bytes", bytes.as_str().into())),
         };
         Reply { status: self.status, headers: headers(&self.headers, masker), body }

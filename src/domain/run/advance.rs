@@ -16,6 +16,7 @@ impl Turn<'_> {
             None if self.run.paused || self.run.elevation_case().is_some() => self.hold_back(),
             None => self.queue_next(),
         }
+        self.doubt_stopped();
         self.drop_needless_elevation();
         self.pursue_doubts();
         self.pursue_undos();

@@ -11,6 +11,7 @@ mod doubt;
 mod elevation;
 mod fold;
 mod index;
+mod loss;
 mod remedies;
 mod report;
 mod reveal;
@@ -100,9 +101,11 @@ impl Run {
         Origin { id: self.id, proposal: self.proposal.clone(), on_behalf_of: self.on_behalf_of.clone() }
     }
 
-    /// Ended, with no open case and nothing still being looked for.
+    /// Ended, with nothing to settle and nothing still being looked for.
     pub fn is_finished(&self) -> bool {
-        self.state.is_final() && self.due_at() == Time::NEVER && self.cases().all(|case| !case.open)
+        self.state.is_final()
+            && self.agenda().next().is_none()
+            && self.cases().all(|case| !case.open || case.reveal.is_some())
     }
 
     /// That of its most dangerous step.

@@ -23,10 +23,13 @@ impl Run {
         }
         let Some(step) = case.open.then(|| self.subject(case)) else { return Vec::new() };
         let looks = self.can_look_at(step);
-        let going_on = !step.is_write() || self.halt.is_none();
+        // One that was stopped before anyone approved it can be in doubt too, after a restore.
+        let unapproved =
+            step.maybe_sent && step.confirmation.is_none() && (step.was_approved || step.plan.approvals_needed() > 0);
+        let going_on = (!step.is_write() || self.halt.is_none()) && !unapproved;
         let offers: &[(Remedy, bool)] = match case.kind {
             CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation => {
-                &[(Approve, true), (Reject, true), (Edit, step.is_write())]
+                &[(Approve, true), (Reject, true), (Edit, step.is_write() && !step.maybe_sent)]
             }
             CaseKind::InDoubt => &[
                 (Probe, looks),

@@ -39,9 +39,8 @@ impl Turn<'_> {
 
     pub fn ready(&mut self, id: StepId, ready: &Ready) {
         let step = self.step(id);
-        if step.resend.is_none() && !step.maybe_sent && ready.roster.is_before_loss(step.added_at) {
-            self.record_on(id, What::StepMaybeSent);
-            return self.doubt(id, "it may have been sent before the store was put back");
+        if step.resend.is_none() && self.may_have_gone(step, &ready.roster) {
+            return self.doubt_lost_send(id);
         }
         let grant = self.grant(step, ready);
         if step.resend.is_some() {

@@ -58,6 +58,8 @@ pub enum Fact {
     Tick,
     Cancel,
     Duplicate,
+    /// The store has gone back to a time when the run was open.
+    WentBack,
     /// An operator's order, whose signature and roles have been verified.
     Ordered {
         id: DecisionId,
@@ -138,6 +140,7 @@ impl Run {
         match fact {
             Fact::Tick => turn.tick(),
             Fact::Cancel => turn.cancel()?,
+            Fact::WentBack => turn.mark_unsent(),
             Fact::Duplicate => turn.record(What::DuplicateStopped),
             Fact::Ordered { id, order, signed } => turn.ordered(*id, *order, signed)?,
             Fact::AskedToReveal { id, signed, steps, reveal } => {
@@ -164,9 +167,12 @@ impl Fact {
     fn cause(&self) -> Cause {
         match self {
             Fact::Tick | Fact::Collected(_) => Cause::Timer,
-            Fact::Cancel | Fact::Duplicate | Fact::Ordered { .. } | Fact::AskedToReveal { .. } | Fact::Noted(_) => {
-                Cause::Request
-            }
+            Fact::Cancel
+            | Fact::WentBack
+            | Fact::Duplicate
+            | Fact::Ordered { .. }
+            | Fact::AskedToReveal { .. }
+            | Fact::Noted(_) => Cause::Request,
             Fact::Decided(_) | Fact::Relayed(..) | Fact::DecisionRefused { .. } => Cause::Decision,
             Fact::Answered { .. } => Cause::Reply,
             Fact::Worked { work, .. } if matches!(**work, Work::Looked(_)) => Cause::Probe,

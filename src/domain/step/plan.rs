@@ -37,8 +37,6 @@ pub struct Spec {
     /// The agent's grants do not cover it, so it needs an elevation.
     pub beyond_grant: bool,
     pub collect: Option<Collect>,
-    /// A keyed hash of the person whose sensitive values it holds.
-    pub subject: Option<Digest>,
 }
 
 /// How long, and up to how many, single writes are collected before a person is asked once.
@@ -109,6 +107,8 @@ pub struct Plan {
     pub target: Option<String>,
     /// A keyed hash of the system and the target, the same however the target is masked.
     pub lane: Option<Digest>,
+    /// A keyed hash of the person whose sensitive values it holds.
+    pub subject: Option<Digest>,
     pub link: Option<String>,
     pub fingerprint: Digest,
     /// Like the fingerprint, but over every parameter, as the agent or an editor wrote them.

@@ -94,13 +94,21 @@ fn check_shape(record: &Record, header: &Record, is_last: bool) -> Result<()> {
     let named = header.cells.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
     let mut filled = record.cells.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty());
     let nameless = filled.clone().any(|(at, _)| header.cells.get(at).is_none_or(|name| name.trim().is_empty()));
-    let sums_up = is_last && filled.next().is_some_and(|(_, first)| TOTALS.contains(&plain_name(first).as_str()));
+    let is_label = |cell: &str| {
+        [cell, cell.split_whitespace().next().unwrap_or_default()]
+            .map(plain_name)
+            .iter()
+            .any(|it| TOTALS.contains(&it.as_str()))
+    };
+    let sums_up = is_last && filled.next().is_some_and(|(_, first)| is_label(first));
     let sizes = format!("it has {}, and the header names {named}", count(record.cells.len(), "cell"));
     match () {
         _ if record.unclosed => {
             invalid("a quote opens here and is not closed".into(), "A quote inside a cell is written twice.")
         }
-        _ if sums_up => invalid("it looks like a row of totals".into(), "Remove it."),
+        _ if sums_up => {
+            invalid("it looks like a row of totals".into(), "Remove it. If it is an item, move it up a row.")
+        }
         _ if nameless && record.cells.len() <= named => {
             invalid("it has a value in a column with no name".into(), "Name the column, or remove it.")
         }
