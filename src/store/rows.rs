@@ -31,6 +31,7 @@ impl Rows {
         let mut steps: IndexSet<StepId> = entries.iter().filter_map(|entry| entry.step).collect();
         let mut cases: IndexSet<CaseId> = entries.iter().filter_map(|entry| entry.what.case()).collect();
         steps.extend(cases.iter().filter_map(|id| run.case(*id)).flat_map(|case| &case.steps));
+        cases.extend(steps.iter().filter_map(|id| run.step(*id).case));
         // A case's remedies can depend on other steps, but those that ask consent in a batch do not.
         let entangled = |case: &&Case| case.open && (run.is_saga() || !case.kind.asks_consent());
         cases.extend(run.cases().filter(entangled).map(|case| case.id));

@@ -97,7 +97,10 @@ async fn make() {
     pty.press("y", "ended as partial").await;
     shoot(&pty, "decided").await;
     pty.press("4", "Sample: 0").await;
-    pty.press("\r\r\r\rd", "left out").await;
+    for opened in 1..=4 {
+        pty.press("\r", &format!("Sample: {opened} of")).await;
+    }
+    pty.press("d", "left out").await;
     shoot(&pty, "batch").await;
     pty.press("5/state:partial three\r", "1 run").await;
     pty.press("\r", "Event 1 of").await;
