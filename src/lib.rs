@@ -10,6 +10,7 @@ pub mod desk;
 pub mod domain;
 pub mod intake;
 pub mod keys;
+pub mod mcp;
 pub mod remote;
 pub mod site;
 pub mod store;

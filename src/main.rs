@@ -3,7 +3,7 @@
 //! A module uses only those on lower rows. `cli` and `demo` also start the other faces.
 //!
 //! ```text
-//! faces    cli   demo   tui   api
+//! faces    cli   demo   tui   api, which also serves mcp
 //! roles    audit (reviewers)   desk (operators)   intake (agents)   worker (sends, probes, sweeps)
 //! site     one installation as a process sees it, and what several roles need
 //! ground   store   keys   contract   remote

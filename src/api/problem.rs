@@ -29,10 +29,7 @@ impl IntoResponse for Error {
 
 pub async fn wrong_method(method: Method) -> Response {
     let error = Kind::Usage.because(format!("this route does not take {method}"));
-    problem(
-        StatusCode::METHOD_NOT_ALLOWED,
-        &error.hint("POST submits or cancels a run, and GET /v1/runs/{id} reads one."),
-    )
+    problem(StatusCode::METHOD_NOT_ALLOWED, &error.hint("/openapi.json lists each route with its method."))
 }
 
 fn problem(status: StatusCode, error: &Error) -> Response {

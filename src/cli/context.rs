@@ -65,7 +65,7 @@ impl Context {
     pub async fn unapplied_contract(&self) -> Result<Option<String>> {
         let (site, file) = (self.site().await?, self.setup.home.contract_file());
         let Ok(text) = read_text(&file, limits::CONTRACT_BYTES) else { return Ok(None) };
-        let applied = site.contract_text(site.roster().await?.contract_version()).await?;
+        let applied = site.contract_text(site.roster().await?.edition().applied).await?;
         Ok((text != applied && text != crate::contract::STARTER).then(|| {
             "indoubt.toml has edits that are not applied, and so have no effect. Run `indoubt contract apply`.".into()
         }))

@@ -5,12 +5,16 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Context;
+use super::mcp::Server;
 use super::output::{self, Line, line, table};
+use crate::contract::draft::quoted;
 use crate::contract::{Contract, Risk};
-use crate::domain::error::Result;
+use crate::domain::endpoint::Address;
+use crate::domain::error::{Kind, Result};
 use crate::domain::limits;
-use crate::domain::text::count;
+use crate::domain::text::{count, list};
 use crate::keys::read_text;
+use crate::mcp::Upstream;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -20,6 +24,14 @@ pub enum Command {
     Apply(File),
     /// Print the risk list: of the contract in use, or of FILE
     Show(File),
+    /// Print a first contract for an MCP server, from its list of tools
+    Draft {
+        /// The server's name in the contract [default: its own]
+        #[arg(long, value_name = "NAME")]
+        system: Option<String>,
+        #[command(flatten)]
+        server: Server,
+    },
 }
 
 #[derive(clap::Args)]
@@ -33,6 +45,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Check(file) => check(context, file).await,
         Command::Apply(file) => apply(context, file).await,
         Command::Show(file) => show(context, file).await,
+        Command::Draft { system, server } => draft(context, system, &server).await,
     }
 }
 
@@ -67,7 +80,7 @@ async fn check(context: &Context, file: File) -> Result<()> {
         // A file can be checked where no store is within reach.
         let _ = context.warn_of_unapplied_contract().await;
     }
-    let data = json!({ "ok": true, "actions": contract.risks(), "warnings": warnings });
+    let data = json!({ "ok": true, "actions": contract.risks(&context.setup.env), "warnings": warnings });
     context.print(&data, || vec![line(format!("{name} is valid: {}.", size(&contract)))])
 }
 
@@ -90,10 +103,14 @@ async fn show(context: &Context, file: File) -> Result<()> {
     };
     let (version, heading, risks) = if applied == 0 {
         let Checked { name, contract, .. } = read(context, file)?;
-        (None, format!("{name}, as it would be if applied"), contract.risks())
+        (None, format!("{name}, as it would be if applied"), contract.risks(&context.setup.env))
     } else {
         context.warn_of_unapplied_contract().await?;
-        (Some(applied), format!("Contract version {applied}"), context.site().await?.contract(applied).await?.risks())
+        (
+            Some(applied),
+            format!("Contract version {applied}"),
+            context.site().await?.contract(applied).await?.risks(&context.setup.env),
+        )
     };
     let data = json!({ "version": version, "actions": risks });
     context.print(&data, || [vec![line(heading), line("")], risk_list(&risks)].concat())
@@ -105,5 +122,49 @@ fn risk_list(risks: &[Risk]) -> Vec<Line> {
         [action, system, &tier.to_string(), *confirmation, undo, *lost_reply, &rules.join("; ")].map(str::to_owned)
     };
     let heads = ["ACTION", "SYSTEM", "TIER", "ASKS A PERSON", "UNDO", "A LOST REPLY GOES TO", "RULES"];
-    table(heads, risks.iter().map(row), "It declares no actions.")
+    let mut lines = table(heads, risks.iter().map(row), "It declares no actions.");
+    let notes: [(fn(&Risk) -> bool, _); 2] = [
+        (|risk| risk.coarse_credential, "One coarse credential both reads and writes, so only indoubt limits it"),
+        (|risk| risk.drafted, "Drafted by a guard, and not declared in the file"),
+    ];
+    for (holds, words) in notes {
+        let systems: indexmap::IndexSet<_> = risks.iter().filter(|risk| holds(risk)).map(|risk| &risk.system).collect();
+        if !systems.is_empty() {
+            lines.extend([line(""), line(format!("{words}: {}.", list(systems)))]);
+        }
+    }
+    lines
+}
+
+async fn draft(context: &Context, system: Option<String>, server: &Server) -> Result<()> {
+    let missing = || Kind::Usage.because("name the server").hint("Give its command after `--`, or --url.");
+    let endpoint = server.endpoint(context)?.ok_or_else(missing)?;
+    // Only `${` would be read as an expression.
+    let literal = |text: &str| quoted(&text.replace("${", "${'$'}{"));
+    let mut place = match &endpoint.address {
+        Address::Program(program) => {
+            format!("command = [{}]", Vec::from_iter(program.command.iter().map(|it| literal(it))).join(", "))
+        }
+        Address::Http(url) | Address::Mcp(url) => format!("mcp_url = {}", literal(url)),
+    };
+    let variable = |(name, _): &(String, String)| {
+        format!("{} = \"${{env.MCP_{}}}\"", quoted(name), name.to_uppercase().replace(['-', '.'], "_"))
+    };
+    if let Some(headers) =
+        Some(Vec::from_iter(endpoint.credentials.iter().map(variable)).join(", ")).filter(|it| !it.is_empty())
+    {
+        place += &format!("\nread_headers = {{ {headers} }}\nwrite_headers = {{ {headers} }}");
+    }
+    let upstream = Upstream::meet(context.setup.clone(), None, endpoint).await?;
+    let (draft, tools) = (upstream.draft(), upstream.tools().await?);
+    let text = draft.text(&system.unwrap_or_else(|| draft.name()), &place, &tools);
+    let contract = Contract::parse(&text, "the draft")?;
+    output::note(&format!(
+        "Drafted {}. Put it into the contract file, and run `indoubt contract apply`.",
+        size(&contract)
+    ));
+    match context.globals.json {
+        true => output::json(&json!({ "text": text, "actions": contract.risks(&context.setup.env) })),
+        false => output::write(&text),
+    }
 }

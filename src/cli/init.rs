@@ -1,8 +1,13 @@
 //! `indoubt init`
 
+use std::sync::Arc;
+
+use clap::builder::PossibleValuesParser;
+
 use super::Context;
 use super::output::line;
-use crate::domain::error::Result;
+use crate::contract::{STARTER, draft};
+use crate::domain::error::{Kind, Result};
 use crate::domain::ids::Name;
 use crate::site::Site;
 
@@ -11,22 +16,40 @@ pub struct Init {
     /// The first operator's name [default: your login name]
     #[arg(long, value_name = "NAME")]
     operator: Option<Name>,
+    /// Start from a built-in contract
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(draft::built_in_names()))]
+    from: Option<String>,
+}
+
+pub async fn make(context: &Context, operator: Option<Name>) -> Result<(&Arc<Site>, Name)> {
+    let login = std::env::var("USER").ok().and_then(|login| login.parse().ok());
+    let operator = operator.or(context.globals.acting.clone()).or(login).map_or_else(|| "admin".parse(), Ok)?;
+    Ok((context.site_from(async |setup| Site::init(setup, operator.clone()).await).await?, operator))
 }
 
 pub async fn run(context: &Context, args: Init) -> Result<()> {
-    let login = std::env::var("USER").ok().and_then(|login| login.parse().ok());
-    let operator = args.operator.or(context.globals.acting.clone()).or(login).map_or_else(|| "admin".parse(), Ok)?;
-    let site = context.site_from(async |setup| Site::init(setup, operator.clone()).await).await?;
+    let (start, file) = (args.from.as_deref().and_then(draft::built_in), context.setup.home.contract_file());
+    if start.is_some() && std::fs::read(&file).is_ok_and(|text| text != STARTER.as_bytes()) {
+        return Err(Kind::Conflict
+            .because(format!("{} exists, and was left as it is", file.display()))
+            .hint("For another installation, pass another --home."));
+    }
+    let (site, operator) = make(context, args.operator).await?;
+    start.iter().try_for_each(|text| site.setup.home.write("indoubt.toml", text))?;
     let (home, store) = (site.setup.home.path().display().to_string(), site.store.location().to_string());
     let data = serde_json::json!({ "home": home, "store": store, "operator": operator, "public_key": site.pinned() });
+    let first = if start.is_some() { "Read the notes at the top of" } else { "Describe your systems in" };
     context.print(&data, || {
         vec![
             line(format!("Made the home {home}, with the store {store} and the operator {operator}.")),
             line("Back up its `keys` folder: without it, the record cannot be added to."),
             line(""),
-            line(format!("1. Describe your systems in {}", site.setup.home.contract_file().display())),
+            line(format!("1. {first} {}", file.display())),
             line("2. indoubt contract apply"),
-            line("3. indoubt agents add NAME --tenant TENANT --allow 'refund.*'"),
+            line(format!(
+                "3. indoubt agents add NAME --tenant TENANT --allow '{}*'",
+                if start.is_some() { "" } else { "refund." }
+            )),
             line("4. indoubt serve, and in another terminal indoubt"),
         ]
     })

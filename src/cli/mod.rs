@@ -9,6 +9,7 @@ mod decide;
 mod demo;
 mod handed;
 mod init;
+mod mcp;
 mod operators;
 mod output;
 mod passphrase;
@@ -20,6 +21,7 @@ mod serve;
 mod signals;
 mod store;
 mod submit;
+mod tickets;
 mod workbench;
 
 use std::path::PathBuf;
@@ -71,17 +73,22 @@ enum Command {
     Demo,
     /// Make the home: store, keys, a commented contract, and a first operator with every role
     Init(init::Init),
-    /// Check, apply or show the contract
+    /// Check, apply, show or draft the contract
     #[command(subcommand)]
     Contract(contract::Command),
     /// Manage agents and their tokens
     #[command(subcommand)]
     Agents(agents::Command),
+    /// List, show or revoke the tickets that agents have handed to sub-agents
+    #[command(subcommand)]
+    Tickets(tickets::Command),
     /// Manage the people who decide
     #[command(subcommand)]
     Operators(operators::Command),
     /// Run the HTTP API and a worker
     Serve(serve::Serve),
+    /// Speak MCP on standard input and output: guard another server, or offer the contract's actions
+    Mcp(mcp::Mcp),
     /// Submit a run from JSON, or a batch from CSV or JSON Lines, as an agent would
     Submit(submit::Submit),
     /// List, show, pause, resume or cancel runs
@@ -137,6 +144,8 @@ async fn run(Cli { globals, command }: Cli) -> Result<()> {
         Some(Command::Agents(command)) => agents::run(&context, command).await,
         Some(Command::Operators(command)) => operators::run(&context, command).await,
         Some(Command::Serve(args)) => serve::run(&context, args).await,
+        Some(Command::Mcp(args)) => mcp::run(&context, args).await,
+        Some(Command::Tickets(command)) => tickets::run(&context, command).await,
         Some(Command::Submit(args)) => submit::run(&context, args).await,
         Some(Command::Runs(command)) => runs::run(&context, command).await,
         Some(Command::Cases(command)) => cases::run(&context, command).await,

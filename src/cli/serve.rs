@@ -16,7 +16,7 @@ pub struct Serve {
 pub async fn run(context: &Context, args: Serve) -> Result<()> {
     let (site, stop) = (context.site().await?, signals::stop()?);
     let worker = Worker::new(site.clone())?;
-    let contract = site.contract(site.roster().await?.contract_version()).await?;
+    let contract = site.newest_contract().await?;
     let (listener, address) = api::listen(&args.listen).await?;
     context.warn_of_unapplied_contract().await?;
     contract.unset_variables(&site.setup.env).iter().for_each(|warning| output::warn(warning));

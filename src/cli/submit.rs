@@ -6,7 +6,7 @@ use super::{Context, handed, output, runs};
 use crate::domain::error::Result;
 use crate::domain::ids::Name;
 use crate::domain::limits;
-use crate::intake::{Intake, Submission, Table};
+use crate::intake::{Intake, Pass, Submission, Table};
 use crate::keys::{read_text, read_text_or_legacy};
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub struct Submit {
 
 pub async fn run(context: &Context, args: Submit) -> Result<()> {
     let site = context.site().await?;
-    let intake = Intake::as_agent(site.clone(), &args.agent).await?;
+    let intake = Intake::open(site.clone(), &Pass::Named(args.agent.clone())).await?;
     let mut submission = match &args.action {
         Some(action) => read_rows(context, &args, action).await?,
         None => read_run(&args)?,
@@ -64,7 +64,7 @@ fn read_run(args: &Submit) -> Result<Submission> {
 
 async fn read_rows(context: &Context, args: &Submit, action: &str) -> Result<Submission> {
     let site = context.site().await?;
-    let contract = site.contract(site.roster().await?.contract_version()).await?;
+    let contract = site.newest_contract().await?;
     let table = Table { params: &contract.action(action)?.params, ignored: &args.ignore_column };
     let (text, legacy) = read_text_or_legacy(&args.file, limits::BODY_BYTES)?;
     if legacy {

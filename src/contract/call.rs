@@ -6,15 +6,28 @@ use super::eval::{Fault, Scope};
 use super::expr::Names;
 use super::source::{Node, Table};
 use super::template::{Template, Tree};
+use super::{Access, System};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::text::{clip, suggest};
 use crate::domain::wire::{Request, escape};
 
-pub const KEYS: &[&str] = &["method", "path", "query", "headers", "json", "form"];
+pub const ALL_KEYS: &[&str] = &["method", "path", "query", "headers", "json", "form", "tool", "arguments"];
+const TOOL_KEYS: &[&str] = &["tool", "arguments"];
 const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 
 pub struct Call {
+    shape: Shape,
+    /// The header that carries the run's `on_behalf_of`.
+    identity: Option<String>,
+}
+
+enum Shape {
+    Http(Http),
+    Tool { name: String, arguments: Tree },
+}
+
+struct Http {
     method: String,
     path: Template,
     query: Tree,
@@ -29,7 +42,62 @@ enum Encoding {
 }
 
 impl Call {
-    pub fn read(table: &Table, default_method: &str, names: &Names) -> Result<Call> {
+    pub fn read(table: &Table, system: &System, access: Access, names: &Names) -> Result<Call> {
+        let foreign = ALL_KEYS.iter().filter(|key| TOOL_KEYS.contains(key) != system.is_mcp);
+        if let Some(stray) = foreign.into_iter().find_map(|key| table.get(key)) {
+            let takes =
+                if system.is_mcp { "an MCP server, which takes `tool`" } else { "an HTTP API, which takes `path`" };
+            return Err(stray.key_error(format!("`{}` has no place here: the system is {takes}", stray.key)));
+        }
+        let shape = match (system.is_mcp, access) {
+            (false, Access::Read) => Shape::Http(Http::read(table, "GET", names)?),
+            (false, Access::Write) => Shape::Http(Http::read(table, "POST", names)?),
+            (true, _) => {
+                let usual = || if access == Access::Write { Tree::Text(Template::of("params")) } else { Tree::empty() };
+                let arguments = table.map("arguments", |node| Tree::read(node, names))?.unwrap_or_else(usual);
+                Shape::Tool { name: table.need("tool")?.str()?.into(), arguments }
+            }
+        };
+        Ok(Call { shape, identity: system.identity.clone() })
+    }
+
+    /// `more` is laid over the declared query or arguments, for the next page of a list.
+    pub fn request(&self, scope: &Scope, more: Option<&Json>) -> Result<Request, Fault> {
+        let mut request = match &self.shape {
+            Shape::Http(http) => http.request(scope, more)?,
+            Shape::Tool { name, arguments } => match arguments.value(scope)? {
+                given @ Json::Object(_) => Request::of_tool(name, &more.map_or(given.clone(), |more| given.with(more))),
+                other => return Err(Fault::Other(format!("a tool's arguments are an object, not {}", other.kind()))),
+            },
+        };
+        let whose = scope.get("run").and_then(|run| run.get("on_behalf_of")?.as_str());
+        if let Some((header, whose)) = self.identity.clone().zip(whose) {
+            let fits = self.tool().is_some() || whose.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b'%');
+            request.headers.entry(header).or_insert_with(|| if fits { whose.into() } else { escape(whose) });
+        }
+        Ok(request)
+    }
+
+    pub fn tool(&self) -> Option<&str> {
+        if let Shape::Tool { name, .. } = &self.shape { Some(name) } else { None }
+    }
+
+    pub fn trees(&self) -> impl Iterator<Item = &Tree> {
+        let trees = match &self.shape {
+            Shape::Http(http) => [Some(&http.query), Some(&http.headers), http.body.as_ref().map(|(_, tree)| tree)],
+            Shape::Tool { arguments, .. } => [Some(arguments), None, None],
+        };
+        trees.into_iter().flatten()
+    }
+
+    pub fn fields_of(&self, variable: &str) -> Vec<String> {
+        let in_path = if let Shape::Http(http) = &self.shape { http.path.fields_of(variable) } else { Vec::new() };
+        self.trees().flat_map(|tree| tree.fields_of(variable)).chain(in_path).collect()
+    }
+}
+
+impl Http {
+    fn read(table: &Table, default_method: &str, names: &Names) -> Result<Http> {
         let tree = |key| table.map(key, |node| Tree::read_table(node, names));
         let body = match (table.get("json"), table.get("form")) {
             (Some(_), Some(form)) => return Err(form.key_error("a request has `json` or `form`, not both")),
@@ -37,7 +105,7 @@ impl Call {
             (None, _) => tree("form")?.map(|form| (Encoding::Form, form)),
         };
         table.map("headers", check_header_names)?;
-        Ok(Call {
+        Ok(Http {
             method: table.map("method", method)?.unwrap_or_else(|| default_method.into()),
             path: path(table.need("path")?, names)?,
             query: tree("query")?.unwrap_or_else(Tree::empty),
@@ -46,8 +114,7 @@ impl Call {
         })
     }
 
-    /// `more_query` is laid over the declared query, for the next page of a list.
-    pub fn request(&self, scope: &Scope, more_query: Option<&Json>) -> Result<Request, Fault> {
+    fn request(&self, scope: &Scope, more_query: Option<&Json>) -> Result<Request, Fault> {
         let mut path = self.path.fill(|expr| scope.value(expr).and_then(|value| segment(&expr.text, &value)))?;
         if path.split('?').next().unwrap_or_default().split('/').any(|segment| matches!(segment, "." | "..")) {
             return Err(Fault::Other("a path segment may not be `.` or `..`".into()));
@@ -69,18 +136,10 @@ impl Call {
                 Some(body)
             }
         };
-        for (name, value) in self.headers.value(scope)?.fields() {
+        for (name, value) in self.headers.value(scope)?.fields().filter(|(_, value)| **value != Json::Null) {
             headers.insert(name.to_ascii_lowercase(), header_value(name, value.plain())?);
         }
         Ok(Request { method: self.method.clone(), path, headers, body })
-    }
-
-    pub fn trees(&self) -> impl Iterator<Item = &Tree> {
-        [&self.query, &self.headers].into_iter().chain(self.body.iter().map(|(_, tree)| tree))
-    }
-
-    pub fn fields_of(&self, variable: &str) -> Vec<String> {
-        self.trees().flat_map(|tree| tree.fields_of(variable)).chain(self.path.fields_of(variable)).collect()
     }
 }
 

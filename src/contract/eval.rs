@@ -80,7 +80,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn get(&self, name: &str) -> Option<&'a Json> {
+    pub fn get(&self, name: &str) -> Option<&'a Json> {
         self.variables.iter().rev().find(|(known, _)| *known == name).map(|(_, value)| *value)
     }
 
@@ -110,6 +110,10 @@ impl<'a> Scope<'a> {
                 let right = if left == decides { left.clone() } else { self.test(right) };
                 truth(if right == decides { right } else { left.and(right) }?)
             }
+            ("json", [text]) => {
+                Json::parse(&self.eval(text)?.plain()).map(Cow::Owned).map_err(|error| Fault::Other(error.cause))
+            }
+            ("replaceEach", [text, pairs]) => replace_each(&*self.eval(text)?, &*self.eval(pairs)?).map(Cow::Owned),
             (op::INDEX, [operand, key]) => field(self.eval(operand)?, &self.eval(key)?.plain(), node),
             (name, [left, right]) if !name.starts_with(char::is_alphabetic) => {
                 let (left, right) = (self.eval(left), self.eval(right));
@@ -160,6 +164,15 @@ fn field<'a>(operand: Cow<'a, Json>, key: &str, node: &IdedExpr) -> Evaluated<'a
         Cow::Owned(json) => json.get(key).cloned().map(Cow::Owned),
     };
     found.ok_or_else(|| Fault::Missing(path(node).map_or_else(|| clip(key, 60), |path| path.join("."))))
+}
+
+/// Applies each `[old, new]` in turn, to the first place where it fits.
+fn replace_each(text: &Json, pairs: &Json) -> Result<Json, Fault> {
+    let replaced = pairs.items().iter().try_fold(text.plain(), |text, pair| match pair.items() {
+        [old, new] if text.contains(&old.plain()) => Ok(text.replacen(&old.plain(), &new.plain(), 1)),
+        _ => Err(Fault::Other("a text to replace is not there".into())),
+    });
+    replaced.map(Json::String)
 }
 
 /// `None` where the operands are not ours to handle.
@@ -249,6 +262,8 @@ mod tests {
             ("body.rows[size(body.rows) - 3].v", "0.10"),
             ("body.rows.filter(r, r.k == 1)", r#"[{"k":1,"v":0.10}]"#),
             ("body.rows.filter(r, has(r.k)).map(r, r.k * 2)", "[2,4]"),
+            ("json('{\"a\": [1.50]}').a.filter(n, n > 1)", "[1.50]"),
+            ("replaceEach('a a b', [['a', 'c'], ['c a', 'd']])", r#""d b""#),
             ("body.nope > 1 || body.n in [1, 2.0]", "true"),
             ("type(body.n) == int && 'aB'.lowerAscii() == 'ab'", "true"),
         ] {

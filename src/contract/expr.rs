@@ -40,6 +40,8 @@ const FUNCTIONS: &[&str] = &[
     "substring",
     "trim",
     "join",
+    "json",
+    "replaceEach",
 ];
 
 pub static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -63,7 +65,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn with_reply(&self) -> Names<'a> {
-        self.with(&["status", "headers", "body"])
+        self.with(&["status", "headers", "body", "is_error"])
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod call;
 mod condition;
+pub mod draft;
 mod eval;
 mod expr;
 mod limits;
@@ -9,12 +10,15 @@ mod observe;
 mod params;
 mod parse;
 mod prepare;
+mod reads;
 mod retention;
 mod review;
+mod route;
 mod sensitive;
 pub mod source;
 mod system;
 mod template;
+mod webhook;
 
 use std::collections::BTreeMap;
 
@@ -24,13 +28,16 @@ pub use limits::{Limits, Rate};
 pub use observe::{More, Probe, Read};
 pub use params::{Param, Params, Type};
 pub use prepare::{Prepared, Vars};
+pub use reads::GuardedRead;
 pub use retention::Retention;
 pub use review::Risk;
+pub use route::Access;
 pub use sensitive::Sensitive;
-pub use system::{Access, System};
+pub use system::System;
+pub use webhook::Webhook;
 
 use crate::domain::error::{Kind, Result};
-use crate::domain::ids::StepId;
+use crate::domain::ids::{Name, StepId};
 use crate::domain::money::Money;
 use crate::domain::step::{Collect, Spec, StepRole, Strength, Tier, UndoTerms};
 use crate::domain::text::{clip, suggest};
@@ -46,6 +53,8 @@ pub const STARTER: &str = include_str!("../../fixtures/starter.toml");
 pub struct Contract {
     pub systems: IndexMap<String, System>,
     pub actions: IndexMap<String, Action>,
+    pub reads: IndexMap<String, GuardedRead>,
+    pub webhooks: BTreeMap<Name, Webhook>,
     pub limits: Limits,
     pub retention: BTreeMap<Tier, Retention>,
 }
@@ -53,6 +62,9 @@ pub struct Contract {
 pub struct Action {
     pub name: String,
     pub system: String,
+    pub description: Option<String>,
+    /// Whether a guard drafted it. Then only a guard can submit it.
+    pub drafted: bool,
     pub tier: Tier,
     pub params: Params,
     pub read: Option<Read>,
@@ -63,7 +75,9 @@ pub struct Action {
     title: Option<Template>,
     target: Option<Template>,
     link: Option<Template>,
-    key: Vec<String>,
+    /// `None` for every parameter.
+    key: Option<Vec<String>>,
+    belongs: Option<Expr>,
     repeat_after: Span,
     confirm_within: Span,
     execute_within: Span,
@@ -108,6 +122,17 @@ impl Contract {
         })
     }
 
+    pub fn read(&self, name: &str) -> Result<&GuardedRead> {
+        self.reads.get(name).ok_or_else(|| {
+            let hint = if self.reads.is_empty() {
+                "The contract declares none.".into()
+            } else {
+                suggest(name, self.reads.keys())
+            };
+            Kind::NotFound.because(format!("there is no read `{}`", clip(name, 80))).hint(hint)
+        })
+    }
+
     pub fn masks_anything(&self) -> bool {
         self.actions.values().any(|action| !action.sensitive.fields.0.is_empty())
     }
@@ -148,12 +173,18 @@ impl Contract {
             needed_results: undo.map(|undo| undo.params.fields_of("result")).unwrap_or_default(),
             money: action.money(),
             beyond_grant: false,
+            bound: false,
             collect: action.collect.filter(|_| parent.is_none()),
         }
     }
 }
 
 impl Action {
+    /// Whether its target is made of a value that is masked.
+    pub fn target_is_sensitive(&self) -> bool {
+        sensitive::feed(&self.sensitive.fields, self.target.as_ref())
+    }
+
     /// The money parameters, and the fields of the diff that are worked out from one.
     pub fn money(&self) -> BTreeMap<String, Money> {
         let mut money: BTreeMap<String, Money> = self.params.money().collect();

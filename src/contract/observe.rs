@@ -9,6 +9,7 @@ use super::params::currency;
 use super::prepare::{ReplyVars, Vars};
 use super::source::{Node, Table};
 use super::template::{Template, Tree};
+use super::{Access, System};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::money::Money;
@@ -17,14 +18,22 @@ use crate::domain::text::list;
 use crate::domain::time::Span;
 use crate::domain::wire::{Reply, Request};
 
-pub const IS_2XX: &str = "status >= 200 && status < 300";
-
-pub fn condition(table: &Table, key: &str, default: &str, names: &Names) -> Result<Expr> {
+/// A test of a reply, or its default. A tool's error proves nothing unless the contract says so.
+pub fn condition(table: &Table, key: &str, system: &System, names: &Names) -> Result<Expr> {
+    let default = match (key, system.is_mcp) {
+        ("ok" | "succeeded", true) => "!is_error",
+        ("ok" | "succeeded", false) => "status >= 200 && status < 300",
+        ("missing", false) => "status == 404",
+        ("retry_later", false) => "status == 429",
+        ("failed", false) => "status in [400, 401, 402, 403, 404, 405, 410, 412, 413, 415, 422]",
+        _ => "false",
+    };
     Ok(table.map(key, |node| Expr::read(node, names))?.unwrap_or_else(|| Expr::built_in(default)))
 }
 
 fn require_ok(scope: &Scope, ok: &Expr, reply: &Reply) -> Result<(), String> {
-    scope.holds(ok).unwrap_or(false).then_some(()).ok_or_else(|| format!("it answered {}", reply.status))
+    let words = || if reply.status.is_some() { reply.standing() } else { reply.in_words() };
+    scope.holds(ok).unwrap_or(false).then_some(()).ok_or_else(|| format!("it answered {}", words()))
 }
 
 pub struct Read {
@@ -38,17 +47,21 @@ pub struct Read {
 }
 
 impl Read {
-    pub(super) fn parse(node: &Node, names: &Names) -> Result<Read> {
-        let table = node.table(&[call::KEYS, &["ok", "missing", "state", "expect", "version", "money"]].concat())?;
-        let names = names.with(&["result"]);
+    pub(super) fn parse(node: &Node, system: &System, names: &Names) -> Result<Read> {
+        let table =
+            node.table(&[call::ALL_KEYS, &["ok", "missing", "state", "expect", "version", "money"]].concat())?;
+        Read::of(&table, system, &names.with(&["result"]))
+    }
+
+    pub(super) fn of(table: &Table, system: &System, names: &Names) -> Result<Read> {
         let reply = names.with_reply();
         let money = |node: &Node| {
             node.entries()?.iter().map(|field| Ok((field.key.to_owned(), currency(field, true)?))).collect()
         };
         Ok(Read {
-            call: Call::read(&table, "GET", &names)?,
-            ok: condition(&table, "ok", IS_2XX, &reply)?,
-            missing: condition(&table, "missing", "status == 404", &reply)?,
+            call: Call::read(table, system, Access::Read, names)?,
+            ok: condition(table, "ok", system, &reply)?,
+            missing: condition(table, "missing", system, &reply)?,
             state: table.map("state", |node| Tree::read(node, &reply))?,
             expect: table.map("expect", |node| Tree::read_table(node, &names.with(&["before"])))?,
             version: table.map("version", |node| Template::read(node, &reply))?,
@@ -123,19 +136,20 @@ pub enum More {
 }
 
 impl Probe {
-    pub(super) fn parse(node: &Node, names: &Names) -> Result<Probe> {
-        let table = node.table(&[call::KEYS, &["ok", "found", "match", "more", "next", "absent_after"]].concat())?;
+    pub(super) fn parse(node: &Node, system: &System, names: &Names) -> Result<Probe> {
+        let table =
+            node.table(&[call::ALL_KEYS, &["ok", "found", "match", "more", "next", "absent_after"]].concat())?;
         let names = names.with(&["before", "result"]);
         let reply = names.with_reply();
         if let (Some(next), None) = (table.get("next"), table.get("more")) {
             return Err(next.key_error("`next` needs `more`, which says when there is a next page"));
         }
         Ok(Probe {
-            call: Call::read(&table, "GET", &names)?,
-            ok: condition(&table, "ok", IS_2XX, &reply)?,
+            call: Call::read(&table, system, Access::Read, &names)?,
+            ok: condition(&table, "ok", system, &reply)?,
             found: Expr::read(table.need("found")?, &reply)?,
             matches: table.map("match", |node| Tree::read_table(node, &names))?.unwrap_or_else(Tree::empty),
-            more: condition(&table, "more", "false", &reply)?,
+            more: condition(&table, "more", system, &reply)?,
             next: table.map("next", |node| Tree::read_table(node, &reply))?,
             absent_after: table.map("absent_after", Node::span)?,
         })

@@ -27,9 +27,29 @@ pub struct Param {
     max: Option<Decimal>,
     one_of: Vec<Json>,
     pub money: Option<Money>,
+    description: Option<String>,
 }
 
-pub struct Params(IndexMap<String, Param>);
+#[derive(Default)]
+pub struct Params {
+    declared: IndexMap<String, Param>,
+    /// Whether others are taken too, as they are.
+    pub(super) open: bool,
+}
+
+const UNDECLARED: &Param = &Param {
+    kind: Type::Json,
+    optional: true,
+    min: None,
+    max: None,
+    one_of: Vec::new(),
+    money: None,
+    description: None,
+};
+
+pub(super) fn is_param_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+}
 
 impl Params {
     pub(super) fn read(node: &Node) -> Result<Params> {
@@ -37,27 +57,31 @@ impl Params {
             .iter()
             .map(|entry| Ok((entry.key.to_owned(), Param::read(entry)?)))
             .collect::<Result<_>>()
-            .map(Params)
+            .map(|declared| Params { declared, open: false })
     }
 
     pub fn names(&self) -> Vec<&str> {
-        self.0.keys().map(String::as_str).collect()
+        self.declared.keys().map(String::as_str).collect()
+    }
+
+    pub fn takes(&self, name: &str) -> bool {
+        self.param(name).is_ok()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Param)> {
-        self.0.iter()
+        self.declared.iter()
     }
 
     pub(super) fn required(&self) -> impl Iterator<Item = &String> {
-        self.0.iter().filter(|(_, param)| !param.optional).map(|(name, _)| name)
+        self.declared.iter().filter(|(_, param)| !param.optional).map(|(name, _)| name)
     }
 
     pub fn money(&self) -> impl Iterator<Item = (String, Money)> {
-        self.0.iter().filter_map(|(name, param)| Some((name.clone(), param.money.clone()?)))
+        self.declared.iter().filter_map(|(name, param)| Some((name.clone(), param.money.clone()?)))
     }
 
     pub(super) fn money_of(&self, name: &str) -> Option<&Money> {
-        self.0.get(name)?.money.as_ref()
+        self.declared.get(name)?.money.as_ref()
     }
 
     /// The parameters in their declared order. One that waits for a result is checked later.
@@ -68,7 +92,8 @@ impl Params {
         }
         given.fields().try_for_each(|(name, _)| self.param(name).map(drop))?;
         let mut checked = Vec::new();
-        for (name, param) in &self.0 {
+        let others = given.fields().filter(|(name, _)| !self.declared.contains_key(*name));
+        for (name, param) in self.declared.iter().chain(others.map(|(name, _)| (name, UNDECLARED))) {
             // Models often write null for an optional parameter that they mean to leave out.
             match given.get(name).filter(|value| **value != Json::Null || !param.optional || param.kind == Type::Json) {
                 None if param.optional => {}
@@ -90,7 +115,7 @@ impl Params {
 
     /// The inverse of [`Params::parse`].
     pub fn typed(&self, name: &str, value: &Json) -> String {
-        match self.0.get(name) {
+        match self.declared.get(name) {
             Some(Param { kind: Type::String, .. }) => value.plain(),
             _ => value.to_string(),
         }
@@ -99,7 +124,7 @@ impl Params {
     /// Fits values from a system's reply, where an id may be `17` in one place and `"17"` in another.
     pub fn coerce(&self, given: &Json) -> Json {
         Json::object(given.fields().map(|(name, value)| {
-            let fitted = match (self.0.get(name).map(|param| param.kind), value) {
+            let fitted = match (self.declared.get(name).map(|param| param.kind), value) {
                 (Some(Type::String), Json::Number(digits)) => Some(digits.as_str().into()),
                 (Some(Type::Integer | Type::Decimal), Json::String(text)) => self.parse(name, text).ok(),
                 _ => None,
@@ -108,21 +133,34 @@ impl Params {
         }))
     }
 
+    /// As JSON Schema.
+    pub fn schema(&self) -> Json {
+        Json::object([
+            ("type", "object".into()),
+            ("properties", Json::object(self.iter().map(|(name, param)| (name, param.schema())))),
+            ("required", Json::Array(self.required().map(|name| name.as_str().into()).collect())),
+            ("additionalProperties", Json::Bool(self.open)),
+        ])
+    }
+
     fn param(&self, name: &str) -> Result<&Param> {
         let unknown = || Kind::Invalid.because(format!("unknown parameter `{}`", clip(name, 80)));
-        self.0.get(name).ok_or_else(|| unknown().hint(suggest(name, self.0.keys())))
+        self.declared
+            .get(name)
+            .or(self.open.then_some(UNDECLARED))
+            .ok_or_else(|| unknown().hint(suggest(name, self.declared.keys())))
     }
 }
 
 impl Param {
     fn read(node: &Node) -> Result<Param> {
-        if node.key.is_empty() || !node.key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) {
+        if !is_param_name(node.key) {
             return Err(node.key_error("a parameter's name has only letters, digits, `_` and `-`"));
         }
         if node.value().is_str() {
             return Param::of_type(node);
         }
-        let table = node.table(&["type", "optional", "min", "max", "one_of", "money"])?;
+        let table = node.table(&["type", "optional", "min", "max", "one_of", "money", "description"])?;
         let param = Param::of_type(table.need("type")?)?;
         let (min, max) = (bound(&table, "min")?, bound(&table, "max")?);
         if min.zip(max).is_some_and(|(min, max)| min > max) {
@@ -135,6 +173,7 @@ impl Param {
         Ok(Param {
             optional: table.map("optional", Node::bool)?.unwrap_or(param.optional),
             one_of: table.map("one_of", |list| list.items()?.iter().map(literal).collect())?.unwrap_or_default(),
+            description: table.map("description", Node::str)?.map(Into::into),
             min,
             max,
             money,
@@ -148,7 +187,28 @@ impl Param {
         let kind = word
             .parse()
             .map_err(|_| node.error(format!("`{word}` is not a type")).hint(suggest(word, Type::VARIANTS)))?;
-        Ok(Param { kind, optional: word != written, min: None, max: None, one_of: Vec::new(), money: None })
+        Ok(Param { kind, optional: word != written, ..UNDECLARED.clone() })
+    }
+
+    fn schema(&self) -> Json {
+        let (kind, [min, max]) = match self.kind {
+            Type::String => (Some("string"), ["minLength", "maxLength"]),
+            Type::Integer => (Some("integer"), ["minimum", "maximum"]),
+            Type::Decimal => (Some("number"), ["minimum", "maximum"]),
+            Type::Boolean => (Some("boolean"), ["minimum", "maximum"]),
+            Type::Json => (None, ["minimum", "maximum"]),
+        };
+        let unit = self.money.as_ref().and_then(|money| money.show(&1250.into()));
+        let about: Vec<String> =
+            self.description.iter().cloned().chain(unit.map(|it| format!("1250 means {it}."))).collect();
+        let fields = [
+            ("type", kind.map(Json::from)),
+            ("description", (!about.is_empty()).then(|| about.join(" ").into())),
+            (min, self.min.map(Json::from)),
+            (max, self.max.map(Json::from)),
+            ("enum", (!self.one_of.is_empty()).then(|| Json::Array(self.one_of.clone()))),
+        ];
+        Json::object(fields.into_iter().filter_map(|(key, value)| Some((key, value?))))
     }
 
     /// A value as a person types it: a string as it stands, and anything else as JSON.

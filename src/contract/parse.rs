@@ -4,10 +4,13 @@ use indexmap::IndexMap;
 
 use super::call::{self, Call};
 use super::expr::{Expr, Names};
-use super::observe::{IS_2XX, condition};
+use super::observe::condition;
 use super::source::{Node, Source, Table};
 use super::template::{Template, Tree};
-use super::{Action, Contract, Limits, Params, Probe, Read, Retention, Rule, Sensitive, System, Undo, Write};
+use super::{
+    Access, Action, Contract, GuardedRead, Limits, Params, Probe, Read, Retention, Rule, Sensitive, System, Undo,
+    Webhook, Write,
+};
 use crate::domain::error::{Kind, Result};
 use crate::domain::limits;
 use crate::domain::step::{Collect, Tier};
@@ -35,9 +38,11 @@ const ACTION_KEYS: &[&str] = &[
     "message",
     "sensitive",
     "external_id",
+    "description",
+    "other_params",
+    "belongs",
 ];
 const MESSAGE_KEYS: &[&str] = &["to", "cc", "bcc", "subject", "text", "html"];
-const REFUSALS: &str = "status in [400, 401, 402, 403, 404, 405, 410, 412, 413, 415, 422]";
 
 impl Contract {
     /// `file` is the name that errors give.
@@ -49,7 +54,8 @@ impl Contract {
         }
         let source = Source { file, text };
         let root = source.parse()?;
-        let root = Node::root(source, &root).table(&["systems", "actions", "limits", "retention"])?;
+        let root =
+            Node::root(source, &root).table(&["systems", "actions", "reads", "webhooks", "limits", "retention"])?;
         let limits = root.map("limits", Limits::read)?.unwrap_or_default();
         let retention = root.map("retention", Retention::by_tier)?.unwrap_or_default();
         let mut contract = Contract { limits, retention, ..Contract::default() };
@@ -63,8 +69,26 @@ impl Contract {
         for node in &actions {
             node.table(ACTION_KEYS)?.map("undo", |undo| check_undo(undo, &contract))?;
         }
+        for node in named(&root, "reads")? {
+            if contract.actions.contains_key(node.key) {
+                return Err(node.key_error("an action has this name, and a grant could not tell the two apart"));
+            }
+            contract.reads.insert(node.key.to_owned(), GuardedRead::parse(&node, &contract.systems)?);
+        }
+        for node in root.map("webhooks", Node::entries)?.unwrap_or_default() {
+            contract.webhooks.insert(node.name()?, Webhook::read(&node)?);
+        }
         contract.spread_masks();
+        contract.withhold_credentials();
         Ok(contract)
+    }
+
+    /// A server that a worker starts must not get the keys to every other system.
+    fn withhold_credentials(&mut self) {
+        let of_systems = self.systems.values().flat_map(System::routes).flat_map(|route| route.secret_variables());
+        let of_webhooks = self.webhooks.values().flat_map(|webhook| webhook.secret.fields_of("env"));
+        let withheld: Vec<String> = of_systems.chain(of_webhooks).collect();
+        self.systems.values_mut().for_each(|system| system.withheld.clone_from(&withheld));
     }
 }
 
@@ -78,7 +102,11 @@ fn named<'a>(root: &Table<'a>, key: &str) -> Result<Vec<Node<'a>>> {
 }
 
 /// A string that must be one of `known`.
-fn one_of<T: AsRef<str>>(node: &Node, what: &str, known: impl IntoIterator<Item = T> + Clone) -> Result<String> {
+pub(super) fn one_of<T: AsRef<str>>(
+    node: &Node,
+    what: &str,
+    known: impl IntoIterator<Item = T> + Clone,
+) -> Result<String> {
     let name = node.str()?;
     match known.clone().into_iter().any(|known| known.as_ref() == name) {
         true => Ok(name.to_owned()),
@@ -94,7 +122,8 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
         }
         _ => error,
     })?;
-    let params = Params::read(table.need("params")?)?;
+    let mut params = Params::read(table.need("params")?)?;
+    params.open = table.map("other_params", Node::bool)?.unwrap_or(false);
     let state = table.get("read").and_then(|read| read.entries().ok()?.into_iter().find(|entry| entry.key == "state"));
     let state =
         state.and_then(|state| state.entries().ok()).map(|fields| fields.iter().map(|field| field.key).collect());
@@ -106,9 +135,13 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
     let span = |key, hours| table.map(key, Node::span).map(|span| span.unwrap_or(Span::hours(hours)));
     let key = |list: &Node| list.items()?.iter().map(|name| one_of(name, "parameter", params.names())).collect();
     let system = one_of(table.need("system")?, "system", systems.keys())?;
+    let remote = &systems[&system];
     Ok(Action {
+        drafted: false,
+        description: table.map("description", Node::str)?.map(Into::into),
+        belongs: table.map("belongs", |node| Expr::read(node, &with_before))?,
         name: node.key.to_owned(),
-        sensitive: Sensitive::read(&table, &systems[&system], &params, &names)?,
+        sensitive: Sensitive::read(&table, remote, &params, &names)?,
         external_id: table.map("external_id", |node| Template::read(node, &names.with(&["result"])))?,
         system,
         tier,
@@ -118,13 +151,13 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
         title: table.map("title", |node| Template::read(node, &with_before))?,
         target: table.map("target", |node| Template::read(node, &plain))?,
         link: table.map("link", |node| Template::read(node, &with_before))?,
-        key: table.map("key", key)?.unwrap_or_else(|| params.names().into_iter().map(Into::into).collect()),
+        key: table.map("key", key)?,
         repeat_after: span("repeat_after", 24)?,
         confirm_within: span("confirm_within", 72)?,
         execute_within: span("execute_within", 1)?,
-        write: write(table.need("write")?, &with_before.with(&["version"]))?,
-        read: table.map("read", |node| Read::parse(node, &names))?,
-        probe: table.map("probe", |node| Probe::parse(node, &names))?,
+        write: write(table.need("write")?, remote, &with_before.with(&["version"]))?,
+        read: table.map("read", |node| Read::parse(node, remote, &names))?,
+        probe: table.map("probe", |node| Probe::parse(node, remote, &names))?,
         rules: table
             .map("rules", |list| list.items()?.iter().map(|node| rule(node, &for_rules)).collect())?
             .unwrap_or_default(),
@@ -139,18 +172,18 @@ fn collect(node: &Node) -> Result<Collect> {
     Ok(Collect { for_ms: table.need("for")?.span()?, up_to: up_to.unwrap_or(50) })
 }
 
-fn write(node: &Node, names: &Names) -> Result<Write> {
-    let table = node.table(&[call::KEYS, &["retry_later", "failed", "succeeded"]].concat())?;
-    let call = Call::read(&table, "POST", names)?;
+fn write(node: &Node, system: &System, names: &Names) -> Result<Write> {
+    let table = node.table(&[call::ALL_KEYS, &["retry_later", "failed", "succeeded"]].concat())?;
+    let call = Call::read(&table, system, Access::Write, names)?;
     if call.fields_of("step").iter().any(|field| field != "id") {
         return Err(node.key_error("a write may use only `step.id`: its bytes are fixed before it is sent"));
     }
     let reply = names.with_reply();
     Ok(Write {
         call,
-        retry_later: condition(&table, "retry_later", "status == 429", &reply)?,
-        failed: condition(&table, "failed", REFUSALS, &reply)?,
-        succeeded: condition(&table, "succeeded", IS_2XX, &reply)?,
+        retry_later: condition(&table, "retry_later", system, &reply)?,
+        failed: condition(&table, "failed", system, &reply)?,
+        succeeded: condition(&table, "succeeded", system, &reply)?,
     })
 }
 

@@ -6,17 +6,17 @@ use super::expr::path;
 use super::{Action, Consequence, Contract, Undo};
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
+use crate::domain::limits::TITLE_CHARS;
 use crate::domain::message::Message;
 use crate::domain::money::Amount;
 use crate::domain::outcome::Outcome;
 use crate::domain::params::{is_known, with_placeholders};
+use crate::domain::roster::Agent;
 use crate::domain::run::Origin;
 use crate::domain::step::{Snapshot, Tier, Verdict};
 use crate::domain::text::{clip, sentence};
 use crate::domain::time::Time;
 use crate::domain::wire::{Reply, Request, escape};
-
-const LONGEST_TITLE: usize = 300;
 
 /// What a step's expressions can see.
 #[derive(Clone)]
@@ -60,6 +60,23 @@ impl Vars {
         }
     }
 
+    /// For a guarded read, which belongs to no run yet.
+    pub fn of_read(agent: &Agent, on_behalf_of: Option<&str>, params: &Json) -> Vars {
+        let run =
+            [("agent", agent.name.as_str().into()), ("on_behalf_of", on_behalf_of.map_or(Json::Null, Json::from))];
+        let (params, known, tenant) = (params.clone(), params.clone(), agent.tenant.as_str().into());
+        Vars {
+            params,
+            known,
+            step: Json::Null,
+            run: Json::object(run),
+            tenant,
+            before: None,
+            version: None,
+            result: None,
+        }
+    }
+
     pub fn with_before(self, before: Option<Snapshot>) -> Vars {
         let version = before.as_ref().and_then(|before| before.version.clone()).map(Json::String);
         Vars { before: before.map(|before| before.state), version, ..self }
@@ -95,16 +112,25 @@ impl Vars {
 pub(super) struct ReplyVars {
     status: Json,
     headers: Json,
+    is_error: Json,
 }
 
 impl ReplyVars {
     pub fn of(reply: &Reply) -> ReplyVars {
         let headers = Json::object(reply.headers.iter().map(|(name, value)| (name, value.as_str().into())));
-        ReplyVars { status: i64::from(reply.status).into(), headers }
+        let (status, is_error) = match reply.said() {
+            None => (reply.status.map(|status| i64::from(status).into()), !reply.is_2xx()),
+            Some(said) => said.map_or((None, true), |said| (said.code, said.is_error)),
+        };
+        ReplyVars { status: status.unwrap_or(0.into()), headers, is_error: Json::Bool(is_error) }
     }
 
     pub fn scope<'a>(&'a self, vars: &'a Vars, body: Option<&'a Json>) -> Scope<'a> {
-        vars.scope().with("status", &self.status).with("headers", &self.headers).with("body", body)
+        vars.scope()
+            .with("status", &self.status)
+            .with("headers", &self.headers)
+            .with("body", body)
+            .with("is_error", &self.is_error)
     }
 }
 
@@ -149,7 +175,8 @@ impl Contract {
 impl Action {
     /// The parameters that make it the same write.
     pub fn key_of(&self, params: &Json) -> Json {
-        Json::object(self.key.iter().filter_map(|name| Some((name, params.get(name)?.clone())))).canonical()
+        let keyed = params.fields().filter(|(name, _)| self.key.as_ref().is_none_or(|key| key.contains(name)));
+        Json::object(keyed.map(|(name, value)| (name, value.clone()))).canonical()
     }
 
     /// The first parameter that is money.
@@ -164,7 +191,7 @@ impl Action {
 
     /// `None` if none is declared, or it needs a parameter that is absent or not known yet.
     pub fn target(&self, vars: &Vars) -> Option<String> {
-        self.target.as_ref()?.text(&vars.without_placeholders().scope()).ok().map(|target| clip(&target, LONGEST_TITLE))
+        self.target.as_ref()?.text(&vars.without_placeholders().scope()).ok()
     }
 
     /// The id of the record that `vars.result` is. `needed` are the fields of it that other steps use.
@@ -178,7 +205,7 @@ impl Action {
                 .find_map(|path| result.at(path))
                 .cloned(),
         };
-        id.filter(|id| matches!(id, Json::String(_) | Json::Number(_))).map(|id| clip(&id.plain(), LONGEST_TITLE))
+        id.filter(|id| matches!(id, Json::String(_) | Json::Number(_))).map(|id| clip(&id.plain(), TITLE_CHARS))
     }
 
     fn title(&self, vars: &Vars) -> String {
@@ -197,7 +224,7 @@ impl Action {
             let params = vars.params.fields().map(|(name, value)| format!(" {name}={}", clip(&show(name, value), 40)));
             format!("{}{}", self.name, params.collect::<String>())
         });
-        clip(&title, LONGEST_TITLE)
+        clip(&title, TITLE_CHARS)
     }
 
     fn verdict(&self, vars: &Vars, tier: Tier, resolved: bool) -> Verdict {
@@ -205,8 +232,16 @@ impl Action {
         let outgoing =
             self.message(vars).filter(|_| resolved && !self.rules.is_empty()).map(|message| message.for_rules());
         if tier.is_irreversible() {
-            let does = if tier == Tier::Financial { "moves money" } else { "reaches the outside world" };
+            let does = match tier {
+                _ if self.drafted => "is a tool that is not marked read-only, and that no contract describes",
+                Tier::Financial => "moves money",
+                _ => "reaches the outside world",
+            };
             (verdict.approvals, verdict.reasons) = (1, vec![format!("It {does} ({}).", self.name)]);
+        }
+        if resolved && self.belongs.as_ref().is_some_and(|test| vars.scope().holds(test) != Ok(true)) {
+            let denied = Some("The target could not be shown to belong to this tenant.".into());
+            return Verdict { denied, coverable: false, ..verdict };
         }
         for rule in &self.rules {
             let message =

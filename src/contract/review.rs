@@ -21,17 +21,21 @@ pub struct Risk {
     /// Whether a standing policy may take the approver's place.
     pub policies: bool,
     pub rules: Vec<String>,
+    /// Whether its system has one credential for reads and writes.
+    pub coarse_credential: bool,
+    /// Whether a guard drafted it.
+    pub drafted: bool,
 }
 
 impl Contract {
     /// Every action, the most dangerous first.
-    pub fn risks(&self) -> Vec<Risk> {
-        let mut risks: Vec<Risk> = self.actions.values().map(|action| self.risk(action)).collect();
+    pub fn risks(&self, env: &Json) -> Vec<Risk> {
+        let mut risks: Vec<Risk> = self.actions.values().map(|action| self.risk(action, env)).collect();
         risks.sort_by_key(|risk| std::cmp::Reverse(risk.tier));
         risks
     }
 
-    fn risk(&self, action: &Action) -> Risk {
+    fn risk(&self, action: &Action, env: &Json) -> Risk {
         let asks = action.rules.iter().any(|rule| rule.then != super::Consequence::Deny);
         let read_tells = !action.tier.is_irreversible() && action.read.as_ref().is_some_and(|read| read.has_expect());
         Risk {
@@ -52,6 +56,8 @@ impl Contract {
                 (None, None) => "a person",
             },
             policies: action.policies,
+            coarse_credential: self.system_of(action).has_coarse_credential(env),
+            drafted: action.drafted,
             rules: action.rules.iter().map(|rule| format!("{} if {}", rule.then, rule.when.text)).collect(),
         }
     }
@@ -60,10 +66,17 @@ impl Contract {
     pub fn unset_variables(&self, env: &Json) -> IndexSet<String> {
         let mut warnings = IndexSet::new();
         for (name, system) in &self.systems {
-            let unset = [Access::Read, Access::Write].map(|access| system.endpoint(access, env).err());
+            let unset = |tenant| [Access::Read, Access::Write].map(|access| system.endpoint(tenant, access, env).err());
             warnings.extend(
-                unset.into_iter().flatten().map(|why| format!("system {name}: {why} here, and a worker needs it")),
+                system
+                    .tenants()
+                    .flat_map(unset)
+                    .flatten()
+                    .map(|why| format!("system {name}: {why} here, and a worker needs it")),
             );
+        }
+        for (agent, webhook) in &self.webhooks {
+            warnings.extend(webhook.resolve(env).err().map(|why| format!("the webhook of {agent}: {why}")));
         }
         warnings
     }
@@ -71,10 +84,14 @@ impl Contract {
     pub fn warnings(&self, env: &Json) -> Vec<String> {
         let mut warnings = self.unset_variables(env);
         for (name, system) in &self.systems {
-            warnings.extend(system.literal_secret().map(|header| {
+            warnings.extend(system.routes().find_map(|route| route.literal_secret()).map(|header| {
                 format!("system {name}: {header} is written out, and the contract is stored; use ${{env.NAME}} for a credential")
             }));
         }
+        let written_out = self.webhooks.iter().filter(|(_, webhook)| webhook.secret.fields_of("env").is_empty());
+        warnings.extend(written_out.map(|(agent, _)| {
+            format!("the webhook of {agent}: its secret is written out, and the contract is stored; use ${{env.NAME}}")
+        }));
         for (name, action) in &self.actions {
             if action.read.as_ref().is_some_and(|read| read.versions_whole_body()) {
                 warnings.insert(format!(
@@ -86,7 +103,7 @@ impl Contract {
             if !sends_id && action.probe.as_ref().is_some_and(|probe| probe.looks_for_step_id()) {
                 warnings.insert(format!("action {name}: its probe looks for `step.id`, which its write never sends"));
             }
-            if action.tier.is_irreversible() && self.risk(action).lost_reply == "a person" {
+            if action.tier.is_irreversible() && self.risk(action, env).lost_reply == "a person" {
                 warnings.insert(format!("action {name}: it has no probe, so every lost reply goes to a person"));
             }
         }

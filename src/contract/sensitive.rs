@@ -71,3 +71,9 @@ impl Contract {
         }
     }
 }
+
+/// Whether `template` is made of a parameter that is among `fields`.
+pub(super) fn feed(fields: &Fields, template: Option<&Template>) -> bool {
+    let mut paths = template.into_iter().flat_map(|template| template.fields_of("params"));
+    paths.any(|path| fields.holding(&Vec::from_iter(path.split('.'))).is_some())
+}

@@ -104,6 +104,11 @@ impl<'a> Node<'a> {
         })
     }
 
+    /// Its key, as the name of an agent or a tenant.
+    pub fn name<T: FromStr<Err = Error>>(&self) -> Result<T> {
+        self.key.parse().map_err(|error: Error| self.key_error(error.cause))
+    }
+
     pub fn items(&self) -> Result<Vec<Node<'a>>> {
         let items = self.value().as_array().ok_or_else(|| self.not_a("a list"))?;
         Ok(items.iter().map(|value| Node { value, key_place: value.span(), ..self.clone() }).collect())

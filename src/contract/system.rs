@@ -1,123 +1,138 @@
-//! A remote service, and how to reach it with each of its credentials.
+//! A remote service: an HTTP API or an MCP server.
 
-use super::call::{check_header_names, is_header_name};
-use super::eval::{Fault, Scope};
-use super::expr::Names;
-use super::source::Node;
-use super::template::{Template, Tree};
-use crate::domain::error::Result;
+use indexmap::IndexMap;
+
+use super::call::is_header_name;
+use super::route::{self, Access, PLACES, Route};
+use super::source::{Node, Table};
+use crate::domain::endpoint::{Address, Endpoint};
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::Tenant;
 use crate::domain::json::Json;
 use crate::domain::time::Span;
-use crate::domain::wire::Endpoint;
+use crate::domain::tool;
 
-const KEYS: &[&str] =
-    &["url", "timeout", "read_headers", "write_headers", "idempotency", "ca_file", "proxy", "sensitive"];
-const SECRET_WORDS: &[&str] = &["auth", "key", "token", "secret", "password", "cookie"];
-/// A shorter value could turn up in a reply by chance.
-const SHORTEST_SECRET: usize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-}
+const KEYS: &[&str] = &["timeout", "idempotency", "sensitive", "tenants", "on_behalf_of", "server", "guard"];
 
 pub struct System {
-    url: Template,
-    pub(super) timeout: Span,
-    read_headers: Tree,
-    write_headers: Tree,
+    pub is_mcp: bool,
+    shared: Route,
+    tenants: IndexMap<Tenant, Route>,
+    pub timeout: Span,
     /// The header that carries the key, and how long the system remembers it.
     pub(super) idempotency: Option<(String, Span)>,
-    ca_file: Option<Template>,
-    proxy: Option<Template>,
+    /// The header that carries a run's `on_behalf_of`.
+    pub(super) identity: Option<String>,
     pub(super) sensitive: Vec<String>,
+    /// The name that an MCP server gives itself, by which a built-in contract is found.
+    pub(super) server: Option<String>,
+    /// In a guard's draft: a keyed hash of its command, which may hold a secret and so is not stored.
+    pub guard: Option<String>,
+    /// Variables that hold credentials, and that a program is not started with unless `env` names them.
+    pub(super) withheld: Vec<String>,
 }
 
 impl System {
     pub(super) fn read(node: &Node) -> Result<System> {
-        let table = node.table(KEYS)?;
-        let names = Names { variables: vec!["env"], ..Names::default() };
-        let headers = |key| {
-            let tree = table.map(key, |node| check_header_names(node).and_then(|()| Tree::read_table(node, &names)));
-            tree.map(|tree| tree.unwrap_or_else(Tree::empty))
-        };
+        let table = node.table(&[&route::keys(), KEYS].concat())?;
         let timeout = table.map("timeout", |node| match node.span()? {
             span if span > Span::ZERO && span <= Span::hours(1) => Ok(span),
             _ => Err(node.error("`timeout` must be above zero and at most 1h")),
         })?;
+        let (shared, text) = (Route::read(&table)?, |key| table.map(key, |node| node.str().map(str::to_owned)));
+        let (mut is_mcp, mut tenants) = (shared.is_mcp().or(table.get("guard").map(|_| true)), IndexMap::new());
+        for entry in table.map("tenants", Node::entries)?.unwrap_or_default() {
+            let route = Route::read(&entry.table(&route::keys())?)?;
+            let own = route.is_mcp().or(shared.is_mcp());
+            let own = own.ok_or_else(|| entry.key_error("neither this tenant nor its system has a `url`"))?;
+            if *is_mcp.get_or_insert(own) != own {
+                return Err(entry.key_error("a system is an HTTP API or an MCP server, and the same for each tenant"));
+            }
+            tenants.insert(entry.name()?, route);
+        }
+        let is_mcp = is_mcp.map_or_else(|| table.need(PLACES[0]).map(|_| false), Ok)?;
         Ok(System {
-            url: url(table.need("url")?, &names)?,
+            is_mcp,
+            shared,
+            tenants,
             timeout: timeout.unwrap_or(Span::seconds(30)),
-            read_headers: headers("read_headers")?,
-            write_headers: headers("write_headers")?,
             idempotency: table.map("idempotency", idempotency)?,
-            ca_file: table.map("ca_file", |node| Template::read(node, &names))?,
-            proxy: table.map("proxy", |node| url(node, &names))?,
+            identity: identity(&table, is_mcp)?,
             sensitive: table.map("sensitive", super::sensitive::names)?.unwrap_or_default(),
+            server: text("server")?,
+            guard: text("guard")?,
+            withheld: Vec::new(),
         })
     }
 
-    /// Fails if `env`, an object of strings, lacks a variable that this access needs.
-    pub fn endpoint(&self, access: Access, env: &Json) -> Result<Endpoint, String> {
-        let scope = Scope::default().with("env", env);
-        let build = || {
-            let headers = self.headers(access).value(&scope)?;
-            let credentials: Vec<_> = headers.fields().map(|(name, value)| (name.clone(), value.plain())).collect();
-            let secrets = credentials
-                .iter()
-                .filter(|(name, _)| is_secret(name))
-                .filter_map(|(_, value)| value.rsplit(' ').next());
-            let optional =
-                |template: &Option<Template>| template.as_ref().map(|template| template.text(&scope)).transpose();
-            Ok(Endpoint {
-                url: self.url.text(&scope)?,
-                timeout: self.timeout,
-                secrets: secrets.filter(|secret| secret.len() >= SHORTEST_SECRET).map(str::to_owned).collect(),
-                credentials,
-                ca_file: optional(&self.ca_file)?,
-                proxy: optional(&self.proxy)?,
-            })
-        };
-        build().map_err(|fault| match fault {
-            Fault::Missing(name) => format!("the environment variable {} is not set", name.trim_start_matches("env.")),
-            other => other.to_string(),
-        })
+    fn route(&self, tenant: Option<&Tenant>) -> &Route {
+        tenant.and_then(|tenant| self.tenants.get(tenant)).unwrap_or(&self.shared)
     }
 
-    fn headers(&self, access: Access) -> &Tree {
-        match access {
-            Access::Read => &self.read_headers,
-            Access::Write => &self.write_headers,
+    pub(super) fn routes(&self) -> impl Iterator<Item = &Route> {
+        [&self.shared].into_iter().chain(self.tenants.values())
+    }
+
+    /// Each tenant with a route of its own, after `None` for all the others if the system serves them.
+    pub(super) fn tenants(&self) -> impl Iterator<Item = Option<&Tenant>> {
+        self.shared.is_mcp().map(|_| None).into_iter().chain(self.tenants.keys().map(Some))
+    }
+
+    pub fn require_tenant(&self, name: &str, tenant: &Tenant) -> Result<()> {
+        match self.guard.is_some() || self.tenants().any(|served| served.is_none_or(|served| served == tenant)) {
+            true => Ok(()),
+            false => Err(Kind::Forbidden.because(format!("the system {name} is not set up for the tenant {tenant}"))),
         }
     }
 
-    /// A header that looks like a credential, and is written out in the file.
-    pub(super) fn literal_secret(&self) -> Option<&String> {
-        let mut headers = self.read_headers.entries().chain(self.write_headers.entries());
-        headers.find(|(name, value)| is_secret(name) && value.fields_of("env").is_empty()).map(|(name, _)| name)
+    pub fn address(&self, tenant: &Tenant, env: &Json) -> Result<Address, String> {
+        self.route(Some(tenant)).address(&self.shared, env)
+    }
+
+    /// Fails if `env`, an object of strings, lacks a variable that this access needs.
+    pub fn endpoint(&self, tenant: Option<&Tenant>, access: Access, env: &Json) -> Result<Endpoint, String> {
+        let mut endpoint = self.route(tenant).endpoint(&self.shared, access, env, self.timeout)?;
+        if let Address::Program(program) = &mut endpoint.address {
+            for (name, value) in
+                env.fields().filter(|(name, _)| !self.withheld.contains(name) && !name.starts_with("INDOUBT_"))
+            {
+                program.env.entry(name.clone()).or_insert_with(|| value.plain());
+            }
+        }
+        Ok(endpoint)
+    }
+
+    /// Whether what reads can also write, as far as the contract and `env` show.
+    pub(super) fn has_coarse_credential(&self, env: &Json) -> bool {
+        let named = self.routes().flat_map(Route::secret_variables).map(|name| (name.clone(), name.into()));
+        let env = Json::object(named).with(env);
+        let coarse = |tenant| {
+            let [read, write] =
+                [Access::Read, Access::Write].map(|it| self.route(tenant).credential(&self.shared, it, &env));
+            read == write && (write != Ok(Default::default()) || self.is_mcp)
+        };
+        self.guard.is_some() || self.tenants().any(coarse)
     }
 }
 
-fn is_secret(header: &str) -> bool {
-    SECRET_WORDS.iter().any(|word| header.to_ascii_lowercase().contains(word))
+fn header(node: &Node) -> Result<String> {
+    match node.str()? {
+        name if is_header_name(name) => Ok(name.to_ascii_lowercase()),
+        _ => Err(node.error("not a header's name")),
+    }
 }
 
-fn url(node: &Node, names: &Names) -> Result<Template> {
-    let written = node.str()?;
-    let rest = written.strip_prefix("http://").or(written.strip_prefix("https://"));
-    if !written.starts_with("${") && rest.is_none_or(|rest| rest.is_empty() || rest.contains(['?', '#'])) {
-        return Err(node.error(format!("`{}` must start with http:// or https://, and have no query", node.key)));
+fn identity(table: &Table, is_mcp: bool) -> Result<Option<String>> {
+    let usual = if is_mcp { tool::ON_BEHALF_OF } else { "on-behalf-of" };
+    match table.get("on_behalf_of") {
+        Some(name) if name.value().is_str() => header(name).map(Some),
+        Some(flag) if !flag.bool()? => Ok(None),
+        _ => Ok(Some(usual.into())),
     }
-    Template::read(node, names)
 }
 
 fn idempotency(node: &Node) -> Result<(String, Span)> {
     let table = node.table(&["header", "window"])?;
-    let header = table.map("header", |node| match node.str()? {
-        name if is_header_name(name) => Ok(name),
-        _ => Err(node.error("not a header's name")),
-    })?;
     let window = table.map("window", Node::span)?.unwrap_or(Span::hours(24));
-    Ok((header.unwrap_or("Idempotency-Key").to_ascii_lowercase(), window))
+    Ok((table.map("header", header)?.unwrap_or("idempotency-key".into()), window))
 }

@@ -30,6 +30,11 @@ impl Template {
         Ok(Template(parts))
     }
 
+    /// One of our own defaults.
+    pub fn of(expression: &str) -> Template {
+        Template(vec![Part::Hole(Expr::built_in(expression))])
+    }
+
     /// A string that is one hole keeps the value's type.
     pub fn value(&self, scope: &Scope) -> Result<Json, Fault> {
         match self.0.as_slice() {

@@ -13,12 +13,13 @@ use super::{Fault, Shop};
 use crate::desk::{Choice, Desk};
 use crate::domain::case::Remedy;
 use crate::domain::decision::Via;
+use crate::domain::endpoint::{Address, Endpoint};
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::RunId;
 use crate::domain::run::{Run, RunState};
 use crate::domain::time::Span;
-use crate::domain::wire::{Endpoint, Request};
-use crate::remote::{Http, Transport};
+use crate::domain::wire::Request;
+use crate::remote::{Network, Transport};
 
 const OPENING: &str = include_str!("../../fixtures/demo/opening.toml");
 const ARRIVALS: &str = include_str!("../../fixtures/demo/arrivals.toml");
@@ -94,22 +95,16 @@ fn scenes(text: &str) -> Vec<Scene> {
 
 pub struct Cast {
     api: Endpoint,
-    http: Http,
+    network: Network,
     shop: Shop,
     colleague: Arc<Desk>,
 }
 
 impl Cast {
     pub fn new(api: SocketAddr, token: &str, shop: Shop, colleague: Arc<Desk>) -> Cast {
-        let api = Endpoint {
-            url: format!("http://{api}"),
-            timeout: Span::seconds(30),
-            credentials: vec![("authorization".into(), format!("Bearer {token}"))],
-            secrets: Vec::new(),
-            ca_file: None,
-            proxy: None,
-        };
-        Cast { api, http: Http::default(), shop, colleague }
+        let api =
+            Endpoint::new(Address::Http(format!("http://{api}")), Span::seconds(30)).with_bearer(Some(token.into()));
+        Cast { api, network: Network::default(), shop, colleague }
     }
 
     pub async fn play_opening(&self) -> Result<()> {
@@ -165,7 +160,7 @@ impl Cast {
     async fn call(&self, method: &str, path: String, body: Option<&Value>) -> Result<RunId> {
         let request =
             Request { method: method.into(), path, headers: Default::default(), body: body.map(Value::to_string) };
-        let reply = self.http.send(&self.api, &request).await.reply().and_then(|reply| reply.json());
+        let reply = self.network.send(&self.api, &request).await.reply().and_then(|reply| reply.json());
         let reply = reply.map_err(|why| Kind::Unavailable.because(why))?;
         reply.get("id").ok_or_else(|| Kind::Invalid.because(reply.to_string()))?.plain().parse()
     }

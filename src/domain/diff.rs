@@ -92,8 +92,8 @@ pub fn changed_characters(left: &str, right: &str) -> [Vec<Piece>; 2] {
 }
 
 /// Pairs the lines of two texts. `None` stands where a side has no such line.
-pub fn paired_lines<'a>(left: &'a str, right: &'a str) -> Vec<[Option<&'a str>; 2]> {
-    let sides: [Vec<&str>; 2] = [left.split('\n').collect(), right.split('\n').collect()];
+pub fn paired_lines<'a>(left: Option<&'a str>, right: Option<&'a str>) -> Vec<[Option<&'a str>; 2]> {
+    let sides: [Vec<&str>; 2] = [left, right].map(|side| side.iter().flat_map(|text| text.split('\n')).collect());
     let blocks = if sides.iter().any(|side| side.len() > MOST_PIECES) {
         vec![(0..sides[0].len(), 0..sides[1].len())]
     } else {
@@ -144,6 +144,6 @@ mod tests {
 
     #[test]
     fn an_inserted_line_does_not_shift_the_rest() {
-        assert_eq!(paired_lines("a\nc", "a\nb\nc"), [[Some("a"); 2], [None, Some("b")], [Some("c"); 2]]);
+        assert_eq!(paired_lines(Some("a\nc"), Some("a\nb\nc")), [[Some("a"); 2], [None, Some("b")], [Some("c"); 2]]);
     }
 }

@@ -10,13 +10,14 @@ use super::chain::{Chain, KeyTerm, PublicKey};
 use super::decision::{Signed, Statement, Via};
 use super::digest::{Commitment, Digest};
 use super::error::{Kind, Result};
-use super::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, Tenant, WorkerId};
+use super::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, Tenant, TicketId, WorkerId};
 use super::order::RunOrder;
 use super::outcome::Answer;
 use super::policy::Policy;
 use super::roster::{Agent, Operator};
 use super::run::{Halt, RunKind, RunState};
 use super::step::{Basis, Confirmation, Elevation, Look, Plan, ReadBack, Resend, Seen, Spec, StepState, Ticket};
+use super::ticket::Delegation;
 use super::time::{Span, Time};
 use super::words;
 
@@ -156,6 +157,15 @@ pub struct Proposal {
     pub elevation: Option<ElevationRequest>,
     /// Whether the agent says that its user knows how many targets there are.
     pub targets_confirmed: bool,
+    /// The ticket under which a sub-agent submitted it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<TicketId>,
+    /// For a call that a guard holds: a keyed hash of how that guard reaches its server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<Digest>,
+    /// Whether its agent is told of its end by a webhook.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub notifies: bool,
 }
 
 /// The agent asks that a person let this run go beyond its grants.
@@ -163,6 +173,21 @@ pub struct Proposal {
 pub struct ElevationRequest {
     pub reason: String,
     pub for_ms: Span,
+}
+
+/// A guarded read. What it gave is not kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reading {
+    pub read: String,
+    /// The agent whose grant and caps it counts against.
+    pub agent: Name,
+    /// Masked JSON text.
+    pub params: String,
+    pub rows: usize,
+    pub reason: Option<String>,
+    pub ticket: Option<TicketId>,
+    pub rules_version: u32,
+    pub credential: Option<String>,
 }
 
 /// A file that payloads were moved to.
@@ -188,6 +213,12 @@ pub enum What {
         version: u32,
         text: Commitment,
     },
+    /// A guard has met a server's tools. This is a new version of the contract too.
+    ServerDrafted {
+        version: u32,
+        system: String,
+        text: Commitment,
+    },
     PolicyGranted {
         policy: Box<Policy>,
         signed: Signed,
@@ -211,6 +242,15 @@ pub enum What {
         release: Release,
     },
 
+    TicketIssued {
+        ticket: Box<Delegation>,
+    },
+    TicketRevoked {
+        ticket: TicketId,
+    },
+    ReadMade {
+        reading: Box<Reading>,
+    },
     /// A grant, a rule or a cost gate turned a request away, so there is no run.
     RequestRefused {
         why: String,
@@ -375,7 +415,7 @@ impl What {
     /// The payloads that it commits to.
     pub fn payloads(&self) -> Vec<Commitment> {
         let named = match self {
-            What::ContractApplied { text, .. } => vec![Some(*text)],
+            What::ContractApplied { text, .. } | What::ServerDrafted { text, .. } => vec![Some(*text)],
             What::RunProposed { proposal } => vec![proposal.context],
             What::StepAdded { plan, .. } | What::StepPlanned { plan, .. } => plan.payloads().into(),
             What::StepMoved { result, .. } => vec![*result],
@@ -390,6 +430,16 @@ impl What {
             _ => Vec::new(),
         };
         named.into_iter().flatten().collect()
+    }
+
+    /// The ticket that it draws on, and how many calls it takes.
+    pub fn spends(&self) -> Option<(TicketId, usize)> {
+        match self {
+            What::RunProposed { proposal } => Some((proposal.ticket?, proposal.steps)),
+            What::TicketIssued { ticket } => Some((ticket.parent?, ticket.max_calls)),
+            What::ReadMade { reading } => Some((reading.ticket?, 1)),
+            _ => None,
+        }
     }
 
     /// The case that it changes.

@@ -51,6 +51,7 @@ id!(StepId, "step");
 id!(CaseId, "case");
 id!(DecisionId, "decision");
 id!(PolicyId, "policy");
+id!(TicketId, "ticket");
 id!(WorkerId, "worker");
 
 macro_rules! name {

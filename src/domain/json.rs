@@ -80,6 +80,11 @@ impl Json {
         .flatten()
     }
 
+    /// The items of a list, and of anything else none.
+    pub fn items(&self) -> &[Json] {
+        if let Json::Array(items) = self { items } else { &[] }
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Json::String(text) => Some(text),
@@ -297,6 +302,8 @@ impl<'de> Deserialize<'de> for Json {
         Json::parse_within(Box::<RawValue>::deserialize(source)?.get(), limits::NESTING + 32).map_err(de::Error::custom)
     }
 }
+
+super::described_as!(Json, {});
 
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

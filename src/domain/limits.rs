@@ -11,6 +11,8 @@ pub const SAGA_STEPS: usize = 200;
 pub const BATCH_STEPS: usize = 20_000;
 /// A goal, a reason, an identity or a key: text that is written into events.
 pub const LABEL_CHARS: usize = 2_000;
+/// A longer title, target or external id is cut.
+pub const TITLE_CHARS: usize = 300;
 pub const PROBE_PAGES: usize = 20;
 /// An approver must be able to read every target of an elevation.
 pub const ELEVATED_STEPS: usize = 50;
@@ -18,3 +20,9 @@ pub const LONGEST_ELEVATION: super::time::Span = super::time::Span::hours(8);
 pub const LONGEST_POLICY: super::time::Span = super::time::Span::hours(24 * 366);
 /// The writes of a deferred batch are each a run, and are all decided in one transaction.
 pub const COLLECTED_STEPS: usize = 500;
+pub const LONGEST_TICKET: super::time::Span = super::time::Span::hours(24 * 30);
+/// How often a ticket can be handed on.
+pub const TICKET_DEPTH: usize = 4;
+/// Reads count against their caps until their agent submits a run, or for this long.
+pub const READS_COUNT_FOR: super::time::Span = super::time::Span::hours(1);
+pub const TICKET_BYTES: usize = 64 << 10;

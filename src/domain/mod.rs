@@ -8,6 +8,7 @@ pub mod chain;
 pub mod decision;
 pub mod diff;
 pub mod digest;
+pub mod endpoint;
 pub mod error;
 pub mod event;
 pub mod ids;
@@ -26,8 +27,10 @@ pub mod run;
 pub mod step;
 pub mod term;
 pub mod text;
+pub mod ticket;
 pub mod time;
 pub mod tone;
+pub mod tool;
 pub mod wire;
 pub mod world;
 
@@ -36,7 +39,7 @@ macro_rules! words {
     ($(#[$meta:meta])* pub enum $name:ident { $($variants:tt)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[derive(strum::Display, strum::EnumString, strum::VariantNames, strum::VariantArray)]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
@@ -54,6 +57,8 @@ macro_rules! stored_as_text {
             }
         }
 
+        $crate::domain::described_as!($name, { "type": "string" });
+
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
                 String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
@@ -62,3 +67,23 @@ macro_rules! stored_as_text {
     };
 }
 pub(crate) use stored_as_text;
+
+/// Gives a type that serialises itself by hand its JSON Schema.
+macro_rules! described_as {
+    ($name:ty, $schema:tt) => {
+        impl schemars::JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+pub(crate) use described_as;

@@ -64,26 +64,31 @@ pub fn classify(
         Delivery::Lost { why, .. } => return Answer::without_reply(Outcome::Unknown, why, took),
         Delivery::Answered(reply) => reply,
     };
-    let (status, body) = (reply.status, reply.json());
+    let (status, body) = (reply.standing(), reply.json());
     let (outcome, summary) = match (declared(reply, body.as_ref().ok()), &body) {
         (Some(Outcome::Applied), Err(_)) => (Outcome::Unknown, format!("{status} with an unreadable reply")),
         (Some(Outcome::Applied), Ok(_)) => (Outcome::Applied, format!("{status} after {took}")),
-        (Some(outcome), body) => match body.as_ref().ok().and_then(complaint) {
-            Some(words) => (outcome, format!("{status}: {}", clip(words.trim(), 200))),
-            None => (outcome, status.to_string()),
-        },
+        (Some(outcome), _) => (outcome, reply.in_words()),
+        (None, _) if reply.status.is_none() => (Outcome::Unknown, reply.in_words()),
         (None, _) => (Outcome::Unknown, format!("{status} after {took}")),
     };
     Answer {
-        status: Some(status),
+        status: reply.status,
         retry_after_ms: reply.headers.get("retry-after").and_then(|value| retry_after(value, now)),
         ..Answer::without_reply(outcome, summary, took)
     }
 }
 
-/// The words of an error reply, from the places where APIs commonly put them.
-fn complaint(body: &Json) -> Option<&str> {
-    ["error.message", "message", "detail", "error", "title", ""].iter().find_map(|path| body.at(path)?.as_str())
+impl Reply {
+    /// Its standing, with the words of an error from the places where APIs commonly put them.
+    pub fn in_words(&self) -> String {
+        let (body, places) =
+            (self.json().unwrap_or_default(), ["error.message", "message", "detail", "error", "title", ""]);
+        match places.iter().find_map(|path| body.at(path)?.as_str()) {
+            Some(words) => format!("{}: {}", self.standing(), clip(words.trim(), 200)),
+            None => self.standing(),
+        }
+    }
 }
 
 fn retry_after(value: &str, now: Time) -> Option<Span> {

@@ -74,6 +74,11 @@ pub fn is_known(json: &Json) -> bool {
     sources(json).is_ok_and(|sources| sources.is_empty())
 }
 
+/// Whether it holds neither `$from` nor `$concat`.
+pub fn is_plain(json: &Json) -> bool {
+    is_known(json) && with_placeholders(json) == *json
+}
+
 /// `json` with words in place of the values that are not known yet.
 pub fn with_placeholders(json: &Json) -> Json {
     resolve(json, &mut |source| Ok(source.placeholder())).unwrap_or_else(|_| json.clone())

@@ -1,6 +1,7 @@
 //! Who may do what: the fold of the installation's chain.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
@@ -78,6 +79,21 @@ pub struct Grant {
     pub roster_version: i64,
 }
 
+/// The texts that make up one version of the contract.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Edition {
+    /// The file that an operator applied.
+    pub applied: Option<Commitment>,
+    /// What guards have drafted, by system.
+    pub drafts: BTreeMap<String, Commitment>,
+}
+
+impl Edition {
+    pub fn texts(&self) -> Vec<Commitment> {
+        self.applied.iter().chain(self.drafts.values()).copied().collect()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Roster {
     pub version: i64,
@@ -92,8 +108,8 @@ pub struct Roster {
     pub releases: Vec<(Name, Release)>,
     pub operators: BTreeMap<Name, Operator>,
     pub agents: BTreeMap<Name, Agent>,
-    /// Each applied contract's text. Version 1 comes first.
-    pub contracts: Vec<Commitment>,
+    /// Version 1 comes first.
+    pub contracts: Vec<Arc<Edition>>,
     pub policies: BTreeMap<PolicyId, Standing>,
 }
 
@@ -113,7 +129,14 @@ impl Roster {
             }
             What::OperatorSet { operator } => drop(self.operators.insert(operator.name.clone(), operator.clone())),
             What::AgentSet { agent } => drop(self.agents.insert(agent.name.clone(), agent.clone())),
-            What::ContractApplied { text, .. } => self.contracts.push(*text),
+            What::ContractApplied { text, .. } => {
+                self.contracts.push(Edition { applied: Some(*text), ..self.edition() }.into());
+            }
+            What::ServerDrafted { system, text, .. } => {
+                let mut edition = self.edition();
+                edition.drafts.insert(system.clone(), *text);
+                self.contracts.push(edition.into());
+            }
             What::PolicyGranted { policy, .. } => {
                 self.policies
                     .insert(policy.id, Standing { policy: (**policy).clone(), version: event.seq, revoked: false });
@@ -155,6 +178,11 @@ impl Roster {
             Err(_) => Some("grantor revoked"),
             Ok(()) => None,
         }
+    }
+
+    /// The newest.
+    pub fn edition(&self) -> Edition {
+        self.contracts.last().map(|edition| (**edition).clone()).unwrap_or_default()
     }
 
     pub fn contract_version(&self) -> u32 {

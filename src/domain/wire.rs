@@ -7,7 +7,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::json::Json;
-use super::time::Span;
 
 /// More of a reply than this is in the record, but is not shown.
 const SHOWN_BYTES: usize = 64 << 10;
@@ -19,7 +18,7 @@ pub fn escape(text: &str) -> String {
 }
 
 /// A request without its credentials. These bytes are shown, approved, stored and sent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Request {
     pub method: String,
     /// With the query, escaped.
@@ -29,22 +28,15 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn post(path: &str, content_type: &str, body: String) -> Request {
+        let headers = [("content-type".into(), content_type.into())].into();
+        Request { method: "POST".into(), path: path.into(), headers, body: Some(body) }
+    }
+
     pub fn lines(&self) -> Vec<String> {
         let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}"));
         [format!("{} {}", self.method, self.path)].into_iter().chain(headers).chain(self.body.clone()).collect()
     }
-}
-
-/// How to reach a system with one of its credentials. Never recorded, so it has no `Debug`.
-#[derive(Clone)]
-pub struct Endpoint {
-    pub url: String,
-    pub timeout: Span,
-    pub credentials: Vec<(String, String)>,
-    /// Values to cut from a reply that echoes them.
-    pub secrets: Vec<String>,
-    pub ca_file: Option<String>,
-    pub proxy: Option<String>,
 }
 
 /// A reply's bytes: text where they are UTF-8.
@@ -72,24 +64,41 @@ impl Body {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
-    pub status: u16,
+    /// `None` from an MCP server.
+    pub status: Option<u16>,
     /// Names are in lower case.
     pub headers: IndexMap<String, String>,
     pub body: Body,
 }
 
 impl Reply {
+    pub fn is_2xx(&self) -> bool {
+        matches!(self.status, Some(200..300))
+    }
+
+    /// `404`, or for a tool `an error`.
+    pub fn standing(&self) -> String {
+        match self.status {
+            Some(status) => status.to_string(),
+            None if matches!(self.said(), Some(Ok(said)) if said.is_error) => "an error".into(),
+            None => "a result".into(),
+        }
+    }
+
     fn lines(&self) -> Vec<String> {
         let body = self.body.lossy();
         let (shown, rest) = body.split_at(body.floor_char_boundary(SHOWN_BYTES));
         let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}"));
         let body = shown.split_terminator('\n').map(Into::into);
         let rest = (!rest.is_empty()).then(|| format!("({} more bytes are in the record)", rest.len()));
-        [format!("HTTP {}", self.status)].into_iter().chain(headers).chain(body).chain(rest).collect()
+        self.status.map(|status| format!("HTTP {status}")).into_iter().chain(headers).chain(body).chain(rest).collect()
     }
 
     /// The body as JSON or else as a string. An error if it is meant to be JSON but is not.
     pub fn json(&self) -> Result<Json, String> {
+        if let Some(said) = self.said() {
+            return said.map(|said| said.body);
+        }
         let text = self.body.lossy();
         let text = text.trim_start_matches('\u{feff}');
         if text.trim().is_empty() {

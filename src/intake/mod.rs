@@ -1,27 +1,36 @@
-//! What agents can do: propose runs within their grants, follow them, and cancel them.
+//! What agents can do: propose runs within their grants, follow and cancel them, read, and hand out tickets.
 
+mod door;
+mod fields;
 mod gates;
 mod plan;
+mod reads;
 mod submission;
 mod table;
+mod tickets;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use door::{Guarding, Pass};
+pub use fields::Shape;
 use gates::Gates;
 use plan::Planned;
+pub use reads::Found;
 pub use submission::{Submission, too_large};
 pub use table::Table;
 
 use crate::domain::chain::Chain;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Actor, Entry, What};
-use crate::domain::ids::RunId;
+use crate::domain::ids::{Name, RunId};
 use crate::domain::roster::{Agent, Roster};
 use crate::domain::run::{Fact, Report, Run, RunState};
+use crate::domain::step::Step;
+use crate::domain::ticket::Lineage;
 use crate::domain::time::Span;
 use crate::site::{Earlier, MOST_CONFLICTS, Site};
-use crate::store::{Change, RequestKey};
+use crate::store::{Change, Guard, RequestKey};
 
 /// How often a waiting caller looks, in case a hint was lost.
 const POLL: Duration = Duration::from_millis(500);
@@ -30,7 +39,12 @@ const POLL: Duration = Duration::from_millis(500);
 pub struct Intake {
     site: Arc<Site>,
     roster: Arc<Roster>,
+    /// Whose grant applies.
     agent: Agent,
+    /// Who acts: that agent, or the holder of its ticket.
+    caller: Name,
+    ticket: Option<Lineage>,
+    guarding: Option<Guarding>,
 }
 
 pub struct Accepted {
@@ -39,40 +53,35 @@ pub struct Accepted {
 }
 
 impl Intake {
-    pub async fn with_token(site: Arc<Site>, token: &str) -> Result<Intake> {
-        let roster = site.roster().await?;
-        let unknown = || {
-            let error = Kind::Unauthenticated.because("this token belongs to no agent here, or has been revoked");
-            error.hint("An operator makes one with `indoubt agents add`.")
-        };
-        let agent = roster.agent_with_token(token).ok_or_else(unknown)?.clone();
-        Ok(Intake { site, roster, agent })
-    }
-
-    /// For the command line, where holding the installation's keys stands in for the token.
-    pub async fn as_agent(site: Arc<Site>, name: &crate::domain::ids::Name) -> Result<Intake> {
-        let roster = site.roster().await?;
-        let agent = roster.agent(name)?.clone();
-        Ok(Intake { site, roster, agent })
-    }
-
     pub async fn submit(&self, submission: &Submission, idempotency_key: Option<&[u8]>) -> Result<Accepted> {
-        let keys = self.site.keys()?;
+        let (keys, Agent { tenant, name, .. }) = (self.site.keys()?, &self.agent);
         let key = idempotency_key.map(|key| RequestKey {
-            key: keys.keyed("request key", &(&self.agent.tenant, &self.agent.name, key)),
+            key: match &self.ticket {
+                Some(ticket) => keys.keyed("request key", &(ticket.own().id, key)),
+                None => keys.keyed("request key", &(tenant, name, key)),
+            },
             body: keys.keyed("request body", &submission.whole.canonical()),
         });
-        let accepted = self.admit(submission, key).await;
-        if let Err(Error { kind: Kind::Forbidden | Kind::AskTheUser, cause, .. }) = &accepted {
+        self.noting_refusal(self.admit(submission, key).await).await
+    }
+
+    async fn noting_refusal<T>(&self, outcome: Result<T>) -> Result<T> {
+        if let Err(Error { kind: Kind::Forbidden | Kind::AskTheUser, cause, .. }) = &outcome {
             let what = What::RequestRefused { why: cause.clone(), rules_version: self.roster.contract_version() };
-            let entry = Entry::outside_run(self.site.now(), self.actor(), what);
-            let _ = self
-                .site
-                .store
-                .commit(Change::outside_run(Chain::Tenant(self.agent.tenant.clone()), vec![entry]))
-                .await?;
+            self.record(what, Vec::new()).await?;
         }
-        accepted
+        outcome
+    }
+
+    /// Appends an event that belongs to no run. False if a guard, or the ticket that it draws on, does not allow it.
+    async fn record(&self, what: What, guards: Vec<Guard>) -> Result<bool> {
+        self.record_entry(Entry::outside_run(self.site.now(), self.actor(), what), guards).await
+    }
+
+    async fn record_entry(&self, entry: Entry, guards: Vec<Guard>) -> Result<bool> {
+        let mut change = Change::outside_run(Chain::Tenant(self.agent.tenant.clone()), vec![entry]);
+        change.guards = guards;
+        Ok(self.site.store.commit(change).await?.is_ok())
     }
 
     /// Goes the way of [`Intake::submit`] up to the commit.
@@ -96,6 +105,9 @@ impl Intake {
                 Some(planned) => planned,
                 None => self.plan(submission).await?,
             };
+            if let Some(run) = self.untold(submission, &planned).await? {
+                return self.stop_duplicate(run, None).await;
+            }
             let earlier = self.earlier(&planned).await?;
             if let Some(run) = earlier.duplicate_of(&planned.drafts, submission.repeat).await? {
                 match self.stop_duplicate(run.clone(), key).await {
@@ -115,11 +127,26 @@ impl Intake {
     }
 
     async fn plan(&self, submission: &Submission) -> Result<Planned<'_>> {
-        Planned::new(&self.site, self.roster.clone(), &self.agent, submission).await
+        Planned::new(self, submission).await
     }
 
     async fn earlier(&self, planned: &Planned<'_>) -> Result<Earlier<'_>> {
         Earlier::find(&self.site, planned.drafts.iter().map(|draft| draft.plan.fingerprint).collect()).await
+    }
+
+    /// The same request's last run, if that has ended since the agent last heard of it.
+    async fn untold(&self, submission: &Submission, planned: &Planned<'_>) -> Result<Option<Run>> {
+        let (store, Some(first)) = (&self.site.store, planned.drafts.first().filter(|_| submission.asks_again)) else {
+            return Ok(None);
+        };
+        let Some(id) = store.newest_with(first.plan.fingerprint, &self.agent.name).await? else { return Ok(None) };
+        let (run, told) = (store.run(id).await?, store.last_beside(id).await?.map(|event| event.entry.what));
+        let same =
+            run.writes().map(|step| step.submitted.identity).eq(planned.drafts.iter().map(|it| it.plan.identity));
+        let recent = run.writes().all(|step| self.site.now() < run.updated_at + step.spec.repeat_after_ms);
+        let knows = matches!(told, Some(What::AgentTold { state, .. }) if state.is_final());
+        Ok(Some(run)
+            .filter(|run| run.state.is_final() && run.proposal.repeat == submission.repeat && same && recent && !knows))
     }
 
     async fn propose(
@@ -129,6 +156,14 @@ impl Intake {
         earlier: &Earlier<'_>,
     ) -> Result<(Run, Change)> {
         planned.check(submission)?;
+        self.require_calls(submission.steps.len()).await?;
+        // After the plan's own snapshot, so that no change can slip in between the two.
+        for (asked, target) in submission.steps.iter().zip(&planned.targets) {
+            if let Some(version) = &asked.if_version {
+                let unchanged = self.require_unchanged(version, target.as_deref(), submission.on_behalf_of.as_deref());
+                unchanged.await.map_err(|error| error.within(&asked.place))?;
+            }
+        }
         let (origin, contract) = (planned.origin.clone(), planned.drafter.contract.clone());
         let (steps, guards) = (planned.steps(earlier).await?, vec![earlier.guard()]);
         let mut gates = Gates { site: &self.site, run: &origin.proposal, steps, guards };
@@ -160,10 +195,16 @@ impl Intake {
         Ok(Accepted { run, duplicate: true })
     }
 
-    /// Another tenant's run is not told apart from one that does not exist.
+    /// Another tenant's run is not told apart from one that does not exist, nor is one that a ticket does not cover.
     pub async fn run(&self, id: RunId) -> Result<Run> {
         let run = self.site.store.run(id).await?;
-        match run.proposal.tenant == self.agent.tenant {
+        let covered = |ticket: &Lineage| {
+            let covers = |step: &Step| {
+                ticket.all().all(|it| it.covers(&step.spec.action) && it.covers_target(step.plan.named_target()))
+            };
+            run.proposal.ticket == Some(ticket.own().id) || (run.proposal.steps > 0 && run.writes().all(covers))
+        };
+        match run.proposal.tenant == self.agent.tenant && self.ticket.as_ref().is_none_or(covered) {
             true => Ok(run),
             false => Err(Kind::NotFound.because(format!("there is no run {id}"))),
         }
@@ -171,7 +212,8 @@ impl Intake {
 
     pub async fn cancel(&self, id: RunId) -> Result<Run> {
         let mut run = self.run(id).await?;
-        if run.proposal.agent != self.agent.name {
+        let under_another = self.ticket.as_ref().is_some_and(|it| run.proposal.ticket != Some(it.own().id));
+        if run.proposal.agent != self.agent.name || under_another {
             return Err(Kind::Forbidden.because("only the agent that submitted a run can cancel it"));
         }
         self.site.require_unheld(true).await?;
@@ -191,24 +233,19 @@ impl Intake {
         Ok(())
     }
 
-    /// Puts on record what the agent is about to be told, if that is news. It is told even if this fails.
+    /// Puts on record what the agent is about to be told.
     pub async fn tell(&self, report: Report) -> Report {
-        let what = What::AgentTold { state: report.state, message: report.message.clone() };
-        if !self
-            .site
-            .store
-            .last_beside(report.id)
-            .await
-            .is_ok_and(|last| last.is_some_and(|last| last.entry.what == what))
-        {
-            let entry = Entry { run: Some(report.id), ..Entry::outside_run(self.site.now(), self.actor(), what) };
-            let _ =
-                self.site.store.commit(Change::outside_run(Chain::Tenant(report.tenant.clone()), vec![entry])).await;
-        }
+        self.site.note_told(&report, self.actor()).await;
         report
     }
 
+    /// The run is stored, so the agent must learn its id even if this fails.
+    pub async fn answer(&self, Accepted { run, duplicate }: &Accepted) -> Report {
+        let report = self.site.report(run).await.unwrap_or_else(|_| Report::of(run, &Default::default()));
+        self.tell(if *duplicate { report.into_duplicate() } else { report }).await
+    }
+
     fn actor(&self) -> Actor {
-        Actor::Agent(self.agent.name.clone())
+        Actor::Agent(self.caller.clone())
     }
 }

@@ -1,20 +1,19 @@
 //! Checks a submission against the contract and the agent's grants, and plans its steps.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use super::{Submission, gates};
+use super::{Intake, Submission, gates};
 use crate::contract::{Action, Contract, Vars};
 use crate::domain::batch::Item;
 use crate::domain::digest::Digest;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::Proposal;
 use crate::domain::ids::{RunId, StepId};
-use crate::domain::roster::{Agent, Roster};
+use crate::domain::json::Json;
 use crate::domain::run::{NewBatch, NewStep, Origin, RunKind};
 use crate::domain::step::{Repeat, Spec};
 use crate::domain::{limits, params};
-use crate::site::{Drafted, Drafter, Earlier, Framing, Site, Sketch};
+use crate::site::{Drafted, Drafter, Earlier, Framing, Sketch};
 
 /// A run that has passed every check but the ledger's. Nothing has been stored.
 pub struct Planned<'a> {
@@ -22,6 +21,8 @@ pub struct Planned<'a> {
     /// As it is recorded.
     pub origin: Origin,
     pub drafts: Vec<Drafted>,
+    /// Those that are declared and known, whole and unmasked.
+    pub targets: Vec<Option<String>>,
     specs: Vec<(StepId, Spec)>,
 }
 
@@ -30,25 +31,25 @@ fn in_step(submission: &Submission, at: usize) -> impl Fn(Error) -> Error {
 }
 
 impl<'a> Planned<'a> {
-    pub async fn new(
-        site: &'a Site,
-        roster: Arc<Roster>,
-        agent: &Agent,
-        submission: &Submission,
-    ) -> Result<Planned<'a>> {
-        let contract = site.contract(roster.contract_version()).await?;
+    pub async fn new(intake: &'a Intake, submission: &Submission) -> Result<Planned<'a>> {
+        let (site, contract) = (&*intake.site, intake.contract().await?);
         let (now, world) = (site.now(), &site.setup.world);
-        let (mut sketches, mut specs) = (Vec::new(), Vec::<(StepId, Spec)>::new());
+        let mut origin = origin(RunId::new(now, world.random()), intake, &contract, submission);
+        let (mut sketches, mut named, mut specs) = (Vec::new(), Vec::new(), Vec::<(StepId, Spec)>::new());
         for (at, asked) in submission.steps.iter().enumerate() {
             let action = contract.action(&asked.action).map_err(in_step(submission, at))?;
-            let beyond_grant = is_beyond_grant(&roster, agent, action, submission).map_err(in_step(submission, at))?;
+            let beyond_grant =
+                is_beyond_grant(intake, &contract, action, submission).map_err(in_step(submission, at))?;
             for source in sources(submission, at).map_err(in_step(submission, at))? {
                 specs[source.step].1.needed_results.push(source.path);
             }
             let id = StepId::new(now, world.random());
             let params = action.params.check(&asked.params).map_err(in_step(submission, at))?;
+            let (target, bound) = (action.target(&Vars::new(&origin, id, &params)), asked.if_version.is_some());
+            permit(intake, action, target.as_deref(), &params).map_err(in_step(submission, at))?;
+            named.push(target);
             sketches.push(Sketch { id, action: action.name.clone(), params });
-            specs.push((id, Spec { optional: asked.optional, beyond_grant, ..contract.spec(action, None) }));
+            specs.push((id, Spec { optional: asked.optional, beyond_grant, bound, ..contract.spec(action, None) }));
         }
         for (_, spec) in &mut specs {
             spec.needed_results.sort();
@@ -61,17 +62,16 @@ impl<'a> Planned<'a> {
                 Kind::Invalid.because(format!("an elevation covers at most {most} steps, and this needs {elevated}"))
             );
         }
-        let mut origin = origin(RunId::new(now, world.random()), agent, submission, &roster);
-        let targets = count_targets(&contract, &origin, &sketches)?;
+        let targets = count_targets(&contract, &sketches, &named)?;
         gates::check_targets(&contract.limits, targets, submission)?;
         origin.proposal.elevation = submission.elevation.clone().filter(|_| elevated > 0);
         (origin.proposal.targets, origin.proposal.targets_confirmed) =
             (targets, submission.confirmed_targets == Some(targets));
-        let mut drafter = Drafter::new(site, origin, roster).await?;
+        let mut drafter = Drafter::new(site, origin, intake.roster.clone()).await?;
         let drafts = drafter.plans(&sketches).await?;
         let mut origin = drafter.keeper.mask_origin(drafter.origin.clone());
         origin.proposal.context = submission.context.as_ref().map(|context| drafter.keeper.keep(None, context));
-        Ok(Planned { drafter, origin, drafts, specs })
+        Ok(Planned { drafter, origin, drafts, targets: named, specs })
     }
 
     /// A repeat of a run that went through must get its stored result, whatever the rules say of
@@ -82,6 +82,13 @@ impl<'a> Planned<'a> {
                 return Err(in_step(submission, at)(
                     Kind::Invalid.because(format!("the request cannot be built: {why}")),
                 ));
+            }
+            if submission.steps[at].if_version.is_some() && draft.plan.before.is_none() {
+                let (kind, why) = match &draft.plan.unread {
+                    Some(why) => (Kind::Unavailable, format!("its target could not be read: {why}")),
+                    None => (Kind::Invalid, "its action does not read its target first".into()),
+                };
+                return Err(in_step(submission, at)(kind.because(format!("it cannot be bound to a version: {why}"))));
             }
             if let Some(why) = &draft.plan.verdict.denied {
                 return Err(in_step(submission, at)(Kind::Forbidden.because(format!("a rule forbids this: {why}")))
@@ -146,8 +153,17 @@ impl<'a> Planned<'a> {
     }
 }
 
-fn is_beyond_grant(roster: &Roster, agent: &Agent, action: &Action, submission: &Submission) -> Result<bool> {
+/// Fails if no elevation could let the caller use `action`.
+fn is_beyond_grant(intake: &Intake, contract: &Contract, action: &Action, submission: &Submission) -> Result<bool> {
+    let Intake { roster, agent, .. } = intake;
+    contract.system_of(action).require_tenant(&action.system, &agent.tenant)?;
+    if action.drafted && intake.guarding.as_ref().is_none_or(|guarding| guarding.system != action.system) {
+        return Err(Kind::Forbidden
+            .because(format!("`{}` is a tool behind a guard, and can be called only through that", action.name))
+            .hint("`indoubt contract draft` writes a contract that declares it."));
+    }
     match roster.grant(&agent.name, &agent.tenant, &action.name, action.tier) {
+        Err(refusal) if intake.ticket.is_some() => Err(refusal),
         Err(refusal) if submission.elevation.is_none() => {
             Err(refusal.hint(r#"If the task needs it, ask a person with "elevation": {"reason": "..."} in the run."#))
         }
@@ -155,7 +171,18 @@ fn is_beyond_grant(roster: &Roster, agent: &Agent, action: &Action, submission: 
     }
 }
 
-fn origin(id: RunId, agent: &Agent, submission: &Submission, roster: &Roster) -> Origin {
+/// A refusal is recorded, so it names no target that would be masked.
+fn permit(intake: &Intake, action: &Action, target: Option<&str>, params: &Json) -> Result<()> {
+    let mut masker = intake.site.keys()?.masker(intake.agent.tenant.clone());
+    let permitted = intake.ticket.iter().try_for_each(|ticket| ticket.permit(&action.name, target, params));
+    permitted.map_err(|error| {
+        masker.learn_params(params, &action.sensitive.fields);
+        Error { cause: masker.words(&error.cause), ..error }
+    })
+}
+
+fn origin(id: RunId, intake: &Intake, contract: &Contract, submission: &Submission) -> Origin {
+    let Intake { roster, agent, .. } = intake;
     let proposal = Proposal {
         tenant: agent.tenant.clone(),
         agent: agent.name.clone(),
@@ -169,6 +196,9 @@ fn origin(id: RunId, agent: &Agent, submission: &Submission, roster: &Roster) ->
         context: None,
         elevation: None,
         targets_confirmed: false,
+        ticket: intake.ticket.as_ref().map(|ticket| ticket.own().id),
+        launch: intake.guarding.as_ref().and_then(|guarding| guarding.launch),
+        notifies: contract.webhooks.contains_key(&agent.name),
     };
     Origin { id, proposal, on_behalf_of: submission.on_behalf_of.clone() }
 }
@@ -190,13 +220,12 @@ fn sources(submission: &Submission, at: usize) -> Result<Vec<params::Source>> {
 }
 
 /// A target that is not declared, or not known yet, is told apart by the step's key.
-fn count_targets(contract: &Contract, origin: &Origin, sketches: &[Sketch]) -> Result<usize> {
+fn count_targets(contract: &Contract, sketches: &[Sketch], named: &[Option<String>]) -> Result<usize> {
     let mut targets = HashSet::new();
-    for sketch in sketches {
+    for (sketch, target) in sketches.iter().zip(named) {
         let action = contract.action(&sketch.action)?;
-        let target = action.target(&Vars::new(origin, sketch.id, &sketch.params));
-        targets
-            .insert((&action.system, target.ok_or_else(|| (&action.name, action.key_of(&sketch.params).to_string()))));
+        let key = || (&action.name, action.key_of(&sketch.params).to_string());
+        targets.insert((&action.system, target.as_ref().ok_or_else(key)));
     }
     Ok(targets.len())
 }

@@ -1,15 +1,14 @@
 //! Reads what an agent submits.
 
+use super::fields::{Fields, Shape};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{ElevationRequest, Model};
 use crate::domain::json::Json;
 use crate::domain::limits;
 use crate::domain::run::RunKind;
-use crate::domain::text::{clip, suggest};
+use crate::domain::text::clip;
 use crate::domain::time::Span;
 
-const RUN_FIELDS: &[&str] =
-    &["goal", "kind", "on_behalf_of", "repeat", "steps", "context", "elevation", "confirmed_targets"];
 const USUAL_ELEVATION: Span = Span::minutes(15);
 
 pub struct Submission {
@@ -23,6 +22,9 @@ pub struct Submission {
     pub elevation: Option<ElevationRequest>,
     /// How many targets the agent says that its user has agreed to.
     pub confirmed_targets: Option<usize>,
+    /// For a caller that asks for an outcome by making its call again. It gets one that it has not been told yet,
+    /// even where the ledger would take the call for a new write.
+    pub asks_again: bool,
     /// All of it, for the `Idempotency-Key` to be held against.
     pub whole: Json,
 }
@@ -31,6 +33,7 @@ pub struct Asked {
     pub action: String,
     pub params: Json,
     pub optional: bool,
+    pub if_version: Option<String>,
     /// Where it stands, for errors: `steps[2]`, or a file's `row 4`.
     pub place: String,
 }
@@ -57,8 +60,8 @@ impl Submission {
         Ok(submission)
     }
 
-    fn of(whole: Json) -> Result<Submission> {
-        let run = Fields::of(&whole, RUN_FIELDS, "a run")?;
+    pub fn of(whole: Json) -> Result<Submission> {
+        let run = Fields::of(&whole, Shape::Submission, "a run")?;
         let kind = match run.label("kind")? {
             None => RunKind::Saga,
             Some(word) => {
@@ -89,6 +92,7 @@ impl Submission {
             elevation: run.get("elevation").map(elevation).transpose()?,
             confirmed_targets: run
                 .typed("confirmed_targets", "a whole number", |value| value.to_string().parse().ok())?,
+            asks_again: false,
             whole,
         })
     }
@@ -114,71 +118,21 @@ fn step_list<'a>(run: &Fields<'a>, kind: RunKind) -> Result<&'a [Json]> {
 }
 
 fn elevation(json: &Json) -> Result<ElevationRequest> {
-    let asked = Fields::of(json, &["reason", "for"], "`elevation`")?;
+    let asked = Fields::of(json, Shape::Elevation, "`elevation`")?;
     let reason = asked.label("reason")?.filter(|reason| !reason.trim().is_empty());
-    let within = |span: &Span| *span > Span::ZERO && *span <= limits::LONGEST_ELEVATION;
-    let wanted = format!("a duration of at most {}, such as \"15m\"", limits::LONGEST_ELEVATION);
     Ok(ElevationRequest {
         reason: reason
             .ok_or_else(|| Kind::Invalid.because("`elevation` needs a `reason`, for the person who decides"))?,
-        for_ms: asked
-            .typed("for", &wanted, |value| value.as_str()?.parse().ok().filter(within))?
-            .unwrap_or(USUAL_ELEVATION),
+        for_ms: asked.span("for", limits::LONGEST_ELEVATION)?.unwrap_or(USUAL_ELEVATION),
     })
 }
 
 fn asked(json: &Json, place: &str) -> Result<(Asked, bool)> {
-    let step = Fields::of(json, &["action", "params", "optional", "repeat"], "a step")?;
+    let step = Fields::of(json, Shape::Step, "a step")?;
     let action = step.label("action")?.ok_or_else(|| Kind::Invalid.because("`action` is missing"))?;
-    let params = step.object("params")?.cloned().unwrap_or(Json::Object(Default::default()));
-    Ok((Asked { action, params, optional: step.flag("optional")?, place: place.into() }, step.flag("repeat")?))
-}
-
-/// An object with only known fields, in which null is the same as absent.
-struct Fields<'a>(&'a Json);
-
-impl<'a> Fields<'a> {
-    fn of(json: &'a Json, known: &[&str], what: &str) -> Result<Fields<'a>> {
-        if !matches!(json, Json::Object(_)) {
-            return Err(Kind::Invalid.because(format!("{what} must be an object, not {}", json.kind())));
-        }
-        match json.fields().map(|(name, _)| name).find(|name| !known.contains(&name.as_str())) {
-            None => Ok(Fields(json)),
-            Some(name) => {
-                let hint = if name.starts_with("tenant") {
-                    "The tenant comes from the token.".into()
-                } else {
-                    suggest(name, known)
-                };
-                Err(Kind::Invalid.because(format!("unknown field `{}` in {what}", clip(name, 60))).hint(hint))
-            }
-        }
-    }
-
-    fn get(&self, name: &str) -> Option<&'a Json> {
-        self.0.get(name).filter(|value| **value != Json::Null)
-    }
-
-    fn typed<T>(&self, name: &str, wanted: &str, read: impl FnOnce(&'a Json) -> Option<T>) -> Result<Option<T>> {
-        let wrong = |value: &Json| {
-            Kind::Invalid.because(format!("`{name}` must be {wanted}, not {}", clip(&value.to_string(), 60)))
-        };
-        self.get(name).map(|value| read(value).ok_or_else(|| wrong(value))).transpose()
-    }
-
-    fn label(&self, name: &str) -> Result<Option<String>> {
-        let wanted = format!("a string of at most {} characters", limits::LABEL_CHARS);
-        self.typed(name, &wanted, |value| {
-            value.as_str().filter(|text| text.chars().count() <= limits::LABEL_CHARS).map(Into::into)
-        })
-    }
-
-    fn flag(&self, name: &str) -> Result<bool> {
-        let read = |value: &Json| if let Json::Bool(flag) = value { Some(*flag) } else { None };
-        Ok(self.typed(name, "true or false", read)?.unwrap_or(false))
-    }
-
-    fn object(&self, name: &str) -> Result<Option<&'a Json>> {
-        self.typed(name, "an object", |value| matches!(value, Json::Object(_)).then_some(value))
-    }
+    let if_version = step.typed("if_version", "the `version` that a read gave", |it| it.as_str().map(Into::into))?;
+    Ok((
+        Asked { action, params: step.params()?, optional: step.flag("optional")?, if_version, place: place.into() },
+        step.flag("repeat")?,
+    ))
 }

@@ -112,6 +112,13 @@ impl Home {
         private_folder(&self.0).map_err(|error| self.failed("make", "", &error))
     }
 
+    /// Makes the folder, and keeps others who ask the same waiting until the result is dropped.
+    pub fn take_turn(&self) -> Result<std::fs::File> {
+        self.create()?;
+        let locked = std::fs::File::open(&self.0).and_then(|folder| folder.lock().map(|()| folder));
+        locked.map_err(|error| self.failed("lock", "", &error))
+    }
+
     pub fn write(&self, file: &str, text: &str) -> Result<()> {
         write_whole(&self.0.join(file), text.as_bytes())
     }

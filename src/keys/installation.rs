@@ -15,6 +15,8 @@ use crate::domain::digest::{Digest, Payload, Secret, to_json};
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{RunId, StepId, Tenant};
 use crate::domain::json::Json;
+use crate::domain::mask::Masker;
+use crate::domain::step::Snapshot;
 use crate::domain::world::World;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -128,6 +130,18 @@ impl InstallationKeys {
     /// A keyed hash, which cannot be undone by guessing the value.
     pub fn keyed(&self, purpose: &str, value: &impl Serialize) -> Digest {
         finish(mac(self.ledger, &[purpose.as_bytes(), b"\0", to_json(value).as_bytes()]))
+    }
+
+    pub fn version_of(&self, snapshot: &Snapshot) -> Digest {
+        match &snapshot.version {
+            Some(version) => self.keyed("version", version),
+            None => self.keyed("state", &snapshot.state.canonical()),
+        }
+    }
+
+    /// A value has the same mask wherever it turns up in one tenant.
+    pub fn masker(&self, tenant: Tenant) -> Masker<'_> {
+        Masker::new(move |value| self.keyed("mask", &(&tenant, value)))
     }
 
     /// Names the person that sensitive values belong to, without giving them away.

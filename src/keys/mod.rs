@@ -5,6 +5,7 @@ mod home;
 mod installation;
 mod operator;
 mod read;
+mod sealed;
 mod secrets;
 
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -14,6 +15,7 @@ pub use home::{Home, Settings, private_folder, write_whole};
 pub use installation::InstallationKeys;
 pub use operator::StoredKey;
 pub use read::{read_text, read_text_or_legacy};
+pub use sealed::Sealed;
 pub use secrets::OperatorKey;
 
 use crate::domain::digest::Digest;

@@ -5,16 +5,15 @@ use std::collections::HashMap;
 use std::error::Error as _;
 use std::sync::{Mutex, PoisonError};
 
-use futures_util::future::BoxFuture;
 use indexmap::IndexMap;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Method, Proxy, Response, redirect, retry};
 use tokio::time::{Instant, timeout_at};
 
-use super::Transport;
+use crate::domain::endpoint::Endpoint;
 use crate::domain::limits;
 use crate::domain::time::Span;
-use crate::domain::wire::{Delivery, Endpoint, Reply, Request};
+use crate::domain::wire::{Delivery, Reply, Request};
 
 /// What a client is built from: whether it needs TLS, its CA file, its proxy and its time-out.
 type ClientKey = (bool, Option<String>, Option<String>, i64);
@@ -24,30 +23,28 @@ pub struct Http {
     clients: Mutex<HashMap<ClientKey, Client>>,
 }
 
-impl Transport for Http {
-    fn send<'a>(&'a self, endpoint: &'a Endpoint, request: &'a Request) -> BoxFuture<'a, Delivery> {
-        Box::pin(async move {
-            let call = match self.client(endpoint).and_then(|client| build(&client, endpoint, request)) {
-                Ok(call) => call,
-                Err(why) => return Delivery::NotSent { why },
-            };
-            let deadline = Instant::now() + endpoint.timeout.duration();
-            let lost = |why| Delivery::Lost { why, partial: None };
-            match timeout_at(deadline, call.send()).await {
-                Err(_) => lost(format!("no answer in {}", endpoint.timeout)),
-                Ok(Err(error)) if error.is_connect() || error.is_builder() => {
-                    Delivery::NotSent { why: format!("could not connect: {}", root_cause(error, endpoint)) }
-                }
-                Ok(Err(error)) => lost(root_cause(error, endpoint)),
-                Ok(Ok(response)) => receive(response, endpoint, deadline).await,
-            }
-        })
-    }
-}
-
 impl Http {
+    /// Reads the reply to its end, or until it is `enough`: a stream may stay open after its answer.
+    pub async fn send(&self, endpoint: &Endpoint, request: &Request, enough: impl Fn(&[u8]) -> bool) -> Delivery {
+        let call = match self.client(endpoint).and_then(|client| build(&client, endpoint, request)) {
+            Ok(call) => call,
+            Err(why) => return Delivery::NotSent { why },
+        };
+        let deadline = Instant::now() + endpoint.timeout.duration();
+        let lost = |why| Delivery::Lost { why, partial: None };
+        match timeout_at(deadline, call.send()).await {
+            Err(_) => lost(format!("no answer in {}", endpoint.timeout)),
+            Ok(Err(error)) if error.is_connect() || error.is_builder() => {
+                Delivery::NotSent { why: format!("could not connect: {}", root_cause(error, endpoint)) }
+            }
+            Ok(Err(error)) => lost(root_cause(error, endpoint)),
+            Ok(Ok(response)) => receive(response, endpoint, deadline, enough).await,
+        }
+    }
+
     fn client(&self, endpoint: &Endpoint) -> Result<Client, String> {
-        let tls = [Some(&endpoint.url), endpoint.proxy.as_ref()].iter().flatten().any(|url| !url.starts_with("http:"));
+        let tls =
+            [Some(endpoint.url()), endpoint.proxy.as_deref()].iter().flatten().any(|url| !url.starts_with("http:"));
         let key = (tls, endpoint.ca_file.clone(), endpoint.proxy.clone(), endpoint.timeout.millis());
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = clients.get(&key) {
@@ -90,15 +87,20 @@ fn build(client: &Client, endpoint: &Endpoint, request: &Request) -> Result<reqw
     if request.body.is_none() && [Method::POST, Method::PUT, Method::PATCH].contains(&method) {
         headers.insert("content-length", 0.into());
     }
-    let call =
-        client.request(method, format!("{}{}", endpoint.url.trim_end_matches('/'), request.path)).headers(headers);
+    let base = if request.path.is_empty() { endpoint.url() } else { endpoint.url().trim_end_matches('/') };
+    let call = client.request(method, format!("{base}{}", request.path)).headers(headers);
     Ok(match &request.body {
         Some(body) => call.body(body.clone()),
         None => call,
     })
 }
 
-async fn receive(mut response: Response, endpoint: &Endpoint, deadline: Instant) -> Delivery {
+async fn receive(
+    mut response: Response,
+    endpoint: &Endpoint,
+    deadline: Instant,
+    enough: impl Fn(&[u8]) -> bool,
+) -> Delivery {
     let promised = response.content_length();
     let mut bytes = Vec::new();
     let broke = loop {
@@ -107,18 +109,23 @@ async fn receive(mut response: Response, endpoint: &Endpoint, deadline: Instant)
             Ok(Ok(Some(chunk))) if bytes.len() + chunk.len() > limits::REPLY_BYTES => {
                 break Some(format!("reply over the limit of {} MiB", limits::REPLY_BYTES >> 20));
             }
-            Ok(Ok(Some(chunk))) => bytes.extend_from_slice(&chunk),
+            Ok(Ok(Some(chunk))) => {
+                bytes.extend_from_slice(&chunk);
+                if enough(&bytes) {
+                    break None;
+                }
+            }
             Ok(Err(error)) => break Some(root_cause(error, endpoint)),
             Err(_) => break Some(format!("no whole answer in {}", endpoint.timeout)),
         }
     };
     let mut headers = IndexMap::<String, String>::new();
     for (name, value) in response.headers().iter().filter(|(name, _)| *name != "set-cookie") {
-        let value = String::from_utf8_lossy(&scrub(value.as_bytes().to_vec(), endpoint)).into_owned();
+        let value = endpoint.scrub(&String::from_utf8_lossy(value.as_bytes()));
         headers.entry(name.to_string()).and_modify(|all| *all += &format!(", {value}")).or_insert(value);
     }
     let got = bytes.len();
-    let reply = Reply { status: response.status().as_u16(), headers, body: scrub(bytes, endpoint).into() };
+    let reply = Reply { status: Some(response.status().as_u16()), headers, body: scrub(bytes, endpoint).into() };
     let Some(why) = broke else { return Delivery::Answered(reply) };
     let of = promised.map(|promised| format!(" of {promised}")).unwrap_or_default();
     Delivery::Lost { why: format!("{why} after {got}{of} reply bytes"), partial: Some(reply) }
@@ -126,13 +133,12 @@ async fn receive(mut response: Response, endpoint: &Endpoint, deadline: Instant)
 
 /// Some systems quote the key that they refuse, and replies are recorded.
 fn scrub(bytes: Vec<u8>, endpoint: &Endpoint) -> Vec<u8> {
-    if endpoint.secrets.is_empty() {
+    if endpoint.credentials.is_empty() {
         return bytes;
     }
     let mut clean = Vec::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
-        let cut = |text: String, secret: &String| text.replace(secret, "[credential]");
-        clean.extend(endpoint.secrets.iter().fold(chunk.valid().to_owned(), cut).bytes());
+        clean.extend(endpoint.scrub(chunk.valid()).bytes());
         clean.extend(chunk.invalid());
     }
     clean
@@ -147,5 +153,5 @@ fn root_cause(error: reqwest::Error, endpoint: &Endpoint) -> String {
         Some(io) if io.raw_os_error().is_some() => io.kind().to_string(),
         _ => cause.to_string().replace("before message completed", "with no answer"),
     };
-    String::from_utf8_lossy(&scrub(text.into_bytes(), endpoint)).into_owned()
+    endpoint.scrub(&text)
 }

@@ -12,9 +12,10 @@ use crate::domain::chain::{Chain, KeyTerm, PublicKey};
 use crate::domain::digest::{Digest, Payloads};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Entry, What};
-use crate::domain::ids::{Name, Tenant};
+use crate::domain::ids::{Name, Tenant, TicketId};
 use crate::domain::roster::{Agent, Operator, Role, Roster};
 use crate::domain::step::Tier;
+use crate::domain::ticket::Lineage;
 use crate::keys::{InstallationKeys, OperatorKey, Settings, StoredKey};
 use crate::store::{Change, Guard, INSTALLATION_SCOPE};
 
@@ -52,7 +53,7 @@ impl Site {
         let roles = <Role as strum::VariantArray>::VARIANTS.to_vec();
         let operator = Operator { name: first.clone(), roles, tenants: Vec::new(), public_key, revoked: false };
         let events = vec![What::Installed { public_key: keys.public()? }, What::OperatorSet { operator }];
-        match site.append(&first, 0, events, Payloads::default()).await? {
+        match site.append(Actor::Operator(first), 0, events, Payloads::default()).await? {
             true => Ok(site),
             false => Err(taken()),
         }
@@ -84,8 +85,8 @@ impl Site {
         Ok(unlocked.entry(name.clone()).or_insert(key).clone())
     }
 
-    async fn append(&self, by: &Name, version: i64, events: Vec<What>, payloads: Payloads) -> Result<bool> {
-        let entries = events.into_iter().map(|what| Entry::outside_run(self.now(), Actor::Operator(by.clone()), what));
+    pub(super) async fn append(&self, by: Actor, version: i64, events: Vec<What>, payloads: Payloads) -> Result<bool> {
+        let entries = events.into_iter().map(|what| Entry::outside_run(self.now(), by.clone(), what));
         let mut change = Change::outside_run(Chain::Installation, entries.collect());
         (change.guards, change.payloads) = (vec![Guard::Head(version)], payloads);
         Ok(self.store.commit(change).await?.is_ok())
@@ -116,7 +117,12 @@ impl Site {
             }
             let term = KeyTerm { key_id, public_key, from };
             if self
-                .append(admin, roster.version, vec![What::KeyRotated { term: term.clone() }], Payloads::default())
+                .append(
+                    Actor::Operator(admin.clone()),
+                    roster.version,
+                    vec![What::KeyRotated { term: term.clone() }],
+                    Payloads::default(),
+                )
                 .await?
             {
                 return self.roster().await.map(|_| term);
@@ -136,7 +142,8 @@ impl Site {
             self.require_admin(admin).await?;
             let roster = self.roster().await?;
             let what = make(&roster)?;
-            if self.append(admin, roster.version, vec![what.clone()], payloads.clone()).await? {
+            if self.append(Actor::Operator(admin.clone()), roster.version, vec![what.clone()], payloads.clone()).await?
+            {
                 return Ok(what);
             }
         }
@@ -189,7 +196,7 @@ impl Site {
 
     /// Returns the agent's token. Only its digest is kept.
     pub async fn add_agent(&self, admin: &Name, new: &NewAgent) -> Result<String> {
-        let (token, token_digest) = self.new_token();
+        let (token, token_digest) = self.new_token("idt");
         let make = |roster: &Roster| {
             let NewAgent { name, tenant, allow, max_tier } = new;
             if roster.agent(name).is_ok() {
@@ -207,7 +214,7 @@ impl Site {
     }
 
     pub async fn rotate_agent(&self, admin: &Name, name: &Name) -> Result<String> {
-        let (token, token_digest) = self.new_token();
+        let (token, token_digest) = self.new_token("idt");
         let make =
             |roster: &Roster| Ok(What::AgentSet { agent: Agent { token_digest, ..roster.agent(name)?.clone() } });
         self.amend(admin, Payloads::default(), make).await.map(|_| token)
@@ -219,8 +226,19 @@ impl Site {
         self.amend(admin, Payloads::default(), make).await.map(drop)
     }
 
-    fn new_token(&self) -> (String, Digest) {
-        let token = format!("idt_{}", URL_SAFE_NO_PAD.encode(self.setup.world.random().bytes()));
+    /// What was cut from it ends too, and what waits under any of them is not sent.
+    pub async fn revoke_ticket(&self, id: TicketId, by: Actor) -> Result<Lineage> {
+        let issued = self.store.ticket(id).await?;
+        if !issued.revoked {
+            let entry = Entry::outside_run(self.now(), by, What::TicketRevoked { ticket: id });
+            let _ = self.store.commit(Change::outside_run(Chain::Tenant(issued.ticket.tenant), vec![entry])).await?;
+        }
+        self.store.lineage(id).await
+    }
+
+    /// A token, and its digest.
+    pub fn new_token(&self, prefix: &str) -> (String, Digest) {
+        let token = format!("{prefix}_{}", URL_SAFE_NO_PAD.encode(self.setup.world.random().bytes()));
         let digest = Digest::of(&[token.as_bytes()]);
         (token, digest)
     }
@@ -231,7 +249,7 @@ impl Site {
         self.identify(admin).await?.0.require(Role::Admin)?;
         let mut payloads = Payloads::default();
         let text = payloads.insert(self.keys()?.payload(INSTALLATION_SCOPE, &text));
-        if self.roster().await?.contracts.last() != Some(&text) {
+        if self.roster().await?.edition().applied != Some(text) {
             let make = |roster: &Roster| Ok(What::ContractApplied { version: roster.contract_version() + 1, text });
             self.amend(admin, payloads, make).await?;
         }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use futures_util::StreamExt;
 
-use super::{Keeper, Site};
+use super::{Caller, Keeper, Site};
 use crate::contract::{Action, Condition, Contract, Vars};
 use crate::domain::digest::{Commitment, Digest};
 use crate::domain::error::{Kind, Result};
@@ -16,6 +16,7 @@ use crate::domain::policy::Policy;
 use crate::domain::roster::Roster;
 use crate::domain::run::{Origin, Run};
 use crate::domain::step::{Plan, Seen, Snapshot};
+use crate::domain::text::clip;
 use crate::domain::wire::{Delivery, Request};
 use crate::domain::{limits, params};
 use crate::keys::InstallationKeys;
@@ -82,16 +83,17 @@ impl<'a> Drafter<'a> {
         Ok(drafter)
     }
 
+    pub fn caller(&self) -> Caller<'_> {
+        Caller::of(&self.origin.proposal, &self.contract)
+    }
+
     pub fn keep(&mut self, step: StepId, action: &Action, value: &impl Maskable) -> Commitment {
         self.keeper.learn(action, value);
         self.keeper.keep(Some(step), value)
     }
 
     pub fn version(&self, snapshot: &Snapshot) -> Digest {
-        match &snapshot.version {
-            Some(version) => self.keys.keyed("version", version),
-            None => self.keys.keyed("state", &snapshot.state.canonical()),
-        }
+        self.keys.version_of(snapshot)
     }
 
     pub fn seen(&mut self, step: StepId, action: &Action, snapshot: &Snapshot) -> Seen {
@@ -118,7 +120,7 @@ impl<'a> Drafter<'a> {
             });
             steps.push((sketch, action, vars, read));
         }
-        let replies = fetch_all(self.site, &contract, wanted).await;
+        let replies = fetch_all(self.site, self.caller(), wanted).await;
         // All values are learned before any is masked, since one step's may turn up in another.
         let (mut read_steps, mut taught) = (Vec::new(), HashSet::new());
         for (sketch, action, vars, read) in steps {
@@ -158,7 +160,10 @@ impl<'a> Drafter<'a> {
         let prepared = self.contract.prepare(action, &vars, &self.newest, self.roster.contract_version());
         let (resolved, fingerprint) = (vars.is_resolved(), self.fingerprint(action, &sketch.params));
         self.fingerprints.push(fingerprint);
-        let (id, target) = (sketch.id, action.target(&vars).or(resolved.then(|| fingerprint.to_string())));
+        let (id, target) = (
+            sketch.id,
+            action.target(&vars).map(|it| clip(&it, limits::TITLE_CHARS)).or(resolved.then(|| fingerprint.to_string())),
+        );
         let whose = action.sensitive.subject(&vars).or_else(|| self.origin.on_behalf_of.clone());
         let plan = Plan {
             title: prepared.title,
@@ -208,17 +213,17 @@ impl<'a> Drafter<'a> {
 /// Once a system has not answered, the rest of its reads are not tried: each could take its time-out.
 async fn fetch_all(
     site: &Site,
-    contract: &Contract,
+    caller: Caller<'_>,
     wanted: HashMap<Digest, (String, Request)>,
 ) -> HashMap<Digest, Delivery> {
     let silent: HashMap<&String, OnceLock<Delivery>> =
-        contract.systems.keys().map(|name| (name, OnceLock::new())).collect();
+        caller.contract.systems.keys().map(|name| (name, OnceLock::new())).collect();
     let silent = &silent;
     let fetch = |(name, (system, request)): (Digest, (String, Request))| async move {
         if let Some(earlier) = silent[&system].get() {
             return (name, earlier.clone());
         }
-        let delivery = site.fetch(&contract.systems[&system], &request).await;
+        let delivery = site.fetch(caller, &system, &request).await;
         if delivery.reply().is_err() {
             silent[&system].get_or_init(|| delivery.clone());
         }

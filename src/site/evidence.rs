@@ -155,7 +155,8 @@ impl<'a> Concerned<'a> {
 
     fn with(&self, event: &Event) -> bool {
         match &event.entry.what {
-            What::Installed { .. } | What::ContractApplied { .. } | What::KeyRotated { .. } => true,
+            What::Installed { .. } | What::KeyRotated { .. } => true,
+            What::ContractApplied { .. } | What::ServerDrafted { .. } => true,
             What::OperatorSet { operator } => self.operators.contains(&operator.name),
             What::AgentSet { agent } => {
                 (&agent.name, &agent.tenant) == (&self.run.proposal.agent, &self.run.proposal.tenant)

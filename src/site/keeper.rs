@@ -34,7 +34,7 @@ impl<'a> Keeper<'a> {
     pub async fn new(site: &'a Site, origin: &Origin) -> Result<Keeper<'a>> {
         let (keys, tenant) = (site.keys()?, origin.proposal.tenant.clone());
         let masks = site.contract(origin.proposal.contract_version).await?.masks_anything();
-        let masker = masks.then(|| Masker::new(move |value| keys.keyed("mask", &(&tenant, value))).into());
+        let masker = masks.then(|| keys.masker(tenant).into());
         let (earlier, new, plain) = Default::default();
         Ok(Keeper { site, keys, run: origin.id, masker, earlier, new, plain })
     }

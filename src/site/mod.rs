@@ -8,9 +8,12 @@ mod backup;
 mod batch;
 mod draft;
 mod evidence;
+mod guards;
 mod keeper;
+mod oauth;
 mod places;
 mod policies;
+mod reach;
 mod repeats;
 mod retention;
 
@@ -22,26 +25,27 @@ pub use anchors::{Anchored, Hold};
 pub use backup::{Backup, Restoring};
 pub use batch::Framing;
 pub use draft::{Drafted, Drafter, Sketch};
+pub use guards::Launch;
 pub use keeper::Keeper;
 pub use places::Place;
+pub use reach::Caller;
 pub use repeats::Earlier;
 pub use retention::Whose;
 use tokio::sync::Mutex;
 
-use crate::contract::{Access, Condition, Contract, System};
-use crate::domain::chain::{PublicKey, Sealer};
-use crate::domain::digest::{Commitment, Payloads};
+use crate::contract::{Condition, Contract};
+use crate::domain::chain::{Chain, PublicKey, Sealer};
+use crate::domain::digest::{Commitment, Digest, Payloads};
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::{Actor, Entry};
+use crate::domain::event::{Actor, Entry, What};
 use crate::domain::ids::{Name, PolicyId};
 use crate::domain::json::Json;
-use crate::domain::roster::Roster;
+use crate::domain::roster::{Edition, Roster};
 use crate::domain::run::{Fact, Report, Run};
 use crate::domain::time::Time;
-use crate::domain::wire::{Delivery, Endpoint, Request};
 use crate::domain::world::World;
 use crate::keys::{Home, InstallationKeys, OperatorKey, RealWorld};
-use crate::remote::{Http, Transport};
+use crate::remote::{Network, Transport};
 use crate::store::{Change, INSTALLATION_SCOPE, Location, Store};
 
 /// How often a change is made anew when other processes keep getting in first.
@@ -70,7 +74,7 @@ impl Setup {
             location: location.unwrap_or_else(|| Location::Sqlite(home.store_file())),
             home,
             world: Arc::new(RealWorld),
-            transport: Arc::new(Http::default()),
+            transport: Arc::new(Network::default()),
             env: Json::object(std::env::vars_os().filter_map(text)),
             passphrase: |name| Err(Kind::Forbidden.because(format!("the key of {name} is locked with a passphrase"))),
         }
@@ -84,10 +88,12 @@ pub struct Site {
     pinned: Option<PublicKey>,
     roster: Mutex<Arc<Roster>>,
     /// Their texts tell them apart, since a store that is put back gives a version's number out again.
-    contracts: Mutex<HashMap<Option<Commitment>, Arc<Contract>>>,
+    contracts: Mutex<HashMap<Arc<Edition>, Arc<Contract>>>,
     sighting: Mutex<anchors::Sighting>,
     conditions: Mutex<Conditions>,
     unlocked: Mutex<HashMap<Name, OperatorKey>>,
+    /// If this process is a guard, how it reaches its server.
+    launch: std::sync::OnceLock<(Digest, Launch)>,
 }
 
 /// Each policy's condition under a contract version, if it compiles there.
@@ -119,8 +125,8 @@ impl Site {
         };
         let sealer = keys.clone().map(|keys| keys as Arc<dyn Sealer>);
         let store = Store::open(setup.location.clone(), create, sealer, setup.world.clone()).await?;
-        let (roster, contracts, sighting, conditions, unlocked) = Default::default();
-        Ok(Arc::new(Site { setup, store, keys, pinned, roster, contracts, sighting, conditions, unlocked }))
+        let (roster, contracts, sighting, conditions, unlocked, launch) = Default::default();
+        Ok(Arc::new(Site { setup, store, keys, pinned, roster, contracts, sighting, conditions, unlocked, launch }))
     }
 
     pub fn now(&self) -> Time {
@@ -153,40 +159,33 @@ impl Site {
 
     /// Version 0 is the empty contract that an installation starts with.
     pub async fn contract(&self, version: u32) -> Result<Arc<Contract>> {
-        let text = |roster: &Roster| roster.contracts.get((version as usize).checked_sub(1)?).copied();
-        let known = text(&*self.roster.lock().await);
-        let text = if known.is_some() || version == 0 { known } else { text(&*self.roster().await?) };
-        if let Some(contract) = self.contracts.lock().await.get(&text).filter(|_| text.is_some() || version == 0) {
+        let of = |roster: &Roster| match version.checked_sub(1) {
+            Some(at) => roster.contracts.get(at as usize).cloned(),
+            None => Some(Arc::default()),
+        };
+        let known = of(&*self.roster.lock().await);
+        let edition = if known.is_some() { known } else { of(&*self.roster().await?) };
+        let name = format!("contract version {version}");
+        let edition = edition.ok_or_else(|| Kind::Damaged.because(format!("{name} is missing from the store")))?;
+        if let Some(contract) = self.contracts.lock().await.get(&edition) {
             return Ok(contract.clone());
         }
-        let contract =
-            Arc::new(Contract::parse(&self.contract_text(version).await?, &format!("contract version {version}"))?);
-        Ok(self.contracts.lock().await.entry(text).or_insert(contract).clone())
+        let mut contract = Contract::parse(&self.contract_text(edition.applied).await?, &name)?;
+        for draft in edition.drafts.values() {
+            contract.join(Contract::parse(&self.contract_text(Some(*draft)).await?, &name)?);
+        }
+        Ok(self.contracts.lock().await.entry(edition).or_insert(contract.into()).clone())
     }
 
-    pub async fn contract_text(&self, version: u32) -> Result<String> {
-        let Some(at) = (version as usize).checked_sub(1) else { return Ok(String::new()) };
-        let text = self.roster().await?.contracts.get(at).copied();
-        let text =
-            text.ok_or_else(|| Kind::Damaged.because(format!("contract version {version} is missing from the store")))?;
+    pub async fn newest_contract(&self) -> Result<Arc<Contract>> {
+        self.contract(self.roster().await?.contract_version()).await
+    }
+
+    pub async fn contract_text(&self, text: Option<Commitment>) -> Result<String> {
+        let Some(text) = text else { return Ok(String::new()) };
         let mut payloads = Payloads::default();
         self.store.load(INSTALLATION_SCOPE, vec![text], &mut payloads).await?;
         payloads.require(text)
-    }
-
-    pub fn endpoint(&self, system: &System, access: Access) -> Result<Endpoint, String> {
-        let mut endpoint = system.endpoint(access, &self.setup.env)?;
-        endpoint.ca_file =
-            endpoint.ca_file.map(|file| self.setup.home.path().join(file).to_string_lossy().into_owned());
-        Ok(endpoint)
-    }
-
-    /// Makes a call with the read credential. Only the worker's send uses the other.
-    pub async fn fetch(&self, system: &System, request: &Request) -> Delivery {
-        match self.endpoint(system, Access::Read) {
-            Ok(endpoint) => self.setup.transport.send(&endpoint, request).await,
-            Err(why) => Delivery::NotSent { why },
-        }
     }
 
     /// Applies `fact` to `run` and commits what follows, with whatever `attach` adds to the change.
@@ -235,5 +234,14 @@ impl Site {
         let mut payloads = Payloads::default();
         self.store.load(run.id, Report::needs(run).collect(), &mut payloads).await?;
         Ok(Report::of(run, &payloads))
+    }
+
+    /// Puts on record what the agent is told, if that is news. It is told even if this fails.
+    pub async fn note_told(&self, report: &Report, actor: Actor) {
+        let what = What::AgentTold { state: report.state, message: report.message.clone() };
+        if !self.store.last_beside(report.id).await.is_ok_and(|last| last.is_some_and(|last| last.entry.what == what)) {
+            let entry = Entry { run: Some(report.id), ..Entry::outside_run(self.now(), actor, what) };
+            let _ = self.store.commit(Change::outside_run(Chain::Tenant(report.tenant.clone()), vec![entry])).await;
+        }
     }
 }

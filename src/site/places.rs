@@ -9,9 +9,10 @@ use jiff::tz::TimeZone;
 use super::Setup;
 use crate::domain::anchor::Anchor;
 use crate::domain::digest::{Digest, to_json};
+use crate::domain::endpoint::{Address, Endpoint};
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::time::Span;
-use crate::domain::wire::{Endpoint, Reply, Request};
+use crate::domain::wire::{Reply, Request};
 use crate::keys::{read_text, write_whole};
 
 const LARGEST_ANCHOR: usize = 16 << 20;
@@ -42,8 +43,8 @@ impl Place {
                 write_whole(&folder.join(format!("{time}-{}.json", &tag.to_string()[..8])), line.as_bytes())
             }
             Place::Url(url) => match self.call(setup, url, Some(line)).await? {
-                reply if (200..300).contains(&reply.status) => Ok(()),
-                reply => Err(self.failed(format!("it answered {}", reply.status))),
+                reply if reply.is_2xx() => Ok(()),
+                reply => Err(self.failed(format!("it answered {}", reply.standing()))),
             },
         }
     }
@@ -58,10 +59,10 @@ impl Place {
             }
             Place::Url(url) => {
                 let text = match self.call(setup, url, None).await? {
-                    reply if reply.status == 200 => reply.body.lossy(),
+                    reply if reply.status == Some(200) => reply.body.lossy(),
                     // It takes anchors, and does not hand them out.
-                    reply if [204, 404, 405, 501].contains(&reply.status) => String::new(),
-                    reply => return Err(self.failed(format!("it answered {}", reply.status))),
+                    reply if matches!(reply.status, Some(204 | 404 | 405 | 501)) => String::new(),
+                    reply => return Err(self.failed(format!("it answered {}", reply.standing()))),
                 };
                 let read = |line| Anchor::read(line).map_err(|error| error.within(self));
                 let mut all: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).map(read).collect();
@@ -73,18 +74,10 @@ impl Place {
 
     async fn call(&self, setup: &Setup, url: &str, body: Option<String>) -> Result<Reply> {
         let token = setup.env.get(TOKEN).map(|token| token.plain());
-        let (url, path) = url.split_at(url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at));
-        let endpoint = Endpoint {
-            url: url.into(),
-            timeout: Span::seconds(10),
-            credentials: Vec::from_iter(token.iter().map(|token| ("authorization".into(), format!("Bearer {token}")))),
-            secrets: Vec::from_iter(token),
-            ca_file: None,
-            proxy: None,
-        };
+        let endpoint = Endpoint::new(Address::Http(url.into()), Span::seconds(10)).with_bearer(token);
         let headers = body.iter().map(|_| ("content-type".into(), "application/json".into())).collect();
         let request =
-            Request { method: if body.is_some() { "POST" } else { "GET" }.into(), path: path.into(), headers, body };
+            Request { method: if body.is_some() { "POST" } else { "GET" }.into(), path: String::new(), headers, body };
         setup.transport.send(&endpoint, &request).await.reply().cloned().map_err(|why| self.failed(why))
     }
 

@@ -38,7 +38,7 @@ pub enum Whose<'a> {
 impl Site {
     /// Applies the contract's `[retention]`.
     pub async fn retain(&self, actor: &Actor, dry_run: bool) -> Result<Retained> {
-        let (contract, mut done) = (self.contract(self.roster().await?.contract_version()).await?, Retained::default());
+        let (contract, mut done) = (self.newest_contract().await?, Retained::default());
         for (tier, Retention { after, archives }) in &contract.retention {
             let (ended_by, mut from) = (Time::from_millis(self.now().millis() - after.millis()), None);
             while let page @ [.., last] = self.store.kept_runs(*tier, ended_by, from).await?.as_slice() {

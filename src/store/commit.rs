@@ -8,11 +8,11 @@ use super::decisions::DecisionState;
 use super::ledger::{self, RequestKey};
 use super::rows::{Columns, Rows};
 use super::sql::{CHUNK, Value, sql, text};
-use super::{caps, decisions, payloads, work};
+use super::{Notice, Tally, caps, decisions, payloads, reads, tickets, work};
 use crate::domain::chain::Chain;
 use crate::domain::digest::{Digest, Payloads, Secret};
 use crate::domain::error::Result;
-use crate::domain::event::Entry;
+use crate::domain::event::{Entry, What};
 use crate::domain::ids::{DecisionId, Name, PolicyId, RunId, StepId};
 use crate::domain::policy::Usage;
 use crate::domain::run::Run;
@@ -34,6 +34,8 @@ pub enum Guard {
     Spent(PolicyId, Usage),
     /// The agent has submitted no more than this many writes since then.
     Rate { agent: Name, since: Time, most: usize },
+    /// The agent has made no more use of the read than this.
+    Reads { agent: Name, read: String, now: Time, most: Tally },
 }
 
 /// What leaves the store along with a change to a run.
@@ -47,6 +49,7 @@ pub struct Change {
     pub(super) chain: Chain,
     pub(super) entries: Vec<Entry>,
     rows: Option<Rows>,
+    notice: Option<Notice>,
     pub payloads: Payloads,
     pub removal: Removal,
     pub guards: Vec<Guard>,
@@ -64,6 +67,7 @@ impl Change {
             chain,
             entries,
             rows: None,
+            notice: None,
             payloads: Payloads::default(),
             removal: Removal::default(),
             guards: Vec::new(),
@@ -75,8 +79,8 @@ impl Change {
 
     /// `entries` are the latest events of `run`. It conflicts if the run has had others meanwhile.
     pub fn of_run(run: &Run, entries: Vec<Entry>) -> Change {
-        let rows = Some(Rows::touched(run, &entries));
-        Change { rows, ..Change::outside_run(Chain::Tenant(run.proposal.tenant.clone()), entries) }
+        let (rows, notice) = (Some(Rows::touched(run, &entries)), Notice::of(run, &entries));
+        Change { rows, notice, ..Change::outside_run(Chain::Tenant(run.proposal.tenant.clone()), entries) }
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -114,6 +118,15 @@ impl Change {
                 insert.and("ON CONFLICT DO NOTHING", []).run(&mut *db).await?;
             }
         }
+        for (entry, seq) in self.entries.iter().zip(head + 1..) {
+            tickets::follow(db, &entry.what, seq).await?;
+            if let What::ReadMade { reading } = &entry.what {
+                reads::count(db, reading, entry.occurred_at).await?;
+            }
+        }
+        if let Some(notice) = &self.notice {
+            notice.put(db).await?;
+        }
         if let (Some(key), Some(run)) = (&self.request_key, run) {
             key.bind(db, run).await?;
         }
@@ -142,8 +155,17 @@ impl Change {
                     caps::submitted(&mut *db, agent, *since).await?.iter().map(|(_, writes)| writes).sum::<usize>()
                         <= *most
                 }
+                Guard::Reads { agent, read, now, most } => {
+                    let tally = reads::tally(&mut *db, agent, read, *now).await?;
+                    tally.reads <= most.reads && tally.rows <= most.rows
+                }
             };
             if !holds {
+                return Ok(false);
+            }
+        }
+        for (ticket, calls) in self.entries.iter().filter_map(|entry| entry.what.spends()) {
+            if !tickets::has_room(db, ticket, calls).await? {
                 return Ok(false);
             }
         }

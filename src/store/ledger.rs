@@ -8,7 +8,7 @@ use super::Store;
 use super::sql::{CHUNK, sql, text};
 use crate::domain::digest::Digest;
 use crate::domain::error::Result;
-use crate::domain::ids::{RunId, StepId};
+use crate::domain::ids::{Name, RunId, StepId};
 use crate::domain::time::Time;
 
 /// An `Idempotency-Key` and the body that came with it, as keyed hashes.
@@ -55,6 +55,16 @@ impl Store {
     /// The runs with a step that still counts against one of `fingerprints`.
     pub async fn runs_with(&self, fingerprints: &[Digest], now: Time) -> Result<HashSet<RunId>> {
         runs_with(&mut *self.readers.acquire().await?, fingerprints, now).await
+    }
+
+    /// The agent's newest run with a step that was submitted with `fingerprint`, however that ended.
+    pub async fn newest_with(&self, fingerprint: Digest, agent: &Name) -> Result<Option<RunId>> {
+        let steps = "SELECT run FROM steps WHERE fingerprint = ? \
+            UNION SELECT run FROM steps WHERE first_fingerprint <> '' AND first_fingerprint = ?";
+        sql(&format!("SELECT id FROM runs WHERE id IN ({steps})"), [text(fingerprint), text(fingerprint)])
+            .and("AND agent = ? ORDER BY turn DESC LIMIT 1", [text(agent)])
+            .first(&self.readers, |row| row.parsed("id"))
+            .await
     }
 
     /// Whether a later run has written to the target of `step`, or is about to.

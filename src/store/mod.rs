@@ -1,8 +1,8 @@
 //! All SQL, written once for SQLite and PostgreSQL.
 //!
 //! State changes in one way: a [`Change`] goes to the writer, which locks its chain's head, updates
-//! the rows and appends the events in one transaction. Only submitted decisions, heartbeats and
-//! a copy of the last anchor are written outside it.
+//! the rows and appends the events in one transaction. Only submitted decisions, heartbeats, the
+//! delivery of notices and a copy of the last anchor are written outside it.
 
 mod backup;
 mod batches;
@@ -15,11 +15,14 @@ mod folded;
 mod grants;
 mod ledger;
 mod migrate;
+mod notices;
 mod payloads;
 mod queues;
+mod reads;
 mod rows;
 mod search;
 mod sql;
+mod tickets;
 mod wake;
 mod work;
 mod writer;
@@ -34,8 +37,10 @@ pub use decisions::{DecisionState, Handed, Waiting};
 pub use events::{HeadRow, Stored};
 pub use folded::Folded;
 pub use ledger::RequestKey;
+pub use notices::Notice;
 pub use payloads::INSTALLATION_SCOPE;
 pub use queues::{CaseFilter, CaseRow, RunRow};
+pub use reads::Tally;
 pub use search::{Hit, Search, SearchedState};
 use sqlx::AnyPool;
 use tokio::sync::watch;

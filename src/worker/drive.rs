@@ -16,6 +16,7 @@ use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{RunId, StepId};
 use crate::domain::run::{Fact, Run, Task, Work};
 use crate::domain::step::StepState;
+use crate::site::Caller;
 
 const JOBS_AT_ONCE: usize = 16;
 /// How often a run is read again while one of its calls is out.
@@ -59,16 +60,17 @@ impl Worker {
     }
 
     async fn due_tasks(&self, run: &Mutex<Run>, busy: &HashSet<StepId>) -> Result<Vec<(StepId, Task)>> {
-        let (tasks, reachable) = self.agenda(&mut *run.lock().await, busy).await?;
-        if reachable {
+        let (tasks, well_placed) = self.agenda(&mut *run.lock().await, busy).await?;
+        if well_placed {
             return Ok(tasks);
         }
-        // A workbench in a shell without the credentials must not get in the way of a server that has them.
+        // A workbench in a shell without the credentials must not get in the way of a server that has them,
+        // nor start a second copy of a server that a guard is running.
         sleep(HEAD_START).await;
         Ok(self.agenda(&mut *run.lock().await, busy).await?.0)
     }
 
-    /// The tasks that are due, and whether this worker has the credentials for them.
+    /// The tasks that are due, and whether this worker is as well placed for them as any.
     async fn agenda(&self, run: &mut Run, busy: &HashSet<StepId>) -> Result<(Vec<(StepId, Task)>, bool)> {
         self.site.require_unheld(false).await?;
         self.site.store.catch_up(run).await?;
@@ -90,11 +92,15 @@ impl Worker {
         let due = run.agenda().filter(|(at, step, _)| *at <= now && !busy.contains(step));
         let tasks: Vec<_> = due.take(JOBS_AT_ONCE - busy.len()).map(|(_, step, task)| (step, task)).collect();
         let contract = self.site.contract(run.proposal.contract_version).await?;
-        let reachable =
-            tasks.iter().filter_map(|(step, _)| contract.systems.get(&run.step(*step).spec.system)).all(|system| {
-                [Access::Read, Access::Write].into_iter().all(|access| self.site.endpoint(system, access).is_ok())
-            });
-        Ok((tasks, reachable))
+        let (caller, mut systems) =
+            (Caller::of(&run.proposal, &contract), tasks.iter().map(|(id, _)| &run.step(*id).spec.system));
+        let well_placed = systems.all(|system| {
+            !caller.launch.is_some_and(|launch| self.site.has_other_guard(launch))
+                && [Access::Read, Access::Write]
+                    .into_iter()
+                    .all(|access| self.site.endpoint(caller, system, access).is_ok())
+        });
+        Ok((tasks, well_placed))
     }
 
     /// For a command that has just given `id` work. A live worker gets to do it, and the command

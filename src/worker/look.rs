@@ -173,7 +173,7 @@ impl Job<'_> {
     }
 
     async fn fetch(&self, action: &Action, request: Request, exchanges: &mut Vec<Exchange>) -> Result<Reply, String> {
-        let delivery = self.site.fetch(self.contract.system_of(action), &request).await;
+        let delivery = self.site.fetch(self.drafter.caller(), &action.system, &request).await;
         self.drafter.keeper.learn(action, &delivery);
         let reply = delivery.reply().cloned();
         exchanges.push(Exchange { request, delivery });

@@ -8,6 +8,7 @@ mod drive;
 mod held;
 mod job;
 mod look;
+mod notify;
 mod orders;
 mod pools;
 mod reveal;
@@ -98,6 +99,7 @@ impl Worker {
             () = self.beat() => {}
             () = self.keep_anchoring() => {}
             () = self.keep_retaining() => {}
+            () = self.keep_notifying() => {}
         }
         self.start_nothing_new();
         let _ = timeout(FINISH_WITHIN, hand.drivers.join_all()).await;

@@ -29,7 +29,7 @@ impl Worker {
         for id in self.site.store.runs_in(pool).await? {
             members.extend(Some(self.site.store.run(id).await?).filter(|run| run.collecting_case().is_some()));
         }
-        let contract = self.site.contract(self.site.roster().await?.contract_version()).await?;
+        let contract = self.site.newest_contract().await?;
         let (mut changes, mut parked) = (Vec::new(), None);
         if members.len() > contract.limits.one_by_one {
             let (change, batch) = self.ask_once(&members, members.len() > contract.limits.large_batch).await?;
@@ -63,6 +63,9 @@ impl Worker {
             targets: 0,
             context: None,
             model: Default::default(),
+            ticket: None,
+            launch: None,
+            notifies: false,
             ..first.proposal.clone()
         };
         let origin = Origin { id: RunId::new(site.now(), site.setup.world.random()), proposal, on_behalf_of: None };

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::job::Job;
 use crate::contract::Access;
 use crate::domain::chain::Chain;
+use crate::domain::endpoint::Endpoint;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::What;
 use crate::domain::ids::StepId;
@@ -14,7 +15,8 @@ use crate::domain::params::{self, Source};
 use crate::domain::run::{Fact, Ready, Work};
 use crate::domain::step::{Finding, Plan, Resend, Snapshot, Step, Ticket};
 use crate::domain::time::Span;
-use crate::domain::wire::{Endpoint, Reply, Request};
+use crate::domain::tool::GREET;
+use crate::domain::wire::{Reply, Request};
 use crate::site::{Drafted, Earlier, Sketch};
 
 /// A reply is worth waiting for a store that is briefly down. After this it is left in doubt.
@@ -22,15 +24,14 @@ const RECORDING_TRIES: usize = 30;
 
 impl Job<'_> {
     pub async fn send(&mut self) -> Result<()> {
-        let (contract, chain) = (self.contract.clone(), Chain::Tenant(self.drafter.origin.proposal.tenant.clone()));
+        let chain = Chain::Tenant(self.drafter.origin.proposal.tenant.clone());
         if let Some(hold) = self.site.hold(&self.drafter.roster, Some(&chain)).await? {
             return Err(hold.error());
         }
-        let action = contract.action(&self.step.spec.action)?;
         if let ahead @ Some(_) = self.site.store.ahead_of(self.step.id).await? {
             return self.finish(Work::Ahead(ahead)).await.map(drop);
         }
-        let endpoint = match self.site.endpoint(contract.system_of(action), Access::Write) {
+        let endpoint = match self.endpoint().await {
             Ok(endpoint) => endpoint,
             Err(why) => return self.finish(Work::Unready(why)).await.map(drop),
         };
@@ -46,6 +47,15 @@ impl Job<'_> {
         let Some(ticket) = ticket else { return Ok(()) };
         let answer = self.carry(&ticket, &endpoint).await?;
         self.record(&Fact::Answered { step: self.step.id, attempt: ticket.attempt, answer }).await
+    }
+
+    /// All that can take long or fail without an effect is done here, before the lease begins.
+    async fn endpoint(&self) -> Result<Endpoint, String> {
+        let endpoint = self.site.endpoint(self.drafter.caller(), &self.step.spec.system, Access::Write)?;
+        if endpoint.is_mcp() {
+            self.site.ask(&endpoint, &Request::of_mcp(GREET, None)).await.reply()?;
+        }
+        self.site.authorize(endpoint).await
     }
 
     /// The last probe may be minutes old by the time that a person retries. `None` if a new one finds nothing.
@@ -78,13 +88,17 @@ impl Job<'_> {
         }
         let first_request = self.step.attempts.last().map(|attempt| attempt.ticket.external_request);
         self.load([self.step.resend.as_ref().and(self.step.plan.expect), first_request]).await?;
-        let (expected, keys) = (own.state.zip(self.plain().get::<Json>(self.step.plan.expect)), self.site.keys()?);
+        let expected = own.state.zip(self.plain().get::<Json>(self.step.plan.expect));
+        let revoked = match self.drafter.origin.proposal.ticket {
+            Some(ticket) => self.site.store.lineage(ticket).await?.is_revoked(),
+            None => false,
+        };
         Ok(Work::Ready(Ready {
             plan: own.plan,
             followers: drafts.into_iter().map(|(id, draft)| (id, draft.plan)).collect(),
             shows_effect: expected.is_some_and(|(state, expect)| state.shows(&expect)),
-            credential: (!endpoint.credentials.is_empty())
-                .then(|| keys.keyed("credential", &endpoint.credentials).to_string()[..8].into()),
+            credential: self.site.credential_version(endpoint),
+            revoked,
             roster,
         }))
     }
@@ -115,6 +129,14 @@ impl Job<'_> {
         let (now, contract) = (self.site.now(), self.contract.clone());
         let action = contract.action(&self.step.spec.action)?;
         let mut answer = classify(&delivery, now - started, now, |reply, body| action.outcome(&vars, reply, body));
+        // A token that has lapsed early is renewed once. If the new one is refused too, so is the write.
+        let refused_before = self.step.last_answer().is_some_and(|last| last.status == answer.status);
+        if self.site.drop_refused_token(endpoint, &delivery).await
+            && answer.outcome == Outcome::Refused
+            && !refused_before
+        {
+            answer.outcome = Outcome::RetryLater;
+        }
         self.drafter.keeper.new = Default::default();
         answer.external_response = Some(self.keep(&delivery)?);
         if let (Outcome::Applied, Ok(body)) = (answer.outcome, delivery.reply().and_then(Reply::json)) {

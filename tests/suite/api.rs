@@ -7,6 +7,7 @@ use crate::support::*;
 on_both_stores!(a_run_is_submitted_followed_and_cancelled, another_tenant_sees_and_touches_nothing);
 on_sqlite!(
     a_dry_run_stores_and_sends_nothing,
+    the_openapi_document_is_valid_and_describes_the_answers,
     bad_requests_get_problems_that_name_the_cause,
     input_past_a_limit_is_refused,
     a_running_server_picks_up_new_tokens_and_contracts,
@@ -118,4 +119,31 @@ async fn a_server_told_to_stop_records_the_reply_that_is_out(rig: &Rig) {
     signal(server.process.id().unwrap(), "TERM").await;
     assert!(server.process.wait().await.unwrap().success());
     assert_eq!(rig.states(submitted["id"].as_str().unwrap().parse().unwrap()).await, "succeeded: succeeded");
+}
+
+async fn the_openapi_document_is_valid_and_describes_the_answers(rig: &Rig) {
+    let Some(python) = python() else { return };
+    rig.extend_contract("[reads.orders]\nsystem = 'shop'\npath = '/orders'").await;
+    let server = rig.serve().await;
+    let (public, own) =
+        (Server::send(server.request("GET /openapi.json")).await.1, server.call("GET /openapi.json", "").await.1);
+    assert_eq!([&public, &own].map(|document| document.to_string().contains("refund.create")), [false, true]);
+    let (ticket, mut samples) =
+        (json!({ "action": "refund.*", "constraints": { "amount": { "max": 5 } } }), Vec::new());
+    for (path, takes, body, gives) in [
+        ("/v1/runs", "Submission", shipment(), "Run"),
+        ("/v1/runs?dry_run=true", "Submission", refund(5), "Run"),
+        ("/v1/runs?wait=50s", "Submission", saga([waybill("7")]), "Run"),
+        ("/v1/tickets", "NewTicket", ticket, "Ticket"),
+        ("/v1/reads/orders", "Lookup", json!({}), "Reading"),
+        ("/v1/reads/none", "Lookup", json!({}), "Problem"),
+    ] {
+        samples.extend([json!([gives, server.call(&format!("POST {path}"), &body).await.1]), json!([takes, body])]);
+    }
+    let check = "import json, sys, jsonschema, openapi_spec_validator as v\n\
+        public, own, samples = json.load(open(sys.argv[1]))\n\
+        v.validate(public); v.validate(own)\n\
+        for name, it in samples: jsonschema.validate(it, {'$ref': '#/components/schemas/' + name, **own})";
+    let file = rig.file("samples.json", json!([public, own, samples]).to_string());
+    run(tokio::process::Command::new(python).args(["-c", check, &file])).await.ok();
 }

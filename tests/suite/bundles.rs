@@ -97,7 +97,7 @@ async fn no_markup_comes_alive_in_a_report(rig: &Rig) {
 
 /// Another verifier, which follows the manual and shares no code with ours.
 async fn the_format_is_as_the_manual_says(rig: &Rig) {
-    let Some(python) = outside("INDOUBT_TEST_PYTHON", "the tests that need Python pass without running") else {
+    let Some(python) = python() else {
         return;
     };
     let key = rig.cli("audit key").await.ok();

@@ -13,7 +13,7 @@ fn example() -> String {
 #[test]
 fn the_starter_is_valid_with_and_without_its_comment_marks() {
     assert!(Contract::parse(STARTER, "file").unwrap().actions.is_empty());
-    assert_eq!(Contract::parse(&example(), "file").unwrap().risks()[0].lost_reply, "probe");
+    assert_eq!(Contract::parse(&example(), "file").unwrap().risks(&Default::default())[0].lost_reply, "probe");
 }
 
 #[test]

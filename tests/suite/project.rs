@@ -3,12 +3,13 @@
 use crate::support::files_in;
 
 /// A module uses only those on lower rows.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["domain"],
     &["store", "keys", "contract", "remote"],
     &["site"],
     &["audit", "desk", "intake", "worker"],
-    &["tui", "api"],
+    &["tui", "mcp"],
+    &["api"],
     &["demo"],
     &["cli"],
     &["main.rs", "lib.rs"],

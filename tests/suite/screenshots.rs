@@ -116,4 +116,20 @@ async fn make() {
         pty.press("jj", "Adopt theirs").await;
         shoot(&pty, name).await;
     }
+    a_guarded_write().await;
+}
+
+async fn a_guarded_write() {
+    let Some(node) = node_folder() else { return };
+    let (home, notes) = (tempfile::tempdir().unwrap(), tempfile::tempdir_in("/tmp").unwrap());
+    let plan = |day| format!("# Launch\n\nShip on {day}\nTell the carrier a day before\n");
+    let (file, mut command) = (notes.path().join("plan.md"), indoubt(home.path()));
+    std::fs::write(&file, plan("Monday")).unwrap();
+    command.env("PATH", std::env::var("PATH").unwrap()).env("USER", "mei").args(["mcp", "--"]);
+    let mut guard = Talk::to(command.arg(format!("{node}/node_modules/.bin/mcp-server-filesystem")).arg(notes.path()));
+    guard.call("write_file", json!({ "path": file, "content": plan("Friday") + "Book the van\n" })).await;
+    let variables = vec![("INDOUBT_HOME".into(), home.path().display().to_string())];
+    let pty = Pty::start(&["--theme", "dark"], variables, (120, 36));
+    pty.sees("verified").await;
+    shoot(&pty, "guard").await;
 }

@@ -147,7 +147,7 @@ impl Replay {
                 section.add("Basis", Tone::Plain, [format!("contract v{}", proposal.contract_version)])
             }
             (_, Some(step)) => {
-                section.add("Basis", Tone::Plain, [basis(step)]);
+                section.add("Basis", Tone::Plain, [basis(step, &self.last.proposal)]);
                 section.add("Result", Tone::Plain, result(step));
             }
             _ => {}
@@ -234,7 +234,7 @@ fn signed(decided: &Decided, via: Via) -> String {
 }
 
 /// What allowed the step's last send, or else what stands for it so far.
-pub(super) fn basis(step: &Step) -> String {
+pub(super) fn basis(step: &Step, run: &crate::domain::event::Proposal) -> String {
     let approved =
         |approvals: &[Decided]| format!("approved by {}", list(approvals.iter().map(|it| it.operator.as_str())));
     let policy = |cover: crate::domain::step::Cover| format!("policy {} v{}", cover.policy, cover.version);
@@ -263,7 +263,8 @@ pub(super) fn basis(step: &Step) -> String {
             }),
         ],
     };
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    let handed = run.ticket.filter(|_| step.is_write()).map(|ticket| format!("{}'s ticket {ticket}", run.agent));
+    [handed].into_iter().chain(parts).flatten().collect::<Vec<_>>().join(" · ")
 }
 
 pub(super) fn result(step: &Step) -> Option<String> {

@@ -73,7 +73,7 @@ impl Replay {
         facts.add("Target", Tone::Plain, step.plan.named_target());
         facts.add("State", tone, [words + &step.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default()]);
         facts.add("Rules", Tone::Plain, step.plan.reasons());
-        facts.add("Basis", Tone::Plain, [basis(step)]);
+        facts.add("Basis", Tone::Plain, [basis(step, &self.last.proposal)]);
         facts.add(
             "Left at",
             Tone::Plain,

@@ -5,6 +5,7 @@ mod bundle;
 mod chains;
 mod rows;
 mod signed;
+mod tickets;
 
 pub use bundle::{Trust, verify_bundle};
 use serde::Serialize;
@@ -87,6 +88,7 @@ impl BreakKind {
 struct Verifier<'a> {
     site: &'a Site,
     roster: Roster,
+    tickets: tickets::Tickets,
     found: Verification,
     /// Is told how many more events have been checked. Each is gone through twice.
     progress: &'a (dyn Fn(usize) + Sync),
@@ -96,7 +98,7 @@ pub async fn verify(site: &Site, anchors: &[Place], progress: &(dyn Fn(usize) + 
     // The keys follow the roster. If that is broken, the walk below says where.
     site.roster().await.map(drop).or_else(|error| if error.kind == Kind::Unavailable { Err(error) } else { Ok(()) })?;
     let found = Verification { hmacs_checked: site.keys().is_ok(), ..Verification::default() };
-    let mut verifier = Verifier { site, roster: Roster::default(), found, progress };
+    let mut verifier = Verifier { site, roster: Roster::default(), tickets: Default::default(), found, progress };
     verifier.chains().await?;
     verifier.anchors(anchors).await?;
     // Rows cannot be held against events that are broken themselves.

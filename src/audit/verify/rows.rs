@@ -13,7 +13,8 @@ use crate::store::INSTALLATION_SCOPE;
 impl Verifier<'_> {
     pub(super) async fn rows(&mut self) -> Result<()> {
         let (mut from, mut archives, mut elsewhere) = (Some(String::new()), HashSet::new(), 0);
-        let (mut bad_row, mut bad_payload) = (None, self.lost_contract().await?);
+        let (mut bad_row, mut bad_payload) =
+            (self.tickets.first_break(&self.site.store).await?, self.lost_contract().await?);
         while let Some(start) = from {
             let stretch = self.site.store.folded(&start).await?;
             let fault = stretch.faults.into_iter().min();
@@ -41,10 +42,12 @@ impl Verifier<'_> {
     }
 
     async fn lost_contract(&self) -> Result<Option<Break>> {
-        for (at, text) in self.roster.contracts.iter().enumerate() {
-            let mut found = Payloads::default();
-            self.site.store.load(INSTALLATION_SCOPE, vec![*text], &mut found).await?;
-            if !found.contains(*text) {
+        let mut seen = HashSet::new();
+        for (at, edition) in self.roster.contracts.iter().enumerate() {
+            let (mut found, mut texts) = (Payloads::default(), edition.texts());
+            texts.retain(|text| seen.insert(*text));
+            self.site.store.load(INSTALLATION_SCOPE, texts.clone(), &mut found).await?;
+            if !texts.iter().all(|text| found.contains(*text)) {
                 return Ok(Some(
                     BreakKind::BadPayload.because(format!("contract version {} is missing or was altered", at + 1)),
                 ));

@@ -100,7 +100,7 @@ pub async fn erase(context: &Context, args: Erase) -> Result<()> {
 pub async fn retain(context: &Context, dry_run: bool) -> Result<()> {
     let (site, admin) = (context.site().await?, context.operator()?);
     site.require_admin(&admin).await?;
-    if site.contract(site.roster().await?.contract_version()).await?.retention.is_empty() {
+    if site.newest_contract().await?.retention.is_empty() {
         output::note("The contract has no [retention], so everything is kept.");
     }
     let done = site.retain(&Actor::Operator(admin), dry_run).await?;

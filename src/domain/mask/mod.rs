@@ -123,7 +123,7 @@ mod tests {
         let (mut masker, fields) = masker();
         masker.learn("phone", PHONE);
         let body = r#"{"echo":"to \u002B31 6 1234 5678","data":[{"id":7,"phone":["0201112222"]},{"Phone": "030999"#;
-        let reply = Reply { status: 200, headers: Default::default(), body: Body::Text(body.into()) };
+        let reply = Reply { status: Some(200), headers: Default::default(), body: Body::Text(body.into()) };
         let delivery = Delivery::Answered(reply);
         delivery.teach(&mut masker, &fields);
         let masked = to_json(&delivery.masked(&mut masker));
@@ -153,7 +153,7 @@ mod tests {
         masker.learn("phone", PHONE);
         masker.learn("text", "Zoë 🙂 O'Brien");
         let body = format!(r#"{{"error":"To {PHONE}: Zo\u00eb \ud83d\ude42 O'Brien!","page":"Zoë 🙂 O&#x27;Brien"}}"#);
-        let reply = Reply { status: 502, headers: Default::default(), body: Body::Text(body) };
+        let reply = Reply { status: Some(502), headers: Default::default(), body: Body::Text(body) };
         reply.teach(&mut masker, &fields);
         let masked = reply.masked(&mut masker).body.lossy();
         assert_eq!(Vec::from_iter(masks_in(&masked).map(field_of)), ["phone", "text", "text"], "{masked}");

@@ -70,6 +70,9 @@ impl Maskable for Reply {
             masker.learn(field, value);
         }
         masker.learn_from(&self.body.lossy(), fields);
+        // A tool's text is often JSON.
+        let text = self.said().and_then(Result::ok).map(|said| said.body.plain());
+        text.iter().for_each(|text| masker.learn_from(text, fields));
     }
 
     fn masked(&self, masker: &mut Masker) -> Reply {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Run, RunKind, RunState};
 use crate::domain::case::{CaseKind, Parked, Remedy};
 use crate::domain::digest::{Commitment, Payloads};
-use crate::domain::ids::{CaseId, Name, RunId, StepId, Tenant};
+use crate::domain::ids::{CaseId, Name, RunId, StepId, Tenant, TicketId};
 use crate::domain::json::Json;
 use crate::domain::params::is_known;
 use crate::domain::step::{Basis, Cover, ReadBack, Step, StepState, Tier};
@@ -18,7 +19,8 @@ use crate::domain::wire::Request;
 /// A message names this many steps, and counts the rest.
 const NAMED_STEPS: usize = 5;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Run")]
 pub struct Report {
     pub id: RunId,
     pub state: RunState,
@@ -30,6 +32,9 @@ pub struct Report {
     pub tenant: Tenant,
     pub agent: Name,
     pub on_behalf_of: Option<String>,
+    /// The ticket under which a sub-agent submitted it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<TicketId>,
     pub created_at: Time,
     pub updated_at: Time,
     pub paused: bool,
@@ -38,7 +43,8 @@ pub struct Report {
     pub steps: Vec<StepReport>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Step")]
 pub struct StepReport {
     pub id: StepId,
     pub action: String,
@@ -68,7 +74,7 @@ pub struct StepReport {
     pub request: Option<Request>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Edit {
     pub name: String,
     pub from: Option<Json>,
@@ -99,7 +105,8 @@ impl Edit {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Undo")]
 pub struct UndoReport {
     pub strength: String,
     pub action: Option<String>,
@@ -133,6 +140,7 @@ impl Report {
             tenant: run.proposal.tenant.clone(),
             agent: run.proposal.agent.clone(),
             on_behalf_of: run.on_behalf_of.clone(),
+            ticket: run.proposal.ticket,
             created_at: run.created_at,
             updated_at: run.updated_at,
             steps: run.writes().map(|step| step_report(run, step, payloads)).collect(),

@@ -51,15 +51,30 @@ impl Turn<'_> {
         }
         match grant {
             Err(why) => self.shift(id, StepState::Rejected, format!("not sent: {why}")),
+            Ok(_) if self.is_outdated(step, ready) => {
+                self.shift(id, StepState::Failed, "not sent: the target has changed since the agent read it");
+            }
             Ok(grant) if self.has_consent(id, ready) => self.send(id, ready, grant),
             Ok(_) => {}
         }
+    }
+
+    /// Where a person has approved, they are shown the change instead. A run's own writes outdate nothing.
+    fn is_outdated(&self, step: &Step, ready: &Ready) -> bool {
+        let own_write = |other: &Step| other.id != step.id && other.state.has_effect() && other.is_related_to(step);
+        step.spec.bound
+            && !step.was_approved
+            && step.submitted.version() != ready.plan.version()
+            && !self.run.steps().any(own_write)
     }
 
     /// An undo needs no grant: it must go even when its agent has been revoked.
     fn grant(&self, step: &Step, ready: &Ready) -> Result<Leave, String> {
         if let Some(why) = &ready.plan.verdict.denied {
             return Err(format!("a rule forbids it: {why}"));
+        }
+        if ready.revoked && step.is_write() {
+            return Err("its ticket has been revoked".into());
         }
         let (run, spec) = (&self.run.proposal, &step.spec);
         let grant = step.is_write().then(|| ready.roster.grant(&run.agent, &run.tenant, &spec.action, spec.tier));

@@ -35,6 +35,8 @@ pub struct Ready {
     /// Whether the target already shows what the step is expected to do.
     pub shows_effect: bool,
     pub credential: Option<String>,
+    /// Whether the ticket that the run came under, or one that it was cut from, has been revoked.
+    pub revoked: bool,
     pub roster: Arc<Roster>,
 }
 

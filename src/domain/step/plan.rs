@@ -37,6 +37,9 @@ pub struct Spec {
     /// The agent's grants do not cover it, so it needs an elevation.
     pub beyond_grant: bool,
     pub collect: Option<Collect>,
+    /// It may go only while its target is as the agent read it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bound: bool,
 }
 
 /// How long, and up to how many, single writes are collected before a person is asked once.
@@ -47,7 +50,7 @@ pub struct Collect {
 }
 
 /// The standing policy that lets a step go without a person.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Cover {
     pub policy: PolicyId,
     /// The number of the installation's event that granted it.

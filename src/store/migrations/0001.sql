@@ -145,6 +145,36 @@ CREATE INDEX cases_open ON cases (kind, parked, due_at, id, tenant) WHERE open =
 CREATE INDEX cases_collecting ON cases (tenant, pool, pool_at) WHERE open = 2;
 CREATE INDEX cases_by_run ON cases (run);
 
+-- A ticket's terms are read from its event.
+CREATE TABLE tickets (
+    id        TEXT PRIMARY KEY,
+    tenant    TEXT NOT NULL,
+    seq       BIGINT NOT NULL,      -- of the event that issued it
+    max_calls BIGINT NOT NULL,
+    spent     BIGINT NOT NULL,
+    revoked   BIGINT NOT NULL
+);
+
+-- The guarded reads that still count against a cap.
+CREATE TABLE reads (
+    agent   TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    made_at BIGINT NOT NULL,
+    size    BIGINT NOT NULL         -- in rows
+);
+CREATE INDEX reads_by_agent ON reads (agent, name, made_at);
+
+-- Ends of runs that their agents have yet to be told of.
+CREATE TABLE notices (
+    run      TEXT NOT NULL,
+    n        BIGINT NOT NULL,       -- of the event that ended it
+    agent    TEXT NOT NULL,
+    ended_at BIGINT NOT NULL,
+    due_at   BIGINT NOT NULL,
+    PRIMARY KEY (run, n)
+);
+CREATE INDEX notices_due ON notices (agent, due_at);
+
 -- Idempotency-Key headers, as keyed hashes.
 CREATE TABLE request_keys (
     request_key TEXT PRIMARY KEY,

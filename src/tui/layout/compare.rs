@@ -66,8 +66,9 @@ fn cells(comparison: &Comparison, row: &Row, detail: Detail) -> Vec<Cells> {
     let path = text(Role::Text, if row.path.is_empty() { "all of it" } else { &row.path });
     let show = |value: &Option<Json>| value.as_ref().map(|value| shown(comparison, &row.path, value));
     let before = show(&row.before).map_or_else(missing, |before| text(Role::Quiet, before));
-    let strings = row.left.as_ref().and_then(Json::as_str).zip(row.right.as_ref().and_then(Json::as_str));
-    let Some((left, right)) = strings.filter(|(left, right)| left.contains('\n') || right.contains('\n')) else {
+    let strings = [&row.left, &row.right].map(|side| side.as_ref().map(Json::as_str));
+    let has_lines = strings.iter().flatten().flatten().any(|string| string.contains('\n'));
+    if !has_lines || strings.contains(&Some(None)) {
         let sides = match (show(&row.left), show(&row.right)) {
             // An amount is read whole, and the digits that two happen to share mean nothing.
             (Some(left), Some(right)) if !row.equal && money(comparison, &row.path).is_some() => {
@@ -76,9 +77,9 @@ fn cells(comparison: &Comparison, row: &Row, detail: Detail) -> Vec<Cells> {
             (left, right) => marked(left, right, row.equal, missing),
         };
         return vec![Cells { differs: !row.equal, path, before, sides }];
-    };
-    let (left, right) = (clip(left, MOST_CHARS), clip(right, MOST_CHARS));
-    let pairs = paired_lines(&left, &right);
+    }
+    let [left, right] = strings.map(|side| side.flatten().map(|string| clip(string, MOST_CHARS)));
+    let pairs = paired_lines(left.as_deref(), right.as_deref());
     let near_change =
         |at: usize| pairs[at.saturating_sub(1)..pairs.len().min(at + 2)].iter().any(|[left, right]| left != right);
     let mut out: Vec<Cells> = Vec::new();
@@ -89,6 +90,9 @@ fn cells(comparison: &Comparison, row: &Row, detail: Detail) -> Vec<Cells> {
         } else if at == 1 || near_change(at - 1) {
             out.push(Cells { sides: [(); 2].map(|()| text(Role::Quiet, "⋯")), ..Cells::default() });
         }
+    }
+    for (cell, _) in out[0].sides.iter_mut().zip(strings).filter(|(_, side)| side.is_none()) {
+        *cell = missing();
     }
     (out[0].differs, out[0].path, out[0].before) = (!row.equal, path, before);
     out

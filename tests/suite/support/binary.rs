@@ -87,6 +87,14 @@ impl Rig {
         path.display().to_string()
     }
 
+    /// Decides the run's open case from a shell that has none of an agent's environment.
+    pub async fn settle(&self, run: super::RunId, remedy: &str) {
+        let page = self.case(run).await;
+        self.cli(&format!("cases decide {} {remedy} --reason fine --version {} --yes", page.id, page.version))
+            .await
+            .ok();
+    }
+
     pub async fn serve(&self) -> Server {
         Server::start(self.command(), &self.token).await
     }
@@ -115,6 +123,10 @@ impl Server {
 
     pub async fn call(&self, route: &str, body: impl ToString) -> (u16, Value) {
         Server::send(self.request(route).bearer_auth(&self.token).body(body.to_string())).await
+    }
+
+    pub async fn call_with(&self, token: &Value, route: &str, body: impl ToString) -> (u16, Value) {
+        Server::send(self.request(route).bearer_auth(token.as_str().unwrap()).body(body.to_string())).await
     }
 
     pub async fn send(request: reqwest::RequestBuilder) -> (u16, Value) {

@@ -112,6 +112,16 @@ impl Rig {
         self.apply_contract(&CONTRACT.replace("timeout = \"1s\"", "").replacen(old, new, 1)).await;
     }
 
+    /// Applies the shop's contract with `more` at its end.
+    pub async fn extend_contract(&self, more: &str) {
+        self.apply_contract(&format!("{}\n{more}", CONTRACT.replace("timeout = \"1s\"", ""))).await;
+    }
+
+    /// Waits for another process to bring the run to `states`.
+    pub async fn until_it_is(&self, id: RunId, states: &str) {
+        super::until(&format!("the run is `{states}`"), async || self.states(id).await == states).await;
+    }
+
     /// Applies the shop's contract with a `[limits]` table.
     pub async fn limit(&self, limits: &str) {
         self.amend_contract("[systems.shop]", &format!("[limits]\n{limits}\n[systems.shop]")).await;

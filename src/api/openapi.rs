@@ -1,0 +1,128 @@
+//! The OpenAPI document, from the table of routes, the answers' own types and the contract.
+
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use super::routes::{self, Gives, Route};
+use crate::contract::{Action, GuardedRead};
+use crate::domain::run::Report;
+use crate::domain::ticket::TicketReport;
+use crate::intake::{Found, Shape};
+
+pub fn document(actions: &[&Action], reads: &[&GuardedRead]) -> Value {
+    let mut types = SchemaSettings::draft2020_12()
+        .for_serialize()
+        .with(|it| it.definitions_path = "/components/schemas".into())
+        .into_generator();
+    let _ = [types.subschema_for::<Report>(), types.subschema_for::<TicketReport>(), types.subschema_for::<Found>()];
+    let (mut schemas, mut paths) = (json!(types.take_definitions(true)), json!({}));
+    for route in routes::all() {
+        paths[route.path][route.method.as_str().to_lowercase()] = operation(&route);
+        route.takes.into_iter().for_each(|shape| schemas[shape.to_string()] = json!(shape.schema()));
+    }
+    schemas["Problem"] = json!({
+        "type": "object",
+        "required": ["type", "title", "status", "detail"],
+        "properties": { "type": string(), "title": string(), "status": { "type": "integer" }, "detail": string() },
+    });
+    if !actions.is_empty() {
+        schemas["Submission"]["properties"]["steps"]["items"] =
+            json!({ "anyOf": Value::from_iter(actions.iter().map(|it| step(it))) });
+    }
+    for read in reads {
+        let mut own = paths["/v1/reads/{name}"]["post"].clone();
+        let mut body = json!(Shape::Lookup.schema());
+        body["properties"]["params"] = json!(read.params.schema());
+        (own["operationId"], own["parameters"]) = (json!(format!("read:{}", read.name)), json!([parameter("Ticket")]));
+        (own["description"], own["requestBody"]["content"]) =
+            (json!(read.description.as_deref().unwrap_or_default()), content(body));
+        paths[format!("/v1/reads/{}", crate::domain::wire::escape(&read.name))]["post"] = own;
+    }
+    json!({
+        "openapi": "3.1.0",
+        "info": { "title": "indoubt", "version": env!("CARGO_PKG_VERSION") },
+        "security": [{ "token": [] }],
+        "paths": paths,
+        "webhooks": { "run.ended": { "post": webhook() } },
+        "components": { "schemas": schemas, "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } } },
+    })
+}
+
+fn string() -> Value {
+    json!({ "type": "string" })
+}
+
+fn named(name: impl std::fmt::Display) -> Value {
+    json!({ "$ref": format!("#/components/schemas/{name}") })
+}
+
+fn content(schema: Value) -> Value {
+    json!({ "application/json": { "schema": schema } })
+}
+
+/// Any of its parameters may be an earlier step's result.
+fn step(action: &Action) -> Value {
+    let (mut step, mut params) = (json!(Shape::Step.schema()), json!(action.params.schema()));
+    let taken = json!({ "type": "object", "anyOf": [{ "required": ["$from"] }, { "required": ["$concat"] }] });
+    let declared = params["properties"].as_object_mut().into_iter().flat_map(|all| all.values_mut());
+    declared.for_each(|param| *param = json!({ "anyOf": [param, taken] }));
+    (step["title"], step["description"]) =
+        (json!(action.name), json!(action.description.as_deref().unwrap_or_default()));
+    (step["properties"]["action"], step["properties"]["params"]) = (json!({ "const": action.name }), params);
+    step
+}
+
+fn parameter(name: &str) -> Value {
+    let (place, kind, about) = match name {
+        "wait" => ("query", "string", "How long to wait for an outcome, such as 3s. At most 5m."),
+        "dry_run" => ("query", "boolean", "Stores and sends nothing."),
+        "Idempotency-Key" => ("header", "string", "The same key returns the same run."),
+        "Ticket" => ("header", "string", "The token of a ticket that names the caller as its holder."),
+        _ => ("path", "string", ""),
+    };
+    json!({ "name": name, "in": place, "required": place == "path", "description": about, "schema": { "type": kind } })
+}
+
+fn operation(route: &Route) -> Value {
+    let in_path = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let key = matches!(route.takes, Some(Shape::Submission)).then_some("Idempotency-Key");
+    let headers = key.into_iter().chain((route.gives != Gives::Public).then_some("Ticket"));
+    let answer = |about: &str, schema| json!({ "description": about, "content": content(schema) });
+    let mut responses = match route.gives {
+        Gives::Run => json!({
+            "200": answer("The run has ended.", named("Run")),
+            "202": answer("It has not ended. Do not submit it again.", named("Run")),
+        }),
+        Gives::NewTicket => json!({ "201": answer("The ticket, with its token.", named("Ticket")) }),
+        Gives::Ticket => json!({ "200": answer("The ticket.", named("Ticket")) }),
+        Gives::Reading => json!({ "200": answer("What was read.", named("Reading")) }),
+        Gives::Mcp | Gives::Public => json!({ "200": answer("OK.", json!({ "type": "object" })) }),
+    };
+    responses["default"] = json!({
+        "description": "Refused or failed. `detail` names the cause and the next step.",
+        "content": { "application/problem+json": { "schema": named("Problem") } },
+    });
+    let mut operation = json!({
+        "operationId": route.name,
+        "summary": route.summary,
+        "parameters": Value::from_iter(in_path.chain(route.options.iter().copied()).chain(headers).map(parameter)),
+        "responses": responses,
+    });
+    if let Some(schema) = route.takes.map(named).or((route.gives == Gives::Mcp).then(|| json!({ "type": "object" }))) {
+        operation["requestBody"] = json!({ "required": true, "content": content(schema) });
+    }
+    if route.gives == Gives::Public {
+        operation["security"] = json!([]);
+    }
+    operation
+}
+
+fn webhook() -> Value {
+    let body = json!({ "type": { "const": "run.ended" }, "timestamp": string(), "data": named("Run") });
+    json!({
+        "summary": "A run has ended. Signed as Standard Webhooks has it",
+        "security": [],
+        "requestBody": { "content": content(json!({ "type": "object", "properties": body })) },
+        "responses": { "2XX": { "description": "It is not sent again." } },
+    })
+}

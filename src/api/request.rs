@@ -1,0 +1,112 @@
+//! Reads a request: who sent it, its body and its options.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query};
+use axum::http::HeaderMap;
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, EXPECT};
+use futures_util::StreamExt;
+
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::json::Json;
+use crate::domain::limits;
+use crate::domain::text::{clip, suggest};
+use crate::domain::time::Span;
+use crate::intake::{Intake, Pass, too_large};
+use crate::site::Site;
+
+const LONGEST_WAIT: Span = Span::minutes(5);
+const BODY_WITHIN: Duration = Duration::from_secs(60);
+
+pub type Params = Result<Query<HashMap<String, String>>, QueryRejection>;
+pub type Id = Result<Path<String>, PathRejection>;
+
+pub fn in_path(id: Id) -> String {
+    id.map(|id| id.0).unwrap_or_default()
+}
+
+pub fn header(headers: &HeaderMap, name: &str) -> Option<String> {
+    headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).trim().to_owned())
+}
+
+pub fn pass(headers: &HeaderMap) -> Result<Pass> {
+    let parts = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    match parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+        Some((_, token)) => Ok(Pass::Token { bearer: token.trim().into(), ticket: header(headers, "ticket") }),
+        None => {
+            Err(Kind::Unauthenticated.because("the request has no token").hint("Send `Authorization: Bearer TOKEN`."))
+        }
+    }
+}
+
+pub async fn authenticate(site: &Arc<Site>, headers: &HeaderMap) -> Result<Intake> {
+    Intake::open(site.clone(), &pass(headers)?).await
+}
+
+/// The body is read only for a caller that is let in.
+pub async fn with_body(site: &Arc<Site>, headers: &HeaderMap, body: Body) -> Result<(Intake, String)> {
+    match authenticate(site, headers).await {
+        Ok(intake) => Ok((intake, read_body(headers, body).await?)),
+        Err(error) => Err(refuse_unread(body, error)),
+    }
+}
+
+/// No body is an empty object.
+pub fn object(body: &str) -> Result<Json> {
+    Json::parse(Some(body.trim_start_matches('\u{feff}')).filter(|it| !it.trim().is_empty()).unwrap_or("{}"))
+}
+
+async fn read_body(headers: &HeaderMap, body: Body) -> Result<String> {
+    let promised = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if promised.is_some_and(|length| length > limits::BODY_BYTES) {
+        return Err(if headers.contains_key(EXPECT) { too_large() } else { refuse_unread(body, too_large()) });
+    }
+    let (mut stream, mut bytes) = (body.into_data_stream(), Vec::new());
+    let deadline = tokio::time::Instant::now() + BODY_WITHIN;
+    let cut_short = || Kind::Malformed.because("the body did not arrive whole");
+    while let Some(chunk) = tokio::time::timeout_at(deadline, stream.next()).await.map_err(|_| cut_short())? {
+        bytes.extend_from_slice(&chunk.map_err(|_| cut_short())?);
+        if bytes.len() > limits::BODY_BYTES {
+            return Err(refuse_unread(Body::from_stream(stream), too_large()));
+        }
+    }
+    String::from_utf8(bytes).map_err(|_| Kind::Malformed.because("not valid JSON: the body is not UTF-8"))
+}
+
+/// Discards the body for a little while. A client that is still sending would otherwise see only a
+/// reset connection, and never the error.
+fn refuse_unread(body: Body, error: Error) -> Error {
+    let discard = body.into_data_stream().take_while(|chunk| std::future::ready(chunk.is_ok())).count();
+    tokio::spawn(tokio::time::timeout(Duration::from_secs(5), discard));
+    error
+}
+
+pub struct Options {
+    pub wait: Span,
+    pub dry_run: bool,
+}
+
+impl Options {
+    /// An unknown name is refused: a misspelt `dry_run` must not send anything.
+    pub fn read(params: Params, known: &[&str]) -> Result<Options> {
+        let invalid = |why: String| Kind::Malformed.because(why);
+        let Query(params) = params.map_err(|error| invalid(error.body_text()))?;
+        if let Some(name) = params.keys().find(|name| !known.contains(&name.as_str())) {
+            return Err(invalid(format!("unknown query parameter `{}`", clip(name, 60))).hint(suggest(name, known)));
+        }
+        let wait = params
+            .get("wait")
+            .map(|wait| wait.parse::<u32>().map(|seconds| Span::seconds(seconds.into())).or_else(|_| wait.parse()));
+        let dry_run = match params.get("dry_run").map(|flag| flag.to_ascii_lowercase()).as_deref() {
+            None | Some("false" | "0") => false,
+            Some("true" | "1" | "") => true,
+            Some(_) => return Err(invalid("`dry_run` is true or false".into())),
+        };
+        let wait = wait.transpose().map_err(|why| invalid(format!("`wait`: {why}")))?;
+        Ok(Options { wait: wait.unwrap_or_default().min(LONGEST_WAIT), dry_run })
+    }
+}

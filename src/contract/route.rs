@@ -1,0 +1,197 @@
+//! Where a system is and which credentials it takes: for everyone, or for one tenant.
+
+use super::call::check_header_names;
+use super::eval::{Fault, Scope};
+use super::expr::Names;
+use super::source::{Node, Table};
+use super::template::{Template, Tree};
+use crate::domain::endpoint::{Address, Endpoint, OAuth, Program, is_secret};
+use crate::domain::error::Result;
+use crate::domain::json::Json;
+use crate::domain::time::Span;
+
+pub const PLACES: [&str; 3] = ["url", "mcp_url", "command"];
+const CREDENTIALS: [&str; 6] = ["read_headers", "write_headers", "oauth", "read_oauth", "write_oauth", "env"];
+const OAUTH_KEYS: &[&str] = &["token_url", "client_id", "client_secret", "scope", "refresh_token", "secret_in_body"];
+
+pub fn keys() -> Vec<&'static str> {
+    [&PLACES[..], &CREDENTIALS, &["ca_file", "proxy"]].concat()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+enum Place {
+    Http(Template),
+    Mcp(Template),
+    Command(Tree),
+}
+
+struct Credential {
+    headers: Option<Tree>,
+    oauth: Option<Tree>,
+    env: Option<Tree>,
+}
+
+pub struct Route {
+    place: Option<Place>,
+    /// For reading, and for writing.
+    credentials: Option<[Credential; 2]>,
+    ca_file: Option<Template>,
+    proxy: Option<Template>,
+}
+
+pub fn names() -> Names<'static> {
+    Names { variables: vec!["env"], ..Names::default() }
+}
+
+impl Route {
+    pub fn read(table: &Table) -> Result<Route> {
+        let names = names();
+        if let Some(second) = PLACES.iter().filter_map(|key| table.get(key)).nth(1) {
+            return Err(second.key_error("give only one of `url`, `mcp_url` and `command`"));
+        }
+        let place = (table.map("url", |node| url(node, false))?.map(Place::Http))
+            .or(table.map("mcp_url", |node| url(node, true))?.map(Place::Mcp))
+            .or(table.map("command", command)?);
+        let credential = |headers, own_oauth| -> Result<Credential> {
+            Ok(Credential {
+                headers: table
+                    .map(headers, |node| check_header_names(node).and_then(|()| Tree::read_table(node, &names)))?,
+                oauth: table.get(own_oauth).or(table.get("oauth")).map(oauth).transpose()?,
+                env: table.map("env", |node| Tree::read_table(node, &names))?,
+            })
+        };
+        let both = [credential("read_headers", "read_oauth")?, credential("write_headers", "write_oauth")?];
+        Ok(Route {
+            place,
+            credentials: CREDENTIALS.iter().any(|key| table.get(key).is_some()).then_some(both),
+            ca_file: table.map("ca_file", |node| Template::read(node, &names))?,
+            proxy: table.map("proxy", |node| url(node, false))?,
+        })
+    }
+
+    /// `None` if it names no place.
+    pub fn is_mcp(&self) -> Option<bool> {
+        self.place.as_ref().map(|place| !matches!(place, Place::Http(_)))
+    }
+
+    /// Its address, whether or not its credentials are at hand.
+    pub fn address(&self, shared: &Route, env: &Json) -> Result<Address, String> {
+        let scope = Scope::default().with("env", env);
+        let place = self.place.as_ref().or(shared.place.as_ref());
+        Ok(match place.ok_or("only the guard that met its server knows how to start it, and none is running")? {
+            Place::Http(url) => Address::Http(url.text(&scope).map_err(unset)?),
+            Place::Mcp(url) => Address::Mcp(url.text(&scope).map_err(unset)?),
+            Place::Command(words) => Address::Program(Program {
+                command: words.value(&scope).map_err(unset)?.items().iter().map(Json::plain).collect(),
+                folder: String::new(),
+                env: Default::default(),
+            }),
+        })
+    }
+
+    /// The headers, OAuth client and variables for one access. A tenant's are never mixed with those of `shared`.
+    pub fn credential(&self, shared: &Route, access: Access, env: &Json) -> Result<[Json; 3], String> {
+        let both = self.credentials.as_ref().or(shared.credentials.as_ref());
+        let Some(Credential { headers, oauth, env: variables }) = both.map(|both| &both[access as usize]) else {
+            return Ok(Default::default());
+        };
+        let scope = Scope::default().with("env", env);
+        let value =
+            |tree: &Option<Tree>| tree.as_ref().map_or(Ok(Json::Null), |tree| tree.value(&scope)).map_err(unset);
+        Ok([value(headers)?, value(oauth)?, value(variables)?])
+    }
+
+    /// What it leaves out comes from `shared`.
+    pub fn endpoint(&self, shared: &Route, access: Access, env: &Json, timeout: Span) -> Result<Endpoint, String> {
+        let (mut address, scope) = (self.address(shared, env)?, Scope::default().with("env", env));
+        let [headers, oauth, variables] = self.credential(shared, access, env)?;
+        let pair = |(name, value): (&String, &Json)| (name.clone(), value.plain());
+        let text = |own: &Option<Template>, shared: &Option<Template>| {
+            own.as_ref().or(shared.as_ref()).map(|template| template.text(&scope)).transpose().map_err(unset)
+        };
+        if let Address::Program(program) = &mut address {
+            program.env.extend(variables.fields().map(pair));
+        }
+        Ok(Endpoint {
+            address,
+            timeout,
+            credentials: headers.fields().map(pair).collect(),
+            oauth: (oauth != Json::Null).then(|| client(&oauth)),
+            ca_file: text(&self.ca_file, &shared.ca_file)?,
+            proxy: text(&self.proxy, &shared.proxy)?,
+        })
+    }
+
+    fn trees(&self) -> impl Iterator<Item = &Tree> {
+        self.credentials.iter().flatten().flat_map(|it| [&it.headers, &it.oauth, &it.env]).flatten()
+    }
+
+    /// The environment's variables that its credentials come from.
+    pub fn secret_variables(&self) -> impl Iterator<Item = String> {
+        self.trees().flat_map(|tree| tree.fields_of("env"))
+    }
+
+    /// A field that looks like a credential, and is written out in the file.
+    pub fn literal_secret(&self) -> Option<&String> {
+        let written_out = |(name, value): &(&String, &Tree)| {
+            is_secret(name)
+                && *name != "token_url"
+                && matches!(value, Tree::Text(_))
+                && value.fields_of("env").is_empty()
+        };
+        self.trees().flat_map(Tree::entries).find(written_out).map(|(name, _)| name)
+    }
+}
+
+pub fn unset(fault: Fault) -> String {
+    match fault {
+        Fault::Missing(name) => format!("the environment variable {} is not set", name.trim_start_matches("env.")),
+        other => other.to_string(),
+    }
+}
+
+/// A `whole` one is used as it stands, and no path is added to it.
+pub fn url(node: &Node, whole: bool) -> Result<Template> {
+    let written = node.str()?;
+    let rest = written.strip_prefix("http://").or(written.strip_prefix("https://"));
+    let unfit = |rest: &str| rest.is_empty() || rest.contains('#') || (rest.contains('?') && !whole);
+    if !written.starts_with("${") && rest.is_none_or(unfit) {
+        let no_query = if whole { "" } else { ", and have no query" };
+        return Err(node.error(format!("`{}` must start with http:// or https://{no_query}", node.key)));
+    }
+    Template::read(node, &names())
+}
+
+fn command(node: &Node) -> Result<Place> {
+    let words = node.items().map_err(|error| error.hint(r#"It is run without a shell: ["npx", "-y", "a-server"]."#))?;
+    words.iter().try_for_each(|word| word.str().map(drop))?;
+    match words.is_empty() {
+        true => Err(node.error("`command` names no program")),
+        false => Tree::read(node, &names()).map(Place::Command),
+    }
+}
+
+fn oauth(node: &Node) -> Result<Tree> {
+    let table = node.table(OAUTH_KEYS)?;
+    url(table.need("token_url")?, true)?;
+    table.need("client_id")?;
+    table.map("secret_in_body", Node::bool)?;
+    Tree::read_table(node, &names())
+}
+
+fn client(fields: &Json) -> OAuth {
+    let text = |key| fields.get(key).map(Json::plain);
+    OAuth {
+        token_url: text("token_url").unwrap_or_default(),
+        client_id: text("client_id").unwrap_or_default(),
+        client_secret: text("client_secret"),
+        scope: text("scope"),
+        refresh_token: text("refresh_token"),
+        secret_in_body: fields.get("secret_in_body") == Some(&Json::Bool(true)),
+    }
+}

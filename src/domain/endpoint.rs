@@ -1,0 +1,91 @@
+//! How to reach a system with one of its credentials. None of it is recorded, so none has `Debug`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::time::Span;
+
+const SECRET_WORDS: &[&str] = &["auth", "key", "token", "secret", "password", "cookie"];
+/// A shorter value could turn up in a reply by chance.
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Address {
+    Http(String),
+    Mcp(String),
+    /// An MCP server on standard input and output.
+    Program(Program),
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Program {
+    pub command: Vec<String>,
+    /// Where it starts. Empty for the home.
+    pub folder: String,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OAuth {
+    pub token_url: String,
+    pub client_id: String,
+    pub client_secret: Option<String>,
+    pub scope: Option<String>,
+    /// Without one, the grant is `client_credentials`.
+    pub refresh_token: Option<String>,
+    /// Whether the client's secret goes in the form, and not in a Basic header.
+    pub secret_in_body: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub address: Address,
+    pub timeout: Span,
+    /// Headers.
+    pub credentials: Vec<(String, String)>,
+    pub oauth: Option<OAuth>,
+    pub ca_file: Option<String>,
+    pub proxy: Option<String>,
+}
+
+impl Endpoint {
+    pub fn new(address: Address, timeout: Span) -> Endpoint {
+        Endpoint { address, timeout, credentials: Vec::new(), oauth: None, ca_file: None, proxy: None }
+    }
+
+    pub fn with_bearer(mut self, token: Option<String>) -> Endpoint {
+        self.credentials.extend(token.map(|token| ("authorization".into(), format!("Bearer {token}"))));
+        self
+    }
+
+    pub fn is_mcp(&self) -> bool {
+        !matches!(self.address, Address::Http(_))
+    }
+
+    pub fn url(&self) -> &str {
+        match &self.address {
+            Address::Http(url) | Address::Mcp(url) => url,
+            Address::Program(_) => "",
+        }
+    }
+
+    /// The headers, and the variables of a program that look like credentials.
+    pub fn proofs(&self) -> impl Iterator<Item = (&String, &String)> {
+        let env = if let Address::Program(program) = &self.address { Some(&program.env) } else { None };
+        let headers = self.credentials.iter().map(|(name, value)| (name, value));
+        headers.chain(env.into_iter().flatten().filter(|(name, _)| is_secret(name)))
+    }
+
+    /// `text` without the credentials that it quotes.
+    pub fn scrub(&self, text: &str) -> String {
+        let secrets = self.proofs().filter(|(name, _)| is_secret(name)).filter_map(|(_, it)| it.rsplit(' ').next());
+        let secrets = secrets.filter(|secret| secret.len() >= SHORTEST_SECRET);
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[credential]"))
+    }
+}
+
+pub fn is_secret(name: &str) -> bool {
+    SECRET_WORDS.iter().any(|word| name.to_ascii_lowercase().contains(word))
+}

@@ -1,0 +1,207 @@
+//! Guarded reads, and the signed versions that bind a later write to what was read.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+
+use super::Intake;
+use super::fields::{Fields, Shape};
+use crate::contract::{Access, Contract, GuardedRead, Vars};
+use crate::domain::digest::{Digest, to_json};
+use crate::domain::error::{Error, Kind, Result};
+use crate::domain::event::{Entry, Reading, What};
+use crate::domain::json::Json;
+use crate::domain::mask::{Maskable, Masker};
+use crate::domain::step::{Snapshot, Tier};
+use crate::domain::text::{clip, count};
+use crate::domain::wire::Delivery;
+use crate::domain::{limits, params};
+use crate::site::{Caller, MOST_CONFLICTS};
+use crate::store::{Guard, Tally};
+
+#[derive(Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Reading")]
+pub struct Found {
+    /// Null if there is no such thing, or it is another tenant's.
+    pub data: Json,
+    pub rows: usize,
+    /// Whether rows were left out, to keep to a cap.
+    pub truncated: bool,
+    /// For a step's `if_version`.
+    pub version: String,
+    pub reads_left: usize,
+    pub rows_left: usize,
+}
+
+/// What a version says, to whoever has signed it.
+#[derive(Serialize, Deserialize)]
+struct Version {
+    read: String,
+    params: Json,
+    state: Digest,
+}
+
+impl Intake {
+    /// Nothing is handed out unless the read is on record.
+    pub async fn read(&self, name: &str, asked: &Json) -> Result<Found> {
+        self.noting_refusal(self.try_to_read(name, asked).await).await
+    }
+
+    async fn try_to_read(&self, name: &str, asked: &Json) -> Result<Found> {
+        let (contract, asked) = (self.contract().await?, Fields::of(asked, Shape::Lookup, "a read")?);
+        let (read, reason) = (contract.read(name)?, asked.label("reason")?.filter(|it| !it.trim().is_empty()));
+        let (params, whose) = (read.params.check(&asked.params()?)?, asked.label("on_behalf_of")?);
+        let (vars, mut masker) = (Vars::of_read(&self.agent, whose.as_deref(), &params), self.masker()?);
+        masker.learn_params(&params, &read.sensitive);
+        let permitted = self.permit_read(&contract, read, &vars, &params);
+        permitted.map_err(|error| Error { cause: masker.words(&error.cause), ..error })?;
+        let mut tally = self.room_for(read, reason.is_some()).await?;
+        let snapshot = self.look_up(&contract, read, &vars, &mut masker).await?;
+        let version = Version { read: read.name.clone(), params: params.clone(), state: self.state_of(&snapshot)? };
+        let endpoint = self.site.endpoint(self.caller_in(&contract), &read.system, Access::Read);
+        let credential = async { self.site.credential_version(&self.site.authorize(endpoint.ok()?).await.ok()?) }.await;
+        for _ in 0..MOST_CONFLICTS {
+            let (data, rows, truncated) = cut(&snapshot.state, read.max_rows.min(read.rows_per_run - tally.rows));
+            let reading = Reading {
+                read: read.name.clone(),
+                agent: self.agent.name.clone(),
+                params: clip(&masker.json(&params).to_string(), limits::LABEL_CHARS),
+                rows,
+                reason: reason.as_ref().map(|reason| masker.words(reason)),
+                ticket: self.ticket.as_ref().map(|ticket| ticket.own().id),
+                rules_version: self.roster.contract_version(),
+                credential: credential.clone(),
+            };
+            let (now, agent) = (self.site.now(), self.agent.name.clone());
+            let entry = Entry {
+                on_behalf_of: whose.as_ref().map(|whose| masker.words(whose)),
+                target: read.target(&vars).map(|target| clip(&masker.words(&target), limits::TITLE_CHARS)),
+                ..Entry::outside_run(now, self.actor(), What::ReadMade { reading: reading.into() })
+            };
+            let free_reads =
+                if reason.is_some() { read.reads_per_run } else { read.reads_per_run.min(read.reason_after) };
+            let most = Tally { reads: free_reads - 1, rows: read.rows_per_run - rows, ..tally };
+            if self.record_entry(entry, vec![Guard::Reads { agent, read: read.name.clone(), now, most }]).await? {
+                let (reads_left, rows_left) = (read.reads_per_run - tally.reads - 1, most.rows - tally.rows);
+                let (data, version) = (masker.json(&data), self.sign(&URL_SAFE_NO_PAD.encode(to_json(&version)))?);
+                return Ok(Found { data, rows, truncated, version, reads_left, rows_left });
+            }
+            self.require_calls(1).await?;
+            tally = self.room_for(read, reason.is_some()).await?;
+        }
+        Err(Kind::Unavailable.because("too many reads are arriving at once").hint("Try again."))
+    }
+
+    fn permit_read(&self, contract: &Contract, read: &GuardedRead, vars: &Vars, params: &Json) -> Result<()> {
+        self.roster.grant(&self.agent.name, &self.agent.tenant, &read.name, Tier::Rewritable)?;
+        contract.systems[&read.system].require_tenant(&read.system, &self.agent.tenant)?;
+        if !params::is_plain(params) {
+            return Err(Kind::Invalid.because("a read's parameters cannot hold `$from` or `$concat`"));
+        }
+        let Some(ticket) = &self.ticket else { return Ok(()) };
+        ticket.permit(&read.name, read.target(vars).as_deref(), params).and_then(|()| ticket.require_calls(1))
+    }
+
+    async fn room_for(&self, read: &GuardedRead, has_reason: bool) -> Result<Tally> {
+        let now = self.site.now();
+        let tally = self.site.store.tally(&self.agent.name, &read.name, now).await?;
+        let reached = [(tally.reads, read.reads_per_run, "read"), (tally.rows, read.rows_per_run, "row")];
+        if let Some((_, most, noun)) = reached.into_iter().find(|(used, most, _)| used >= most) {
+            let wait = tally.first_at + limits::READS_COUNT_FOR - now;
+            let error = Kind::RateLimited.because(format!("`{}` gives {} for one run", read.name, count(most, noun)));
+            let hint = format!("Work with what you have, or read again in {} s.", wait.whole_seconds());
+            return Err(Error { retry_after: Some(wait), ..error.hint(hint) });
+        }
+        match tally.reads < read.reason_after || has_reason {
+            true => Ok(tally),
+            false => Err(Kind::Invalid
+                .because(format!("after {} in a row, `{}` needs a reason", count(read.reason_after, "read"), read.name))
+                .hint(r#"Say what it is for, as "reason": "..."."#)),
+        }
+    }
+
+    async fn look_up(
+        &self,
+        contract: &Contract,
+        read: &GuardedRead,
+        vars: &Vars,
+        masker: &mut Masker<'_>,
+    ) -> Result<Snapshot> {
+        let unfit = |why: String| Kind::Invalid.because(format!("the request cannot be built: {why}"));
+        let request = read.read.request(vars).map_err(unfit)?.ok_or_else(|| unfit("it needs a result".into()))?;
+        let delivery: Delivery = self.site.fetch(self.caller_in(contract), &read.system, &request).await;
+        delivery.teach(masker, &read.sensitive);
+        let snapshot = delivery.reply().and_then(|reply| match read.read.snapshot(vars, reply)? {
+            snapshot if read.belongs(vars, reply) => Ok(snapshot),
+            _ => Ok(Snapshot { state: Json::Null, version: None }),
+        });
+        let failed = |why: String| {
+            Kind::Unavailable.because(format!("{} could not be read: {}", read.system, masker.words(&why)))
+        };
+        snapshot.map_err(failed).inspect(|snapshot| snapshot.teach(masker, &read.sensitive))
+    }
+
+    /// Fails unless the read that gave `signed` would give the same now. `target` is that of the write.
+    pub(super) async fn require_unchanged(
+        &self,
+        signed: &str,
+        target: Option<&str>,
+        whose: Option<&str>,
+    ) -> Result<()> {
+        let body = signed.split('.').next().unwrap_or_default();
+        let ours = Digest::of(&[self.sign(body)?.as_bytes()]) == Digest::of(&[signed.as_bytes()]);
+        let version =
+            URL_SAFE_NO_PAD.decode(body).ok().filter(|_| ours).and_then(|it| serde_json::from_slice(&it).ok());
+        let Version { read, params, state } =
+            version.ok_or_else(|| Kind::Invalid.because("`if_version` is not a version that a read here has given"))?;
+        let contract = self.contract().await?;
+        let (read, vars) = (contract.read(&read)?, Vars::of_read(&self.agent, whose, &params));
+        if read.target(&vars).zip(target).is_some_and(|(read, written)| read != written) {
+            return Err(Kind::Invalid.because("`if_version` comes from a read of another target"));
+        }
+        let mut masker = self.masker()?;
+        masker.learn_params(&params, &read.sensitive);
+        match self.state_of(&self.look_up(&contract, read, &vars, &mut masker).await?)? == state {
+            true => Ok(()),
+            false => Err(Kind::Conflict
+                .because("the target has changed since you read it")
+                .hint(format!("Nothing was stored or sent. Read `{}` again, and decide afresh.", read.name))),
+        }
+    }
+
+    fn state_of(&self, snapshot: &Snapshot) -> Result<Digest> {
+        Ok(self.site.keys()?.version_of(snapshot))
+    }
+
+    fn sign(&self, body: &str) -> Result<String> {
+        let tag = self.site.keys()?.keyed("read version", &(&self.agent.tenant, body));
+        Ok(format!("{body}.{}", URL_SAFE_NO_PAD.encode(tag.bytes())))
+    }
+
+    fn masker(&self) -> Result<Masker<'_>> {
+        Ok(self.site.keys()?.masker(self.agent.tenant.clone()))
+    }
+
+    fn caller_in<'a>(&'a self, contract: &'a Contract) -> Caller<'a> {
+        Caller { contract, tenant: &self.agent.tenant, launch: None }
+    }
+}
+
+/// `state` with at most `most` rows, how many it has, and whether any were cut. The items of its outermost lists are
+/// its rows, and anything else that exists is one.
+fn cut(state: &Json, most: usize) -> (Json, usize, bool) {
+    fn walk(json: &Json, left: &mut usize, truncated: &mut bool) -> Json {
+        match json {
+            Json::Array(items) => {
+                let kept = items.len().min(*left);
+                (*left, *truncated) = (*left - kept, *truncated || kept < items.len());
+                Json::Array(items[..kept].to_vec())
+            }
+            Json::Object(_) => Json::object(json.fields().map(|(key, inner)| (key, walk(inner, left, truncated)))),
+            other => other.clone(),
+        }
+    }
+    let (mut left, mut truncated) = (most, false);
+    let data = walk(state, &mut left, &mut truncated);
+    (data, (most - left).max((!matches!(state, Json::Null | Json::Array(_))).into()), truncated)
+}

@@ -1,0 +1,72 @@
+//! Small encrypted files in the home, for credentials that several processes need and the store must never hold.
+
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use chacha20poly1305::aead::Aead;
+use chacha20poly1305::{ChaCha20Poly1305, KeyInit};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Home, InstallationKeys, private_folder, write_whole};
+use crate::domain::digest::{Digest, to_json};
+use crate::domain::error::{Kind, Result};
+use crate::domain::world::World;
+
+const FOLDER: &str = "sealed";
+
+pub struct Sealed<'a> {
+    keys: &'a InstallationKeys,
+    name: Digest,
+    path: PathBuf,
+}
+
+impl<'a> Sealed<'a> {
+    pub fn named(home: &Home, keys: &'a InstallationKeys, kind: &str, name: Digest) -> Sealed<'a> {
+        Sealed { keys, name, path: home.path().join(FOLDER).join(kind).join(name.to_string()) }
+    }
+
+    /// Each text has a key of its own, so its nonce can be zero.
+    fn cipher(&self, salt: &[u8]) -> ChaCha20Poly1305 {
+        ChaCha20Poly1305::new(self.keys.keyed("sealed file", &(self.name, salt)).bytes().into())
+    }
+
+    /// `None` if it is not there, or not ours.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        let bytes = std::fs::read(&self.path).ok()?;
+        let (salt, sealed) = bytes.split_at_checked(32)?;
+        serde_json::from_slice(&self.cipher(salt).decrypt(&Default::default(), sealed).ok()?).ok()
+    }
+
+    pub fn write(&self, value: &impl Serialize, world: &dyn World) -> Result<()> {
+        let salt = world.random();
+        let sealed = self.cipher(salt.bytes()).encrypt(&Default::default(), to_json(value).as_bytes());
+        let sealed = sealed.map_err(|_| Kind::TooLarge.because("a credential is too large to be kept"))?;
+        write_whole(&self.path, &[&salt.bytes()[..], &sealed].concat())
+    }
+
+    /// A file to take advisory locks on. The sealed one would not do, since a write replaces it.
+    pub fn latch(&self) -> Result<File> {
+        let path = self.path.with_extension("lock");
+        let open = || {
+            path.parent().map(private_folder).transpose()?;
+            File::options().create(true).append(true).mode(0o600).open(&path)
+        };
+        open().map_err(|error| Kind::Unavailable.because(format!("cannot open {}: {error}", path.display())))
+    }
+
+    /// Removes the others of its kind that are older than `age`, and that nobody has locked.
+    pub fn tidy_beside(&self, age: Duration) {
+        let files = self.path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+        for path in files.map(|file| file.path()).filter(|path| path.extension().is_none()) {
+            let written = path.metadata().and_then(|about| about.modified()).ok();
+            let is_old = written.and_then(|at| at.elapsed().ok()).is_some_and(|since| since > age);
+            let latch = path.with_extension("lock");
+            if is_old && File::open(&latch).map_or(true, |latch| latch.try_lock().is_ok()) {
+                let _ = (std::fs::remove_file(path), std::fs::remove_file(latch));
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What a model is told of a write. Until it is done, that is an error result: no `outputSchema` applies to one, and
+//! no model takes it for success.
+
+use rmcp::model::{CallToolResult, Task, TaskStatus};
+use serde_json::json;
+
+use super::actions::{REPEAT, STATUS};
+use super::typed;
+use crate::domain::digest::to_json;
+use crate::domain::error::{Error, Kind};
+use crate::domain::json::Json;
+use crate::domain::run::{Report, RunState};
+use crate::domain::step::StepState;
+
+const POLL_MS: u64 = 2_000;
+
+fn result(texts: &[String], is_error: bool) -> Json {
+    let block = |text: &String| Json::object([("type", "text".into()), ("text", text.as_str().into())]);
+    Json::object([("content", Json::Array(texts.iter().map(block).collect())), ("isError", Json::Bool(is_error))])
+}
+
+fn own(result: &Json) -> CallToolResult {
+    typed(result).unwrap_or_default()
+}
+
+pub fn words(report: &Report) -> String {
+    let any = |test: fn(StepState) -> bool| report.counts.keys().copied().any(test);
+    let lead = match report.state {
+        state if state.is_final() => "",
+        _ if any(StepState::is_unknown) => {
+            "It has been sent, its outcome is NOT KNOWN yet, and it must not be repeated. "
+        }
+        _ if any(|state| !state.is_unsent() && !state.ended_without_effect()) => {
+            "Only part of it has happened so far. "
+        }
+        _ => "This has NOT happened yet. ",
+    };
+    let next = match report.state {
+        RunState::Succeeded | RunState::Rejected if report.duplicate => {
+            format!(" If the user wants it once more, call `{REPEAT}`.")
+        }
+        state if state.is_final() => String::new(),
+        _ => format!(" It goes on without you. Tell the user so, and for the outcome call `{STATUS}` later."),
+    };
+    format!("{lead}{} The run is {}.{next}", report.message, report.id)
+}
+
+/// Names the run, for a client that is a program.
+fn tagged(mut result: Json, report: &Report) -> Json {
+    let tags = json!({ "indoubt/run": report.id, "indoubt/state": report.state });
+    result.set("_meta", result.get("_meta").cloned().unwrap_or_default().with(&typed(&tags).unwrap_or_default()));
+    result
+}
+
+fn with_data(report: &Report, is_error: bool) -> CallToolResult {
+    let data = to_json(report);
+    let mut result = result(&[words(report), data.clone()], is_error);
+    result.set("structuredContent", typed(report).unwrap_or_default());
+    own(&tagged(result, report))
+}
+
+pub fn with_report(report: &Report) -> CallToolResult {
+    with_data(report, report.state != RunState::Succeeded)
+}
+
+pub fn status(report: &Report) -> CallToolResult {
+    with_data(report, false)
+}
+
+/// In the place of a guarded tool's own result, or around it if there is one.
+pub fn for_guard(report: &Report, theirs: Option<Json>) -> CallToolResult {
+    let mut ours = result(&[words(report)], report.state != RunState::Succeeded);
+    if report.state == RunState::Succeeded {
+        ours.set("structuredContent", Json::Object(Default::default()));
+    }
+    let as_asked = !report.duplicate && report.steps.iter().all(|step| !step.edited);
+    let around = theirs.and_then(|mut theirs| {
+        let blocks = [&theirs].into_iter().chain((!as_asked).then_some(&ours)).filter_map(|it| it.get("content"));
+        theirs.set("content", Json::Array(blocks.flat_map(Json::items).cloned().collect()));
+        typed(&tagged(theirs, report)).ok()
+    });
+    around.unwrap_or_else(|| own(&tagged(ours, report)))
+}
+
+pub fn data(value: &impl serde::Serialize) -> CallToolResult {
+    let mut result = result(&[to_json(value)], false);
+    result.set("structuredContent", typed(value).unwrap_or_default());
+    own(&result)
+}
+
+pub fn still_checking() -> CallToolResult {
+    let words = "This has NOT happened yet. Its target is slow to answer, so it has no run yet, and it may go on without \
+        you. Make the very same call again to learn how it stands: that will not do it twice.";
+    own(&result(&[words.into()], true))
+}
+
+pub fn refusal(error: &Error) -> CallToolResult {
+    let lead = match error.kind {
+        // The store may have failed after it took the run.
+        Kind::Unavailable | Kind::Damaged => {
+            "indoubt could not answer this call. Making the very same call again is safe."
+        }
+        _ => "indoubt refused this call, and did nothing.",
+    };
+    own(&result(&[format!("{lead} {}", error.in_full())], true))
+}
+
+/// A task is a run, so it outlives the process that made it.
+pub fn task(report: &Report) -> Task {
+    let (created, updated) = (report.created_at.to_string(), report.updated_at.to_string());
+    Task::new(report.id.to_string(), TaskStatus::Working, created, updated)
+        .with_status_message(words(report))
+        .with_poll_interval_ms(POLL_MS)
+}

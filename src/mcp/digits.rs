@@ -1,0 +1,81 @@
+//! rmcp reads a call's arguments into floats, and lets a duplicate key through. So they pass it as one string.
+
+use indexmap::IndexMap;
+use rmcp::model::JsonObject;
+use serde_json::value::{RawValue, to_raw_value};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+
+use crate::domain::digest::to_json;
+use crate::domain::error::{Kind, Result};
+use crate::domain::json::Json;
+use crate::domain::{limits, tool};
+use crate::intake::too_large;
+
+const AS_WRITTEN: &str = "as_written";
+
+type Fields<'a> = IndexMap<String, &'a RawValue>;
+
+/// `message` with its arguments wrapped, if it calls a tool.
+pub fn keep_digits(message: String) -> String {
+    let wrapped = || {
+        let mut outer: Fields = serde_json::from_str(&message).ok()?;
+        serde_json::from_str::<String>(outer.get("method")?.get()).ok().filter(|method| method == tool::CALL)?;
+        let mut params: Fields = serde_json::from_str(outer.get("params")?.get()).ok()?;
+        let written = params.get("arguments").map(|it| it.get()).filter(|it| *it != "null").unwrap_or("{}");
+        let arguments = to_raw_value(&IndexMap::from([(AS_WRITTEN, written)])).ok()?;
+        params.insert("arguments".into(), &arguments);
+        let params = to_raw_value(&params).ok()?;
+        outer.insert("params".into(), &params);
+        Some(to_json(&outer))
+    };
+    wrapped().unwrap_or(message)
+}
+
+pub fn arguments(wrapped: Option<JsonObject>) -> Result<Json> {
+    let written = wrapped.as_ref().and_then(|it| it.get(AS_WRITTEN)?.as_str()).ok_or_else(too_large)?;
+    match Json::parse(written)? {
+        given @ Json::Object(_) => Ok(given),
+        other => Err(Kind::Invalid.because(format!("a tool's arguments are an object, not {}", other.kind()))),
+    }
+}
+
+/// The lines of `input`, each as [`keep_digits`] makes it.
+pub fn from(input: impl AsyncRead + Unpin + Send + 'static) -> impl AsyncRead + Unpin + Send {
+    let (mut ours, theirs) = tokio::io::duplex(64 << 10);
+    tokio::spawn(async move {
+        let mut input = BufReader::new(input);
+        while let Some(line) = next_message(&mut input).await {
+            ours.write_all(format!("{line}\n").as_bytes()).await.ok()?;
+        }
+        Some(())
+    });
+    theirs
+}
+
+async fn next_message(input: &mut BufReader<impl AsyncRead + Unpin>) -> Option<String> {
+    let mut piece = async || {
+        let mut bytes = Vec::new();
+        (&mut *input).take(limits::BODY_BYTES as u64 + 1).read_until(b'\n', &mut bytes).await.ok().map(|_| bytes)
+    };
+    let first = piece().await.filter(|bytes| !bytes.is_empty())?;
+    if first.len() <= limits::BODY_BYTES || first.ends_with(b"\n") {
+        // Bytes that are not UTF-8 must not be sent on as something else.
+        return Some(
+            String::from_utf8(first).map_or_else(|_| "not UTF-8".into(), |it| keep_digits(it.trim_end().into())),
+        );
+    }
+    let mut last = piece().await?;
+    while !last.is_empty() && !last.ends_with(b"\n") {
+        last = piece().await?;
+    }
+    Some(in_place_of_too_long(&first, &last))
+}
+
+/// A call with no arguments, which is answered as too large. Clients put the id at the start or at the end.
+fn in_place_of_too_long(first: &[u8], last: &[u8]) -> String {
+    let [start, end] = [&first[..100], &last[last.len().saturating_sub(100)..]].map(String::from_utf8_lossy);
+    let after = start.split_once("\"id\"").or(end.rsplit_once("\"id\"")).map(|(_, after)| after).unwrap_or_default();
+    let id = Json::parse(after.split([':', ',', '}']).nth(1).unwrap_or_default()).unwrap_or_default();
+    let meta = r#"{"io.modelcontextprotocol/clientCapabilities":{}}"#;
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"","_meta":{meta}}}}}"#)
+}

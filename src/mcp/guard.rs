@@ -1,0 +1,227 @@
+//! Stands in front of another MCP server. What only reads passes through, and every other call becomes a step.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use rmcp::model::CallToolResult;
+use tokio::sync::Mutex;
+
+use super::{Asked, Face, Upstream, actions, answer, typed};
+use crate::contract::draft::{is_read_only, quoted};
+use crate::contract::{Access, Contract};
+use crate::domain::digest::Payloads;
+use crate::domain::endpoint::{Address, Endpoint};
+use crate::domain::error::{Kind, Result};
+use crate::domain::json::Json;
+use crate::domain::outcome::Outcome;
+use crate::domain::roster::Agent;
+use crate::domain::run::{Report, RunState};
+use crate::domain::text::{clip, suggest};
+use crate::domain::wire::{Delivery, Request};
+use crate::domain::{params, tool};
+use crate::intake::Guarding;
+use crate::site::{Caller, Launch, MOST_CONFLICTS, Site};
+
+/// What the command line says of the server.
+pub struct Wanted {
+    /// Without one, the contract says where `system` is.
+    pub endpoint: Option<Endpoint>,
+    pub system: Option<String>,
+    /// Whether other workers of this home may start it.
+    pub hands_over: bool,
+}
+
+pub struct Guard {
+    site: Arc<Site>,
+    agent: Agent,
+    pub(super) upstream: Upstream,
+    pub(super) guarding: Guarding,
+    /// Tells its draft from that of another server with the same name.
+    mark: String,
+    tools: Mutex<Vec<Json>>,
+    _alive: Option<File>,
+}
+
+impl Guard {
+    pub async fn open(site: Arc<Site>, agent: Agent, wanted: Wanted) -> Result<Guard> {
+        let contract = site.newest_contract().await?;
+        let declared = declared(&site, &contract, &agent, &wanted)?;
+        let (endpoint, is_own) =
+            reach(&site, Caller { contract: &contract, tenant: &agent.tenant, launch: None }, &declared, &wanted)?;
+        let mark =
+            site.keys()?.keyed("guard", &(place(&endpoint.address), &wanted.system)).to_string()[..16].to_owned();
+        let upstream = Upstream::meet(site.setup.clone(), Some(site.clone()), endpoint.clone()).await?;
+        let (named, tools) = (declared.or(wanted.system), upstream.tools().await?.into());
+        let guarding = Guarding { system: String::new(), launch: None };
+        let mut guard = Guard { site, agent, upstream, guarding, mark, tools, _alive: None };
+        for tries_left in (0..MOST_CONFLICTS).rev() {
+            guard.guarding.system = named.clone().unwrap_or(guard.free_name(&*guard.site.newest_contract().await?));
+            match guard.draft(&guard.tools.lock().await, named.is_some()).await {
+                Ok(()) => break,
+                Err(error) if error.kind == Kind::Conflict && tries_left > 0 => {}
+                Err(error) => return Err(error),
+            }
+        }
+        if is_own {
+            let launch = Launch { system: guard.guarding.system.clone(), endpoint };
+            let (launch, alive) = guard.site.become_guard(launch, wanted.hands_over)?;
+            (guard.guarding.launch, guard._alive) = (Some(launch), Some(alive));
+        }
+        Ok(guard)
+    }
+
+    pub fn system(&self) -> &str {
+        &self.guarding.system
+    }
+
+    /// The name that it had before, or else its server's, with a number if another has that.
+    fn free_name(&self, contract: &Contract) -> String {
+        let (base, marked) = (
+            self.upstream.draft().name(),
+            contract.systems.iter().find(|(_, it)| it.guard.as_ref() == Some(&self.mark)),
+        );
+        let mut names = [base.clone()].into_iter().chain((2..).map(|n| format!("{base}-{n}")));
+        marked
+            .map(|(name, _)| name.clone())
+            .or_else(|| names.find(|it| !contract.systems.contains_key(it)))
+            .unwrap_or(base)
+    }
+
+    /// Fails with a conflict if another guard has just taken its name, unless that name `is_given`.
+    async fn draft(&self, tools: &[Json], is_given: bool) -> Result<()> {
+        let text = self.upstream.draft().text(self.system(), &format!("guard = {}", quoted(&self.mark)), tools);
+        let is_ours = |contract: &Contract| match contract.systems.get(self.system()) {
+            Some(taken) if !is_given && taken.guard.as_ref() != Some(&self.mark) => {
+                Err(Kind::Conflict.because(format!("the name {} is another system's", self.system())))
+            }
+            _ => Ok(()),
+        };
+        self.site.record_draft(&self.agent.name, self.system(), &text, is_ours).await
+    }
+
+    async fn refresh(&self) -> Result<Vec<Json>> {
+        let (listed, mut known) = (self.upstream.tools().await?, self.tools.lock().await);
+        if *known != listed {
+            self.draft(&listed, true).await?;
+            known.clone_from(&listed);
+        }
+        Ok(listed)
+    }
+
+    pub(super) async fn tools(&self) -> Result<Vec<Json>> {
+        let (mut tools, own) = (self.refresh().await?, actions::own_tools());
+        let contract = self.site.newest_contract().await?;
+        tools.retain(|tool| own.iter().all(|own| own.get("name") != tool.get("name")));
+        tools.iter_mut().filter(|tool| contract.action_for(self.system(), name_of(tool)).is_some()).for_each(loosen);
+        Ok(tools.into_iter().chain(own).collect())
+    }
+
+    /// The contract has the last word, so it can hold a tool that calls itself read-only.
+    pub(super) async fn sort(&self, face: &Face, name: &str, arguments: Json) -> Result<Asked> {
+        let mut tools = self.tools.lock().await.clone();
+        if !tools.iter().any(|tool| name_of(tool) == name) {
+            tools = self.refresh().await?;
+        }
+        let contract = face.intake().await?.contract().await?;
+        let named = Vec::from_iter(tools.iter().filter(|tool| name_of(tool) == name));
+        match contract.action_for(self.system(), name) {
+            Some(_) if !params::is_plain(&arguments) => {
+                Err(Kind::Invalid.because("a held call's arguments cannot have a key `$from` or `$concat`"))
+            }
+            Some(action) => Ok(Asked::step(&action.name, arguments, None)),
+            None if named.is_empty() => Err(Kind::NotFound
+                .because(format!("there is no tool `{}`", clip(name, 80)))
+                .hint(suggest(name, tools.iter().map(name_of)))),
+            None if named.iter().copied().all(is_read_only) => {
+                let mut request = Request::of_tool(name, &arguments);
+                request.headers.extend(face.on_behalf_of.clone().map(|whose| (tool::ON_BEHALF_OF.into(), whose)));
+                let result = self.upstream.pass_on(&request).await?;
+                match result.at("error.message").filter(|_| result.get("content").is_none()) {
+                    Some(why) => Err(Kind::Invalid.because(format!("the server says: {}", why.plain()))),
+                    None => typed(&result).map(Asked::Read),
+                }
+            }
+            None => Err(Kind::Forbidden
+                .because(format!("the name of the action for `{}` is taken in the contract", clip(name, 80)))),
+        }
+    }
+
+    /// The server's own result, once there is one.
+    pub(super) async fn result_of(&self, report: &Report) -> CallToolResult {
+        let theirs = async {
+            let run = self.site.store.run(report.id).await.ok().filter(|run| run.state == RunState::Succeeded)?;
+            let reply = run.step_at(0)?.last_answer().filter(|it| it.outcome == Outcome::Applied)?.external_response?;
+            let mut payloads = Payloads::default();
+            self.site.store.load(run.id, vec![reply], &mut payloads).await.ok()?;
+            payloads.get::<Delivery>(reply)?.reply().ok().filter(|reply| reply.status.is_none())?.result().ok()
+        };
+        answer::for_guard(report, if report.state == RunState::Succeeded { theirs.await } else { None })
+    }
+}
+
+fn name_of(tool: &Json) -> &str {
+    tool.get("name").and_then(Json::as_str).unwrap_or_default()
+}
+
+/// A write that a probe or a person has settled has no result, and must still be reported as done.
+fn loosen(tool: &mut Json) {
+    let Json::Object(tool) = tool else { return };
+    let Some(Json::Object(schema)) = tool.get_mut("outputSchema") else { return };
+    schema.shift_remove("required");
+    let demands = ["$ref", "anyOf", "oneOf", "allOf", "minProperties"].iter().any(|key| schema.contains_key(*key));
+    if demands || schema.get("type").and_then(Json::as_str) != Some("object") {
+        tool.shift_remove("outputSchema");
+    }
+}
+
+/// An address without its environment.
+fn place(address: &Address) -> (&[String], &str) {
+    match address {
+        Address::Program(program) => (&program.command, &program.folder),
+        Address::Http(url) | Address::Mcp(url) => (&[], url),
+    }
+}
+
+/// The operator's own system for this server: the one that is named, or that has the same command or URL.
+fn declared(site: &Site, contract: &Contract, agent: &Agent, wanted: &Wanted) -> Result<Option<String>> {
+    let same = |theirs: Address| match (theirs, wanted.endpoint.as_ref().map(|it| &it.address)) {
+        (Address::Program(theirs), Some(Address::Program(ours))) => theirs.command == ours.command,
+        (theirs, ours) => Some(&theirs) == ours,
+    };
+    let mut own = contract.systems.iter().filter(|(_, system)| system.guard.is_none());
+    let found = own.find(|(name, system)| match &wanted.system {
+        Some(wanted) => wanted == *name,
+        None => system.address(&agent.tenant, &site.setup.env).is_ok_and(same),
+    });
+    match found {
+        Some((name, system)) if !system.is_mcp => {
+            Err(Kind::Usage.because(format!("the system {name} is no MCP server")))
+        }
+        found => Ok(found.map(|(name, _)| name.clone())),
+    }
+}
+
+/// How the guard reaches its server, and whether that is in a way of its own, which the contract does not tell.
+fn reach(site: &Site, caller: Caller, declared: &Option<String>, wanted: &Wanted) -> Result<(Endpoint, bool)> {
+    let by_contract = declared.as_ref().map(|name| site.endpoint(caller, name, Access::Read));
+    let by_contract = by_contract.map(|found| found.map_err(|why| Kind::Unavailable.because(why)));
+    let Some(mut given) = wanted.endpoint.clone() else {
+        let unknown =
+            || Kind::Usage.because("--system names no MCP server of the contract").hint("Give its command after `--`.");
+        return Ok((by_contract.ok_or_else(unknown)??, false));
+    };
+    match (&mut given.address, by_contract) {
+        (Address::Program(ours), Some(theirs)) => {
+            if let Address::Program(theirs) = theirs?.address {
+                ours.env = theirs.env;
+            }
+        }
+        (Address::Mcp(url), Some(theirs)) if given.credentials.is_empty() => {
+            if let Some(theirs) = Some(theirs?).filter(|theirs| theirs.url() == url) {
+                return Ok((theirs, false));
+            }
+        }
+        _ => {}
+    }
+    Ok((given, true))
+}

@@ -1,0 +1,122 @@
+//! The protocol's methods, as rmcp hands them over.
+
+use rmcp::model::*;
+use rmcp::service::RequestContext;
+use rmcp::{RoleServer, ServerHandler};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::time::Instant;
+
+use super::{Answer, Face, actions, answer, digits, typed};
+use crate::domain::error::{Error, Kind};
+use crate::domain::json::Json;
+use crate::domain::run::RunState;
+use crate::domain::tool::ON_BEHALF_OF;
+use crate::domain::wire;
+
+type Context = RequestContext<RoleServer>;
+type Handled<T> = Result<T, ErrorData>;
+type Page = Option<PaginatedRequestParams>;
+
+impl From<Error> for ErrorData {
+    fn from(error: Error) -> ErrorData {
+        match error.kind {
+            Kind::Unavailable | Kind::Damaged | Kind::Held => ErrorData::internal_error(error.in_full(), None),
+            _ => ErrorData::invalid_params(error.in_full(), None),
+        }
+    }
+}
+
+impl Face {
+    /// Asks the server behind the guard, and gives its answer or its error.
+    async fn pass_on<T: DeserializeOwned>(&self, method: &'static str, params: &impl Serialize) -> Handled<T> {
+        let guard = self.guard.as_ref().ok_or(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None))?;
+        self.intake().await?;
+        let params: Json = typed(params)?;
+        let params =
+            Json::object(params.fields().filter(|(key, _)| *key != "_meta").map(|(key, it)| (key, it.clone())));
+        let result = guard.upstream.pass_on(&wire::Request::of_mcp(method, Some(params.to_string()))).await?;
+        match result.get("error") {
+            Some(error) => Err(typed(error)?),
+            None => Ok(typed(&result)?),
+        }
+    }
+}
+
+impl ServerHandler for Face {
+    fn get_info(&self) -> ServerConfig {
+        let upstream = self.guard.as_ref().map(|guard| &guard.upstream);
+        let theirs = |path: &str| upstream.and_then(|upstream| upstream.greeting.at(path));
+        let offers = |what| theirs(&format!("capabilities.{what}")).is_some();
+        let mut capabilities = ServerCapabilities::builder().enable_tools().enable_tasks().build();
+        capabilities.resources = offers("resources").then(Default::default);
+        capabilities.prompts = offers("prompts").then(Default::default);
+        capabilities.completions = offers("completions").then(Default::default);
+        let about = upstream.and_then(|upstream| typed(upstream.about()?).ok());
+        let instructions = theirs("instructions").and_then(Json::as_str).into_iter().chain([actions::INSTRUCTIONS]);
+        ServerConfig::new(capabilities)
+            .with_server_info(about.unwrap_or_else(|| Implementation::new("indoubt", env!("CARGO_PKG_VERSION"))))
+            .with_instructions(instructions.collect::<Vec<_>>().join("\n\n"))
+    }
+
+    async fn list_tools(&self, _: Page, _: Context) -> Handled<ListToolsResult> {
+        let tools = match &self.guard {
+            Some(guard) => guard.tools().await?,
+            None => actions::tools(self).await?,
+        };
+        let read = |tool: &Json| typed(tool).inspect_err(|error| tracing::warn!("a tool is left out: {error}")).ok();
+        Ok(ListToolsResult::with_all_items(tools.iter().filter_map(read).collect()))
+    }
+
+    async fn call_tool(&self, call: CallToolRequestParams, context: Context) -> Handled<CallToolResponse> {
+        let claimed = context.meta.get(ON_BEHALF_OF).and_then(|whose| whose.as_str()).map(str::to_owned);
+        let face = Face { on_behalf_of: self.on_behalf_of.clone().or(claimed), ..self.clone() };
+        let has_tasks = context.client_capabilities().is_some_and(|client| client.supports_tasks());
+        Ok(match async { face.call(&call.name, digits::arguments(call.arguments)?, false).await }.await {
+            Ok(Answer::Run(run)) if has_tasks && !run.state.is_final() => {
+                CallToolResponse::Task(CreateTaskResult::new(answer::task(&run)))
+            }
+            Ok(Answer::Run(run)) => self.result_of(&run).await.into(),
+            Ok(Answer::Done(result)) => result.into(),
+            Err(error) => answer::refusal(&error).into(),
+        })
+    }
+
+    async fn get_task(&self, asked: GetTaskParams, _: Context) -> Handled<GetTaskResult> {
+        let report = self.follow(asked.task_id.parse()?, Instant::now()).await?;
+        let payload = match report.state {
+            RunState::Cancelled => TaskPayload::Cancelled,
+            state if state.is_final() => TaskPayload::Completed { result: typed(&self.result_of(&report).await)? },
+            _ => TaskPayload::Working,
+        };
+        Ok(GetTaskResult::new(DetailedTask::new(answer::task(&report), payload)))
+    }
+
+    async fn cancel_task(&self, asked: CancelTaskParams, _: Context) -> Handled<()> {
+        Ok(self.intake().await?.cancel(asked.task_id.parse()?).await.map(drop)?)
+    }
+
+    async fn list_resources(&self, page: Page, _: Context) -> Handled<ListResourcesResult> {
+        self.pass_on("resources/list", &page).await
+    }
+
+    async fn list_resource_templates(&self, page: Page, _: Context) -> Handled<ListResourceTemplatesResult> {
+        self.pass_on("resources/templates/list", &page).await
+    }
+
+    async fn read_resource(&self, asked: ReadResourceRequestParams, _: Context) -> Handled<ReadResourceResponse> {
+        self.pass_on::<ReadResourceResult>("resources/read", &asked).await.map(Into::into)
+    }
+
+    async fn list_prompts(&self, page: Page, _: Context) -> Handled<ListPromptsResult> {
+        self.pass_on("prompts/list", &page).await
+    }
+
+    async fn get_prompt(&self, asked: GetPromptRequestParams, _: Context) -> Handled<GetPromptResponse> {
+        self.pass_on::<GetPromptResult>("prompts/get", &asked).await.map(Into::into)
+    }
+
+    async fn complete(&self, asked: CompleteRequestParams, _: Context) -> Handled<CompleteResult> {
+        self.pass_on("completion/complete", &asked).await
+    }
+}

@@ -1,0 +1,79 @@
+//! The server behind a guard, for all that only reads.
+
+use std::sync::Arc;
+
+use crate::contract::draft::Draft;
+use crate::domain::endpoint::Endpoint;
+use crate::domain::error::{Kind, Result};
+use crate::domain::json::Json;
+use crate::domain::time::Span;
+use crate::domain::tool::GREET;
+use crate::domain::wire::{Delivery, Request};
+use crate::site::{Setup, Site};
+
+/// A read may take as long as its client cares to wait.
+const PATIENCE: Span = Span::minutes(30);
+const MOST_PAGES: usize = 100;
+
+pub struct Upstream {
+    setup: Setup,
+    /// Renews OAuth tokens.
+    site: Option<Arc<Site>>,
+    endpoint: Endpoint,
+    /// What it has said of itself.
+    pub greeting: Json,
+}
+
+impl Upstream {
+    /// Starts the server, or reaches it.
+    pub async fn meet(setup: Setup, site: Option<Arc<Site>>, endpoint: Endpoint) -> Result<Upstream> {
+        let met = Upstream { setup, site, endpoint, greeting: Json::Null };
+        let greeting = met.ask(&Request::of_mcp(GREET, None), met.endpoint.timeout).await;
+        let greeting = greeting.map_err(|error| error.hint("Try the server by itself first."))?;
+        Ok(Upstream { greeting, ..met })
+    }
+
+    pub fn about(&self) -> Option<&Json> {
+        self.greeting
+            .get("serverInfo")
+            .or_else(|| self.greeting.get("_meta")?.get("io.modelcontextprotocol/serverInfo"))
+    }
+
+    pub fn draft(&self) -> Draft {
+        Draft::for_server(self.about().and_then(|about| about.get("name")?.as_str()).unwrap_or_default())
+    }
+
+    /// Its whole result, or `{"error": ...}`.
+    pub async fn pass_on(&self, request: &Request) -> Result<Json> {
+        self.ask(request, PATIENCE).await
+    }
+
+    async fn ask(&self, request: &Request, timeout: Span) -> Result<Json> {
+        let endpoint = Endpoint { timeout, ..self.endpoint.clone() };
+        let delivery: Delivery = match &self.site {
+            Some(site) => site.ask(&endpoint, request).await,
+            None => self.setup.transport.send(&endpoint, request).await,
+        };
+        let failed = |why| Kind::Unavailable.because(format!("the MCP server cannot be used: {why}"));
+        Json::parse(&delivery.reply().map_err(failed)?.body.lossy())
+    }
+
+    pub async fn tools(&self) -> Result<Vec<Json>> {
+        let (mut tools, mut cursor) = (Vec::new(), None);
+        for _ in 0..MOST_PAGES {
+            let params = cursor.map(|cursor| Json::object([("cursor", cursor)]).to_string());
+            let page = self.ask(&Request::of_mcp("tools/list", params), self.endpoint.timeout).await?;
+            if let Some(error) = page.at("error.message").filter(|_| self.greeting.at("capabilities.tools").is_some()) {
+                return Err(
+                    Kind::Unavailable.because(format!("the MCP server does not list its tools: {}", error.plain()))
+                );
+            }
+            tools.extend_from_slice(page.get("tools").map(Json::items).unwrap_or_default());
+            cursor = page.get("nextCursor").filter(|next| next.as_str().is_some_and(|it| !it.is_empty())).cloned();
+            if cursor.is_none() {
+                return Ok(tools);
+            }
+        }
+        Err(Kind::TooLarge.because(format!("the MCP server lists more than {MOST_PAGES} pages of tools")))
+    }
+}

@@ -1,0 +1,73 @@
+//! Finds the address and the credential for a call, and makes those that only read.
+
+use super::Site;
+use crate::contract::{Access, Contract};
+use crate::domain::digest::Digest;
+use crate::domain::endpoint::{Address, Endpoint};
+use crate::domain::event::Proposal;
+use crate::domain::ids::Tenant;
+use crate::domain::wire::{Delivery, Request};
+
+/// For whom a system is called, and under which contract.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    pub contract: &'a Contract,
+    pub tenant: &'a Tenant,
+    pub launch: Option<Digest>,
+}
+
+impl<'a> Caller<'a> {
+    pub fn of(run: &'a Proposal, contract: &'a Contract) -> Caller<'a> {
+        Caller { contract, tenant: &run.tenant, launch: run.launch }
+    }
+}
+
+impl Site {
+    /// It has no OAuth token yet.
+    pub fn endpoint(&self, caller: Caller, name: &str, access: Access) -> Result<Endpoint, String> {
+        let system = caller.contract.systems.get(name).ok_or("its system is not in the contract")?;
+        match caller.launch.and_then(|launch| self.launched(launch, name)) {
+            Some(endpoint) => Ok(Endpoint { timeout: system.timeout, ..endpoint }),
+            None => system.endpoint(Some(caller.tenant), access, &self.setup.env).map(|it| self.in_home(it)),
+        }
+    }
+
+    /// `endpoint` with its paths taken from the home.
+    pub fn in_home(&self, mut endpoint: Endpoint) -> Endpoint {
+        let folder =
+            if let Address::Program(program) = &mut endpoint.address { Some(&mut program.folder) } else { None };
+        for path in endpoint.ca_file.iter_mut().chain(folder) {
+            *path = self.setup.home.path().join(&path).to_string_lossy().into_owned();
+        }
+        endpoint
+    }
+
+    /// Makes a call with the read credential. Only the worker's send uses the other.
+    pub async fn fetch(&self, caller: Caller<'_>, system: &str, request: &Request) -> Delivery {
+        match self.endpoint(caller, system, Access::Read) {
+            Ok(endpoint) => self.ask(&endpoint, request).await,
+            Err(why) => Delivery::NotSent { why },
+        }
+    }
+
+    /// For a call that changes nothing, and so can be made again with a new token.
+    pub async fn ask(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
+        let mut may_retry = true;
+        loop {
+            let authorized = match self.authorize(endpoint.clone()).await {
+                Ok(authorized) => authorized,
+                Err(why) => return Delivery::NotSent { why },
+            };
+            let delivery = self.setup.transport.send(&authorized, request).await;
+            if !(self.drop_refused_token(&authorized, &delivery).await && std::mem::take(&mut may_retry)) {
+                return delivery;
+            }
+        }
+    }
+
+    /// What the record says of a credential: the start of a keyed hash, which changes when that does.
+    pub fn credential_version(&self, endpoint: &Endpoint) -> Option<String> {
+        let proofs = Some(Vec::from_iter(endpoint.proofs())).filter(|proofs| !proofs.is_empty())?;
+        Some(self.keys().ok()?.keyed("credential", &proofs).to_string()[..8].into())
+    }
+}

@@ -1,0 +1,86 @@
+//! Two MCP clients: the official one, and one that sends the very bytes that it is given.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout, Command};
+
+use super::{PATIENCE, outside};
+
+pub fn python() -> Option<String> {
+    outside("INDOUBT_TEST_PYTHON", "the tests that need Python pass without running")
+}
+
+/// A folder whose `node_modules` has the MCP filesystem server.
+pub fn node_folder() -> Option<String> {
+    outside("INDOUBT_TEST_NODE", "the tests of the MCP filesystem server pass without running")
+}
+
+/// A program that answers each line with a line.
+pub struct Talk {
+    pub process: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+}
+
+impl Talk {
+    pub fn to(command: &mut Command) -> Talk {
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+        Talk { lines: BufReader::new(process.stdout.take().unwrap()).lines(), process }
+    }
+
+    pub async fn hear(&mut self) -> Value {
+        let line = tokio::time::timeout(PATIENCE, self.lines.next_line()).await.unwrap().unwrap();
+        serde_json::from_str(&line.expect("it is still running")).unwrap()
+    }
+
+    pub async fn ask(&mut self, line: impl ToString) -> Value {
+        self.process.stdin.as_mut().unwrap().write_all((line.to_string() + "\n").as_bytes()).await.unwrap();
+        self.hear().await
+    }
+
+    /// Closes its input, as a client that quits does.
+    pub async fn end(mut self) {
+        self.process.stdin.take();
+        assert!(tokio::time::timeout(PATIENCE, self.process.wait()).await.unwrap().unwrap().success());
+    }
+
+    /// The official client, and the revision that it has agreed on.
+    pub async fn official(python: &str, settings: Value) -> (Talk, Value) {
+        let mut client = Talk::to(Command::new(python).args(["tests/mcp_client.py", &settings.to_string()]));
+        let revision = client.hear().await;
+        (client, revision)
+    }
+
+    pub async fn tool(&mut self, name: &str, arguments: &Value) -> Value {
+        self.ask(json!(["call_tool", name, arguments])).await
+    }
+
+    /// One request of the revision 2026-07-28, with `params` as the text between its braces.
+    pub async fn rpc(&mut self, method: &str, params: &str, capabilities: Value) -> Value {
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientInfo": { "name": "test", "version": "1" },
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
+        });
+        let joint = if params.is_empty() { "" } else { "," };
+        let params = format!(r#"{{{params}{joint}"_meta":{meta}}}"#);
+        let mut answer = self.ask(format!(r#"{{"jsonrpc":"2.0","id":7,"method":"{method}","params":{params}}}"#)).await;
+        assert_eq!(answer["id"], 7, "{answer}");
+        if answer["error"].is_null() { answer["result"].take() } else { answer }
+    }
+
+    pub async fn call(&mut self, name: &str, arguments: impl ToString) -> Value {
+        self.rpc("tools/call", &format!(r#""name":"{name}","arguments":{}"#, arguments.to_string()), json!({})).await
+    }
+}
+
+/// All the text of a tool's result.
+pub fn said(result: &Value) -> String {
+    let blocks = result["content"].as_array().unwrap_or_else(|| panic!("no content in {result}"));
+    Vec::from_iter(blocks.iter().filter_map(|block| block["text"].as_str())).join("\n")
+}
+
+pub fn run_of(result: &Value) -> super::RunId {
+    result["_meta"]["indoubt/run"].as_str().unwrap_or_else(|| panic!("no run in {result}")).parse().unwrap()
+}
