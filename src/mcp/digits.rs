@@ -76,6 +76,7 @@ fn in_place_of_too_long(first: &[u8], last: &[u8]) -> String {
     let [start, end] = [&first[..100], &last[last.len().saturating_sub(100)..]].map(String::from_utf8_lossy);
     let after = start.split_once("\"id\"").or(end.rsplit_once("\"id\"")).map(|(_, after)| after).unwrap_or_default();
     let id = Json::parse(after.split([':', ',', '}']).nth(1).unwrap_or_default()).unwrap_or_default();
-    let meta = r#"{"io.modelcontextprotocol/clientCapabilities":{}}"#;
+    let meta =
+        r#"{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}"#;
     format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"","_meta":{meta}}}}}"#)
 }

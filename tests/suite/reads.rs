@@ -88,7 +88,7 @@ async fn reads_are_capped_until_the_next_run(rig: &Rig) {
     );
     let unexplained = join_all((0..4).map(|_| list(json!({})))).await;
     assert_eq!(unexplained.iter().filter(|(status, _)| *status == 200).count(), 1);
-    assert_has(json!(unexplained), "after 2 reads in a row, `refund.list` needs a reason");
+    assert_has(json!(unexplained), "After 2 reads in a row, `refund.list` needs a reason");
     let explained = join_all((0..8).map(|_| list(json!({ "reason": "An audit." })))).await;
     assert_eq!(explained.iter().filter_map(|(_, found)| found["rows"].as_i64()).sum::<i64>(), 8);
     assert_eq!(explained.iter().filter(|(status, _)| *status == 429).count(), 5);

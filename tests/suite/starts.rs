@@ -33,12 +33,16 @@ fn account(home: &Path) -> Vec<(String, String)> {
 }
 
 /// Returns the screen as the approver saw it.
-async fn approve_in_the_workbench(home: &Path, awaited: &str) -> String {
+async fn approve_in_the_workbench(home: &Path, awaited: &str, asks_twice: bool) -> String {
     let mut pty = Pty::start(&[], account(home), (120, 36));
     pty.sees(awaited).await;
     let seen = pty.text();
-    pty.choose("a", "Approve?").await;
-    pty.press("y", "The run succeeded").await;
+    if asks_twice {
+        pty.choose("a", "Approve?").await;
+        pty.press("y", "The run succeeded").await;
+    } else {
+        pty.choose("a", "The run succeeded").await;
+    }
     pty.quit().await;
     seen
 }
@@ -59,7 +63,7 @@ async fn an_mcp_client_writes_a_file_once_a_person_has_seen_both_texts() {
     let write = json!({ "path": file, "content": "Plan\nShip on Friday\n" });
     assert_has(said(&client.tool("write_file", &write).await), "This has NOT happened yet.");
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "Plan\nShip on Monday\n");
-    let seen = approve_in_the_workbench(home.path(), "Ship on Monday").await;
+    let seen = approve_in_the_workbench(home.path(), "Ship on Monday", false).await;
     assert_has(seen, "Ship on Monday │ Ship on Friday");
 
     // The server writes by renaming a new file, so a second write would change the inode.
@@ -119,7 +123,7 @@ async fn curl_sends_one_mail() {
     let Some(reader) = Reader::of("start-http").await else { return };
     assert_has(reader.run(&reader.blocks[1]).await, r#""state":"awaiting_confirmation""#);
     assert_eq!(reader.mails().await, 0);
-    approve_in_the_workbench(reader.home.path(), "It has shipped.").await;
+    approve_in_the_workbench(reader.home.path(), "It has shipped.", true).await;
     assert_has(reader.run(&reader.blocks[1]).await, r#""state":"succeeded","duplicate":true"#);
     assert_eq!(reader.mails().await, 1);
     reader.end().await;
@@ -149,7 +153,7 @@ async fn an_agent_of_the_sdk_sends_one_mail() {
     let variables = format!("OPENAI_BASE_URL={} OPENAI_API_KEY=none OPENAI_AGENTS_DISABLE_TRACING=1", model.url);
     assert_has(reader.run(&format!("{variables} {python} agent.py")).await, "This has NOT happened yet.");
     assert_has(&model.heard("")[0].body, "Sends a plain-text mail");
-    approve_in_the_workbench(reader.home.path(), "It has shipped.").await;
+    approve_in_the_workbench(reader.home.path(), "It has shipped.", true).await;
     assert_eq!(reader.mails().await, 1);
     reader.end().await;
 }

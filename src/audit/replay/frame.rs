@@ -144,7 +144,9 @@ impl Replay {
         match (&entry.what, step) {
             (What::CaseDecided { decided, via, .. }, _) => section.add("Basis", Tone::Plain, [signed(decided, *via)]),
             (What::RunProposed { proposal }, _) => {
-                section.add("Basis", Tone::Plain, [format!("contract v{}", proposal.contract_version)])
+                let handed = proposal.ticket.map(|ticket| format!(" · {}'s ticket {ticket}", proposal.agent));
+                let basis = format!("contract v{}{}", proposal.contract_version, handed.unwrap_or_default());
+                section.add("Basis", Tone::Plain, [basis])
             }
             (_, Some(step)) => {
                 section.add("Basis", Tone::Plain, [basis(step, &self.last.proposal)]);
