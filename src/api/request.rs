@@ -50,7 +50,7 @@ pub async fn authenticate(site: &Arc<Site>, headers: &HeaderMap) -> Result<Intak
 /// The body is read only for a caller that is let in.
 pub async fn with_body(site: &Arc<Site>, headers: &HeaderMap, body: Body) -> Result<(Intake, String)> {
     match authenticate(site, headers).await {
-        Ok(intake) => Ok((intake, read_body(headers, body).await?)),
+        Ok(intake) => Ok((intake, read_body(headers, body, limits::BODY_BYTES).await?)),
         Err(error) => Err(refuse_unread(body, error)),
     }
 }
@@ -60,9 +60,10 @@ pub fn object(body: &str) -> Result<Json> {
     Json::parse(Some(body.trim_start_matches('\u{feff}')).filter(|it| !it.trim().is_empty()).unwrap_or("{}"))
 }
 
-async fn read_body(headers: &HeaderMap, body: Body) -> Result<String> {
+pub async fn read_body(headers: &HeaderMap, body: Body, most: usize) -> Result<String> {
+    let too_large = || too_large(most);
     let promised = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if promised.is_some_and(|length| length > limits::BODY_BYTES) {
+    if promised.is_some_and(|length| length > most) {
         return Err(if headers.contains_key(EXPECT) { too_large() } else { refuse_unread(body, too_large()) });
     }
     let (mut stream, mut bytes) = (body.into_data_stream(), Vec::new());
@@ -70,7 +71,7 @@ async fn read_body(headers: &HeaderMap, body: Body) -> Result<String> {
     let cut_short = || Kind::Malformed.because("the body did not arrive whole");
     while let Some(chunk) = tokio::time::timeout_at(deadline, stream.next()).await.map_err(|_| cut_short())? {
         bytes.extend_from_slice(&chunk.map_err(|_| cut_short())?);
-        if bytes.len() > limits::BODY_BYTES {
+        if bytes.len() > most {
             return Err(refuse_unread(Body::from_stream(stream), too_large()));
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::handler::Handler;
-use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION};
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION, RETRY_AFTER};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
@@ -14,8 +14,9 @@ use axum::routing::{MethodRouter, get, post};
 use super::request::{self, Id, Options, Params, authenticate, in_path, object, with_body};
 use super::{json, openapi};
 use crate::domain::error::Result;
+use crate::domain::limits;
 use crate::domain::run::{Report, RunState};
-use crate::intake::{Shape, Submission};
+use crate::intake::{Shape, Submission, take_callback};
 use crate::mcp::{Face, keep_digits};
 use crate::site::Site;
 
@@ -52,6 +53,8 @@ pub fn all() -> Vec<Route> {
         route("POST /v1/runs", submit, Run, "submitRun: Submit a run").taking(Shape::Submission).with(SUBMIT),
         route("GET /v1/runs/{id}", show, Run, "getRun: Read a run").with(WAIT),
         route("POST /v1/runs/{id}/cancel", cancel, Run, "cancelRun: Stop a run, and undo a saga's effects").with(WAIT),
+        route("POST /v1/runs/{id}/edit", amend, Run, "editRun: Change a staged write").taking(Shape::Amendment),
+        route("POST /v1/callbacks/{system}", callback, Public, "callback: A system's signed word on a write"),
         route("POST /v1/tickets", issue, NewTicket, "issueTicket: Make a ticket for a sub-agent")
             .taking(Shape::NewTicket),
         route("GET /v1/tickets/{id}", ticket, Ticket, "getTicket: Read a ticket"),
@@ -117,9 +120,24 @@ async fn cancel(State(site): Shared, id: Id, params: Params, headers: HeaderMap)
     Ok(answer(intake.tell(site.report(&run).await?).await))
 }
 
+async fn amend(State(site): Shared, id: Id, params: Params, headers: HeaderMap, body: Body) -> Result<Response> {
+    let (intake, body) = with_body(&site, &headers, body).await?;
+    Options::read(params, &[])?;
+    let run = intake.amend(in_path(id).parse()?, &object(&body)?).await?;
+    Ok(answer(intake.tell(site.report(&run).await?).await))
+}
+
 fn answer(report: Report) -> Response {
     let status = if report.state.is_final() { StatusCode::OK } else { StatusCode::ACCEPTED };
-    ([(LOCATION, format!("/v1/runs/{}", report.id))], json(status, &report)).into_response()
+    let come_back = report.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]);
+    ([(LOCATION, format!("/v1/runs/{}", report.id))], come_back, json(status, &report)).into_response()
+}
+
+async fn callback(State(site): Shared, system: Id, headers: HeaderMap, body: Body) -> Result<Response> {
+    let body = request::read_body(&headers, body, limits::CALLBACK_BYTES).await?;
+    let named = headers.keys().filter_map(|name| Some((name.to_string(), request::header(&headers, name.as_str())?)));
+    let is_ours = take_callback(&site, &in_path(system), &named.collect(), &body).await?;
+    Ok(json(StatusCode::OK, &HashMap::from([("matched", is_ours)])))
 }
 
 async fn issue(State(site): Shared, params: Params, headers: HeaderMap, body: Body) -> Result<Response> {

@@ -143,7 +143,8 @@ async fn draft(context: &Context, system: Option<String>, server: &Server) -> Re
     let literal = |text: &str| quoted(&text.replace("${", "${'$'}{"));
     let mut place = match &endpoint.address {
         Address::Program(program) => {
-            format!("command = [{}]", Vec::from_iter(program.command.iter().map(|it| literal(it))).join(", "))
+            let command = crate::site::settled(&program.command, program.folder.as_ref());
+            format!("command = [{}]", Vec::from_iter(command.iter().map(|it| literal(it))).join(", "))
         }
         Address::Http(url) | Address::Mcp(url) => format!("mcp_url = {}", literal(url)),
     };

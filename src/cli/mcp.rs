@@ -43,6 +43,9 @@ pub struct Server {
     /// A header for that URL, such as 'Authorization: Bearer ${TOKEN}'. A variable in it comes from the environment
     #[arg(long, value_name = "HEADER")]
     header: Vec<String>,
+    /// How long a write may take before it is in doubt, where the contract does not declare the server
+    #[arg(long, default_value = "30s", value_name = "DURATION")]
+    timeout: Span,
     /// The command that starts the server, or its URL
     #[arg(last = true)]
     command: Vec<String>,
@@ -78,7 +81,7 @@ impl Server {
             Ok((name.trim().to_ascii_lowercase(), value?))
         };
         let credentials = self.header.iter().map(header).collect::<Result<_>>()?;
-        Ok(Some(Endpoint { credentials, ..Endpoint::new(address, Span::seconds(30)) }))
+        Ok(Some(Endpoint { credentials, ..Endpoint::new(address, self.timeout) }))
     }
 }
 
@@ -87,6 +90,7 @@ pub async fn run(context: &Context, args: Mcp) -> Result<()> {
     let (site, pass) = set_up(context, args.agent).await?;
     let (worker, agent) = (Worker::new(site.clone())?, Intake::open(site.clone(), &pass).await?.agent().clone());
     context.warn_of_unapplied_contract().await?;
+    let sender = worker.clone();
     let start = async {
         let mut face = Face { site: site.clone(), pass, on_behalf_of: args.on_behalf_of, guard: None };
         if endpoint.is_some() || args.system.is_some() {
@@ -102,9 +106,15 @@ pub async fn run(context: &Context, args: Mcp) -> Result<()> {
         () = &mut stop => return Ok(()),
         started = start => started?,
     };
+    let serve = async {
+        let served = face.clone().on_stdio().await;
+        // A client that has gone is in no hurry, and a call that is cut short would be in doubt.
+        sender.finish_what_is_out().await;
+        served
+    };
     let served = tokio::select! {
         () = stop => Ok(()),
-        served = face.clone().on_stdio() => served,
+        served = serve => served,
     };
     worker.stop().await;
     served

@@ -13,6 +13,7 @@ mod mcp;
 mod operators;
 mod output;
 mod passphrase;
+mod pause;
 mod policies;
 mod replay;
 mod reveal;
@@ -94,6 +95,10 @@ enum Command {
     /// List, show, pause, resume or cancel runs
     #[command(subcommand)]
     Runs(runs::Command),
+    /// Send no write of a system, an action or an agent for now. With no name, list what is paused or down
+    Pause(pause::Pause),
+    /// End a pause
+    Resume(pause::Resume),
     /// List, show or decide cases
     #[command(subcommand)]
     Cases(cases::Command),
@@ -148,6 +153,8 @@ async fn run(Cli { globals, command }: Cli) -> Result<()> {
         Some(Command::Tickets(command)) => tickets::run(&context, command).await,
         Some(Command::Submit(args)) => submit::run(&context, args).await,
         Some(Command::Runs(command)) => runs::run(&context, command).await,
+        Some(Command::Pause(args)) => pause::pause(&context, args).await,
+        Some(Command::Resume(args)) => pause::resume(&context, args).await,
         Some(Command::Cases(command)) => cases::run(&context, command).await,
         Some(Command::Policies(command)) => policies::run(&context, command).await,
         Some(Command::Replay(args)) => replay::run(&context, args).await,

@@ -104,6 +104,13 @@ fn step_facts(step: &StepReport, clock: impl Fn(Time) -> String) -> Vec<Line> {
         ("case", step.case.map(|case| case.to_string())),
         ("approved", step.approved_at.map(|at| format!("{} by {approvers}", clock(at)))),
         ("policy", step.policy.map(|cover| cover.policy.to_string())),
+        (
+            "draft",
+            step.draft.as_ref().map(|draft| match draft.lapses_at {
+                Some(at) => format!("{}, and lapses at {}", draft.state, clock(at)),
+                None => draft.state.to_string(),
+            }),
+        ),
         ("sent", step.sent_at.map(&clock)),
         ("result", step.result.as_ref().map(|result| clip(&result.to_string(), 400))),
     ];

@@ -63,9 +63,22 @@ impl Call {
 
     /// `more` is laid over the declared query or arguments, for the next page of a list.
     pub fn request(&self, scope: &Scope, more: Option<&Json>) -> Result<Request, Fault> {
+        self.build(scope, more, &Json::Null)
+    }
+
+    /// Leaves out the body's fields whose values are as `shown`.
+    pub fn request_without(&self, scope: &Scope, shown: &Json) -> Result<Request, Fault> {
+        self.build(scope, None, shown)
+    }
+
+    pub fn is_patch(&self) -> bool {
+        matches!(&self.shape, Shape::Http(http) if http.method == "PATCH")
+    }
+
+    fn build(&self, scope: &Scope, more: Option<&Json>, shown: &Json) -> Result<Request, Fault> {
         let mut request = match &self.shape {
-            Shape::Http(http) => http.request(scope, more)?,
-            Shape::Tool { name, arguments } => match arguments.value(scope)? {
+            Shape::Http(http) => http.request(scope, more, shown)?,
+            Shape::Tool { name, arguments } => match without(arguments.value(scope)?, shown) {
                 given @ Json::Object(_) => Request::of_tool(name, &more.map_or(given.clone(), |more| given.with(more))),
                 other => return Err(Fault::Other(format!("a tool's arguments are an object, not {}", other.kind()))),
             },
@@ -114,7 +127,7 @@ impl Http {
         })
     }
 
-    fn request(&self, scope: &Scope, more_query: Option<&Json>) -> Result<Request, Fault> {
+    fn request(&self, scope: &Scope, more_query: Option<&Json>, shown: &Json) -> Result<Request, Fault> {
         let mut path = self.path.fill(|expr| scope.value(expr).and_then(|value| segment(&expr.text, &value)))?;
         if path.split('?').next().unwrap_or_default().split('/').any(|segment| matches!(segment, "." | "..")) {
             return Err(Fault::Other("a path segment may not be `.` or `..`".into()));
@@ -128,7 +141,7 @@ impl Http {
         let body = match &self.body {
             None => None,
             Some((encoding, tree)) => {
-                let (kind, body) = match (encoding, tree.value(scope)?) {
+                let (kind, body) = match (encoding, without(tree.value(scope)?, shown)) {
                     (Encoding::Json, json) => ("application/json", json.to_string()),
                     (Encoding::Form, fields) => ("application/x-www-form-urlencoded", form(&fields)),
                 };
@@ -141,6 +154,13 @@ impl Http {
         }
         Ok(Request { method: self.method.clone(), path, headers, body })
     }
+}
+
+fn without(mut body: Json, shown: &Json) -> Json {
+    if let Json::Object(fields) = &mut body {
+        fields.retain(|name, value| !shown.get(name).is_some_and(|shown| shown.same(value)));
+    }
+    body
 }
 
 fn method(node: &Node) -> Result<String> {

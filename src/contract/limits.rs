@@ -4,7 +4,7 @@ use super::source::{Node, Table};
 use crate::domain::error::Result;
 use crate::domain::time::Span;
 
-const KEYS: &[&str] = &["one_by_one", "large_batch", "targets_per_run", "writes_per_run", "rate"];
+const KEYS: &[&str] = &["one_by_one", "large_batch", "targets_per_run", "writes_per_run", "rate", "budget"];
 
 pub struct Limits {
     /// Up to this many steps of a batch are each confirmed by themselves.
@@ -16,6 +16,8 @@ pub struct Limits {
     /// How many of a run's writes may go without a person.
     pub writes_per_run: Option<usize>,
     pub rate: Option<Rate>,
+    /// The time budget of a saga that names none.
+    pub budget: Option<Span>,
 }
 
 /// How many writes each agent may submit in any stretch of time.
@@ -27,7 +29,7 @@ pub struct Rate {
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { one_by_one: 3, large_batch: 50, targets_per_run: None, writes_per_run: None, rate: None }
+        Limits { one_by_one: 3, large_batch: 50, targets_per_run: None, writes_per_run: None, rate: None, budget: None }
     }
 }
 
@@ -41,6 +43,7 @@ impl Limits {
             targets_per_run: number("targets_per_run")?,
             writes_per_run: number("writes_per_run")?,
             rate: table.map("rate", |node| rate(&node.table(&["writes", "per"])?))?,
+            budget: table.map("budget", Node::span)?,
         };
         match limits.one_by_one <= limits.large_batch {
             true => Ok(limits),

@@ -1,6 +1,7 @@
 //! The contract file: systems, actions and rules, and the pure functions that follow from them.
 
 mod call;
+mod callbacks;
 mod condition;
 pub mod draft;
 mod eval;
@@ -9,6 +10,7 @@ mod limits;
 mod observe;
 mod params;
 mod parse;
+mod phases;
 mod prepare;
 mod reads;
 mod retention;
@@ -18,15 +20,18 @@ mod sensitive;
 pub mod source;
 mod system;
 mod template;
+mod undo;
 mod webhook;
 
 use std::collections::BTreeMap;
 
+pub use callbacks::{Callback, Callbacks};
 pub use condition::Condition;
 use indexmap::IndexMap;
 pub use limits::{Limits, Rate};
 pub use observe::{More, Probe, Read};
 pub use params::{Param, Params, Type};
+pub use phases::{Async, Draft};
 pub use prepare::{Prepared, Vars};
 pub use reads::GuardedRead;
 pub use retention::Retention;
@@ -34,12 +39,13 @@ pub use review::Risk;
 pub use route::Access;
 pub use sensitive::Sensitive;
 pub use system::System;
+pub use undo::{CHANGED, Undo};
 pub use webhook::Webhook;
 
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{Name, StepId};
 use crate::domain::money::Money;
-use crate::domain::step::{Collect, Spec, StepRole, Strength, Tier, UndoTerms};
+use crate::domain::step::{Collect, Spec, StepRole, Tier, UndoTerms};
 use crate::domain::text::{clip, suggest};
 use crate::domain::time::Span;
 use call::Call;
@@ -70,7 +76,15 @@ pub struct Action {
     pub read: Option<Read>,
     pub probe: Option<Probe>,
     pub undo: Option<Undo>,
+    pub draft: Option<Draft>,
+    /// If it is asynchronous, how to tell its end.
+    pub ending: Option<Async>,
+    /// How many conflicts in a row go back to the agent.
+    pub conflict_rounds: usize,
+    pub staged: bool,
     pub sensitive: Sensitive,
+    lifetime: Option<Span>,
+    at_most_once: bool,
     external_id: Option<Template>,
     title: Option<Template>,
     target: Option<Template>,
@@ -90,15 +104,11 @@ pub struct Action {
 
 struct Write {
     call: Call,
+    /// Whether it leaves out the fields that the target shows already.
+    only_changes: bool,
     retry_later: Expr,
     failed: Expr,
     succeeded: Expr,
-}
-
-pub struct Undo {
-    pub action: String,
-    pub strength: Strength,
-    params: Tree,
 }
 
 struct Rule {
@@ -146,13 +156,13 @@ impl Contract {
         self.actions.get(&action.undo.as_ref()?.action)
     }
 
-    /// The terms of a step of `action`: a write, or with a `parent` the undo of one.
-    pub fn spec(&self, action: &Action, parent: Option<StepId>) -> Spec {
+    /// The terms of a step of `action`. A draft and an undo have a `parent`.
+    pub fn spec(&self, action: &Action, role: StepRole, parent: Option<StepId>) -> Spec {
         let system = self.system_of(action);
-        let undo = action.undo.as_ref().filter(|_| parent.is_none());
+        let undo = action.undo.as_ref().filter(|_| role != StepRole::Undo);
         let tells = |action: &Action| action.probe.is_some() || action.read.as_ref().is_some_and(Read::has_expect);
         Spec {
-            role: if parent.is_some() { StepRole::Undo } else { StepRole::Write },
+            role,
             parent,
             action: action.name.clone(),
             system: action.system.clone(),
@@ -170,10 +180,16 @@ impl Contract {
                 strength: undo.strength,
                 can_read_back: tells(action) || self.undo_of(action).is_some_and(tells),
             }),
-            needed_results: undo.map(|undo| undo.params.fields_of("result")).unwrap_or_default(),
+            needed_results: undo.map(Undo::needed_results).unwrap_or_default(),
             money: action.money(),
             beyond_grant: false,
             bound: false,
+            leaves: Vec::new(),
+            has_draft: action.draft.is_some(),
+            lifetime_ms: action.lifetime,
+            ends_within_ms: action.ending.as_ref().map(|ending| ending.within),
+            staged: action.staged,
+            at_most_once: action.at_most_once,
             collect: action.collect.filter(|_| parent.is_none()),
         }
     }

@@ -37,7 +37,7 @@ fn require_ok(scope: &Scope, ok: &Expr, reply: &Reply) -> Result<(), String> {
 }
 
 pub struct Read {
-    call: Call,
+    pub(super) call: Call,
     ok: Expr,
     missing: Expr,
     state: Option<Tree>,
@@ -69,9 +69,10 @@ impl Read {
         })
     }
 
-    /// `None` if it reads what the write makes, and the write has no result yet.
+    /// `None` if it reads what the write or its draft makes, and that has no result yet.
     pub fn request(&self, vars: &Vars) -> Result<Option<Request>, String> {
-        if vars.result.is_none() && !self.call.fields_of("result").is_empty() {
+        let lacks = |(name, value): (&str, &Option<Json>)| value.is_none() && !self.call.fields_of(name).is_empty();
+        if [("result", &vars.result), ("draft", &vars.draft)].into_iter().any(lacks) {
             return Ok(None);
         }
         Ok(Some(self.call.request(&vars.scope(), None)?))
@@ -118,7 +119,7 @@ impl Read {
 }
 
 pub struct Probe {
-    call: Call,
+    pub(super) call: Call,
     ok: Expr,
     found: Expr,
     pub(super) matches: Tree,

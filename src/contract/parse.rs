@@ -5,11 +5,12 @@ use indexmap::IndexMap;
 use super::call::{self, Call};
 use super::expr::{Expr, Names};
 use super::observe::condition;
+use super::prepare::WHOSE;
 use super::source::{Node, Source, Table};
 use super::template::{Template, Tree};
 use super::{
-    Access, Action, Contract, GuardedRead, Limits, Params, Probe, Read, Retention, Rule, Sensitive, System, Undo,
-    Webhook, Write,
+    Access, Action, Async, Contract, Draft, GuardedRead, Limits, Params, Probe, Read, Retention, Rule, Sensitive,
+    System, Undo, Webhook, Write,
 };
 use crate::domain::error::{Kind, Result};
 use crate::domain::limits;
@@ -41,6 +42,12 @@ const ACTION_KEYS: &[&str] = &[
     "description",
     "other_params",
     "belongs",
+    "draft",
+    "lifetime",
+    "staged",
+    "async",
+    "conflict_rounds",
+    "at_most_once",
 ];
 const MESSAGE_KEYS: &[&str] = &["to", "cc", "bcc", "subject", "text", "html"];
 
@@ -67,7 +74,9 @@ impl Contract {
             contract.actions.insert(node.key.to_owned(), action(node, &contract.systems)?);
         }
         for node in &actions {
-            node.table(ACTION_KEYS)?.map("undo", |undo| check_undo(undo, &contract))?;
+            let table = node.table(ACTION_KEYS)?;
+            table.map("undo", |undo| Undo::check(undo, &contract.actions[node.key], &contract))?;
+            table.map("draft", |draft| Draft::check(draft, &contract))?;
         }
         for node in named(&root, "reads")? {
             if contract.actions.contains_key(node.key) {
@@ -83,10 +92,19 @@ impl Contract {
         Ok(contract)
     }
 
+    /// Those of webhooks and callbacks, each with what it is for.
+    pub(super) fn signing_secrets(&self) -> impl Iterator<Item = (String, &Template)> {
+        let ours = self.webhooks.iter().map(|(agent, webhook)| (format!("the webhook of {agent}"), &webhook.secret));
+        ours.chain(self.systems.iter().flat_map(|(name, system)| {
+            let secrets = system.callbacks.iter().flat_map(|callbacks| callbacks.secrets());
+            secrets.map(move |secret| (format!("the callbacks of {name}"), secret))
+        }))
+    }
+
     /// A server that a worker starts must not get the keys to every other system.
     fn withhold_credentials(&mut self) {
         let of_systems = self.systems.values().flat_map(System::routes).flat_map(|route| route.secret_variables());
-        let of_webhooks = self.webhooks.values().flat_map(|webhook| webhook.secret.fields_of("env"));
+        let of_webhooks = self.signing_secrets().flat_map(|(_, secret)| secret.fields_of("env"));
         let withheld: Vec<String> = of_systems.chain(of_webhooks).collect();
         self.systems.values_mut().for_each(|system| system.withheld.clone_from(&withheld));
     }
@@ -133,9 +151,16 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
     let with_before = names.with(&["before"]);
     let for_rules = with_before.with(if table.get("message").is_some() { &["message"] } else { &[] });
     let span = |key, hours| table.map(key, Node::span).map(|span| span.unwrap_or(Span::hours(hours)));
-    let key = |list: &Node| list.items()?.iter().map(|name| one_of(name, "parameter", params.names())).collect();
+    let key = |list: &Node| {
+        list.items()?.iter().map(|name| one_of(name, "parameter", [params.names(), vec![WHOSE]].concat())).collect()
+    };
     let system = one_of(table.need("system")?, "system", systems.keys())?;
     let remote = &systems[&system];
+    let sent = names.with(if table.get("draft").is_some() { &["draft"] } else { &[] });
+    let flag = |key| table.map(key, Node::bool).map(|flag| flag.unwrap_or(false));
+    if let Some(ending) = table.get("async").filter(|_| table.get("probe").is_none() && remote.callbacks.is_none()) {
+        return Err(ending.key_error("`async` needs a `probe` to poll, or `callbacks` on its system"));
+    }
     Ok(Action {
         drafted: false,
         description: table.map("description", Node::str)?.map(Into::into),
@@ -152,16 +177,25 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
         target: table.map("target", |node| Template::read(node, &plain))?,
         link: table.map("link", |node| Template::read(node, &with_before))?,
         key: table.map("key", key)?,
-        repeat_after: span("repeat_after", 24)?,
+        repeat_after: match table.get("repeat_after").and_then(|node| node.value().as_str()) {
+            Some("forever") => Span::FOREVER,
+            _ => span("repeat_after", 24)?,
+        },
+        at_most_once: flag("at_most_once")?,
+        staged: flag("staged")?,
+        lifetime: table.map("lifetime", Node::span)?,
+        conflict_rounds: table.map("conflict_rounds", |node| node.number(0..=100))?.unwrap_or(2),
+        draft: table.map("draft", |node| Draft::read(node, &names))?,
+        ending: table.map("async", |node| Async::read(node, &names.with(&["result"])))?,
         confirm_within: span("confirm_within", 72)?,
         execute_within: span("execute_within", 1)?,
-        write: write(table.need("write")?, remote, &with_before.with(&["version"]))?,
-        read: table.map("read", |node| Read::parse(node, remote, &names))?,
-        probe: table.map("probe", |node| Probe::parse(node, remote, &names))?,
+        write: write(table.need("write")?, remote, &sent.with(&["before", "version"]))?,
+        read: table.map("read", |node| Read::parse(node, remote, &sent))?,
+        probe: table.map("probe", |node| Probe::parse(node, remote, &sent))?,
         rules: table
             .map("rules", |list| list.items()?.iter().map(|node| rule(node, &for_rules)).collect())?
             .unwrap_or_default(),
-        undo: table.map("undo", |node| undo(node, &with_before.with(&["result"])))?,
+        undo: table.map("undo", |undo| Undo::read(undo, node.key, &sent.with(&["before", "result"])))?,
         params,
     })
 }
@@ -173,13 +207,14 @@ fn collect(node: &Node) -> Result<Collect> {
 }
 
 fn write(node: &Node, system: &System, names: &Names) -> Result<Write> {
-    let table = node.table(&[call::ALL_KEYS, &["retry_later", "failed", "succeeded"]].concat())?;
+    let table = node.table(&[call::ALL_KEYS, &["retry_later", "failed", "succeeded", "only_changes"]].concat())?;
     let call = Call::read(&table, system, Access::Write, names)?;
     if call.fields_of("step").iter().any(|field| field != "id") {
         return Err(node.key_error("a write may use only `step.id`: its bytes are fixed before it is sent"));
     }
     let reply = names.with_reply();
     Ok(Write {
+        only_changes: table.map("only_changes", Node::bool)?.unwrap_or(call.is_patch()),
         call,
         retry_later: condition(&table, "retry_later", system, &reply)?,
         failed: condition(&table, "failed", system, &reply)?,
@@ -196,28 +231,18 @@ fn rule(node: &Node, names: &Names) -> Result<Rule> {
     })
 }
 
-const UNDO_KEYS: &[&str] = &["action", "strength", "params"];
-
-fn undo(node: &Node, names: &Names) -> Result<Undo> {
-    let table = node.table(UNDO_KEYS)?;
-    Ok(Undo {
-        action: table.need("action")?.str()?.to_owned(),
-        strength: table.need("strength")?.word()?,
-        params: table.map("params", |node| Tree::read_table(node, names))?.unwrap_or_else(Tree::empty),
-    })
-}
-
-/// An undo that does not fit its action would show only when it is needed most.
-fn check_undo(node: &Node, contract: &Contract) -> Result<()> {
-    let table = node.table(UNDO_KEYS)?;
+/// The action that an undo or a draft names, if `table` gives it the parameters that it takes.
+pub(super) fn check_handover<'c>(node: &Node, table: &Table, contract: &'c Contract) -> Result<&'c Action> {
     let action = &contract.actions[&one_of(table.need("action")?, "action", contract.actions.keys())?];
     let (given, known) = (table.map("params", Node::entries)?.unwrap_or_default(), action.params.names());
     if let Some(stray) = given.iter().find(|param| !known.contains(&param.key)) {
         let cause = format!("`{}` is not a parameter of {}", stray.key, action.name);
         return Err(stray.key_error(cause).hint(suggest(stray.key, known)));
     }
+    let (what, name) = (node.key, &action.name);
     match action.params.required().find(|name| !given.iter().any(|param| param.key == *name)) {
-        Some(name) => Err(node.key_error(format!("the undo does not give {} its parameter `{name}`", action.name))),
-        None => Ok(()),
+        Some(param) => Err(node.key_error(format!("the {what} does not give {name} its parameter `{param}`"))),
+        None if action.draft.is_some() => Err(node.key_error(format!("{name} has a draft, and so cannot be a {what}"))),
+        None => Ok(action),
     }
 }

@@ -3,7 +3,7 @@
 
 use super::eval::Scope;
 use super::expr::path;
-use super::{Action, Consequence, Contract, Undo};
+use super::{Action, Consequence, Contract};
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
 use crate::domain::limits::TITLE_CHARS;
@@ -18,6 +18,9 @@ use crate::domain::text::{clip, sentence};
 use crate::domain::time::Time;
 use crate::domain::wire::{Reply, Request, escape};
 
+/// In a `key`, for a write whose target the system tells from the user behind it.
+pub const WHOSE: &str = "run.on_behalf_of";
+
 /// What a step's expressions can see.
 #[derive(Clone)]
 pub struct Vars {
@@ -31,6 +34,7 @@ pub struct Vars {
     before: Option<Json>,
     version: Option<Json>,
     pub result: Option<Json>,
+    pub draft: Option<Json>,
 }
 
 impl Vars {
@@ -57,6 +61,7 @@ impl Vars {
             before: None,
             version: None,
             result: None,
+            draft: None,
         }
     }
 
@@ -74,6 +79,7 @@ impl Vars {
             before: None,
             version: None,
             result: None,
+            draft: None,
         }
     }
 
@@ -85,6 +91,10 @@ impl Vars {
     pub fn sent_at(mut self, at: Option<Time>) -> Vars {
         at.into_iter().for_each(|at| self.step.set("sent_at", at.to_string().into()));
         self
+    }
+
+    pub fn params(&self) -> &Json {
+        &self.params
     }
 
     pub fn before(&self) -> Option<&Json> {
@@ -106,6 +116,7 @@ impl Vars {
             .with("before", &self.before)
             .with("version", &self.version)
             .with("result", &self.result)
+            .with("draft", &self.draft)
     }
 }
 
@@ -147,13 +158,21 @@ impl Contract {
     /// The request comes from this contract, which the run began with. The verdict comes from the
     /// `newest` one, which has the version `rules_version`.
     pub fn prepare(&self, action: &Action, vars: &Vars, newest: &Contract, rules_version: u32) -> Prepared {
-        let scope = vars.scope();
-        let request = action.write.call.request(&scope, None).map_err(String::from).map(|mut request| {
-            if let (Some((header, _)), Some(id)) = (&self.system_of(action).idempotency, vars.step.get("id")) {
-                request.headers.insert(header.clone(), id.plain());
-            }
-            request
-        });
+        let placeholder = (action.draft.is_some() && vars.draft.is_none()).then(|| action.draft_placeholder());
+        let (scope, expect) =
+            (vars.scope().with("draft", &placeholder), action.read.as_ref().and_then(|it| it.expect(vars)));
+        // A write that changes nothing goes as it is, since an empty one may mean something else.
+        let narrows = |(before, expect): &(&Json, &Json)| action.write.only_changes && !before.shows(expect);
+        let shown =
+            vars.before().zip(expect.as_ref()).filter(narrows).map(|(before, expect)| before.narrowed_to(expect));
+        let request = action.write.call.request_without(&scope, &shown.unwrap_or_default()).map_err(String::from).map(
+            |mut request| {
+                if let (Some((header, _)), Some(id)) = (&self.system_of(action).idempotency, vars.step.get("id")) {
+                    request.headers.insert(header.clone(), id.plain());
+                }
+                request
+            },
+        );
         let known = vars.without_placeholders();
         let link = |link: &super::Template| {
             link.fill(|expr| known.scope().value(expr).map(|value| escape(&value.plain()))).ok()
@@ -166,7 +185,7 @@ impl Contract {
             title: action.title(vars),
             link: action.link.as_ref().and_then(link),
             request,
-            expect: action.read.as_ref().and_then(|read| read.expect(vars)),
+            expect,
             verdict: Verdict { rules_version, ..verdict },
         }
     }
@@ -174,9 +193,11 @@ impl Contract {
 
 impl Action {
     /// The parameters that make it the same write.
-    pub fn key_of(&self, params: &Json) -> Json {
+    pub fn key_of(&self, params: &Json, on_behalf_of: Option<&str>) -> Json {
         let keyed = params.fields().filter(|(name, _)| self.key.as_ref().is_none_or(|key| key.contains(name)));
-        Json::object(keyed.map(|(name, value)| (name, value.clone()))).canonical()
+        let whose = on_behalf_of.filter(|_| self.key.iter().flatten().any(|name| name == WHOSE));
+        let keyed = keyed.map(|(name, value)| (name.as_str(), value.clone()));
+        Json::object(keyed.chain(whose.map(|whose| (WHOSE, whose.into())))).canonical()
     }
 
     /// The first parameter that is money.
@@ -239,6 +260,10 @@ impl Action {
             };
             (verdict.approvals, verdict.reasons) = (1, vec![format!("It {does} ({}).", self.name)]);
         }
+        if self.staged {
+            (verdict.approvals, verdict.coverable) = (1, false);
+            verdict.reasons.push("It is staged, and goes once a person publishes it.".into());
+        }
         if resolved && self.belongs.as_ref().is_some_and(|test| vars.scope().holds(test) != Ok(true)) {
             let denied = Some("The target could not be shown to belong to this tenant.".into());
             return Verdict { denied, coverable: false, ..verdict };
@@ -283,17 +308,5 @@ impl Action {
             }
         }
         None
-    }
-}
-
-impl Undo {
-    /// The undo's parameters, from what the write saw and got.
-    pub fn params(&self, write: &Vars) -> Result<Json, String> {
-        Ok(self.params.value(&write.scope())?)
-    }
-
-    /// Whether it writes back values from the snapshot.
-    pub fn restores(&self) -> bool {
-        !self.params.fields_of("before").is_empty()
     }
 }

@@ -43,6 +43,7 @@ impl Contract {
             system: action.system.clone(),
             tier: action.tier,
             confirmation: match (action.tier.is_irreversible(), asks) {
+                _ if action.staged => "always",
                 (true, _) if action.policies => "unless a policy covers it",
                 (true, _) => "always",
                 (false, true) => "by rule",
@@ -52,8 +53,9 @@ impl Contract {
             lost_reply: match (&action.probe, &self.system_of(action).idempotency) {
                 (Some(_), _) => "probe",
                 (None, _) if read_tells => "read",
-                (None, Some(_)) => "idempotent resend",
-                (None, None) => "a person",
+                (None, _) if action.ending.is_some() => "callback",
+                (None, Some(_)) if !action.at_most_once => "idempotent resend",
+                (None, _) => "a person",
             },
             policies: action.policies,
             coarse_credential: self.system_of(action).has_coarse_credential(env),
@@ -74,6 +76,8 @@ impl Contract {
                     .flatten()
                     .map(|why| format!("system {name}: {why} here, and a worker needs it")),
             );
+            let keys = system.callbacks.iter().flat_map(|callbacks| callbacks.keys(env));
+            warnings.extend(keys.filter_map(|(_, keys)| Some(format!("the callbacks of {name}: {}", keys.err()?))));
         }
         for (agent, webhook) in &self.webhooks {
             warnings.extend(webhook.resolve(env).err().map(|why| format!("the webhook of {agent}: {why}")));
@@ -88,9 +92,9 @@ impl Contract {
                 format!("system {name}: {header} is written out, and the contract is stored; use ${{env.NAME}} for a credential")
             }));
         }
-        let written_out = self.webhooks.iter().filter(|(_, webhook)| webhook.secret.fields_of("env").is_empty());
-        warnings.extend(written_out.map(|(agent, _)| {
-            format!("the webhook of {agent}: its secret is written out, and the contract is stored; use ${{env.NAME}}")
+        let written_out = self.signing_secrets().filter(|(_, secret)| secret.fields_of("env").is_empty());
+        warnings.extend(written_out.map(|(what, _)| {
+            format!("{what}: its secret is written out, and the contract is stored; use ${{env.NAME}}")
         }));
         for (name, action) in &self.actions {
             if action.read.as_ref().is_some_and(|read| read.versions_whole_body()) {

@@ -55,19 +55,21 @@ impl Sensitive {
 }
 
 impl Contract {
-    /// A system calls a value what the request calls it, and an undo reads the same records as its write.
+    /// A system calls a value what the request calls it, and a draft or an undo reads the same records as its write.
     pub(super) fn spread_masks(&mut self) {
         for action in self.actions.values_mut() {
             let trees = action.write.call.trees().chain(action.probe.iter().map(|probe| &probe.matches));
             let on_the_wire: Vec<String> = trees.flat_map(|tree| tree.keys_for(&action.sensitive.fields)).collect();
             action.sensitive.fields.0.extend(on_the_wire.into_iter().filter(|name| Fields::is_name(name)));
         }
-        let handed = self
-            .actions
-            .values()
-            .filter_map(|it| Some((it.undo.as_ref()?.action.clone(), it.sensitive.fields.clone())));
-        for (undo, fields) in handed.collect::<Vec<_>>() {
-            self.actions[&undo].sensitive.fields.0.extend(fields.0);
+        self.hand_masks_on(|action| Some(&action.draft.as_ref()?.action));
+        self.hand_masks_on(|action| Some(&action.undo.as_ref()?.action));
+    }
+
+    fn hand_masks_on(&mut self, to: fn(&super::Action) -> Option<&String>) {
+        let handed = self.actions.values().filter_map(|it| Some((to(it)?.clone(), it.sensitive.fields.clone())));
+        for (action, fields) in handed.collect::<Vec<_>>() {
+            self.actions[&action].sensitive.fields.0.extend(fields.0);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::Callbacks;
 use super::call::is_header_name;
 use super::route::{self, Access, PLACES, Route};
 use super::source::{Node, Table};
@@ -11,14 +12,24 @@ use crate::domain::ids::Tenant;
 use crate::domain::json::Json;
 use crate::domain::time::Span;
 use crate::domain::tool;
+use crate::domain::wire::Request;
 
-const KEYS: &[&str] = &["timeout", "idempotency", "sensitive", "tenants", "on_behalf_of", "server", "guard"];
+const KEYS: &[&str] =
+    &["timeout", "idempotency", "sensitive", "tenants", "on_behalf_of", "server", "guard", "read_only"];
+const TRAFFIC_KEYS: &[&str] = &["callbacks", "rate", "down_after", "health"];
 
 pub struct System {
     pub is_mcp: bool,
     shared: Route,
     tenants: IndexMap<Tenant, Route>,
     pub timeout: Span,
+    pub callbacks: Option<Callbacks>,
+    /// The least time between two reads, and between two writes.
+    pub gaps: [Option<Span>; 2],
+    /// How many calls in a row must fail before it is marked down.
+    pub down_after: usize,
+    /// A read that tells whether it is back.
+    pub health: Option<Request>,
     /// The header that carries the key, and how long the system remembers it.
     pub(super) idempotency: Option<(String, Span)>,
     /// The header that carries a run's `on_behalf_of`.
@@ -28,13 +39,15 @@ pub struct System {
     pub(super) server: Option<String>,
     /// In a guard's draft: a keyed hash of its command, which may hold a secret and so is not stored.
     pub guard: Option<String>,
+    /// Tools that pass through a guard, though their server does not mark them as reads.
+    pub read_only: Vec<String>,
     /// Variables that hold credentials, and that a program is not started with unless `env` names them.
     pub(super) withheld: Vec<String>,
 }
 
 impl System {
     pub(super) fn read(node: &Node) -> Result<System> {
-        let table = node.table(&[&route::keys(), KEYS].concat())?;
+        let table = node.table(&[&route::keys(), KEYS, TRAFFIC_KEYS].concat())?;
         let timeout = table.map("timeout", |node| match node.span()? {
             span if span > Span::ZERO && span <= Span::hours(1) => Ok(span),
             _ => Err(node.error("`timeout` must be above zero and at most 1h")),
@@ -56,17 +69,27 @@ impl System {
             shared,
             tenants,
             timeout: timeout.unwrap_or(Span::seconds(30)),
+            callbacks: table.map("callbacks", Callbacks::read)?,
+            gaps: table.map("rate", gaps)?.unwrap_or_default(),
+            down_after: table.map("down_after", |node| node.number(1..=1_000_000))?.unwrap_or(5),
+            health: table.map("health", |node| health(node, is_mcp))?,
             idempotency: table.map("idempotency", idempotency)?,
             identity: identity(&table, is_mcp)?,
             sensitive: table.map("sensitive", super::sensitive::names)?.unwrap_or_default(),
             server: text("server")?,
             guard: text("guard")?,
+            read_only: table.map("read_only", strings)?.unwrap_or_default(),
             withheld: Vec::new(),
         })
     }
 
     fn route(&self, tenant: Option<&Tenant>) -> &Route {
         tenant.and_then(|tenant| self.tenants.get(tenant)).unwrap_or(&self.shared)
+    }
+
+    /// Whether `tenant` has an account or an address of its own.
+    pub fn has_own_route(&self, tenant: &Tenant) -> bool {
+        self.tenants.contains_key(tenant)
     }
 
     pub(super) fn routes(&self) -> impl Iterator<Item = &Route> {
@@ -115,6 +138,10 @@ impl System {
     }
 }
 
+fn strings(list: &Node) -> Result<Vec<String>> {
+    list.items()?.iter().map(|item| item.str().map(Into::into)).collect()
+}
+
 fn header(node: &Node) -> Result<String> {
     match node.str()? {
         name if is_header_name(name) => Ok(name.to_ascii_lowercase()),
@@ -135,4 +162,24 @@ fn idempotency(node: &Node) -> Result<(String, Span)> {
     let table = node.table(&["header", "window"])?;
     let window = table.map("window", Node::span)?.unwrap_or(Span::hours(24));
     Ok((table.map("header", header)?.unwrap_or("idempotency-key".into()), window))
+}
+
+fn gaps(node: &Node) -> Result<[Option<Span>; 2]> {
+    let table = node.table(&["reads", "writes", "per"])?;
+    let per = table.need("per")?.span()?.millis().unsigned_abs();
+    let gap = |node: &Node| Ok(Span::from_millis(per.div_ceil(node.number(1..=usize::MAX)? as u64) as i64));
+    if table.get("reads").is_none() {
+        table.need("writes")?;
+    }
+    Ok([table.map("reads", gap)?, table.map("writes", gap)?])
+}
+
+fn health(node: &Node, is_mcp: bool) -> Result<Request> {
+    match node.str()? {
+        _ if is_mcp => Err(node.key_error("an MCP server needs no `health`: it is greeted before each call")),
+        path if path.starts_with('/') && path.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            Ok(Request { method: "GET".into(), path: path.into(), headers: Default::default(), body: None })
+        }
+        _ => Err(node.error("`health` is a path that starts with `/`")),
+    }
 }

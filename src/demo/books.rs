@@ -1,7 +1,7 @@
 //! The sandbox shop's records, and its own list of what has really happened.
 //!
 //! Every collection works alike: `POST /c` makes a record, `GET /c?field=value` lists, `GET /c/id`
-//! reads, `PATCH /c/id` changes fields, and `POST /c/id/cancel` cancels a record that is still open.
+//! reads, `PATCH /c/id` changes fields, and `POST /c/id/cancel` or `/confirm` ends a record that is still open.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -83,7 +83,10 @@ impl Books {
         let fields = &mut self.collection(collection)?.records.entry(id.into()).or_insert_with(new).fields;
         let version = fields.get("version").and_then(Value::as_u64).unwrap_or(0) + 1;
         fields.extend(changes.into_iter().chain([("version".into(), version.into())]));
-        Ok(fields.clone().into())
+        let record = Value::from(fields.clone());
+        // An asynchronous write that fails has had no effect after all.
+        self.effects.retain(|effect| record["status"] != "failed" || record["ref"] != *effect.step);
+        Ok(record)
     }
 
     pub fn read(&mut self, path: &[&str], query: &HashMap<String, String>) -> Answer {
@@ -116,7 +119,8 @@ impl Books {
                 let words = format!("Changed {} {id}", self.collection(collection)?.noun);
                 (self.put(collection, id, fields)?, words)
             }
-            ("POST", [collection, id, "cancel"]) => self.cancel(collection, id)?,
+            ("POST", [collection, id, "cancel"]) => self.end(collection, id, "cancelled")?,
+            ("POST", [collection, id, "confirm"]) => self.end(collection, id, "confirmed")?,
             _ => return Err((405, "that cannot be done here".into())),
         };
         self.effects.push(Effect { request: format!("{method} /{}", path.join("/")), body: body.into(), step, words });
@@ -144,14 +148,14 @@ impl Books {
         Ok((fields.into(), words))
     }
 
-    fn cancel(&mut self, collection: &str, id: &str) -> Result<(Value, String), (u16, String)> {
+    fn end(&mut self, collection: &str, id: &str, ending: &str) -> Result<(Value, String), (u16, String)> {
         let noun = self.collection(collection)?.noun.clone();
         match self.record(collection, id)?.get("status").map(plain).unwrap_or_default().as_str() {
             "open" => {}
-            status => return Err((422, format!("{noun} {id} is {status}, and cannot be cancelled"))),
+            status => return Err((422, format!("{noun} {id} is {status}, and cannot be {ending}"))),
         }
-        let record = self.put(collection, id, Fields::from_iter([("status".into(), "cancelled".into())]))?;
-        Ok((record, format!("Cancelled {noun} {id}")))
+        let record = self.put(collection, id, Fields::from_iter([("status".into(), ending.into())]))?;
+        Ok((record, format!("{}{} {noun} {id}", ending[..1].to_uppercase(), &ending[1..])))
     }
 }
 

@@ -1,5 +1,7 @@
 //! A way for the sandbox shop to misbehave.
 
+use std::time::{Duration, Instant};
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -12,6 +14,15 @@ pub struct Fault {
     pub with: String,
     /// How many such requests it hits.
     pub times: usize,
+    /// Or else for how long it hits them all, from the first.
+    pub for_ms: u64,
+    #[serde(skip)]
+    pub(super) first_hit: Option<Instant>,
+    /// What the shop's staff change just after it, by `collection/id`.
+    pub then: Map<String, Value>,
+    /// Later changes to the new record, each told in a callback: after how many milliseconds, and the fields.
+    pub calls_back: Vec<(u64, Value)>,
+    pub retry_after: Option<u32>,
     /// How often the write takes effect: 0, 1 or 2.
     pub applies: usize,
     /// Fields that the shop stores otherwise than it was sent them.
@@ -34,6 +45,11 @@ impl Default for Fault {
             on: String::new(),
             with: String::new(),
             times: 1,
+            for_ms: 0,
+            first_hit: None,
+            then: Map::new(),
+            calls_back: Vec::new(),
+            retry_after: None,
             applies: 1,
             alters: Map::new(),
             unlisted_ms: 0,
@@ -47,6 +63,9 @@ impl Default for Fault {
 
 impl Fault {
     pub(super) fn hits(&self, request: &str, body: &str) -> bool {
-        self.times > 0 && request.starts_with(&self.on) && (request.contains(&self.with) || body.contains(&self.with))
+        let lasts = self.first_hit.is_some_and(|at| at.elapsed() < Duration::from_millis(self.for_ms));
+        (self.times > 0 || lasts)
+            && request.starts_with(&self.on)
+            && (request.contains(&self.with) || body.contains(&self.with))
     }
 }

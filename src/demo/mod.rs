@@ -28,8 +28,11 @@ use crate::worker::Worker;
 /// The shop's contract. It takes the shop's address and keys from [`Shop::env`].
 pub const CONTRACT: &str = include_str!("../../fixtures/demo/contract.toml");
 
-const GRANTS: [&str; 8] =
-    ["refund.*", "invoice.*", "order*", "mail.*", "text.*", "stock.reserve", "waybill.create", "voucher.give"];
+/// Its writes that take time.
+const LATER: &str = include_str!("../../fixtures/demo/later.toml");
+
+const GRANTS: &str =
+    "refund.* invoice.* order* mail.* text.* stock.reserve waybill.create voucher.give payout.* label.* slot.book";
 
 pub struct Demo {
     /// The operator's desk, then a colleague's.
@@ -50,11 +53,13 @@ impl Demo {
         let site = Site::init(setup, you.clone()).await?;
         site.setup.home.save_settings(&Settings { anchor_every: Some("5s".into()), ..site.setup.home.settings()? })?;
         site.add_operator(&you, &colleague, &[Role::Support, Role::Approver, Role::BatchApprover], &[], None).await?;
-        site.apply_contract(&you, CONTRACT, "the demo's contract").await?;
+        site.apply_contract(&you, &format!("{CONTRACT}\n{LATER}"), "the demo's contract").await?;
         let (name, tenant) = ("support-bot".parse()?, "acme".parse()?);
-        let agent = NewAgent { name, tenant, allow: GRANTS.map(Into::into).into(), max_tier: Tier::External };
+        let agent =
+            NewAgent { name, tenant, allow: GRANTS.split(' ').map(Into::into).collect(), max_tier: Tier::External };
         let token = site.add_agent(&you, &agent).await?;
         let (listener, address) = api::listen("127.0.0.1:0").await?;
+        shop.call_back_to(format!("http://{address}/v1/callbacks/bank"));
         let mut desks = Vec::new();
         for name in [you, colleague] {
             desks.push(Arc::new(Desk::open(site.clone(), name, TimeZone::system()).await?));

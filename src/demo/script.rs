@@ -179,13 +179,15 @@ impl Cast {
         desk.until_taken(desk.decide(&mut file, &page, &choice).await?).await
     }
 
-    /// Until the run has ended, waits for a person, or stands behind another.
+    /// Until the run has ended, waits for a person, or stands behind another or a system that is down.
     async fn until_it_rests(&self, run: &mut Run) -> Result<()> {
         let store = &self.colleague.site.store;
         let rest = async {
             loop {
                 store.catch_up(run).await?;
-                if run.state != RunState::Running || run.steps().any(|step| step.behind.is_some()) {
+                if run.state != RunState::Running
+                    || run.steps().any(|step| step.behind.is_some() || step.deferrals.is_some())
+                {
                     return Ok(());
                 }
                 tokio::time::sleep(Duration::from_millis(15)).await;

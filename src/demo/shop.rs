@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Query, State};
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use futures_util::{StreamExt, stream};
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
@@ -17,14 +19,20 @@ use tokio::sync::watch;
 
 use super::Fault;
 use super::books::{Answer, Books, Effect};
+use crate::domain::endpoint::{Address, Endpoint};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
+use crate::domain::signature::signed;
+use crate::domain::time::{Span, Time};
+use crate::domain::wire::Request;
 use crate::domain::world::World;
 use crate::keys::RealWorld;
+use crate::remote::{Network, Transport};
 
 /// Each opens only its own half of the shop, so a mix-up of the two shows.
 const READ_KEY: &str = "sandbox-read-key";
 const WRITE_KEY: &str = "sandbox-write-key";
+const CALLBACK_KEY: &[u8] = b"the sandbox shop's signing key";
 /// Long enough for the first half of a reply to leave before its connection breaks.
 const BEFORE_THE_CUT: Duration = Duration::from_millis(10);
 
@@ -41,6 +49,7 @@ struct Inside {
     writes: Vec<String>,
     by_idempotency_key: HashMap<String, Value>,
     journal: watch::Sender<Vec<(String, String)>>,
+    calls_back_to: Option<Endpoint>,
 }
 
 impl Shop {
@@ -53,6 +62,7 @@ impl Shop {
             writes: Vec::new(),
             by_idempotency_key: HashMap::new(),
             journal: watch::Sender::default(),
+            calls_back_to: None,
         };
         let shop = Shop { url: format!("http://{address}"), state: Arc::new(inside.into()) };
         let routes = Router::new().fallback(handle).layer(DefaultBodyLimit::disable()).with_state(shop.clone());
@@ -67,13 +77,38 @@ impl Shop {
     /// The variables that the shop's contract asks for.
     pub fn env(&self) -> Json {
         let variables = [("SHOP_URL", &*self.url), ("SHOP_READ_KEY", READ_KEY), ("SHOP_WRITE_KEY", WRITE_KEY)];
-        Json::object(variables.map(|(name, value)| (name, value.into())))
+        let secret = format!("whsec_{}", STANDARD.encode(CALLBACK_KEY));
+        Json::object(
+            variables.into_iter().chain([("SHOP_WEBHOOK_SECRET", &*secret)]).map(|(name, it)| (name, it.into())),
+        )
     }
 
     /// Sets fields of the record at `collection/id`, as the shop's own staff would. It is no effect of ours.
     pub fn put(&self, path: &str, fields: Value) {
-        if let (Some((collection, id)), Value::Object(fields)) = (path.split_once('/'), fields) {
-            let _ = self.inside().books.put(collection, id, fields);
+        self.inside().put(path, fields);
+    }
+
+    pub fn get(&self, path: &str) -> Value {
+        self.inside().books.read(&Vec::from_iter(path.split('/')), &HashMap::new()).unwrap_or_default()
+    }
+
+    /// Sets fields of a record, and makes the signed callback that tells of that.
+    pub fn callback(&self, path: &str, fields: Value, now: Time) -> Request {
+        self.put(path, fields);
+        let record = self.get(path);
+        let body = json!({ "sequence": record["version"], "timestamp": now, "data": record });
+        signed(format!("{path}@{}", record["version"]), now, body.to_string(), CALLBACK_KEY)
+    }
+
+    pub fn call_back_to(&self, url: String) {
+        self.inside().calls_back_to = Some(Endpoint::new(Address::Http(url), Span::seconds(10)));
+    }
+
+    async fn call_back(self, path: String, (after_ms, fields): (u64, Value)) {
+        tokio::time::sleep(Duration::from_millis(after_ms)).await;
+        let (request, to) = (self.callback(&path, fields, RealWorld.now()), self.inside().calls_back_to.clone());
+        if let Some(to) = to {
+            Network::default().send(&to, &request).await;
         }
     }
 
@@ -108,10 +143,17 @@ struct Call {
 }
 
 impl Inside {
+    fn put(&mut self, path: &str, fields: Value) {
+        if let (Some((collection, id)), Value::Object(fields)) = (path.split_once('/'), fields) {
+            let _ = self.books.put(collection, id, fields);
+        }
+    }
+
     fn take(&mut self, call: &Call) -> (Answer, Fault) {
         let request = format!("{} {}", call.method, call.uri);
         let fault = self.faults.iter_mut().find(|fault| fault.hits(&request, &call.body)).map(|fault| {
-            fault.times -= 1;
+            fault.times = fault.times.saturating_sub(1);
+            fault.first_hit.get_or_insert_with(Instant::now);
             fault.clone()
         });
         let fault = fault.unwrap_or_default();
@@ -123,6 +165,7 @@ impl Inside {
             let line = (now.local(&TimeZone::system(), now), effect.words.clone());
             self.journal.send_modify(|journal| journal.push(line));
         }
+        fault.then.iter().for_each(|(path, fields)| self.put(path, fields.clone()));
         (answer, fault)
     }
 
@@ -156,7 +199,13 @@ async fn handle(
     (method, uri, Query(query), headers): (Method, Uri, Query<HashMap<String, String>>, HeaderMap),
     body: String,
 ) -> Response {
+    let collection = uri.path().trim_start_matches('/').to_owned();
     let (answer, fault) = shop.inside().take(&Call { method, uri, query, headers, body });
+    for (id, later) in
+        answer.iter().filter_map(|it| it["id"].as_str()).flat_map(|id| fault.calls_back.iter().map(move |it| (id, it)))
+    {
+        tokio::spawn(shop.clone().call_back(format!("{collection}/{id}"), later.clone()));
+    }
     if fault.delay_ms > 0 {
         tokio::time::sleep(Duration::from_millis(fault.delay_ms)).await;
     }
@@ -172,5 +221,6 @@ async fn handle(
     } else {
         reply.into()
     };
-    (StatusCode::from_u16(status).unwrap_or_default(), head, body).into_response()
+    (StatusCode::from_u16(status).unwrap_or_default(), head, fault.retry_after.map(|it| [(RETRY_AFTER, it)]), body)
+        .into_response()
 }

@@ -78,7 +78,11 @@ impl Story<'_> {
             }));
         }
         if let Some(write) = step.spec.parent {
-            notes.push(Tone::Plain.note(format!("This undoes {}.", quoted(run.step(write)))));
+            let does = if step.is_draft() { "is the draft for" } else { "undoes" };
+            notes.push(Tone::Plain.note(format!("This {does} {}.", quoted(run.step(write)))));
+        }
+        if step.spec.staged && !case.why.is_empty() && !case.voided && step.revision == 0 {
+            notes.push(Tone::Warning.note(sentence(&case.why)));
         }
         let reasons: IndexSet<&str> = run
             .steps_of(case)

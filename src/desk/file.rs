@@ -63,9 +63,12 @@ impl RunFile {
         let of_step = |step: &Step| {
             let snapshots = [step.plan.before, step.approved_before].map(|seen| seen.map(|seen| seen.snapshot));
             let evidence = step.evidence.as_ref().and_then(|(_, look)| look.evidence);
+            let news = [&step.latest, &step.disputed].map(|news| news.as_ref().and_then(|news| news.result));
             [Some(step.plan.params), Some(step.submitted.params), step.plan.request, step.plan.expect, evidence]
                 .into_iter()
                 .chain(snapshots)
+                .chain(news)
+                .chain([step.conflict.as_ref().map(|conflict| conflict.sides)])
         };
         let results = self.story_steps().into_iter().map(|step| step.result);
         let wanted = self.run.steps_of(case).flat_map(of_step).chain(results).chain([self.run.proposal.context]);
@@ -109,15 +112,16 @@ impl RunFile {
         self.run.subject(self.case())
     }
 
-    /// The writes that a page lists: a saga's all, and of a batch only this case's.
+    /// The writes that a page lists: a saga's all, each after its draft, and of a batch only this case's.
     pub(super) fn story_steps(&self) -> Vec<&Step> {
         match self.run.is_saga() {
-            true => self.run.writes().collect(),
-            false => self
+            true => self
                 .run
-                .steps_of(self.case())
-                .map(|step| step.spec.parent.map_or(step, |write| self.run.step(write)))
+                .writes()
+                .flat_map(|step| [step.draft.map(|it| self.run.step(it)), Some(step)])
+                .flatten()
                 .collect(),
+            false => self.run.steps_of(self.case()).map(|step| self.run.write_of(step)).collect(),
         }
     }
 }

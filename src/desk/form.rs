@@ -36,7 +36,12 @@ impl Field {
 
 pub(super) fn fields(file: &RunFile, remedy: Remedy) -> Vec<Field> {
     match remedy {
-        Remedy::Edit => file.run.steps_of(file.case()).flat_map(|step| editable(file, step)).collect(),
+        Remedy::Edit => file
+            .run
+            .steps_of(file.case())
+            .filter(|step| step.is_editable())
+            .flat_map(|step| editable(file, step))
+            .collect(),
         Remedy::Applied => {
             let hint = Some(format!("as {} shows it", file.subject().spec.system));
             let field = |path: &String| Field {

@@ -26,6 +26,8 @@ impl Desk {
         let stalled = store.stalled(&self.operator().await?.tenants).await?.map(|(writes, why)| {
             format!("{} cannot be sent for now, and will be tried again ({why}).", count(writes, "write"))
         });
+        let stopped = Vec::from_iter(self.stoppages().await?.into_iter().map(|stoppage| stoppage.message));
+        let stalled = (!stopped.is_empty()).then(|| stopped.join(" ")).or(stalled);
         let anchor = store.noted_anchor().await?;
         let anchor =
             anchor.filter(|it| it.heads.first().is_some_and(|head| it.vouches_for(head, &roster.public_keys())));

@@ -86,7 +86,8 @@ fn of_step(story: &Story, step: &Step, event: &Event) -> Option<(Tone, String)> 
     Some(match &event.entry.what {
         What::StepSending { .. } => (Tone::Quiet, format!("Sent {name} to {}", step.spec.system)),
         What::StepBlocked { .. } => (Tone::Warning, format!("{name} waits for an earlier write to its target")),
-        What::StepDeferred { until, why } => {
+        What::StepDeferred { why, barrier: Some(_), .. } => (Tone::Warning, format!("{name} is queued: {why}")),
+        What::StepDeferred { until, why, .. } => {
             (Tone::Warning, format!("{name} is tried again at {}: {why}", story.clock(*until)))
         }
         What::ResendDropped { why } => (Tone::Warning, format!("{name} was not sent again: {why}")),
@@ -107,6 +108,7 @@ fn of_step(story: &Story, step: &Step, event: &Event) -> Option<(Tone, String)> 
                 }
                 StepState::Succeeded => (Tone::Good, format!("{name} succeeded{why}")),
                 StepState::Compensated => (Tone::Good, format!("{name}{why}")),
+                StepState::Accepted => (Tone::Plain, format!("{name} was accepted, and its outcome is to come")),
                 StepState::InDoubt => (Tone::Warning, format!("{name} is in doubt{why}")),
                 StepState::Failed => (Tone::Bad, format!("{name} failed{why}")),
                 StepState::Rejected | StepState::Expired if event.entry.caused_by != Cause::Decision => {

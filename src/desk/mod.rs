@@ -15,6 +15,7 @@ mod policies;
 mod raw;
 mod reveal;
 mod sides;
+mod stoppages;
 mod story;
 
 use std::sync::Arc;
@@ -31,6 +32,7 @@ pub use page::{Comparison, Outgoing, Page, StepLine};
 pub use policies::{PolicyDraft, PolicyRow, Preview};
 pub use raw::RawSection;
 pub use reveal::Looking;
+pub use stoppages::Stoppage;
 
 use crate::domain::batch::Review;
 use crate::domain::case::{Case, CaseKind, Remedy};

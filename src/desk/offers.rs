@@ -8,7 +8,7 @@ use crate::domain::case::{CaseKind, Remedy};
 use crate::domain::json::Json;
 use crate::domain::roster::Operator;
 use crate::domain::run::DEFAULT_WAIT;
-use crate::domain::step::{Finding, Sides, Step, StepState, Strength};
+use crate::domain::step::{Finding, Sides, Stage, Step, StepState, Strength};
 use crate::domain::text::{count, sentence};
 use crate::domain::time::Span;
 
@@ -110,6 +110,10 @@ impl<'a> Facts<'a> {
     fn recommendation(&self) -> Option<(Remedy, &'static str)> {
         let last_status = self.undo().and_then(Step::last_answer).map(|answer| answer.status);
         match (self.kind, self.finding) {
+            (CaseKind::InDoubt, _) if self.step.was_accepted => {
+                Some((Remedy::Escalate, "they have it, and it is late"))
+            }
+            (CaseKind::Mismatch, _) if self.step.disputed.is_some() => None,
             (CaseKind::InDoubt, _) if self.as_expected => Some((Remedy::Applied, "the target shows its effect")),
             (CaseKind::InDoubt, _) if self.moving => Some((Remedy::Probe, "the target is still moving")),
             (CaseKind::InDoubt, _) if !self.step.can_look() => Some((Remedy::Escalate, "only they can tell")),
@@ -209,7 +213,12 @@ impl<'a> Facts<'a> {
             (Remedy::Approve, _) => return self.approval(),
             (Remedy::Reject, _) => {
                 let undoes = self.undoing_earlier().map(|earlier| format!(" Undoes {earlier}.")).unwrap_or_default();
-                ("Reject", format!("Nothing more is sent. The agent gets your reason.{undoes}"), rejection())
+                let (label, sent) = match self.step {
+                    step if step.spec.staged => ("Withdraw", "Nothing is sent."),
+                    step if step.draft.is_some() => ("Reject", "Its draft is given up."),
+                    _ => ("Reject", "Nothing more is sent."),
+                };
+                (label, format!("{sent} The agent gets your reason.{undoes}"), rejection())
             }
             (Remedy::Edit, _) => (
                 "Edit",
@@ -256,8 +265,11 @@ impl<'a> Facts<'a> {
         };
         let reason = "Approved as shown.".to_owned();
         let light = needed == 1
-            && run.steps_of(case).all(|step| !step.spec.tier.is_irreversible() && step.plan.repeats.is_none());
-        ("Approve".into(), impact, if light { Guard::Nothing { reason } } else { Guard::Yes { reason } })
+            && run.steps_of(case).all(|step| {
+                !step.spec.tier.is_irreversible() && step.plan.repeats.is_none() && step.conflict.is_none()
+            });
+        let label = if self.step.spec.staged { "Publish" } else { "Approve" };
+        (label.into(), impact, if light { Guard::Nothing { reason } } else { Guard::Yes { reason } })
     }
 
     fn doubt_terms(&self, remedy: Remedy) -> (&'static str, String, Guard) {
@@ -291,7 +303,22 @@ impl<'a> Facts<'a> {
     }
 
     fn mismatch_terms(&self, remedy: Remedy) -> (&'static str, String, Guard) {
+        let theirs = self.step.disputed.as_ref().map(|news| news.stage);
         match remedy {
+            Remedy::Adopt if theirs == Some(Stage::Failed) => {
+                let run = &self.story.file.run;
+                let others = run.writes().filter(|it| run.is_saga() && it.id != self.step.id && it.state.has_effect());
+                let others = Some(others.count()).filter(|others| *others > 0 && !self.step.spec.optional);
+                let undoes = others.map(|others| format!(", and undoes the run's {}", count(others, "other step")));
+                ("Adopt theirs", format!("Records it as failed{}.", undoes.unwrap_or_default()), self.yes())
+            }
+            Remedy::Adopt if theirs == Some(Stage::Pending) || (theirs.is_none() && self.step.is_under_way_there()) => {
+                ("Adopt theirs", "Records it as accepted, and waits for its outcome.".into(), self.one_key())
+            }
+            Remedy::Keep if self.step.state.is_unknown() && self.step.is_under_way_there() => {
+                let choices = ["That report is wrong", "That record is not ours"];
+                ("Keep ours", "Records it as accepted, and waits for a callback.".into(), reason(&choices))
+            }
             Remedy::Adopt => (
                 "Adopt theirs",
                 format!("Records it as {} shows it{}.", self.step.spec.system, self.then_onward()),

@@ -20,10 +20,10 @@ impl Desk {
     }
 
     pub(super) async fn order_in(&self, run: RunId, command: Command) -> Result<DecisionId> {
-        self.order(command, &self.tenant_of(run).await?).await
+        self.order(command, Some(&self.tenant_of(run).await?)).await
     }
 
-    pub(super) async fn order(&self, command: Command, tenant: &Tenant) -> Result<DecisionId> {
+    pub async fn order(&self, command: Command, tenant: Option<&Tenant>) -> Result<DecisionId> {
         command.permit(&self.operator().await?, tenant)?;
         let (key, now) = (self.site.unlock(&self.name).await?, self.site.now());
         let id = DecisionId::new(now, self.site.setup.world.random());

@@ -156,7 +156,7 @@ impl Desk {
             grantor: self.name.clone(),
             reason: draft.reason.trim().to_owned(),
         };
-        Command::GrantPolicy(policy.clone().into()).permit(&self.operator().await?, &policy.tenant)?;
+        Command::GrantPolicy(policy.clone().into()).permit(&self.operator().await?, Some(&policy.tenant))?;
         let condition = self.site.check_policy(&policy, &roster).await?;
         Ok((policy, condition))
     }
@@ -214,14 +214,14 @@ impl Desk {
 
     pub async fn grant_policy(&self, draft: &PolicyDraft) -> Result<(PolicyId, DecisionId)> {
         let (policy, _) = self.policy_from(draft).await?;
-        Ok((policy.id, self.order(Command::GrantPolicy(policy.into()), &draft.tenant).await?))
+        Ok((policy.id, self.order(Command::GrantPolicy(policy.into()), Some(&draft.tenant)).await?))
     }
 
     pub async fn revoke_policy(&self, id: PolicyId) -> Result<DecisionId> {
         let tenant = self.site.roster().await?.policy(id)?.policy.tenant.clone();
         let unseen = || -> Error { Kind::NotFound.because(format!("there is no policy {id}")) };
         self.operator().await?.sees(&tenant).then_some(()).ok_or_else(unseen)?;
-        self.order(Command::RevokePolicy(id), &tenant).await
+        self.order(Command::RevokePolicy(id), Some(&tenant)).await
     }
 
     /// Those in force first, and then the newest first.

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{CaseFile, Desk};
 use crate::domain::error::Result;
+use crate::domain::json::Json;
 use crate::domain::step::Step;
 use crate::domain::wire::{Delivery, Exchange, Request};
 
@@ -31,7 +32,9 @@ impl Desk {
             let skipped = step.attempts.len().saturating_sub(SHOWN_ATTEMPTS);
             let attempts = &step.attempts[skipped..];
             let look = step.last_look.as_ref().and_then(|(at, look)| Some((*at, look.exchanges?)));
+            let callbacks = Vec::from_iter(step.news.iter().rev().filter_map(|news| news.body).take(SHOWN_ATTEMPTS));
             let replies = attempts.iter().filter_map(|attempt| attempt.answer.as_ref()?.external_response);
+            let replies = replies.chain(callbacks.clone());
             file.load(
                 &self.site,
                 replies.chain(step.plan.request).chain(look.map(|(_, exchanges)| exchanges)).collect(),
@@ -51,6 +54,10 @@ impl Desk {
                     heading: format!("Reply to attempt {}, sent at {}", attempt.ticket.attempt, clock(attempt.at)),
                     lines,
                 });
+            }
+            for body in callbacks.into_iter().rev() {
+                let line = file.payloads.get::<Json>(body).map_or(ERASED.into(), |body| body.to_string());
+                sections.push(RawSection { heading: format!("Callback from {}", step.spec.system), lines: vec![line] });
             }
             if let Some((at, exchanges)) = look {
                 for Exchange { request, delivery } in file.payloads.get::<Vec<Exchange>>(exchanges).unwrap_or_default()

@@ -41,6 +41,7 @@ pub(super) fn requests(file: &RunFile) -> Result<Vec<Outgoing>> {
         let params = file.payloads.get(step.plan.params).unwrap_or_default();
         let caveat = match (step.plan.whole, step.plan.approvals_needed()) {
             (true, _) => None,
+            (false, _) if step.spec.has_draft && step.plan.resolved => Some("Completed once its draft is made."),
             (false, 0) => Some("Completed once the earlier steps are done."),
             (false, _) => Some("Not covered by this approval: you are asked again once it is known whole."),
         };
@@ -65,11 +66,13 @@ pub(super) fn comparisons(file: &RunFile, twins: &[Twin]) -> Vec<Comparison> {
         _ if !case.open || case.reveal.is_some() => Vec::new(),
         CaseKind::Confirmation | CaseKind::Elevation | CaseKind::Batch => {
             let steps = || file.run.steps_of(case);
-            let changed = steps().filter_map(|step| since_approval(file, step));
+            let changed = steps().filter_map(|step| since_approval(file, step).or_else(|| by_others(file, step)));
             let repeated = twins.iter().filter_map(|twin| beside_earlier(file, twin));
             changed.chain(repeated).chain(steps().filter_map(|step| afterwards(file, step))).collect()
         }
-        CaseKind::InDoubt | CaseKind::Mismatch | CaseKind::Compensation => both_sides(file).into_iter().collect(),
+        CaseKind::InDoubt | CaseKind::Mismatch | CaseKind::Compensation => {
+            disputed(file).or_else(|| both_sides(file)).into_iter().collect()
+        }
     }
 }
 
@@ -107,6 +110,21 @@ fn since_approval(file: &RunFile, step: &Step) -> Option<Comparison> {
     Some(compare(&step.spec.money, labels, &pair(then, now), [None, Some(at)]))
 }
 
+fn by_others(file: &RunFile, step: &Step) -> Option<Comparison> {
+    let sides: Sides = file.payloads.get(step.conflict.as_ref().filter(|_| !step.was_approved)?.sides)?;
+    let then = if sides.ours == Json::Null { "As the agent read it: not kept" } else { "As it was read" };
+    let labels = [format!("What someone changed in {}", target_name(step)), then.into(), "Now".into()];
+    Some(compare(&step.spec.money, labels, &sides, [None; 2]))
+}
+
+fn disputed(file: &RunFile) -> Option<Comparison> {
+    let step = file.subject();
+    let known = step.latest.as_ref().and_then(|news| news.result).or(step.result).unwrap_or(step.plan.params);
+    let sides = pair(file.payloads.get(known)?, file.payloads.get(step.disputed.as_ref()?.result)?);
+    let labels = ["Both sides".into(), "What we knew".into(), format!("What {} says now", step.spec.system)];
+    Some(compare(&step.spec.money, labels, &sides, [None; 2]))
+}
+
 fn beside_earlier(file: &RunFile, twin: &Twin) -> Option<Comparison> {
     let step = file.run.step(twin.of);
     beside(&step.spec.money, twin, &file.payloads.get(step.plan.params)?)
@@ -132,7 +150,7 @@ pub(super) fn effect(
     let now = payloads.get::<Snapshot>(before.snapshot)?.state;
     let (after, label) = match payloads.get::<Json>(expect) {
         Some(expect) => (now.with(&expect), "Afterwards"),
-        None => (now.clone(), "Afterwards: not declared"),
+        None => (Json::object(now.fields().map(|(name, _)| (name, "?".into()))), "Afterwards: not known"),
     };
     Some(compare(
         money,

@@ -61,8 +61,8 @@ impl Story<'_> {
         let behalf = run.on_behalf_of.as_ref().map(|person| format!(" for {person}")).unwrap_or_default();
         line += &format!("Asked by {}{behalf} at {}.", run.proposal.agent, self.clock(run.created_at));
         if run.proposal.steps > 1 && self.file.case().steps.len() == 1 {
-            let write = step.spec.parent.unwrap_or(step.id);
-            let lead = if step.is_write() { "Step" } else { "Undoing step" };
+            let write = run.write_of(step).id;
+            let lead = if step.is_undo() { "Undoing step" } else { "Step" };
             line += &format!(" {lead} {} of {}.", run.place(write) + 1, run.proposal.steps);
         }
         let mut notes = vec![Tone::Plain.note(line)];
@@ -103,12 +103,14 @@ impl Story<'_> {
             StepState::AwaitingConfirmation if step.spec.undo.is_none() => ('○', Tone::Warning, undo_words(step)),
             StepState::AwaitingConfirmation => ('○', Tone::Plain, undo_words(step)),
             StepState::Blocked if self.file.run.paused => ('·', Tone::Warning, "paused"),
+            StepState::Queued if step.barrier.is_some() => ('·', Tone::Warning, "queued, not sent"),
             StepState::Blocked if step.behind.is_some() => ('·', Tone::Quiet, "behind another write"),
             StepState::Blocked | StepState::Queued if step.confirmation.is_some() => {
                 ('·', Tone::Quiet, "approved, not sent")
             }
             StepState::Blocked | StepState::Queued => ('·', Tone::Quiet, "not started"),
             StepState::Sending => ('→', Tone::Plain, "being sent"),
+            StepState::Accepted => ('→', Tone::Plain, "accepted, no outcome yet"),
             StepState::InDoubt => {
                 ('?', Tone::Warning, if step.spec.undo.is_some() { "unknown" } else { "unknown, has no undo" })
             }
@@ -119,6 +121,10 @@ impl Story<'_> {
                 None if step.spec.undo.is_none() => ('!', Tone::Bad, "stands, has no undo"),
                 None => ('✓', Tone::Plain, "waits to be undone"),
             },
+            StepState::Succeeded if step.is_draft() && self.file.run.write_of(step).state.has_effect() => {
+                ('✓', Tone::Good, "a draft, confirmed")
+            }
+            StepState::Succeeded if step.is_draft() => ('✓', Tone::Good, "a draft, not confirmed"),
             StepState::Succeeded if self.file.run.state.is_final() => ('✓', Tone::Good, "done"),
             StepState::Succeeded => ('✓', Tone::Good, undo_words(step)),
             StepState::Failed => ('✗', Tone::Bad, "did not happen"),
@@ -126,6 +132,7 @@ impl Story<'_> {
             StepState::Expired => ('·', Tone::Quiet, "expired, not sent"),
             StepState::Cancelled => ('·', Tone::Quiet, "never sent"),
             StepState::Compensated if step.was_fake_undone() => ('↺', Tone::Warning, "fake undo, may stand"),
+            StepState::Compensated if step.is_draft() => ('↺', Tone::Good, "a draft, released"),
             StepState::Compensated => ('↺', Tone::Good, "undone"),
             StepState::CompensationFailed => ('!', Tone::Bad, "not undone"),
         }
@@ -141,6 +148,12 @@ impl Story<'_> {
             CaseKind::InDoubt | CaseKind::Mismatch => self.why_unknown(),
             CaseKind::Compensation => self.why_not_undone(),
         };
+        notes.extend(self.file.run.first_to_lapse(case).map(|(at, held)| {
+            let (what, verb) = (quoted(held), if at > self.now { "lapses" } else { "lapsed" });
+            let then =
+                if held.is_draft() { "It cannot be confirmed after that" } else { "The rest of the run may need it" };
+            Tone::Warning.note(format!("{what} {verb} in {} at {}. {then}.", held.spec.system, self.clock(at)))
+        }));
         if !self.held_up.is_empty() {
             let titles = list(self.held_up.iter().map(|title| format!("“{}”", clip(title, 60))));
             notes.push(Tone::Warning.note(format!("Waiting behind it, on the same target: {titles}.")));
@@ -172,13 +185,23 @@ impl Story<'_> {
             None if step.attempts.len() == 1 && step.state == StepState::InDoubt => sends += " Not resent.",
             None => {}
         }
+        if step.was_accepted && case.kind == CaseKind::InDoubt {
+            let within = step.spec.ends_within_ms.unwrap_or_default();
+            sends +=
+                &format!(" {} accepted it, but gave no outcome in {within}. A late one closes this.", step.spec.system);
+        }
+        sends += if step.spec.at_most_once { " It may be sent at most once." } else { "" };
         let mut notes = vec![Tone::Plain.note(sends.trim_end())];
         if case.kind == CaseKind::Mismatch {
             let ours = match step.state {
                 StepState::InDoubt => String::new(),
+                StepState::Accepted => "Our record: accepted. But ".into(),
                 _ => format!("Our record: {}. But ", step.note.as_deref().unwrap_or("it happened once")),
             };
             notes.push(Tone::Warning.note(sentence(&format!("{ours}{}", case.why))));
+        }
+        if step.disputed.is_some() && step.last_look.is_none() {
+            return notes;
         }
         let lag = step.spec.has_probe
             && step.last_look.as_ref().is_some_and(|(_, look)| look.finding == Finding::Inconclusive);
@@ -210,6 +233,10 @@ impl Story<'_> {
                     quoted(undo)
                 )
             }
+            (Some(undo), _) if undo.state == StepState::Succeeded && !undo.spec.leaves.is_empty() => format!(
+                "The old values are back, but for {}: someone has changed that since, or it had no value before.",
+                list(&undo.spec.leaves)
+            ),
             (Some(undo), Some(ReadBack::Diverged)) => {
                 format!("{} was accepted, but does not show in {}.", quoted(undo), step.spec.system)
             }

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
 
 use super::time::Span;
 
 const SECRET_WORDS: &[&str] = &["auth", "key", "token", "secret", "password", "cookie"];
+/// Variables that differ between two starts of one client, and say nothing of an account.
+const PASSING: &str = "_ PATH PWD OLDPWD SHLVL SHELL LANG LC_* TZ TMP* TEMP *TERM* COLUMNS LINES *DISPLAY WINDOW* TMUX* \
+    STY SSH_* GPG_TTY XDG_* DBUS_* *_SESSION_ID *_PID VSCODE_* XPC_* __CF* INVOCATION_ID JOURNAL_STREAM npm_* INIT_CWD";
 /// A shorter value could turn up in a reply by chance.
 const SHORTEST_SECRET: usize = 8;
 
@@ -69,6 +73,15 @@ impl Endpoint {
             Address::Http(url) | Address::Mcp(url) => url,
             Address::Program(_) => "",
         }
+    }
+
+    /// All that may decide whose account a call reaches.
+    pub fn account(&self) -> Endpoint {
+        let mut account = Endpoint { timeout: Span::ZERO, ..self.clone() };
+        if let Address::Program(program) = &mut account.address {
+            program.env.retain(|name, _| !PASSING.split_whitespace().any(|glob| WildMatch::new(glob).matches(name)));
+        }
+        account
     }
 
     /// The headers, and the variables of a program that look like credentials.

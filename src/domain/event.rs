@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::anchor::Release;
+use super::barrier::Pause;
 use super::batch::Terms;
 use super::case::{CaseKind, Decided, Parked, Reveal};
 use super::chain::{Chain, KeyTerm, PublicKey};
@@ -16,7 +17,9 @@ use super::outcome::Answer;
 use super::policy::Policy;
 use super::roster::{Agent, Operator};
 use super::run::{Halt, RunKind, RunState};
-use super::step::{Basis, Confirmation, Elevation, Look, Plan, ReadBack, Resend, Seen, Spec, StepState, Ticket};
+use super::step::{
+    Basis, Confirmation, Conflict, Elevation, Look, News, Plan, ReadBack, Resend, Seen, Spec, StepState, Taken, Ticket,
+};
 use super::ticket::Delegation;
 use super::time::{Span, Time};
 use super::words;
@@ -100,11 +103,13 @@ pub enum Actor {
     Agent(Name),
     Operator(Name),
     Worker(WorkerId),
+    /// By a callback whose signature has been verified.
+    System(String),
 }
 
 words! {
     /// What set an event off.
-    pub enum Cause { Request, Decision, Reply, Probe, Timer, Progress }
+    pub enum Cause { Request, Decision, Reply, Callback, Probe, Timer, Progress }
 }
 
 words! {
@@ -113,6 +118,8 @@ words! {
         /// The results that it waited for are in.
         Resolved,
         Edited,
+        /// Its agent changed it while it was staged.
+        Amended,
         /// An earlier step of its run changed the target.
         OwnWrite,
         /// It was made again just before sending.
@@ -166,6 +173,15 @@ pub struct Proposal {
     /// Whether its agent is told of its end by a webhook.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub notifies: bool,
+    /// How long it may be under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_ms: Option<Span>,
+    /// When its user gave the instruction, if the agent says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instructed_at: Option<Time>,
+    /// The run that was ended, to start over with this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<RunId>,
 }
 
 /// The agent asks that a person let this run go beyond its grants.
@@ -225,6 +241,15 @@ pub enum What {
     },
     PolicyRevoked {
         policy: PolicyId,
+        signed: Signed,
+    },
+    Paused {
+        pause: Pause,
+        signed: Signed,
+    },
+    Resumed {
+        id: DecisionId,
+        pauses: Vec<DecisionId>,
         signed: Signed,
     },
     /// Signed with the key that it replaces.
@@ -320,6 +345,16 @@ pub enum What {
     StepDeferred {
         until: Time,
         why: String,
+        /// With one, it goes as soon as that opens, and `until` is when it expires.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        barrier: Option<String>,
+    },
+    StepConflicted {
+        conflict: Conflict,
+    },
+    StepReported {
+        news: Box<News>,
+        taken: Taken,
     },
     StepApproved {
         confirmation: Confirmation,
@@ -421,6 +456,8 @@ impl What {
             What::StepMoved { result, .. } => vec![*result],
             What::StepSending { ticket } => vec![Some(ticket.external_request), ticket.before_snapshot],
             What::StepAnswered { answer, .. } => vec![answer.external_response, answer.result],
+            What::StepConflicted { conflict } => vec![Some(conflict.sides)],
+            What::StepReported { news, .. } => vec![news.result, news.body],
             What::StepReadAfter { after_snapshot } => vec![after_snapshot.map(|seen| seen.snapshot)],
             What::StepProbed { look, .. } => vec![look.evidence, look.result, look.exchanges],
             What::CaseOpened { batch, .. } => vec![batch.as_ref().map(|terms| terms.manifest)],

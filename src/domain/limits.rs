@@ -2,6 +2,8 @@
 
 pub const BODY_BYTES: usize = 16 << 20;
 pub const REPLY_BYTES: usize = 16 << 20;
+/// It is read before its sender is known.
+pub const CALLBACK_BYTES: usize = 1 << 20;
 pub const BUNDLE_BYTES: usize = 1 << 30;
 pub const CONTRACT_BYTES: usize = 1 << 20;
 /// Each step's parameters must stay small enough for a person to read.

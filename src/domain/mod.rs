@@ -1,6 +1,7 @@
 //! Types and rules with no I/O, clock or randomness.
 
 pub mod anchor;
+pub mod barrier;
 pub mod batch;
 pub mod bundle;
 pub mod case;
@@ -24,6 +25,7 @@ pub mod params;
 pub mod policy;
 pub mod roster;
 pub mod run;
+pub mod signature;
 pub mod step;
 pub mod term;
 pub mod text;

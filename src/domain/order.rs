@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::barrier::Scope;
 use super::digest::Digest;
 use super::error::Result;
 use super::ids::{DecisionId, Name, PolicyId, RunId, StepId, Tenant};
@@ -26,6 +27,15 @@ pub enum Command {
     },
     GrantPolicy(Box<Policy>),
     RevokePolicy(PolicyId),
+    Pause {
+        scope: Scope,
+        name: String,
+        reason: String,
+    },
+    Resume {
+        scope: Scope,
+        name: String,
+    },
     /// Those of the steps' masked values that the operator may see, encrypted to the X25519 key `to`.
     Look {
         run: RunId,
@@ -50,14 +60,16 @@ super::words! {
 
 impl Command {
     /// Whether `operator` may give it, where it concerns `tenant`. Stopping is open to more people than allowing.
-    pub fn permit(&self, operator: &Operator, tenant: &Tenant) -> Result<()> {
+    pub fn permit(&self, operator: &Operator, tenant: Option<&Tenant>) -> Result<()> {
         let others: &[Role] = match self {
             Command::Look { .. } | Command::AskToReveal { .. } | Command::Seal { .. } => &operator.roles,
             Command::GrantPolicy(_) => &[],
             Command::RevokePolicy(_) => &[Role::Admin],
-            Command::Run { .. } => &[Role::Admin, Role::BatchApprover, Role::Support],
+            Command::Run { .. } | Command::Pause { .. } | Command::Resume { .. } => {
+                &[Role::Admin, Role::BatchApprover, Role::Support]
+            }
         };
         let role = others.iter().find(|role| operator.roles.contains(role)).unwrap_or(&Role::Approver);
-        operator.may_decide(*role, tenant)
+        tenant.map_or_else(|| operator.require(*role), |tenant| operator.may_decide(*role, tenant))
     }
 }

@@ -69,12 +69,13 @@ pub fn classify(
         (Some(Outcome::Applied), Err(_)) => (Outcome::Unknown, format!("{status} with an unreadable reply")),
         (Some(Outcome::Applied), Ok(_)) => (Outcome::Applied, format!("{status} after {took}")),
         (Some(outcome), _) => (outcome, reply.in_words()),
+        (None, Err(why)) if reply.status.is_none() => (Outcome::Unknown, format!("an unreadable result: {why}")),
         (None, _) if reply.status.is_none() => (Outcome::Unknown, reply.in_words()),
         (None, _) => (Outcome::Unknown, format!("{status} after {took}")),
     };
     Answer {
         status: reply.status,
-        retry_after_ms: reply.headers.get("retry-after").and_then(|value| retry_after(value, now)),
+        retry_after_ms: reply.retry_after(now),
         ..Answer::without_reply(outcome, summary, took)
     }
 }
@@ -83,15 +84,16 @@ impl Reply {
     /// Its standing, with the words of an error from the places where APIs commonly put them.
     pub fn in_words(&self) -> String {
         let (body, places) =
-            (self.json().unwrap_or_default(), ["error.message", "message", "detail", "error", "title", ""]);
+            (self.json().unwrap_or_default(), ["error.message", "message", "detail", "error", "Error", "title", ""]);
         match places.iter().find_map(|path| body.at(path)?.as_str()) {
             Some(words) => format!("{}: {}", self.standing(), clip(words.trim(), 200)),
             None => self.standing(),
         }
     }
-}
 
-fn retry_after(value: &str, now: Time) -> Option<Span> {
-    let seconds = value.trim().parse::<u32>().map(|seconds| Span::seconds(seconds.into()));
-    seconds.ok().or_else(|| Some(value.parse::<Time>().ok()? - now))
+    pub fn retry_after(&self, now: Time) -> Option<Span> {
+        let value = self.headers.get("retry-after").filter(|_| !self.is_2xx())?;
+        let seconds = value.trim().parse::<u32>().map(|seconds| Span::seconds(seconds.into()));
+        seconds.ok().or_else(|| Some(value.parse::<Time>().ok()? - now))
+    }
 }

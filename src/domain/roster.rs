@@ -1,17 +1,18 @@
 //! Who may do what: the fold of the installation's chain.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::anchor::Release;
+use super::barrier::Pause;
 use super::chain::{KeyTerm, PublicKey};
 use super::digest::{Commitment, Digest};
 use super::error::{Kind, Result};
 use super::event::{Actor, Event, What};
-use super::ids::{Name, PolicyId, Tenant};
+use super::ids::{DecisionId, Name, PolicyId, Tenant};
 use super::policy::{Policy, Standing};
 use super::step::Tier;
 use super::text::suggest;
@@ -111,6 +112,10 @@ pub struct Roster {
     /// Version 1 comes first.
     pub contracts: Vec<Arc<Edition>>,
     pub policies: BTreeMap<PolicyId, Standing>,
+    /// Those in force.
+    pub pauses: Vec<Pause>,
+    /// The orders to pause and resume that it has taken, so that none can be handed in again.
+    pub orders: BTreeSet<DecisionId>,
 }
 
 impl Roster {
@@ -143,6 +148,14 @@ impl Roster {
             }
             What::PolicyRevoked { policy, .. } => {
                 self.policies.get_mut(policy).into_iter().for_each(|standing| standing.revoked = true);
+            }
+            What::Paused { pause, .. } => {
+                self.orders.insert(pause.id);
+                self.pauses.push(pause.clone());
+            }
+            What::Resumed { id, pauses, .. } => {
+                self.orders.insert(*id);
+                self.pauses.retain(|pause| !pauses.contains(&pause.id));
             }
             _ => {}
         }

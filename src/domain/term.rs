@@ -32,6 +32,7 @@ pub fn terms(entry: &Entry) -> Vec<String> {
         }
         What::StepAnswered { answer, .. } => add(Facet::Id, answer.external_id.as_deref()),
         What::StepProbed { look, .. } => add(Facet::Id, look.external_id.as_deref()),
+        What::StepReported { news, .. } => add(Facet::Id, news.external_id.as_deref()),
         What::CaseDecided { external_id, .. } => add(Facet::Id, external_id.as_deref()),
         What::StepApproved { confirmation } => {
             confirmation.approvals.iter().for_each(|approval| add(Facet::Actor, Some(approval.operator.as_str())));

@@ -63,6 +63,7 @@ pub struct Span(i64);
 
 impl Span {
     pub const ZERO: Span = Span(0);
+    pub const FOREVER: Span = Span(i64::MAX);
     const LONGEST: Span = Span::hours(24 * 365 * 100);
 
     pub const fn from_millis(millis: i64) -> Self {
@@ -149,6 +150,30 @@ impl Add<Span> for Time {
 
     fn add(self, span: Span) -> Time {
         Time(self.0.saturating_add(span.0))
+    }
+}
+
+impl Sub<Span> for Time {
+    type Output = Time;
+
+    fn sub(self, span: Span) -> Time {
+        Time(self.0.saturating_sub(span.0))
+    }
+}
+
+impl Add for Span {
+    type Output = Span;
+
+    fn add(self, more: Span) -> Span {
+        Span(self.0.saturating_add(more.0))
+    }
+}
+
+impl Sub for Span {
+    type Output = Span;
+
+    fn sub(self, less: Span) -> Span {
+        Span(self.0.saturating_sub(less.0))
     }
 }
 

@@ -93,6 +93,14 @@ impl Intake {
             && self.ticket.as_ref().is_none_or(|ticket| ticket.covers(name))
     }
 
+    /// For what passes through a guard. Its targets and calls cannot be held against a ticket.
+    pub fn let_through(&self, name: &str) -> Result<()> {
+        match self.ticket {
+            Some(_) => Err(Kind::Forbidden.because("a ticket does not cover what passes through a guard")),
+            None => self.roster.grant(&self.agent.name, &self.agent.tenant, name, Tier::Rewritable).map(drop),
+        }
+    }
+
     /// What the caller is offered.
     pub fn menu<'c>(&self, contract: &'c Contract) -> (Vec<&'c Action>, Vec<&'c GuardedRead>) {
         let actions = contract.actions.values().filter(|it| !it.drafted && self.may_use(&it.name, it.tier));

@@ -14,6 +14,7 @@ static SHAPES: LazyLock<Json> = LazyLock::new(|| Json::parse(include_str!("reque
 pub enum Shape {
     Submission,
     Step,
+    Amendment,
     Elevation,
     NewTicket,
     Constraint,

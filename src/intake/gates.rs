@@ -12,7 +12,6 @@ use crate::domain::roster::Roster;
 use crate::domain::run::{NewStep, RunKind};
 use crate::domain::step::Cover;
 use crate::domain::text::{count, grouped};
-use crate::domain::time::Span;
 use crate::site::{Drafted, Site};
 use crate::store::Guard;
 
@@ -39,7 +38,7 @@ impl Gates<'_> {
     /// A run that fits the rate is told when to come back. One that never could hands its rest to a person.
     pub async fn hold_to(&mut self, Rate { writes, per }: Rate) -> Result<()> {
         let (now, asked) = (self.site.now(), self.steps.len());
-        let since = now + Span::from_millis(-per.millis());
+        let since = now - per;
         let earlier = self.site.store.submitted(&self.run.agent, since).await?;
         let used: usize = earlier.iter().map(|(_, writes)| writes).sum();
         let limit = format!("{} in {per}", count(writes, "write"));

@@ -1,8 +1,11 @@
 //! What agents can do: propose runs within their grants, follow and cancel them, read, and hand out tickets.
 
+mod amend;
+mod callbacks;
 mod door;
 mod fields;
 mod gates;
+mod intent;
 mod plan;
 mod reads;
 mod submission;
@@ -12,9 +15,11 @@ mod tickets;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use callbacks::take_callback;
 pub use door::{Guarding, Pass};
 pub use fields::Shape;
 use gates::Gates;
+use intent::Intent;
 use plan::Planned;
 pub use reads::Found;
 pub use submission::{Submission, too_large};
@@ -87,12 +92,13 @@ impl Intake {
     /// Goes the way of [`Intake::submit`] up to the commit.
     pub async fn dry_run(&self, submission: &Submission) -> Result<Report> {
         let mut planned = self.plan(submission).await?;
-        let earlier = self.earlier(&planned).await?;
-        if let Some(run) = earlier.duplicate_of(&planned.drafts, submission.repeat).await? {
-            return Ok(Report { dry_run: true, ..self.site.report(run).await?.into_duplicate() });
+        match self.intent(submission, &planned).await? {
+            Intent::Same(run) => Ok(Report { dry_run: true, ..self.site.report(&run).await?.into_duplicate() }),
+            Intent::New(earlier, replaced) => {
+                let (run, change) = self.propose(submission, &mut planned, &earlier, replaced).await?;
+                Ok(Report::of_dry_run(&run, &change.payloads))
+            }
         }
-        let (run, change) = self.propose(submission, &mut planned, &earlier).await?;
-        Ok(Report::of_dry_run(&run, &change.payloads))
     }
 
     async fn admit(&self, submission: &Submission, key: Option<RequestKey>) -> Result<Accepted> {
@@ -105,20 +111,17 @@ impl Intake {
                 Some(planned) => planned,
                 None => self.plan(submission).await?,
             };
-            if let Some(run) = self.untold(submission, &planned).await? {
-                return self.stop_duplicate(run, None).await;
-            }
-            let earlier = self.earlier(&planned).await?;
-            if let Some(run) = earlier.duplicate_of(&planned.drafts, submission.repeat).await? {
-                match self.stop_duplicate(run.clone(), key).await {
+            match self.intent(submission, &planned).await? {
+                Intent::Same(run) => match self.stop_duplicate(*run, key).await {
                     Err(Error { kind: Kind::Conflict, .. }) => {}
                     stopped => return stopped,
-                }
-            } else {
-                let (run, mut change) = self.propose(submission, &mut planned, &earlier).await?;
-                change.request_key = key;
-                if self.site.store.commit(change).await?.is_ok() {
-                    return Ok(Accepted { run, duplicate: false });
+                },
+                Intent::New(earlier, replaced) => {
+                    let (run, mut change) = self.propose(submission, &mut planned, &earlier, replaced).await?;
+                    change.request_key = key;
+                    if self.site.store.commit(change).await?.is_ok() {
+                        return Ok(Accepted { run, duplicate: false });
+                    }
                 }
             }
             kept = Some(planned);
@@ -130,42 +133,19 @@ impl Intake {
         Planned::new(self, submission).await
     }
 
-    async fn earlier(&self, planned: &Planned<'_>) -> Result<Earlier<'_>> {
-        Earlier::find(&self.site, planned.drafts.iter().map(|draft| draft.plan.fingerprint).collect()).await
-    }
-
-    /// The same request's last run, if that has ended since the agent last heard of it.
-    async fn untold(&self, submission: &Submission, planned: &Planned<'_>) -> Result<Option<Run>> {
-        let (store, Some(first)) = (&self.site.store, planned.drafts.first().filter(|_| submission.asks_again)) else {
-            return Ok(None);
-        };
-        let Some(id) = store.newest_with(first.plan.fingerprint, &self.agent.name).await? else { return Ok(None) };
-        let (run, told) = (store.run(id).await?, store.last_beside(id).await?.map(|event| event.entry.what));
-        let same =
-            run.writes().map(|step| step.submitted.identity).eq(planned.drafts.iter().map(|it| it.plan.identity));
-        let recent = run.writes().all(|step| self.site.now() < run.updated_at + step.spec.repeat_after_ms);
-        let knows = matches!(told, Some(What::AgentTold { state, .. }) if state.is_final());
-        Ok(Some(run)
-            .filter(|run| run.state.is_final() && run.proposal.repeat == submission.repeat && same && recent && !knows))
-    }
-
     async fn propose(
         &self,
         submission: &Submission,
         planned: &mut Planned<'_>,
         earlier: &Earlier<'_>,
+        replaced: Option<Box<Run>>,
     ) -> Result<(Run, Change)> {
         planned.check(submission)?;
         self.require_calls(submission.steps.len()).await?;
-        // After the plan's own snapshot, so that no change can slip in between the two.
-        for (asked, target) in submission.steps.iter().zip(&planned.targets) {
-            if let Some(version) = &asked.if_version {
-                let unchanged = self.require_unchanged(version, target.as_deref(), submission.on_behalf_of.as_deref());
-                unchanged.await.map_err(|error| error.within(&asked.place))?;
-            }
-        }
-        let (origin, contract) = (planned.origin.clone(), planned.drafter.contract.clone());
-        let (steps, guards) = (planned.steps(earlier).await?, vec![earlier.guard()]);
+        let (mut origin, contract) = (planned.origin.clone(), planned.drafter.contract.clone());
+        origin.proposal.replaces = replaced.as_ref().map(|old| old.id);
+        let (mut steps, guards) = (planned.steps(earlier).await?, vec![earlier.guard()]);
+        planned.find_conflicts(self, submission, &mut steps).await?;
         let mut gates = Gates { site: &self.site, run: &origin.proposal, steps, guards };
         if let Some(rate) = contract.limits.rate {
             gates.hold_to(rate).await?;
@@ -176,6 +156,11 @@ impl Intake {
         let (run, entries) = Run::propose(origin, steps, batches, self.actor(), self.site.now())?;
         let mut change = Change::of_run(&run, entries);
         (change.payloads, change.guards) = (planned.drafter.keeper.new.clone(), guards);
+        if let Some(mut old) = replaced.filter(|old| old.halt.is_none()) {
+            self.site.require_unheld(true).await?;
+            let entries = old.handle(&Fact::Cancel, self.actor(), self.site.now())?;
+            change.along.push(Change::of_run(&old, entries));
+        }
         Ok((run, change))
     }
 
@@ -210,12 +195,17 @@ impl Intake {
         }
     }
 
-    pub async fn cancel(&self, id: RunId) -> Result<Run> {
-        let mut run = self.run(id).await?;
+    async fn own_run(&self, id: RunId) -> Result<Run> {
+        let run = self.run(id).await?;
         let under_another = self.ticket.as_ref().is_some_and(|it| run.proposal.ticket != Some(it.own().id));
         if run.proposal.agent != self.agent.name || under_another {
-            return Err(Kind::Forbidden.because("only the agent that submitted a run can cancel it"));
+            return Err(Kind::Forbidden.because("only the agent that submitted a run can change or cancel it"));
         }
+        Ok(run)
+    }
+
+    pub async fn cancel(&self, id: RunId) -> Result<Run> {
+        let mut run = self.own_run(id).await?;
         self.site.require_unheld(true).await?;
         self.site.apply(&mut run, &Fact::Cancel, &self.actor(), |_| {}).await.map(|_| run)
     }

@@ -11,9 +11,12 @@ use crate::domain::event::Proposal;
 use crate::domain::ids::{RunId, StepId};
 use crate::domain::json::Json;
 use crate::domain::run::{NewBatch, NewStep, Origin, RunKind};
-use crate::domain::step::{Repeat, Spec};
+use crate::domain::step::{Conflict, Repeat, Spec, StepRole};
+use crate::domain::time::Span;
 use crate::domain::{limits, params};
 use crate::site::{Drafted, Drafter, Earlier, Framing, Sketch};
+
+const CLOCKS_DIFFER_BY: Span = Span::minutes(5);
 
 /// A run that has passed every check but the ledger's. Nothing has been stored.
 pub struct Planned<'a> {
@@ -22,7 +25,8 @@ pub struct Planned<'a> {
     pub origin: Origin,
     pub drafts: Vec<Drafted>,
     /// Those that are declared and known, whole and unmasked.
-    pub targets: Vec<Option<String>>,
+    targets: Vec<Option<String>>,
+    sketches: Vec<Sketch>,
     specs: Vec<(StepId, Spec)>,
 }
 
@@ -34,6 +38,9 @@ impl<'a> Planned<'a> {
     pub async fn new(intake: &'a Intake, submission: &Submission) -> Result<Planned<'a>> {
         let (site, contract) = (&*intake.site, intake.contract().await?);
         let (now, world) = (site.now(), &site.setup.world);
+        if submission.instructed_at.is_some_and(|at| at > now + CLOCKS_DIFFER_BY) {
+            return Err(Kind::Invalid.because(format!("`instructed_at` lies in the future: it is {now} here")));
+        }
         let mut origin = origin(RunId::new(now, world.random()), intake, &contract, submission);
         let (mut sketches, mut named, mut specs) = (Vec::new(), Vec::new(), Vec::<(StepId, Spec)>::new());
         for (at, asked) in submission.steps.iter().enumerate() {
@@ -43,13 +50,20 @@ impl<'a> Planned<'a> {
             for source in sources(submission, at).map_err(in_step(submission, at))? {
                 specs[source.step].1.needed_results.push(source.path);
             }
+            if action.draft.is_some() && submission.kind == RunKind::Batch {
+                let cause = format!("`{}` goes in two phases, and so needs a saga", action.name);
+                return Err(in_step(submission, at)(Kind::Invalid.because(cause)));
+            }
             let id = StepId::new(now, world.random());
             let params = action.params.check(&asked.params).map_err(in_step(submission, at))?;
             let (target, bound) = (action.target(&Vars::new(&origin, id, &params)), asked.if_version.is_some());
             permit(intake, action, target.as_deref(), &params).map_err(in_step(submission, at))?;
             named.push(target);
-            sketches.push(Sketch { id, action: action.name.clone(), params });
-            specs.push((id, Spec { optional: asked.optional, beyond_grant, bound, ..contract.spec(action, None) }));
+            sketches.push(Sketch::new(id, &action.name, params));
+            specs.push((
+                id,
+                Spec { optional: asked.optional, beyond_grant, bound, ..contract.spec(action, StepRole::Write, None) },
+            ));
         }
         for (_, spec) in &mut specs {
             spec.needed_results.sort();
@@ -71,7 +85,7 @@ impl<'a> Planned<'a> {
         let drafts = drafter.plans(&sketches).await?;
         let mut origin = drafter.keeper.mask_origin(drafter.origin.clone());
         origin.proposal.context = submission.context.as_ref().map(|context| drafter.keeper.keep(None, context));
-        Ok(Planned { drafter, origin, drafts, targets: named, specs })
+        Ok(Planned { drafter, origin, drafts, targets: named, sketches, specs })
     }
 
     /// A repeat of a run that went through must get its stored result, whatever the rules say of
@@ -107,22 +121,44 @@ impl<'a> Planned<'a> {
             let twin = first_with.insert(plan.fingerprint, *id);
             let previous = last_on.insert((&spec.system, plan.lane), *id);
             plan.repeats = match twin {
-                Some(step) if spec.tier.is_irreversible() || previous == twin => Some(Repeat {
+                Some(step) if spec.holds_its_key() || previous == twin => Some(Repeat {
                     run: self.drafter.origin.id,
                     step,
                     why: "It repeats an earlier step of this run.".into(),
                 }),
-                _ => earlier.repeated_by(*id, draft, self.drafter.origin.proposal.repeat).await?,
+                _ => earlier.repeated_by(*id, draft, &self.drafter.origin.proposal).await?,
             };
-            steps.push(NewStep { id: *id, spec: spec.clone(), plan });
+            steps.push(NewStep { id: *id, spec: spec.clone(), plan, conflict: None });
         }
         Ok(steps)
+    }
+
+    /// Marks those of `steps` whose targets have changed since the agent read them.
+    pub async fn find_conflicts(
+        &mut self,
+        intake: &Intake,
+        submission: &Submission,
+        steps: &mut [NewStep],
+    ) -> Result<()> {
+        for (at, (asked, step)) in submission.steps.iter().zip(steps).enumerate() {
+            let Some(version) = &asked.if_version else { continue };
+            // After the plan's own snapshot, so that no change can slip in between the two.
+            let changed =
+                intake.changed_since(version, self.targets[at].as_deref(), submission.on_behalf_of.as_deref());
+            if let Some(changed) = changed.await.map_err(in_step(submission, at))? {
+                let conflict = self.drafter.conflict(&self.sketches[at], &step.plan, &changed).await?;
+                step.plan.held = (!conflict.goes_back()).then(|| conflict.reason());
+                step.conflict = Some(conflict);
+            }
+        }
+        Ok(())
     }
 
     /// Steps that may repeat earlier writes make a batch of their own, so that they are not waved through with the rest.
     pub fn batches(&mut self, steps: &[NewStep], seed: Digest) -> Result<Vec<NewBatch>> {
         let (origin, contract) = (self.origin.clone(), self.drafter.contract.clone());
-        let waiting = steps.iter().enumerate();
+        let waiting =
+            steps.iter().enumerate().filter(|(_, step)| !step.conflict.as_ref().is_some_and(Conflict::goes_back));
         let waiting =
             waiting.filter(|(_, step)| origin.proposal.kind == RunKind::Batch && step.plan.approvals_needed() > 0);
         let large = waiting.clone().count() > contract.limits.large_batch;
@@ -172,7 +208,7 @@ fn is_beyond_grant(intake: &Intake, contract: &Contract, action: &Action, submis
 }
 
 /// A refusal is recorded, so it names no target that would be masked.
-fn permit(intake: &Intake, action: &Action, target: Option<&str>, params: &Json) -> Result<()> {
+pub(super) fn permit(intake: &Intake, action: &Action, target: Option<&str>, params: &Json) -> Result<()> {
     let mut masker = intake.site.keys()?.masker(intake.agent.tenant.clone());
     let permitted = intake.ticket.iter().try_for_each(|ticket| ticket.permit(&action.name, target, params));
     permitted.map_err(|error| {
@@ -199,6 +235,9 @@ fn origin(id: RunId, intake: &Intake, contract: &Contract, submission: &Submissi
         ticket: intake.ticket.as_ref().map(|ticket| ticket.own().id),
         launch: intake.guarding.as_ref().and_then(|guarding| guarding.launch),
         notifies: contract.webhooks.contains_key(&agent.name),
+        budget_ms: submission.budget.or(contract.limits.budget.filter(|_| submission.kind == RunKind::Saga)),
+        instructed_at: submission.instructed_at.map(|at| at.min(intake.site.now())),
+        replaces: None,
     };
     Origin { id, proposal, on_behalf_of: submission.on_behalf_of.clone() }
 }
@@ -224,7 +263,7 @@ fn count_targets(contract: &Contract, sketches: &[Sketch], named: &[Option<Strin
     let mut targets = HashSet::new();
     for (sketch, target) in sketches.iter().zip(named) {
         let action = contract.action(&sketch.action)?;
-        let key = || (&action.name, action.key_of(&sketch.params).to_string());
+        let key = || (&action.name, action.key_of(&sketch.params, None).to_string());
         targets.insert((&action.system, target.as_ref().ok_or_else(key)));
     }
     Ok(targets.len())

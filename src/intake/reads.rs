@@ -11,8 +11,8 @@ use crate::domain::digest::{Digest, to_json};
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Entry, Reading, What};
 use crate::domain::json::Json;
-use crate::domain::mask::{Maskable, Masker};
-use crate::domain::step::{Snapshot, Tier};
+use crate::domain::mask::{Maskable, Masker, holds_mask};
+use crate::domain::step::{Sides, Snapshot, Tier};
 use crate::domain::text::{clip, count};
 use crate::domain::wire::Delivery;
 use crate::domain::{limits, params};
@@ -33,12 +33,17 @@ pub struct Found {
     pub rows_left: usize,
 }
 
+const MARK: usize = 4;
+const MARKED_FIELDS: usize = 40;
+
 /// What a version says, to whoever has signed it.
 #[derive(Serialize, Deserialize)]
 struct Version {
     read: String,
     params: Json,
     state: Digest,
+    /// A short hash of each of the first fields, to tell later which have changed.
+    fields: String,
 }
 
 impl Intake {
@@ -57,7 +62,8 @@ impl Intake {
         permitted.map_err(|error| Error { cause: masker.words(&error.cause), ..error })?;
         let mut tally = self.room_for(read, reason.is_some()).await?;
         let snapshot = self.look_up(&contract, read, &vars, &mut masker).await?;
-        let version = Version { read: read.name.clone(), params: params.clone(), state: self.state_of(&snapshot)? };
+        let (state, fields) = (self.state_of(&snapshot)?, self.field_marks(&snapshot.state)?.concat());
+        let version = Version { read: read.name.clone(), params: params.clone(), state, fields };
         let endpoint = self.site.endpoint(self.caller_in(&contract), &read.system, Access::Read);
         let credential = async { self.site.credential_version(&self.site.authorize(endpoint.ok()?).await.ok()?) }.await;
         for _ in 0..MOST_CONFLICTS {
@@ -141,18 +147,18 @@ impl Intake {
         snapshot.map_err(failed).inspect(|snapshot| snapshot.teach(masker, &read.sensitive))
     }
 
-    /// Fails unless the read that gave `signed` would give the same now. `target` is that of the write.
-    pub(super) async fn require_unchanged(
+    /// `None` if the read that gave `signed` would give the same now. `target` is that of the write.
+    pub(super) async fn changed_since(
         &self,
         signed: &str,
         target: Option<&str>,
         whose: Option<&str>,
-    ) -> Result<()> {
+    ) -> Result<Option<Sides>> {
         let body = signed.split('.').next().unwrap_or_default();
         let ours = Digest::of(&[self.sign(body)?.as_bytes()]) == Digest::of(&[signed.as_bytes()]);
         let version =
             URL_SAFE_NO_PAD.decode(body).ok().filter(|_| ours).and_then(|it| serde_json::from_slice(&it).ok());
-        let Version { read, params, state } =
+        let Version { read, params, state, fields } =
             version.ok_or_else(|| Kind::Invalid.because("`if_version` is not a version that a read here has given"))?;
         let contract = self.contract().await?;
         let (read, vars) = (contract.read(&read)?, Vars::of_read(&self.agent, whose, &params));
@@ -161,12 +167,29 @@ impl Intake {
         }
         let mut masker = self.masker()?;
         masker.learn_params(&params, &read.sensitive);
-        match self.state_of(&self.look_up(&contract, read, &vars, &mut masker).await?)? == state {
-            true => Ok(()),
-            false => Err(Kind::Conflict
-                .because("the target has changed since you read it")
-                .hint(format!("Nothing was stored or sent. Read `{}` again, and decide afresh.", read.name))),
+        let now = self.look_up(&contract, read, &vars, &mut masker).await?;
+        if self.state_of(&now)? == state {
+            return Ok(None);
         }
+        // It is no way around the read's grant and caps.
+        let may_see = self.may_use(&read.name, Tier::Rewritable);
+        let is_new = |mark: &String| may_see && !fields.as_bytes().chunks(MARK).any(|old| old == mark.as_bytes());
+        let changed = now.state.fields().zip(self.field_marks(&now.state)?).filter(|(_, mark)| is_new(mark));
+        let shown = changed.map(|((name, value), _)| match cut(value, 0).2 {
+            true => (name, "(a list: read it again)".into()),
+            false => (name, value.clone()),
+        });
+        // The agent knows the old values, and they are not kept here.
+        let theirs = Json::object(shown).masked(&mut masker);
+        Ok(Some(Sides { before: None, ours: Json::Null, theirs: without_masks(theirs) }))
+    }
+
+    fn field_marks(&self, state: &Json) -> Result<Vec<String>> {
+        let keys = self.site.keys()?;
+        let mark = |(name, value): (&String, &Json)| {
+            keys.keyed("field", &(name, value.canonical())).to_string()[..MARK].into()
+        };
+        Ok(state.fields().take(MARKED_FIELDS).map(mark).collect())
     }
 
     fn state_of(&self, snapshot: &Snapshot) -> Result<Digest> {
@@ -183,7 +206,7 @@ impl Intake {
     }
 
     fn caller_in<'a>(&'a self, contract: &'a Contract) -> Caller<'a> {
-        Caller { contract, tenant: &self.agent.tenant, launch: None }
+        Caller::new(contract, &self.agent.tenant)
     }
 }
 
@@ -204,4 +227,9 @@ fn cut(state: &Json, most: usize) -> (Json, usize, bool) {
     let (mut left, mut truncated) = (most, false);
     let data = walk(state, &mut left, &mut truncated);
     (data, (most - left).max((!matches!(state, Json::Null | Json::Array(_))).into()), truncated)
+}
+
+/// A read's masks have no values in the vault, so a run must not hold them.
+fn without_masks(fields: Json) -> Json {
+    Json::object(fields.fields().map(|(name, it)| (name, if holds_mask(it) { "(masked)".into() } else { it.clone() })))
 }

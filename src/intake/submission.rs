@@ -3,19 +3,29 @@
 use super::fields::{Fields, Shape};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{ElevationRequest, Model};
+use crate::domain::ids::RunId;
 use crate::domain::json::Json;
 use crate::domain::limits;
 use crate::domain::run::RunKind;
 use crate::domain::text::clip;
-use crate::domain::time::Span;
+use crate::domain::time::{Span, Time};
 
 const USUAL_ELEVATION: Span = Span::minutes(15);
+const LONGEST_BUDGET: Span = Span::hours(24 * 30);
+
+crate::domain::words! {
+    pub enum IfLive { Resume, StartOver }
+}
 
 pub struct Submission {
     pub kind: RunKind,
     pub goal: Option<String>,
     pub on_behalf_of: Option<String>,
     pub repeat: bool,
+    pub if_live: Option<IfLive>,
+    pub replaces: Option<RunId>,
+    pub budget: Option<Span>,
+    pub instructed_at: Option<Time>,
     pub steps: Vec<Asked>,
     pub model: Model,
     pub context: Option<Json>,
@@ -41,7 +51,7 @@ pub struct Asked {
 impl Submission {
     pub fn parse(text: &str) -> Result<Submission> {
         if text.len() > limits::BODY_BYTES {
-            return Err(too_large());
+            return Err(too_large(limits::BODY_BYTES));
         }
         Submission::of(Json::parse(text.trim_start_matches('\u{feff}'))?)
     }
@@ -82,6 +92,14 @@ impl Submission {
             goal: run.label("goal")?.filter(|goal| !goal.trim().is_empty()),
             on_behalf_of: run.label("on_behalf_of")?,
             repeat,
+            if_live: run.typed("if_live", "`resume` or `start_over`", |word| word.as_str()?.parse().ok())?,
+            replaces: run.typed("replaces", "a run's id", |id| id.as_str()?.parse().ok())?,
+            budget: run.span("budget", LONGEST_BUDGET)?,
+            instructed_at: run.typed(
+                "instructed_at",
+                "a time with a zone, such as \"2026-03-01T14:30:00Z\"",
+                |time| time.as_str()?.parse().ok(),
+            )?,
             steps,
             model: Model {
                 model_id: claimed("model_id"),
@@ -98,9 +116,9 @@ impl Submission {
     }
 }
 
-pub fn too_large() -> crate::domain::error::Error {
-    let cause = format!("the request is too large: the limit is {} MiB", limits::BODY_BYTES >> 20);
-    Kind::TooLarge.because(cause).hint("Split it into several runs.")
+pub fn too_large(most: usize) -> crate::domain::error::Error {
+    let cause = format!("the request is too large: the limit is {} MiB", most >> 20);
+    Kind::TooLarge.because(cause).hint("Split it into several.")
 }
 
 fn step_list<'a>(run: &Fields<'a>, kind: RunKind) -> Result<&'a [Json]> {

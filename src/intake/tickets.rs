@@ -61,7 +61,8 @@ impl Intake {
         let strings = |name| {
             let all =
                 |list: &Json| list.items().iter().map(|it| it.as_str().map(Into::into)).collect::<Option<Vec<_>>>();
-            asked.typed(name, "a list of strings", |list| all(list).filter(|_| matches!(list, Json::Array(_))))
+            let is_fit = |list: &Json| matches!(list, Json::Array(items) if name == "fields" || !items.is_empty());
+            asked.typed(name, "a list of strings", |list| all(list).filter(|_| is_fit(list)))
         };
         let mut constraints = parent.map(|parent| parent.constraints.clone()).unwrap_or_else(BTreeMap::new);
         for (path, bounds) in asked.object("constraints")?.into_iter().flat_map(Json::fields) {
@@ -171,6 +172,10 @@ fn constraint(json: &Json) -> Result<Constraint> {
     let number = |name| bounds.typed(name, "a number", |value| value.as_decimal().map(|_| value.to_string()));
     let values =
         |list: &Json| Some(Vec::from_iter(list.items().iter().map(Json::to_string))).filter(|all| !all.is_empty());
+    let bound = |name| bounds.get(name).and_then(Json::as_decimal);
+    if bound("min").zip(bound("max")).is_some_and(|(min, max)| min > max) {
+        return Err(Kind::Invalid.because("`min` is above `max`"));
+    }
     Ok(Constraint {
         min: number("min")?,
         max: number("max")?,

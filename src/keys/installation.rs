@@ -132,6 +132,14 @@ impl InstallationKeys {
         finish(mac(self.ledger, &[purpose.as_bytes(), b"\0", to_json(value).as_bytes()]))
     }
 
+    pub fn fingerprint(&self, tenant: &Tenant, action: &str, key: &Json) -> Digest {
+        self.keyed("fingerprint", &(tenant, action, key))
+    }
+
+    pub fn identity(&self, action: &str, params: &Json) -> Digest {
+        self.keyed("identity", &(action, params.canonical()))
+    }
+
     pub fn version_of(&self, snapshot: &Snapshot) -> Digest {
         match &snapshot.version {
             Some(version) => self.keyed("version", version),

@@ -13,6 +13,8 @@ use crate::intake::Shape;
 
 pub const STATUS: &str = "indoubt_status";
 pub const REPEAT: &str = "indoubt_repeat";
+pub const EDIT: &str = "indoubt_edit";
+pub const WITHDRAW: &str = "indoubt_withdraw";
 const PLAN: &str = "indoubt_plan";
 /// The most that models' APIs take.
 const LONGEST_NAME: usize = 64;
@@ -27,25 +29,27 @@ fn tool(name: &str, description: &str, input: &Json, read_only: bool) -> Json {
     Json::object(about.into_iter().chain([("inputSchema", input.clone())]))
 }
 
-/// Those that a guard has too.
-pub fn own_tools() -> [Json; 2] {
-    let input = |properties, required: &str| {
-        typed(&json!({ "type": "object", "properties": properties, "required": [required] })).unwrap_or_default()
+/// Those that a guard has too. Two are offered only where some of `actions` are staged.
+pub fn own_tools<'a>(mut actions: impl Iterator<Item = &'a Action>) -> Vec<Json> {
+    let input = |properties, required: &[&str]| {
+        typed(&json!({ "type": "object", "properties": properties, "required": required })).unwrap_or_default()
     };
     let status =
         "Tells how an earlier write stands: waiting for a person, unknown, done or not done. It changes nothing.";
     let repeat = "Makes a write once more that was already made with the very same arguments, and that would otherwise \
         only return its earlier outcome. Use it only when the user wants it twice. A person confirms it.";
     let call = json!({ "tool": { "type": "string" }, "arguments": { "type": "object" } });
-    [
-        tool(
-            STATUS,
-            status,
-            &input(json!({ "run": { "type": "string", "description": "The run's id." } }), "run"),
-            true,
-        ),
-        tool(REPEAT, repeat, &input(call, "tool"), false),
-    ]
+    let run = json!({ "run": { "type": "string", "description": "The run's id." } });
+    let mut tools = vec![
+        tool(STATUS, status, &input(run.clone(), &["run"]), true),
+        tool(REPEAT, repeat, &input(call, &["tool"]), false),
+    ];
+    if actions.any(|action| action.staged) {
+        let edit = Shape::Amendment.schema().with(&input(run.clone(), &["run", "params"]));
+        tools.push(tool(EDIT, "Changes a staged write that still waits for a person.", &edit, false));
+        tools.push(tool(WITHDRAW, "Withdraws a run that has not ended.", &input(run, &["run"]), false));
+    }
+    tools
 }
 
 /// Each action's and read's name as a tool. Models' APIs take no dots in one.
@@ -99,7 +103,7 @@ pub async fn tools(face: &Face) -> Result<Vec<Json>> {
         list(actions.iter().map(|action| &action.name))
     );
     tools.push(tool(PLAN, &plan, &Shape::Submission.schema(), false));
-    Ok([tools, own_tools().into()].concat())
+    Ok([tools, own_tools(actions.into_iter())].concat())
 }
 
 pub async fn sort(face: &Face, tool: &str, mut arguments: Json) -> Result<Asked> {

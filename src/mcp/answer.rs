@@ -9,7 +9,7 @@ use super::typed;
 use crate::domain::digest::to_json;
 use crate::domain::error::{Error, Kind};
 use crate::domain::json::Json;
-use crate::domain::run::{Report, RunState};
+use crate::domain::run::{Report, Run, RunState};
 use crate::domain::step::StepState;
 
 const POLL_MS: u64 = 2_000;
@@ -39,10 +39,16 @@ pub fn words(report: &Report) -> String {
         RunState::Succeeded | RunState::Rejected if report.duplicate => {
             format!(" If the user wants it once more, call `{REPEAT}`.")
         }
+        RunState::Failed | RunState::Expired | RunState::Cancelled if report.duplicate => {
+            " That was the earlier call. The same call made now is a new write.".into()
+        }
         state if state.is_final() => String::new(),
-        _ => format!(" It goes on without you. Tell the user so, and for the outcome call `{STATUS}` later."),
+        _ => {
+            let when = report.retry_after.map_or("later".into(), |seconds| format!("in {seconds} s or later"));
+            format!(" It goes on without you. Tell the user so, and for the outcome call `{STATUS}` {when}.")
+        }
     };
-    format!("{lead}{} The run is {}.{next}", report.message, report.id)
+    format!("{lead}{} The run is {}.{next}", report.message.replacen("Not done yet. ", "", 1), report.id)
 }
 
 /// Names the run, for a client that is a program.
@@ -88,10 +94,18 @@ pub fn data(value: &impl serde::Serialize) -> CallToolResult {
     own(&result)
 }
 
-pub fn still_checking() -> CallToolResult {
-    let words = "This has NOT happened yet. Its target is slow to answer, so it has no run yet, and it may go on without \
-        you. Make the very same call again to learn how it stands: that will not do it twice.";
-    own(&result(&[words.into()], true))
+/// `earlier` is the last run of the same call.
+pub fn still_checking(earlier: Option<&Run>) -> CallToolResult {
+    let lead = match earlier {
+        None => "This has NOT happened yet. Its target is slow to answer, so it has no run yet".into(),
+        Some(run) => format!(
+            "The same call was made before, as the run {}, which ended as `{}`. Its target is slow to answer, so it is not \
+            known yet whether this is a new write",
+            run.id, run.state
+        ),
+    };
+    let rest = "Make the very same call again to learn how it stands: that will not do it twice.";
+    own(&result(&[format!("{lead}, and it may go on without you. {rest}")], true))
 }
 
 pub fn refusal(error: &Error) -> CallToolResult {

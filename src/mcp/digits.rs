@@ -3,13 +3,14 @@
 use indexmap::IndexMap;
 use rmcp::model::JsonObject;
 use serde_json::value::{RawValue, to_raw_value};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 
 use crate::domain::digest::to_json;
 use crate::domain::error::{Kind, Result};
 use crate::domain::json::Json;
 use crate::domain::{limits, tool};
 use crate::intake::too_large;
+use crate::remote::next_line;
 
 const AS_WRITTEN: &str = "as_written";
 
@@ -32,7 +33,8 @@ pub fn keep_digits(message: String) -> String {
 }
 
 pub fn arguments(wrapped: Option<JsonObject>) -> Result<Json> {
-    let written = wrapped.as_ref().and_then(|it| it.get(AS_WRITTEN)?.as_str()).ok_or_else(too_large)?;
+    let written =
+        wrapped.as_ref().and_then(|it| it.get(AS_WRITTEN)?.as_str()).ok_or_else(|| too_large(limits::BODY_BYTES))?;
     match Json::parse(written)? {
         given @ Json::Object(_) => Ok(given),
         other => Err(Kind::Invalid.because(format!("a tool's arguments are an object, not {}", other.kind()))),
@@ -53,29 +55,15 @@ pub fn from(input: impl AsyncRead + Unpin + Send + 'static) -> impl AsyncRead + 
 }
 
 async fn next_message(input: &mut BufReader<impl AsyncRead + Unpin>) -> Option<String> {
-    let mut piece = async || {
-        let mut bytes = Vec::new();
-        (&mut *input).take(limits::BODY_BYTES as u64 + 1).read_until(b'\n', &mut bytes).await.ok().map(|_| bytes)
-    };
-    let first = piece().await.filter(|bytes| !bytes.is_empty())?;
-    if first.len() <= limits::BODY_BYTES || first.ends_with(b"\n") {
+    Some(match next_line(input, limits::BODY_BYTES).await? {
         // Bytes that are not UTF-8 must not be sent on as something else.
-        return Some(
-            String::from_utf8(first).map_or_else(|_| "not UTF-8".into(), |it| keep_digits(it.trim_end().into())),
-        );
-    }
-    let mut last = piece().await?;
-    while !last.is_empty() && !last.ends_with(b"\n") {
-        last = piece().await?;
-    }
-    Some(in_place_of_too_long(&first, &last))
+        Ok(line) => String::from_utf8(line).map_or_else(|_| "not UTF-8".into(), |it| keep_digits(it.trim_end().into())),
+        Err(id) => in_place_of_too_long(&id),
+    })
 }
 
-/// A call with no arguments, which is answered as too large. Clients put the id at the start or at the end.
-fn in_place_of_too_long(first: &[u8], last: &[u8]) -> String {
-    let [start, end] = [&first[..100], &last[last.len().saturating_sub(100)..]].map(String::from_utf8_lossy);
-    let after = start.split_once("\"id\"").or(end.rsplit_once("\"id\"")).map(|(_, after)| after).unwrap_or_default();
-    let id = Json::parse(after.split([':', ',', '}']).nth(1).unwrap_or_default()).unwrap_or_default();
+/// A call with no arguments, which is answered as too large.
+fn in_place_of_too_long(id: &Json) -> String {
     let meta =
         r#"{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}"#;
     format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"","_meta":{meta}}}}}"#)

@@ -1,6 +1,7 @@
 //! Stands in front of another MCP server. What only reads passes through, and every other call becomes a step.
 
 use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 
 use rmcp::model::CallToolResult;
@@ -8,7 +9,7 @@ use tokio::sync::Mutex;
 
 use super::{Asked, Face, Upstream, actions, answer, typed};
 use crate::contract::draft::{is_read_only, quoted};
-use crate::contract::{Access, Contract};
+use crate::contract::{Access, Action, Contract};
 use crate::domain::digest::Payloads;
 use crate::domain::endpoint::{Address, Endpoint};
 use crate::domain::error::{Kind, Result};
@@ -20,7 +21,7 @@ use crate::domain::text::{clip, suggest};
 use crate::domain::wire::{Delivery, Request};
 use crate::domain::{params, tool};
 use crate::intake::Guarding;
-use crate::site::{Caller, Launch, MOST_CONFLICTS, Site};
+use crate::site::{Caller, Launch, MOST_CONFLICTS, Site, settled};
 
 /// What the command line says of the server.
 pub struct Wanted {
@@ -46,10 +47,12 @@ impl Guard {
     pub async fn open(site: Arc<Site>, agent: Agent, wanted: Wanted) -> Result<Guard> {
         let contract = site.newest_contract().await?;
         let declared = declared(&site, &contract, &agent, &wanted)?;
-        let (endpoint, is_own) =
-            reach(&site, Caller { contract: &contract, tenant: &agent.tenant, launch: None }, &declared, &wanted)?;
-        let mark =
-            site.keys()?.keyed("guard", &(place(&endpoint.address), &wanted.system)).to_string()[..16].to_owned();
+        let (endpoint, is_own) = reach(&site, Caller::new(&contract, &agent.tenant), &declared, &wanted)?;
+        let mark = site
+            .keys()?
+            .keyed("guard", &(place(&endpoint.address, site.setup.home.path()), &wanted.system))
+            .to_string()[..16]
+            .to_owned();
         let upstream = Upstream::meet(site.setup.clone(), Some(site.clone()), endpoint.clone()).await?;
         let (named, tools) = (declared.or(wanted.system), upstream.tools().await?.into());
         let guarding = Guarding { system: String::new(), launch: None };
@@ -89,7 +92,8 @@ impl Guard {
 
     /// Fails with a conflict if another guard has just taken its name, unless that name `is_given`.
     async fn draft(&self, tools: &[Json], is_given: bool) -> Result<()> {
-        let text = self.upstream.draft().text(self.system(), &format!("guard = {}", quoted(&self.mark)), tools);
+        let place = format!("guard = {}\ntimeout = \"{}ms\"", quoted(&self.mark), self.upstream.timeout().millis());
+        let text = self.upstream.draft().text(self.system(), &place, tools);
         let is_ours = |contract: &Contract| match contract.systems.get(self.system()) {
             Some(taken) if !is_given && taken.guard.as_ref() != Some(&self.mark) => {
                 Err(Kind::Conflict.because(format!("the name {} is another system's", self.system())))
@@ -109,22 +113,31 @@ impl Guard {
     }
 
     pub(super) async fn tools(&self) -> Result<Vec<Json>> {
-        let (mut tools, own) = (self.refresh().await?, actions::own_tools());
-        let contract = self.site.newest_contract().await?;
+        let (mut tools, contract) = (self.refresh().await?, self.site.newest_contract().await?);
+        let own = actions::own_tools(contract.actions.values().filter(|action| action.system == self.system()));
         tools.retain(|tool| own.iter().all(|own| own.get("name") != tool.get("name")));
-        tools.iter_mut().filter(|tool| contract.action_for(self.system(), name_of(tool)).is_some()).for_each(loosen);
+        tools.iter_mut().filter(|tool| self.held_as(&contract, name_of(tool)).is_some()).for_each(loosen);
         Ok(tools.into_iter().chain(own).collect())
     }
 
-    /// The contract has the last word, so it can hold a tool that calls itself read-only.
+    /// The contract has the last word: it can hold a tool that calls itself read-only, and let another through.
+    fn held_as<'c>(&self, contract: &'c Contract, tool: &str) -> Option<&'c Action> {
+        contract.action_for(self.system(), tool).filter(|_| !self.is_let_through(contract, tool))
+    }
+
+    fn is_let_through(&self, contract: &Contract, tool: &str) -> bool {
+        contract.systems.get(self.system()).is_some_and(|system| system.read_only.iter().any(|name| name == tool))
+    }
+
     pub(super) async fn sort(&self, face: &Face, name: &str, arguments: Json) -> Result<Asked> {
         let mut tools = self.tools.lock().await.clone();
         if !tools.iter().any(|tool| name_of(tool) == name) {
             tools = self.refresh().await?;
         }
-        let contract = face.intake().await?.contract().await?;
+        let intake = face.intake().await?;
+        let contract = intake.contract().await?;
         let named = Vec::from_iter(tools.iter().filter(|tool| name_of(tool) == name));
-        match contract.action_for(self.system(), name) {
+        match self.held_as(&contract, name) {
             Some(_) if !params::is_plain(&arguments) => {
                 Err(Kind::Invalid.because("a held call's arguments cannot have a key `$from` or `$concat`"))
             }
@@ -132,7 +145,8 @@ impl Guard {
             None if named.is_empty() => Err(Kind::NotFound
                 .because(format!("there is no tool `{}`", clip(name, 80)))
                 .hint(suggest(name, tools.iter().map(name_of)))),
-            None if named.iter().copied().all(is_read_only) => {
+            None if self.is_let_through(&contract, name) || named.iter().copied().all(is_read_only) => {
+                intake.let_through(&format!("{}.{name}", self.system()))?;
                 let mut request = Request::of_tool(name, &arguments);
                 request.headers.extend(face.on_behalf_of.clone().map(|whose| (tool::ON_BEHALF_OF.into(), whose)));
                 let result = self.upstream.pass_on(&request).await?;
@@ -174,20 +188,18 @@ fn loosen(tool: &mut Json) {
     }
 }
 
-/// An address without its environment.
-fn place(address: &Address) -> (&[String], &str) {
+/// What tells one server from another. A guard's account does not, so that a repeat across two is still seen.
+fn place(address: &Address, home: &Path) -> Vec<String> {
     match address {
-        Address::Program(program) => (&program.command, &program.folder),
-        Address::Http(url) | Address::Mcp(url) => (&[], url),
+        Address::Program(program) => settled(&program.command, &home.join(&program.folder)),
+        Address::Http(url) | Address::Mcp(url) => vec![url.clone()],
     }
 }
 
 /// The operator's own system for this server: the one that is named, or that has the same command or URL.
 fn declared(site: &Site, contract: &Contract, agent: &Agent, wanted: &Wanted) -> Result<Option<String>> {
-    let same = |theirs: Address| match (theirs, wanted.endpoint.as_ref().map(|it| &it.address)) {
-        (Address::Program(theirs), Some(Address::Program(ours))) => theirs.command == ours.command,
-        (theirs, ours) => Some(&theirs) == ours,
-    };
+    let place = |address: &Address| place(address, site.setup.home.path());
+    let same = |theirs: Address| wanted.endpoint.as_ref().is_some_and(|ours| place(&ours.address) == place(&theirs));
     let mut own = contract.systems.iter().filter(|(_, system)| system.guard.is_none());
     let found = own.find(|(name, system)| match &wanted.system {
         Some(wanted) => wanted == *name,

@@ -31,7 +31,8 @@ impl Face {
     /// Asks the server behind the guard, and gives its answer or its error.
     async fn pass_on<T: DeserializeOwned>(&self, method: &'static str, params: &impl Serialize) -> Handled<T> {
         let guard = self.guard.as_ref().ok_or(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None))?;
-        self.intake().await?;
+        let what = method.split('/').next().unwrap_or_default();
+        self.intake().await?.let_through(&format!("{}.{what}", guard.system()))?;
         let params: Json = typed(params)?;
         let params =
             Json::object(params.fields().filter(|(key, _)| *key != "_meta").map(|(key, it)| (key, it.clone())));

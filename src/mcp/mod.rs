@@ -23,7 +23,7 @@ use crate::domain::error::{Kind, Result};
 use crate::domain::ids::RunId;
 use crate::domain::json::Json;
 use crate::domain::limits;
-use crate::domain::run::{Report, RunState};
+use crate::domain::run::{Report, Run, RunState};
 use crate::domain::time::Span;
 use crate::intake::{Accepted, Intake, Pass, Submission};
 use crate::site::Site;
@@ -88,6 +88,15 @@ impl Face {
                 let report = self.follow(text("run").ok_or_else(|| missing("run"))?.parse()?, deadline).await?;
                 return Ok(Answer::Done(answer::status(&report)));
             }
+            (actions::EDIT | actions::WITHDRAW, _) => {
+                let (intake, id) = (self.intake().await?, text("run").ok_or_else(|| missing("run"))?.parse()?);
+                let rest = Json::object(
+                    arguments.fields().filter(|(name, _)| *name != "run").map(|(name, it)| (name, it.clone())),
+                );
+                let run =
+                    if tool == actions::EDIT { intake.amend(id, &rest).await? } else { intake.cancel(id).await? };
+                return Ok(Answer::Done(answer::status(&intake.answer(&Accepted { run, duplicate: false }).await)));
+            }
             (actions::REPEAT, _) if !repeat => {
                 let inner = arguments.get("arguments").cloned().unwrap_or(Json::Object(Default::default()));
                 return Box::pin(self.call(&text("tool").ok_or_else(|| missing("tool"))?, inner, true)).await;
@@ -107,17 +116,33 @@ impl Face {
     }
 
     async fn submit(&self, submission: Submission, deadline: Instant) -> Result<Answer> {
-        let face = self.clone();
+        let (face, submission) = (self.clone(), Arc::new(submission));
         // It goes on by itself if its target is slow to read, and the same call then finds its run.
+        let asked = submission.clone();
         let taken = tokio::spawn(async move {
             let intake = face.intake().await?;
-            Ok::<_, crate::domain::error::Error>((intake.submit(&submission, None).await?, intake))
+            Ok::<_, crate::domain::error::Error>((intake.submit(&asked, None).await?, intake))
         });
-        let Ok(taken) = timeout_at(deadline, taken).await else { return Ok(Answer::Done(answer::still_checking())) };
+        let Ok(taken) = timeout_at(deadline - FOR_THE_RECORD, taken).await else {
+            return self.meanwhile(&submission).await;
+        };
         let (mut accepted, intake) = taken.map_err(|panic| Kind::Damaged.because(panic.to_string()))??;
         let enough = if accepted.duplicate { RunState::is_final } else { |state| state != RunState::Running };
         let _ = intake.wait(&mut accepted.run, left_until(deadline), enough).await;
         Ok(Answer::Run(intake.answer(&accepted).await.into()))
+    }
+
+    /// What can be said of a call without reading its target.
+    async fn meanwhile(&self, submission: &Submission) -> Result<Answer> {
+        let intake = self.intake().await?;
+        let stands =
+            |run: &Run| !submission.repeat && run.writes().all(|it| it.spec.holds_its_key() && it.state.has_effect());
+        Ok(match intake.last_like(submission).await? {
+            Some(run) if !run.state.is_final() || stands(&run) => {
+                Answer::Run(intake.answer(&Accepted { run, duplicate: true }).await.into())
+            }
+            earlier => Answer::Done(answer::still_checking(earlier.as_ref())),
+        })
     }
 
     async fn follow(&self, id: RunId, deadline: Instant) -> Result<Report> {

@@ -39,6 +39,10 @@ impl Upstream {
             .or_else(|| self.greeting.get("_meta")?.get("io.modelcontextprotocol/serverInfo"))
     }
 
+    pub fn timeout(&self) -> Span {
+        self.endpoint.timeout
+    }
+
     pub fn draft(&self) -> Draft {
         Draft::for_server(self.about().and_then(|about| about.get("name")?.as_str()).unwrap_or_default())
     }
@@ -56,6 +60,7 @@ impl Upstream {
         };
         let failed = |why| Kind::Unavailable.because(format!("the MCP server cannot be used: {why}"));
         Json::parse(&delivery.reply().map_err(failed)?.body.lossy())
+            .map_err(|it| failed(format!("its reply: {}", it.cause)))
     }
 
     pub async fn tools(&self) -> Result<Vec<Json>> {

@@ -1,9 +1,11 @@
 //! Carries requests to systems: one adapter for each kind.
 
 mod http;
+mod lines;
 mod mcp;
 
 use futures_util::future::BoxFuture;
+pub use lines::next_line;
 
 use crate::domain::endpoint::Endpoint;
 use crate::domain::wire::{Delivery, Request};

@@ -156,6 +156,8 @@ fn in_words(what: &What) -> Option<String> {
         What::ContractApplied { version, .. } => format!("contract version {version} was applied"),
         What::PolicyGranted { policy, .. } => format!("the policy {} was granted", policy.id),
         What::PolicyRevoked { policy, .. } => format!("the policy {policy} was revoked"),
+        What::Paused { pause, .. } => format!("the {} {} was paused", pause.scope, pause.name),
+        What::Resumed { .. } => "a pause was ended".into(),
         What::KeyRotated { .. } => "the keys were rotated".into(),
         _ => return None,
     })

@@ -28,6 +28,14 @@ pub struct Sketch {
     pub id: StepId,
     pub action: String,
     pub params: Json,
+    /// The result of its draft.
+    pub draft: Option<Json>,
+}
+
+impl Sketch {
+    pub fn new(id: StepId, action: &str, params: Json) -> Sketch {
+        Sketch { id, action: action.into(), params, draft: None }
+    }
 }
 
 pub struct Drafted {
@@ -42,14 +50,15 @@ pub struct Drafted {
 
 /// Works for one run.
 pub struct Drafter<'a> {
-    site: &'a Site,
+    pub(super) site: &'a Site,
     keys: &'a InstallationKeys,
     /// Unmasked.
     pub origin: Origin,
     pub roster: Arc<Roster>,
     /// The version that the run began with.
     pub contract: Arc<Contract>,
-    newest: Arc<Contract>,
+    pub newest: Arc<Contract>,
+    pub is_sending: bool,
     policies: Vec<(Policy, Arc<Condition>)>,
     /// The fingerprints of the run's writes so far, in their order.
     fingerprints: Vec<Digest>,
@@ -67,6 +76,7 @@ impl<'a> Drafter<'a> {
             keeper: Keeper::new(site, &origin).await?,
             origin,
             roster,
+            is_sending: false,
             fingerprints: Vec::new(),
         })
     }
@@ -84,7 +94,7 @@ impl<'a> Drafter<'a> {
     }
 
     pub fn caller(&self) -> Caller<'_> {
-        Caller::of(&self.origin.proposal, &self.contract)
+        Caller { is_sending: self.is_sending, ..Caller::of(&self.origin.proposal, &self.contract) }
     }
 
     pub fn keep(&mut self, step: StepId, action: &Action, value: &impl Maskable) -> Commitment {
@@ -111,7 +121,8 @@ impl<'a> Drafter<'a> {
         let mut steps = Vec::new();
         for sketch in sketches {
             let action = contract.action(&sketch.action)?;
-            let vars = Vars::new(&self.origin, sketch.id, &sketch.params);
+            let mut vars = Vars::new(&self.origin, sketch.id, &sketch.params);
+            vars.draft.clone_from(&sketch.draft);
             let request = action.read.as_ref().map_or(Ok(None), |read| read.request(&vars.without_placeholders()));
             let read = request.map(|request| {
                 let name = self.keys.keyed("read", &(&action.system, request.as_ref()?));
@@ -160,6 +171,7 @@ impl<'a> Drafter<'a> {
         let prepared = self.contract.prepare(action, &vars, &self.newest, self.roster.contract_version());
         let (resolved, fingerprint) = (vars.is_resolved(), self.fingerprint(action, &sketch.params));
         self.fingerprints.push(fingerprint);
+        let is_real = resolved && (action.draft.is_none() || sketch.draft.is_some());
         let (id, target) = (
             sketch.id,
             action.target(&vars).map(|it| clip(&it, limits::TITLE_CHARS)).or(resolved.then(|| fingerprint.to_string())),
@@ -176,12 +188,13 @@ impl<'a> Drafter<'a> {
                 .map(|name| self.keys.subject(&self.origin.proposal.tenant, &name)),
             link: prepared.link,
             fingerprint,
-            identity: self.keys.keyed("identity", &(&action.name, sketch.params.canonical())),
+            identity: self.keys.identity(&action.name, &sketch.params),
             params: self.keeper.keep(Some(id), &sketch.params),
             requested_fields: sketch.params.fields().map(|(name, _)| name.clone()).collect(),
             resolved,
+            draft: sketch.draft.as_ref().map(|draft| self.keep(id, action, draft)),
             request: prepared.request.as_ref().ok().map(|request| self.keep(id, action, request)),
-            whole: resolved && prepared.request.is_ok(),
+            whole: is_real && prepared.request.is_ok(),
             before: snapshot.as_ref().map(|snapshot| self.seen(id, action, snapshot)),
             reads: None,
             expect: prepared.expect.map(|expect| self.keep(id, action, &expect)),
@@ -192,7 +205,7 @@ impl<'a> Drafter<'a> {
             cover: None,
             unread,
         };
-        let unfit = prepared.request.err().filter(|_| resolved && plan.unread.is_none());
+        let unfit = prepared.request.err().filter(|_| is_real && plan.unread.is_none());
         let fits = |(policy, condition): &&(Policy, Arc<Condition>)| {
             let same_kind = policy.action == action.name && policy.measures(plan.amount.as_ref());
             same_kind && plan.is_coverable() && condition.holds(action, &vars)
@@ -206,7 +219,8 @@ impl<'a> Drafter<'a> {
         let mut stand_in =
             |source: &params::Source| Ok(format!("‹{:?} {}›", self.fingerprints.get(source.step), source.path).into());
         let params = params::resolve(params, &mut stand_in).unwrap_or_else(|_| params.clone());
-        self.keys.keyed("fingerprint", &(&self.origin.proposal.tenant, &action.name, action.key_of(&params)))
+        let key = action.key_of(&params, self.origin.on_behalf_of.as_deref());
+        self.keys.fingerprint(&self.origin.proposal.tenant, &action.name, &key)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a guard leaves for the rest of the installation: its server's tools as actions, and how to start that server.
 
 use std::fs::File;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,21 @@ pub struct Launch {
     pub endpoint: Endpoint,
 }
 
+/// `command` with the files that it names from `folder` named from anywhere. A link is kept, since a program may care.
+pub fn settled(command: &[String], folder: &Path) -> Vec<String> {
+    let settle = |(at, word): (usize, &String)| {
+        let path = folder.join(word);
+        let is_path = Path::new(word).is_relative() && word.contains(if at == 0 { &['/'][..] } else { &['/', '.'] });
+        let whole = match (path.parent(), path.file_name()) {
+            _ if !is_path || !path.exists() => None,
+            (Some(above), Some(name)) if !path.is_dir() => above.canonicalize().ok().map(|above| above.join(name)),
+            _ => path.canonicalize().ok(),
+        };
+        whole.map_or_else(|| word.clone(), |whole| whole.to_string_lossy().into_owned())
+    };
+    command.iter().enumerate().map(settle).collect()
+}
+
 impl Site {
     fn launch_file(&self, name: Digest) -> Result<Sealed<'_>> {
         Ok(Sealed::named(&self.setup.home, self.keys()?, "servers", name))
@@ -34,7 +50,7 @@ impl Site {
     /// Makes this process a guard, and returns the name by which its runs are bound to `launch`. If it `hands_over`,
     /// other workers of this home can start the server too. They leave it the first turn while the file is open.
     pub fn become_guard(&self, launch: Launch, hands_over: bool) -> Result<(Digest, File)> {
-        let name = self.keys()?.keyed("launch", &launch);
+        let name = self.keys()?.keyed("launch", &(&launch.system, launch.endpoint.account()));
         let file = self.launch_file(name)?;
         let latch = file.latch()?;
         let _ = latch.lock_shared();
@@ -46,12 +62,10 @@ impl Site {
         Ok((name, latch))
     }
 
-    /// A guard that was started anew, in another environment, stands in where its predecessor left nothing.
     pub(super) fn launched(&self, name: Digest, system: &str) -> Option<Endpoint> {
-        let own = self.launch.get();
-        let left = || self.launch_file(name).ok()?.read();
-        let launch = own.filter(|own| own.0 == name).map(|own| own.1.clone()).or_else(left);
-        Some(launch.or(own.map(|own| own.1.clone())).filter(|launch| launch.system == system)?.endpoint)
+        let own = self.launch.get().filter(|own| own.0 == name).map(|own| own.1.clone());
+        let launch = own.or_else(|| self.launch_file(name).ok()?.read());
+        Some(launch.filter(|launch| launch.system == system)?.endpoint)
     }
 
     /// Whether the guard of `launch` is running, and is not this process.

@@ -14,8 +14,10 @@ mod oauth;
 mod places;
 mod policies;
 mod reach;
+mod recall;
 mod repeats;
 mod retention;
+mod traffic;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -25,13 +27,14 @@ pub use anchors::{Anchored, Hold};
 pub use backup::{Backup, Restoring};
 pub use batch::Framing;
 pub use draft::{Drafted, Drafter, Sketch};
-pub use guards::Launch;
+pub use guards::{Launch, settled};
 pub use keeper::Keeper;
 pub use places::Place;
 pub use reach::Caller;
 pub use repeats::Earlier;
 pub use retention::Whose;
 use tokio::sync::Mutex;
+pub use traffic::{Admitted, Traffic, system_behind};
 
 use crate::contract::{Condition, Contract};
 use crate::domain::chain::{Chain, PublicKey, Sealer};
@@ -92,6 +95,8 @@ pub struct Site {
     sighting: Mutex<anchors::Sighting>,
     conditions: Mutex<Conditions>,
     unlocked: Mutex<HashMap<Name, OperatorKey>>,
+    /// Until when systems have asked this process not to read.
+    hushed: Mutex<HashMap<String, Time>>,
     /// If this process is a guard, how it reaches its server.
     launch: std::sync::OnceLock<(Digest, Launch)>,
 }
@@ -125,8 +130,20 @@ impl Site {
         };
         let sealer = keys.clone().map(|keys| keys as Arc<dyn Sealer>);
         let store = Store::open(setup.location.clone(), create, sealer, setup.world.clone()).await?;
-        let (roster, contracts, sighting, conditions, unlocked, launch) = Default::default();
-        Ok(Arc::new(Site { setup, store, keys, pinned, roster, contracts, sighting, conditions, unlocked, launch }))
+        let (roster, contracts, sighting, conditions, unlocked, hushed, launch) = Default::default();
+        Ok(Arc::new(Site {
+            setup,
+            store,
+            keys,
+            pinned,
+            roster,
+            contracts,
+            sighting,
+            conditions,
+            unlocked,
+            hushed,
+            launch,
+        }))
     }
 
     pub fn now(&self) -> Time {
@@ -233,7 +250,7 @@ impl Site {
     pub async fn report(&self, run: &Run) -> Result<Report> {
         let mut payloads = Payloads::default();
         self.store.load(run.id, Report::needs(run).collect(), &mut payloads).await?;
-        Ok(Report::of(run, &payloads))
+        Ok(Report { retry_after: self.worth_asking_in(run).await?, ..Report::of(run, &payloads) })
     }
 
     /// Puts on record what the agent is told, if that is news. It is told even if this fails.

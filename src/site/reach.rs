@@ -1,7 +1,8 @@
 //! Finds the address and the credential for a call, and makes those that only read.
 
-use super::Site;
+use super::{Site, Traffic};
 use crate::contract::{Access, Contract};
+use crate::domain::barrier::sign_of_outage;
 use crate::domain::digest::Digest;
 use crate::domain::endpoint::{Address, Endpoint};
 use crate::domain::event::Proposal;
@@ -14,11 +15,17 @@ pub struct Caller<'a> {
     pub contract: &'a Contract,
     pub tenant: &'a Tenant,
     pub launch: Option<Digest>,
+    /// Whether a write hangs on its reads, so that their failures count towards an outage.
+    pub is_sending: bool,
 }
 
 impl<'a> Caller<'a> {
+    pub fn new(contract: &'a Contract, tenant: &'a Tenant) -> Caller<'a> {
+        Caller { contract, tenant, launch: None, is_sending: false }
+    }
+
     pub fn of(run: &'a Proposal, contract: &'a Contract) -> Caller<'a> {
-        Caller { contract, tenant: &run.tenant, launch: run.launch }
+        Caller { launch: run.launch, ..Caller::new(contract, &run.tenant) }
     }
 }
 
@@ -44,10 +51,18 @@ impl Site {
 
     /// Makes a call with the read credential. Only the worker's send uses the other.
     pub async fn fetch(&self, caller: Caller<'_>, system: &str, request: &Request) -> Delivery {
-        match self.endpoint(caller, system, Access::Read) {
-            Ok(endpoint) => self.ask(&endpoint, request).await,
-            Err(why) => Delivery::NotSent { why },
-        }
+        let fetched = async {
+            let endpoint = self.endpoint(caller, system, Access::Read)?;
+            let traffic = Traffic::to(self, caller, system).ok_or("its system is not in the contract")?;
+            traffic.admit_read().await?;
+            let delivery = self.ask(&endpoint, request).await;
+            traffic.read_ended(&delivery).await;
+            if let Some(why) = sign_of_outage(&delivery).filter(|_| caller.is_sending) {
+                traffic.failed(&why, false).await.map_err(|error| error.cause)?;
+            }
+            Ok(delivery)
+        };
+        fetched.await.unwrap_or_else(|why| Delivery::NotSent { why })
     }
 
     /// For a call that changes nothing, and so can be made again with a new token.

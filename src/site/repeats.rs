@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Drafted, Keeper, Site};
+use super::{Drafted, Site};
 use crate::domain::digest::Digest;
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::Result;
+use crate::domain::event::Proposal;
 use crate::domain::ids::{RunId, StepId};
-use crate::domain::json::Json;
 use crate::domain::run::Run;
-use crate::domain::step::{Repeat, Step, StepState};
+use crate::domain::step::{Repeat, Step, StepState, Strength};
 use crate::domain::time::Time;
 use crate::store::Guard;
 
@@ -18,6 +18,7 @@ pub struct Earlier<'a> {
     fingerprints: Vec<Digest>,
     known: HashSet<RunId>,
     now: Time,
+    aside: Option<RunId>,
     /// The newest comes last.
     runs: Vec<Run>,
     /// For each fingerprint, the steps that count, as places in `runs`. The newest comes last.
@@ -41,7 +42,7 @@ impl<'a> Earlier<'a> {
                 }
             }
         }
-        Ok(Earlier { site, fingerprints, known, now, runs, steps })
+        Ok(Earlier { site, fingerprints, known, now, aside: None, runs, steps })
     }
 
     /// Fails a commit if another run with these fingerprints has come in since.
@@ -49,22 +50,51 @@ impl<'a> Earlier<'a> {
         Guard::Ledger { fingerprints: self.fingerprints.clone(), known: self.known.clone(), now: self.now }
     }
 
+    /// The newest run that is still open, and has the intent of `drafts`: the same writes but for details.
+    pub fn live_with(&self, drafts: &[Drafted]) -> Option<&Run> {
+        let all = |run: &Run, fingerprint: fn(&Step) -> Digest| {
+            run.writes().map(fingerprint).eq(drafts.iter().map(|draft| draft.plan.fingerprint))
+        };
+        let same = |run: &Run| all(run, |step| step.submitted.fingerprint) || all(run, |step| step.plan.fingerprint);
+        self.runs.iter().rev().find(|run| !run.state.is_final() && same(run))
+    }
+
+    /// For a run that is about to be ended: only what will outlast its undoing still counts.
+    pub fn set_aside(&mut self, id: RunId) {
+        let runs = &self.runs;
+        let lasts = |&(at, step): &(usize, StepId)| {
+            let (run, step) = (&runs[at], runs[at].step(step));
+            let is_undone =
+                run.is_saga() && step.spec.undo.as_ref().is_some_and(|undo| undo.strength != Strength::Fake);
+            run.id != id || !(step.state.is_unsent() || (is_undone && !step.spec.at_most_once))
+        };
+        self.steps.values_mut().for_each(|steps| steps.retain(lasts));
+        self.aside = Some(id);
+    }
+
     /// The run that `drafts` merely submit again. `repeat` says that the agent means to write again,
     /// so only a run that said so too, and is still open, is the same request.
-    pub async fn duplicate_of(&self, drafts: &[Drafted], repeat: bool) -> Result<Option<&Run>> {
+    pub async fn duplicate_of(&self, drafts: &[Drafted], asked: &Proposal) -> Result<Option<&Run>> {
+        let repeat = asked.repeat;
         let same_steps = |run: &Run| {
             let all = |identity: fn(&Step) -> Digest| {
                 run.writes().map(identity).eq(drafts.iter().map(|draft| draft.plan.identity))
             };
             all(|step| step.submitted.identity) || all(|step| step.plan.identity)
         };
-        let fits = |run: &&Run| run.proposal.repeat == repeat && !(repeat && run.state.is_final()) && same_steps(run);
-        let Some(run) = self.runs.iter().rev().find(fits) else { return Ok(None) };
+        let fits = |run: &&Run| {
+            (run.proposal.repeat, run.proposal.launch) == (repeat, asked.launch)
+                && !(repeat && run.state.is_final())
+                && same_steps(run)
+        };
+        let Some(run) = self.runs.iter().rev().filter(|run| Some(run.id) != self.aside).find(fits) else {
+            return Ok(None);
+        };
         for (step, draft) in run.writes().zip(drafts) {
             // Of several writes to one target, only the last can still show.
             let is_last =
                 run.writes().rev().find(|other| other.is_related_to(step)).is_none_or(|last| last.id == step.id);
-            if step.is_unproven() || (!repeat && is_last && self.has_changed_since(run, step, draft).await?) {
+            if step.is_unproven() || (!repeat && is_last && self.has_changed_since(run, step, draft, None).await?) {
                 return Ok(None);
             }
         }
@@ -72,18 +102,22 @@ impl<'a> Earlier<'a> {
     }
 
     /// The earlier write that a person should see beside `draft`, the plan of the step `id`.
-    pub async fn repeated_by(&self, id: StepId, draft: &Drafted, repeat: bool) -> Result<Option<Repeat>> {
+    pub async fn repeated_by(&self, id: StepId, draft: &Drafted, asked: &Proposal) -> Result<Option<Repeat>> {
         let candidates = self.steps.get(&draft.plan.fingerprint).into_iter().flatten();
         let Some((at, earlier)) = candidates.rev().find(|(_, step)| *step != id) else { return Ok(None) };
         let (run, step) = (&self.runs[*at], self.runs[*at].step(*earlier));
         let mut later_in_run = run.steps().skip(run.place(step.id) + 1);
-        let replaced = !step.spec.tier.is_irreversible()
+        let replaced = !step.spec.holds_its_key()
             && later_in_run.any(|later| later.id != id && later.state.has_effect() && later.is_related_to(step));
-        if replaced || self.has_changed_since(run, step, draft).await? {
+        if replaced || self.has_changed_since(run, step, draft, Some(id)).await? {
             return Ok(None);
         }
         let why = match step {
-            _ if repeat => "The agent says that it means to repeat an earlier write.",
+            _ if asked.repeat => "The agent says that it means to repeat an earlier write.",
+            _ if asked.launch != run.proposal.launch => {
+                "The same call came through a guard with another folder or environment, which may be another account."
+            }
+            _ if step.spec.at_most_once => "It may be sent at most once, and the same write has been sent before.",
             _ if step.is_unproven() => "It follows the same write, whose outcome rests on no reply from the system.",
             _ if ![step.submitted.identity, step.plan.identity].contains(&draft.plan.identity) => {
                 "It is the same as an earlier write, but for a detail."
@@ -94,11 +128,11 @@ impl<'a> Earlier<'a> {
     }
 
     /// Whether the target has moved on since a write that can be taken back: A, B, A is three writes.
-    async fn has_changed_since(&self, run: &Run, step: &Step, draft: &Drafted) -> Result<bool> {
-        if step.spec.tier.is_irreversible() {
+    async fn has_changed_since(&self, run: &Run, step: &Step, draft: &Drafted, own: Option<StepId>) -> Result<bool> {
+        if step.spec.holds_its_key() {
             return Ok(false);
         }
-        if self.site.store.is_overtaken(step.id).await? {
+        if self.site.store.is_overtaken(step.id, own).await? {
             return Ok(true);
         }
         let Some(state) = draft.state.as_ref().filter(|_| step.state == StepState::Succeeded) else { return Ok(false) };
@@ -106,12 +140,6 @@ impl<'a> Earlier<'a> {
         if step.after.is_some_and(|after| Some(after.version) == draft.plan.version()) {
             return Ok(false);
         }
-        let mut keeper = Keeper::new(self.site, &run.origin()).await?;
-        // Its values may have been erased, and then it cannot be compared.
-        keeper
-            .load([step.plan.expect])
-            .await
-            .or_else(|error| if error.kind == Kind::Damaged { Ok(()) } else { Err(error) })?;
-        Ok(keeper.plain.get::<Json>(step.plan.expect).map_or(step.after.is_some(), |expect| !state.shows(&expect)))
+        Ok(self.site.expected_by(run, step).await?.map_or(step.after.is_some(), |expect| !state.shows(&expect)))
     }
 }

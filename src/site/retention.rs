@@ -115,7 +115,7 @@ impl Site {
             operator.may_decide(crate::domain::roster::Role::Admin, &run.proposal.tenant)?;
             // A saga's steps hand values on to each other, so they go together.
             let theirs = |step: &Step| {
-                let write = step.spec.parent.map_or(step, |write| run.step(write));
+                let write = run.write_of(step);
                 run.is_saga() || subject.is_none() || [write.plan.subject, write.submitted.subject].contains(&subject)
             };
             let secrets = self.store.all_secrets(id).await?.into_iter();

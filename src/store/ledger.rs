@@ -8,7 +8,7 @@ use super::Store;
 use super::sql::{CHUNK, sql, text};
 use crate::domain::digest::Digest;
 use crate::domain::error::Result;
-use crate::domain::ids::{Name, RunId, StepId};
+use crate::domain::ids::{Name, RunId};
 use crate::domain::time::Time;
 
 /// An `Idempotency-Key` and the body that came with it, as keyed hashes.
@@ -65,13 +65,5 @@ impl Store {
             .and("AND agent = ? ORDER BY turn DESC LIMIT 1", [text(agent)])
             .first(&self.readers, |row| row.parsed("id"))
             .await
-    }
-
-    /// Whether a later run has written to the target of `step`, or is about to.
-    pub async fn is_overtaken(&self, step: StepId) -> Result<bool> {
-        let query = "SELECT o.id FROM steps s JOIN steps o ON o.lane = s.lane AND o.turn > s.turn \
-            WHERE s.id = ? AND s.lane <> '' AND o.state NOT IN ('failed', 'rejected', 'expired', 'cancelled', 'compensated') \
-            AND o.role = 'write' LIMIT 1";
-        Ok(sql(query, [text(step)]).first(&self.readers, |_| Ok(())).await?.is_some())
     }
 }

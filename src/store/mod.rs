@@ -2,9 +2,10 @@
 //!
 //! State changes in one way: a [`Change`] goes to the writer, which locks its chain's head, updates
 //! the rows and appends the events in one transaction. Only submitted decisions, heartbeats, the
-//! delivery of notices and a copy of the last anchor are written outside it.
+//! condition of systems, the delivery of notices and a copy of the last anchor are written outside it.
 
 mod backup;
+mod barriers;
 mod batches;
 mod caps;
 mod commit;
@@ -13,6 +14,7 @@ mod decisions;
 mod events;
 mod folded;
 mod grants;
+mod lanes;
 mod ledger;
 mod migrate;
 mod notices;

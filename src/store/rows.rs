@@ -7,8 +7,9 @@ use crate::domain::case::{Case, CaseKind, Parked};
 use crate::domain::event::Entry;
 use crate::domain::ids::{CaseId, StepId};
 use crate::domain::money::Amount;
+use crate::domain::outcome::Outcome;
 use crate::domain::run::Run;
-use crate::domain::step::Step;
+use crate::domain::step::{Conflict, Step};
 use crate::domain::term::terms;
 use crate::domain::text::{count, visible};
 
@@ -93,6 +94,8 @@ fn run_row(run: &Run) -> Columns {
 fn step_row(run: &Run, step: &Step) -> Columns {
     let (plan, first) = (&step.plan, step.submitted.fingerprint);
     let lane = plan.lane;
+    let answer = step.last_answer().filter(|answer| answer.outcome != Outcome::NotSent);
+    let went_back = step.is_write() && step.conflict.as_ref().is_some_and(Conflict::goes_back);
     let holds: i64 = match step.state {
         _ if step.released || lane.is_none() => 0,
         state if state.is_unknown() || step.after_due => 2,
@@ -115,9 +118,15 @@ fn step_row(run: &Run, step: &Step) -> Columns {
         (
             "stalled",
             (step.state.is_unsent()
+                && step.barrier.is_none()
                 && step.retry_at.and(step.deferrals).is_some_and(|(tries, _)| tries >= STALLED_AFTER))
             .into(),
         ),
+        ("barrier", or_empty(step.barrier.as_ref())),
+        ("sent_at", step.sent_at().unwrap_or_default().into()),
+        ("took", answer.map_or(0, |answer| answer.duration_ms.millis().max(1)).into()),
+        ("instructed_at", run.proposal.instructed_at.unwrap_or(run.created_at).into()),
+        ("conflict_at", went_back.then_some(step.since).unwrap_or_default().into()),
         ("batch", or_empty(step.batch)),
         ("asked", if step.is_write() && step.submitted.approvals_needed() > 0 { step.first_event } else { 0 }.into()),
         (
@@ -172,7 +181,7 @@ fn case_row(run: &Run, case: &Case) -> Columns {
         ("remedies", text(remedies.join(" "))),
         ("search", text(visible(&search).to_lowercase())),
         ("opened_at", case.opened_at.into()),
-        ("due_at", case.due_at.into()),
+        ("due_at", run.first_to_lapse(case).map_or(case.due_at, |(at, _)| at.min(case.due_at)).into()),
     ]
 }
 
@@ -192,6 +201,9 @@ fn described(run: &Run, case: &Case) -> (String, String, String) {
         (CaseKind::Mismatch, _) => format!("mismatch · {}", case.why),
         (CaseKind::Confirmation, _) if case.voided && case.approvals.is_empty() => format!("voided · {}", case.why),
         (CaseKind::Confirmation, _) if approvals > 1 => format!("{} of {approvals} approvals", case.approvals.len()),
+        (CaseKind::Confirmation, _) if let Some(word) = held_as(run.subject(case)) => {
+            format!("{word} · {}", proposal.agent)
+        }
         (CaseKind::Confirmation, _) if case.why.is_empty() && case.steps.len() > 1 => {
             format!("{} · {}", count(case.steps.len(), "step"), proposal.agent)
         }
@@ -214,4 +226,10 @@ fn described(run: &Run, case: &Case) -> (String, String, String) {
             &format!(" {} {} {} {}", spec.action, spec.system, spec.tier, plan.target.as_deref().unwrap_or_default());
     }
     (title, summary, search)
+}
+
+fn held_as(step: &Step) -> Option<&'static str> {
+    let words =
+        [(step.conflict.is_some(), "conflict"), (step.spec.staged, "staged"), (step.draft.is_some(), "drafted")];
+    words.into_iter().find(|(is, _)| *is && step.plan.repeats.is_none()).map(|(_, word)| word)
 }

@@ -8,12 +8,10 @@ use crate::domain::case::Remedy;
 use crate::domain::decision::{Decision, Values};
 use crate::domain::digest::Payloads;
 use crate::domain::error::{Kind, Result};
-use crate::domain::ids::{RunId, StepId};
+use crate::domain::ids::RunId;
 use crate::domain::json::Json;
-use crate::domain::params::is_known;
 use crate::domain::run::{Fact, Ruling, Run};
-use crate::domain::step::{Plan, Step};
-use crate::site::{Drafter, Earlier, Sketch};
+use crate::site::Drafter;
 use crate::store::{Change, DecisionState, Handed, Waiting};
 
 impl Worker {
@@ -112,7 +110,7 @@ impl Worker {
         let mut edits = Vec::new();
         for (place, changes) in &values.params {
             if let Some(step) = run.step_at(*place).filter(|_| statement.remedy == Remedy::Edit) {
-                edits.push(self.edit(&mut drafter, step, changes).await?);
+                edits.push((step.id, drafter.edit(step, changes).await?.0));
             }
         }
         let (mut result, mut external_id) = (None, None);
@@ -137,26 +135,5 @@ impl Worker {
             },
             drafter.keeper.new,
         ))
-    }
-
-    /// An edited step goes through all that a submitted one does.
-    async fn edit(&self, drafter: &mut Drafter<'_>, step: &Step, changes: &Json) -> Result<(StepId, Plan)> {
-        if !is_known(changes) {
-            return Err(Kind::Invalid.because("an edit cannot hold `$from` or `$concat`"));
-        }
-        drafter.keeper.load(step.plan.payloads()).await?;
-        let params: Json = drafter.keeper.plain.require(step.plan.params)?;
-        let params = Json::object(params.fields().chain(changes.fields()).map(|(name, value)| (name, value.clone())));
-        let params = drafter.contract.action(&step.spec.action)?.params.check(&params)?;
-        let draft = drafter.plan(Sketch { id: step.id, action: step.spec.action.clone(), params }).await?;
-        if let Some(why) = &draft.unfit {
-            return Err(Kind::Invalid.because(format!("the edited request cannot be built: {why}")));
-        }
-        if let Some(why) = &draft.plan.verdict.denied {
-            return Err(Kind::Forbidden.because(format!("a rule forbids the edited request: {why}")));
-        }
-        let earlier = Earlier::find(&self.site, vec![draft.plan.fingerprint]).await?;
-        let repeats = earlier.repeated_by(step.id, &draft, drafter.origin.proposal.repeat).await?;
-        Ok((step.id, Plan { repeats, held: step.plan.held.clone(), ..draft.plan }))
     }
 }

@@ -78,18 +78,9 @@ impl Worker {
         if run.next_timer().is_some_and(|at| at <= now) {
             self.site.apply(run, &Fact::Tick, &self.actor(), |_| {}).await?;
         }
-        if run.astir().any(|step| step.behind.is_some()) {
-            for (_, step) in self.site.store.freed_steps(Some(run.id), JOBS_AT_ONCE).await? {
-                let as_of = run
-                    .find_step(step)
-                    .ok_or_else(|| Kind::Damaged.because("a step's row names another run"))?
-                    .last_event;
-                self.site
-                    .apply(run, &Fact::Worked { step, as_of, work: Work::Ahead(None).into() }, &self.actor(), |_| {})
-                    .await?;
-            }
-        }
-        let due = run.agenda().filter(|(at, step, _)| *at <= now && !busy.contains(step));
+        let let_through = self.free(run, busy.len()).await?;
+        let due =
+            run.agenda().filter(|(at, step, _)| (*at <= now || let_through.contains(step)) && !busy.contains(step));
         let tasks: Vec<_> = due.take(JOBS_AT_ONCE - busy.len()).map(|(_, step, task)| (step, task)).collect();
         let contract = self.site.contract(run.proposal.contract_version).await?;
         let (caller, mut systems) =
@@ -101,6 +92,23 @@ impl Worker {
                     .all(|access| self.site.endpoint(caller, system, access).is_ok())
         });
         Ok((tasks, well_placed))
+    }
+
+    /// Queues the steps that nothing is ahead of any more, and returns those whose barrier is open.
+    async fn free(&self, run: &mut Run, busy: usize) -> Result<Vec<StepId>> {
+        let mut let_through = Vec::new();
+        if run.astir().any(|step| step.behind.is_some() || step.barrier.is_some()) {
+            for (_, id) in self.site.freed(Some(run.id), JOBS_AT_ONCE + busy).await?.0 {
+                let step = run.find_step(id).ok_or_else(|| Kind::Damaged.because("a step's row names another run"))?;
+                if step.barrier.is_some() {
+                    let_through.push(id);
+                    continue;
+                }
+                let fact = Fact::Worked { step: id, as_of: step.last_event, work: Work::Ahead(None).into() };
+                self.site.apply(run, &fact, &self.actor(), |_| {}).await?;
+            }
+        }
+        Ok(let_through)
     }
 
     /// For a command that has just given `id` work. A live worker gets to do it, and the command
@@ -125,8 +133,12 @@ impl Worker {
     /// Does what is due for `id`, and then for the runs that waited behind it.
     pub async fn carry_on(self: &Arc<Self>, id: RunId) -> Result<()> {
         self.clone().drive(id).await?;
+        self.drive_the_freed().await
+    }
+
+    pub async fn drive_the_freed(self: &Arc<Self>) -> Result<()> {
         for _ in 0..MOST_ROUNDS {
-            let Some((freed, _)) = self.site.store.freed_steps(None, 1).await?.pop() else { break };
+            let Some((freed, _)) = self.site.freed(None, 1).await?.0.pop() else { break };
             self.clone().drive(freed).await?;
         }
         self.empty_pools().await

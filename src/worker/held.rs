@@ -32,6 +32,12 @@ pub struct Held {
 #[derive(Default)]
 pub struct Holdings(Mutex<HashMap<RunId, Weak<Held>>>);
 
+impl Holdings {
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).values().all(|held| held.strong_count() == 0)
+    }
+}
+
 impl Worker {
     /// A decision on a running batch shares the run with its sends, or it would keep losing the race to them.
     pub(super) async fn hold(&self, id: RunId) -> Result<Arc<Held>> {

@@ -13,7 +13,7 @@ use crate::domain::json::Json;
 use crate::domain::mask::Maskable;
 use crate::domain::run::{Fact, Task, Work};
 use crate::domain::step::Step;
-use crate::site::{Drafter, Site, Sketch};
+use crate::site::{Drafter, Site};
 
 pub struct Job<'a> {
     worker: &'a Worker,
@@ -30,7 +30,8 @@ impl<'a> Job<'a> {
         let site = &*worker.site;
         let roster = site.roster().await?;
         let run = held.run.lock().await;
-        if !run.agenda().any(|(at, step, due)| (step, due) == (id, task) && at <= site.now()) {
+        let is_due = |at| at <= site.now() || run.step(id).barrier.is_some();
+        if !run.agenda().any(|(at, step, due)| (step, due) == (id, task) && is_due(at)) {
             return Ok(());
         }
         let drafter = Drafter::within(site, &run, roster).await?;
@@ -40,6 +41,7 @@ impl<'a> Job<'a> {
         let work = match task {
             Task::Send => return job.send().await,
             Task::Resolve => job.resolve().await?,
+            Task::PlanDraft => job.plan_draft().await?,
             Task::Look => job.look().await?,
             Task::ReadAfter => job.read_after().await?,
             Task::PlanUndo => job.plan_undo().await?,
@@ -49,7 +51,8 @@ impl<'a> Job<'a> {
 
     pub async fn finish(&mut self, mut work: Work) -> Result<Vec<Entry>> {
         match &mut work {
-            Work::Unready(why) | Work::Unfit(why) | Work::UndoPlanned(Err(why)) => self.mask([why]),
+            Work::Unready(why) | Work::Unfit(why) => self.mask([why]),
+            Work::DraftPlanned(Err(why)) | Work::UndoPlanned(Err(why)) => self.mask([why]),
             Work::Looked(look) => self.mask(look.external_id.iter_mut().chain([&mut look.summary])),
             _ => {}
         }
@@ -62,7 +65,7 @@ impl<'a> Job<'a> {
             .commit(self.worker, Outcome { fact: fact.clone(), payloads: self.drafter.keeper.new.clone() })
             .await?;
         for entry in entries.iter().filter(|_| self.step.deferrals.is_none()) {
-            if let What::StepDeferred { why, .. } = &entry.what {
+            if let What::StepDeferred { why, barrier: None, .. } = &entry.what {
                 tracing::warn!("“{}” cannot be sent now, and will be tried again: {why}", self.step.plan.title);
             }
         }
@@ -78,11 +81,6 @@ impl<'a> Job<'a> {
         self.drafter.keeper.load(wanted).await
     }
 
-    /// Loads what is about to be made again, so that it keeps its commitment if it comes out the same.
-    pub async fn recall(&mut self, earlier: impl IntoIterator<Item = Option<Commitment>>) -> Result<()> {
-        if self.drafter.keeper.masks() { self.load(earlier).await } else { Ok(()) }
-    }
-
     pub fn keep(&mut self, value: &impl Maskable) -> Result<Commitment> {
         Ok(self.drafter.keep(self.step.id, self.contract.action(&self.step.spec.action)?, value))
     }
@@ -91,27 +89,9 @@ impl<'a> Job<'a> {
         self.drafter.keeper.mask(Some(self.step.id), words);
     }
 
-    pub async fn sketch(&mut self, step: &Step) -> Result<Sketch> {
-        self.recall(step.plan.payloads()).await?;
-        self.load([Some(step.plan.params)]).await?;
-        Ok(Sketch { id: step.id, action: step.spec.action.clone(), params: self.plain().require(step.plan.params)? })
-    }
-
     /// The id of the record that `result` is.
     pub fn external_id(&self, mut vars: Vars, result: &Json) -> Result<Option<String>> {
         vars.result = Some(result.clone());
         Ok(self.contract.action(&self.step.spec.action)?.external_id(&vars, &self.step.spec.needed_results))
-    }
-
-    /// What the expressions of a step that has been sent can see.
-    pub async fn vars(&mut self, step: &Step) -> Result<Vars> {
-        let before = step.plan.before.map(|seen| seen.snapshot);
-        self.load([Some(step.plan.params), before, step.result, step.plan.expect]).await?;
-        let params: Json = self.plain().require(step.plan.params)?;
-        let mut vars = Vars::new(&self.drafter.origin, step.id, &params)
-            .with_before(self.plain().get(before))
-            .sent_at(step.sent_at());
-        vars.result = self.plain().get(step.result);
-        Ok(vars)
     }
 }

@@ -39,7 +39,7 @@ impl Job<'_> {
             true => None,
             false => sight.records.as_ref().map(Vec::len),
         };
-        self.recall([step.evidence.as_ref().and_then(|(_, look)| look.evidence)]).await?;
+        self.drafter.recall([step.evidence.as_ref().and_then(|(_, look)| look.evidence)]).await?;
         let evidence = sight.sides.map(|sides| self.keep(&sides)).transpose()?;
         let mut summary = sight.summary;
         self.mask([&mut summary]);
@@ -52,8 +52,11 @@ impl Job<'_> {
             .as_ref()
             .filter(same)
             .map_or_else(|| Some(self.drafter.keeper.keep_without_values(&exchanges)), |(_, last)| last.exchanges);
-        let vars = self.vars(&step).await?;
+        let mut vars = self.drafter.vars(&step).await?;
+        vars.result.clone_from(&sight.result);
+        let ending = self.contract.action(&step.spec.action)?.ending.as_ref().filter(|_| sight.result.is_some());
         Ok(Work::Looked(Look {
+            stage: ending.map(|ending| ending.stage(&vars)),
             finding: sight.finding,
             evidence,
             records,
@@ -66,7 +69,7 @@ impl Job<'_> {
     }
 
     pub async fn sight_of(&mut self, step: &Step, exchanges: &mut Vec<Exchange>) -> Result<Sight> {
-        let vars = self.vars(step).await?;
+        let vars = self.drafter.vars(step).await?;
         let mut sight = self.sight_by_read(step, &vars, exchanges).await?;
         let action = self.contract.action(&step.spec.action)?;
         let Some(probe) = &action.probe else { return Ok(sight) };
@@ -122,7 +125,7 @@ impl Job<'_> {
             (false, false) => "the target has changed, but not as expected",
         }
         .into();
-        if sight.as_expected && !step.spec.tier.is_irreversible() {
+        if sight.as_expected && !step.spec.tier.is_irreversible() && step.spec.ends_within_ms.is_none() {
             (sight.finding, sight.result) = (Finding::Applied, Some(body));
         }
         let base = before.cloned().unwrap_or_default();

@@ -10,7 +10,10 @@ mod job;
 mod look;
 mod notify;
 mod orders;
+mod others;
+mod pauses;
 mod pools;
+mod prepare;
 mod reveal;
 mod send;
 mod undo;
@@ -111,6 +114,13 @@ impl Worker {
         self.stopping.store(true, Ordering::Relaxed);
     }
 
+    pub async fn finish_what_is_out(&self) {
+        self.start_nothing_new();
+        while !self.holdings.is_empty() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
     async fn beat(&self) {
         let mut troubles = self.trouble.subscribe();
         loop {
@@ -152,19 +162,23 @@ impl Worker {
         if let Some(error) = self.empty_pools().await.err().filter(|error| error.kind != Kind::Held) {
             tracing::warn!("collected writes cannot be asked for: {error}");
         }
+        if self.stopping.load(Ordering::Relaxed) {
+            return Ok(POLL);
+        }
         hand.resting.retain(|_, until| *until > Instant::now());
         let (store, now, most) = (&self.site.store, self.site.now(), RUNS_AT_ONCE + hand.resting.len());
-        let freed = store.freed_steps(None, most).await?.into_iter().map(|(run, _)| (run, now));
+        let (freed, opens_at) = self.site.freed(None, most).await?;
+        let freed = freed.into_iter().map(|(run, _)| (run, now));
         for (run, due_at) in freed.chain(store.due_by(now + POLL, most).await?) {
             if due_at > now {
-                return Ok(due_at - now);
+                return Ok(due_at.min(opens_at) - now);
             }
             let taken = hand.resting.contains_key(&run) || hand.driving.values().any(|driven| *driven == run);
             if !taken && hand.driving.len() < RUNS_AT_ONCE {
                 hand.driving.insert(hand.drivers.spawn(self.clone().drive(run)).id(), run);
             }
         }
-        Ok(POLL)
+        Ok(POLL.min(opens_at - now))
     }
 
     fn actor(&self) -> Actor {

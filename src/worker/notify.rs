@@ -2,20 +2,16 @@
 
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use futures_util::future::join_all;
-use hmac::{Hmac, KeyInit, Mac};
 use serde::Serialize;
-use sha2::Sha256;
 
 use super::{POLL, Worker};
 use crate::domain::digest::to_json;
 use crate::domain::endpoint::Endpoint;
 use crate::domain::error::Result;
 use crate::domain::run::Report;
+use crate::domain::signature::signed;
 use crate::domain::time::{Span, Time};
-use crate::domain::wire::Request;
 use crate::store::Notice;
 
 const AT_ONCE: usize = 32;
@@ -85,16 +81,4 @@ impl Worker {
             false => store.put_off(&mut notice, site.now() + age.clamp(PAUSES.0, PAUSES.1)).await.map(drop),
         }
     }
-}
-
-fn signed(id: String, now: Time, body: String, key: &[u8]) -> Request {
-    let (seconds, mac) = (now.millis() / 1_000, Hmac::<Sha256>::new_from_slice(key));
-    let mac = mac.expect("HMAC takes a key of any length").chain_update(format!("{id}.{seconds}.{body}")).finalize();
-    let mut request = Request::post("", "application/json", body);
-    request.headers.extend([
-        ("webhook-id".into(), id),
-        ("webhook-timestamp".into(), seconds.to_string()),
-        ("webhook-signature".into(), format!("v1,{}", STANDARD.encode(mac.into_bytes()))),
-    ]);
-    request
 }

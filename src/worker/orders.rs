@@ -21,7 +21,7 @@ impl Worker {
         for _ in 0..MOST_CONFLICTS {
             let roster = self.site.roster().await?;
             signed.require_by(Purpose::Order, &order.operator, &roster)?;
-            let permit = |tenant| order.command.permit(roster.operator(&order.operator)?, tenant);
+            let permit = |tenant| order.command.permit(roster.operator(&order.operator)?, Some(tenant));
             let what = match &order.command {
                 Command::Run { run, .. }
                 | Command::Look { run, .. }
@@ -37,6 +37,10 @@ impl Worker {
                     self.site.check_policy(policy, &roster).await?;
                     What::PolicyGranted { policy: policy.clone(), signed: signed.clone() }
                 }
+                Command::Pause { scope, name, reason } => {
+                    self.pause((&order, signed), *scope, name, reason, &roster).await?
+                }
+                Command::Resume { scope, name } => super::pauses::resume((&order, signed), *scope, name, &roster)?,
                 Command::RevokePolicy(policy) => {
                     permit(&roster.policy(*policy)?.policy.tenant)?;
                     What::PolicyRevoked { policy: *policy, signed: signed.clone() }
@@ -58,7 +62,7 @@ impl Worker {
         self.site.require_unheld(true).await?;
         let ((order, signed), held) = (given, self.hold(run).await?);
         let (run, operator) = (held.run.lock().await.clone(), roster.operator(&order.operator)?);
-        order.command.permit(operator, &run.proposal.tenant)?;
+        order.command.permit(operator, Some(&run.proposal.tenant))?;
         let (fact, answer) = match &order.command {
             Command::Run { order: wanted, .. } => {
                 (Fact::Ordered { id: order.id, order: *wanted, signed: signed.clone() }, String::new())
@@ -97,7 +101,9 @@ impl Worker {
                     .map_err(|error| Kind::Conflict.because(error.in_full()))?;
                 return self.site.store.finish_decision(id, DecisionState::Applied(to_json(&seal))).await;
             }
-            Command::GrantPolicy(_) | Command::RevokePolicy(_) => return Ok(()),
+            Command::GrantPolicy(_) | Command::RevokePolicy(_) | Command::Pause { .. } | Command::Resume { .. } => {
+                return Ok(());
+            }
         };
         let (actor, done) = (Actor::Operator(order.operator.clone()), Some((id, DecisionState::Applied(answer))));
         self.site

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::job::Job;
 use crate::contract::Access;
+use crate::domain::barrier::sign_of_outage;
 use crate::domain::chain::Chain;
 use crate::domain::endpoint::Endpoint;
 use crate::domain::error::{Kind, Result};
@@ -11,13 +12,12 @@ use crate::domain::event::What;
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
 use crate::domain::outcome::{Answer, Outcome, classify};
-use crate::domain::params::{self, Source};
 use crate::domain::run::{Fact, Ready, Work};
 use crate::domain::step::{Finding, Plan, Resend, Snapshot, Step, Ticket};
-use crate::domain::time::Span;
+use crate::domain::time::{Span, Time};
 use crate::domain::tool::GREET;
-use crate::domain::wire::{Reply, Request};
-use crate::site::{Drafted, Earlier, Sketch};
+use crate::domain::wire::{Delivery, Reply, Request};
+use crate::site::{Admitted, Caller, Drafted, Earlier, Traffic};
 
 /// A reply is worth waiting for a store that is briefly down. After this it is left in doubt.
 const RECORDING_TRIES: usize = 30;
@@ -31,13 +31,20 @@ impl Job<'_> {
         if let ahead @ Some(_) = self.site.store.ahead_of(self.step.id).await? {
             return self.finish(Work::Ahead(ahead)).await.map(drop);
         }
-        let endpoint = match self.endpoint().await {
-            Ok(endpoint) => endpoint,
-            Err(why) => return self.finish(Work::Unready(why)).await.map(drop),
+        // Rate limits are those of the newest contract, like rules.
+        let (newest, own, run) =
+            (self.drafter.newest.clone(), self.contract.clone(), self.drafter.origin.proposal.clone());
+        let traffic = [&newest, &own]
+            .into_iter()
+            .find_map(|it| Traffic::to(self.site, Caller::of(&run, it), &self.step.spec.system));
+        let traffic = traffic.ok_or_else(|| Kind::Damaged.because("a step's system is not in its contract"))?;
+        let (endpoint, admitted) = match self.clear(&traffic).await? {
+            Ok(cleared) => cleared,
+            Err(work) => return self.finish(*work).await.map(drop),
         };
         let work = match self.last_look().await? {
             Some(found) => found,
-            None => self.recheck(&endpoint).await?,
+            None => self.recheck(&endpoint, admitted.at).await?,
         };
         let ticket = self.finish(work).await?.into_iter().find_map(|entry| match entry.what {
             What::StepSending { ticket } => Some(ticket),
@@ -45,17 +52,46 @@ impl Job<'_> {
         });
         // Only a `sending` that this very job committed lets it send.
         let Some(ticket) = ticket else { return Ok(()) };
-        let answer = self.carry(&ticket, &endpoint).await?;
+        // From here on, nothing that fails may keep the reply from being recorded.
+        if admitted.condition.is_down {
+            let _ = traffic.trial_begins().await;
+        }
+        let (answer, delivery) = self.carry(&ticket, &endpoint).await?;
+        if let Some(delivery) = delivery {
+            let _ = traffic.write_ended(&delivery, &answer, &admitted.condition).await;
+        }
         self.record(&Fact::Answered { step: self.step.id, attempt: ticket.attempt, answer }).await
     }
 
     /// All that can take long or fail without an effect is done here, before the lease begins.
-    async fn endpoint(&self) -> Result<Endpoint, String> {
-        let endpoint = self.site.endpoint(self.drafter.caller(), &self.step.spec.system, Access::Write)?;
-        if endpoint.is_mcp() {
-            self.site.ask(&endpoint, &Request::of_mcp(GREET, None)).await.reply()?;
+    async fn clear(&self, traffic: &Traffic<'_>) -> Result<Result<(Endpoint, Admitted), Box<Work>>> {
+        let (site, step, unready) = (self.site, &self.step, |why| Ok(Err(Work::Unready(why).into())));
+        if let Some(pause) = self.held.run.lock().await.pause_on(step, &self.drafter.roster) {
+            return Ok(Err(Work::Barred(pause).into()));
         }
-        self.site.authorize(endpoint).await
+        if let Some(old) = self.drafter.origin.proposal.replaces.filter(|_| !step.is_undo())
+            && !site.store.run(old).await?.state.is_final()
+        {
+            return unready("the run that it replaces is still being undone".into());
+        }
+        let endpoint = match site.endpoint(self.drafter.caller(), &step.spec.system, Access::Write) {
+            Ok(endpoint) => endpoint,
+            Err(why) => return unready(why),
+        };
+        let admitted = match traffic.admit_write(step.barrier.as_deref()).await? {
+            Ok(admitted) => admitted,
+            Err(barrier) => return Ok(Err(Work::Barred(barrier).into())),
+        };
+        let check = match traffic.system().health.as_ref().filter(|_| admitted.condition.is_down) {
+            Some(health) => Some(site.fetch(self.drafter.caller(), &step.spec.system, health).await),
+            None if endpoint.is_mcp() => Some(site.ask(&endpoint, &Request::of_mcp(GREET, None)).await),
+            None => None,
+        };
+        if let Some(why) = check.as_ref().and_then(sign_of_outage) {
+            traffic.failed(&why, false).await?;
+            return unready(why);
+        }
+        site.authorize(endpoint).await.map_or_else(unready, |endpoint| Ok(Ok((endpoint, admitted))))
     }
 
     /// The last probe may be minutes old by the time that a person retries. `None` if a new one finds nothing.
@@ -68,17 +104,32 @@ impl Job<'_> {
     }
 
     /// Makes the step afresh, from the target as it is now and under the newest rules.
-    async fn recheck(&mut self, endpoint: &Endpoint) -> Result<Work> {
+    async fn recheck(&mut self, endpoint: &Endpoint, turn: Time) -> Result<Work> {
         let followers: Vec<Step> = match self.step.resend {
             Some(_) => Vec::new(),
             None => self.held.run.lock().await.followers(&self.step).into_iter().cloned().collect(),
         };
+        self.drafter.is_sending = true;
         let mut drafts = self.redraft(&[vec![self.step.clone()], followers].concat()).await?;
         if let Some(why) = drafts.iter().find_map(|(_, draft)| draft.plan.unread.as_ref()) {
             return Ok(Work::Unready(format!("the target could not be read: {why}")));
         }
         let (_, mut own) = drafts.remove(0);
-        // Read after the targets, since that may have taken long.
+        let (conflict, is_superseded) = (self.conflict(&own).await?, self.is_superseded().await?);
+        let (run, now) = (&self.drafter.origin.proposal, self.site.now());
+        if run.replaces.is_some() && self.step.is_write() && own.plan.repeats.is_none() {
+            let earlier = Earlier::find(self.site, vec![own.plan.fingerprint]).await?;
+            own.plan.repeats =
+                earlier.repeated_by(self.step.id, &own, run).await?.filter(|it| Some(it.run) == run.replaces);
+        }
+        let usually_within = match run.budget_ms {
+            Some(_) => self.site.store.usually_within(&run.tenant, &self.step.spec.action, now).await?,
+            None => Span::ZERO,
+        };
+        if turn > now {
+            tokio::time::sleep((turn - now).duration()).await;
+        }
+        // Read last, since all that may have taken long.
         let roster = self.site.roster().await?;
         let stands =
             |id| roster.policies.get(&id).is_some_and(|policy| roster.end_of(policy, self.site.now()).is_none());
@@ -99,6 +150,9 @@ impl Job<'_> {
             shows_effect: expected.is_some_and(|(state, expect)| state.shows(&expect)),
             credential: self.site.credential_version(endpoint),
             revoked,
+            conflict,
+            is_superseded,
+            usually_within,
             roster,
         }))
     }
@@ -106,7 +160,7 @@ impl Job<'_> {
     async fn redraft(&mut self, steps: &[Step]) -> Result<Vec<(StepId, Drafted)>> {
         let mut sketches = Vec::new();
         for step in steps {
-            sketches.push(self.sketch(step).await?);
+            sketches.push(self.drafter.sketch(step).await?);
         }
         let drafts = self.drafter.plans(&sketches).await?.into_iter().zip(steps);
         Ok(drafts
@@ -114,18 +168,20 @@ impl Job<'_> {
             .collect())
     }
 
-    async fn carry(&mut self, ticket: &Ticket, endpoint: &Endpoint) -> Result<Answer> {
+    async fn carry(&mut self, ticket: &Ticket, endpoint: &Endpoint) -> Result<(Answer, Option<Delivery>)> {
         let request = self.plain().get(ticket.external_request);
         let vars = self.vars_of_send(ticket)?;
         let started = self.site.now();
+        let not_sent = |why| Ok((Answer::without_reply(Outcome::NotSent, why, Span::ZERO), None));
         let request: Request = match request {
             Some(request) if started <= ticket.expires_at => request,
-            Some(_) => {
-                return Ok(Answer::without_reply(Outcome::NotSent, "the worker stalled before sending", Span::ZERO));
-            }
-            None => return Ok(Answer::without_reply(Outcome::NotSent, "the request is no longer stored", Span::ZERO)),
+            Some(_) => return not_sent("the worker stalled before sending"),
+            None => return not_sent("the request is no longer stored"),
         };
-        let delivery = self.site.setup.transport.send(endpoint, &request).await;
+        let mut delivery = self.site.setup.transport.send(endpoint, &request).await;
+        if let (Delivery::Answered(reply), true) = (&mut delivery, endpoint.is_mcp()) {
+            *reply = Reply::of_mcp(endpoint.scrub(&reply.body.lossy()));
+        }
         let (now, contract) = (self.site.now(), self.contract.clone());
         let action = contract.action(&self.step.spec.action)?;
         let mut answer = classify(&delivery, now - started, now, |reply, body| action.outcome(&vars, reply, body));
@@ -143,12 +199,13 @@ impl Job<'_> {
             (answer.result, answer.external_id) = (Some(self.keep(&body)?), self.external_id(vars, &body)?);
         }
         self.mask(answer.external_id.iter_mut().chain([&mut answer.summary]));
-        Ok(answer)
+        Ok((answer, Some(delivery)))
     }
 
     fn vars_of_send(&self, ticket: &Ticket) -> Result<crate::contract::Vars> {
         let params: Json = self.plain().require(self.step.plan.params)?;
-        let vars = crate::contract::Vars::new(&self.drafter.origin, self.step.id, &params);
+        let mut vars = crate::contract::Vars::new(&self.drafter.origin, self.step.id, &params);
+        vars.draft = self.plain().get(self.step.plan.draft);
         Ok(vars.with_before(self.plain().get(ticket.before_snapshot)).sent_at(Some(self.site.now())))
     }
 
@@ -164,52 +221,10 @@ impl Job<'_> {
         recorded.map(drop)
     }
 
-    /// Puts earlier results in the place of `$from`.
-    pub async fn resolve(&mut self) -> Result<Work> {
-        let step = self.step.clone();
-        let sketch = self.sketch(&step).await?;
-        let effect = |step: &Step| step.result.filter(|_| step.state.has_effect());
-        let results: Vec<_> = self.held.run.lock().await.writes().map(effect).collect();
-        let sources = params::sources(&sketch.params).unwrap_or_default();
-        self.load(sources.iter().map(|source| *results.get(source.step)?).collect::<Vec<_>>()).await?;
-        let mut fetch = |source: &Source| {
-            let result: Option<Json> = self.plain().get(results.get(source.step).copied().flatten());
-            let value = result.as_ref().and_then(|result| result.at(&source.path)).cloned();
-            value.ok_or_else(|| format!("step {} gave no `result.{}`", source.step + 1, source.path))
-        };
-        let draft = match self.draft_from_reply(params::resolve(&sketch.params, &mut fetch), sketch).await? {
-            Ok(draft) => draft,
-            Err(why) => return Ok(Work::Unfit(why)),
-        };
-        let mut plan = draft.plan.clone().continuing(&step.plan);
-        if plan.repeats.is_none() && plan.fingerprint != step.plan.fingerprint {
-            let earlier = Earlier::find(self.site, vec![plan.fingerprint]).await?;
-            plan.repeats = earlier.repeated_by(step.id, &draft, false).await?;
-        }
-        Ok(Work::Resolved(plan))
-    }
-
-    /// Plans `sketch` with `params` that came out of a reply, which may be anything at all.
-    pub async fn draft_from_reply(
-        &mut self,
-        params: Result<Json, String>,
-        sketch: Sketch,
-    ) -> Result<Result<Drafted, String>> {
-        let declared = &self.contract.action(&sketch.action)?.params;
-        let checked = params.and_then(|params| match params::is_known(&params) {
-            true => declared.check(&declared.coerce(&params)).map_err(|error| error.cause),
-            false => Err("a result holds `$from` or `$concat`".into()),
-        });
-        match checked {
-            Ok(params) => self.drafter.plan(Sketch { params, ..sketch }).await.map(Ok),
-            Err(why) => Ok(Err(why)),
-        }
-    }
-
     /// Reads the target as the write left it, for the record and for the steps that follow.
     pub async fn read_after(&mut self) -> Result<Work> {
         let step = self.step.clone();
-        let vars = self.vars(&step).await?;
+        let vars = self.drafter.vars(&step).await?;
         let after = self.read(&step, &vars, &mut Vec::new()).await?.ok().flatten();
         let followers: Vec<Step> = self.held.run.lock().await.followers(&step).into_iter().cloned().collect();
         let mut plans: Vec<(StepId, Plan)> = Vec::new();

@@ -2,41 +2,41 @@
 
 use super::job::Job;
 use super::look::Sight;
+use crate::contract::CHANGED;
 use crate::domain::error::Result;
-use crate::domain::ids::StepId;
 use crate::domain::json::Json;
-use crate::domain::run::{NewStep, Work};
-use crate::domain::step::{Finding, Sides, StepState};
+use crate::domain::run::Work;
+use crate::domain::step::{Finding, Sides, StepRole, StepState};
 use crate::domain::wire::Exchange;
-use crate::site::Sketch;
 
 impl Job<'_> {
     pub async fn plan_undo(&mut self) -> Result<Work> {
-        let (step, contract) = (self.step.clone(), self.contract.clone());
+        let (step, contract, barred) =
+            (self.step.clone(), self.contract.clone(), |why| Ok(Work::UndoPlanned(Err(why))));
         let action = contract.action(&step.spec.action)?;
-        let (Some(undo), Some(undoing)) = (&action.undo, contract.undo_of(action)) else {
-            return Ok(Work::UndoPlanned(Err("the contract has no undo for it".into())));
+        let Some(undo) = &action.undo else { return barred("the contract has no undo for it".into()) };
+        let vars = self.drafter.vars(&step).await?;
+        let expect = self.plain().get::<Json>(step.plan.expect).filter(|_| undo.restores());
+        let read = if expect.is_some() { self.read(&step, &vars, &mut Vec::new()).await? } else { Ok(None) };
+        let now = match read {
+            Ok(read) => read.map(|(snapshot, _)| snapshot.state),
+            Err(why) => return barred(format!("the target could not be read: {why}")),
         };
-        let vars = self.vars(&step).await?;
-        // Old values are put back only while the fields still hold ours.
-        if undo.restores()
-            && let Some(expect) = self.plain().get::<Json>(step.plan.expect)
-        {
-            let bar = match self.read(&step, &vars, &mut Vec::new()).await? {
-                Ok(Some((now, _))) if !now.state.shows(&expect) => Some("someone has changed the target since".into()),
-                Ok(_) => None,
-                Err(why) => Some(format!("the target could not be read: {why}")),
-            };
-            if let Some(why) = bar {
-                return Ok(Work::UndoPlanned(Err(why)));
+        let seen = expect.as_ref().zip(now.as_ref());
+        let (params, leaves) = match undo.plan(action, &vars, seen) {
+            Ok(undoing) => (undoing.params, undoing.leaves),
+            Err(why) => return barred(why),
+        };
+        let planned = self.plan_child(StepRole::Undo, &undo.action, Ok(params)).await?;
+        Ok(Work::UndoPlanned(planned.and_then(|(mut new, later)| {
+            // The undo is bound to its own read, which must agree with the one that it was made from.
+            let ours = seen.filter(|_| undo.action == action.name).map(|(expect, now)| now.narrowed_to(expect));
+            if ours.zip(later).is_some_and(|(ours, later)| !later.shows(&ours)) {
+                return Err(CHANGED.into());
             }
-        }
-        let id = StepId::new(self.site.now(), self.site.setup.world.random());
-        let sketch = Sketch { id, action: undoing.name.clone(), params: Json::Null };
-        let draft = self.draft_from_reply(undo.params(&vars), sketch).await?;
-        Ok(Work::UndoPlanned(
-            draft.map(|draft| Box::new(NewStep { id, spec: contract.spec(undoing, Some(step.id)), plan: draft.plan })),
-        ))
+            (new.spec.bound, new.spec.leaves) = (undo.restores(), leaves);
+            Ok(new)
+        })))
     }
 
     /// `Absent` says that the write's effect is gone. The undo's own read or probe tells best.

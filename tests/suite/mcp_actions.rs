@@ -9,6 +9,7 @@ on_sqlite!(
     an_agent_is_offered_its_grants_and_nothing_that_decides,
     the_same_call_tells_an_outcome_once_before_it_counts_as_new,
     a_slow_system_does_not_hold_the_answer_up,
+    a_b_a_is_three_writes_though_the_agent_never_asked,
 );
 
 async fn the_official_client_writes_over_http_in_both_revisions(rig: &Rig) {
@@ -69,6 +70,18 @@ async fn a_slow_system_does_not_hold_the_answer_up(rig: &Rig) {
     let sent = client.call("waybill_create", json!({ "order": "1001" })).await;
     assert_has(said(&sent), "NOT KNOWN yet, and it must not be repeated");
     rig.until_it_is(run_of(&sent), "succeeded: succeeded").await;
+    rig.fault(json!({ "on": "GET /charges", "delay_ms": 6_000 }));
     assert_has(said(&client.call("refund_create", &refund).await), "submitted before");
     assert_eq!(rig.mei.runs(&[], 9).await.unwrap().len(), 2);
+}
+
+async fn a_b_a_is_three_writes_though_the_agent_never_asked(rig: &Rig) {
+    rig.shop.put("orders/1001", json!({ "status": "packed" }));
+    let mut client = Talk::to(rig.command().arg("mcp"));
+    for address in ["A", "B", "A"] {
+        let run = run_of(&client.call("order_readdress", json!({ "order": "1001", "address": address })).await);
+        rig.settle(run, "approve").await;
+        rig.until_it_is(run, "succeeded: succeeded").await;
+    }
+    assert_eq!(rig.effects().len(), 3);
 }

@@ -96,6 +96,9 @@ async fn reads_pass_and_a_write_waits_in_both_revisions(rig: &Rig) {
 
     let direct = rig.propose(saga([step("post_office.post", json!({ "text": "around" }))])).await;
     assert_has(direct.err().unwrap(), "can be called only through that");
+    let narrow = rig.add_agent("narrow", "acme", "mail.*", indoubt::domain::step::Tier::External).await;
+    let mut stranger = Talk::to(post.command("mcp --").args([&post.python, &post.script]).env("INDOUBT_TOKEN", narrow));
+    assert_has(said(&stranger.call("letters", "{}").await), "may not use `post_office.letters`");
     rig.cli("agents revoke mcp").await.ok();
     assert_has(said(&guard.call("letters", "{}").await), "has been revoked");
     assert_has(rig.cli("contract show").await.ok(), "both reads and writes, so only indoubt limits it: post_office.");
@@ -170,6 +173,7 @@ async fn a_contract_gives_a_tool_its_failures_probe_and_undo(rig: &Rig) {
         key = ["text"]
         probe = { tool = "letters", found = "body.result.filter(letter, letter == params.text)" }
         undo = { action = "post.recall", strength = "strong", params = { text = "${params.text}" } }"#;
+    let draft = draft.replace("[systems.post]", "[systems.post]\nread_only = [\"recall\"]");
     rig.apply_contract(&draft.replace(r#"write = { tool = "post" }"#, known).replace("external", "reversible")).await;
 
     let mut guard = post.guard("mcp");
@@ -177,6 +181,7 @@ async fn a_contract_gives_a_tool_its_failures_probe_and_undo(rig: &Rig) {
     rig.until_it_is(refused, "failed: failed").await;
     let found = run_of(&guard.call("post", json!({ "text": "b", "then": "die" })).await);
     rig.until_it_is(found, "succeeded: succeeded").await;
+    assert_eq!(guard.call("recall", json!({ "text": "none" })).await["_meta"]["indoubt/run"], Value::Null);
     guard.end().await;
 
     let mut actions = Talk::to(&mut post.command("mcp"));
@@ -226,10 +231,19 @@ async fn with_no_handover_the_workbench_says_that_nobody_can_send(rig: &Rig) {
     pty.quit().await;
     assert!(post.letters().is_empty());
 
-    let mut again = post.command("mcp --no-handover --");
-    let _guard = Talk::to(again.args([&post.python, &post.script]).env("ANOTHER", "environment"));
+    let with = |name| Talk::to(post.command("mcp --no-handover --").args([&post.python, &post.script]).env(name, "x"));
+    let mut other = with("ACCOUNT");
+    let twin = other.call("post", json!({ "text": "waits" })).await;
+    assert_has(said(&twin), "may be another account");
+    rig.settle(run_of(&twin), "reject").await;
+    let own = run_of(&other.call("post", json!({ "text": "other" })).await);
+    rig.settle(own, "approve").await;
+    rig.until_it_is(own, "succeeded: succeeded").await;
+    assert_eq!(rig.states(run).await, "running: queued");
+
+    let _guard = with("TERM_SESSION_ID");
     rig.until_it_is(run, "succeeded: succeeded").await;
-    assert_eq!(post.letters(), ["waits"]);
+    assert_eq!(post.letters(), ["other", "waits"]);
 }
 
 async fn a_server_at_a_url_is_guarded_too(rig: &Rig) {

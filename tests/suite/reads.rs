@@ -107,7 +107,6 @@ async fn a_write_is_bound_to_the_version_that_was_read(rig: &Rig) {
     let forged =
         json!({ "version": format!("{}.{}", body.split_once('.').unwrap().0, tag.split_once('.').unwrap().1) });
     for (run, status, cause) in [
-        (bound(readdress("second"), &stale), 409, "has changed since you read it"),
         (bound(readdress("second"), &other), 422, "a read of another target"),
         (bound(readdress("second"), &forged), 422, "not a version that a read here has given"),
         (bound(mail("Hello"), &fresh), 422, "does not read its target first"),
@@ -115,6 +114,16 @@ async fn a_write_is_bound_to_the_version_that_was_read(rig: &Rig) {
         let (got, problem) = submit(run).await;
         assert_eq!(got, status, "{problem}");
         assert_has(&problem["detail"], cause);
+    }
+    for (round, state) in [(1, "failed"), (2, "failed"), (3, "awaiting_confirmation")] {
+        let (_, run) = submit(bound(readdress("third"), &stale)).await;
+        let conflict = &run["steps"][0]["conflict"];
+        assert_eq!(json!([run["state"], conflict["round"]]), json!([state, round]));
+        assert_has(
+            &conflict["changes"],
+            &json!({ "name": "address", "from": null, "to": "moved by the customer" }).to_string(),
+        );
+        server.call(&format!("POST /v1/runs/{}/cancel", run["id"].as_str().unwrap()), "").await;
     }
     assert!(rig.effects().is_empty());
     assert_eq!(submit(bound(readdress("second"), &fresh)).await.1["state"], "succeeded");
@@ -126,6 +135,6 @@ async fn a_bound_write_that_waited_does_not_go_to_a_changed_target(rig: &Rig) {
     let run = rig.propose(bound(readdress("second"), &read)).await.unwrap().run.id;
     rig.shop.put("orders/1001", json!({ "address": "moved by the customer" }));
     rig.work().await;
-    assert_has(&rig.report(run).await["message"], "the target has changed since the agent read it");
+    assert_has(&rig.report(run).await["message"], "someone else has changed address since it was read");
     assert!(rig.shop.writes().is_empty());
 }

@@ -130,6 +130,6 @@ async fn a_guarded_write() {
     guard.call("write_file", json!({ "path": file, "content": plan("Friday") + "Book the van\n" })).await;
     let variables = vec![("INDOUBT_HOME".into(), home.path().display().to_string())];
     let pty = Pty::start(&["--theme", "dark"], variables, (120, 36));
-    pty.sees("verified").await;
+    pty.sees("Remedies").await;
     shoot(&pty, "guard").await;
 }

@@ -3,29 +3,10 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use tempfile::TempDir;
 use tokio::process::Command;
 
 use crate::support::*;
-
-/// The page's code blocks.
-fn blocks(page: &str) -> Vec<String> {
-    let (text, mut blocks, mut inside) =
-        (std::fs::read_to_string(format!("docs/{page}.md")).unwrap(), Vec::new(), false);
-    for event in Parser::new(&text) {
-        match event {
-            Event::Start(Tag::CodeBlock(_)) => {
-                blocks.push(String::new());
-                inside = true;
-            }
-            Event::End(TagEnd::CodeBlock) => inside = false,
-            Event::Text(code) if inside => *blocks.last_mut().unwrap() += &code,
-            _ => {}
-        }
-    }
-    blocks
-}
 
 fn account(home: &Path) -> Vec<(String, String)> {
     let path = format!("{}:{}", Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap());

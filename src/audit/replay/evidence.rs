@@ -25,7 +25,9 @@ impl Replay {
         let (seen, after) =
             (step.evidence.as_ref().and_then(|(_, look)| look.evidence), step.after.map(|seen| seen.snapshot));
         let asked = (step.revision > 0 || request.is_none()).then_some(step.submitted.params);
-        let found = self.payloads([asked, before, request, reply, seen, after]).await?;
+        let (heard, changed) =
+            (step.news.last().and_then(|it| it.body.or(it.result)), step.conflict.as_ref().map(|it| it.sides));
+        let found = self.payloads([asked, before, request, reply, seen, after, heard, changed]).await?;
         let mut section = Section { verbatim: true, ..Section::new("Evidence") };
         let state =
             |it: Snapshot| vec![if it.state == Json::Null { "(does not exist)".into() } else { it.state.to_string() }];
@@ -35,6 +37,8 @@ impl Replay {
             it.lines()
         });
         self.add(&mut section, &found, ("Got", reply), |it: Delivery| it.lines());
+        self.add(&mut section, &found, ("Heard", heard), |it: Json| vec![it.to_string()]);
+        self.add(&mut section, &found, ("Changed", changed), |it: Sides| vec![it.theirs.to_string()]);
         self.add(&mut section, &found, ("Wanted", seen), |it: Sides| vec![it.ours.to_string()]);
         self.add(&mut section, &found, ("Found", seen), |it: Sides| vec![it.theirs.to_string()]);
         self.add(&mut section, &found, ("After", after), state);

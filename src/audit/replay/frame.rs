@@ -69,6 +69,8 @@ impl Frame {
         let (account, evidence): (&[&str], &[&str]) = match self.event.entry.what {
             What::StepAnswered { .. } => (&["Basis", "Result"], &["Before", "Sent", "Got"]),
             What::StepReadAfter { .. } => (&[], &["After"]),
+            What::StepReported { .. } => (&[], &["Heard"]),
+            What::StepConflicted { .. } => (&["Why"], &["Changed"]),
             What::StepProbed { .. } => (&[], &["Wanted", "Found"]),
             What::StepAdded { .. } | What::StepPlanned { .. } => (&["Why"], &["Asked", "To send"]),
             What::CaseDecided { .. } | What::RunProposed { .. } => (&["Why", "Basis"], &[]),
@@ -123,12 +125,14 @@ impl Replay {
             Actor::Agent(name) if entry.n == 0 => format!("indoubt, to the agent {name}"),
             Actor::Agent(name) => format!("the agent {name}{behalf}"),
             Actor::Operator(name) => format!("the operator {name}"),
+            Actor::System(name) => format!("the system {name}, whose signature was verified"),
             Actor::Worker(_) => format!("a worker, acting for {}{behalf}", run.proposal.agent),
         };
         let spur = match entry.caused_by {
             Cause::Request => "a request",
             Cause::Decision => "a decision",
             Cause::Reply => "a reply",
+            Cause::Callback => "a callback",
             Cause::Probe => "a probe",
             Cause::Timer => "a timer",
             Cause::Progress => "its turn",
@@ -218,6 +222,8 @@ fn why(what: &What) -> Option<String> {
                 .filter(|why| !why.is_empty())
         }
         What::StepMoved { note, .. } => note.clone(),
+        What::StepConflicted { conflict } => Some(conflict.in_words()),
+        What::RunProposed { proposal } => proposal.replaces.map(|old| format!("It starts run {old} over.")),
         What::StepDeferred { why, .. } | What::ApprovalVoided { why } | What::ResendDropped { why } => {
             Some(why.clone())
         }
@@ -243,7 +249,7 @@ pub(super) fn basis(step: &Step, run: &crate::domain::event::Proposal) -> String
     let parts = match step.attempts.last().map(|attempt| &attempt.ticket) {
         Some(ticket) => vec![
             ticket.granted_scope.as_ref().map(|grant| format!("grant {} v{}", grant.allow, grant.roster_version)),
-            (!step.is_write()).then(|| "the contract's undo".into()),
+            step.is_undo().then(|| "the contract's undo".into()),
             ticket.elevation.as_ref().map(|it| format!("elevated by {}", it.approval.operator)),
             ticket.policy.map(policy),
             Some(format!("rules v{}", ticket.rules_version)),
@@ -265,7 +271,7 @@ pub(super) fn basis(step: &Step, run: &crate::domain::event::Proposal) -> String
             }),
         ],
     };
-    let handed = run.ticket.filter(|_| step.is_write()).map(|ticket| format!("{}'s ticket {ticket}", run.agent));
+    let handed = run.ticket.filter(|_| !step.is_undo()).map(|ticket| format!("{}'s ticket {ticket}", run.agent));
     [handed].into_iter().chain(parts).flatten().collect::<Vec<_>>().join(" · ")
 }
 

@@ -66,7 +66,10 @@ impl Replay {
         let undoes = step
             .spec
             .parent
-            .map(|write| format!(", which undoes step {}", self.last.place(write) + 1))
+            .map(|_| self.last.place(self.last.write_of(step).id) + 1)
+            .map(|write| {
+                format!(", which {} step {write}", if step.is_draft() { "is the draft for" } else { "undoes" })
+            })
             .unwrap_or_default();
         facts.add("What", Tone::Plain, [format!("{}{undoes}", step.plan.title)]);
         facts.add("Action", Tone::Plain, [format!("{} on {}, step {}", step.spec.action, step.spec.system, step.id)]);

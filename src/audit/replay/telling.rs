@@ -5,7 +5,7 @@ use crate::domain::event::{Actor, Entry, Mark, Replan, What};
 use crate::domain::order::RunOrder;
 use crate::domain::outcome::Outcome;
 use crate::domain::run::{Halt, Run, RunState};
-use crate::domain::step::{Basis, Finding, ReadBack, Step, StepState};
+use crate::domain::step::{Basis, Finding, ReadBack, Step, StepRole, StepState, Taken};
 use crate::domain::text::{clip, count};
 use crate::domain::tone::Tone;
 
@@ -13,6 +13,7 @@ pub fn who(entry: &Entry) -> String {
     match (&entry.actor, &entry.what) {
         (_, What::AgentTold { .. }) => "indoubt".into(),
         (Actor::Agent(name) | Actor::Operator(name), _) => name.to_string(),
+        (Actor::System(name), _) => name.clone(),
         (Actor::Worker(_), _) => "worker".into(),
     }
 }
@@ -28,6 +29,7 @@ pub fn standing(step: &Step) -> (char, Tone, String) {
         StepState::AwaitingConfirmation => ('○', Tone::Plain, "waits for approval"),
         StepState::Blocked | StepState::Queued => ('·', Tone::Quiet, "not sent yet"),
         StepState::Sending => ('→', Tone::Plain, "being sent"),
+        StepState::Accepted => ('→', Tone::Plain, "accepted, no outcome yet"),
         StepState::InDoubt => ('?', Tone::Warning, "unknown"),
         StepState::Succeeded if step.awaits_undo() => ('✓', Tone::Plain, "done, to be undone"),
         StepState::Succeeded => ('✓', Tone::Good, "done"),
@@ -102,6 +104,19 @@ fn of_run(what: &What, run: &Run) -> (Tone, String) {
 
 fn of_step(what: &What) -> (Tone, String) {
     let (tone, words) = match what {
+        What::StepAdded { spec, .. } if spec.role == StepRole::Draft => (Tone::Plain, "draft planned"),
+        What::StepPlanned { why: Replan::Amended, .. } => (Tone::Plain, "changed it while staged"),
+        What::StepConflicted { conflict } => {
+            return (Tone::Warning, format!("conflict {} with another party", conflict.round));
+        }
+        What::StepReported { news, taken } => {
+            let (tone, remark) = match taken {
+                Taken::Applied => (Tone::Plain, ""),
+                Taken::Stale => (Tone::Quiet, ", which is old news"),
+                Taken::Contradiction => (Tone::Warning, ", against our record"),
+            };
+            return (tone, format!("{}{remark}", news.in_words()));
+        }
         What::StepAdded { spec, .. } if spec.parent.is_some() => (Tone::Plain, "undo planned"),
         What::StepAdded { .. } => (Tone::Quiet, "planned"),
         What::StepPlanned { why: Replan::Edited, .. } => (Tone::Plain, "edited"),
@@ -111,6 +126,7 @@ fn of_step(what: &What) -> (Tone, String) {
             StepState::Succeeded if *basis == Basis::Asserted => (Tone::Plain, "✓ counts as done"),
             StepState::Succeeded => (Tone::Good, "✓ done"),
             StepState::Compensated => (Tone::Good, "↺ undone"),
+            StepState::Accepted => (Tone::Plain, "accepted"),
             StepState::InDoubt => (Tone::Warning, "? in doubt"),
             StepState::Failed => (Tone::Bad, "✗ failed"),
             StepState::CompensationFailed => (Tone::Bad, "✗ not undone"),

@@ -56,6 +56,9 @@ impl Timeline {
             (What::StepMoved { state: StepState::InDoubt, .. }, Some(step)) => {
                 (Of::Step(step), Some((Tone::Warning, format!("in doubt · {title}"))))
             }
+            (What::StepMoved { state: StepState::Accepted, .. }, Some(step)) => {
+                (Of::Step(step), Some((Tone::Plain, format!("accepted · {title}"))))
+            }
             (What::StepBlocked { .. } | What::StepDeferred { .. }, Some(step)) => {
                 (Of::Step(step), Some((Tone::Quiet, format!("held up · {title}"))))
             }

@@ -37,6 +37,12 @@ pub fn holds(entry: &Entry, roster: &Roster) -> bool {
             (signed, order(signed, &|it| it == Command::GrantPolicy(policy.clone())))
         }
         What::PolicyRevoked { policy, signed } => (signed, order(signed, &|it| it == Command::RevokePolicy(*policy))),
+        What::Paused { pause, signed } => {
+            let (scope, name, reason) = (pause.scope, pause.name.clone(), pause.reason.clone());
+            let given = Command::Pause { scope, name, reason };
+            (signed, order(signed, &|it| it == given))
+        }
+        What::Resumed { signed, .. } => (signed, order(signed, &|it| matches!(it, Command::Resume { .. }))),
         _ => return true,
     };
     let purpose = if matches!(entry.what, What::CaseDecided { .. }) { Purpose::Decision } else { Purpose::Order };

@@ -79,6 +79,7 @@ impl Batch {
             StepState::Rejected if self.left_out.contains(&self.items()[at].step) => ('✗', Tone::Quiet, "left out"),
             StepState::AwaitingConfirmation => ('○', Tone::Warning, "needs approval"),
             StepState::Blocked | StepState::Queued | StepState::Sending => ('·', Tone::Quiet, "to go"),
+            StepState::Accepted => ('→', Tone::Plain, "accepted"),
             StepState::InDoubt => ('?', Tone::Warning, "in doubt"),
             StepState::Succeeded | StepState::CompensationFailed => ('✓', Tone::Good, "done"),
             StepState::Compensated => ('↺', Tone::Plain, "undone"),
@@ -91,7 +92,7 @@ impl Batch {
     }
 
     pub fn to_go(&self) -> usize {
-        [StepState::Blocked, StepState::Queued, StepState::Sending]
+        [StepState::Blocked, StepState::Queued, StepState::Sending, StepState::Accepted]
             .iter()
             .filter_map(|state| self.counts.get(state))
             .sum()

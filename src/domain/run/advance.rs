@@ -7,15 +7,19 @@ use crate::domain::event::What;
 use crate::domain::step::{Step, StepState};
 
 const QUEUED_AT_ONCE: usize = 64;
+/// A batch's other steps go on past this many that wait for a system, and no further.
+const PUT_OFF_AT_ONCE: usize = 512;
 
 impl Turn<'_> {
     pub fn advance(&mut self) {
+        self.follow_drafts();
         self.halt_if_stopped();
         match self.run.halt {
             Some(halt) => self.cancel_unsent(halt),
             None if self.run.paused || self.run.elevation_case().is_some() => self.hold_back(),
             None => self.queue_next(),
         }
+        self.release_drafts();
         self.doubt_stopped();
         self.drop_needless_elevation();
         self.pursue_doubts();
@@ -28,6 +32,9 @@ impl Turn<'_> {
 
     pub fn tick(&mut self) {
         self.lapse_leases();
+        self.lapse_drafts();
+        self.doubt_the_silent();
+        self.keep_to_budget();
         let now = self.now;
         let open = self.run.cases().filter(|case| case.open);
         let due = open.filter(|case| case.wakes_at().is_some_and(|at| at <= now));
@@ -60,10 +67,9 @@ impl Turn<'_> {
             Halt::Failed | Halt::Rejected | Halt::Expired => "another step did not go through",
         };
         for id in self.steps_where(|step| step.is_write() && step.state.is_unsent()) {
-            self.close_case(id, why);
-            self.shift(id, StepState::Cancelled, format!("not sent: {why}"));
+            self.give_up(id, StepState::Cancelled, why);
         }
-        for id in self.steps_where(|step| step.is_write() && step.resend.is_some()) {
+        for id in self.steps_where(|step| !step.is_undo() && step.resend.is_some()) {
             self.record_on(id, What::ResendDropped { why: why.into() });
         }
     }
@@ -78,14 +84,18 @@ impl Turn<'_> {
     /// In a saga a step waits for the one before it. In a batch, one waits only for room in the queue.
     fn queue_next(&mut self) {
         let is_free = |step: &&Step| step.state == StepState::Blocked && step.behind.is_none();
-        let free: Vec<_> = if self.run.is_saga() {
+        self.ask_once_drafted();
+        let free: Vec<_> = if self.run.is_drafting() {
+            self.run.writes().filter(|step| step.awaits_first_draft()).filter(is_free).collect()
+        } else if self.run.is_saga() {
             let head = self.run.writes().find(|step| step.state.is_open() || step.after_due);
             head.filter(is_free).into_iter().collect()
         } else {
-            let queued =
-                self.run.astir().filter(|step| step.state == StepState::Queued && step.retry_at.is_none()).count();
+            let all = self.run.astir().filter(|step| step.state == StepState::Queued);
+            let (queued, all) = (all.clone().filter(|step| step.retry_at.is_none()).count(), all.count());
             // Filling up only now and then keeps most transitions small.
-            self.run.in_line().take(if queued < QUEUED_AT_ONCE / 2 { QUEUED_AT_ONCE - queued } else { 0 }).collect()
+            let has_room = queued < QUEUED_AT_ONCE / 2 && all < PUT_OFF_AT_ONCE;
+            self.run.in_line().take(if has_room { QUEUED_AT_ONCE - queued } else { 0 }).collect()
         };
         for id in free.into_iter().map(|step| step.id).collect::<Vec<_>>() {
             self.shift(id, StepState::Queued, "");

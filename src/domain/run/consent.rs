@@ -1,27 +1,49 @@
 //! Confirmations: asking, approving, editing, expiring, and voiding before a send.
 
-use super::NewBatch;
 use super::turn::{NewStep, Ready, Turn};
+use super::{NewBatch, Run};
 use crate::domain::case::{Case, CaseKind, Decided};
+use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Replan, What};
 use crate::domain::ids::{CaseId, StepId};
 use crate::domain::roster::{Role, Roster};
-use crate::domain::step::{Basis, Confirmation, Plan, Seen, Step, StepState};
+use crate::domain::step::{Basis, Confirmation, Conflict, Plan, Seen, Step, StepState};
 use crate::domain::text::list;
 
 const TARGET_CHANGED: &str = "the target changed after it was shown";
+
+/// A case that has been revised this often is no longer its agent's to change.
+const MOST_VERSIONS: u32 = 200;
+
+impl Run {
+    /// The case of a staged write that its agent may still change.
+    pub fn staging(&self, step: &Step) -> Result<&Case> {
+        let case = self.case_of(step).filter(|case| case.kind == CaseKind::Confirmation && !case.is_in_a_pool());
+        let why = match case {
+            _ if !step.spec.staged => "its action is not staged",
+            _ if step.revision > 0 => "a person has edited it",
+            _ if !step.is_editable() => "it has a draft, or may have been sent",
+            None => "it no longer waits for a person, or waits in a batch",
+            Some(case) if case.version > MOST_VERSIONS => "it has been changed too often",
+            Some(case) => return Ok(case),
+        };
+        Err(Kind::Conflict.because(format!("this write cannot be changed: {why}")))
+    }
+}
 
 impl Turn<'_> {
     /// A saga with any step that needs consent is confirmed whole, before its first effect.
     pub fn add_steps(&mut self, steps: Vec<NewStep>, batches: Vec<NewBatch>) {
         let saga = self.run.is_saga();
+        let stops = |step: &NewStep| !step.spec.optional && step.conflict.as_ref().is_some_and(Conflict::goes_back);
+        let not_yet = saga && steps.iter().any(|step| stops(step) || (step.spec.has_draft && step.plan.resolved));
         let plan_waits = saga && steps.iter().any(|step| step.plan.approvals_needed() > 0);
         let beyond: Vec<StepId> = steps.iter().filter(|step| step.spec.beyond_grant).map(|step| step.id).collect();
         for (at, step) in steps.into_iter().enumerate() {
-            let state = match (plan_waits || step.plan.approvals_needed() > 0, at == 0 && beyond.is_empty()) {
-                (true, _) => StepState::AwaitingConfirmation,
-                (false, true) => StepState::Queued,
-                (false, false) => StepState::Blocked,
+            let state = match plan_waits || step.plan.approvals_needed() > 0 {
+                true if !not_yet => StepState::AwaitingConfirmation,
+                false if !not_yet && at == 0 && beyond.is_empty() => StepState::Queued,
+                _ => StepState::Blocked,
             };
             self.add_step(step, state);
         }
@@ -36,8 +58,13 @@ impl Turn<'_> {
         self.collect();
     }
 
-    pub fn add_step(&mut self, NewStep { id, spec, plan }: NewStep, state: StepState) {
+    pub fn add_step(&mut self, NewStep { id, spec, plan, conflict }: NewStep, state: StepState) {
         self.record_on(id, What::StepAdded { spec: Box::new(spec), plan: Box::new(plan), state });
+        let Some(conflict) = conflict else { return };
+        self.record_on(id, What::StepConflicted { conflict: conflict.clone() });
+        if conflict.goes_back() {
+            self.give_up(id, StepState::Failed, &conflict.in_words());
+        }
     }
 
     /// Puts `steps` before a person. `voided` says why an earlier approval no longer holds.
@@ -106,6 +133,9 @@ impl Turn<'_> {
         }
         if Some(confirmation.request) != plan.request {
             return Some("the request is no longer the one that was shown".into());
+        }
+        if plan.repeats.is_some() && step.plan.repeats.is_none() {
+            return Some("the run that it replaces was not wholly undone".into());
         }
         self.flaw_in_approval(confirmation, plan, roster)
     }
@@ -177,6 +207,16 @@ impl Turn<'_> {
     pub fn edit(&mut self, case: &Case, decided: &Decided, edits: &[(StepId, Plan)]) {
         edits.iter().for_each(|(id, plan)| self.replan(*id, Replan::Edited, plan));
         self.record(What::CaseRevised { case: case.id, why: format!("edited by {}", decided.operator) });
+    }
+
+    pub fn amended(&mut self, id: StepId, as_of: u32, plan: &Plan) -> Result<()> {
+        let case = self.run.staging(self.step(id))?.id;
+        if self.step(id).last_event != as_of {
+            return Err(Kind::Conflict.because("the write has changed meanwhile").hint("Read it again."));
+        }
+        self.replan(id, Replan::Amended, plan);
+        self.record(What::CaseRevised { case, why: "changed by its agent".into() });
+        Ok(())
     }
 
     pub fn expire(&mut self, case: &Case) {

@@ -1,5 +1,6 @@
 //! Steps whose outcome is unknown: looking, the one safe resend, and mismatches.
 
+use super::sending::SUPERSEDED;
 use super::turn::{Ready, Turn};
 use crate::domain::case::CaseKind;
 use crate::domain::digest::Commitment;
@@ -28,7 +29,7 @@ impl Turn<'_> {
         }
     }
 
-    fn keep_looking(&mut self, id: StepId) {
+    pub fn keep_looking(&mut self, id: StepId) {
         if self.step(id).can_look() {
             self.record_on(id, What::StepWatched { next_at: Some(self.now + Span::seconds(LOOK_PAUSES[0])) });
         }
@@ -74,26 +75,22 @@ impl Turn<'_> {
 
     pub fn looked(&mut self, id: StepId, look: &Look) {
         let step = self.step(id);
-        let goes_on = step.state == StepState::InDoubt || step.case.is_some() || self.now < step.since + KEEP_LOOKING;
+        let goes_on = step.state.is_unknown() || step.case.is_some() || self.now < step.since + KEEP_LOOKING;
         let (state, mismatched) = (step.state, self.case_kind(id) == Some(CaseKind::Mismatch));
         self.record_look(id, look, goes_on.then(|| self.next_look(step)));
         match (look.finding, state) {
+            (Finding::Applied, _) if let Some(stage) = look.stage => self.polled(id, stage, look),
             (Finding::Applied, StepState::InDoubt) => {
                 self.settle(id, Basis::Observed, look.result, Some("found by a probe".into()));
             }
             _ if mismatched => {}
-            (Finding::Absent, StepState::InDoubt) => {
+            (Finding::Absent, StepState::InDoubt) if !self.step(id).was_accepted => {
                 self.write_off(id, Basis::Observed, format!("not applied: {}", look.summary));
             }
             (Finding::Applied, StepState::Failed) => {
                 self.open_case(CaseKind::Mismatch, vec![id], "it happened after all".into(), false);
             }
-            (Finding::Differs, _) => {
-                if self.step(id).resend.is_some() {
-                    self.record_on(id, What::ResendDropped { why: look.summary.clone() });
-                }
-                self.open_case(CaseKind::Mismatch, vec![id], look.summary.clone(), false);
-            }
+            (Finding::Differs, _) => self.dispute(id, look.summary.clone()),
             _ => {}
         }
     }
@@ -113,14 +110,15 @@ impl Turn<'_> {
     fn safe_resend(&self, step: &Step) -> Option<Resend> {
         let key_expires = step.attempts.first()?.at + step.spec.idempotency_window_ms?;
         // The request has to arrive while the system still knows the key.
-        let expires_at = key_expires + Span::from_millis(-step.spec.timeout_ms.millis());
+        let expires_at = key_expires - step.spec.timeout_ms;
         let answer = step.last_answer()?;
         let pause = Span::from_millis(250 << step.attempts.len().min(AUTOMATIC_RESENDS));
         let not_before = self.now + pause.max(answer.retry_after_ms.unwrap_or_default().min(Span::minutes(1)));
         let allowed = step.attempts.len() <= AUTOMATIC_RESENDS
             && answer.outcome != Outcome::Refused
             && step.resend_dropped.is_none()
-            && !(step.is_write() && self.run.halt.is_some())
+            && !(step.was_accepted || step.spec.at_most_once)
+            && (step.is_undo() || self.run.halt.is_none())
             && not_before < expires_at;
         allowed.then(|| Resend { decided: None, target_version: step.plan.version(), not_before, expires_at })
     }
@@ -133,6 +131,7 @@ impl Turn<'_> {
         let approvals = step.confirmation.as_ref().map_or(0, |confirmation| confirmation.approvals.len());
         let flaw = match (&resend.decided, &step.confirmation) {
             _ if self.now > resend.expires_at => Some("the time for sending it again ran out".into()),
+            _ if ready.is_superseded => Some(SUPERSEDED.into()),
             _ if !unchanged => Some("the target has changed".into()),
             (Some(decided), _) if ready.plan.approvals_needed() <= approvals.max(1) => {
                 self.lost_standing(decided, Role::Support, &ready.roster)

@@ -43,7 +43,8 @@ impl Turn<'_> {
     pub fn elevation_for(&self, step: &Step, ready: &Ready) -> Result<Elevation, String> {
         let elevation = self.run.elevation.as_ref().ok_or("it has no elevation")?;
         let agent = ready.roster.agent(&self.run.proposal.agent).map_err(|error| error.cause)?;
-        let moved = step.submitted.resolved && step.revision == 0 && step.submitted.lane != ready.plan.lane;
+        let moved =
+            step.is_write() && step.submitted.resolved && step.revision == 0 && step.submitted.lane != ready.plan.lane;
         match self.lost_standing(&elevation.approval, Role::Approver, &ready.roster) {
             Some(why) => Err(why),
             None if self.now > elevation.until => Err("its elevation has ended".into()),

@@ -8,7 +8,7 @@ use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Entry, Event, Mark, Replan, What};
 use crate::domain::ids::{CaseId, RunId, StepId};
 use crate::domain::order::RunOrder;
-use crate::domain::step::{Attempt, Basis, Step, StepState, Tier, Watch};
+use crate::domain::step::{Attempt, Basis, Step, StepRole, StepState, Taken, Tier, Watch};
 use crate::domain::time::{Span, Time};
 
 impl Run {
@@ -37,6 +37,7 @@ impl Run {
             elevation: None,
             removed: None,
             orders: Vec::new(),
+            spent: Span::ZERO,
             steps: Vec::new(),
             cases: Vec::new(),
             past_doubt: false,
@@ -52,6 +53,7 @@ impl Run {
         if entry.run != Some(self.id) || entry.n != self.events + 1 {
             return Err(out_of_place(entry));
         }
+        self.spent = self.spent_by(entry.occurred_at);
         match entry.step {
             Some(_) => self.apply_to_step(entry),
             None => self.apply_to_run(entry),
@@ -128,7 +130,10 @@ impl Run {
         let (id, at) = (entry.step?, entry.occurred_at);
         if let What::StepAdded { spec, plan, state } = &entry.what {
             if let Some(parent) = spec.parent {
-                self.change(parent, |parent| (parent.undo, parent.watch) = (Some(id), None))?;
+                self.change(parent, |parent| match spec.role {
+                    StepRole::Draft => parent.draft = Some(id),
+                    _ => (parent.undo, parent.watch) = (Some(id), None),
+                })?;
             }
             self.tier = self.tier.max(spec.tier);
             Arc::make_mut(&mut self.step_places).insert(id, self.steps.len());
@@ -150,6 +155,7 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
             step.plan = (**plan).clone();
             match (why, &mut step.confirmation) {
                 (Replan::Edited, _) => step.revision += 1,
+                (Replan::Amended, _) => step.submitted = step.plan.clone(),
                 (Replan::OwnWrite, Some(confirmation)) => confirmation.target_version = plan.version(),
                 _ => {}
             }
@@ -160,8 +166,9 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
             }
             step.after_due = step.state.is_unknown() && *state == StepState::Succeeded && step.spec.has_read;
             if *basis == Basis::Asserted {
-                step.records = step.records.min(1);
+                (step.records, step.disputed) = (step.records.min(1), None);
             }
+            step.was_accepted |= *state == StepState::Accepted;
             enter(step, *state, at);
             (step.basis, step.note, step.result) = (*basis, note.clone(), result.or(step.result));
         }
@@ -169,11 +176,23 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
             enter(step, StepState::Blocked, at);
             step.behind = Some(*behind);
         }
-        What::StepDeferred { until, why } => {
+        What::StepDeferred { until, why, barrier } => {
             enter(step, StepState::Queued, at);
-            extend_approval(step, *until - at);
-            (step.retry_at, step.note) = (Some(*until), Some(why.clone()));
-            step.deferrals = Some(step.deferrals.map_or((1, at), |(count, since)| (count + 1, since)));
+            if barrier.is_none() {
+                extend_approval(step, *until - at);
+            }
+            (step.retry_at, step.note, step.barrier) = (Some(*until), Some(why.clone()), barrier.clone());
+            let (tries, since) = step.deferrals.unwrap_or((0, at));
+            step.deferrals = Some((tries + usize::from(barrier.is_none()), since));
+        }
+        What::StepConflicted { conflict } => step.conflict = Some(conflict.clone()),
+        What::StepReported { news, taken } => {
+            step.news.push((**news).clone());
+            match taken {
+                Taken::Applied => (step.latest, step.disputed) = (step.news.last().cloned(), None),
+                Taken::Contradiction => step.disputed = step.news.last().cloned(),
+                Taken::Stale => {}
+            }
         }
         What::StepApproved { confirmation } => {
             (step.confirmation, step.was_approved) = (Some(confirmation.clone()), true);
@@ -183,7 +202,8 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
         What::StepMaybeSent => step.maybe_sent = true,
         What::StepSending { ticket } => {
             enter(step, StepState::Sending, at);
-            step.released = false;
+            (step.released, step.was_accepted) = (false, false);
+            (step.news, step.latest, step.disputed) = Default::default();
             step.attempts.push(Attempt { at, ticket: (**ticket).clone(), answer: None });
         }
         What::StepAnswered { attempt, answer } => {
@@ -212,7 +232,7 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
 
 /// Moves a step, and forgets what belonged to the state that it leaves.
 fn enter(step: &mut Step, state: StepState, at: Time) {
-    if step.state == StepState::Blocked {
+    if step.barrier.take().is_some() || step.state == StepState::Blocked {
         extend_approval(step, at - step.since);
     }
     if step.state.is_unknown() && state == StepState::Succeeded {

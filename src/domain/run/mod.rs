@@ -3,21 +3,27 @@
 //! A run is nothing but the fold of its events. [`Run::handle`] takes a [`Fact`] and returns the
 //! events that follow from it, and [`Run::agenda`] says what a worker should do next.
 
+mod accepted;
 mod advance;
 mod agenda;
 mod batch;
+mod budget;
+mod conflict;
 mod consent;
 mod doubt;
+mod drafts;
 mod elevation;
 mod fold;
 mod index;
 mod loss;
+mod message;
 mod remedies;
 mod report;
 mod reveal;
 mod sending;
 mod turn;
 mod undo;
+mod waiting;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -34,7 +40,7 @@ use super::digest::Digest;
 use super::event::{Archive, Proposal};
 use super::ids::{CaseId, DecisionId, RunId, StepId};
 use super::step::{Elevation, Step, StepState, Tier};
-use super::time::Time;
+use super::time::{Span, Time};
 use super::words;
 
 words! {
@@ -84,7 +90,9 @@ pub struct Run {
     pub removed: Option<(u32, Option<Archive>)>,
     /// The orders that it has taken, so that none can be handed in again.
     orders: Vec<DecisionId>,
-    /// The writes in the order submitted, then the undos. Copies of a run share what has not changed,
+    /// How much of its budget it had used at its last event.
+    spent: Span,
+    /// The writes in the order submitted, then drafts and undos. Copies of a run share what has not changed,
     /// so that a transition can be tried on a copy of even a large batch.
     steps: Vec<Arc<Step>>,
     cases: Vec<Arc<Case>>,
@@ -148,6 +156,11 @@ impl Run {
 
     pub fn writes(&self) -> impl DoubleEndedIterator<Item = &Step> {
         self.steps().filter(|step| step.is_write())
+    }
+
+    /// The write that a draft or an undo serves, or else `step` itself.
+    pub fn write_of<'a>(&'a self, step: &'a Step) -> &'a Step {
+        step.spec.parent.map_or(step, |parent| self.write_of(self.step(parent)))
     }
 
     pub fn steps_of<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Step> {
@@ -222,7 +235,7 @@ impl Run {
     /// `step` may change are read around its send, to tell its own change from anyone else's.
     /// Before a plan's first write all are, so that a stale plan is not begun.
     pub fn followers(&self, step: &Step) -> Vec<&Step> {
-        let untouched = self.is_saga() && !self.steps().any(|step| !step.attempts.is_empty());
+        let untouched = self.is_saga() && self.writes().all(|step| step.attempts.is_empty());
         self.unsent_after(step)
             .filter(|later| later.plan.before.is_some() && (later.confirmation.is_some() || later.case.is_some()))
             .filter(|later| untouched || later.is_related_to(step))

@@ -9,7 +9,7 @@ use crate::domain::event::{Actor, Mark, What};
 use crate::domain::ids::{Name, StepId};
 use crate::domain::limits;
 use crate::domain::roster::Operator;
-use crate::domain::step::{Basis, Resend, StepState};
+use crate::domain::step::{Basis, Resend, Step, StepState, Taken};
 use crate::domain::time::{Span, Time};
 
 pub const DEFAULT_WAIT: Span = Span::minutes(15);
@@ -26,10 +26,10 @@ impl Run {
         // One that was stopped before anyone approved it can be in doubt too, after a restore.
         let unapproved =
             step.maybe_sent && step.confirmation.is_none() && (step.was_approved || step.plan.approvals_needed() > 0);
-        let going_on = (!step.is_write() || self.halt.is_none()) && !unapproved;
+        let going_on = (step.is_undo() || self.halt.is_none()) && !unapproved && !step.spec.at_most_once;
         let offers: &[(Remedy, bool)] = match case.kind {
             CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation => {
-                &[(Approve, true), (Reject, true), (Edit, step.is_write() && !step.maybe_sent)]
+                &[(Approve, true), (Reject, true), (Edit, self.steps_of(case).any(Step::is_editable))]
             }
             CaseKind::InDoubt => &[
                 (Probe, looks),
@@ -104,7 +104,8 @@ impl Run {
 impl Run {
     /// Whether `values` are what `remedy` asks for.
     pub fn check_values(&self, case: &Case, remedy: Remedy, values: &Values) -> Result<()> {
-        let in_case = |place: &usize| self.steps.get(*place).is_some_and(|step| case.steps.contains(&step.id));
+        let in_case =
+            |place: &usize| self.steps.get(*place).is_some_and(|it| case.steps.contains(&it.id) && it.is_editable());
         let result = values.result.clone().unwrap_or_default();
         let needed = self.steps_of(case).flat_map(|step| &step.spec.needed_results);
         match (remedy, { needed }.find(|path| result.at(path).is_none())) {
@@ -240,15 +241,23 @@ impl Turn<'_> {
     }
 
     fn adopt(&mut self, id: StepId, note: String) {
-        self.settle(id, Basis::Observed, self.step(id).found_result(), Some(note));
+        let step = self.step(id);
+        match step.disputed.clone() {
+            Some(news) => {
+                self.record_on(id, What::StepReported { news: news.clone().into(), taken: Taken::Applied });
+                self.follow(id, &news, note);
+            }
+            None if step.is_under_way_there() => self.accept(id, step.found_result(), Some(note)),
+            None => self.settle(id, Basis::Observed, step.found_result(), Some(note)),
+        }
     }
 
     fn keep(&mut self, id: StepId, note: String) {
         let step = self.step(id);
-        if step.state == StepState::InDoubt {
+        if step.state == StepState::InDoubt && !step.is_under_way_there() {
             return self.settle(id, Basis::Asserted, step.found_result(), Some(note));
         }
-        let state = step.state;
+        let state = if step.state.is_unknown() { StepState::Accepted } else { step.state };
         self.close_case(id, &note);
         self.record_on(id, What::StepMoved { state, basis: Basis::Asserted, note: Some(note), result: None });
     }

@@ -5,19 +5,16 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::message::{message, reasons};
 use super::{Run, RunKind, RunState};
-use crate::domain::case::{CaseKind, Parked, Remedy};
 use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::ids::{CaseId, Name, RunId, StepId, Tenant, TicketId};
 use crate::domain::json::Json;
 use crate::domain::params::is_known;
-use crate::domain::step::{Basis, Cover, ReadBack, Step, StepState, Tier};
-use crate::domain::text::{clip, count, list, sentence};
+use crate::domain::step::{Basis, Conflict, Cover, ReadBack, Sides, Step, StepState, Tier};
+use crate::domain::text::{clip, list};
 use crate::domain::time::Time;
 use crate::domain::wire::Request;
-
-/// A message names this many steps, and counts the rest.
-const NAMED_STEPS: usize = 5;
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "Run")]
@@ -35,6 +32,12 @@ pub struct Report {
     /// The ticket under which a sub-agent submitted it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ticket: Option<TicketId>,
+    /// The run that was ended, to start over with this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<RunId>,
+    /// While a step cannot go: in how many seconds it is worth asking again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<u64>,
     pub created_at: Time,
     pub updated_at: Time,
     pub paused: bool,
@@ -69,9 +72,31 @@ pub struct StepReport {
     pub attempts: usize,
     pub case: Option<CaseId>,
     pub undo: UndoReport,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<DraftReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conflict: Option<ConflictReport>,
     /// In a dry run, what would be sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Request>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Draft")]
+pub struct DraftReport {
+    pub state: StepState,
+    pub result: Option<Json>,
+    pub lapses_at: Option<Time>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Conflict")]
+pub struct ConflictReport {
+    /// What the other party has changed. `from` is null where only the agent knows it.
+    pub changes: Vec<Edit>,
+    /// After `rounds` conflicts in a row, a person decides.
+    pub round: usize,
+    pub rounds: usize,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -96,11 +121,18 @@ impl Edit {
         now.fields().filter_map(edit).collect()
     }
 
+    pub fn by_others(conflict: &Conflict, payloads: &Payloads) -> Vec<Edit> {
+        let Some(Sides { ours, theirs, .. }) = payloads.get(conflict.sides) else { return Vec::new() };
+        let edit =
+            |(name, to): (&String, &Json)| Edit { name: name.clone(), from: ours.get(name).cloned(), to: to.clone() };
+        theirs.fields().map(edit).collect()
+    }
+
     /// `amount from 100 to 10`
     pub fn in_words(edits: &[Edit], show: impl Fn(&str, &Json) -> String) -> String {
         list(edits.iter().map(|Edit { name, from, to }| {
-            let from = from.as_ref().map_or("nothing".into(), |from| clip(&show(name, from), 60));
-            format!("{name} from {from} to {}", clip(&show(name, to), 60))
+            let from = from.as_ref().map(|from| format!(" from {}", clip(&show(name, from), 60))).unwrap_or_default();
+            format!("{name}{from} to {}", clip(&show(name, to), 60))
         }))
     }
 }
@@ -119,7 +151,10 @@ impl Report {
     pub fn needs(run: &Run) -> impl Iterator<Item = Commitment> {
         run.writes()
             .flat_map(|step| {
-                [Some(step.plan.params), (step.revision > 0).then_some(step.submitted.params), step.result]
+                let (submitted, conflict) =
+                    ((step.revision > 0).then_some(step.submitted.params), step.conflict.as_ref());
+                let draft = step.draft.and_then(|draft| run.step(draft).result);
+                [Some(step.plan.params), submitted, step.result, draft, conflict.map(|conflict| conflict.sides)]
             })
             .flatten()
     }
@@ -141,6 +176,8 @@ impl Report {
             agent: run.proposal.agent.clone(),
             on_behalf_of: run.on_behalf_of.clone(),
             ticket: run.proposal.ticket,
+            replaces: run.proposal.replaces,
+            retry_after: None,
             created_at: run.created_at,
             updated_at: run.updated_at,
             steps: run.writes().map(|step| step_report(run, step, payloads)).collect(),
@@ -154,6 +191,10 @@ impl Report {
         }
         let would = match run.state {
             RunState::AwaitingConfirmation => format!("wait for a person. {}", reasons(run)),
+            _ if run.is_drafting() && !reasons(run).is_empty() => {
+                format!("make its drafts, and then wait for a person. {}", reasons(run))
+            }
+            state if state.is_final() => format!("not be sent. {}", report.message),
             _ => "be sent at once.".into(),
         };
         Report { dry_run: true, message: format!("Dry run: nothing was stored or sent. It would {would}"), ..report }
@@ -192,78 +233,16 @@ fn step_report(run: &Run, step: &Step, payloads: &Payloads) -> StepReport {
             state: step.undo.map(|undo| run.step(undo).state),
             read_back: step.read_back,
         },
+        draft: step.draft.map(|draft| run.step(draft)).map(|draft| DraftReport {
+            state: draft.state,
+            result: payloads.get(draft.result),
+            lapses_at: draft.lapses_at().filter(|_| step.state.is_open()),
+        }),
+        conflict: step.conflict.as_ref().map(|conflict| ConflictReport {
+            changes: Edit::by_others(conflict, payloads),
+            round: conflict.round,
+            rounds: conflict.rounds,
+        }),
         request: None,
     }
-}
-
-fn reasons(run: &Run) -> String {
-    let waiting = run.steps().filter(|step| step.state == StepState::AwaitingConfirmation);
-    let beyond = run.elevation_case().map(|_| "It goes beyond your grants.");
-    let collecting = run.cases().any(|case| case.open && matches!(case.parked, Some(Parked::Collecting { .. })));
-    let collecting = collecting.then_some("It is collected with others like it, and they are asked for together.");
-    let all = beyond.into_iter().chain(collecting).chain(waiting.flat_map(|step| step.plan.reasons()));
-    all.collect::<indexmap::IndexSet<_>>().into_iter().take(NAMED_STEPS).collect::<Vec<_>>().join(" ")
-}
-
-fn message(run: &Run, payloads: &Payloads) -> String {
-    const ONCE: &str = "Do not submit it again.";
-    let has_case = |kind| run.cases().any(|case| case.open && case.kind == kind);
-    let lead = match run.state {
-        RunState::AwaitingConfirmation => format!("Not done yet. A person must approve it. {} {ONCE}", reasons(run)),
-        RunState::NeedsHuman if has_case(CaseKind::InDoubt) => {
-            format!("The outcome is unknown: it may or may not have happened. A person is looking into it. {ONCE}")
-        }
-        RunState::NeedsHuman if has_case(CaseKind::Mismatch) => {
-            format!("The system shows something other than our record. A person is looking into it. {ONCE}")
-        }
-        RunState::NeedsHuman => {
-            format!("It did not go through, and not all could be undone. A person is on it. {ONCE}")
-        }
-        RunState::Running if run.halt.is_some() => format!("It has stopped, and what it did is being settled. {ONCE}"),
-        RunState::Running if run.paused => format!("Not done yet. A person has paused it. {ONCE}"),
-        RunState::Running => format!("Not done yet. It is under way. {ONCE}"),
-        RunState::Succeeded => "Done.".into(),
-        RunState::Failed => "It failed, and nothing took effect.".into(),
-        RunState::Rejected => format!("It was rejected, and nothing took effect. {ONCE}"),
-        RunState::Expired => "It expired, and nothing took effect.".into(),
-        RunState::Cancelled => "It was cancelled, and nothing took effect.".into(),
-        RunState::Compensated => "It did not go through, and every effect was undone.".into(),
-        RunState::Partial if !run.is_saga() => {
-            let done = run.writes().filter(|step| step.state.has_effect()).count();
-            format!("{done} of {} took effect, and the others did not. {ONCE}", count(run.proposal.steps, "step"))
-        }
-        RunState::Partial => format!("It went through in part, and some effects stand. {ONCE}"),
-    };
-    let details: Vec<String> = run.writes().filter_map(|step| detail(run, step, payloads)).collect();
-    let more = details.len().checked_sub(NAMED_STEPS).filter(|more| *more > 0);
-    let more = more.map(|more| format!("See `steps` for {}.", count(more, "more step")));
-    let parts = [lead].into_iter().chain(details.into_iter().take(NAMED_STEPS)).chain(more);
-    parts.collect::<Vec<_>>().join(" ").replace("  ", " ")
-}
-
-/// A sentence on a step that did not simply go as it was asked.
-fn detail(run: &Run, step: &Step, payloads: &Payloads) -> Option<String> {
-    let note = step.note.as_deref().unwrap_or_default();
-    let editors = run.cases().filter(|case| step.revision > 0 && case.steps.contains(&step.id));
-    let editors = editors.flat_map(|case| &case.decisions).filter(|decided| decided.remedy == Remedy::Edit);
-    let editors = list(editors.map(|decided| decided.operator.as_str()).collect::<indexmap::IndexSet<_>>());
-    let was_disputed = || run.cases().any(|case| case.kind == CaseKind::Mismatch && case.steps.contains(&step.id));
-    let what = match step.state {
-        StepState::Cancelled => return None,
-        StepState::Blocked if step.behind.is_some() => "waits for an earlier write to the same target".into(),
-        StepState::Queued if !note.is_empty() => format!("not applied so far, and will be tried again ({note})"),
-        StepState::InDoubt => format!("outcome unknown ({note})"),
-        StepState::Succeeded if run.is_saga() && (run.halt.is_some() || run.state == RunState::Partial) => {
-            "took effect, and stands".into()
-        }
-        StepState::CompensationFailed => format!("took effect, and stands ({note})"),
-        StepState::Succeeded if step.basis == Basis::Asserted || (!note.is_empty() && was_disputed()) => note.into(),
-        StepState::Compensated => note.into(),
-        state if state.ended_without_effect() => note.into(),
-        _ if step.revision > 0 => {
-            format!("edited by {editors}, {}", Edit::in_words(&Edit::all(step, payloads), |_, value| value.to_string()))
-        }
-        _ => return None,
-    };
-    Some(sentence(&format!("{}: {what}", clip(&step.plan.title, 120))))
 }

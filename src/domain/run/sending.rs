@@ -7,18 +7,13 @@ use crate::domain::ids::StepId;
 use crate::domain::outcome::{Answer, Outcome};
 use crate::domain::roster::Grant;
 use crate::domain::step::{Basis, Elevation, Step, StepState, Ticket};
-use crate::domain::text::count;
 use crate::domain::time::Span;
 
 /// A send must start this soon after it was recorded, so that it ends inside its lease.
 const START_WITHIN: Span = Span::seconds(3);
 /// How long a lease outlasts the write's time-out.
 const LEASE_MARGIN: Span = Span::seconds(4);
-const SHORTEST_PAUSE: Span = Span::from_millis(500);
-const LONGEST_PAUSE: Span = Span::minutes(5);
-const UNDO_TRIES: usize = 5;
-const UNDO_BUDGET: Span = Span::minutes(10);
-const PRECONDITION_FAILED: u16 = 412;
+pub const SUPERSEDED: &str = "a newer instruction has already changed the target";
 
 /// What allows the agent this write.
 type Leave = (Option<Grant>, Option<Elevation>);
@@ -38,6 +33,12 @@ impl Turn<'_> {
     }
 
     pub fn ready(&mut self, id: StepId, ready: &Ready) {
+        if let Some(pause) = self.run.pause_on(self.step(id), &ready.roster) {
+            return self.barred(id, &pause);
+        }
+        if self.step(id).barrier.is_some() {
+            self.shift(id, StepState::Queued, "");
+        }
         let step = self.step(id);
         if step.resend.is_none() && self.may_have_gone(step, &ready.roster) {
             return self.doubt_lost_send(id);
@@ -50,34 +51,31 @@ impl Turn<'_> {
             };
         }
         match grant {
-            Err(why) => self.shift(id, StepState::Rejected, format!("not sent: {why}")),
-            Ok(_) if self.is_outdated(step, ready) => {
-                self.shift(id, StepState::Failed, "not sent: the target has changed since the agent read it");
+            Err(why) => self.give_up(id, StepState::Rejected, &why),
+            Ok(_) if ready.is_superseded => self.give_up(id, StepState::Failed, SUPERSEDED),
+            Ok(_) if self.has_lapsed(step) => self.lapse_drafts(),
+            Ok(_) if let Some(why) = self.lack_of_time(step, ready.usually_within) => {
+                self.give_up(id, StepState::Expired, &why);
             }
+            Ok(_) if let Some(refusal) = self.unexplained_race(step, &ready.plan) => {
+                self.shift(id, StepState::Failed, format!("refused with {refusal}"));
+            }
+            Ok(_) if let Some(conflict) = &ready.conflict => self.conflicted(id, conflict, &ready.plan),
             Ok(grant) if self.has_consent(id, ready) => self.send(id, ready, grant),
             Ok(_) => {}
         }
     }
 
-    /// Where a person has approved, they are shown the change instead. A run's own writes outdate nothing.
-    fn is_outdated(&self, step: &Step, ready: &Ready) -> bool {
-        let own_write = |other: &Step| other.id != step.id && other.state.has_effect() && other.is_related_to(step);
-        step.spec.bound
-            && !step.was_approved
-            && step.submitted.version() != ready.plan.version()
-            && !self.run.steps().any(own_write)
-    }
-
-    /// An undo needs no grant: it must go even when its agent has been revoked.
+    /// An undo needs no grant: it must go even when its agent has been revoked. A draft goes under its write's.
     fn grant(&self, step: &Step, ready: &Ready) -> Result<Leave, String> {
         if let Some(why) = &ready.plan.verdict.denied {
             return Err(format!("a rule forbids it: {why}"));
         }
-        if ready.revoked && step.is_write() {
+        if ready.revoked && !step.is_undo() {
             return Err("its ticket has been revoked".into());
         }
-        let (run, spec) = (&self.run.proposal, &step.spec);
-        let grant = step.is_write().then(|| ready.roster.grant(&run.agent, &run.tenant, &spec.action, spec.tier));
+        let (run, spec) = (&self.run.proposal, &self.run.write_of(step).spec);
+        let grant = (!step.is_undo()).then(|| ready.roster.grant(&run.agent, &run.tenant, &spec.action, spec.tier));
         match grant.transpose() {
             Ok(grant) => Ok((grant, None)),
             Err(_) if spec.beyond_grant => Ok((None, Some(self.elevation_for(step, ready)?))),
@@ -112,25 +110,6 @@ impl Turn<'_> {
         self.record_on(id, What::StepSending { ticket: Box::new(ticket) });
     }
 
-    /// Tries again later, since nothing was applied. An undo has only so many tries.
-    pub fn defer(&mut self, id: StepId, why: &str, retry_after: Option<Span>) {
-        let step = self.step(id);
-        let (earlier, since) = step.deferrals.unwrap_or((0, self.now));
-        let pause = match step.is_write() {
-            true => Span::from_millis((self.now - since).millis() / 4),
-            false => Span::from_millis(SHORTEST_PAUSE.millis() << earlier.min(UNDO_TRIES)),
-        };
-        let until = self.now + pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE).max(retry_after.unwrap_or_default());
-        let tries = count(earlier + 1, "attempt");
-        if !step.is_write() && (earlier + 1 >= UNDO_TRIES || until > since + UNDO_BUDGET) {
-            self.shift(id, StepState::Failed, format!("gave up after {tries}: {why}"));
-        } else if step.is_write() && earlier > 0 && until > since + step.spec.confirm_within_ms {
-            self.shift(id, StepState::Expired, format!("not applied after {tries}: {why}"));
-        } else {
-            self.record_on(id, What::StepDeferred { until, why: why.into() });
-        }
-    }
-
     /// A worker that went silent may have sent its request, so the step is never queued again.
     pub fn lapse_leases(&mut self) {
         let now = self.now;
@@ -148,6 +127,14 @@ impl Turn<'_> {
         let step = self.step(id);
         let Answer { outcome, summary, result, .. } = &answer;
         match outcome {
+            // A callback came first, and says more than this.
+            Outcome::Refused | Outcome::RetryLater if step.latest.is_some() && step.state != StepState::Failed => {
+                self.dispute(id, format!("the reply was {summary}"));
+            }
+            _ if step.latest.is_some() || step.was_accepted => {}
+            Outcome::Applied if step.state.is_unknown() && step.spec.ends_within_ms.is_some() => {
+                self.accept(id, *result, None);
+            }
             Outcome::Applied if step.state.is_unknown() => self.settle(id, Basis::Observed, *result, None),
             Outcome::Applied if step.state == StepState::Failed && step.case.is_none() => {
                 self.open_case(CaseKind::Mismatch, vec![id], "a late reply says that it happened".into(), false);
@@ -158,7 +145,9 @@ impl Turn<'_> {
             _ if step.has_unknown_attempt() => {}
             Outcome::Refused if in_time && self.lost_race(step, &answer) => {
                 self.shift(id, StepState::Queued, "");
-                self.record_on(id, What::ApprovalVoided { why: "the system says that the target changed".into() });
+                if self.step(id).confirmation.is_some() {
+                    self.record_on(id, What::ApprovalVoided { why: "the system says that the target changed".into() });
+                }
             }
             Outcome::RetryLater | Outcome::NotSent if in_time => self.defer(id, summary, answer.retry_after_ms),
             _ if in_time || self.case_kind(id) != Some(CaseKind::Mismatch) && step.state == StepState::InDoubt => {
@@ -168,10 +157,5 @@ impl Turn<'_> {
             }
             _ => {}
         }
-    }
-
-    /// Whether an approved conditional write found its target changed at the last moment.
-    fn lost_race(&self, step: &Step, answer: &Answer) -> bool {
-        answer.status == Some(PRECONDITION_FAILED) && step.confirmation.is_some() && step.spec.has_read
     }
 }

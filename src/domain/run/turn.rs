@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Halt, NewBatch, Origin, Run, RunState};
+use crate::domain::barrier::Barrier;
 use crate::domain::batch::{Consent, Item, Review, Terms};
 use crate::domain::case::{Case, CaseKind, Parked, Reveal};
 use crate::domain::decision::{Signed, Statement};
@@ -13,7 +14,7 @@ use crate::domain::ids::{CaseId, DecisionId, StepId};
 use crate::domain::order::RunOrder;
 use crate::domain::outcome::Answer;
 use crate::domain::roster::Roster;
-use crate::domain::step::{Basis, Look, Plan, Seen, Spec, Step, StepState};
+use crate::domain::step::{Basis, Conflict, Look, News, Plan, Seen, Spec, Step, StepState};
 use crate::domain::time::{Span, Time};
 
 /// How long a case that is not a confirmation may wait before it counts as overdue.
@@ -24,6 +25,7 @@ pub struct NewStep {
     pub id: StepId,
     pub spec: Spec,
     pub plan: Plan,
+    pub conflict: Option<Conflict>,
 }
 
 /// A step made afresh from the target as it is now, just before it would be sent.
@@ -37,6 +39,11 @@ pub struct Ready {
     pub credential: Option<String>,
     /// Whether the ticket that the run came under, or one that it was cut from, has been revoked.
     pub revoked: bool,
+    pub conflict: Option<Conflict>,
+    /// Whether a newer instruction has already changed what this one would.
+    pub is_superseded: bool,
+    /// The observed p99 of its action, if the run has a budget.
+    pub usually_within: Span,
     pub roster: Arc<Roster>,
 }
 
@@ -91,6 +98,16 @@ pub enum Fact {
         attempt: usize,
         answer: Answer,
     },
+    Reported {
+        step: StepId,
+        news: Box<News>,
+    },
+    /// The agent changes a staged write, as it stood at the event `as_of`.
+    Amended {
+        step: StepId,
+        as_of: u32,
+        plan: Box<Plan>,
+    },
     /// The result of a task. It is dropped if the step has had an event after number `as_of`.
     Worked {
         step: StepId,
@@ -107,6 +124,7 @@ pub enum Work {
     Ready(Ready),
     /// It cannot be sent now, and nothing has left.
     Unready(String),
+    Barred(Barrier),
     /// It can never be sent.
     Unfit(String),
     Looked(Look),
@@ -114,6 +132,7 @@ pub enum Work {
         after: Option<Seen>,
         followers: Vec<(StepId, Plan)>,
     },
+    DraftPlanned(Result<Box<NewStep>, String>),
     UndoPlanned(Result<Box<NewStep>, String>),
 }
 
@@ -157,6 +176,8 @@ impl Run {
                 turn.record(What::DecisionRefused { decision: *decision, why: why.clone() });
             }
             Fact::Answered { step, attempt, answer } => turn.answered(*step, *attempt, answer.clone()),
+            Fact::Reported { step, news } => turn.reported(*step, news),
+            Fact::Amended { step, as_of, plan } => turn.amended(*step, *as_of, plan)?,
             Fact::Worked { step, as_of, work } if turn.step(*step).last_event == *as_of => turn.worked(*step, work),
             Fact::Worked { .. } => {}
         }
@@ -172,11 +193,13 @@ impl Fact {
             Fact::Cancel
             | Fact::WentBack
             | Fact::Duplicate
+            | Fact::Amended { .. }
             | Fact::Ordered { .. }
             | Fact::AskedToReveal { .. }
             | Fact::Noted(_) => Cause::Request,
             Fact::Decided(_) | Fact::Relayed(..) | Fact::DecisionRefused { .. } => Cause::Decision,
             Fact::Answered { .. } => Cause::Reply,
+            Fact::Reported { .. } => Cause::Callback,
             Fact::Worked { work, .. } if matches!(**work, Work::Looked(_)) => Cause::Probe,
             Fact::Worked { .. } => Cause::Progress,
         }
@@ -195,17 +218,20 @@ pub(super) struct Turn<'a> {
 impl Turn<'_> {
     fn worked(&mut self, id: StepId, work: &Work) {
         match work {
-            Work::Resolved(plan) => self.replan(id, Replan::Resolved, plan),
+            Work::Resolved(plan) => self.resolved(id, plan),
             Work::Ahead(ahead) => self.line_up(id, *ahead),
             Work::Ready(ready) => self.ready(id, ready),
             Work::Unready(why) | Work::Unfit(why) if self.step(id).resend.is_some() => {
                 self.record_on(id, What::ResendDropped { why: why.clone() });
             }
             Work::Unready(why) => self.defer(id, why, None),
+            Work::Barred(barrier) => self.barred(id, barrier),
             Work::Unfit(why) => self.shift(id, StepState::Failed, format!("not sent: {why}")),
             Work::Looked(look) if self.run.looks_for_undo(self.step(id)) => self.read_back(id, look),
             Work::Looked(look) => self.looked(id, look),
             Work::ReadAfter { after, followers } => self.read_after(id, *after, followers),
+            Work::DraftPlanned(Ok(draft)) => self.add_step(*draft.clone(), StepState::Queued),
+            Work::DraftPlanned(Err(why)) => self.shift(id, StepState::Failed, format!("its draft was not sent: {why}")),
             Work::UndoPlanned(undo) => self.undo_planned(id, undo),
         }
     }
@@ -301,6 +327,12 @@ impl Turn<'_> {
         self.record_on(id, What::StepMoved { state, basis: Basis::Observed, note, result: None });
     }
 
+    /// Ends a step that has not been sent, and its case.
+    pub fn give_up(&mut self, id: StepId, state: StepState, why: &str) {
+        self.close_case(id, why);
+        self.shift(id, state, format!("not sent: {why}"));
+    }
+
     pub fn replan(&mut self, id: StepId, why: Replan, plan: &Plan) {
         self.record_on(id, What::StepPlanned { why, plan: Box::new(plan.clone()) });
     }
@@ -331,7 +363,10 @@ impl Turn<'_> {
     }
 
     fn expiry_of(&self, steps: &[StepId]) -> Time {
-        self.now + steps.iter().map(|id| self.step(*id).spec.confirm_within_ms).min().unwrap_or_default()
+        let of_step = |step: &Step| {
+            (self.now + step.spec.confirm_within_ms).min(self.run.draft_lapses_at(step).unwrap_or(Time::NEVER))
+        };
+        steps.iter().map(|id| of_step(self.step(*id))).min().unwrap_or(self.now)
     }
 
     pub fn close(&mut self, case: &Case, why: impl Into<String>) {

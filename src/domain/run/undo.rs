@@ -6,6 +6,7 @@ use crate::domain::case::CaseKind;
 use crate::domain::event::What;
 use crate::domain::ids::StepId;
 use crate::domain::step::{Basis, Finding, Look, ReadBack, Step, StepState, Strength};
+use crate::domain::text::list;
 
 /// One lagging read proves nothing. After this many, the undo counts as not having worked.
 const READ_BACKS: usize = 5;
@@ -15,7 +16,7 @@ impl Run {
     pub(super) fn next_to_undo(&self) -> Option<&Step> {
         let next = self.astir().rev().find(|step| step.awaits_undo())?;
         let holds_up = |step: &Step| {
-            let unknown = step.state == StepState::Sending || (step.state == StepState::InDoubt && !self.past_doubt);
+            let unknown = step.state.is_unknown() && !(step.state == StepState::InDoubt && self.past_doubt);
             let being_undone = step.awaits_undo() && step.undo.is_some();
             let failed_undo = self.case_of(step).is_some_and(|case| case.kind == CaseKind::Compensation);
             (self.is_saga() && (unknown || step.after_due)) || being_undone || failed_undo
@@ -50,6 +51,8 @@ impl Turn<'_> {
             let Some(undo) = step.undo.map(|undo| self.step(undo)) else { continue };
             if undo.state == StepState::Succeeded && !undo.after_due {
                 self.undo_succeeded(id, undo.basis);
+            } else if step.is_draft() && undo.state == StepState::Failed && is_gone(undo) {
+                self.compensated(id, Basis::Observed, "the system has dropped it by itself".into());
             } else if undo.state.ended_without_effect() && step.state == StepState::Succeeded {
                 self.undo_failed(id, format!("undo: {}", undo.note.as_deref().unwrap_or("it failed")));
             }
@@ -77,11 +80,13 @@ impl Turn<'_> {
         self.one_record_undone(id, if fake { Basis::Observed } else { basis }, note);
     }
 
-    /// An undo takes back one record. Where the system has more, the others are a person's to see to.
+    /// An undo takes back one record. Further ones, and fields that it left, are a person's to see to.
     fn one_record_undone(&mut self, id: StepId, basis: Basis, note: &str) {
+        let left = self.step(id).undo.map(|undo| list(&self.step(undo).spec.leaves)).unwrap_or_default();
         match self.step(id) {
-            step if step.records <= 1 => self.compensated(id, basis, note.into()),
+            step if step.records <= 1 && left.is_empty() => self.compensated(id, basis, note.into()),
             step if step.case.is_some() => {}
+            _ if !left.is_empty() => self.undo_failed(id, format!("restored, but for {left}")),
             step => self.undo_failed(id, format!("it has {} records, and the undo took back only one", step.records)),
         }
     }
@@ -122,4 +127,8 @@ impl Turn<'_> {
             _ => {}
         }
     }
+}
+
+fn is_gone(undo: &Step) -> bool {
+    !undo.has_unknown_attempt() && undo.last_answer().is_some_and(|answer| matches!(answer.status, Some(404 | 410)))
 }

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Stage;
 use crate::domain::digest::{Commitment, Digest};
 use crate::domain::json::Json;
+use crate::domain::text::{list, sentence};
 use crate::domain::time::Time;
 use crate::domain::words;
 
@@ -27,6 +29,37 @@ pub struct Look {
     pub external_id: Option<String>,
     /// The raw exchanges.
     pub exchanges: Option<Commitment>,
+    /// For an asynchronous write, how far its record has come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+}
+
+/// Another party has changed a step's target since it was read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conflict {
+    /// The changed fields as they were read, where that is known, and as they are now: [`Sides`].
+    pub sides: Commitment,
+    pub fields: Vec<String>,
+    /// How many its agent has had in a row on this target, with this one, and how many go back to it.
+    pub round: usize,
+    pub rounds: usize,
+}
+
+impl Conflict {
+    pub fn goes_back(&self) -> bool {
+        self.round <= self.rounds
+    }
+
+    pub fn in_words(&self) -> String {
+        let what = if self.fields.is_empty() { "the target".into() } else { list(&self.fields) };
+        format!("someone else has changed {what} since it was read")
+    }
+
+    /// Why it needs a person.
+    pub fn reason(&self) -> String {
+        let again = if self.round > 1 { format!(" That is conflict {} in a row.", self.round) } else { String::new() };
+        sentence(&self.in_words()) + &again
+    }
 }
 
 /// What we expect beside what the system shows.

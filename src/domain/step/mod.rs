@@ -1,10 +1,12 @@
 //! One write to one target.
 
 mod look;
+mod news;
 mod permit;
 mod plan;
 
-pub use look::{Finding, Look, Sides, Watch};
+pub use look::{Conflict, Finding, Look, Sides, Watch};
+pub use news::{News, Stage, Taken};
 pub use permit::{Confirmation, Elevation, Resend, Ticket};
 pub use plan::{Collect, Cover, Plan, Repeat, Seen, Snapshot, Spec, UndoTerms, Verdict};
 
@@ -30,12 +32,13 @@ words! {
 }
 
 words! {
-    pub enum StepRole { Write, Undo }
+    /// A write that has a draft is what confirms it.
+    pub enum StepRole { Write, Undo, Draft }
 }
 
 words! {
     pub enum StepState {
-        AwaitingConfirmation, Blocked, Queued, Sending, InDoubt,
+        AwaitingConfirmation, Blocked, Queued, Sending, Accepted, InDoubt,
         Succeeded, Failed, Rejected, Expired, Cancelled, Compensated, CompensationFailed,
     }
 }
@@ -47,7 +50,7 @@ impl StepState {
 
     /// Sent, and nobody knows yet what came of it.
     pub fn is_unknown(self) -> bool {
-        matches!(self, Self::Sending | Self::InDoubt)
+        matches!(self, Self::Sending | Self::Accepted | Self::InDoubt)
     }
 
     pub fn is_open(self) -> bool {
@@ -117,6 +120,8 @@ pub struct Step {
     /// The target as it was when a confirmation, since voided, was given.
     pub approved_before: Option<Seen>,
     pub retry_at: Option<Time>,
+    /// What it waits for to open.
+    pub barrier: Option<String>,
     /// How often it could not be sent, and since when.
     pub deferrals: Option<(usize, Time)>,
     pub attempts: Vec<Attempt>,
@@ -125,6 +130,13 @@ pub struct Step {
     pub resend: Option<Resend>,
     /// Set when a resend did not pass its checks. From then on only a person resends.
     pub resend_dropped: Option<String>,
+    pub conflict: Option<Conflict>,
+    /// Whether the system has taken its last attempt in, to work on it later.
+    pub was_accepted: bool,
+    /// All that the system has said of that attempt, the last that was taken, and one that contradicts it.
+    pub news: Vec<News>,
+    pub latest: Option<News>,
+    pub disputed: Option<News>,
     pub watch: Option<Watch>,
     pub look_count: usize,
     pub last_look: Option<(Time, Look)>,
@@ -139,6 +151,8 @@ pub struct Step {
     pub released: bool,
     /// Its effect is to be undone.
     pub unwanted: bool,
+    /// The step that makes its draft.
+    pub draft: Option<StepId>,
     /// The latest undo step for it.
     pub undo: Option<StepId>,
     pub read_back: Option<ReadBack>,
@@ -167,11 +181,17 @@ impl Step {
             was_approved: false,
             approved_before: None,
             retry_at: None,
+            barrier: None,
             deferrals: None,
             attempts: Vec::new(),
             maybe_sent: false,
             resend: None,
             resend_dropped: None,
+            conflict: None,
+            was_accepted: false,
+            news: Vec::new(),
+            latest: None,
+            disputed: None,
             watch: None,
             look_count: 0,
             last_look: None,
@@ -182,6 +202,7 @@ impl Step {
             after_due: false,
             released: false,
             unwanted: false,
+            draft: None,
             undo: None,
             read_back: None,
             first_event: 0,
@@ -191,6 +212,35 @@ impl Step {
 
     pub fn is_write(&self) -> bool {
         self.spec.role == StepRole::Write
+    }
+
+    pub fn is_undo(&self) -> bool {
+        self.spec.role == StepRole::Undo
+    }
+
+    pub fn is_draft(&self) -> bool {
+        self.spec.role == StepRole::Draft
+    }
+
+    /// A draft is made from the parameters, and would no longer fit them.
+    pub fn is_editable(&self) -> bool {
+        self.is_write() && !self.maybe_sent && !self.spec.has_draft
+    }
+
+    /// When the system drops what this step has set aside.
+    pub fn lapses_at(&self) -> Option<Time> {
+        Some(self.sent_at()? + self.spec.lifetime_ms?).filter(|_| self.state == StepState::Succeeded && !self.unwanted)
+    }
+
+    /// Whether it is asynchronous, and the system has not been seen to end it.
+    pub fn is_under_way_there(&self) -> bool {
+        let seen = self.evidence.as_ref().and_then(|(_, look)| look.stage);
+        self.spec.ends_within_ms.is_some() && !self.state.has_effect() && seen != Some(Stage::Succeeded)
+    }
+
+    /// When an accepted step has been silent for too long.
+    pub fn silent_at(&self) -> Option<Time> {
+        Some(self.since + self.spec.ends_within_ms?).filter(|_| self.state == StepState::Accepted)
     }
 
     pub fn can_look(&self) -> bool {
@@ -222,6 +272,13 @@ impl Step {
         found.or_else(|| self.attempts.iter().find_map(|attempt| attempt.answer.as_ref()?.result))
     }
 
+    /// What the system has called its record, in replies, probes and callbacks.
+    pub fn external_ids(&self) -> impl Iterator<Item = &String> {
+        let replied = self.attempts.iter().filter_map(|attempt| attempt.answer.as_ref()?.external_id.as_ref());
+        let found = self.evidence.iter().filter_map(|(_, look)| look.external_id.as_ref());
+        replied.chain(found).chain(self.news.iter().filter_map(|news| news.external_id.as_ref()))
+    }
+
     pub fn last_answer(&self) -> Option<&Answer> {
         self.attempts.last()?.answer.as_ref()
     }
@@ -237,8 +294,9 @@ impl Step {
         let counts = match self.state {
             _ if !self.is_write() => false,
             state if state.is_open() || self.case.is_some() => return Some(Time::NEVER),
+            _ if self.spec.at_most_once && self.sent_at().is_some() => true,
             StepState::Rejected => self.basis == Basis::Asserted,
-            StepState::Failed => self.has_unknown_attempt(),
+            StepState::Failed => self.is_unproven(),
             StepState::Compensated => self.basis == Basis::Asserted || self.was_fake_undone(),
             state => state.has_effect(),
         };
@@ -248,7 +306,8 @@ impl Step {
     /// Whether its outcome rests on anything but the system's own word.
     pub fn is_unproven(&self) -> bool {
         match self.state {
-            StepState::Failed => self.has_unknown_attempt(),
+            StepState::Failed if self.basis == Basis::Asserted => true,
+            StepState::Failed => self.has_unknown_attempt() && self.latest.is_none(),
             StepState::Succeeded | StepState::Compensated => self.basis == Basis::Asserted,
             _ => false,
         }

@@ -16,7 +16,7 @@ use crate::domain::time::{Span, Time};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spec {
     pub role: StepRole,
-    /// The write that an undo takes back.
+    /// The step that an undo takes back, or that confirms a draft.
     pub parent: Option<StepId>,
     pub action: String,
     pub system: String,
@@ -37,9 +37,32 @@ pub struct Spec {
     /// The agent's grants do not cover it, so it needs an elevation.
     pub beyond_grant: bool,
     pub collect: Option<Collect>,
-    /// It may go only while its target is as the agent read it.
+    /// It may go only while its target is as the agent read it. For an undo, while the fields that it restores are.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub bound: bool,
+    /// The fields that an undo does not restore, since they no longer hold our values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaves: Vec<String>,
+    /// Whether it confirms a draft, which is made first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_draft: bool,
+    /// How long the system keeps what it makes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lifetime_ms: Option<Span>,
+    /// If it is asynchronous, how long the system may take after accepting it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ends_within_ms: Option<Span>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub staged: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub at_most_once: bool,
+}
+
+impl Spec {
+    /// Whether it counts against a repeat whatever has become of its target.
+    pub fn holds_its_key(&self) -> bool {
+        self.tier.is_irreversible() || self.at_most_once || self.repeat_after_ms == Span::FOREVER
+    }
 }
 
 /// How long, and up to how many, single writes are collected before a person is asked once.
@@ -120,6 +143,9 @@ pub struct Plan {
     pub requested_fields: Vec<String>,
     /// Whether every parameter is known.
     pub resolved: bool,
+    /// Its draft's result, once there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Commitment>,
     pub request: Option<Commitment>,
     /// Whether `request` is the real one, and not a sketch with placeholders.
     pub whole: bool,
@@ -133,14 +159,14 @@ pub struct Plan {
     pub repeats: Option<Repeat>,
     /// The first of its parameters that is money.
     pub amount: Option<Amount>,
-    /// Why a cap on the agent's writes hands it to a person.
+    /// Why a cap on the agent's writes or conflicts hands it to a person.
     pub held: Option<String>,
     pub cover: Option<Cover>,
 }
 
 impl Plan {
-    pub fn payloads(&self) -> [Option<Commitment>; 4] {
-        [Some(self.params), self.request, self.before.map(|seen| seen.snapshot), self.expect]
+    pub fn payloads(&self) -> [Option<Commitment>; 5] {
+        [Some(self.params), self.draft, self.request, self.before.map(|seen| seen.snapshot), self.expect]
     }
 
     /// Its text that may quote a parameter or a reply.

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
@@ -15,6 +15,7 @@ use crate::domain::endpoint::{Endpoint, Program};
 use crate::domain::limits;
 use crate::domain::text::clip;
 use crate::domain::wire::{Delivery, Reply};
+use crate::remote::next_line;
 
 const LINES_IN_LINE: usize = 256;
 /// How long a server gets to end by itself once its input has closed.
@@ -51,25 +52,29 @@ impl Running {
         // In a group of its own, so that Ctrl-C at our terminal does not cut a call short.
         command.args(arguments).env_clear().envs(&program.env).current_dir(&program.folder).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child =
-            command.spawn().map_err(|error| format!("cannot start `{}`: {}", clip(name, 80), error.kind()))?;
+        let mut child = command.spawn().map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => {
+                format!("cannot start `{}`: there is no such program on PATH", clip(name, 80))
+            }
+            kind => format!("cannot start `{}`: {kind}", clip(name, 80)),
+        })?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((input, output), errors) = pipes.ok_or("its pipes could not be opened")?;
         let ((lines, queued), state) = (mpsc::channel(LINES_IN_LINE), Shared::default());
         let errors = tokio::spawn(log(errors, endpoint.clone(), state.clone()));
         let (answers, shared) = (lines.downgrade(), state.clone());
         tokio::spawn(async move {
-            let why = tokio::select! {
-                why = listen(output, answers, &shared) => why,
-                () = write(input, queued) => None,
-            };
-            shared.lock().ended = Some(why.clone().unwrap_or_else(|| "the server has ended".into()));
+            tokio::select! {
+                () = listen(output, answers, &shared) => {}
+                () = write(input, queued) => {}
+            }
+            shared.lock().ended = Some("the server has ended".into());
             let status = end(child).await;
             let _ = timeout(END_WITHIN / 8, errors).await;
             let mut state = shared.lock();
             let words =
                 if state.last_words.is_empty() { String::new() } else { format!(", saying: {}", state.last_words) };
-            state.ended = why.or(Some(format!("the server ended with no answer ({status}){words}")));
+            state.ended = Some(format!("the server ended with no answer ({status}){words}"));
             state.waiting.clear();
         });
         Ok(Running { lines, state })
@@ -117,16 +122,23 @@ async fn write(mut input: ChildStdin, mut lines: mpsc::Receiver<String>) {
     }
 }
 
-/// Until its output ends, or with the reason if we stop listening.
-async fn listen(output: ChildStdout, answers: mpsc::WeakSender<String>, state: &Shared) -> Option<String> {
+/// Until its output ends.
+async fn listen(output: ChildStdout, answers: mpsc::WeakSender<String>, state: &Shared) {
     let mut output = BufReader::new(output);
-    loop {
-        let line = next_line(&mut output, limits::REPLY_BYTES + 1).await?;
-        if line.len() > limits::REPLY_BYTES {
-            return Some(format!("reply over the limit of {} MiB", limits::REPLY_BYTES >> 20));
-        }
-        // Some servers print a banner or a log here.
-        let Some(incoming) = Incoming::read(&line) else { continue };
+    while let Some(line) = next_line(&mut output, limits::REPLY_BYTES).await {
+        let line = match line {
+            Ok(line) => String::from_utf8_lossy(&line).into_owned(),
+            Err(id) => {
+                let why = format!("the reply is over the limit of {} MiB", limits::REPLY_BYTES >> 20);
+                format!(r#"{{"id":{id},"error":{{"code":-32603,"message":"{why}"}}}}"#)
+            }
+        };
+        // Some servers print a banner or a log here, with or without a line's end.
+        let Some(incoming) =
+            line.find("{\"").and_then(|start| Incoming::read(&line[start..])).or_else(|| Incoming::read(&line))
+        else {
+            continue;
+        };
         if let Some((id, reply)) = incoming.answer() {
             state.lock().waiting.remove(&id).map(|waiting| waiting.send(reply));
         } else if let Some((retort, answers)) = incoming.retort().zip(answers.upgrade()) {
@@ -138,18 +150,12 @@ async fn listen(output: ChildStdout, answers: mpsc::WeakSender<String>, state: &
 async fn log(errors: ChildStderr, endpoint: Endpoint, state: Shared) {
     let mut errors = BufReader::new(errors);
     while let Some(line) = next_line(&mut errors, 64 << 10).await {
-        let line = endpoint.scrub(line.trim());
+        let line = endpoint.scrub(String::from_utf8_lossy(&line.unwrap_or_default()).trim());
         if !line.is_empty() {
             tracing::info!("server: {}", clip(&line, 2_000));
             state.lock().last_words = clip(&line, 160);
         }
     }
-}
-
-async fn next_line(source: &mut (impl AsyncBufRead + Unpin), most: usize) -> Option<String> {
-    let mut line = Vec::new();
-    source.take(most as u64).read_until(b'\n', &mut line).await.ok().filter(|length| *length > 0)?;
-    Some(String::from_utf8_lossy(&line).into_owned())
 }
 
 async fn end(mut child: Child) -> String {

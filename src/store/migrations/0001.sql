@@ -98,6 +98,11 @@ CREATE TABLE steps (
     state             TEXT NOT NULL,
     note              TEXT NOT NULL,
     stalled           BIGINT NOT NULL,   -- 1 while it keeps failing to leave
+    barrier           TEXT NOT NULL,     -- what it waits for to open
+    sent_at           BIGINT NOT NULL,
+    took              BIGINT NOT NULL,   -- how long its last call lasted
+    instructed_at     BIGINT NOT NULL,
+    conflict_at       BIGINT NOT NULL,   -- when it went back to its agent with a conflict
     batch             TEXT NOT NULL,
     asked             BIGINT NOT NULL,   -- the number in the run of its first event, if it needed a person
     policy            TEXT NOT NULL,     -- the policy whose caps it counts against
@@ -115,6 +120,8 @@ CREATE INDEX steps_by_lane ON steps (lane, turn);
 CREATE INDEX steps_holding ON steps (lane, holds, turn, place) WHERE holds > 0;
 CREATE INDEX steps_waiting ON steps (run) WHERE waits = 1;
 CREATE INDEX steps_stalled ON steps (tenant) WHERE stalled = 1;
+CREATE INDEX steps_barred ON steps (barrier, changed) WHERE barrier <> '';
+CREATE INDEX steps_timed ON steps (action, sent_at) WHERE took > 0;
 CREATE INDEX steps_by_batch ON steps (batch, changed) WHERE batch <> '';
 CREATE INDEX steps_asked ON steps (tenant, action, turn) WHERE asked > 0;
 CREATE INDEX steps_by_policy ON steps (policy, amount) WHERE policy <> '';
@@ -174,6 +181,19 @@ CREATE TABLE notices (
     PRIMARY KEY (run, n)
 );
 CREATE INDEX notices_due ON notices (agent, due_at);
+
+-- How each system has been doing, and its rate limits' next turns.
+CREATE TABLE barriers (
+    id            TEXT PRIMARY KEY,
+    failures      BIGINT NOT NULL DEFAULT 0,
+    failing_since BIGINT NOT NULL DEFAULT 0,
+    failed_at     BIGINT NOT NULL DEFAULT 0,
+    why           TEXT NOT NULL DEFAULT '',
+    down          BIGINT NOT NULL DEFAULT 0,
+    closed_until  BIGINT NOT NULL DEFAULT 0,
+    turn_at       BIGINT NOT NULL DEFAULT 0,
+    gap           BIGINT NOT NULL DEFAULT 0
+);
 
 -- Idempotency-Key headers, as keyed hashes.
 CREATE TABLE request_keys (

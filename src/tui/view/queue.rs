@@ -5,11 +5,14 @@ use ratatui::buffer::Buffer;
 use super::Geometry;
 use super::pane::Pane;
 use crate::desk::CaseRow;
+use crate::domain::time::Span;
 use crate::tui::keymap::{Action, key_for};
 use crate::tui::layout::{Text, Wrap, text};
 use crate::tui::listing::QUEUES;
 use crate::tui::model::{self, Mode, Model};
 use crate::tui::theme::Role;
+
+const URGENT_WITHIN: Span = Span::minutes(15);
 
 pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
     let focused = model.focus == model::Pane::Queue && !matches!(model.mode, Mode::Prompt(_) | Mode::Policy(_));
@@ -49,11 +52,12 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
 }
 
 fn lines(model: &Model, row: &CaseRow, gone: bool, width: usize, one_line: bool) -> Vec<Text> {
-    let overdue = model.now >= row.due_at && !gone;
-    let age = text(
-        if overdue { Role::Bad } else { Role::Quiet },
-        format!("{}{}", if overdue { "! " } else { "" }, (model.now - row.opened_at).brief()),
-    );
+    let age = (model.now - row.opened_at).brief();
+    let age = match row.due_at - model.now {
+        left if gone || left > URGENT_WITHIN => text(Role::Quiet, age),
+        left if left > Span::ZERO => text(Role::Warning, format!("{} left", left.brief())),
+        _ => text(Role::Bad, format!("! {age}")),
+    };
     let title = text(if gone || row.parked { Role::Quiet } else { Role::Text }, &row.title);
     let summary = if gone { text(Role::Quiet, "closed") } else { text(Role::Quiet, &row.summary) };
     match one_line {

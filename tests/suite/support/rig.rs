@@ -181,7 +181,7 @@ impl Rig {
         self.worker.empty_pools().await.unwrap();
         for _ in 0..1_000 {
             let due = self.site.store.due_by(self.site.now(), 1).await.unwrap();
-            let freed = self.site.store.freed_steps(None, 1).await.unwrap();
+            let freed = self.site.freed(None, 1).await.unwrap().0;
             let Some(run) = due.first().map(|due| due.0).or(freed.first().map(|freed| freed.0)) else { return };
             self.worker.carry_on(run).await.unwrap();
         }
@@ -193,7 +193,9 @@ impl Rig {
         let end = self.site.now() + span;
         loop {
             self.work().await;
-            let next = self.site.store.due_by(end, 1).await.unwrap().first().map(|due| due.1);
+            let due = self.site.store.due_by(end, 1).await.unwrap().first().map(|due| due.1);
+            let opens = Some(self.site.freed(None, 1).await.unwrap().1).filter(|at| *at <= end);
+            let next = due.into_iter().chain(opens).min();
             self.clock.advance(next.unwrap_or(end) - self.site.now());
             if next.is_none() {
                 return;

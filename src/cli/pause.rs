@@ -1,0 +1,62 @@
+//! `indoubt pause` and `indoubt resume`
+
+use super::handed::{self, State};
+use super::output::{self, line};
+use super::{Context, word};
+use crate::desk::Desk;
+use crate::domain::barrier::Scope;
+use crate::domain::error::Result;
+use crate::domain::order::Command;
+use crate::worker::Worker;
+
+#[derive(clap::Args)]
+pub struct Pause {
+    #[arg(value_parser = word::<Scope>(), requires = "name")]
+    scope: Option<Scope>,
+    /// Its name. For actions, a glob such as 'refund.*'
+    name: Option<String>,
+    /// For your colleagues, and the record
+    #[arg(long, value_name = "TEXT", requires = "name")]
+    reason: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Resume {
+    #[arg(value_parser = word::<Scope>())]
+    scope: Scope,
+    /// As it was paused
+    name: String,
+}
+
+pub async fn pause(context: &Context, Pause { scope, name, reason }: Pause) -> Result<()> {
+    let desk = context.desk().await?;
+    if let Some((scope, name)) = scope.zip(name) {
+        order(&desk, Command::Pause { scope, name, reason: reason.unwrap_or_default() }).await?;
+    }
+    list(context, &desk).await
+}
+
+pub async fn resume(context: &Context, Resume { scope, name }: Resume) -> Result<()> {
+    let desk = context.desk().await?;
+    order(&desk, Command::Resume { scope, name }).await?;
+    let site = &desk.site;
+    if let (Ok(worker), false) = (Worker::new(site.clone()), site.store.has_live_worker(site.now()).await?)
+        && let Err(error) = worker.drive_the_freed().await
+    {
+        output::warn(&format!("it is resumed, but its writes could not be taken further: {}", error.in_full()));
+    }
+    list(context, &desk).await
+}
+
+async fn order(desk: &Desk, command: Command) -> Result<()> {
+    if handed::to_a_worker(desk, desk.order(command, None).await?).await? == State::Waiting {
+        output::warn("your order is recorded, waiting for a worker");
+    }
+    Ok(())
+}
+
+async fn list(context: &Context, desk: &Desk) -> Result<()> {
+    let all = desk.stoppages().await?;
+    let none = all.is_empty().then(|| line("Nothing is paused or down."));
+    context.print(&all, || all.iter().map(|stoppage| line(&stoppage.message)).chain(none).collect())
+}

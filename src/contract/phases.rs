@@ -1,0 +1,80 @@
+//! Writes that do not happen in one go: an action's `draft`, and its `async`.
+
+use super::expr::{Expr, Names};
+use super::parse::check_handover;
+use super::source::Node;
+use super::template::Tree;
+use super::{Action, Contract, Vars};
+use crate::domain::error::Result;
+use crate::domain::json::Json;
+use crate::domain::step::Stage;
+use crate::domain::time::Span;
+
+const DRAFT_KEYS: &[&str] = &["action", "params"];
+
+pub struct Draft {
+    pub action: String,
+    params: Tree,
+}
+
+impl Draft {
+    pub(super) fn read(node: &Node, names: &Names) -> Result<Draft> {
+        let table = node.table(DRAFT_KEYS)?;
+        let params = table.map("params", |node| Tree::read_table(node, names))?.unwrap_or_else(Tree::empty);
+        Ok(Draft { action: table.need("action")?.str()?.into(), params })
+    }
+
+    pub(super) fn check(node: &Node, contract: &Contract) -> Result<()> {
+        let action = check_handover(node, &node.table(DRAFT_KEYS)?, contract)?;
+        match action.lifetime {
+            Some(_) => Ok(()),
+            None => Err(node.key_error(format!("{} makes a draft, and so needs a `lifetime`", action.name))),
+        }
+    }
+
+    pub fn params(&self, write: &Vars) -> Result<Json, String> {
+        Ok(self.params.value(&write.scope())?)
+    }
+}
+
+impl Action {
+    /// The fields of its draft's result that it uses.
+    pub fn draft_fields(&self) -> Vec<String> {
+        let looks = self.read.iter().map(|read| &read.call).chain(self.probe.iter().map(|probe| &probe.call));
+        looks.chain([&self.write.call]).flat_map(|call| call.fields_of("draft")).collect()
+    }
+
+    /// What stands in for that result until there is one.
+    pub(super) fn draft_placeholder(&self) -> Json {
+        let mut draft = Json::Null;
+        self.draft_fields().iter().for_each(|path| draft.set(path, format!("‹{path} of its draft›").into()));
+        draft
+    }
+}
+
+pub struct Async {
+    pub(super) within: Span,
+    succeeded: Expr,
+    failed: Option<Expr>,
+}
+
+impl Async {
+    pub(super) fn read(node: &Node, names: &Names) -> Result<Async> {
+        let table = node.table(&["within", "succeeded", "failed"])?;
+        Ok(Async {
+            within: table.map("within", Node::span)?.unwrap_or(Span::hours(1)),
+            succeeded: Expr::read(table.need("succeeded")?, names)?,
+            failed: table.map("failed", |node| Expr::read(node, names))?,
+        })
+    }
+
+    /// How far `vars.result` has come. What passes both tests, or neither, has not ended.
+    pub fn stage(&self, vars: &Vars) -> Stage {
+        let holds = |test: &Expr| vars.scope().holds(test) == Ok(true);
+        match (holds(&self.succeeded), self.failed.as_ref().is_some_and(holds)) {
+            (true, false) => Stage::Succeeded,
+            (false, true) => Stage::Failed,
+            _ => Stage::Pending,
+        }
+    }
+}

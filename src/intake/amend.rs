@@ -1,0 +1,37 @@
+//! An agent changes a write that is staged.
+
+use super::fields::{Fields, Shape};
+use super::{Intake, plan};
+use crate::contract::Vars;
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::{RunId, StepId};
+use crate::domain::json::Json;
+use crate::domain::run::{Fact, Run};
+use crate::site::Drafter;
+
+impl Intake {
+    pub async fn amend(&self, id: RunId, asked: &Json) -> Result<Run> {
+        self.noting_refusal(self.try_to_amend(id, asked).await).await
+    }
+
+    async fn try_to_amend(&self, id: RunId, asked: &Json) -> Result<Run> {
+        let (asked, mut run) = (Fields::of(asked, Shape::Amendment, "an edit")?, self.own_run(id).await?);
+        let named = asked.typed("step", "a step's id", |id| id.as_str()?.parse::<StepId>().ok())?;
+        let step = match named {
+            Some(id) => run.find_step(id).ok_or_else(|| Kind::NotFound.because(format!("this run has no step {id}"))),
+            None => (run.step_at(0).filter(|_| run.proposal.steps == 1))
+                .ok_or_else(|| Kind::Invalid.because("the run has several steps, so `step` must name one")),
+        }?;
+        let changes = asked.object("params")?.ok_or_else(|| Kind::Invalid.because("`params` is missing"))?;
+        run.staging(step)?;
+        self.roster.grant(&self.agent.name, &self.agent.tenant, &step.spec.action, step.spec.tier)?;
+        self.site.require_unheld(true).await?;
+        let mut drafter = Drafter::within(&self.site, &run, self.roster.clone()).await?;
+        let ((plan, params), contract) = (drafter.edit(step, changes).await?, drafter.contract.clone());
+        let action = contract.action(&step.spec.action)?;
+        plan::permit(self, action, action.target(&Vars::new(&drafter.origin, step.id, &params)).as_deref(), &params)?;
+        let fact = Fact::Amended { step: step.id, as_of: step.last_event, plan: plan.into() };
+        self.site.apply(&mut run, &fact, &self.actor(), |change| change.payloads = drafter.keeper.new.clone()).await?;
+        Ok(run)
+    }
+}

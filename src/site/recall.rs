@@ -1,0 +1,85 @@
+//! Takes a stored step up again: what its expressions see, and its plan with other parameters.
+
+use super::{Drafter, Earlier, Keeper, Site, Sketch};
+use crate::contract::Vars;
+use crate::domain::digest::Commitment;
+use crate::domain::error::{Kind, Result};
+use crate::domain::json::Json;
+use crate::domain::params::is_known;
+use crate::domain::run::Run;
+use crate::domain::step::{Conflict, Plan, Sides, Step};
+use crate::domain::text::clip;
+
+/// A conflict names this many fields.
+const MOST_FIELDS: usize = 20;
+
+impl Drafter<'_> {
+    /// Loads what is about to be made again, so that it keeps its commitment if it comes out the same.
+    pub async fn recall(&mut self, earlier: impl IntoIterator<Item = Option<Commitment>>) -> Result<()> {
+        if self.keeper.masks() { self.keeper.load(earlier).await } else { Ok(()) }
+    }
+
+    pub async fn sketch(&mut self, step: &Step) -> Result<Sketch> {
+        self.recall(step.plan.payloads()).await?;
+        self.keeper.load([Some(step.plan.params), step.plan.draft]).await?;
+        let plain = &self.keeper.plain;
+        let sketch = Sketch::new(step.id, &step.spec.action, plain.require(step.plan.params)?);
+        Ok(Sketch { draft: step.plan.draft.map(|draft| plain.require(draft)).transpose()?, ..sketch })
+    }
+
+    /// What the expressions of a step that has been sent can see.
+    pub async fn vars(&mut self, step: &Step) -> Result<Vars> {
+        let (plan, before) = (&step.plan, step.plan.before.map(|seen| seen.snapshot));
+        self.keeper.load([Some(plan.params), before, step.result, plan.expect, plan.draft]).await?;
+        let plain = &self.keeper.plain;
+        let vars = Vars::new(&self.origin, step.id, &plain.require(plan.params)?);
+        let mut vars = vars.with_before(plain.get(before)).sent_at(step.sent_at());
+        (vars.result, vars.draft) = (plain.get(step.result), plain.get(plan.draft));
+        Ok(vars)
+    }
+
+    /// An edited step goes through all that a submitted one does. Also gives its whole parameters.
+    pub async fn edit(&mut self, step: &Step, changes: &Json) -> Result<(Plan, Json)> {
+        if !is_known(changes) {
+            return Err(Kind::Invalid.because("an edit cannot hold `$from` or `$concat`"));
+        }
+        let sketch = self.sketch(step).await?;
+        let params = Json::object(sketch.params.fields().chain(changes.fields()).map(|(name, it)| (name, it.clone())));
+        let params = self.contract.action(&step.spec.action)?.params.check(&params)?;
+        let draft = self.plan(Sketch { params: params.clone(), ..sketch }).await?;
+        if let Some(why) = &draft.unfit {
+            return Err(Kind::Invalid.because(format!("the edited request cannot be built: {why}")));
+        }
+        if let Some(why) = &draft.plan.verdict.denied {
+            return Err(Kind::Forbidden.because(format!("a rule forbids the edited request: {why}")));
+        }
+        let earlier = Earlier::find(self.site, vec![draft.plan.fingerprint]).await?;
+        let repeats = earlier.repeated_by(step.id, &draft, &self.origin.proposal).await?;
+        Ok((Plan { repeats, held: step.plan.held.clone(), ..draft.plan }, params))
+    }
+
+    /// `changed` has the fields that someone else has changed, as they were read and as they are.
+    pub async fn conflict(&mut self, sketch: &Sketch, plan: &Plan, changed: &Sides) -> Result<Conflict> {
+        let (contract, store) = (self.contract.clone(), &self.site.store);
+        let (action, agent) = (contract.action(&sketch.action)?, &self.origin.proposal.agent);
+        let earlier = match plan.lane {
+            Some(lane) => store.conflicts_in_a_row(lane, agent, self.site.now()).await?,
+            None => 0,
+        };
+        let mut fields = Vec::from_iter(changed.theirs.fields().take(MOST_FIELDS).map(|(name, _)| clip(name, 60)));
+        self.keeper.mask(Some(sketch.id), &mut fields);
+        let sides = self.keep(sketch.id, action, changed);
+        Ok(Conflict { sides, fields, round: earlier + 1, rounds: action.conflict_rounds })
+    }
+}
+
+impl Site {
+    /// What a step of any run was to change. `None` if that is not declared, or its values have been erased.
+    pub async fn expected_by(&self, run: &Run, step: &Step) -> Result<Option<Json>> {
+        let mut keeper = Keeper::new(self, &run.origin()).await?;
+        match keeper.load([step.plan.expect]).await {
+            Err(error) if error.kind != Kind::Damaged => Err(error),
+            _ => Ok(keeper.plain.get(step.plan.expect)),
+        }
+    }
+}
