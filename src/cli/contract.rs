@@ -123,7 +123,8 @@ fn risk_list(risks: &[Risk]) -> Vec<Line> {
     };
     let heads = ["ACTION", "SYSTEM", "TIER", "ASKS A PERSON", "UNDO", "A LOST REPLY GOES TO", "RULES"];
     let mut lines = table(heads, risks.iter().map(row), "It declares no actions.");
-    let notes: [(fn(&Risk) -> bool, _); 2] = [
+    type Test = fn(&Risk) -> bool;
+    let notes: [(Test, _); 2] = [
         (|risk| risk.coarse_credential, "One coarse credential both reads and writes, so only indoubt limits it"),
         (|risk| risk.drafted, "Drafted by a guard, and not declared in the file"),
     ];

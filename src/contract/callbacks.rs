@@ -17,6 +17,8 @@ const KEYS: &[&str] = &["secret", "tenants", "signature", "step", "id", "record"
 /// As seconds since 1970, this lies far in the future, so a larger number is milliseconds.
 const MOST_SECONDS: i64 = 100_000_000_000;
 
+type Keys = Vec<Vec<u8>>;
+
 pub struct Callbacks {
     pub scheme: Scheme,
     /// By tenant, and under `None` for all others.
@@ -68,7 +70,7 @@ impl Callbacks {
     }
 
     /// Each account's keys. While one is being replaced, its secret holds both with a space between.
-    pub fn keys(&self, env: &Json) -> Vec<(Option<&Tenant>, Result<Vec<Vec<u8>>, String>)> {
+    pub fn keys(&self, env: &Json) -> Vec<(Option<&Tenant>, Result<Keys, String>)> {
         let keys = |secret: &Template| {
             let text = secret.text(&Scope::default().with("env", env)).map_err(route::unset)?;
             let keys: Vec<_> = text.split_whitespace().map(|it| self.scheme.key(it)).collect::<Result<_, _>>()?;

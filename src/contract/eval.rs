@@ -9,10 +9,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use cel::common::ast::{CallExpr, ComprehensionExpr, Expr as Node, IdedExpr, operators as op};
+use cel::extractors::Arguments;
 use cel::objects::{Key, Map};
 use cel::{Context, ExecutionError, Value};
 
 use super::expr::{ENV, Expr, path};
+use super::functions;
 use crate::domain::json::Json;
 use crate::domain::text::clip;
 
@@ -110,10 +112,10 @@ impl<'a> Scope<'a> {
                 let right = if left == decides { left.clone() } else { self.test(right) };
                 truth(if right == decides { right } else { left.and(right) }?)
             }
-            ("json", [text]) => {
-                Json::parse(&self.eval(text)?.plain()).map(Cow::Owned).map_err(|error| Fault::Other(error.cause))
+            (name, arguments) if functions::arguments_of(name).is_some() => {
+                let values = arguments.iter().map(|argument| self.eval(argument).map(Cow::into_owned));
+                functions::call(name, &values.collect::<Result<Vec<_>, _>>()?).map(Cow::Owned).map_err(Fault::Other)
             }
-            ("replaceEach", [text, pairs]) => replace_each(&*self.eval(text)?, &*self.eval(pairs)?).map(Cow::Owned),
             (op::INDEX, [operand, key]) => field(self.eval(operand)?, &self.eval(key)?.plain(), node),
             (name, [left, right]) if !name.starts_with(char::is_alphabetic) => {
                 let (left, right) = (self.eval(left), self.eval(right));
@@ -143,7 +145,16 @@ impl<'a> Scope<'a> {
 
     fn interpret(&self, node: &IdedExpr) -> Evaluated<'a> {
         let mut context = Context::with_env(ENV.clone());
-        for name in node.references().variables() {
+        let references = node.references();
+        for (name, _) in functions::OURS.iter().filter(|(name, _)| references.has_function(name)) {
+            let call = |Arguments(values): Arguments| {
+                let values = values.iter().map(from_cel).collect::<Result<Vec<_>, _>>().map_err(String::from);
+                let done = values.and_then(|values| functions::call(name, &values));
+                done.map(|json| to_cel(&json)).map_err(|why| ExecutionError::function_error(name, why))
+            };
+            context.add_function(name, call).expect("CEL has none of our names");
+        }
+        for name in references.variables() {
             if let Some(value) = self.get(name) {
                 context.add_variable_from_value(name, to_cel(value));
             }
@@ -164,15 +175,6 @@ fn field<'a>(operand: Cow<'a, Json>, key: &str, node: &IdedExpr) -> Evaluated<'a
         Cow::Owned(json) => json.get(key).cloned().map(Cow::Owned),
     };
     found.ok_or_else(|| Fault::Missing(path(node).map_or_else(|| clip(key, 60), |path| path.join("."))))
-}
-
-/// Applies each `[old, new]` in turn, to the first place where it fits.
-fn replace_each(text: &Json, pairs: &Json) -> Result<Json, Fault> {
-    let replaced = pairs.items().iter().try_fold(text.plain(), |text, pair| match pair.items() {
-        [old, new] if text.contains(&old.plain()) => Ok(text.replacen(&old.plain(), &new.plain(), 1)),
-        _ => Err(Fault::Other("a text to replace is not there".into())),
-    });
-    replaced.map(Json::String)
 }
 
 /// `None` where the operands are not ours to handle.
@@ -264,6 +266,11 @@ mod tests {
             ("body.rows.filter(r, has(r.k)).map(r, r.k * 2)", "[2,4]"),
             ("json('{\"a\": [1.50]}').a.filter(n, n > 1)", "[1.50]"),
             ("replaceEach('a a b', [['a', 'c'], ['c a', 'd']])", r#""d b""#),
+            ("[major(1250, 'EUR'), major(1250, 'JPY'), major(1250, 'kwd'), minor(body.a, 'USD')]", "[12.50,1250,1.250,1010]"),
+            ("[convert(1000, 'EUR', 'JPY', '161.25'), convert(1000, 'JPY', 'KWD', 0.002055)]", "[1612,2055]"),
+            ("shares(100, {'c': 1, 'a': 1, 'b': 1})", r#"{"a":33,"b":33,"c":34}"#),
+            ("['2026-10-25T02:30+02:00', '2026-10-25T02:10+01:00'].map(t, seconds(t))", "[1792888200,1792890600]"),
+            ("local('2026-10-25T01:30:00Z', 'Europe/Paris')", r#""2026-10-25T02:30:00+01:00""#),
             ("body.nope > 1 || body.n in [1, 2.0]", "true"),
             ("type(body.n) == int && 'aB'.lowerAscii() == 'ab'", "true"),
         ] {

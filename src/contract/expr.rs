@@ -3,9 +3,9 @@
 use std::sync::{Arc, LazyLock};
 
 use cel::Env;
-use cel::common::ast::{EntryExpr, Expr as Node, IdedExpr, LiteralValue, operators};
+use cel::common::ast::{CallExpr, EntryExpr, Expr as Node, IdedExpr, LiteralValue, operators};
 
-use super::source;
+use super::{functions, source};
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::text::{clip, suggest};
 
@@ -40,8 +40,6 @@ const FUNCTIONS: &[&str] = &[
     "substring",
     "trim",
     "join",
-    "json",
-    "replaceEach",
 ];
 
 pub static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -105,6 +103,10 @@ impl Expr {
 
     pub fn tree(&self) -> &IdedExpr {
         &self.tree
+    }
+
+    pub fn calls(&self, function: &str) -> bool {
+        self.tree.references().has_function(function)
     }
 
     /// The paths that it uses under `variable`, such as `id` for `result.id`.
@@ -178,7 +180,9 @@ fn check<'a>(node: &'a IdedExpr, names: &Names<'a>) -> Result<()> {
         (_, Some(["step", name])) => unknown("a field of `step`", name, STEP_FIELDS)?,
         (_, Some(["run", name])) => unknown("a field of `run`", name, RUN_FIELDS)?,
         (Node::Call(call), _) if call.func_name.starts_with(char::is_alphabetic) => {
-            unknown("a function", &call.func_name, FUNCTIONS)?;
+            let ours = functions::OURS.iter().map(|(name, _)| name);
+            unknown("a function", &call.func_name, &Vec::from_iter(FUNCTIONS.iter().chain(ours).copied()))?;
+            check_arguments(call)?;
         }
         (Node::Comprehension(it), _) => {
             let inner = names.with(&[&it.iter_var, &it.accu_var]);
@@ -187,4 +191,27 @@ fn check<'a>(node: &'a IdedExpr, names: &Names<'a>) -> Result<()> {
         _ => {}
     }
     children(node).into_iter().try_for_each(|child| check(child, names))
+}
+
+fn check_arguments(call: &CallExpr) -> Result<()> {
+    let Some(arguments) = functions::arguments_of(&call.func_name) else { return Ok(()) };
+    let most = arguments.split(',').count();
+    if call.target.is_some() || !(most - arguments.matches('[').count()..=most).contains(&call.args.len()) {
+        return Err(Kind::Invalid.because(format!("it is called as `{}({arguments})`", call.func_name)));
+    }
+    match call.args.last().filter(|_| call.func_name == "convert") {
+        Some(rate) if !is_read_from(rate, "before") => Err(Kind::Invalid
+            .because("a rate must be a field of `before`, so that no agent can choose it")
+            .hint("Add it to the read's `state`.")),
+        _ => Ok(()),
+    }
+}
+
+fn is_read_from(node: &IdedExpr, variable: &str) -> bool {
+    match &node.expr {
+        Node::Ident(name) => name == variable,
+        Node::Select(select) => is_read_from(&select.operand, variable),
+        Node::Call(call) if call.func_name == operators::INDEX => is_read_from(&call.args[0], variable),
+        _ => false,
+    }
 }

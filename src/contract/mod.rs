@@ -1,12 +1,16 @@
 //! The contract file: systems, actions and rules, and the pure functions that follow from them.
 
+mod amends;
 mod call;
 mod callbacks;
 mod condition;
 pub mod draft;
 mod eval;
 mod expr;
+mod fields;
+mod functions;
 mod limits;
+mod money;
 mod observe;
 mod params;
 mod parse;
@@ -16,6 +20,8 @@ mod reads;
 mod retention;
 mod review;
 mod route;
+mod sample;
+mod schedule;
 mod sensitive;
 pub mod source;
 mod system;
@@ -37,6 +43,9 @@ pub use reads::GuardedRead;
 pub use retention::Retention;
 pub use review::Risk;
 pub use route::Access;
+pub use sample::Sample;
+pub use schedule::Schedule;
+pub use fields::{Fields, Flaw};
 pub use sensitive::Sensitive;
 pub use system::System;
 pub use undo::{CHANGED, Undo};
@@ -44,7 +53,6 @@ pub use webhook::Webhook;
 
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{Name, StepId};
-use crate::domain::money::Money;
 use crate::domain::step::{Collect, Spec, StepRole, Tier, UndoTerms};
 use crate::domain::text::{clip, suggest};
 use crate::domain::time::Span;
@@ -62,6 +70,7 @@ pub struct Contract {
     pub reads: IndexMap<String, GuardedRead>,
     pub webhooks: BTreeMap<Name, Webhook>,
     pub limits: Limits,
+    pub schedule: Schedule,
     pub retention: BTreeMap<Tier, Retention>,
 }
 
@@ -83,6 +92,9 @@ pub struct Action {
     pub conflict_rounds: usize,
     pub staged: bool,
     pub sensitive: Sensitive,
+    pub fields: Fields,
+    pub sample: Option<Sample>,
+    compensations: Vec<amends::Compensation>,
     lifetime: Option<Span>,
     at_most_once: bool,
     external_id: Option<Template>,
@@ -114,7 +126,7 @@ struct Write {
 struct Rule {
     when: Expr,
     then: Consequence,
-    message: Option<String>,
+    message: Option<Template>,
 }
 
 crate::domain::words! {
@@ -181,7 +193,8 @@ impl Contract {
                 can_read_back: tells(action) || self.undo_of(action).is_some_and(tells),
             }),
             needed_results: undo.map(Undo::needed_results).unwrap_or_default(),
-            money: action.money(),
+            checks_reply: !action.fields.is_empty(),
+            granted_as: None,
             beyond_grant: false,
             bound: false,
             leaves: Vec::new(),
@@ -199,18 +212,5 @@ impl Action {
     /// Whether its target is made of a value that is masked.
     pub fn target_is_sensitive(&self) -> bool {
         sensitive::feed(&self.sensitive.fields, self.target.as_ref())
-    }
-
-    /// The money parameters, and the fields of the diff that are worked out from one.
-    pub fn money(&self) -> BTreeMap<String, Money> {
-        let mut money: BTreeMap<String, Money> = self.params.money().collect();
-        let expected = self.read.iter().flat_map(Read::expected_fields);
-        for (field, tree) in expected.chain(self.probe.iter().flat_map(Probe::matched_fields)) {
-            if let Some(unit) = tree.fields_of("params").iter().find_map(|name| self.params.money_of(name)) {
-                money.insert(field.clone(), unit.clone());
-            }
-        }
-        money.extend(self.read.iter().flat_map(|read| read.money.clone()));
-        money
     }
 }

@@ -1,20 +1,17 @@
 //! Reads and probes: their requests, and what their replies mean.
 
-use std::collections::BTreeMap;
-
 use super::call::{self, Call};
 use super::eval::Scope;
 use super::expr::{Expr, Names};
-use super::params::currency;
+use super::fields::{Fields, Flaw};
 use super::prepare::{ReplyVars, Vars};
 use super::source::{Node, Table};
 use super::template::{Template, Tree};
 use super::{Access, System};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
-use crate::domain::money::Money;
+use crate::domain::{diff, limits};
 use crate::domain::step::{Finding, Snapshot};
-use crate::domain::text::list;
 use crate::domain::time::Span;
 use crate::domain::wire::{Reply, Request};
 
@@ -43,21 +40,21 @@ pub struct Read {
     state: Option<Tree>,
     expect: Option<Tree>,
     version: Option<Template>,
-    pub(super) money: BTreeMap<String, Money>,
+    /// A list, for each `item` of which there is a read of its own.
+    each: Option<Template>,
+    fields: Fields,
 }
 
 impl Read {
-    pub(super) fn parse(node: &Node, system: &System, names: &Names) -> Result<Read> {
-        let table =
-            node.table(&[call::ALL_KEYS, &["ok", "missing", "state", "expect", "version", "money"]].concat())?;
-        Read::of(&table, system, &names.with(&["result"]))
+    pub(super) fn parse(node: &Node, system: &System, fields: &Fields, names: &Names) -> Result<Read> {
+        let table = node.table(&[call::ALL_KEYS, &["ok", "missing", "state", "expect", "version", "each"]].concat())?;
+        Read::of(&table, system, fields, &names.with(&["result"]))
     }
 
-    pub(super) fn of(table: &Table, system: &System, names: &Names) -> Result<Read> {
+    pub(super) fn of(table: &Table, system: &System, fields: &Fields, names: &Names) -> Result<Read> {
+        let each = table.map("each", |node| Template::read(node, &Names { variables: vec!["params"], ..names.clone() }))?;
+        let names = &names.with(if each.is_some() { &["item"] } else { &[] });
         let reply = names.with_reply();
-        let money = |node: &Node| {
-            node.entries()?.iter().map(|field| Ok((field.key.to_owned(), currency(field, true)?))).collect()
-        };
         Ok(Read {
             call: Call::read(table, system, Access::Read, names)?,
             ok: condition(table, "ok", system, &reply)?,
@@ -65,42 +62,100 @@ impl Read {
             state: table.map("state", |node| Tree::read(node, &reply))?,
             expect: table.map("expect", |node| Tree::read_table(node, &names.with(&["before"])))?,
             version: table.map("version", |node| Template::read(node, &reply))?,
-            money: table.map("money", money)?.unwrap_or_default(),
+            fields: fields.clone(),
+            each,
         })
     }
 
-    /// `None` if it reads what the write or its draft makes, and that has no result yet.
-    pub fn request(&self, vars: &Vars) -> Result<Option<Request>, String> {
-        let lacks = |(name, value): (&str, &Option<Json>)| value.is_none() && !self.call.fields_of(name).is_empty();
-        if [("result", &vars.result), ("draft", &vars.draft)].into_iter().any(lacks) {
-            return Ok(None);
+    /// What each of its requests sees.
+    fn items(&self, vars: &Vars) -> Result<Vec<Option<Json>>, String> {
+        let Some(each) = &self.each else { return Ok(vec![None]) };
+        let list = each.value(&vars.scope())?;
+        let ids = indexmap::IndexSet::<_>::from_iter(list.items().iter().map(Json::plain));
+        let is_id = |item: &Json| matches!(item, Json::String(_) | Json::Number(_));
+        match (1..=limits::READ_ITEMS).contains(&ids.len()) && ids.len() == list.items().len() && list.items().iter().all(is_id) {
+            true => Ok(ids.into_iter().map(|id| Some(id.into())).collect()),
+            false => Err(format!("its read needs a list of 1 to {} different ids", limits::READ_ITEMS)),
         }
-        Ok(Some(self.call.request(&vars.scope(), None)?))
     }
 
-    pub fn snapshot(&self, vars: &Vars, reply: &Reply) -> Result<Snapshot, String> {
+    /// None if it reads what the write or its draft makes, and that has no result yet.
+    pub fn requests(&self, vars: &Vars) -> Result<Vec<Request>, String> {
+        let lacks = |(name, value): (&str, &Option<Json>)| value.is_none() && !self.call.fields_of(name).is_empty();
+        if [("result", &vars.result), ("draft", &vars.draft)].into_iter().any(lacks) {
+            return Ok(Vec::new());
+        }
+        self.items(vars)?.iter().map(|item| Ok(self.call.request(&vars.scope().with("item", item), None)?)).collect()
+    }
+
+    /// `replies` are those to its requests. Several make one state, by item.
+    pub fn snapshot(&self, vars: &Vars, replies: &[&Reply]) -> Result<Snapshot, String> {
+        let (mut states, mut versions) = (Vec::new(), Vec::new());
+        for (item, reply) in self.items(vars)?.into_iter().zip(replies) {
+            let one = self.snapshot_of(vars, item.as_ref(), reply)?;
+            let Some(item) = item else { return Ok(one) };
+            states.push((item.plain(), one.state));
+            versions.push(one.version.unwrap_or_default());
+        }
+        Ok(Snapshot { state: Json::object(states), version: self.version.as_ref().map(|_| versions.join(" ")) })
+    }
+
+    fn snapshot_of(&self, vars: &Vars, item: Option<&Json>, reply: &Reply) -> Result<Snapshot, String> {
         let body = reply.json();
         let parts = ReplyVars::of(reply);
-        let scope = parts.scope(vars, body.as_ref().ok());
+        let scope = parts.scope(vars, body.as_ref().ok()).with("item", item);
         if scope.holds(&self.missing) == Ok(true) {
             return Ok(Snapshot { state: Json::Null, version: None });
         }
         require_ok(&scope, &self.ok, reply)?;
         let body = body.as_ref().map_err(|why| format!("its reply is {why}"))?;
         let version = self.version.as_ref().map(|version| version.text(&scope)).transpose()?;
-        Ok(Snapshot {
-            state: self.state.as_ref().map_or_else(|| body.clone(), |state| state.known_part(&scope)),
-            version,
-        })
+        let state = self.state.as_ref().map_or_else(|| body.clone(), |state| state.known_part(&scope));
+        Ok(Snapshot { state: self.fields.clean(state, vars), version })
+    }
+
+    /// The one record that `state` is, or each item's with its path.
+    fn records<'a>(&self, state: &'a Json) -> Vec<(String, &'a Json)> {
+        match self.each {
+            Some(_) => state.fields().map(|(item, record)| (format!("{item}."), record)).collect(),
+            None => vec![(String::new(), state)],
+        }
+    }
+
+    pub fn flaws(&self, state: &Json, vars: &Vars) -> Vec<Flaw> {
+        let of_record = |(path, record): (String, &Json)| {
+            self.fields.flaws(record, vars).into_iter().map(move |flaw| Flaw { field: format!("{path}{}", flaw.field), ..flaw })
+        };
+        self.records(state).into_iter().flat_map(of_record).collect()
+    }
+
+    /// The fields of its `state` that a target which exists did not have.
+    pub fn lacking(&self, state: &Json) -> Vec<String> {
+        let names = Vec::from_iter(self.state.iter().flat_map(Tree::entries).map(|(name, _)| name));
+        let records = self.records(state).into_iter().filter(|(_, record)| **record != Json::Null);
+        let lacking = |(path, record): (String, &Json)| {
+            Vec::from_iter(names.iter().filter(|name| record.get(name).is_none()).map(|name| format!("{path}{name}")))
+        };
+        records.flat_map(lacking).collect()
     }
 
     /// The fields that the write should change, unless one of them cannot be worked out.
     pub fn expect(&self, vars: &Vars) -> Option<Json> {
-        self.expect.as_ref()?.value(&vars.scope()).ok().filter(|expect| expect.fields().next().is_some())
+        let (expect, mut by_item) = (self.expect.as_ref()?, Vec::new());
+        for item in self.items(vars).ok()? {
+            let fields = expect.value(&vars.scope().with("item", &item)).ok().filter(|it| it.fields().next().is_some())?;
+            let Some(item) = item else { return Some(fields) };
+            by_item.push((item.plain(), fields));
+        }
+        Some(Json::object(by_item))
+    }
+
+    pub(super) fn is_for_each(&self) -> bool {
+        self.each.is_some()
     }
 
     pub(super) fn state_fields(&self) -> Option<Vec<&str>> {
-        let state = self.state.as_ref().filter(|state| matches!(state, Tree::Table(_)))?;
+        let state = self.state.as_ref().filter(|state| matches!(state, Tree::Table(_)) && self.each.is_none())?;
         Some(state.entries().map(|(name, _)| name.as_str()).collect())
     }
 
@@ -125,7 +180,7 @@ pub struct Probe {
     pub(super) matches: Tree,
     more: Expr,
     next: Option<Tree>,
-    pub(super) absent_after: Option<Span>,
+    pub absent_after: Option<Span>,
 }
 
 /// What lies beyond one page of a list.
@@ -191,14 +246,10 @@ impl Probe {
     /// `whole` says that every page was seen, and `age` how long ago the last attempt was sent.
     pub fn judge(&self, records: &[Json], wanted: &Json, whole: bool, age: Span) -> (Finding, String) {
         match records {
-            [record] => {
-                let differs =
-                    |(key, value): &(&String, &Json)| !record.get(key).is_some_and(|found| found.shows(value));
-                match list(wanted.fields().filter(differs).map(|(key, _)| key)) {
-                    fields if fields.is_empty() => (Finding::Applied, "our record is there".into()),
-                    fields => (Finding::Differs, format!("their record has another {fields}")),
-                }
-            }
+            [record] => match diff::in_words(wanted, record) {
+                None => (Finding::Applied, "our record is there".into()),
+                Some(fields) => (Finding::Differs, format!("their record has another {fields}")),
+            },
             [_, _, ..] => (Finding::Differs, format!("they have {} records for one write", records.len())),
             [] if !whole => (Finding::Inconclusive, "only part of the list could be seen".into()),
             [] if self.absent_after.is_some_and(|proof| age >= proof) => {
@@ -208,7 +259,7 @@ impl Probe {
         }
     }
 
-    pub(super) fn looks_for_step_id(&self) -> bool {
+    pub fn looks_for_step_id(&self) -> bool {
         !self.found.fields_of("step").iter().chain(&self.call.fields_of("step")).all(|field| field != "id")
     }
 

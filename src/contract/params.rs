@@ -4,18 +4,23 @@ use indexmap::IndexMap;
 use rust_decimal::Decimal;
 use strum::VariantNames;
 
+use super::expr::Names;
+use super::fields::{TIMING_KEYS, timing};
+use super::money::Unit;
 use super::source::{Node, Table};
 use super::template::literal;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::json::Json;
 use crate::domain::mask::holds_mask;
 use crate::domain::money::Money;
-use crate::domain::params::is_known;
+use crate::domain::params::{clear, is_clear, is_known};
+use crate::domain::time::Time;
+use crate::domain::timing::{TimeUnit, Timing};
 use crate::domain::text::{clip, suggest};
 use crate::domain::{limits, words};
 
 words! {
-    pub enum Type { String, Integer, Decimal, Boolean, Json }
+    pub enum Type { String, Integer, Decimal, Boolean, Time, Json }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +31,10 @@ pub struct Param {
     min: Option<Decimal>,
     max: Option<Decimal>,
     one_of: Vec<Json>,
-    pub money: Option<Money>,
+    money: Option<Unit>,
+    timing: Option<Timing>,
+    /// Whether `$clear` may stand for it.
+    clearable: bool,
     description: Option<String>,
 }
 
@@ -44,6 +52,8 @@ const UNDECLARED: &Param = &Param {
     max: None,
     one_of: Vec::new(),
     money: None,
+    timing: None,
+    clearable: false,
     description: None,
 };
 
@@ -52,12 +62,12 @@ pub(super) fn is_param_name(name: &str) -> bool {
 }
 
 impl Params {
-    pub(super) fn read(node: &Node) -> Result<Params> {
-        node.entries()?
-            .iter()
-            .map(|entry| Ok((entry.key.to_owned(), Param::read(entry)?)))
-            .collect::<Result<_>>()
-            .map(|declared| Params { declared, open: false })
+    /// `state` has the fields of `before`, where they are known.
+    pub(super) fn read(node: &Node, state: Option<Vec<&str>>) -> Result<Params> {
+        let entries = node.entries()?;
+        let names = Names { variables: Vec::new(), params: entries.iter().map(|entry| entry.key).collect(), state };
+        let declared = entries.iter().map(|entry| Ok((entry.key.to_owned(), Param::read(entry, &names)?)));
+        Ok(Params { declared: declared.collect::<Result<_>>()?, open: false })
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -76,12 +86,20 @@ impl Params {
         self.declared.iter().filter(|(_, param)| !param.optional).map(|(name, _)| name)
     }
 
-    pub fn money(&self) -> impl Iterator<Item = (String, Money)> {
-        self.declared.iter().filter_map(|(name, param)| Some((name.clone(), param.money.clone()?)))
+    pub fn money(&self) -> impl Iterator<Item = (&String, &Unit)> {
+        self.declared.iter().filter_map(|(name, param)| Some((name, param.money.as_ref()?)))
     }
 
-    pub(super) fn money_of(&self, name: &str) -> Option<&Money> {
-        self.declared.get(name)?.money.as_ref()
+    pub(super) fn is_clearable(&self, name: &str) -> bool {
+        self.declared.get(name).is_some_and(|param| param.clearable)
+    }
+
+    /// What is wrong with a time that lies too far from `now`.
+    pub(super) fn implausible(&self, given: &Json, now: Option<Time>) -> Option<String> {
+        self.declared.iter().find_map(|(name, param)| {
+            let value = given.get(name).filter(|value| **value != Json::Null)?;
+            Some(must(name, value, &param.timing.as_ref()?.read(value, now).err()?).cause)
+        })
     }
 
     /// The parameters in their declared order. One that waits for a result is checked later.
@@ -98,12 +116,13 @@ impl Params {
             match given.get(name).filter(|value| **value != Json::Null || !param.optional || param.kind == Type::Json) {
                 None if param.optional => {}
                 None => return Err(Kind::Invalid.because(format!("the parameter `{name}` is missing"))),
-                Some(value) => {
-                    if is_known(value) {
-                        param.check(name, value)?;
-                    }
-                    checked.push((name, value.clone()));
+                Some(value) if is_known(value) => {
+                    param.check(name, value)?;
+                    // One spelling for each instant, so that the ledger knows a repeat.
+                    let time = param.timing.as_ref().and_then(|timing| timing.read(value, None).ok());
+                    checked.push((name, time.map_or_else(|| value.clone(), |time| time.to_string().into())));
                 }
+                Some(value) => checked.push((name, value.clone())),
             }
         }
         Ok(Json::object(checked))
@@ -116,7 +135,7 @@ impl Params {
     /// The inverse of [`Params::parse`].
     pub fn typed(&self, name: &str, value: &Json) -> String {
         match self.declared.get(name) {
-            Some(Param { kind: Type::String, .. }) => value.plain(),
+            Some(Param { kind: Type::String | Type::Time, .. }) => value.plain(),
             _ => value.to_string(),
         }
     }
@@ -125,6 +144,8 @@ impl Params {
     pub fn coerce(&self, given: &Json) -> Json {
         Json::object(given.fields().map(|(name, value)| {
             let fitted = match (self.declared.get(name).map(|param| param.kind), value) {
+                (_, Json::Null) if self.is_clearable(name) => Some(clear()),
+                (_, Json::String(text)) if text.is_empty() && self.is_clearable(name) => Some(clear()),
                 (Some(Type::String), Json::Number(digits)) => Some(digits.as_str().into()),
                 (Some(Type::Integer | Type::Decimal), Json::String(text)) => self.parse(name, text).ok(),
                 _ => None,
@@ -153,27 +174,34 @@ impl Params {
 }
 
 impl Param {
-    fn read(node: &Node) -> Result<Param> {
+    fn read(node: &Node, names: &Names) -> Result<Param> {
         if !is_param_name(node.key) {
             return Err(node.key_error("a parameter's name has only letters, digits, `_` and `-`"));
         }
         if node.value().is_str() {
             return Param::of_type(node);
         }
-        let table = node.table(&["type", "optional", "min", "max", "one_of", "money", "description"])?;
+        let keys = ["type", "optional", "clearable", "min", "max", "one_of", "money", "description"];
+        let table = node.table(&[&keys, TIMING_KEYS].concat())?;
         let param = Param::of_type(table.need("type")?)?;
+        let foreign = if param.kind == Type::Time { &["min", "max", "one_of"] } else { TIMING_KEYS };
+        if let Some(stray) = foreign.iter().find_map(|key| table.get(key)) {
+            return Err(stray.key_error(format!("a parameter of the type {} has no `{}`", param.kind, stray.key)));
+        }
         let (min, max) = (bound(&table, "min")?, bound(&table, "max")?);
         if min.zip(max).is_some_and(|(min, max)| min > max) {
             return Err(table.need("min")?.error("`min` is above `max`"));
         }
         let money = table.map("money", |code| match param.kind {
-            Type::Integer | Type::Decimal => currency(code, param.kind == Type::Integer),
+            Type::Integer | Type::Decimal => Unit::read(code, param.kind == Type::Integer, names),
             _ => Err(code.key_error("only an integer (minor units) or a decimal can be money")),
         })?;
         Ok(Param {
             optional: table.map("optional", Node::bool)?.unwrap_or(param.optional),
             one_of: table.map("one_of", |list| list.items()?.iter().map(literal).collect())?.unwrap_or_default(),
             description: table.map("description", Node::str)?.map(Into::into),
+            clearable: table.map("clearable", Node::bool)?.unwrap_or(false),
+            timing: (param.kind == Type::Time).then(|| timing(&table, TimeUnit::Text)).transpose()?,
             min,
             max,
             money,
@@ -187,20 +215,29 @@ impl Param {
         let kind = word
             .parse()
             .map_err(|_| node.error(format!("`{word}` is not a type")).hint(suggest(word, Type::VARIANTS)))?;
-        Ok(Param { kind, optional: word != written, ..UNDECLARED.clone() })
+        let timing = (kind == Type::Time).then(|| Timing::usual(TimeUnit::Text));
+        Ok(Param { kind, optional: word != written, timing, ..UNDECLARED.clone() })
+    }
+
+    pub fn money(&self) -> Option<&Money> {
+        self.money.as_ref().map(|unit| &unit.money)
     }
 
     fn schema(&self) -> Json {
         let (kind, [min, max]) = match self.kind {
-            Type::String => (Some("string"), ["minLength", "maxLength"]),
+            Type::String | Type::Time => (Some("string"), ["minLength", "maxLength"]),
             Type::Integer => (Some("integer"), ["minimum", "maximum"]),
             Type::Decimal => (Some("number"), ["minimum", "maximum"]),
             Type::Boolean => (Some("boolean"), ["minimum", "maximum"]),
             Type::Json => (None, ["minimum", "maximum"]),
         };
-        let unit = self.money.as_ref().and_then(|money| money.show(&1250.into()));
-        let about: Vec<String> =
-            self.description.iter().cloned().chain(unit.map(|it| format!("1250 means {it}."))).collect();
+        let unit = self.money().map(|money| match money.show(&1250.into()) {
+            Some(shown) => format!("1250 means {shown}."),
+            None => format!("It is {}.", money.unit()),
+        });
+        let time = self.timing.as_ref().map(|_| "A time with its offset, such as 2026-03-01T14:30:00+01:00.".into());
+        let clears = self.clearable.then(|| format!("To empty the field, give {}.", clear()));
+        let about: Vec<String> = [self.description.clone(), unit, time, clears].into_iter().flatten().collect();
         let fields = [
             ("type", kind.map(Json::from)),
             ("description", (!about.is_empty()).then(|| about.join(" ").into())),
@@ -208,13 +245,18 @@ impl Param {
             (max, self.max.map(Json::from)),
             ("enum", (!self.one_of.is_empty()).then(|| Json::Array(self.one_of.clone()))),
         ];
-        Json::object(fields.into_iter().filter_map(|(key, value)| Some((key, value?))))
+        let schema = Json::object(fields.into_iter().filter_map(|(key, value)| Some((key, value?))));
+        match self.clearable {
+            true => Json::object([("anyOf", Json::Array(vec![schema, Json::object([("const", clear())])]))]),
+            false => schema,
+        }
     }
 
     /// A value as a person types it: a string as it stands, and anything else as JSON.
     pub fn parse(&self, name: &str, typed: &str) -> Result<Json> {
         let value = match self.kind {
-            Type::String => typed.into(),
+            _ if self.clearable && Json::parse(typed).is_ok_and(|value| is_clear(&value)) => clear(),
+            Type::String | Type::Time => typed.into(),
             Type::Json => Json::parse(typed).map_err(|error| error.within(format!("`{name}`")))?,
             _ => Json::parse(typed).unwrap_or_else(|_| typed.into()),
         };
@@ -222,15 +264,22 @@ impl Param {
     }
 
     pub fn check(&self, name: &str, value: &Json) -> Result<()> {
-        let must = |what: String| -> Error {
-            Kind::Invalid
-                .because(format!("the parameter `{name}` must be {what}, not {}", clip(&value.to_string(), 60)))
-        };
+        let must = |what: String| must(name, value, &what);
+        match (self.clearable, is_clear(value)) {
+            (true, true) => return Ok(()),
+            (false, true) => return Err(Kind::Invalid.because(format!("the contract does not let `{name}` be cleared"))),
+            (true, false) if value.as_str().is_some_and(|text| text.trim().is_empty()) => {
+                let hint = format!("To leave the field alone, leave it out. To empty it, give {}.", clear());
+                return Err(must("a value".into()).hint(hint));
+            }
+            _ => {}
+        }
         let (fits, wanted) = match self.kind {
             Type::String => (matches!(value, Json::String(_)), "a string"),
             Type::Integer => (matches!(value, Json::Number(digits) if !digits.contains(['.', 'e', 'E'])), "an integer"),
             Type::Decimal => (value.as_decimal().is_some(), "a decimal number of at most 28 digits"),
             Type::Boolean => (matches!(value, Json::Bool(_)), "a boolean"),
+            Type::Time => (matches!(value, Json::String(_)), "a time as text, such as 2026-03-01T14:30:00+01:00"),
             Type::Json => (true, "JSON"),
         };
         if !fits {
@@ -244,6 +293,10 @@ impl Param {
             return Err(Kind::Invalid
                 .because(format!("the parameter `{name}` holds a mask, and not the value that it stands for"))
                 .hint("Give the value itself, or take it from an earlier step with `$from`."));
+        }
+        let misread = self.timing.as_ref().and_then(|timing| timing.read(value, None).err());
+        if let Some(wanted) = misread.or_else(|| self.money().filter(|_| self.kind == Type::Decimal)?.misfit(value)) {
+            return Err(must(wanted));
         }
         let (size, unit) = match value {
             Json::String(text) => (Some(text.chars().count().into()), " characters long"),
@@ -269,6 +322,6 @@ fn bound(table: &Table, key: &str) -> Result<Option<Decimal>> {
     table.map(key, |node| literal(node)?.as_decimal().ok_or_else(|| node.not_a("a number")))
 }
 
-pub(super) fn currency(node: &Node, minor_units: bool) -> Result<Money> {
-    Money::new(node.str()?, minor_units).ok_or_else(|| node.error("not an ISO 4217 currency code, such as \"EUR\""))
+fn must(name: &str, value: &Json, what: &str) -> Error {
+    Kind::Invalid.because(format!("the parameter `{name}` must be {what}, not {}", clip(&value.to_string(), 60)))
 }

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::amends::Compensation;
 use super::call::{self, Call};
 use super::expr::{Expr, Names};
 use super::observe::condition;
@@ -9,7 +10,7 @@ use super::prepare::WHOSE;
 use super::source::{Node, Source, Table};
 use super::template::{Template, Tree};
 use super::{
-    Access, Action, Async, Contract, Draft, GuardedRead, Limits, Params, Probe, Read, Retention, Rule, Sensitive,
+    Access, Action, Async, Contract, Draft, GuardedRead, Limits, Params, Probe, Read, Retention, Rule, Sample, Schedule, Sensitive,
     System, Undo, Webhook, Write,
 };
 use crate::domain::error::{Kind, Result};
@@ -48,6 +49,9 @@ const ACTION_KEYS: &[&str] = &[
     "async",
     "conflict_rounds",
     "at_most_once",
+    "fields",
+    "sample",
+    "compensations",
 ];
 const MESSAGE_KEYS: &[&str] = &["to", "cc", "bcc", "subject", "text", "html"];
 
@@ -62,10 +66,11 @@ impl Contract {
         let source = Source { file, text };
         let root = source.parse()?;
         let root =
-            Node::root(source, &root).table(&["systems", "actions", "reads", "webhooks", "limits", "retention"])?;
+            Node::root(source, &root).table(&["systems", "actions", "reads", "webhooks", "limits", "retention", "schedule"])?;
         let limits = root.map("limits", Limits::read)?.unwrap_or_default();
         let retention = root.map("retention", Retention::by_tier)?.unwrap_or_default();
-        let mut contract = Contract { limits, retention, ..Contract::default() };
+        let schedule = root.map("schedule", Schedule::read)?.unwrap_or_default();
+        let mut contract = Contract { limits, retention, schedule, ..Contract::default() };
         for node in named(&root, "systems")? {
             contract.systems.insert(node.key.to_owned(), System::read(&node)?);
         }
@@ -77,6 +82,7 @@ impl Contract {
             let table = node.table(ACTION_KEYS)?;
             table.map("undo", |undo| Undo::check(undo, &contract.actions[node.key], &contract))?;
             table.map("draft", |draft| Draft::check(draft, &contract))?;
+            table.map("compensations", |list| Compensation::check(list, &contract))?;
         }
         for node in named(&root, "reads")? {
             if contract.actions.contains_key(node.key) {
@@ -140,16 +146,16 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
         }
         _ => error,
     })?;
-    let mut params = Params::read(table.need("params")?)?;
+    let of_read = |key| table.get("read")?.entries().ok()?.into_iter().find(|entry| entry.key == key);
+    let state = of_read("state").filter(|_| of_read("each").is_none()).and_then(|state| state.entries().ok());
+    let state = state.map(|fields| Vec::from_iter(fields.iter().map(|field| field.key)));
+    let mut params = Params::read(table.need("params")?, state.clone())?;
     params.open = table.map("other_params", Node::bool)?.unwrap_or(false);
-    let state = table.get("read").and_then(|read| read.entries().ok()?.into_iter().find(|entry| entry.key == "state"));
-    let state =
-        state.and_then(|state| state.entries().ok()).map(|fields| fields.iter().map(|field| field.key).collect());
     let plain = Names { variables: vec!["params", "tenant"], params: params.names(), state };
     let tier: Tier = table.need("tier")?.word()?;
     let names = plain.with(&["step", "run"]);
     let with_before = names.with(&["before"]);
-    let for_rules = with_before.with(if table.get("message").is_some() { &["message"] } else { &[] });
+    let for_rules = with_before.with(if table.get("message").is_some() { &["message", "now"] } else { &["now"] });
     let span = |key, hours| table.map(key, Node::span).map(|span| span.unwrap_or(Span::hours(hours)));
     let key = |list: &Node| {
         list.items()?.iter().map(|name| one_of(name, "parameter", [params.names(), vec![WHOSE]].concat())).collect()
@@ -161,8 +167,12 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
     if let Some(ending) = table.get("async").filter(|_| table.get("probe").is_none() && remote.callbacks.is_none()) {
         return Err(ending.key_error("`async` needs a `probe` to poll, or `callbacks` on its system"));
     }
+    let (fields, afterwards) = (remote.fields.with(&table, &names)?, with_before.with(&["result", "current", "now"]));
+    let rows = table.map("compensations", Node::items)?.unwrap_or_default();
     Ok(Action {
         drafted: false,
+        compensations: rows.iter().map(|row| Compensation::read(row, &afterwards)).collect::<Result<_>>()?,
+        sample: table.map("sample", |node| Sample::read(node, &params))?,
         description: table.map("description", Node::str)?.map(Into::into),
         belongs: table.map("belongs", |node| Expr::read(node, &with_before))?,
         name: node.key.to_owned(),
@@ -190,13 +200,14 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
         confirm_within: span("confirm_within", 72)?,
         execute_within: span("execute_within", 1)?,
         write: write(table.need("write")?, remote, &sent.with(&["before", "version"]))?,
-        read: table.map("read", |node| Read::parse(node, remote, &sent))?,
+        read: table.map("read", |node| Read::parse(node, remote, &fields, &sent))?,
         probe: table.map("probe", |node| Probe::parse(node, remote, &sent))?,
         rules: table
             .map("rules", |list| list.items()?.iter().map(|node| rule(node, &for_rules)).collect())?
             .unwrap_or_default(),
         undo: table.map("undo", |undo| Undo::read(undo, node.key, &sent.with(&["before", "result"])))?,
         params,
+        fields,
     })
 }
 
@@ -227,22 +238,29 @@ fn rule(node: &Node, names: &Names) -> Result<Rule> {
     Ok(Rule {
         when: Expr::read(table.need("when")?, names)?,
         then: table.need("then")?.word()?,
-        message: table.map("message", Node::str)?.map(Into::into),
+        message: table.map("message", |node| Template::read(node, names))?,
     })
 }
 
-/// The action that an undo or a draft names, if `table` gives it the parameters that it takes.
+/// The action that an undo, a draft or a compensation names, if `table` gives it the parameters that it takes.
 pub(super) fn check_handover<'c>(node: &Node, table: &Table, contract: &'c Contract) -> Result<&'c Action> {
     let action = &contract.actions[&one_of(table.need("action")?, "action", contract.actions.keys())?];
-    let (given, known) = (table.map("params", Node::entries)?.unwrap_or_default(), action.params.names());
-    if let Some(stray) = given.iter().find(|param| !known.contains(&param.key)) {
-        let cause = format!("`{}` is not a parameter of {}", stray.key, action.name);
-        return Err(stray.key_error(cause).hint(suggest(stray.key, known)));
+    check_given(node, table.get("params"), &action.params, &action.name)?;
+    match action.draft.is_some() && node.key != "steps" {
+        true => Err(node.key_error(format!("{} has a draft, and so cannot be a {}", action.name, node.key))),
+        false => Ok(action),
     }
-    let (what, name) = (node.key, &action.name);
-    match action.params.required().find(|name| !given.iter().any(|param| param.key == *name)) {
-        Some(param) => Err(node.key_error(format!("the {what} does not give {name} its parameter `{param}`"))),
-        None if action.draft.is_some() => Err(node.key_error(format!("{name} has a draft, and so cannot be a {what}"))),
-        None => Ok(action),
+}
+
+pub(super) fn check_given(node: &Node, given: Option<&Node>, params: &Params, to: &str) -> Result<()> {
+    let given = given.map(Node::entries).transpose()?.unwrap_or_default();
+    if let Some(stray) = given.iter().find(|param| !params.takes(param.key)) {
+        let cause = format!("`{}` is not a parameter of {to}", stray.key);
+        return Err(stray.key_error(cause).hint(suggest(stray.key, params.names())));
+    }
+    let what = node.key.trim_end_matches('s');
+    match params.required().find(|name| !given.iter().any(|param| param.key == *name)) {
+        Some(param) => Err(node.key_error(format!("the {what} does not give {to} its parameter `{param}`"))),
+        None => Ok(()),
     }
 }

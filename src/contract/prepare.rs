@@ -2,15 +2,15 @@
 //! and undos all come through here.
 
 use super::eval::Scope;
-use super::expr::path;
+use super::expr::{Expr, path};
+use super::template::Template;
 use super::{Action, Consequence, Contract};
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
-use crate::domain::limits::TITLE_CHARS;
+use crate::domain::limits::{LABEL_CHARS, TITLE_CHARS};
 use crate::domain::message::Message;
-use crate::domain::money::Amount;
 use crate::domain::outcome::Outcome;
-use crate::domain::params::{is_known, with_placeholders};
+use crate::domain::params::{is_clear, is_known, with_placeholders};
 use crate::domain::roster::Agent;
 use crate::domain::run::Origin;
 use crate::domain::step::{Snapshot, Tier, Verdict};
@@ -22,7 +22,7 @@ use crate::domain::wire::{Reply, Request, escape};
 pub const WHOSE: &str = "run.on_behalf_of";
 
 /// What a step's expressions can see.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Vars {
     /// With placeholders for the parameters that are not known yet.
     params: Json,
@@ -33,6 +33,7 @@ pub struct Vars {
     tenant: Json,
     before: Option<Json>,
     version: Option<Json>,
+    now: Option<(Time, Json)>,
     pub result: Option<Json>,
     pub draft: Option<Json>,
 }
@@ -50,37 +51,34 @@ impl Vars {
             ("steps", (proposal.steps as i64).into()),
             ("targets", (proposal.targets as i64).into()),
         ]);
-        Vars {
-            params: with_placeholders(params),
-            known: Json::object(
-                params.fields().filter(|(_, value)| is_known(value)).map(|(name, value)| (name, value.clone())),
-            ),
-            step: Json::object([("id", step.to_string().into())]),
-            run,
-            tenant: proposal.tenant.as_str().into(),
-            before: None,
-            version: None,
-            result: None,
-            draft: None,
-        }
+        let (step, tenant) = (Json::object([("id", step.to_string().into())]), proposal.tenant.as_str().into());
+        Vars { step, run, tenant, ..Vars::of_params(params) }
     }
 
     /// For a guarded read, which belongs to no run yet.
     pub fn of_read(agent: &Agent, on_behalf_of: Option<&str>, params: &Json) -> Vars {
         let run =
             [("agent", agent.name.as_str().into()), ("on_behalf_of", on_behalf_of.map_or(Json::Null, Json::from))];
-        let (params, known, tenant) = (params.clone(), params.clone(), agent.tenant.as_str().into());
-        Vars {
-            params,
-            known,
-            step: Json::Null,
-            run: Json::object(run),
-            tenant,
-            before: None,
-            version: None,
-            result: None,
-            draft: None,
-        }
+        Vars { run: Json::object(run), tenant: agent.tenant.as_str().into(), ..Vars::of_params(params) }
+    }
+
+    /// To an expression, a field that is to be cleared is null.
+    fn of_params(params: &Json) -> Vars {
+        let params = Json::object(params.fields().map(|(name, it)| (name, if is_clear(it) { Json::Null } else { it.clone() })));
+        let known = Json::object(params.fields().filter(|(_, it)| is_known(it)).map(|(name, it)| (name, it.clone())));
+        Vars { params: with_placeholders(&params), known, ..Vars::default() }
+    }
+
+    pub fn at(self, now: Time) -> Vars {
+        Vars { now: Some((now, now.to_string().into())), ..self }
+    }
+
+    pub(super) fn now(&self) -> Option<Time> {
+        self.now.as_ref().map(|(time, _)| *time)
+    }
+
+    pub(super) fn known(&self) -> &Json {
+        &self.known
     }
 
     pub fn with_before(self, before: Option<Snapshot>) -> Vars {
@@ -117,6 +115,7 @@ impl Vars {
             .with("version", &self.version)
             .with("result", &self.result)
             .with("draft", &self.draft)
+            .with("now", self.now.as_ref().map(|(_, text)| text))
     }
 }
 
@@ -173,8 +172,9 @@ impl Contract {
                 request
             },
         );
-        let known = vars.without_placeholders();
-        let link = |link: &super::Template| {
+        let unfit = action.misfit_amount(vars).or_else(|| action.params.implausible(&vars.known, vars.now()));
+        let (request, known) = (unfit.map_or(request, Err), vars.without_placeholders());
+        let link = |link: &Template| {
             link.fill(|expr| known.scope().value(expr).map(|value| escape(&value.plain()))).ok()
         };
         let verdict = match newest.actions.get(&action.name) {
@@ -198,11 +198,6 @@ impl Action {
         let whose = on_behalf_of.filter(|_| self.key.iter().flatten().any(|name| name == WHOSE));
         let keyed = keyed.map(|(name, value)| (name.as_str(), value.clone()));
         Json::object(keyed.chain(whose.map(|whose| (WHOSE, whose.into())))).canonical()
-    }
-
-    /// The first parameter that is money.
-    pub fn amount(&self, params: &Json) -> Option<Amount> {
-        self.params.money().find_map(|(name, money)| money.amount(params.get(&name)?))
     }
 
     /// With placeholders while a parameter is unknown.
@@ -229,21 +224,29 @@ impl Action {
         id.filter(|id| matches!(id, Json::String(_) | Json::Number(_))).map(|id| clip(&id.plain(), TITLE_CHARS))
     }
 
-    fn title(&self, vars: &Vars) -> String {
-        let show = |name: &str, value: &Json| {
-            let as_money = self.params.money_of(name).and_then(|money| money.show(value));
-            as_money.unwrap_or_else(|| value.plain())
+    /// A value as a person reads it.
+    pub fn show(&self, name: &str, value: &Json, vars: &Vars) -> String {
+        match value {
+            _ if self.params.is_clearable(name) && (*value == Json::Null || is_clear(value)) => "(cleared)".into(),
+            Json::Number(_) if let Some(shown) = self.money(vars).get(name).and_then(|it| it.show(value)) => shown,
+            _ => value.plain(),
+        }
+    }
+
+    /// Text for a person, with money as money.
+    fn words(&self, template: &Template, vars: &Vars, scope: &Scope) -> Option<String> {
+        let hole = |expr: &Expr| match (scope.value(expr), path(expr.tree()).as_deref()) {
+            (Ok(value), Some(["params" | "before", .., name])) => Ok(self.show(name, &value, vars)),
+            (Err(fault), _) if fault.is_absent_param() => Ok(String::new()),
+            (value, _) => value.map(|value| value.plain()),
         };
-        let declared = self.title.as_ref().map(|title| {
-            title.fill(|expr| match (vars.scope().value(expr), path(expr.tree()).as_deref()) {
-                (Ok(value), Some(["params", name])) => Ok(show(name, &value)),
-                (Err(fault), _) if fault.is_absent_param() => Ok(String::new()),
-                (value, _) => value.map(|value| value.plain()),
-            })
-        });
-        let title = declared.and_then(Result::ok).unwrap_or_else(|| {
-            let params = vars.params.fields().map(|(name, value)| format!(" {name}={}", clip(&show(name, value), 40)));
-            format!("{}{}", self.name, params.collect::<String>())
+        template.fill(hole).ok()
+    }
+
+    fn title(&self, vars: &Vars) -> String {
+        let title = self.title.as_ref().and_then(|title| self.words(title, vars, &vars.scope())).unwrap_or_else(|| {
+            let param = |(name, value): (&String, &Json)| format!(" {name}={}", clip(&self.show(name, value, vars), 40));
+            format!("{}{}", self.name, vars.params.fields().map(param).collect::<String>())
         });
         clip(&title, TITLE_CHARS)
     }
@@ -268,14 +271,22 @@ impl Action {
             let denied = Some("The target could not be shown to belong to this tenant.".into());
             return Verdict { denied, coverable: false, ..verdict };
         }
+        // The rules were not written for such a value, and may have let it through.
+        for flaw in self.read.iter().zip(vars.before()).flat_map(|(read, state)| read.flaws(state, vars)).take(5) {
+            (verdict.approvals, verdict.coverable) = (verdict.approvals.max(1), false);
+            verdict.reasons.push(format!("In {}, {}.", self.system, flaw.in_words()));
+        }
+        let scope = vars.scope().with("message", &outgoing);
         for rule in &self.rules {
-            let message =
-                sentence(&rule.message.clone().unwrap_or_else(|| format!("the rule `{}` matched", rule.when.text)));
-            let message = match vars.scope().with("message", &outgoing).holds(&rule.when) {
-                Ok(true) => message,
+            let message = || {
+                let own = rule.message.as_ref().and_then(|message| self.words(message, vars, &scope));
+                sentence(&clip(&own.unwrap_or_else(|| format!("the rule `{}` matched", rule.when.text)), LABEL_CHARS))
+            };
+            let message = match scope.holds(&rule.when) {
+                Ok(true) => message(),
                 Err(fault) if resolved => {
                     verdict.coverable = false;
-                    format!("{message} (The rule could not be evaluated, so it counts as matched: {fault}.)")
+                    format!("{} (The rule could not be evaluated, so it counts as matched: {fault}.)", message())
                 }
                 // A rule that needs a result is judged once the result is in.
                 Ok(false) | Err(_) => continue,

@@ -7,12 +7,12 @@ use super::parse::one_of;
 use super::prepare::ReplyVars;
 use super::source::Node;
 use super::template::Template;
-use super::{Params, Read, System, Vars, call, sensitive};
+use super::{Params, Read, Sample, System, Vars, call, sensitive};
 use crate::domain::error::Result;
 use crate::domain::mask::Fields;
 use crate::domain::wire::Reply;
 
-const KEYS: &[&str] = &["system", "description", "params", "target", "belongs", "sensitive"];
+const KEYS: &[&str] = &["system", "description", "params", "target", "belongs", "sensitive", "fields", "sample"];
 const REPLY_KEYS: &[&str] = &["ok", "missing", "state", "version"];
 const CAP_KEYS: &[&str] = &["max_rows", "rows_per_run", "reads_per_run", "reason_after"];
 
@@ -22,6 +22,7 @@ pub struct GuardedRead {
     pub description: Option<String>,
     pub params: Params,
     pub read: Read,
+    pub sample: Option<Sample>,
     pub sensitive: Fields,
     pub max_rows: usize,
     pub rows_per_run: usize,
@@ -36,7 +37,7 @@ impl GuardedRead {
     pub(super) fn parse(node: &Node, systems: &IndexMap<String, System>) -> Result<GuardedRead> {
         let table = node.table(&[KEYS, call::ALL_KEYS, REPLY_KEYS, CAP_KEYS].concat())?;
         let system = one_of(table.need("system")?, "system", systems.keys())?;
-        let params = table.map("params", Params::read)?.unwrap_or_default();
+        let params = table.map("params", |node| Params::read(node, None))?.unwrap_or_default();
         let plain = Names { variables: vec!["params", "tenant"], params: params.names(), state: None };
         let names = plain.with(&["run"]);
         let cap = |key, usual| table.map(key, |node| node.number(1..=usize::MAX >> 1)).map(|cap| cap.unwrap_or(usual));
@@ -44,7 +45,8 @@ impl GuardedRead {
         Ok(GuardedRead {
             name: node.key.to_owned(),
             description: table.map("description", Node::str)?.map(Into::into),
-            read: Read::of(&table, &systems[&system], &names)?,
+            read: Read::of(&table, &systems[&system], &systems[&system].fields.with(&table, &names)?, &names)?,
+            sample: table.map("sample", |node| Sample::read(node, &params))?,
             sensitive: Fields([systems[&system].sensitive.clone(), masked].concat()),
             max_rows: cap("max_rows", 100)?,
             rows_per_run: cap("rows_per_run", 1_000)?,

@@ -41,7 +41,7 @@ impl Sensitive {
             }
             None => {}
         }
-        match params.money().find(|(name, _)| found.fields.holding(&[name]).is_some()) {
+        match params.money().find(|(name, _)| found.fields.holding(&[name.as_str()]).is_some()) {
             Some((name, _)) => Err(action
                 .need("params")?
                 .key_error(format!("`{name}` is money, which cannot be masked: totals and caps are counted from it"))),
@@ -62,12 +62,14 @@ impl Contract {
             let on_the_wire: Vec<String> = trees.flat_map(|tree| tree.keys_for(&action.sensitive.fields)).collect();
             action.sensitive.fields.0.extend(on_the_wire.into_iter().filter(|name| Fields::is_name(name)));
         }
-        self.hand_masks_on(|action| Some(&action.draft.as_ref()?.action));
-        self.hand_masks_on(|action| Some(&action.undo.as_ref()?.action));
+        self.hand_masks_on(|action| action.compensations.iter().flat_map(|row| &row.steps).map(|(to, _)| to).collect());
+        self.hand_masks_on(|action| action.draft.iter().map(|draft| &draft.action).collect());
+        self.hand_masks_on(|action| action.undo.iter().map(|undo| &undo.action).collect());
     }
 
-    fn hand_masks_on(&mut self, to: fn(&super::Action) -> Option<&String>) {
-        let handed = self.actions.values().filter_map(|it| Some((to(it)?.clone(), it.sensitive.fields.clone())));
+    fn hand_masks_on(&mut self, to: fn(&super::Action) -> Vec<&String>) {
+        let all = self.actions.values();
+        let handed = all.flat_map(|it| to(it).into_iter().map(|to| (to.clone(), it.sensitive.fields.clone())));
         for (action, fields) in handed.collect::<Vec<_>>() {
             self.actions[&action].sensitive.fields.0.extend(fields.0);
         }

@@ -4,6 +4,8 @@ use indexmap::IndexMap;
 
 use super::Callbacks;
 use super::call::is_header_name;
+use super::expr::Names;
+use super::fields::Fields;
 use super::route::{self, Access, PLACES, Route};
 use super::source::{Node, Table};
 use crate::domain::endpoint::{Address, Endpoint};
@@ -15,13 +17,16 @@ use crate::domain::tool;
 use crate::domain::wire::Request;
 
 const KEYS: &[&str] =
-    &["timeout", "idempotency", "sensitive", "tenants", "on_behalf_of", "server", "guard", "read_only"];
+    &["timeout", "idempotency", "sensitive", "tenants", "on_behalf_of", "server", "guard", "read_only", "fields", "sandbox"];
 const TRAFFIC_KEYS: &[&str] = &["callbacks", "rate", "down_after", "health"];
 
 pub struct System {
     pub is_mcp: bool,
     shared: Route,
     tenants: IndexMap<Tenant, Route>,
+    /// Where `contract test` goes.
+    sandbox: Option<Route>,
+    pub(super) fields: Fields,
     pub timeout: Span,
     pub callbacks: Option<Callbacks>,
     /// The least time between two reads, and between two writes.
@@ -68,6 +73,8 @@ impl System {
             is_mcp,
             shared,
             tenants,
+            sandbox: table.map("sandbox", |node| sandbox(node, is_mcp))?,
+            fields: Fields::default().with(&table, &Names { params: vec!["currency"], ..Names::default() })?,
             timeout: timeout.unwrap_or(Span::seconds(30)),
             callbacks: table.map("callbacks", Callbacks::read)?,
             gaps: table.map("rate", gaps)?.unwrap_or_default(),
@@ -93,7 +100,7 @@ impl System {
     }
 
     pub(super) fn routes(&self) -> impl Iterator<Item = &Route> {
-        [&self.shared].into_iter().chain(self.tenants.values())
+        [&self.shared].into_iter().chain(self.tenants.values()).chain(&self.sandbox)
     }
 
     /// Each tenant with a route of its own, after `None` for all the others if the system serves them.
@@ -114,7 +121,20 @@ impl System {
 
     /// Fails if `env`, an object of strings, lacks a variable that this access needs.
     pub fn endpoint(&self, tenant: Option<&Tenant>, access: Access, env: &Json) -> Result<Endpoint, String> {
-        let mut endpoint = self.route(tenant).endpoint(&self.shared, access, env, self.timeout)?;
+        self.route(tenant).endpoint(&self.shared, access, env, self.timeout).map(|it| self.started_with(it, env))
+    }
+
+    /// It takes nothing from the real system's route, least of all a credential.
+    pub fn sandbox(&self, access: Access, env: &Json) -> Option<Result<Endpoint, String>> {
+        let route = self.sandbox.as_ref()?;
+        Some(route.endpoint(route, access, env, self.timeout).map(|it| self.started_with(it, env)))
+    }
+
+    pub fn is_idempotent(&self) -> bool {
+        self.idempotency.is_some()
+    }
+
+    fn started_with(&self, mut endpoint: Endpoint, env: &Json) -> Endpoint {
         if let Address::Program(program) = &mut endpoint.address {
             for (name, value) in
                 env.fields().filter(|(name, _)| !self.withheld.contains(name) && !name.starts_with("INDOUBT_"))
@@ -122,7 +142,7 @@ impl System {
                 program.env.entry(name.clone()).or_insert_with(|| value.plain());
             }
         }
-        Ok(endpoint)
+        endpoint
     }
 
     /// Whether what reads can also write, as far as the contract and `env` show.
@@ -135,6 +155,14 @@ impl System {
             read == write && (write != Ok(Default::default()) || self.is_mcp)
         };
         self.guard.is_some() || self.tenants().any(coarse)
+    }
+}
+
+fn sandbox(node: &Node, is_mcp: bool) -> Result<Route> {
+    let route = Route::read(&node.table(&route::keys())?)?;
+    match route.is_mcp() == Some(is_mcp) {
+        true => Ok(route),
+        false => Err(node.key_error("a sandbox needs an address of its own, of the same kind as its system's")),
     }
 }
 

@@ -57,11 +57,14 @@ impl Template {
     }
 
     pub fn fields_of(&self, variable: &str) -> Vec<String> {
-        let holes = self.0.iter().filter_map(|part| match part {
+        self.holes().flat_map(|expr| expr.fields_of(variable)).collect()
+    }
+
+    fn holes(&self) -> impl Iterator<Item = &Expr> {
+        self.0.iter().filter_map(|part| match part {
             Part::Hole(expr) => Some(expr),
             Part::Text(_) => None,
-        });
-        holes.flat_map(|expr| expr.fields_of(variable)).collect()
+        })
     }
 }
 
@@ -150,6 +153,12 @@ impl Tree {
                 .flat_map(|(key, tree)| if is_one(tree) { vec![key.clone()] } else { tree.keys_for(fields) })
                 .collect(),
         }
+    }
+
+    /// Whether an amount that goes in comes out in the same unit and currency.
+    pub fn keeps_units(&self) -> bool {
+        let converts = |expr: &Expr| super::functions::CONVERTING.iter().any(|name| expr.calls(name));
+        !matches!(self, Tree::Text(template) if template.holes().any(converts))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&String, &Tree)> {

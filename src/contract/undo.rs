@@ -55,6 +55,9 @@ impl Undo {
         let fields = Vec::from_iter(own.read.iter().flat_map(|read| read.expected_fields()).map(|(name, _)| name));
         match fields.iter().find(|field| !own.params.takes(field)) {
             _ if own.draft.is_some() => Err(node.key_error("a write that confirms a draft cannot restore a snapshot")),
+            _ if own.read.as_ref().is_some_and(|read| read.is_for_each()) => {
+                Err(node.key_error("a read with `each` has several snapshots, and `restore` puts back one"))
+            }
             _ if fields.is_empty() => {
                 Err(node.key_error("`restore` needs a `read` with `expect`, which names the fields"))
             }
@@ -91,7 +94,7 @@ pub const CHANGED: &str = "someone has changed the target since";
 fn restore(declared: &Params, write: &Vars, (expect, now): (&Json, &Json)) -> Result<Undoing, String> {
     let (mut params, mut leaves, mut restored) = (write.params().clone(), Vec::new(), 0);
     for (field, ours) in expect.fields() {
-        let old = write.before().and_then(|before| before.get(field)).filter(|old| **old != Json::Null);
+        let old = write.before().and_then(|before| before.get(field)).filter(|old| **old != Json::Null || declared.is_clearable(field));
         let was_changed = !old.is_some_and(|old| old.shows(ours));
         let Json::Object(params) = &mut params else { break };
         match old.filter(|_| was_changed && now.get(field).is_some_and(|now| now.shows(ours))) {

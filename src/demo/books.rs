@@ -139,7 +139,7 @@ impl Books {
         fields.entry("status").or_insert("open".into());
         fields.extend([("id".into(), id.as_str().into()), ("version".into(), 1.into())]);
         let words = fields.iter().fold(collection.says.clone(), |words, (name, value)| {
-            let money = Money::new("EUR", true).filter(|_| name == "amount");
+            let money = Money::new("EUR", true).ok().filter(|_| name == "amount");
             let money = money.zip(value.as_i64()).and_then(|(money, cents)| money.show(&cents.into()));
             words.replace(&format!("{{{name}}}"), &money.unwrap_or_else(|| plain(value)))
         });

@@ -70,7 +70,7 @@ impl Story<'_> {
         }
         for step in run.steps_of(case).filter(|step| step.revision > 0) {
             let show = |name: &str, value: &Json| {
-                step.spec.money.get(name).and_then(|money| money.show(value)).unwrap_or(value.to_string())
+                step.plan.money.get(name).and_then(|money| money.show(value)).unwrap_or(value.to_string())
             };
             let edits = Edit::in_words(&Edit::all(step, &self.file.payloads), show);
             notes.extend((!edits.is_empty()).then(|| {

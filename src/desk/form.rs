@@ -8,6 +8,7 @@ use crate::domain::case::Remedy;
 use crate::domain::decision::Values;
 use crate::domain::error::{Kind, Result};
 use crate::domain::json::Json;
+use crate::domain::money::Money;
 use crate::domain::mask::{Fields, holds_mask};
 use crate::domain::params::is_known;
 use crate::domain::step::Step;
@@ -21,6 +22,8 @@ pub struct Field {
     pub hint: Option<String>,
     #[serde(skip)]
     param: Option<Param>,
+    #[serde(skip)]
+    money: Option<Money>,
 }
 
 impl Field {
@@ -30,7 +33,7 @@ impl Field {
             return Ok(None);
         };
         let value = param.parse(self.name.rsplit('.').next().unwrap_or_default(), typed)?;
-        Ok(param.money.as_ref().and_then(|money| money.show(&value)))
+        Ok(self.money.as_ref().and_then(|money| money.show(&value)))
     }
 }
 
@@ -49,6 +52,7 @@ pub(super) fn fields(file: &RunFile, remedy: Remedy) -> Vec<Field> {
                 value: String::new(),
                 hint: hint.clone(),
                 param: None,
+                money: None,
             };
             file.subject().spec.needed_results.iter().map(field).collect()
         }
@@ -68,8 +72,9 @@ fn editable(file: &RunFile, step: &Step) -> Vec<Field> {
     let field = |(name, param): (&String, &Param)| Field {
         name: format!("{prefix}{name}"),
         value: given.get(name).map(|value| action.params.typed(name, value)).unwrap_or_default(),
-        hint: step.spec.money.get(name).map(|money| money.unit()),
+        hint: step.plan.money.get(name).map(|money| money.unit()),
         param: Some(param.clone()),
+        money: step.plan.money.get(name).cloned(),
     };
     action
         .params

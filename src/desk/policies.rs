@@ -32,7 +32,7 @@ pub struct PolicyDraft {
     pub action: String,
     pub when: String,
     pub count: String,
-    /// In whole units, such as `250.00`. Empty where the action has no money.
+    /// In whole units, such as `250.00` or `900 JPY`. Empty where the action has no money.
     pub total: String,
     pub lasts: String,
     pub reason: String,
@@ -110,15 +110,18 @@ impl Desk {
             action.require_policies()?;
             let bound =
                 action.params.money().find_map(|(name, _)| Some(format!("params.{name} <= {}", params.get(&name)?)));
-            let total =
-                step.plan.amount.as_ref().map(|amount| amount.of(amount.size().saturating_mul(DRAFT_COUNT)).in_units());
+            let is_fixed = action.params.money().all(|(_, unit)| unit.money.currency().is_some());
+            let total = step.plan.amount.as_ref().map(|amount| {
+                let total = amount.of(amount.size().saturating_mul(DRAFT_COUNT)).in_units();
+                if is_fixed { total.to_string() } else { format!("{total} {}", amount.currency) }
+            });
             Ok(PolicyDraft {
                 tenant: run.tenant.clone(),
                 agent: Some(run.agent.clone()),
                 action: action.name.clone(),
                 when: bound.unwrap_or_else(|| "true".into()),
                 count: DRAFT_COUNT.to_string(),
-                total: total.map(|total| total.to_string()).unwrap_or_default(),
+                total: total.unwrap_or_default(),
                 lasts: "7d".into(),
                 reason: String::new(),
             })
@@ -128,21 +131,18 @@ impl Desk {
     async fn policy_from(&self, draft: &PolicyDraft) -> Result<(Policy, Condition)> {
         let (roster, now) = (self.site.roster().await?, self.site.now());
         let contract = self.site.contract(roster.contract_version()).await?;
-        let money = contract
-            .action(&draft.action)?
-            .params
-            .money()
-            .next()
-            .and_then(|(_, money)| Money::new(money.currency(), false));
+        let unit = contract.action(&draft.action)?.params.money().next().map(|(_, unit)| unit.money.currency());
         let not_a = |what: &str, typed: &str| Kind::Invalid.because(format!("`{}` is not {what}", clip(typed, 40)));
         let total = |typed: &str| {
-            let amount = Json::parse(typed).ok().and_then(|total| money.as_ref()?.amount(&total));
-            amount.ok_or_else(|| {
-                not_a(
-                    if money.is_some() { "a total, such as 250.00" } else { "needed: this action has no money" },
-                    typed,
-                )
-            })
+            let (number, code) = typed.split_once(' ').map_or((typed, unit.flatten()), |(it, code)| (it, Some(code.trim())));
+            let money = code.and_then(|code| Money::new(code, false).ok());
+            let amount = Json::parse(number).ok().zip(money).filter(|(total, money)| money.misfit(total).is_none());
+            let wanted = match unit {
+                Some(Some(_)) => "a total, such as 250.00",
+                Some(None) => "a total with its currency, such as 250.00 EUR",
+                None => "needed: this action has no money",
+            };
+            unit.and(amount).and_then(|(total, money)| money.amount(&total)).ok_or_else(|| not_a(wanted, typed))
         };
         let policy = Policy {
             id: PolicyId::new(now, self.site.setup.world.random()),
@@ -196,9 +196,9 @@ impl Desk {
         };
         let (before, mut payloads) = (plan.before.map(|seen| seen.snapshot), Payloads::default());
         store.load(asked.run, before.into_iter().chain([plan.params]).collect(), &mut payloads).await?;
-        let origin = Run::from_events(asked.run, &[first])?.origin();
+        let (then, origin) = (first.entry.occurred_at, Run::from_events(asked.run, &[first])?.origin());
         let Some(params) = payloads.get(plan.params) else { return Ok(Judged::Unseen) };
-        let vars = Vars::new(&origin, step, &params).with_before(payloads.get(before));
+        let vars = Vars::new(&origin, step, &params).with_before(payloads.get(before)).at(then);
         if condition.is_masked_in(&params, vars.before()) {
             return Ok(Judged::Unseen);
         }
@@ -206,7 +206,7 @@ impl Desk {
         let action = contract.action(&policy.action)?;
         let now =
             crate::domain::step::Plan { verdict: contract.prepare(action, &vars, &contract, version).verdict, ..*plan };
-        Ok(match now.is_coverable() && condition.holds(action, &vars) {
+        Ok(match now.is_coverable() && policy.measures(now.amount.as_ref()) && condition.holds(action, &vars) {
             true => Judged::Covered(now.title, Usage::of(now.amount.as_ref())),
             false => Judged::Uncovered,
         })

@@ -8,6 +8,7 @@ use crate::domain::diff;
 use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
+use crate::domain::money::Units;
 use crate::domain::params::with_placeholders;
 use crate::domain::step::{Seen, Sides, Snapshot, Step, StepState};
 use crate::domain::time::Time;
@@ -15,15 +16,9 @@ use crate::domain::wire::Request;
 
 const MOST_ROWS: usize = 400;
 
-/// Which fields hold money.
-type Units = std::collections::BTreeMap<String, crate::domain::money::Money>;
-
 /// `params` and `request` are those of a step of `action`.
 pub(super) fn outgoing(action: &Action, vars: &Vars, params: &Json, request: Option<Request>) -> Outgoing {
-    let money = action.money();
-    let shown = |(name, value): (&String, &Json)| {
-        (name.clone(), money.get(name).and_then(|money| money.show(value)).unwrap_or_else(|| value.plain()))
-    };
+    let shown = |(name, value): (&String, &Json)| (name.clone(), action.show(name, value, vars));
     let params = with_placeholders(params).fields().map(shown).collect();
     Outgoing {
         number: None,
@@ -45,8 +40,8 @@ pub(super) fn requests(file: &RunFile) -> Result<Vec<Outgoing>> {
             (false, 0) => Some("Completed once the earlier steps are done."),
             (false, _) => Some("Not covered by this approval: you are asked again once it is known whole."),
         };
-        let (action, vars) =
-            (file.contract.action(&step.spec.action)?, Vars::new(&file.run.origin(), step.id, &params));
+        let (action, before) = (file.contract.action(&step.spec.action)?, step.plan.before.map(|seen| seen.snapshot));
+        let vars = Vars::new(&file.run.origin(), step.id, &params).with_before(file.payloads.get(before));
         Ok(Outgoing {
             number: (case.steps.len() > 1).then(|| file.run.place(step.id) + 1),
             caveat: caveat.map(Into::into),
@@ -107,14 +102,14 @@ fn since_approval(file: &RunFile, step: &Step) -> Option<Comparison> {
     step.approved_before.filter(|then| Some(then.version) != step.plan.version())?;
     let ((then, _), (now, at)) = (state(file, step.approved_before)?, state(file, step.plan.before)?);
     let labels = [format!("What changed in {}", target_name(step)), "When it was approved".into(), "Now".into()];
-    Some(compare(&step.spec.money, labels, &pair(then, now), [None, Some(at)]))
+    Some(compare(&step.plan.money, labels, &pair(then, now), [None, Some(at)]))
 }
 
 fn by_others(file: &RunFile, step: &Step) -> Option<Comparison> {
     let sides: Sides = file.payloads.get(step.conflict.as_ref().filter(|_| !step.was_approved)?.sides)?;
     let then = if sides.ours == Json::Null { "As the agent read it: not kept" } else { "As it was read" };
     let labels = [format!("What someone changed in {}", target_name(step)), then.into(), "Now".into()];
-    Some(compare(&step.spec.money, labels, &sides, [None; 2]))
+    Some(compare(&step.plan.money, labels, &sides, [None; 2]))
 }
 
 fn disputed(file: &RunFile) -> Option<Comparison> {
@@ -122,12 +117,12 @@ fn disputed(file: &RunFile) -> Option<Comparison> {
     let known = step.latest.as_ref().and_then(|news| news.result).or(step.result).unwrap_or(step.plan.params);
     let sides = pair(file.payloads.get(known)?, file.payloads.get(step.disputed.as_ref()?.result)?);
     let labels = ["Both sides".into(), "What we knew".into(), format!("What {} says now", step.spec.system)];
-    Some(compare(&step.spec.money, labels, &sides, [None; 2]))
+    Some(compare(&step.plan.money, labels, &sides, [None; 2]))
 }
 
 fn beside_earlier(file: &RunFile, twin: &Twin) -> Option<Comparison> {
     let step = file.run.step(twin.of);
-    beside(&step.spec.money, twin, &file.payloads.get(step.plan.params)?)
+    beside(&step.plan.money, twin, &file.payloads.get(step.plan.params)?)
 }
 
 pub(super) fn beside(money: &Units, twin: &Twin, params: &Json) -> Option<Comparison> {
@@ -136,7 +131,7 @@ pub(super) fn beside(money: &Units, twin: &Twin, params: &Json) -> Option<Compar
 }
 
 fn afterwards(file: &RunFile, step: &Step) -> Option<Comparison> {
-    effect(&step.spec.money, target_name(step), step.plan.before?, step.plan.expect, &file.payloads)
+    effect(&step.plan.money, target_name(step), step.plan.before?, step.plan.expect, &file.payloads)
 }
 
 /// The target now, beside the target afterwards.
@@ -174,11 +169,11 @@ fn both_sides(file: &RunFile) -> Option<Comparison> {
         // With nothing seen, a person still needs our side to hold against the system's own screens.
         let ours = pair(file.payloads.get(step.plan.params)?, Json::Object(Default::default()));
         let labels = [labels[0].clone(), "We sent".into(), format!("{} was not seen", step.spec.system)];
-        return Some(compare(&step.spec.money, labels, &ours, [None; 2]));
+        return Some(compare(&step.plan.money, labels, &ours, [None; 2]));
     };
     let mut sides: Sides = file.payloads.get(look.evidence)?;
     if step.state == StepState::Failed {
         sides = sides.if_not_applied();
     }
-    Some(compare(&step.spec.money, labels, &sides, [None, Some(*at)]))
+    Some(compare(&step.plan.money, labels, &sides, [None, Some(*at)]))
 }

@@ -66,6 +66,25 @@ fn children(json: &Json, by_id: bool) -> indexmap::IndexMap<String, &Json> {
     }
 }
 
+/// The fields of `ours` that `theirs` does not show.
+pub fn differing<'a>(ours: &'a Json, theirs: &'a Json) -> impl Iterator<Item = (&'a String, &'a Json)> {
+    ours.fields().filter(|(name, value)| !theirs.get(name).is_some_and(|found| found.shows(value)))
+}
+
+/// Those fields, if there are any: `amount (100 times ours) and status`. A power of ten points at a wrong unit.
+pub fn in_words(ours: &Json, theirs: &Json) -> Option<String> {
+    let ratio = |a: &Json, b: &Json| {
+        let ratio = a.as_decimal()?.checked_div(b.as_decimal()?)?.normalize().to_string();
+        ["10", "100", "1000"].contains(&ratio.as_str()).then_some(ratio)
+    };
+    let field = |(name, ours): (&String, &Json)| match theirs.get(name).map(|it| (ratio(it, ours), ratio(ours, it))) {
+        Some((Some(times), _)) => format!("{name} ({times} times ours)"),
+        Some((_, Some(part))) => format!("{name} (1/{part} of ours)"),
+        _ => name.clone(),
+    };
+    Some(super::text::list(differing(ours, theirs).map(field))).filter(|fields| !fields.is_empty())
+}
+
 /// A stretch of text, and whether the other side lacks it.
 pub type Piece = (String, bool);
 
@@ -111,7 +130,7 @@ pub fn paired_lines<'a>(left: Option<&'a str>, right: Option<&'a str>) -> Vec<[O
 mod tests {
     use super::*;
 
-    fn differing(left: &str, right: &str) -> Vec<String> {
+    fn unequal(left: &str, right: &str) -> Vec<String> {
         let show = |side: &Option<Json>| side.as_ref().map_or("missing".into(), Json::to_string);
         rows(None, &Json::parse(left).unwrap(), &Json::parse(right).unwrap())
             .iter()
@@ -123,7 +142,7 @@ mod tests {
     #[test]
     fn missing_null_empty_and_zero_are_told_apart() {
         assert_eq!(
-            differing(r#"{"a":null,"b":"","c":0,"d":[],"e":1.0}"#, r#"{"b":null,"c":"","d":[1],"e":1}"#),
+            unequal(r#"{"a":null,"b":"","c":0,"d":[],"e":1.0}"#, r#"{"b":null,"c":"","d":[1],"e":1}"#),
             ["a null missing", r#"b "" null"#, r#"c 0 """#, "d [] [1]"]
         );
     }
@@ -132,7 +151,7 @@ mod tests {
     fn list_items_are_aligned_by_id() {
         let left = r#"{"lines":[{"id":"a","n":1},{"id":"b","n":2}]}"#;
         let right = r#"{"lines":[{"id":"b","n":3},{"id":"a","n":1}]}"#;
-        assert_eq!(differing(left, right), ["lines[b].n 2 3"]);
+        assert_eq!(unequal(left, right), ["lines[b].n 2 3"]);
     }
 
     #[test]

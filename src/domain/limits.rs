@@ -15,6 +15,8 @@ pub const BATCH_STEPS: usize = 20_000;
 pub const LABEL_CHARS: usize = 2_000;
 /// A longer title, target or external id is cut.
 pub const TITLE_CHARS: usize = 300;
+/// How many things one step may read.
+pub const READ_ITEMS: usize = 50;
 pub const PROBE_PAGES: usize = 20;
 /// An approver must be able to read every target of an elevation.
 pub const ELEVATED_STEPS: usize = 50;

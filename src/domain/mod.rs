@@ -31,6 +31,7 @@ pub mod term;
 pub mod text;
 pub mod ticket;
 pub mod time;
+pub mod timing;
 pub mod tone;
 pub mod tool;
 pub mod wire;

@@ -1,4 +1,4 @@
-//! Parameters that take an earlier step's result: `$from` and `$concat`.
+//! Parameters that are more than a value: `$from` and `$concat` take an earlier step's result, and `$clear` empties a field.
 
 use super::json::{Json, Object};
 use super::text::clip;
@@ -82,4 +82,13 @@ pub fn is_plain(json: &Json) -> bool {
 /// `json` with words in place of the values that are not known yet.
 pub fn with_placeholders(json: &Json) -> Json {
     resolve(json, &mut |source| Ok(source.placeholder())).unwrap_or_else(|_| json.clone())
+}
+
+/// What an agent gives to empty a field. Null and absence only leave it alone.
+pub fn clear() -> Json {
+    Json::object([("$clear", Json::Bool(true))])
+}
+
+pub fn is_clear(value: &Json) -> bool {
+    value.get("$clear") == Some(&Json::Bool(true)) && value.fields().count() == 1
 }

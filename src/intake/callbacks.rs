@@ -12,7 +12,8 @@ use crate::domain::json::Json;
 use crate::domain::run::{Fact, Run};
 use crate::domain::step::{News, Step};
 use crate::domain::term::Facet;
-use crate::domain::text::{clip, list};
+use crate::domain::text::clip;
+use crate::domain::diff;
 use crate::domain::time::Span;
 use crate::site::{Drafter, Site};
 
@@ -108,9 +109,7 @@ impl Sender<'_> {
             vars => vars?,
         };
         let wanted = action.probe.as_ref().and_then(|probe| probe.wanted(&vars).ok()).unwrap_or_default();
-        let differs =
-            wanted.fields().filter(|(name, ours)| callback.record.get(name).is_some_and(|it| !it.shows(ours)));
-        let differs = Some(list(differs.map(|(name, _)| name))).filter(|names| !names.is_empty());
+        let differs = diff::in_words(&wanted.narrowed_to(&callback.record), &callback.record);
         // A callback may hold fewer fields than the reply, but only its own tell how far the write has come.
         let whole = vars.result.replace(callback.record.clone()).unwrap_or_default().with(&callback.record);
         let Some(stage) = action.ending.as_ref().map(|ending| ending.stage(&vars)) else { return Ok(()) };

@@ -42,7 +42,7 @@ impl Intake {
         earlier.set_aside(old.id);
         Ok(match earlier.duplicate_of(drafts, &planned.origin.proposal).await?.cloned() {
             Some(other) if old.state.is_final() => Intent::Same(other.into()),
-            _ => Intent::New(earlier, Some(old.into()).filter(|old: &Box<Run>| !old.state.is_final())),
+            _ => Intent::New(earlier, (!old.state.is_final()).then(|| old.into())),
         })
     }
 

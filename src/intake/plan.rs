@@ -106,7 +106,7 @@ impl<'a> Planned<'a> {
             }
             if let Some(why) = &draft.plan.verdict.denied {
                 return Err(in_step(submission, at)(Kind::Forbidden.because(format!("a rule forbids this: {why}")))
-                    .hint("Nothing was sent."));
+                    .hint(format!("Nothing was sent. The rule is from contract version {}.", draft.plan.verdict.rules_version)));
             }
         }
         Ok(())

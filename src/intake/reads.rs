@@ -31,6 +31,9 @@ pub struct Found {
     pub version: String,
     pub reads_left: usize,
     pub rows_left: usize,
+    /// The values in it that are not as the contract expects. Do not act on them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub flaws: Vec<String>,
 }
 
 const MARK: usize = 4;
@@ -56,7 +59,7 @@ impl Intake {
         let (contract, asked) = (self.contract().await?, Fields::of(asked, Shape::Lookup, "a read")?);
         let (read, reason) = (contract.read(name)?, asked.label("reason")?.filter(|it| !it.trim().is_empty()));
         let (params, whose) = (read.params.check(&asked.params()?)?, asked.label("on_behalf_of")?);
-        let (vars, mut masker) = (Vars::of_read(&self.agent, whose.as_deref(), &params), self.masker()?);
+        let (vars, mut masker) = (Vars::of_read(&self.agent, whose.as_deref(), &params).at(self.site.now()), self.masker()?);
         masker.learn_params(&params, &read.sensitive);
         let permitted = self.permit_read(&contract, read, &vars, &params);
         permitted.map_err(|error| Error { cause: masker.words(&error.cause), ..error })?;
@@ -89,8 +92,9 @@ impl Intake {
             let most = Tally { reads: free_reads - 1, rows: read.rows_per_run - rows, ..tally };
             if self.record_entry(entry, vec![Guard::Reads { agent, read: read.name.clone(), now, most }]).await? {
                 let (reads_left, rows_left) = (read.reads_per_run - tally.reads - 1, most.rows - tally.rows);
+                let flaws = read.read.flaws(&data, &vars).iter().map(|flaw| masker.words(&flaw.in_words())).collect();
                 let (data, version) = (masker.json(&data), self.sign(&URL_SAFE_NO_PAD.encode(to_json(&version)))?);
-                return Ok(Found { data, rows, truncated, version, reads_left, rows_left });
+                return Ok(Found { data, rows, truncated, version, reads_left, rows_left, flaws });
             }
             self.require_calls(1).await?;
             tally = self.room_for(read, reason.is_some()).await?;
@@ -134,10 +138,10 @@ impl Intake {
         masker: &mut Masker<'_>,
     ) -> Result<Snapshot> {
         let unfit = |why: String| Kind::Invalid.because(format!("the request cannot be built: {why}"));
-        let request = read.read.request(vars).map_err(unfit)?.ok_or_else(|| unfit("it needs a result".into()))?;
+        let request = read.read.requests(vars).map_err(unfit)?.pop().ok_or_else(|| unfit("it needs a result".into()))?;
         let delivery: Delivery = self.site.fetch(self.caller_in(contract), &read.system, &request).await;
         delivery.teach(masker, &read.sensitive);
-        let snapshot = delivery.reply().and_then(|reply| match read.read.snapshot(vars, reply)? {
+        let snapshot = delivery.reply().and_then(|reply| match read.read.snapshot(vars, &[reply])? {
             snapshot if read.belongs(vars, reply) => Ok(snapshot),
             _ => Ok(Snapshot { state: Json::Null, version: None }),
         });
@@ -161,7 +165,7 @@ impl Intake {
         let Version { read, params, state, fields } =
             version.ok_or_else(|| Kind::Invalid.because("`if_version` is not a version that a read here has given"))?;
         let contract = self.contract().await?;
-        let (read, vars) = (contract.read(&read)?, Vars::of_read(&self.agent, whose, &params));
+        let (read, vars) = (contract.read(&read)?, Vars::of_read(&self.agent, whose, &params).at(self.site.now()));
         if read.target(&vars).zip(target).is_some_and(|(read, written)| read != written) {
             return Err(Kind::Invalid.because("`if_version` comes from a read of another target"));
         }

@@ -121,14 +121,15 @@ impl<'a> Drafter<'a> {
         let mut steps = Vec::new();
         for sketch in sketches {
             let action = contract.action(&sketch.action)?;
-            let mut vars = Vars::new(&self.origin, sketch.id, &sketch.params);
+            let mut vars = Vars::new(&self.origin, sketch.id, &sketch.params).at(self.site.now());
             vars.draft.clone_from(&sketch.draft);
-            let request = action.read.as_ref().map_or(Ok(None), |read| read.request(&vars.without_placeholders()));
-            let read = request.map(|request| {
-                let name = self.keys.keyed("read", &(&action.system, request.as_ref()?));
-                wanted.insert(name, (action.system.clone(), request?));
-                Some(name)
-            });
+            let requests = action.read.as_ref().map_or(Ok(Vec::new()), |read| read.requests(&vars.without_placeholders()));
+            let mut want = |request: Request| {
+                let name = self.keys.keyed("read", &(&action.system, &request));
+                wanted.insert(name, (action.system.clone(), request));
+                name
+            };
+            let read = requests.map(|requests| Vec::from_iter(requests.into_iter().map(&mut want)));
             steps.push((sketch, action, vars, read));
         }
         let replies = fetch_all(self.site, self.caller(), wanted).await;
@@ -137,11 +138,12 @@ impl<'a> Drafter<'a> {
         for (sketch, action, vars, read) in steps {
             self.keeper.learn_params(action, &sketch.params);
             let snapshot = match (&read, &action.read) {
-                (Ok(Some(name)), Some(spec)) => {
-                    if taught.insert((*name, &action.name)) {
+                (Ok(names), Some(spec)) if !names.is_empty() => {
+                    for name in names.iter().filter(|name| taught.insert((**name, &action.name))) {
                         self.keeper.learn(action, &replies[name]);
                     }
-                    replies[name].reply().and_then(|reply| spec.snapshot(&vars, reply)).map(Some)
+                    let all: Result<Vec<_>, _> = names.iter().map(|name| replies[name].reply()).collect();
+                    all.and_then(|all| spec.snapshot(&vars, &all)).map(Some)
                 }
                 _ => Ok(None),
             };
@@ -151,7 +153,7 @@ impl<'a> Drafter<'a> {
         let mut drafts = Vec::new();
         for (sketch, action, vars, read, snapshot) in read_steps {
             let Drafted { mut plan, unfit, state, policies } = self.assemble(sketch, action, vars, snapshot);
-            plan.reads = read.clone().ok().flatten();
+            plan.reads = read.as_ref().ok().filter(|names| !names.is_empty()).map(|names| Digest::of_value(names));
             let mut unfit = unfit.or(read.err().filter(|_| plan.resolved));
             self.keeper.mask(Some(sketch.id), plan.words().chain(&mut unfit));
             drafts.push(Drafted { plan, unfit, state, policies });
@@ -200,7 +202,8 @@ impl<'a> Drafter<'a> {
             expect: prepared.expect.map(|expect| self.keep(id, action, &expect)),
             verdict: prepared.verdict,
             repeats: None,
-            amount: action.amount(&sketch.params),
+            money: action.money(&vars),
+            amount: action.amount(&vars),
             held: None,
             cover: None,
             unread,

@@ -17,6 +17,7 @@ mod reach;
 mod recall;
 mod repeats;
 mod retention;
+mod sight;
 mod traffic;
 
 use std::collections::HashMap;
@@ -33,6 +34,7 @@ pub use places::Place;
 pub use reach::Caller;
 pub use repeats::Earlier;
 pub use retention::Whose;
+pub use sight::{Live, Source, Viewer};
 use tokio::sync::Mutex;
 pub use traffic::{Admitted, Traffic, system_behind};
 

@@ -17,7 +17,8 @@ impl Site {
         let action = contract.action(&policy.action)?;
         action.require_policies()?;
         let invalid = |why: &str| Err(Kind::Invalid.because(why));
-        let currency = action.params.money().next().map(|(_, money)| money.currency().to_owned());
+        let currency = action.params.money().next().map(|(_, unit)| unit.money.currency());
+        let capped = policy.max_amount.as_ref().map(|cap| cap.currency.as_str());
         let lasts = policy.expires_at - self.now();
         match &policy.agent {
             Some(agent) if roster.agent(agent)?.tenant != policy.tenant => {
@@ -27,10 +28,11 @@ impl Site {
                 invalid("no agent has that tenant")
             }
             _ if policy.max_count == 0 => invalid("the count must be at least 1"),
-            _ if policy.max_amount.as_ref().map(|cap| &cap.currency) != currency.as_ref() => invalid(match currency {
-                Some(_) => "this action has money, so its policy needs a cap on the total",
-                None => "this action has no money to cap",
-            }),
+            _ if currency.is_some() && capped.is_none() => {
+                invalid("this action has money, so its policy needs a cap on the total")
+            }
+            _ if currency.is_none() && capped.is_some() => invalid("this action has no money to cap"),
+            _ if currency.flatten().is_some_and(|own| Some(own) != capped) => invalid("this action has another currency"),
             _ if policy.max_amount.as_ref().is_some_and(|cap| cap.minor <= 0) => {
                 invalid("the total must be above zero")
             }

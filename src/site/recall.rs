@@ -1,13 +1,14 @@
 //! Takes a stored step up again: what its expressions see, and its plan with other parameters.
 
-use super::{Drafter, Earlier, Keeper, Site, Sketch};
-use crate::contract::Vars;
+use super::{Drafter, Earlier, Keeper, Live, Site, Sketch, Viewer};
+use crate::contract::{Action, Probe, Vars};
 use crate::domain::digest::Commitment;
 use crate::domain::error::{Kind, Result};
 use crate::domain::json::Json;
 use crate::domain::params::is_known;
 use crate::domain::run::Run;
-use crate::domain::step::{Conflict, Plan, Sides, Step};
+use crate::domain::step::{Conflict, Plan, Sides, Snapshot, Step};
+use crate::domain::wire::Exchange;
 use crate::domain::text::clip;
 
 /// A conflict names this many fields.
@@ -33,9 +34,39 @@ impl Drafter<'_> {
         self.keeper.load([Some(plan.params), before, step.result, plan.expect, plan.draft]).await?;
         let plain = &self.keeper.plain;
         let vars = Vars::new(&self.origin, step.id, &plain.require(plan.params)?);
-        let mut vars = vars.with_before(plain.get(before)).sent_at(step.sent_at());
+        let mut vars = vars.with_before(plain.get(before)).sent_at(step.sent_at()).at(self.site.now());
         (vars.result, vars.draft) = (plain.get(step.result), plain.get(plan.draft));
         Ok(vars)
+    }
+
+    /// The state of the step's target now, and the reply's body. `None` if there is nothing to read.
+    pub async fn read(
+        &self,
+        step: &Step,
+        vars: &Vars,
+        exchanges: &mut Vec<Exchange>,
+    ) -> Result<Result<Option<(Snapshot, Json)>, String>> {
+        let (action, known) = (self.contract.action(&step.spec.action)?, exchanges.len());
+        let read = Viewer { source: &self.live(action), exchanges }.read(action.read.as_ref(), vars).await;
+        exchanges[known..].iter().for_each(|exchange| self.keeper.learn(action, &exchange.delivery));
+        Ok(read)
+    }
+
+    pub async fn list(
+        &self,
+        probe: &Probe,
+        action: &Action,
+        vars: &Vars,
+        exchanges: &mut Vec<Exchange>,
+    ) -> Result<(Vec<Json>, bool), String> {
+        let known = exchanges.len();
+        let listed = Viewer { source: &self.live(action), exchanges }.list(probe, vars).await;
+        exchanges[known..].iter().for_each(|exchange| self.keeper.learn(action, &exchange.delivery));
+        listed
+    }
+
+    fn live<'b>(&'b self, action: &'b Action) -> Live<'b> {
+        Live { site: self.site, caller: self.caller(), system: &action.system }
     }
 
     /// An edited step goes through all that a submitted one does. Also gives its whole parameters.

@@ -126,7 +126,7 @@ fn step_row(run: &Run, step: &Step) -> Columns {
         ("sent_at", step.sent_at().unwrap_or_default().into()),
         ("took", answer.map_or(0, |answer| answer.duration_ms.millis().max(1)).into()),
         ("instructed_at", run.proposal.instructed_at.unwrap_or(run.created_at).into()),
-        ("conflict_at", went_back.then_some(step.since).unwrap_or_default().into()),
+        ("conflict_at", if went_back { step.since.millis() } else { 0 }.into()),
         ("batch", or_empty(step.batch)),
         ("asked", if step.is_write() && step.submitted.approvals_needed() > 0 { step.first_event } else { 0 }.into()),
         (

@@ -1,13 +1,12 @@
 //! Read-only looks for a step's effect.
 
 use super::job::Job;
-use crate::contract::{Action, More, Probe, Vars};
+use crate::contract::Vars;
 use crate::domain::error::Result;
 use crate::domain::json::Json;
-use crate::domain::limits;
 use crate::domain::run::Work;
 use crate::domain::step::{Finding, Look, Sides, Snapshot, Step};
-use crate::domain::wire::{Exchange, Reply, Request};
+use crate::domain::wire::Exchange;
 
 /// What the read and the probe of one step showed.
 pub struct Sight {
@@ -73,7 +72,7 @@ impl Job<'_> {
         let mut sight = self.sight_by_read(step, &vars, exchanges).await?;
         let action = self.contract.action(&step.spec.action)?;
         let Some(probe) = &action.probe else { return Ok(sight) };
-        let listed = self.list(probe, action, &vars, exchanges).await;
+        let listed = self.drafter.list(probe, action, &vars, exchanges).await;
         let (records, whole, wanted) = match (listed, probe.wanted(&vars)) {
             (Ok((records, whole)), Ok(wanted)) => (records, whole, wanted),
             (Err(why), _) | (_, Err(why)) => {
@@ -111,7 +110,7 @@ impl Job<'_> {
             result: None,
             as_expected: false,
         };
-        let (snapshot, body) = match self.read(step, vars, exchanges).await? {
+        let (snapshot, body) = match self.drafter.read(step, vars, exchanges).await? {
             Ok(Some(read)) => read,
             Ok(None) => return Ok(sight),
             Err(why) => return Ok(Sight { summary: format!("the read failed: {why}"), ..sight }),
@@ -134,52 +133,4 @@ impl Job<'_> {
         Ok(Sight { snapshot: Some(snapshot), ..sight })
     }
 
-    /// The target's state and the reply's body. `None` if there is nothing to read.
-    pub async fn read(
-        &self,
-        step: &Step,
-        vars: &Vars,
-        exchanges: &mut Vec<Exchange>,
-    ) -> Result<Result<Option<(Snapshot, Json)>, String>> {
-        let action = self.contract.action(&step.spec.action)?;
-        let reading = async {
-            let Some(read) = &action.read else { return Ok(None) };
-            let Some(request) = read.request(vars)? else { return Ok(None) };
-            let reply = self.fetch(action, request, exchanges).await?;
-            Ok(Some((read.snapshot(vars, &reply)?, reply.json().unwrap_or_default())))
-        };
-        Ok(reading.await)
-    }
-
-    /// Our records from every page, and whether every page was seen.
-    async fn list(
-        &self,
-        probe: &Probe,
-        action: &Action,
-        vars: &Vars,
-        exchanges: &mut Vec<Exchange>,
-    ) -> Result<(Vec<Json>, bool), String> {
-        let (mut records, mut page) = (Vec::new(), None);
-        for _ in 0..limits::PROBE_PAGES {
-            let reply = self.fetch(action, probe.request(vars, page.as_ref())?, exchanges).await?;
-            let (found, more) = probe.page(vars, &reply)?;
-            // A list that shifts while it is paged through can show one record twice.
-            let new: Vec<Json> = found.into_iter().filter(|record| !records.contains(record)).collect();
-            records.extend(new);
-            match more {
-                More::Nothing => return Ok((records, true)),
-                More::At(next) if page.as_ref() != Some(&next) => page = Some(next),
-                More::At(_) | More::Unreachable => break,
-            }
-        }
-        Ok((records, false))
-    }
-
-    async fn fetch(&self, action: &Action, request: Request, exchanges: &mut Vec<Exchange>) -> Result<Reply, String> {
-        let delivery = self.site.fetch(self.drafter.caller(), &action.system, &request).await;
-        self.drafter.keeper.learn(action, &delivery);
-        let reply = delivery.reply().cloned();
-        exchanges.push(Exchange { request, delivery });
-        reply
-    }
 }

@@ -225,7 +225,7 @@ impl Job<'_> {
     pub async fn read_after(&mut self) -> Result<Work> {
         let step = self.step.clone();
         let vars = self.drafter.vars(&step).await?;
-        let after = self.read(&step, &vars, &mut Vec::new()).await?.ok().flatten();
+        let after = self.drafter.read(&step, &vars, &mut Vec::new()).await?.ok().flatten();
         let followers: Vec<Step> = self.held.run.lock().await.followers(&step).into_iter().cloned().collect();
         let mut plans: Vec<(StepId, Plan)> = Vec::new();
         for ((id, draft), follower) in self.redraft(&followers).await?.into_iter().zip(&followers) {

@@ -17,7 +17,7 @@ impl Job<'_> {
         let Some(undo) = &action.undo else { return barred("the contract has no undo for it".into()) };
         let vars = self.drafter.vars(&step).await?;
         let expect = self.plain().get::<Json>(step.plan.expect).filter(|_| undo.restores());
-        let read = if expect.is_some() { self.read(&step, &vars, &mut Vec::new()).await? } else { Ok(None) };
+        let read = if expect.is_some() { self.drafter.read(&step, &vars, &mut Vec::new()).await? } else { Ok(None) };
         let now = match read {
             Ok(read) => read.map(|(snapshot, _)| snapshot.state),
             Err(why) => return barred(format!("the target could not be read: {why}")),

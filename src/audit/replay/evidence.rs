@@ -5,6 +5,7 @@ use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::error::Result;
 use crate::domain::event::What;
 use crate::domain::json::Json;
+use crate::domain::money::spelled;
 use crate::domain::step::{Sides, Snapshot, Step};
 use crate::domain::text::clip;
 use crate::domain::tone::Tone;
@@ -29,18 +30,18 @@ impl Replay {
             (step.news.last().and_then(|it| it.body.or(it.result)), step.conflict.as_ref().map(|it| it.sides));
         let found = self.payloads([asked, before, request, reply, seen, after, heard, changed]).await?;
         let mut section = Section { verbatim: true, ..Section::new("Evidence") };
-        let state =
-            |it: Snapshot| vec![if it.state == Json::Null { "(does not exist)".into() } else { it.state.to_string() }];
-        self.add(&mut section, &found, ("Asked", asked), |params: Json| vec![params.to_string()]);
+        let shown = |json: &Json| vec![spelled(json, &step.plan.money)];
+        let state = |it: Snapshot| if it.state == Json::Null { vec!["(does not exist)".into()] } else { shown(&it.state) };
+        self.add(&mut section, &found, ("Asked", asked), |params: Json| shown(&params));
         self.add(&mut section, &found, ("Before", before), state);
         self.add(&mut section, &found, (if ticket.is_some() { "Sent" } else { "To send" }, request), |it: Request| {
             it.lines()
         });
         self.add(&mut section, &found, ("Got", reply), |it: Delivery| it.lines());
         self.add(&mut section, &found, ("Heard", heard), |it: Json| vec![it.to_string()]);
-        self.add(&mut section, &found, ("Changed", changed), |it: Sides| vec![it.theirs.to_string()]);
-        self.add(&mut section, &found, ("Wanted", seen), |it: Sides| vec![it.ours.to_string()]);
-        self.add(&mut section, &found, ("Found", seen), |it: Sides| vec![it.theirs.to_string()]);
+        self.add(&mut section, &found, ("Changed", changed), |it: Sides| shown(&it.theirs));
+        self.add(&mut section, &found, ("Wanted", seen), |it: Sides| shown(&it.ours));
+        self.add(&mut section, &found, ("Found", seen), |it: Sides| shown(&it.theirs));
         self.add(&mut section, &found, ("After", after), state);
         Ok(Some(section))
     }

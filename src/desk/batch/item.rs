@@ -47,7 +47,8 @@ impl Desk {
         site.store.load(item.run, wanted.into_iter().flatten().collect(), &mut payloads).await?;
         let (action, params): (_, Json) = (contract.action(&item.action)?, payloads.require(item.params)?);
         let request = item.request.map(|request| payloads.require(request)).transpose()?;
-        let (money, target) = (action.money(), item.target.as_deref().unwrap_or("the target"));
+        let vars = Vars::new(&origin, item.step, &params).with_before(payloads.get(item.before.map(|it| it.snapshot)));
+        let (money, target) = (action.money(&vars), item.target.as_deref().unwrap_or("the target"));
         let mut notes: Vec<Note> = item.reasons.iter().map(|reason| Tone::Warning.note(reason)).collect();
         notes.extend(
             origin
@@ -76,7 +77,7 @@ impl Desk {
             title: item.title.clone(),
             sampled: manifest.sample.iter().find(|(at, _)| *at == place).map(|(_, why)| why.clone()),
             notes,
-            outgoing: sides::outgoing(action, &Vars::new(&origin, item.step, &params), &params, request),
+            outgoing: sides::outgoing(action, &vars, &params, request),
             comparisons,
         })
     }

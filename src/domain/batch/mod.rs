@@ -72,7 +72,7 @@ impl Item {
         message: Option<Message>,
     ) -> Item {
         let is_amount =
-            |name: &str, value| spec.money.get(name).is_some_and(|money| money.amount(value) == plan.amount);
+            |name: &str, value| plan.money.get(name).is_some_and(|money| money.amount(value) == plan.amount);
         let values = params.fields().filter(|(name, value)| !is_amount(name, value));
         let mut fields: Vec<_> = values.map(|(name, value)| (name.clone(), short(&value.plain()))).collect();
         // A phone number or a masked address has no domain to tell.

@@ -69,13 +69,14 @@ impl Turn<'_> {
     /// An undo needs no grant: it must go even when its agent has been revoked. A draft goes under its write's.
     fn grant(&self, step: &Step, ready: &Ready) -> Result<Leave, String> {
         if let Some(why) = &ready.plan.verdict.denied {
-            return Err(format!("a rule forbids it: {why}"));
+            return Err(format!("a rule forbids it: {why} (Contract version {}.)", ready.plan.verdict.rules_version));
         }
         if ready.revoked && !step.is_undo() {
             return Err("its ticket has been revoked".into());
         }
         let (run, spec) = (&self.run.proposal, &self.run.write_of(step).spec);
-        let grant = (!step.is_undo()).then(|| ready.roster.grant(&run.agent, &run.tenant, &spec.action, spec.tier));
+        let (action, tier) = spec.needs_grant();
+        let grant = (!step.is_undo()).then(|| ready.roster.grant(&run.agent, &run.tenant, action, tier));
         match grant.transpose() {
             Ok(grant) => Ok((grant, None)),
             Err(_) if spec.beyond_grant => Ok((None, Some(self.elevation_for(step, ready)?))),

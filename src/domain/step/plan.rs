@@ -1,14 +1,12 @@
 //! What a step is, and what it would send.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::{StepRole, Strength, Tier};
 use crate::domain::digest::{Commitment, Digest};
 use crate::domain::ids::{PolicyId, RunId, StepId};
 use crate::domain::json::Json;
-use crate::domain::money::{Amount, Money};
+use crate::domain::money::{Amount, Units};
 use crate::domain::time::{Span, Time};
 
 /// What never changes about a step. The contract's terms are copied here, so that a run can be
@@ -32,8 +30,12 @@ pub struct Spec {
     pub undo: Option<UndoTerms>,
     /// The fields of the result that later steps or the undo use.
     pub needed_results: Vec<String>,
-    /// Parameters and state fields that hold money.
-    pub money: BTreeMap<String, Money>,
+    /// Whether its reply is held against the contract's `fields`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checks_reply: bool,
+    /// For a compensation that the contract chose: the action and tier of the write that it makes up for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub granted_as: Option<(String, Tier)>,
     /// The agent's grants do not cover it, so it needs an elevation.
     pub beyond_grant: bool,
     pub collect: Option<Collect>,
@@ -59,6 +61,11 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// What its agent must have a grant for.
+    pub fn needs_grant(&self) -> (&str, Tier) {
+        self.granted_as.as_ref().map_or((&self.action, self.tier), |(action, tier)| (action, *tier))
+    }
+
     /// Whether it counts against a repeat whatever has become of its target.
     pub fn holds_its_key(&self) -> bool {
         self.tier.is_irreversible() || self.at_most_once || self.repeat_after_ms == Span::FOREVER
@@ -157,6 +164,8 @@ pub struct Plan {
     pub expect: Option<Commitment>,
     pub verdict: Verdict,
     pub repeats: Option<Repeat>,
+    #[serde(default, skip_serializing_if = "Units::is_empty")]
+    pub money: Units,
     /// The first of its parameters that is money.
     pub amount: Option<Amount>,
     /// Why a cap on the agent's writes or conflicts hands it to a person.

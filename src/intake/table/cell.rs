@@ -17,7 +17,7 @@ pub fn from_text(name: &str, param: &Param, text: &str, notation: Notation) -> R
                 .because(format!("`{text}` is a long number that a spreadsheet has cut short"))
                 .hint("Format the column as text, and enter it again."));
         }
-        Type::String => text.into(),
+        Type::String | Type::Time => text.into(),
         Type::Integer | Type::Decimal => number::read(text, param, notation)?,
         Type::Boolean => match text.to_lowercase().as_str() {
             "true" | "yes" | "y" | "1" => Json::Bool(true),

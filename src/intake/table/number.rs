@@ -31,19 +31,19 @@ pub fn read(written: &str, param: &Param, notation: Notation) -> Result<Json> {
     let refuse =
         |why: &str, hint: String| Err(Kind::Invalid.because(format!("`{}` {why}", clip(written, 40))).hint(hint));
     let (negative, text) = signed(written);
-    let (also_negative, bare) = signed(param.money.as_ref().map_or(text, |money| without_unit(text, money)));
+    let (also_negative, bare) = signed(param.money().map_or(text, |money| without_unit(text, money)));
     let parts = split(bare).filter(|_| !(negative && also_negative));
-    let minor_units = param.money.as_ref().filter(|money| money.is_in_minor_units());
+    let minor_units = param.money().filter(|money| money.is_in_minor_units());
     let in_minor_units = |money: &Money| format!("This column is {}. Write whole digits only.", money.unit());
     let Some((whole, fraction)) = parts else {
         let hint = minor_units
             .map(in_minor_units)
-            .or(param.money.as_ref().map(|money| format!("This column is {}.", money.unit())));
+            .or(param.money().map(|money| format!("This column is {}.", money.unit())));
         return refuse("is not a number", hint.unwrap_or_default());
     };
     let could_be_thousands =
         fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0') && bare.len() == whole.len() + 4;
-    let thousandths = param.kind == Type::Decimal && param.money.as_ref().is_none_or(|money| money.places() >= 3);
+    let thousandths = param.kind == Type::Decimal && param.money().is_none_or(|money| money.places() >= 3 && money.currency().is_some());
     if could_be_thousands && !(thousandths && notation == Notation::DecimalPoint && bare.contains('.')) {
         let hint = minor_units.map_or_else(
             || match param.kind {
@@ -72,9 +72,10 @@ fn signed(text: &str) -> (bool, &str) {
 
 /// Only the column's own currency is taken off, so another one is an error.
 fn without_unit<'a>(text: &'a str, money: &Money) -> &'a str {
-    let units = [money.currency().to_owned(), money.symbol()];
+    let units = money.currency().map(|code| [code.to_owned(), money.symbol()]);
     units
         .iter()
+        .flatten()
         .find_map(|unit| text.strip_prefix(unit.trim()).or(text.strip_suffix(unit.trim())))
         .unwrap_or(text)
         .trim()
