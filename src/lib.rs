@@ -14,5 +14,6 @@ pub mod mcp;
 pub mod remote;
 pub mod site;
 pub mod store;
+pub mod trial;
 pub mod tui;
 pub mod worker;

@@ -5,6 +5,7 @@
 //! ```text
 //! faces    cli   demo   tui   api, which also serves mcp
 //! roles    audit (reviewers)   desk (operators)   intake (agents)   worker (sends, probes, sweeps)
+//! trial    tries a contract: on a sandbox, on fixtures, and on recorded runs
 //! site     one installation as a process sees it, and what several roles need
 //! ground   store   keys   contract   remote
 //!          domain (pure: types, the run's state machine, the diff)

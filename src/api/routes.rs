@@ -16,7 +16,7 @@ use super::{json, openapi};
 use crate::domain::error::Result;
 use crate::domain::limits;
 use crate::domain::run::{Report, RunState};
-use crate::intake::{Shape, Submission, take_callback};
+use crate::intake::{Accepted, Intake, Shape, Submission, take_callback};
 use crate::mcp::{Face, keep_digits};
 use crate::site::Site;
 
@@ -54,6 +54,9 @@ pub fn all() -> Vec<Route> {
         route("GET /v1/runs/{id}", show, Run, "getRun: Read a run").with(WAIT),
         route("POST /v1/runs/{id}/cancel", cancel, Run, "cancelRun: Stop a run, and undo a saga's effects").with(WAIT),
         route("POST /v1/runs/{id}/edit", amend, Run, "editRun: Change a staged write").taking(Shape::Amendment),
+        route("POST /v1/runs/{id}/compensate", compensate, Run, "compensateRun: Have the contract make up for a write")
+            .taking(Shape::Compensation)
+            .with(WAIT),
         route("POST /v1/callbacks/{system}", callback, Public, "callback: A system's signed word on a write"),
         route("POST /v1/tickets", issue, NewTicket, "issueTicket: Make a ticket for a sub-agent")
             .taking(Shape::NewTicket),
@@ -99,10 +102,19 @@ async fn submit(State(site): Shared, params: Params, headers: HeaderMap, body: B
         return Ok(json(StatusCode::OK, &intake.dry_run(&submission).await?));
     }
     let key = headers.get("idempotency-key").map(|key| key.as_bytes()).filter(|key| !key.is_empty());
-    let mut accepted = intake.submit(&submission, key).await?;
-    // The run is stored, so the agent must learn its id even if following it fails.
+    Ok(follow(&intake, intake.submit(&submission, key).await?, options).await)
+}
+
+async fn compensate(State(site): Shared, id: Id, params: Params, headers: HeaderMap, body: Body) -> Result<Response> {
+    let (intake, body) = with_body(&site, &headers, body).await?;
+    let options = Options::read(params, WAIT)?;
+    Ok(follow(&intake, intake.compensate(in_path(id).parse()?, &object(&body)?).await?, options).await)
+}
+
+/// The run is stored, so the agent must learn its id even if following it fails.
+async fn follow(intake: &Intake, mut accepted: Accepted, options: Options) -> Response {
     let _ = intake.wait(&mut accepted.run, options.wait, |state| state != RunState::Running).await;
-    Ok(answer(intake.answer(&accepted).await))
+    answer(intake.answer(&accepted).await)
 }
 
 async fn show(State(site): Shared, id: Id, params: Params, headers: HeaderMap) -> Result<Response> {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Context;
 use super::mcp::Server;
 use super::output::{self, Line, line, table};
+use super::{Context, trial};
 use crate::contract::draft::quoted;
 use crate::contract::{Contract, Risk};
 use crate::domain::endpoint::Address;
@@ -19,7 +19,19 @@ use crate::mcp::Upstream;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Read the file and point at any mistake
-    Check(File),
+    Check {
+        #[command(flatten)]
+        file: File,
+        #[command(flatten)]
+        shadowing: trial::Shadowing,
+    },
+    /// Try its reads, writes, probes and undos on the systems' sandboxes, and replay its fixtures
+    Test {
+        #[command(flatten)]
+        file: File,
+        #[command(flatten)]
+        test: trial::Testing,
+    },
     /// Sign the file and put it to use. Running processes pick it up
     Apply(File),
     /// Print the risk list: of the contract in use, or of FILE
@@ -42,7 +54,11 @@ pub struct File {
 
 pub async fn run(context: &Context, command: Command) -> Result<()> {
     match command {
-        Command::Check(file) => check(context, file).await,
+        Command::Check { file, shadowing } => check(context, file, shadowing).await,
+        Command::Test { file, test } => {
+            let Checked { name, contract, .. } = parse(context, file)?;
+            trial::test(context, &contract, name.as_ref(), test).await
+        }
         Command::Apply(file) => apply(context, file).await,
         Command::Show(file) => show(context, file).await,
         Command::Draft { system, server } => draft(context, system, &server).await,
@@ -56,7 +72,11 @@ struct Checked {
     warnings: Vec<String>,
 }
 
-fn read(context: &Context, File { file }: File) -> Result<Checked> {
+fn read(context: &Context, file: File) -> Result<Checked> {
+    parse(context, file).inspect(|checked| checked.warnings.iter().for_each(|warning| output::warn(warning)))
+}
+
+fn parse(context: &Context, File { file }: File) -> Result<Checked> {
     let text = match &file {
         Some(file) => read_text(file, limits::CONTRACT_BYTES)?,
         None => read_text(&context.setup.home.contract_file(), limits::CONTRACT_BYTES)
@@ -65,7 +85,6 @@ fn read(context: &Context, File { file }: File) -> Result<Checked> {
     let name = file.unwrap_or_else(|| context.setup.home.contract_file()).display().to_string();
     let contract = Contract::parse(&text, &name)?;
     let warnings = contract.warnings(&context.setup.env);
-    warnings.iter().for_each(|warning| output::warn(warning));
     Ok(Checked { name, text, contract, warnings })
 }
 
@@ -73,15 +92,18 @@ fn size(contract: &Contract) -> String {
     format!("{} on {}", count(contract.actions.len(), "action"), count(contract.systems.len(), "system"))
 }
 
-async fn check(context: &Context, file: File) -> Result<()> {
+async fn check(context: &Context, file: File, shadowing: trial::Shadowing) -> Result<()> {
     let in_home = file.file.is_none();
     let Checked { name, contract, warnings, .. } = read(context, file)?;
     if in_home {
         // A file can be checked where no store is within reach.
         let _ = context.warn_of_unapplied_contract().await;
     }
-    let data = json!({ "ok": true, "actions": contract.risks(&context.setup.env), "warnings": warnings });
-    context.print(&data, || vec![line(format!("{name} is valid: {}.", size(&contract)))])
+    let shadow = trial::shadow(context, &contract, shadowing).await?;
+    let data =
+        json!({ "ok": true, "actions": contract.risks(&context.setup.env), "warnings": warnings, "shadow": shadow });
+    let valid = line(format!("{name} is valid: {}.", size(&contract)));
+    context.print(&data, || [valid].into_iter().chain(shadow.iter().flat_map(trial::in_words)).collect())
 }
 
 async fn apply(context: &Context, file: File) -> Result<()> {

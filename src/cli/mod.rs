@@ -15,6 +15,7 @@ mod output;
 mod passphrase;
 mod pause;
 mod policies;
+mod reconcile;
 mod replay;
 mod reveal;
 mod runs;
@@ -23,6 +24,7 @@ mod signals;
 mod store;
 mod submit;
 mod tickets;
+mod trial;
 mod workbench;
 
 use std::path::PathBuf;
@@ -74,7 +76,7 @@ enum Command {
     Demo,
     /// Make the home: store, keys, a commented contract, and a first operator with every role
     Init(init::Init),
-    /// Check, apply, show or draft the contract
+    /// Check, test, apply, show or draft the contract
     #[command(subcommand)]
     Contract(contract::Command),
     /// Manage agents and their tokens
@@ -105,6 +107,8 @@ enum Command {
     /// Grant, list or revoke standing policies
     #[command(subcommand)]
     Policies(policies::Command),
+    /// Hold recent writes against what their systems show now, and open a case for each mismatch
+    Reconcile(reconcile::Reconcile),
     /// Step through a run's history, from the store or from an evidence bundle
     Replay(replay::Replay),
     /// Show a run's masked values, or ask a second person for leave to
@@ -157,6 +161,7 @@ async fn run(Cli { globals, command }: Cli) -> Result<()> {
         Some(Command::Resume(args)) => pause::resume(&context, args).await,
         Some(Command::Cases(command)) => cases::run(&context, command).await,
         Some(Command::Policies(command)) => policies::run(&context, command).await,
+        Some(Command::Reconcile(args)) => reconcile::run(&context, args).await,
         Some(Command::Replay(args)) => replay::run(&context, args).await,
         Some(Command::Reveal(args)) => reveal::run(&context, args).await,
         Some(Command::Store(command)) => store::run(&context, command).await,

@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -56,6 +57,12 @@ pub fn table<const N: usize>(
         row.into_iter().zip(widths).fold(Line::default(), |line, (cell, width)| line.then(cell.padded(width + 2)))
     };
     rows.into_iter().map(set).collect()
+}
+
+/// It is drawn only on a terminal.
+pub fn progress(doing: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%").expect("a fixed template");
+    ProgressBar::no_length().with_style(style).with_message(doing)
 }
 
 /// For the person at the terminal, and not for the script that reads the output.

@@ -60,20 +60,29 @@ impl Action {
 
 impl Contract {
     /// The number of the first row that fits, from 1, and its steps. `current` is the target's state now.
-    pub fn compensation(&self, action: &Action, intent: &str, write: &Vars, current: Option<&Json>) -> Result<(usize, Json)> {
+    pub fn compensation(
+        &self,
+        action: &Action,
+        intent: &str,
+        write: &Vars,
+        current: Option<&Json>,
+    ) -> Result<(usize, Json)> {
         let scope = write.scope().with("current", current);
         for (at, row) in action.compensations.iter().enumerate().filter(|(_, row)| row.intent == intent) {
             // A row that cannot be judged must not hand the matter to the next.
-            let unfit = |why: String| Kind::Conflict.because(format!("compensation {} cannot be worked out: {why}", at + 1));
+            let unfit =
+                |why: String| Kind::Conflict.because(format!("compensation {} cannot be worked out: {why}", at + 1));
             if !row.when.as_ref().map_or(Ok(true), |when| scope.holds(when)).map_err(|fault| unfit(fault.into()))? {
                 continue;
             }
-            let step = |(name, params): &(String, Tree)| match params.value(&scope).map_err(|fault| unfit(fault.into()))? {
-                params if is_plain(&params) => {
-                    Ok(Json::object([("action", name.as_str().into()), ("params", self.action(name)?.params.coerce(&params))]))
-                }
-                _ => Err(unfit("a value holds `$from` or `$concat`".into())),
-            };
+            let step =
+                |(name, params): &(String, Tree)| match params.value(&scope).map_err(|fault| unfit(fault.into()))? {
+                    params if is_plain(&params) => Ok(Json::object([
+                        ("action", name.as_str().into()),
+                        ("params", self.action(name)?.params.coerce(&params)),
+                    ])),
+                    _ => Err(unfit("a value holds `$from` or `$concat`".into())),
+                };
             return Ok((at + 1, Json::Array(row.steps.iter().map(step).collect::<Result<_>>()?)));
         }
         let none = Kind::Forbidden.because(format!("no compensation for `{intent}` fits the target as it is now"));

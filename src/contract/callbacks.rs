@@ -21,6 +21,8 @@ type Keys = Vec<Vec<u8>>;
 
 pub struct Callbacks {
     pub scheme: Scheme,
+    /// If not, a body's `id` may be that of the callback itself.
+    pub has_record: bool,
     /// By tenant, and under `None` for all others.
     secrets: IndexMap<Option<Tenant>, Template>,
     step: Option<Template>,
@@ -52,9 +54,17 @@ impl Callbacks {
             return Err(node.key_error("`callbacks` needs `step` or `id`, to tell which write one is about"));
         }
         let names = Names { variables: vec!["body", "headers"], ..Names::default() };
-        let field = |key| table.map(key, |node| Template::read(node, &names));
+        let field = |key| {
+            table.map(key, |node| match node.str()? {
+                text if text.contains("${") => Template::read(node, &names),
+                text => Err(node
+                    .error(format!("`{key}` would be the same for every callback"))
+                    .hint(format!("Write \"${{{text}}}\"."))),
+            })
+        };
         Ok(Callbacks {
             scheme: table.map("signature", scheme)?.unwrap_or_else(Scheme::standard),
+            has_record: table.get("record").is_some(),
             secrets,
             step: field("step")?,
             id: field("id")?,

@@ -2,14 +2,14 @@
 
 use indexmap::IndexMap;
 
+use super::Vars;
 use super::expr::Names;
 use super::money::Unit;
 use super::source::{Node, Table};
 use super::template::literal;
-use super::Vars;
 use crate::domain::error::Result;
 use crate::domain::json::Json;
-use crate::domain::text::{clip, list};
+use crate::domain::text::clip;
 use crate::domain::timing::{self, TimeUnit, Timing};
 
 pub(super) const TIMING_KEYS: &[&str] = &["zone", "past", "future"];
@@ -36,7 +36,7 @@ pub struct Flaw {
 }
 
 impl Flaw {
-    /// `status is "lost", where the contract expects "open" or "paid"`
+    /// `status is "lost", where the contract expects one of "open", "paid"`
     pub fn in_words(&self) -> String {
         format!("{} is {}, where the contract expects {}", self.field, clip(&self.value.to_string(), 60), self.wanted)
     }
@@ -85,9 +85,16 @@ impl Fields {
                 },
                 Field::Time(timing) => timing.read(value, vars.now()).err()?,
                 Field::OneOf(known) if known.iter().any(|known| known.same(value)) => return None,
-                Field::OneOf(known) => format!("one of {}", clip(&list(known.iter().map(Json::to_string)), 200)),
+                Field::OneOf(known) => {
+                    format!("one of {}", clip(&Vec::from_iter(known.iter().map(Json::to_string)).join(", "), 200))
+                }
             };
-            Some(Flaw { field: path.clone(), value: value.clone(), wanted, is_new_word: matches!(field, Field::OneOf(_)) })
+            Some(Flaw {
+                field: path.clone(),
+                value: value.clone(),
+                wanted,
+                is_new_word: matches!(field, Field::OneOf(_)),
+            })
         };
         self.0.iter().filter_map(flaw).collect()
     }
@@ -107,7 +114,9 @@ fn field(node: &Node, names: &Names) -> Result<Field> {
             node.table(&["one_of"])?;
             known.items()?.iter().map(literal).collect::<Result<_>>().map(Field::OneOf)
         }
-        (None, None, Some(unit)) => timing(&node.table(&[&["time"], TIMING_KEYS].concat())?, unit.word()?).map(Field::Time),
+        (None, None, Some(unit)) => {
+            timing(&node.table(&[&["time"], TIMING_KEYS].concat())?, unit.word()?).map(Field::Time)
+        }
         _ => Err(node.key_error("a field has one of `money`, `one_of` and `time`")),
     }
 }

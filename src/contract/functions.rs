@@ -46,7 +46,9 @@ pub fn call(name: &str, arguments: &[Json]) -> Result<Json, String> {
             let converted = given.and_then(|(amount, rate)| money::convert(&amount, &to, rate));
             converted.map(Json::from).ok_or_else(|| format!("{} is no rate", clip(&rate.to_string(), 40)))
         }
-        ("shares", [total, weights, field @ ..]) => shares(total, weights, &field.first().map(Json::plain).unwrap_or_default()),
+        ("shares", [total, weights, field @ ..]) => {
+            shares(total, weights, &field.first().map(Json::plain).unwrap_or_default())
+        }
         _ => Err(format!("it takes {}", arguments_of(name).unwrap_or_default())),
     };
     done().map_err(|why| format!("{name}(): {why}"))

@@ -27,28 +27,30 @@ pub mod source;
 mod system;
 mod template;
 mod undo;
+mod vars;
 mod webhook;
 
 use std::collections::BTreeMap;
 
 pub use callbacks::{Callback, Callbacks};
 pub use condition::Condition;
+pub use fields::{Fields, Flaw};
 use indexmap::IndexMap;
 pub use limits::{Limits, Rate};
 pub use observe::{More, Probe, Read};
 pub use params::{Param, Params, Type};
 pub use phases::{Async, Draft};
-pub use prepare::{Prepared, Vars};
+pub use prepare::Prepared;
 pub use reads::GuardedRead;
 pub use retention::Retention;
 pub use review::Risk;
 pub use route::Access;
 pub use sample::Sample;
 pub use schedule::Schedule;
-pub use fields::{Fields, Flaw};
 pub use sensitive::Sensitive;
 pub use system::System;
-pub use undo::{CHANGED, Undo};
+pub use undo::{CHANGED, Since, Undo};
+pub use vars::Vars;
 pub use webhook::Webhook;
 
 use crate::domain::error::{Kind, Result};

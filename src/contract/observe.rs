@@ -4,16 +4,16 @@ use super::call::{self, Call};
 use super::eval::Scope;
 use super::expr::{Expr, Names};
 use super::fields::{Fields, Flaw};
-use super::prepare::{ReplyVars, Vars};
 use super::source::{Node, Table};
 use super::template::{Template, Tree};
+use super::vars::{ReplyVars, Vars};
 use super::{Access, System};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
-use crate::domain::{diff, limits};
 use crate::domain::step::{Finding, Snapshot};
 use crate::domain::time::Span;
 use crate::domain::wire::{Reply, Request};
+use crate::domain::{diff, limits};
 
 /// A test of a reply, or its default. A tool's error proves nothing unless the contract says so.
 pub fn condition(table: &Table, key: &str, system: &System, names: &Names) -> Result<Expr> {
@@ -52,7 +52,8 @@ impl Read {
     }
 
     pub(super) fn of(table: &Table, system: &System, fields: &Fields, names: &Names) -> Result<Read> {
-        let each = table.map("each", |node| Template::read(node, &Names { variables: vec!["params"], ..names.clone() }))?;
+        let each =
+            table.map("each", |node| Template::read(node, &Names { variables: vec!["params"], ..names.clone() }))?;
         let names = &names.with(if each.is_some() { &["item"] } else { &[] });
         let reply = names.with_reply();
         Ok(Read {
@@ -73,7 +74,10 @@ impl Read {
         let list = each.value(&vars.scope())?;
         let ids = indexmap::IndexSet::<_>::from_iter(list.items().iter().map(Json::plain));
         let is_id = |item: &Json| matches!(item, Json::String(_) | Json::Number(_));
-        match (1..=limits::READ_ITEMS).contains(&ids.len()) && ids.len() == list.items().len() && list.items().iter().all(is_id) {
+        match (1..=limits::READ_ITEMS).contains(&ids.len())
+            && ids.len() == list.items().len()
+            && list.items().iter().all(is_id)
+        {
             true => Ok(ids.into_iter().map(|id| Some(id.into())).collect()),
             false => Err(format!("its read needs a list of 1 to {} different ids", limits::READ_ITEMS)),
         }
@@ -124,7 +128,10 @@ impl Read {
 
     pub fn flaws(&self, state: &Json, vars: &Vars) -> Vec<Flaw> {
         let of_record = |(path, record): (String, &Json)| {
-            self.fields.flaws(record, vars).into_iter().map(move |flaw| Flaw { field: format!("{path}{}", flaw.field), ..flaw })
+            self.fields
+                .flaws(record, vars)
+                .into_iter()
+                .map(move |flaw| Flaw { field: format!("{path}{}", flaw.field), ..flaw })
         };
         self.records(state).into_iter().flat_map(of_record).collect()
     }
@@ -143,7 +150,8 @@ impl Read {
     pub fn expect(&self, vars: &Vars) -> Option<Json> {
         let (expect, mut by_item) = (self.expect.as_ref()?, Vec::new());
         for item in self.items(vars).ok()? {
-            let fields = expect.value(&vars.scope().with("item", &item)).ok().filter(|it| it.fields().next().is_some())?;
+            let fields =
+                expect.value(&vars.scope().with("item", &item)).ok().filter(|it| it.fields().next().is_some())?;
             let Some(item) = item else { return Some(fields) };
             by_item.push((item.plain(), fields));
         }

@@ -14,9 +14,9 @@ use crate::domain::json::Json;
 use crate::domain::mask::holds_mask;
 use crate::domain::money::Money;
 use crate::domain::params::{clear, is_clear, is_known};
+use crate::domain::text::{clip, suggest};
 use crate::domain::time::Time;
 use crate::domain::timing::{TimeUnit, Timing};
-use crate::domain::text::{clip, suggest};
 use crate::domain::{limits, words};
 
 words! {
@@ -104,6 +104,15 @@ impl Params {
 
     /// The parameters in their declared order. One that waits for a result is checked later.
     pub fn check(&self, given: &Json) -> Result<Json> {
+        self.check_those(given, is_known)
+    }
+
+    /// The same for parameters from the record, where a masked one cannot be checked.
+    pub fn check_recorded(&self, given: &Json) -> Result<Json> {
+        self.check_those(given, |value| is_known(value) && !holds_mask(value))
+    }
+
+    fn check_those(&self, given: &Json, is_checked: fn(&Json) -> bool) -> Result<Json> {
         if given.to_string().len() > limits::PARAMS_BYTES {
             let limit = limits::PARAMS_BYTES >> 20;
             return Err(Kind::TooLarge.because(format!("the parameters are over the limit of {limit} MiB for a step")));
@@ -116,7 +125,7 @@ impl Params {
             match given.get(name).filter(|value| **value != Json::Null || !param.optional || param.kind == Type::Json) {
                 None if param.optional => {}
                 None => return Err(Kind::Invalid.because(format!("the parameter `{name}` is missing"))),
-                Some(value) if is_known(value) => {
+                Some(value) if is_checked(value) => {
                     param.check(name, value)?;
                     // One spelling for each instant, so that the ledger knows a repeat.
                     let time = param.timing.as_ref().and_then(|timing| timing.read(value, None).ok());
@@ -267,7 +276,9 @@ impl Param {
         let must = |what: String| must(name, value, &what);
         match (self.clearable, is_clear(value)) {
             (true, true) => return Ok(()),
-            (false, true) => return Err(Kind::Invalid.because(format!("the contract does not let `{name}` be cleared"))),
+            (false, true) => {
+                return Err(Kind::Invalid.because(format!("the contract does not let `{name}` be cleared")));
+            }
             (true, false) if value.as_str().is_some_and(|text| text.trim().is_empty()) => {
                 let hint = format!("To leave the field alone, leave it out. To empty it, give {}.", clear());
                 return Err(must("a value".into()).hint(hint));

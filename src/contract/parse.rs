@@ -10,8 +10,8 @@ use super::prepare::WHOSE;
 use super::source::{Node, Source, Table};
 use super::template::{Template, Tree};
 use super::{
-    Access, Action, Async, Contract, Draft, GuardedRead, Limits, Params, Probe, Read, Retention, Rule, Sample, Schedule, Sensitive,
-    System, Undo, Webhook, Write,
+    Access, Action, Async, Contract, Draft, GuardedRead, Limits, Params, Probe, Read, Retention, Rule, Sample,
+    Schedule, Sensitive, System, Undo, Webhook, Write,
 };
 use crate::domain::error::{Kind, Result};
 use crate::domain::limits;
@@ -65,8 +65,15 @@ impl Contract {
         }
         let source = Source { file, text };
         let root = source.parse()?;
-        let root =
-            Node::root(source, &root).table(&["systems", "actions", "reads", "webhooks", "limits", "retention", "schedule"])?;
+        let root = Node::root(source, &root).table(&[
+            "systems",
+            "actions",
+            "reads",
+            "webhooks",
+            "limits",
+            "retention",
+            "schedule",
+        ])?;
         let limits = root.map("limits", Limits::read)?.unwrap_or_default();
         let retention = root.map("retention", Retention::by_tier)?.unwrap_or_default();
         let schedule = root.map("schedule", Schedule::read)?.unwrap_or_default();

@@ -44,6 +44,12 @@ impl Action {
         looks.chain([&self.write.call]).flat_map(|call| call.fields_of("draft")).collect()
     }
 
+    /// Whether it can be looked for only once its result is known.
+    pub fn looks_by_result(&self) -> bool {
+        let call = self.probe.as_ref().map(|probe| &probe.call).or(self.read.as_ref().map(|read| &read.call));
+        call.is_some_and(|call| !call.fields_of("result").is_empty())
+    }
+
     /// What stands in for that result until there is one.
     pub(super) fn draft_placeholder(&self) -> Json {
         let mut draft = Json::Null;
@@ -66,6 +72,11 @@ impl Async {
             succeeded: Expr::read(table.need("succeeded")?, names)?,
             failed: table.map("failed", |node| Expr::read(node, names))?,
         })
+    }
+
+    /// Why its test of success cannot be evaluated on `vars.result`.
+    pub fn trouble(&self, vars: &Vars) -> Option<String> {
+        vars.scope().holds(&self.succeeded).err().map(String::from)
     }
 
     /// How far `vars.result` has come. What passes both tests, or neither, has not ended.

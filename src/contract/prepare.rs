@@ -4,145 +4,19 @@
 use super::eval::Scope;
 use super::expr::{Expr, path};
 use super::template::Template;
+use super::vars::{ReplyVars, Vars};
 use super::{Action, Consequence, Contract};
-use crate::domain::ids::StepId;
 use crate::domain::json::Json;
 use crate::domain::limits::{LABEL_CHARS, TITLE_CHARS};
 use crate::domain::message::Message;
 use crate::domain::outcome::Outcome;
-use crate::domain::params::{is_clear, is_known, with_placeholders};
-use crate::domain::roster::Agent;
-use crate::domain::run::Origin;
-use crate::domain::step::{Snapshot, Tier, Verdict};
+use crate::domain::params::is_clear;
+use crate::domain::step::{Tier, Verdict};
 use crate::domain::text::{clip, sentence};
-use crate::domain::time::Time;
 use crate::domain::wire::{Reply, Request, escape};
 
 /// In a `key`, for a write whose target the system tells from the user behind it.
 pub const WHOSE: &str = "run.on_behalf_of";
-
-/// What a step's expressions can see.
-#[derive(Clone, Default)]
-pub struct Vars {
-    /// With placeholders for the parameters that are not known yet.
-    params: Json,
-    /// Only the parameters that are known.
-    known: Json,
-    step: Json,
-    run: Json,
-    tenant: Json,
-    before: Option<Json>,
-    version: Option<Json>,
-    now: Option<(Time, Json)>,
-    pub result: Option<Json>,
-    pub draft: Option<Json>,
-}
-
-impl Vars {
-    pub fn new(origin: &Origin, step: StepId, params: &Json) -> Vars {
-        let proposal = &origin.proposal;
-        let optional = |text: &Option<String>| text.clone().map_or(Json::Null, Json::String);
-        let run = Json::object([
-            ("id", origin.id.to_string().into()),
-            ("kind", proposal.kind.to_string().into()),
-            ("goal", optional(&proposal.goal)),
-            ("agent", proposal.agent.as_str().into()),
-            ("on_behalf_of", optional(&origin.on_behalf_of)),
-            ("steps", (proposal.steps as i64).into()),
-            ("targets", (proposal.targets as i64).into()),
-        ]);
-        let (step, tenant) = (Json::object([("id", step.to_string().into())]), proposal.tenant.as_str().into());
-        Vars { step, run, tenant, ..Vars::of_params(params) }
-    }
-
-    /// For a guarded read, which belongs to no run yet.
-    pub fn of_read(agent: &Agent, on_behalf_of: Option<&str>, params: &Json) -> Vars {
-        let run =
-            [("agent", agent.name.as_str().into()), ("on_behalf_of", on_behalf_of.map_or(Json::Null, Json::from))];
-        Vars { run: Json::object(run), tenant: agent.tenant.as_str().into(), ..Vars::of_params(params) }
-    }
-
-    /// To an expression, a field that is to be cleared is null.
-    fn of_params(params: &Json) -> Vars {
-        let params = Json::object(params.fields().map(|(name, it)| (name, if is_clear(it) { Json::Null } else { it.clone() })));
-        let known = Json::object(params.fields().filter(|(_, it)| is_known(it)).map(|(name, it)| (name, it.clone())));
-        Vars { params: with_placeholders(&params), known, ..Vars::default() }
-    }
-
-    pub fn at(self, now: Time) -> Vars {
-        Vars { now: Some((now, now.to_string().into())), ..self }
-    }
-
-    pub(super) fn now(&self) -> Option<Time> {
-        self.now.as_ref().map(|(time, _)| *time)
-    }
-
-    pub(super) fn known(&self) -> &Json {
-        &self.known
-    }
-
-    pub fn with_before(self, before: Option<Snapshot>) -> Vars {
-        let version = before.as_ref().and_then(|before| before.version.clone()).map(Json::String);
-        Vars { before: before.map(|before| before.state), version, ..self }
-    }
-
-    pub fn sent_at(mut self, at: Option<Time>) -> Vars {
-        at.into_iter().for_each(|at| self.step.set("sent_at", at.to_string().into()));
-        self
-    }
-
-    pub fn params(&self) -> &Json {
-        &self.params
-    }
-
-    pub fn before(&self) -> Option<&Json> {
-        self.before.as_ref()
-    }
-
-    pub fn is_resolved(&self) -> bool {
-        self.params == self.known
-    }
-
-    /// The same, but an expression that needs an unknown parameter fails.
-    pub fn without_placeholders(&self) -> Vars {
-        Vars { params: self.known.clone(), ..self.clone() }
-    }
-
-    pub(super) fn scope(&self) -> Scope<'_> {
-        (Scope::default().with("params", &self.params).with("step", &self.step).with("run", &self.run))
-            .with("tenant", &self.tenant)
-            .with("before", &self.before)
-            .with("version", &self.version)
-            .with("result", &self.result)
-            .with("draft", &self.draft)
-            .with("now", self.now.as_ref().map(|(_, text)| text))
-    }
-}
-
-pub(super) struct ReplyVars {
-    status: Json,
-    headers: Json,
-    is_error: Json,
-}
-
-impl ReplyVars {
-    pub fn of(reply: &Reply) -> ReplyVars {
-        let headers = Json::object(reply.headers.iter().map(|(name, value)| (name, value.as_str().into())));
-        let (status, is_error) = match reply.said() {
-            None => (reply.status.map(|status| i64::from(status).into()), !reply.is_2xx()),
-            Some(said) => said.map_or((None, true), |said| (said.code, said.is_error)),
-        };
-        ReplyVars { status: status.unwrap_or(0.into()), headers, is_error: Json::Bool(is_error) }
-    }
-
-    pub fn scope<'a>(&'a self, vars: &'a Vars, body: Option<&'a Json>) -> Scope<'a> {
-        vars.scope()
-            .with("status", &self.status)
-            .with("headers", &self.headers)
-            .with("body", body)
-            .with("is_error", &self.is_error)
-    }
-}
 
 pub struct Prepared {
     pub title: String,
@@ -166,17 +40,18 @@ impl Contract {
             vars.before().zip(expect.as_ref()).filter(narrows).map(|(before, expect)| before.narrowed_to(expect));
         let request = action.write.call.request_without(&scope, &shown.unwrap_or_default()).map_err(String::from).map(
             |mut request| {
-                if let (Some((header, _)), Some(id)) = (&self.system_of(action).idempotency, vars.step.get("id")) {
+                if let (Some((header, _)), Some(id)) =
+                    (&self.system_of(action).idempotency, scope.get("step").and_then(|step| step.get("id")))
+                {
                     request.headers.insert(header.clone(), id.plain());
                 }
                 request
             },
         );
-        let unfit = action.misfit_amount(vars).or_else(|| action.params.implausible(&vars.known, vars.now()));
+        let unfit = action.misfit_amount(vars).or_else(|| action.params.implausible(vars.known(), vars.now()));
         let (request, known) = (unfit.map_or(request, Err), vars.without_placeholders());
-        let link = |link: &Template| {
-            link.fill(|expr| known.scope().value(expr).map(|value| escape(&value.plain()))).ok()
-        };
+        let link =
+            |link: &Template| link.fill(|expr| known.scope().value(expr).map(|value| escape(&value.plain()))).ok();
         let verdict = match newest.actions.get(&action.name) {
             Some(ruled) => ruled.verdict(&known, action.tier.max(ruled.tier), vars.is_resolved()),
             None => Verdict { denied: Some("The action is no longer in the contract.".into()), ..Verdict::default() },
@@ -245,8 +120,9 @@ impl Action {
 
     fn title(&self, vars: &Vars) -> String {
         let title = self.title.as_ref().and_then(|title| self.words(title, vars, &vars.scope())).unwrap_or_else(|| {
-            let param = |(name, value): (&String, &Json)| format!(" {name}={}", clip(&self.show(name, value, vars), 40));
-            format!("{}{}", self.name, vars.params.fields().map(param).collect::<String>())
+            let param =
+                |(name, value): (&String, &Json)| format!(" {name}={}", clip(&self.show(name, value, vars), 40));
+            format!("{}{}", self.name, vars.params().fields().map(param).collect::<String>())
         });
         clip(&title, TITLE_CHARS)
     }

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{Access, Action, Contract};
+use super::{Access, Action, Contract, System};
 use crate::domain::json::Json;
 use crate::domain::step::Tier;
 
@@ -83,6 +83,17 @@ impl Contract {
             warnings.extend(webhook.resolve(env).err().map(|why| format!("the webhook of {agent}: {why}")));
         }
         warnings
+    }
+
+    /// Whether `env` has what reading any of its systems takes, or any of their sandboxes.
+    pub fn can_read(&self, sandboxes: bool, env: &Json) -> bool {
+        let needs_keys = |system: &&System| system.routes().any(|route| route.secret_variables().next().is_some());
+        let can_read = |system: &System| match sandboxes {
+            true => system.sandbox(Access::Read, env).is_some_and(|endpoint| endpoint.is_ok()),
+            false => system.tenants().any(|tenant| system.endpoint(tenant, Access::Read, env).is_ok()),
+        };
+        let mut locked = self.systems.values().filter(needs_keys).peekable();
+        locked.peek().is_none() || locked.any(can_read) || (sandboxes && self.systems.values().any(can_read))
     }
 
     pub fn warnings(&self, env: &Json) -> Vec<String> {

@@ -1,11 +1,11 @@
 //! `sample`: the parameters with which `contract test` tries an action or a read.
 
+use super::Params;
 use super::eval::Scope;
 use super::expr::Names;
 use super::parse::check_given;
 use super::source::Node;
 use super::template::Tree;
-use super::Params;
 use crate::domain::error::Result;
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;

@@ -16,8 +16,18 @@ use crate::domain::time::Span;
 use crate::domain::tool;
 use crate::domain::wire::Request;
 
-const KEYS: &[&str] =
-    &["timeout", "idempotency", "sensitive", "tenants", "on_behalf_of", "server", "guard", "read_only", "fields", "sandbox"];
+const KEYS: &[&str] = &[
+    "timeout",
+    "idempotency",
+    "sensitive",
+    "tenants",
+    "on_behalf_of",
+    "server",
+    "guard",
+    "read_only",
+    "fields",
+    "sandbox",
+];
 const TRAFFIC_KEYS: &[&str] = &["callbacks", "rate", "down_after", "health"];
 
 pub struct System {

@@ -8,6 +8,7 @@ use super::{Action, Contract, Params, Vars};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::step::Strength;
+use crate::domain::text::list;
 
 const KEYS: &[&str] = &["action", "strength", "params", "restore"];
 
@@ -68,7 +69,7 @@ impl Undo {
         }
     }
 
-    pub(super) fn needed_results(&self) -> Vec<String> {
+    pub fn needed_results(&self) -> Vec<String> {
         self.params.iter().flat_map(|params| params.fields_of("result")).collect()
     }
 
@@ -77,11 +78,10 @@ impl Undo {
         self.params.as_ref().is_none_or(|params| !params.fields_of("before").is_empty())
     }
 
-    /// Old values are put back only while the fields still hold ours. `seen` is what the write expected, and the
-    /// target's state now.
-    pub fn plan(&self, action: &Action, write: &Vars, seen: Option<(&Json, &Json)>) -> Result<Undoing, String> {
+    /// Old values are put back only while the fields still hold ours.
+    pub fn plan(&self, action: &Action, write: &Vars, seen: Option<&Since>) -> Result<Undoing, String> {
         match (&self.params, seen) {
-            (Some(_), Some((expect, now))) if !now.shows(expect) => Err(CHANGED.into()),
+            (Some(_), Some(seen)) if !seen.expect.fields().all(|(field, _)| seen.is_ours(field)) => Err(CHANGED.into()),
             (Some(params), _) => Ok(Undoing { params: params.value(&write.scope())?, leaves: Vec::new() }),
             (None, Some(seen)) => restore(&action.params, write, seen),
             (None, None) => Err("it is not known which fields the write changed".into()),
@@ -91,27 +91,43 @@ impl Undo {
 
 pub const CHANGED: &str = "someone has changed the target since";
 
-fn restore(declared: &Params, write: &Vars, (expect, now): (&Json, &Json)) -> Result<Undoing, String> {
+/// What has become of a write's fields.
+pub struct Since<'a> {
+    pub expect: &'a Json,
+    pub now: &'a Json,
+    /// Those that a newer instruction has set, even if to the same value.
+    pub taken: &'a [String],
+}
+
+impl Since<'_> {
+    fn is_ours(&self, field: &String) -> bool {
+        let holds = self.now.get(field).zip(self.expect.get(field)).is_some_and(|(now, ours)| now.shows(ours));
+        holds && !self.taken.contains(field)
+    }
+}
+
+fn restore(declared: &Params, write: &Vars, seen: &Since) -> Result<Undoing, String> {
     let (mut params, mut leaves, mut restored) = (write.params().clone(), Vec::new(), 0);
-    for (field, ours) in expect.fields() {
-        let old = write.before().and_then(|before| before.get(field)).filter(|old| **old != Json::Null || declared.is_clearable(field));
-        let was_changed = !old.is_some_and(|old| old.shows(ours));
+    for (field, ours) in seen.expect.fields() {
+        let (old, now) = (write.before().and_then(|before| before.get(field)), seen.now.get(field));
+        let is_changed = !old.is_some_and(|old| old.shows(ours) || now.is_some_and(|now| now.same(old)));
         let Json::Object(params) = &mut params else { break };
-        match old.filter(|_| was_changed && now.get(field).is_some_and(|now| now.shows(ours))) {
+        let old = old.filter(|old| **old != Json::Null || declared.is_clearable(field));
+        match old.filter(|_| is_changed && seen.is_ours(field)) {
             Some(old) => {
                 params.insert(field.clone(), old.clone());
                 restored += 1;
                 continue;
             }
             None if declared.required().any(|name| name == field) => {
-                params.insert(field.clone(), now.get(field).cloned().unwrap_or_default())
+                params.insert(field.clone(), now.cloned().unwrap_or_default())
             }
             None => params.shift_remove(field),
         };
-        leaves.extend(was_changed.then(|| field.clone()));
+        leaves.extend(is_changed.then(|| field.clone()));
     }
-    match (restored, leaves.is_empty(), now.shows(expect)) {
-        (0, false, true) => Err("its fields had no values to put back".into()),
+    match (restored, leaves.is_empty(), leaves.iter().all(|field| seen.is_ours(field))) {
+        (0, false, true) => Err(format!("{} had no value, and is not `clearable`", list(&leaves))),
         (0, false, false) => Err(CHANGED.into()),
         _ => Ok(Undoing { params, leaves }),
     }

@@ -89,6 +89,14 @@ impl Books {
         Ok(record)
     }
 
+    /// Forgets a record, as a system that is put back to a backup would.
+    pub fn lose(&mut self, collection: &str, id: &str) {
+        let lost = self.collection(collection).ok().and_then(|it| it.records.shift_remove(id));
+        self.effects.retain(|effect| {
+            lost.as_ref().is_none_or(|lost| lost.fields.get("ref") != Some(&effect.step.as_str().into()))
+        });
+    }
+
     pub fn read(&mut self, path: &[&str], query: &HashMap<String, String>) -> Answer {
         match *path {
             [collection] => {

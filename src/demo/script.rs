@@ -20,6 +20,8 @@ use crate::domain::run::{Run, RunState};
 use crate::domain::time::Span;
 use crate::domain::wire::Request;
 use crate::remote::{Network, Transport};
+use crate::store::Sent;
+use crate::worker::Worker;
 
 const OPENING: &str = include_str!("../../fixtures/demo/opening.toml");
 const ARRIVALS: &str = include_str!("../../fixtures/demo/arrivals.toml");
@@ -58,6 +60,9 @@ struct Scene {
     /// What the colleague then decides, a case at a time, and why.
     #[serde(default)]
     decisions: Vec<(Remedy, String)>,
+    /// Whether a reconciliation then goes through the run.
+    #[serde(default)]
+    reconcile: bool,
 }
 
 /// In `step` and `shop`, `{i}` is the item's number and `"{amount}"` a sum that varies.
@@ -153,6 +158,10 @@ impl Cast {
             self.decide(&run, remedy, reason).await?;
             self.until_it_rests(&mut run).await?;
             self.call("GET", format!("/v1/runs/{}", run.id), None).await?;
+        }
+        if scene.reconcile {
+            let sent = Sent { runs: vec![run.id], ..Sent::default() };
+            Worker::new(self.colleague.site.clone())?.reconcile(&sent, &|_, _| {}).await?;
         }
         Ok(())
     }

@@ -88,6 +88,10 @@ impl Shop {
         self.inside().put(path, fields);
     }
 
+    pub fn lose(&self, path: &str) {
+        path.split_once('/').into_iter().for_each(|(collection, id)| self.inside().books.lose(collection, id));
+    }
+
     pub fn get(&self, path: &str) -> Value {
         self.inside().books.read(&Vec::from_iter(path.split('/')), &HashMap::new()).unwrap_or_default()
     }

@@ -29,6 +29,13 @@ impl CaseFile {
         }
     }
 
+    pub fn run(&self) -> RunId {
+        match self {
+            CaseFile::Run(file) => file.run.id,
+            CaseFile::Batch(file) => file.run(),
+        }
+    }
+
     pub(super) fn tenant(&self) -> &Tenant {
         match self {
             CaseFile::Run(file) => &file.run.proposal.tenant,
@@ -68,7 +75,10 @@ impl RunFile {
                 .into_iter()
                 .chain(snapshots)
                 .chain(news)
-                .chain([step.conflict.as_ref().map(|conflict| conflict.sides)])
+                .chain([
+                    step.conflict.as_ref().map(|conflict| conflict.sides),
+                    step.flag.as_ref().map(|flag| flag.sides),
+                ])
         };
         let results = self.story_steps().into_iter().map(|step| step.result);
         let wanted = self.run.steps_of(case).flat_map(of_step).chain(results).chain([self.run.proposal.context]);

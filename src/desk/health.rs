@@ -5,6 +5,7 @@ use crate::domain::error::Result;
 use crate::domain::text::count;
 use crate::domain::time::Time;
 use crate::site::Hold;
+use crate::store::Chore;
 
 const NO_WORKER: &str = "No worker is running, so nothing is sent. Start `indoubt serve`.";
 
@@ -28,6 +29,13 @@ impl Desk {
         });
         let stopped = Vec::from_iter(self.stoppages().await?.into_iter().map(|stoppage| stoppage.message));
         let stalled = (!stopped.is_empty()).then(|| stopped.join(" ")).or(stalled);
+        let schedule = self.site.contract(roster.contract_version()).await?.schedule;
+        let is_on =
+            |chore| if chore == Chore::Reconcile { schedule.reconcile } else { schedule.contract_test }.is_some();
+        // A round covers every tenant, and so may what it says.
+        let sees_all = self.operator().await?.tenants.is_empty();
+        let chores = store.troubled_chores().await?.into_iter().filter(|(chore, _)| sees_all && is_on(*chore));
+        let stalled = stalled.or({ chores }.next().map(|(_, trouble)| trouble));
         let anchor = store.noted_anchor().await?;
         let anchor =
             anchor.filter(|it| it.heads.first().is_some_and(|head| it.vouches_for(head, &roster.public_keys())));

@@ -113,7 +113,10 @@ impl<'a> Facts<'a> {
             (CaseKind::InDoubt, _) if self.step.was_accepted => {
                 Some((Remedy::Escalate, "they have it, and it is late"))
             }
-            (CaseKind::Mismatch, _) if self.step.disputed.is_some() => None,
+            (CaseKind::Mismatch, _) if self.step.disputed.is_some() || self.step.is_only_flagged() => None,
+            (CaseKind::Mismatch, Some(Finding::Differs | Finding::Absent)) if self.step.is_contradicted => {
+                Some((Remedy::Escalate, "they said that it was done as we sent it"))
+            }
             (CaseKind::InDoubt, _) if self.as_expected => Some((Remedy::Applied, "the target shows its effect")),
             (CaseKind::InDoubt, _) if self.moving => Some((Remedy::Probe, "the target is still moving")),
             (CaseKind::InDoubt, _) if !self.step.can_look() => Some((Remedy::Escalate, "only they can tell")),
@@ -122,6 +125,7 @@ impl<'a> Facts<'a> {
             }
             (CaseKind::Mismatch, Some(Finding::Applied)) => Some((Remedy::Adopt, "their record is exactly our write")),
             (CaseKind::Compensation, _) if self.step.records > 1 => None,
+            (CaseKind::Compensation, _) if self.undo().is_some_and(|undo| !undo.spec.leaves.is_empty()) => None,
             (CaseKind::Compensation, Some(Finding::Absent)) if self.step.undo.is_some() => {
                 Some((Remedy::Done, "its effect is gone"))
             }
@@ -305,6 +309,16 @@ impl<'a> Facts<'a> {
     fn mismatch_terms(&self, remedy: Remedy) -> (&'static str, String, Guard) {
         let theirs = self.step.disputed.as_ref().map(|news| news.stage);
         match remedy {
+            Remedy::Adopt if self.step.is_only_flagged() => {
+                ("Adopt theirs", "Closes this. The write stands, and so does its reply.".into(), self.one_key())
+            }
+            Remedy::Adopt if self.step.is_lost() => {
+                let rest = if self.story.file.run.proposal.steps > 1 { " The run's other effects stand." } else { "" };
+                ("Adopt theirs", format!("Records it as failed. Nothing is sent again.{rest}"), self.yes())
+            }
+            Remedy::Compensate if self.step.is_lost() => {
+                ("Compensate", "Records it as failed, and undoes the run's other steps.".into(), self.yes())
+            }
             Remedy::Adopt if theirs == Some(Stage::Failed) => {
                 let run = &self.story.file.run;
                 let others = run.writes().filter(|it| run.is_saga() && it.id != self.step.id && it.state.has_effect());

@@ -134,7 +134,8 @@ impl Desk {
         let unit = contract.action(&draft.action)?.params.money().next().map(|(_, unit)| unit.money.currency());
         let not_a = |what: &str, typed: &str| Kind::Invalid.because(format!("`{}` is not {what}", clip(typed, 40)));
         let total = |typed: &str| {
-            let (number, code) = typed.split_once(' ').map_or((typed, unit.flatten()), |(it, code)| (it, Some(code.trim())));
+            let (number, code) =
+                typed.split_once(' ').map_or((typed, unit.flatten()), |(it, code)| (it, Some(code.trim())));
             let money = code.and_then(|code| Money::new(code, false).ok());
             let amount = Json::parse(number).ok().zip(money).filter(|(total, money)| money.misfit(total).is_none());
             let wanted = match unit {

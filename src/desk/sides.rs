@@ -65,6 +65,7 @@ pub(super) fn comparisons(file: &RunFile, twins: &[Twin]) -> Vec<Comparison> {
             let repeated = twins.iter().filter_map(|twin| beside_earlier(file, twin));
             changed.chain(repeated).chain(steps().filter_map(|step| afterwards(file, step))).collect()
         }
+        CaseKind::Mismatch if file.subject().is_only_flagged() => flagged(file).into_iter().collect(),
         CaseKind::InDoubt | CaseKind::Mismatch | CaseKind::Compensation => {
             disputed(file).or_else(|| both_sides(file)).into_iter().collect()
         }
@@ -110,6 +111,12 @@ fn by_others(file: &RunFile, step: &Step) -> Option<Comparison> {
     let then = if sides.ours == Json::Null { "As the agent read it: not kept" } else { "As it was read" };
     let labels = [format!("What someone changed in {}", target_name(step)), then.into(), "Now".into()];
     Some(compare(&step.plan.money, labels, &sides, [None; 2]))
+}
+
+fn flagged(file: &RunFile) -> Option<Comparison> {
+    let step = file.subject();
+    let labels = ["Both sides".into(), "The contract expects".into(), format!("{} said", step.spec.system)];
+    Some(compare(&Units::new(), labels, &file.payloads.get(step.flag.as_ref()?.sides)?, [None; 2]))
 }
 
 fn disputed(file: &RunFile) -> Option<Comparison> {
@@ -166,6 +173,15 @@ fn both_sides(file: &RunFile) -> Option<Comparison> {
     };
     let labels = ["Both sides".to_owned(), left.to_owned(), format!("{} shows", step.spec.system)];
     let Some((at, look)) = &step.evidence else {
+        if let Some(reply) = file.payloads.get::<Json>(step.result).filter(|_| step.was_accepted) {
+            let labels = [labels[0].clone(), "We sent".into(), format!("{} last said", step.spec.system)];
+            return Some(compare(
+                &step.plan.money,
+                labels,
+                &pair(file.payloads.get(step.plan.params)?, reply),
+                [None; 2],
+            ));
+        }
         // With nothing seen, a person still needs our side to hold against the system's own screens.
         let ours = pair(file.payloads.get(step.plan.params)?, Json::Object(Default::default()));
         let labels = [labels[0].clone(), "We sent".into(), format!("{} was not seen", step.spec.system)];

@@ -66,6 +66,12 @@ impl Story<'_> {
             line += &format!(" {lead} {} of {}.", run.place(write) + 1, run.proposal.steps);
         }
         let mut notes = vec![Tone::Plain.note(line)];
+        notes.extend(run.proposal.compensates.as_ref().map(|it| {
+            let (intent, row, run) = (&it.intent, it.row, it.run);
+            Tone::Plain.note(format!(
+                "The agent gave only the intent “{intent}” for run {run}. Row {row} of the contract chose the steps."
+            ))
+        }));
         if self.file.case().kind.asks_consent() {
             notes.extend(claims(&run.proposal, &self.file.payloads));
         }
@@ -121,6 +127,8 @@ impl Story<'_> {
                 None if step.spec.undo.is_none() => ('!', Tone::Bad, "stands, has no undo"),
                 None => ('✓', Tone::Plain, "waits to be undone"),
             },
+            StepState::Succeeded if step.is_contradicted => ('≠', Tone::Warning, "done, we thought"),
+            StepState::Succeeded if step.flag.is_some() => ('✓', Tone::Warning, "done, with an odd reply"),
             StepState::Succeeded if step.is_draft() && self.file.run.write_of(step).state.has_effect() => {
                 ('✓', Tone::Good, "a draft, confirmed")
             }
@@ -189,11 +197,19 @@ impl Story<'_> {
             let within = step.spec.ends_within_ms.unwrap_or_default();
             sends +=
                 &format!(" {} accepted it, but gave no outcome in {within}. A late one closes this.", step.spec.system);
+            if let Some(why) = step.news.last().and_then(|news| news.unjudged.as_ref()) {
+                sends += &format!(" A callback came, but the contract's `succeeded` could not judge it: {why}.");
+            }
         }
         sends += if step.spec.at_most_once { " It may be sent at most once." } else { "" };
         let mut notes = vec![Tone::Plain.note(sends.trim_end())];
         if case.kind == CaseKind::Mismatch {
             let ours = match step.state {
+                _ if step.is_only_flagged() => return [notes, self.why_flagged()].concat(),
+                _ if step.is_contradicted => {
+                    let ours = if step.state == StepState::Failed { "not applied" } else { "done" };
+                    format!("Our record: {ours}. But a reconciliation found that ")
+                }
                 StepState::InDoubt => String::new(),
                 StepState::Accepted => "Our record: accepted. But ".into(),
                 _ => format!("Our record: {}. But ", step.note.as_deref().unwrap_or("it happened once")),
@@ -209,6 +225,14 @@ impl Story<'_> {
             self.looks(step) + if lag { " That is not proof: lists lag, and requests arrive late." } else { "" },
         ));
         notes
+    }
+
+    fn why_flagged(&self) -> Vec<Note> {
+        let Step { flag, spec, .. } = self.file.subject();
+        let flaws = flag.iter().flat_map(|flag| &flag.flaws);
+        let flaws = flaws.map(|flaw| Tone::Warning.note(format!("It took effect, but in {} {flaw}.", spec.system)));
+        let next = "Until the contract's `fields` know it, rules may misjudge it. For a day, the same flaw opens no other case.";
+        flaws.chain([Tone::Plain.note(next)]).collect()
     }
 
     fn why_not_undone(&self) -> Vec<Note> {
@@ -293,6 +317,9 @@ impl Story<'_> {
         let step = write.undo.filter(|_| undoing).map_or(write, |undo| run.step(undo));
         let mut lines = vec![match undoing {
             true => "Hello, we need the following to be reversed, and could not do that ourselves.".to_owned(),
+            false if write.is_contradicted => {
+                format!("Hello, your records and ours disagree: {}.", self.file.case().why)
+            }
             false => "Hello, we sent you a request and cannot tell what became of it. Was it applied, and how often?"
                 .to_owned(),
         }];

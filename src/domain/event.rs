@@ -18,7 +18,8 @@ use super::policy::Policy;
 use super::roster::{Agent, Operator};
 use super::run::{Halt, RunKind, RunState};
 use super::step::{
-    Basis, Confirmation, Conflict, Elevation, Look, News, Plan, ReadBack, Resend, Seen, Spec, StepState, Taken, Ticket,
+    Basis, Confirmation, Conflict, Elevation, Flag, Look, News, Plan, ReadBack, Resend, Seen, Spec, StepState, Taken,
+    Ticket,
 };
 use super::ticket::Delegation;
 use super::time::{Span, Time};
@@ -182,6 +183,18 @@ pub struct Proposal {
     /// The run that was ended, to start over with this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaces: Option<RunId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compensates: Option<Amends>,
+}
+
+/// The write that a run makes up for, and why the contract chose these steps.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Amends {
+    pub run: RunId,
+    pub step: StepId,
+    pub intent: String,
+    /// The row of the action's `compensations`, from 1.
+    pub row: usize,
 }
 
 /// The agent asks that a person let this run go beyond its grants.
@@ -374,6 +387,11 @@ pub enum What {
     StepReadAfter {
         after_snapshot: Option<Seen>,
     },
+    StepFlagged {
+        flag: Flag,
+    },
+    /// A reconciliation has found the system to contradict its outcome.
+    StepContradicted,
     ResendAllowed {
         resend: Resend,
     },
@@ -457,6 +475,7 @@ impl What {
             What::StepSending { ticket } => vec![Some(ticket.external_request), ticket.before_snapshot],
             What::StepAnswered { answer, .. } => vec![answer.external_response, answer.result],
             What::StepConflicted { conflict } => vec![Some(conflict.sides)],
+            What::StepFlagged { flag } => vec![Some(flag.sides)],
             What::StepReported { news, .. } => vec![news.result, news.body],
             What::StepReadAfter { after_snapshot } => vec![after_snapshot.map(|seen| seen.snapshot)],
             What::StepProbed { look, .. } => vec![look.evidence, look.result, look.exchanges],

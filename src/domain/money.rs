@@ -97,7 +97,8 @@ impl Money {
     /// The same amount in the other unit: cents as euros, or euros as cents.
     pub fn in_other_unit(&self, value: &Json) -> Result<Decimal, String> {
         let amount = self.amount(value).filter(|it| it.minor != i64::MAX && self.misfit(value).is_none());
-        let wrong = || format!("{} is not {}", clip(&value.to_string(), 40), self.misfit(value).unwrap_or("in range".into()));
+        let wrong =
+            || format!("{} is not {}", clip(&value.to_string(), 40), self.misfit(value).unwrap_or("in range".into()));
         amount.map(|amount| if self.minor_units { amount.in_units() } else { amount.minor.into() }).ok_or_else(wrong)
     }
 
@@ -157,7 +158,8 @@ pub fn shares(total: i64, weights: &BTreeMap<&str, Decimal>) -> Option<BTreeMap<
         let scaled = Decimal::from(total).checked_mul(*weight).filter(|_| *weight >= Decimal::ZERO)?;
         (scaled - scaled.checked_rem(sum)?).checked_div(sum)?.to_i64()
     };
-    let mut all: BTreeMap<_, _> = weights.iter().map(|(id, it)| Some((id.to_string(), share(it)?))).collect::<Option<_>>()?;
+    let mut all: BTreeMap<_, _> =
+        weights.iter().map(|(id, it)| Some((id.to_string(), share(it)?))).collect::<Option<_>>()?;
     let rest = total - all.values().sum::<i64>();
     *all.get_mut(*weights.iter().rfind(|(_, weight)| !weight.is_zero())?.0)? += rest;
     Some(all)

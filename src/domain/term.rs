@@ -1,6 +1,7 @@
 //! The words by which a run is found. They follow from its events, and so outlast its payloads.
 
 use super::event::{Actor, Entry, What};
+use super::step::Flag;
 use super::text::{clip, visible};
 
 /// Keeps an index entry under PostgreSQL's limit.
@@ -37,6 +38,7 @@ pub fn terms(entry: &Entry) -> Vec<String> {
         What::StepApproved { confirmation } => {
             confirmation.approvals.iter().for_each(|approval| add(Facet::Actor, Some(approval.operator.as_str())));
         }
+        What::StepFlagged { flag } => terms.extend(flag.news.iter().map(|sign| Flag::term(*sign))),
         _ => {}
     }
     terms

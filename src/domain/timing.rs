@@ -81,7 +81,9 @@ fn on_the_wall(wall: DateTime, zone: &TimeZone) -> Result<i64, String> {
     use jiff::tz::AmbiguousOffset::*;
     let (found, name) = (zone.to_ambiguous_timestamp(wall), zone.iana_name().unwrap_or("its zone"));
     match found.offset() {
-        Fold { before, after } => Err(format!("a time with its offset, {before} or {after}: that hour occurs twice in {name}")),
+        Fold { before, after } => {
+            Err(format!("a time with its offset, {before} or {after}: that hour occurs twice in {name}"))
+        }
         Gap { .. } => Err(format!("a time that exists: the clocks skip that hour in {name}")),
         Unambiguous { .. } => found.unambiguous().map(|time| time.as_millisecond()).map_err(|_| "a time".into()),
     }

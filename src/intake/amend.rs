@@ -1,10 +1,11 @@
 //! An agent changes a write that is staged.
 
+use super::compensate::named_step;
 use super::fields::{Fields, Shape};
 use super::{Intake, plan};
 use crate::contract::Vars;
 use crate::domain::error::{Kind, Result};
-use crate::domain::ids::{RunId, StepId};
+use crate::domain::ids::RunId;
 use crate::domain::json::Json;
 use crate::domain::run::{Fact, Run};
 use crate::site::Drafter;
@@ -16,12 +17,7 @@ impl Intake {
 
     async fn try_to_amend(&self, id: RunId, asked: &Json) -> Result<Run> {
         let (asked, mut run) = (Fields::of(asked, Shape::Amendment, "an edit")?, self.own_run(id).await?);
-        let named = asked.typed("step", "a step's id", |id| id.as_str()?.parse::<StepId>().ok())?;
-        let step = match named {
-            Some(id) => run.find_step(id).ok_or_else(|| Kind::NotFound.because(format!("this run has no step {id}"))),
-            None => (run.step_at(0).filter(|_| run.proposal.steps == 1))
-                .ok_or_else(|| Kind::Invalid.because("the run has several steps, so `step` must name one")),
-        }?;
+        let step = named_step(&run, &asked)?;
         let changes = asked.object("params")?.ok_or_else(|| Kind::Invalid.because("`params` is missing"))?;
         run.staging(step)?;
         self.roster.grant(&self.agent.name, &self.agent.tenant, &step.spec.action, step.spec.tier)?;

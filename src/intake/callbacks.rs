@@ -5,6 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use crate::contract::{Callback, Callbacks};
+use crate::domain::diff;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::Actor;
 use crate::domain::ids::Tenant;
@@ -13,7 +14,6 @@ use crate::domain::run::{Fact, Run};
 use crate::domain::step::{News, Step};
 use crate::domain::term::Facet;
 use crate::domain::text::clip;
-use crate::domain::diff;
 use crate::domain::time::Span;
 use crate::site::{Drafter, Site};
 
@@ -112,13 +112,25 @@ impl Sender<'_> {
         let differs = diff::in_words(&wanted.narrowed_to(&callback.record), &callback.record);
         // A callback may hold fewer fields than the reply, but only its own tell how far the write has come.
         let whole = vars.result.replace(callback.record.clone()).unwrap_or_default().with(&callback.record);
-        let Some(stage) = action.ending.as_ref().map(|ending| ending.stage(&vars)) else { return Ok(()) };
+        let Some(ending) = &action.ending else { return Ok(()) };
+        let (stage, mut unjudged) = (ending.stage(&vars), ending.trouble(&vars));
         let (body, result) = (Some(drafter.keep(step.id, action, body)), Some(drafter.keep(step.id, action, &whole)));
         let mut external_id = action.external_id(&vars, &step.spec.needed_results);
-        drafter.keeper.mask(Some(step.id), &mut external_id);
+        drafter.keeper.mask(Some(step.id), external_id.iter_mut().chain(&mut unjudged));
+        let is_new = |id| step.external_ids().next().is_some() && !step.external_ids().any(|known| known == id);
+        let is_foreign = self.callbacks.has_record && external_id.as_ref().is_some_and(is_new);
         let differs = differs.map(|names| format!("a callback's record has another {names}"));
-        let news =
-            News { stage, ordinal: callback.ordinal, event_at: callback.event_at, result, external_id, differs, body };
+        let news = News {
+            stage,
+            ordinal: callback.ordinal,
+            event_at: callback.event_at,
+            result,
+            external_id,
+            differs,
+            is_foreign,
+            unjudged,
+            body,
+        };
         let (fact, actor) = (Fact::Reported { step: step.id, news: news.into() }, Actor::System(self.system.into()));
         site.apply(&mut run, &fact, &actor, |change| change.payloads = drafter.keeper.new.clone()).await.map(drop)
     }

@@ -15,6 +15,7 @@ pub enum Shape {
     Submission,
     Step,
     Amendment,
+    Compensation,
     Elevation,
     NewTicket,
     Constraint,

@@ -2,6 +2,7 @@
 
 mod amend;
 mod callbacks;
+mod compensate;
 mod door;
 mod fields;
 mod gates;

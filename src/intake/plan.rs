@@ -60,9 +60,16 @@ impl<'a> Planned<'a> {
             permit(intake, action, target.as_deref(), &params).map_err(in_step(submission, at))?;
             named.push(target);
             sketches.push(Sketch::new(id, &action.name, params));
+            let granted_as = submission.compensates.as_ref().map(|(_, grant)| grant.clone());
             specs.push((
                 id,
-                Spec { optional: asked.optional, beyond_grant, bound, ..contract.spec(action, StepRole::Write, None) },
+                Spec {
+                    optional: asked.optional,
+                    beyond_grant,
+                    bound,
+                    granted_as,
+                    ..contract.spec(action, StepRole::Write, None)
+                },
             ));
         }
         for (_, spec) in &mut specs {
@@ -106,7 +113,10 @@ impl<'a> Planned<'a> {
             }
             if let Some(why) = &draft.plan.verdict.denied {
                 return Err(in_step(submission, at)(Kind::Forbidden.because(format!("a rule forbids this: {why}")))
-                    .hint(format!("Nothing was sent. The rule is from contract version {}.", draft.plan.verdict.rules_version)));
+                    .hint(format!(
+                        "Nothing was sent. The rule is from contract version {}.",
+                        draft.plan.verdict.rules_version
+                    )));
             }
         }
         Ok(())
@@ -199,6 +209,7 @@ fn is_beyond_grant(intake: &Intake, contract: &Contract, action: &Action, submis
             .hint("`indoubt contract draft` writes a contract that declares it."));
     }
     match roster.grant(&agent.name, &agent.tenant, &action.name, action.tier) {
+        _ if submission.compensates.is_some() => Ok(false),
         Err(refusal) if intake.ticket.is_some() => Err(refusal),
         Err(refusal) if submission.elevation.is_none() => {
             Err(refusal.hint(r#"If the task needs it, ask a person with "elevation": {"reason": "..."} in the run."#))
@@ -238,6 +249,7 @@ fn origin(id: RunId, intake: &Intake, contract: &Contract, submission: &Submissi
         budget_ms: submission.budget.or(contract.limits.budget.filter(|_| submission.kind == RunKind::Saga)),
         instructed_at: submission.instructed_at.map(|at| at.min(intake.site.now())),
         replaces: None,
+        compensates: submission.compensates.as_ref().map(|(amends, _)| amends.clone()),
     };
     Origin { id, proposal, on_behalf_of: submission.on_behalf_of.clone() }
 }

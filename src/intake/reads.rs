@@ -59,7 +59,8 @@ impl Intake {
         let (contract, asked) = (self.contract().await?, Fields::of(asked, Shape::Lookup, "a read")?);
         let (read, reason) = (contract.read(name)?, asked.label("reason")?.filter(|it| !it.trim().is_empty()));
         let (params, whose) = (read.params.check(&asked.params()?)?, asked.label("on_behalf_of")?);
-        let (vars, mut masker) = (Vars::of_read(&self.agent, whose.as_deref(), &params).at(self.site.now()), self.masker()?);
+        let (vars, mut masker) =
+            (Vars::of_read(&self.agent, whose.as_deref(), &params).at(self.site.now()), self.masker()?);
         masker.learn_params(&params, &read.sensitive);
         let permitted = self.permit_read(&contract, read, &vars, &params);
         permitted.map_err(|error| Error { cause: masker.words(&error.cause), ..error })?;
@@ -138,7 +139,8 @@ impl Intake {
         masker: &mut Masker<'_>,
     ) -> Result<Snapshot> {
         let unfit = |why: String| Kind::Invalid.because(format!("the request cannot be built: {why}"));
-        let request = read.read.requests(vars).map_err(unfit)?.pop().ok_or_else(|| unfit("it needs a result".into()))?;
+        let request =
+            read.read.requests(vars).map_err(unfit)?.pop().ok_or_else(|| unfit("it needs a result".into()))?;
         let delivery: Delivery = self.site.fetch(self.caller_in(contract), &read.system, &request).await;
         delivery.teach(masker, &read.sensitive);
         let snapshot = delivery.reply().and_then(|reply| match read.read.snapshot(vars, &[reply])? {

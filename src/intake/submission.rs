@@ -2,11 +2,12 @@
 
 use super::fields::{Fields, Shape};
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::{ElevationRequest, Model};
+use crate::domain::event::{Amends, ElevationRequest, Model};
 use crate::domain::ids::RunId;
 use crate::domain::json::Json;
 use crate::domain::limits;
 use crate::domain::run::RunKind;
+use crate::domain::step::Tier;
 use crate::domain::text::clip;
 use crate::domain::time::{Span, Time};
 
@@ -35,6 +36,8 @@ pub struct Submission {
     /// For a caller that asks for an outcome by making its call again. It gets one that it has not been told yet,
     /// even where the ledger would take the call for a new write.
     pub asks_again: bool,
+    /// If the contract chose its steps: for which write, and that one's action and tier.
+    pub compensates: Option<(Amends, (String, Tier))>,
     /// All of it, for the `Idempotency-Key` to be held against.
     pub whole: Json,
 }
@@ -111,6 +114,7 @@ impl Submission {
             confirmed_targets: run
                 .typed("confirmed_targets", "a whole number", |value| value.to_string().parse().ok())?,
             asks_again: false,
+            compensates: None,
             whole,
         })
     }

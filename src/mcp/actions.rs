@@ -15,6 +15,7 @@ pub const STATUS: &str = "indoubt_status";
 pub const REPEAT: &str = "indoubt_repeat";
 pub const EDIT: &str = "indoubt_edit";
 pub const WITHDRAW: &str = "indoubt_withdraw";
+pub const COMPENSATE: &str = "indoubt_compensate";
 const PLAN: &str = "indoubt_plan";
 /// The most that models' APIs take.
 const LONGEST_NAME: usize = 64;
@@ -29,8 +30,8 @@ fn tool(name: &str, description: &str, input: &Json, read_only: bool) -> Json {
     Json::object(about.into_iter().chain([("inputSchema", input.clone())]))
 }
 
-/// Those that a guard has too. Two are offered only where some of `actions` are staged.
-pub fn own_tools<'a>(mut actions: impl Iterator<Item = &'a Action>) -> Vec<Json> {
+/// Those that a guard has too. Some are offered only where `actions` call for them.
+pub fn own_tools<'a>(actions: impl Iterator<Item = &'a Action> + Clone) -> Vec<Json> {
     let input = |properties, required: &[&str]| {
         typed(&json!({ "type": "object", "properties": properties, "required": required })).unwrap_or_default()
     };
@@ -44,7 +45,17 @@ pub fn own_tools<'a>(mut actions: impl Iterator<Item = &'a Action>) -> Vec<Json>
         tool(STATUS, status, &input(run.clone(), &["run"]), true),
         tool(REPEAT, repeat, &input(call, &["tool"]), false),
     ];
-    if actions.any(|action| action.staged) {
+    let amends = actions.clone().filter(|action| !action.intents().is_empty());
+    let amends = Vec::from_iter(amends.map(|action| format!("for {}, {}", action.name, list(action.intents()))));
+    if !amends.is_empty() {
+        let about = format!(
+            "Makes up for a write that went through. Give the intent, and the contract chooses how: {}.",
+            amends.join("; ")
+        );
+        let input = Shape::Compensation.schema().with(&input(run.clone(), &["run", "intent"]));
+        tools.push(tool(COMPENSATE, &about, &input, false));
+    }
+    if actions.clone().any(|action| action.staged) {
         let edit = Shape::Amendment.schema().with(&input(run.clone(), &["run", "params"]));
         tools.push(tool(EDIT, "Changes a staged write that still waits for a person.", &edit, false));
         tools.push(tool(WITHDRAW, "Withdraws a run that has not ended.", &input(run, &["run"]), false));

@@ -88,14 +88,17 @@ impl Face {
                 let report = self.follow(text("run").ok_or_else(|| missing("run"))?.parse()?, deadline).await?;
                 return Ok(Answer::Done(answer::status(&report)));
             }
-            (actions::EDIT | actions::WITHDRAW, _) => {
+            (actions::EDIT | actions::WITHDRAW | actions::COMPENSATE, _) => {
                 let (intake, id) = (self.intake().await?, text("run").ok_or_else(|| missing("run"))?.parse()?);
                 let rest = Json::object(
                     arguments.fields().filter(|(name, _)| *name != "run").map(|(name, it)| (name, it.clone())),
                 );
-                let run =
-                    if tool == actions::EDIT { intake.amend(id, &rest).await? } else { intake.cancel(id).await? };
-                return Ok(Answer::Done(answer::status(&intake.answer(&Accepted { run, duplicate: false }).await)));
+                let accepted = match tool {
+                    actions::EDIT => Accepted { run: intake.amend(id, &rest).await?, duplicate: false },
+                    actions::WITHDRAW => Accepted { run: intake.cancel(id).await?, duplicate: false },
+                    _ => intake.compensate(id, &rest).await?,
+                };
+                return Ok(Answer::Done(answer::status(&intake.answer(&accepted).await)));
             }
             (actions::REPEAT, _) if !repeat => {
                 let inner = arguments.get("arguments").cloned().unwrap_or(Json::Object(Default::default()));

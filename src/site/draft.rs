@@ -59,6 +59,7 @@ pub struct Drafter<'a> {
     pub contract: Arc<Contract>,
     pub newest: Arc<Contract>,
     pub is_sending: bool,
+    pub is_patient: bool,
     policies: Vec<(Policy, Arc<Condition>)>,
     /// The fingerprints of the run's writes so far, in their order.
     fingerprints: Vec<Digest>,
@@ -77,6 +78,7 @@ impl<'a> Drafter<'a> {
             origin,
             roster,
             is_sending: false,
+            is_patient: false,
             fingerprints: Vec::new(),
         })
     }
@@ -94,7 +96,11 @@ impl<'a> Drafter<'a> {
     }
 
     pub fn caller(&self) -> Caller<'_> {
-        Caller { is_sending: self.is_sending, ..Caller::of(&self.origin.proposal, &self.contract) }
+        Caller {
+            is_sending: self.is_sending,
+            is_patient: self.is_patient,
+            ..Caller::of(&self.origin.proposal, &self.contract)
+        }
     }
 
     pub fn keep(&mut self, step: StepId, action: &Action, value: &impl Maskable) -> Commitment {
@@ -123,7 +129,8 @@ impl<'a> Drafter<'a> {
             let action = contract.action(&sketch.action)?;
             let mut vars = Vars::new(&self.origin, sketch.id, &sketch.params).at(self.site.now());
             vars.draft.clone_from(&sketch.draft);
-            let requests = action.read.as_ref().map_or(Ok(Vec::new()), |read| read.requests(&vars.without_placeholders()));
+            let requests =
+                action.read.as_ref().map_or(Ok(Vec::new()), |read| read.requests(&vars.without_placeholders()));
             let mut want = |request: Request| {
                 let name = self.keys.keyed("read", &(&action.system, &request));
                 wanted.insert(name, (action.system.clone(), request));
@@ -154,7 +161,7 @@ impl<'a> Drafter<'a> {
         for (sketch, action, vars, read, snapshot) in read_steps {
             let Drafted { mut plan, unfit, state, policies } = self.assemble(sketch, action, vars, snapshot);
             plan.reads = read.as_ref().ok().filter(|names| !names.is_empty()).map(|names| Digest::of_value(names));
-            let mut unfit = unfit.or(read.err().filter(|_| plan.resolved));
+            let mut unfit = read.err().filter(|_| plan.resolved).or(unfit);
             self.keeper.mask(Some(sketch.id), plan.words().chain(&mut unfit));
             drafts.push(Drafted { plan, unfit, state, policies });
         }

@@ -97,8 +97,7 @@ pub struct Site {
     sighting: Mutex<anchors::Sighting>,
     conditions: Mutex<Conditions>,
     unlocked: Mutex<HashMap<Name, OperatorKey>>,
-    /// Until when systems have asked this process not to read.
-    hushed: Mutex<HashMap<String, Time>>,
+    acquaintances: Mutex<HashMap<String, traffic::Acquaintance>>,
     /// If this process is a guard, how it reaches its server.
     launch: std::sync::OnceLock<(Digest, Launch)>,
 }
@@ -132,7 +131,7 @@ impl Site {
         };
         let sealer = keys.clone().map(|keys| keys as Arc<dyn Sealer>);
         let store = Store::open(setup.location.clone(), create, sealer, setup.world.clone()).await?;
-        let (roster, contracts, sighting, conditions, unlocked, hushed, launch) = Default::default();
+        let (roster, contracts, sighting, conditions, unlocked, acquaintances, launch) = Default::default();
         Ok(Arc::new(Site {
             setup,
             store,
@@ -143,7 +142,7 @@ impl Site {
             sighting,
             conditions,
             unlocked,
-            hushed,
+            acquaintances,
             launch,
         }))
     }

@@ -32,7 +32,9 @@ impl Site {
                 invalid("this action has money, so its policy needs a cap on the total")
             }
             _ if currency.is_none() && capped.is_some() => invalid("this action has no money to cap"),
-            _ if currency.flatten().is_some_and(|own| Some(own) != capped) => invalid("this action has another currency"),
+            _ if currency.flatten().is_some_and(|own| Some(own) != capped) => {
+                invalid("this action has another currency")
+            }
             _ if policy.max_amount.as_ref().is_some_and(|cap| cap.minor <= 0) => {
                 invalid("the total must be above zero")
             }

@@ -17,11 +17,13 @@ pub struct Caller<'a> {
     pub launch: Option<Digest>,
     /// Whether a write hangs on its reads, so that their failures count towards an outage.
     pub is_sending: bool,
+    /// Whether nobody waits for its reads, so that they can wait for a system that asks for that.
+    pub is_patient: bool,
 }
 
 impl<'a> Caller<'a> {
     pub fn new(contract: &'a Contract, tenant: &'a Tenant) -> Caller<'a> {
-        Caller { contract, tenant, launch: None, is_sending: false }
+        Caller { contract, tenant, launch: None, is_sending: false, is_patient: false }
     }
 
     pub fn of(run: &'a Proposal, contract: &'a Contract) -> Caller<'a> {
@@ -54,9 +56,15 @@ impl Site {
         let fetched = async {
             let endpoint = self.endpoint(caller, system, Access::Read)?;
             let traffic = Traffic::to(self, caller, system).ok_or("its system is not in the contract")?;
-            traffic.admit_read().await?;
-            let delivery = self.ask(&endpoint, request).await;
-            traffic.read_ended(&delivery).await;
+            let mut more_tries = if caller.is_patient { 2 } else { 0 };
+            let delivery = loop {
+                traffic.admit_read(caller.is_patient).await?;
+                let delivery = self.ask(&endpoint, request).await;
+                if !traffic.read_ended(&delivery).await || more_tries == 0 {
+                    break delivery;
+                }
+                more_tries -= 1;
+            };
             if let Some(why) = sign_of_outage(&delivery).filter(|_| caller.is_sending) {
                 traffic.failed(&why, false).await.map_err(|error| error.cause)?;
             }

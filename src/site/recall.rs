@@ -8,8 +8,8 @@ use crate::domain::json::Json;
 use crate::domain::params::is_known;
 use crate::domain::run::Run;
 use crate::domain::step::{Conflict, Plan, Sides, Snapshot, Step};
-use crate::domain::wire::Exchange;
 use crate::domain::text::clip;
+use crate::domain::wire::Exchange;
 
 /// A conflict names this many fields.
 const MOST_FIELDS: usize = 20;

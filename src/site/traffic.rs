@@ -1,5 +1,9 @@
 //! When a system may be called: outages, `Retry-After` and rate limits, shared by all workers.
 
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
 use super::{Caller, Site};
 use crate::contract::{Access, System};
 use crate::domain::barrier::{Barrier, Condition, LONGEST_WAIT, TURN_AHEAD, back_off, is_pause, sign_of_outage};
@@ -14,6 +18,21 @@ use crate::domain::wire::Delivery;
 const LONGEST_HUSH: Span = Span::hours(1);
 /// What an agent is told of a pause, whose end nobody knows.
 const ASK_AGAIN_IN: Span = Span::minutes(1);
+
+/// For how long an answered write shows that its system is up.
+const KNOWN_UP_FOR: Span = Span::seconds(5);
+/// How long a read that nobody waits for may wait for its turn.
+const PATIENCE: Span = Span::minutes(5);
+
+/// What this process knows of one account of one system.
+#[derive(Default)]
+pub(super) struct Acquaintance {
+    /// Until when it has asked us not to read.
+    hushed_until: Time,
+    known_up_until: Time,
+    /// For the writes that are out while it is not known to be up.
+    ventures: Option<Arc<Semaphore>>,
+}
 
 /// One account of one system.
 pub struct Traffic<'a> {
@@ -46,6 +65,21 @@ impl<'a> Traffic<'a> {
         self.system
     }
 
+    async fn acquaintance<T>(&self, with: impl FnOnce(&mut Acquaintance) -> T) -> T {
+        with(self.site.acquaintances.lock().await.entry(self.id.clone()).or_default())
+    }
+
+    /// Until a write has been answered, no more go at once than it takes to see an outage. Else a whole backlog
+    /// could end in doubt.
+    pub async fn venture(&self) -> Option<OwnedSemaphorePermit> {
+        let unknown = |known: &mut Acquaintance| {
+            let few = || Semaphore::new(self.system.down_after).into();
+            (known.known_up_until <= self.site.now()).then(|| known.ventures.get_or_insert_with(few).clone())
+        };
+        let permit = self.acquaintance(unknown).await?.acquire_owned().await.ok()?;
+        self.acquaintance(unknown).await.map(|_| permit)
+    }
+
     /// A system that is down is tried by one write at a time, and by those that wait for it first.
     pub async fn admit_write(&self, waits_at: Option<&str>) -> Result<Result<Admitted, Barrier>> {
         let (store, now) = (&self.site.store, self.site.now());
@@ -72,7 +106,10 @@ impl<'a> Traffic<'a> {
     /// `was` is the condition in which the write was admitted.
     pub async fn write_ended(&self, delivery: &Delivery, answer: &Answer, was: &Condition) -> Result<()> {
         let (store, is_declared) = (&self.site.store, matches!(answer.outcome, Outcome::Applied | Outcome::Refused));
-        match sign_of_outage(delivery).filter(|_| !is_declared) {
+        let outage = sign_of_outage(delivery).filter(|_| !is_declared);
+        let up_until = if outage.is_none() { self.site.now() + KNOWN_UP_FOR } else { Time::default() };
+        self.acquaintance(|known| known.known_up_until = up_until).await;
+        match outage {
             Some(why) => self.failed(&why, answer.outcome == Outcome::Unknown).await?,
             None if was.failures > 0 => store.mark_up(&self.id).await?,
             None => {}
@@ -97,23 +134,28 @@ impl<'a> Traffic<'a> {
     }
 
     /// Waits for a read's turn, unless that lies beyond the system's time-out. An outage does not hold reads up.
-    pub(super) async fn admit_read(&self) -> Result<(), String> {
-        let now = self.site.now();
-        if let Some(until) = self.site.hushed.lock().await.get(&self.id).filter(|until| **until > now) {
+    pub(super) async fn admit_read(&self, is_patient: bool) -> Result<(), String> {
+        let (now, until) = (self.site.now(), self.acquaintance(|known| known.hushed_until).await);
+        if until > now + if is_patient { PATIENCE } else { Span::ZERO } {
             return Err(format!("{} has asked us to wait until {until}", self.name));
         }
+        if until > now {
+            tokio::time::sleep((until - now).duration()).await;
+        }
         let Some(gap) = self.system.gaps[Access::Read as usize] else { return Ok(()) };
-        let turn = self.site.store.take_turn(&format!("reads of {}", self.id), now, gap, self.system.timeout).await;
+        let (now, ahead) = (self.site.now(), if is_patient { PATIENCE.max(gap) } else { self.system.timeout });
+        let turn = self.site.store.take_turn(&format!("reads of {}", self.id), now, gap, ahead).await;
         let turn = turn.map_err(|error| error.cause)?.ok_or_else(|| format!("{} is at its rate limit", self.name))?;
         tokio::time::sleep((turn - now).duration()).await;
         Ok(())
     }
 
-    pub(super) async fn read_ended(&self, delivery: &Delivery) {
+    /// Returns whether it has asked us to come back.
+    pub(super) async fn read_ended(&self, delivery: &Delivery) -> bool {
         let now = self.site.now();
-        if let Some(wait) = delivery.reply().ok().and_then(|reply| reply.retry_after(now)) {
-            self.site.hushed.lock().await.insert(self.id.clone(), now + wait.min(LONGEST_HUSH));
-        }
+        let Some(wait) = delivery.reply().ok().and_then(|reply| reply.retry_after(now)) else { return false };
+        self.acquaintance(|known| known.hushed_until = now + wait.min(LONGEST_HUSH)).await;
+        true
     }
 }
 

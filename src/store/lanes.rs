@@ -52,14 +52,14 @@ impl Store {
             .map(|newest_first| newest_first.iter().take_while(|at| **at > 0).count())
     }
 
-    /// The p99 of the action's recent calls, or zero if it has had none.
+    /// The p99 of the action's recent calls. The slowest never counts, or one mishap would stop every run.
     pub async fn usually_within(&self, tenant: &Tenant, action: &str, now: Time) -> Result<Span> {
         let values = [text(action), (now - SAMPLES_FOR).into(), text(tenant), MOST_SAMPLES.into()];
         let query = "SELECT took FROM steps WHERE took > 0 AND action = ? AND sent_at > ? AND tenant = ? \
             ORDER BY sent_at DESC LIMIT ?";
         let mut took = sql(query, values).all(&self.readers, |row| row.int("took")).await?;
         took.sort_unstable_by_key(|took| std::cmp::Reverse(*took));
-        Ok(Span::from_millis(took.get(took.len() / 100).copied().unwrap_or(0)))
+        Ok(Span::from_millis(took.get((took.len() / 100).max(1)).copied().unwrap_or(0)))
     }
 
     pub async fn run_of_step(&self, step: StepId) -> Result<Option<RunId>> {
@@ -71,6 +71,14 @@ impl Store {
         let query =
             sql("SELECT id FROM steps WHERE holds > 0 AND state = 'sending' AND system = ? LIMIT 1", [text(system)]);
         Ok(query.first(&self.readers, |_| Ok(())).await?.is_some())
+    }
+
+    /// When the newest run that has `term` last changed.
+    pub async fn last_with_term(&self, term: &str) -> Result<Option<Time>> {
+        sql("SELECT r.updated_at FROM terms t JOIN runs r ON r.id = t.run WHERE t.term = ?", [text(term)])
+            .and("ORDER BY t.created_at DESC LIMIT 1", [])
+            .first(&self.readers, |row| row.time("updated_at"))
+            .await
     }
 
     /// The newest runs that have `term`.

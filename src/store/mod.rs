@@ -2,12 +2,13 @@
 //!
 //! State changes in one way: a [`Change`] goes to the writer, which locks its chain's head, updates
 //! the rows and appends the events in one transaction. Only submitted decisions, heartbeats, the
-//! condition of systems, the delivery of notices and a copy of the last anchor are written outside it.
+//! condition of systems, the schedule, the delivery of notices and a copy of the last anchor are written outside it.
 
 mod backup;
 mod barriers;
 mod batches;
 mod caps;
+mod chores;
 mod commit;
 mod connect;
 mod decisions;
@@ -33,6 +34,7 @@ use std::sync::Arc;
 
 pub use batches::{Pool, Progress};
 pub use caps::Asked;
+pub use chores::{Chore, Sent};
 pub use commit::{Change, Conflict, Guard, Removal};
 pub use connect::Location;
 pub use decisions::{DecisionState, Handed, Waiting};

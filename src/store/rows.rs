@@ -139,6 +139,7 @@ fn step_row(run: &Run, step: &Step) -> Columns {
         ),
         ("amount", plan.amount.as_ref().map_or(0, Amount::size).into()),
         ("lane", or_empty(lane)),
+        ("reads", or_empty(plan.reads)),
         ("holds", holds.into()),
         ("waits", step.behind.is_some().into()),
         ("fingerprint", text(plan.fingerprint)),

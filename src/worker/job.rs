@@ -11,7 +11,7 @@ use crate::domain::event::{Entry, What};
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
 use crate::domain::mask::Maskable;
-use crate::domain::run::{Fact, Task, Work};
+use crate::domain::run::{Fact, Run, Task, Work};
 use crate::domain::step::Step;
 use crate::site::{Drafter, Site};
 
@@ -21,28 +21,33 @@ pub struct Job<'a> {
     pub held: &'a Held,
     /// The step as it was when the job began.
     pub step: Step,
+    pub place: usize,
     pub drafter: Drafter<'a>,
     pub contract: Arc<Contract>,
 }
 
 impl<'a> Job<'a> {
+    pub async fn new(worker: &'a Worker, held: &'a Held, run: &Run, id: StepId) -> Result<Job<'a>> {
+        let site = &*worker.site;
+        let drafter = Drafter::within(site, run, site.roster().await?).await?;
+        let (step, place) = (run.step(id).clone(), run.place(id));
+        Ok(Job { worker, site, held, step, place, contract: drafter.contract.clone(), drafter })
+    }
+
     pub async fn perform(worker: &'a Worker, held: &'a Held, id: StepId, task: Task) -> Result<()> {
         let site = &*worker.site;
-        let roster = site.roster().await?;
         let run = held.run.lock().await;
         let is_due = |at| at <= site.now() || run.step(id).barrier.is_some();
         if !run.agenda().any(|(at, step, due)| (step, due) == (id, task) && is_due(at)) {
             return Ok(());
         }
-        let drafter = Drafter::within(site, &run, roster).await?;
-        let mut job =
-            Job { worker, site, held, step: run.step(id).clone(), contract: drafter.contract.clone(), drafter };
+        let mut job = Job::new(worker, held, &run, id).await?;
         drop(run);
         let work = match task {
             Task::Send => return job.send().await,
             Task::Resolve => job.resolve().await?,
             Task::PlanDraft => job.plan_draft().await?,
-            Task::Look => job.look().await?,
+            Task::Look => Work::Looked(job.look().await?),
             Task::ReadAfter => job.read_after().await?,
             Task::PlanUndo => job.plan_undo().await?,
         };
@@ -53,7 +58,9 @@ impl<'a> Job<'a> {
         match &mut work {
             Work::Unready(why) | Work::Unfit(why) => self.mask([why]),
             Work::DraftPlanned(Err(why)) | Work::UndoPlanned(Err(why)) => self.mask([why]),
-            Work::Looked(look) => self.mask(look.external_id.iter_mut().chain([&mut look.summary])),
+            Work::Looked(look) | Work::Contradicted(look) => {
+                self.mask(look.external_id.iter_mut().chain([&mut look.summary]))
+            }
             _ => {}
         }
         self.commit(&Fact::Worked { step: self.step.id, as_of: self.step.last_event, work: Box::new(work) }).await
@@ -87,6 +94,10 @@ impl<'a> Job<'a> {
 
     pub fn mask<'w>(&mut self, words: impl IntoIterator<Item = &'w mut String>) {
         self.drafter.keeper.mask(Some(self.step.id), words);
+    }
+
+    pub fn needs_result(&self) -> Result<bool> {
+        Ok(self.contract.action(&self.step.spec.action)?.looks_by_result())
     }
 
     /// The id of the record that `result` is.

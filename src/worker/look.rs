@@ -4,7 +4,6 @@ use super::job::Job;
 use crate::contract::Vars;
 use crate::domain::error::Result;
 use crate::domain::json::Json;
-use crate::domain::run::Work;
 use crate::domain::step::{Finding, Look, Sides, Snapshot, Step};
 use crate::domain::wire::Exchange;
 
@@ -23,11 +22,12 @@ pub struct Sight {
 }
 
 impl Job<'_> {
-    pub async fn look(&mut self) -> Result<Work> {
+    pub async fn look(&mut self) -> Result<Look> {
         let (step, mut exchanges) = (self.step.clone(), Vec::new());
         let for_undo = self.held.run.lock().await.looks_for_undo(&step);
         let sight = match for_undo {
             true => self.sight_of_undo(&mut exchanges).await?,
+            false if step.is_contradicted => self.hindsight(&mut exchanges).await?,
             false => self.sight_of(&step, &mut exchanges).await?,
         };
         let records = match for_undo {
@@ -39,6 +39,15 @@ impl Job<'_> {
             false => sight.records.as_ref().map(Vec::len),
         };
         self.drafter.recall([step.evidence.as_ref().and_then(|(_, look)| look.evidence)]).await?;
+        let own = match (&sight.records, &sight.sides) {
+            (Some(_), Some(sides)) if sides.has_matches() => Some(sides.of_records()),
+            (_, Some(sides)) => {
+                let expect = self.plain().get::<Json>(step.plan.expect).unwrap_or(Json::Object(Default::default()));
+                Some(sides.theirs.narrowed_to(&expect).with(&sides.of_records()))
+            }
+            _ => None,
+        };
+        let gist = own.map(|own| self.site.keys().map(|keys| keys.keyed("gist", &own.canonical()))).transpose()?;
         let evidence = sight.sides.map(|sides| self.keep(&sides)).transpose()?;
         let mut summary = sight.summary;
         self.mask([&mut summary]);
@@ -54,7 +63,8 @@ impl Job<'_> {
         let mut vars = self.drafter.vars(&step).await?;
         vars.result.clone_from(&sight.result);
         let ending = self.contract.action(&step.spec.action)?.ending.as_ref().filter(|_| sight.result.is_some());
-        Ok(Work::Looked(Look {
+        Ok(Look {
+            gist,
             stage: ending.map(|ending| ending.stage(&vars)),
             finding: sight.finding,
             evidence,
@@ -64,7 +74,7 @@ impl Job<'_> {
             result: sight.result.map(|result| self.keep(&result)).transpose()?,
             summary,
             exchanges,
-        }))
+        })
     }
 
     pub async fn sight_of(&mut self, step: &Step, exchanges: &mut Vec<Exchange>) -> Result<Sight> {
@@ -132,5 +142,4 @@ impl Job<'_> {
         sight.sides = Some(Sides { before: before.cloned(), ours, theirs: snapshot.state.clone() });
         Ok(Sight { snapshot: Some(snapshot), ..sight })
     }
-
 }

@@ -3,9 +3,12 @@
 //! Any number of workers can share a store. They need no locks of their own: of two that try the
 //! same transition, the store takes one.
 
+mod after;
+mod chores;
 mod decisions;
 mod drive;
 mod held;
+mod hindsight;
 mod job;
 mod look;
 mod notify;
@@ -14,6 +17,7 @@ mod others;
 mod pauses;
 mod pools;
 mod prepare;
+mod reconcile;
 mod reveal;
 mod send;
 mod undo;
@@ -24,6 +28,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+pub use reconcile::Reconciled;
 use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, timeout};
@@ -103,6 +108,7 @@ impl Worker {
             () = self.keep_anchoring() => {}
             () = self.keep_retaining() => {}
             () = self.keep_notifying() => {}
+            () = self.keep_to_schedule() => {}
         }
         self.start_nothing_new();
         let _ = timeout(FINISH_WITHIN, hand.drivers.join_all()).await;

@@ -65,20 +65,24 @@ impl Job<'_> {
         if !self.step.is_write() || self.step.spec.tier != Tier::Rewritable {
             return Ok(false);
         }
-        let is_dated = self.drafter.origin.proposal.instructed_at.is_some();
+        let newer = self.newer_writes().await?;
+        self.load([self.step.plan.expect.filter(|_| !newer.is_empty())]).await?;
+        let ours = self.plain().get::<Json>(self.step.plan.expect);
+        Ok(newer.iter().any(|(action, theirs)| match ours.as_ref().zip(theirs.as_ref()) {
+            Some((ours, theirs)) => ours.fields().any(|(name, _)| theirs.get(name).is_some()),
+            None => *action == self.step.spec.action,
+        }))
+    }
+
+    /// The action of each newer instruction that has written to the step's target, and what it has set.
+    pub async fn newer_writes(&self) -> Result<Vec<(String, Option<Json>)>> {
+        let (is_dated, mut all) = (self.drafter.origin.proposal.instructed_at.is_some(), Vec::new());
         for (run, id) in self.site.store.newer_than(self.step.id, is_dated).await? {
             let run = self.site.store.run(run).await?;
-            let Some(newer) = run.find_step(id) else { continue };
-            self.load([self.step.plan.expect]).await?;
-            let overlaps =
-                match self.plain().get::<Json>(self.step.plan.expect).zip(self.site.expected_by(&run, newer).await?) {
-                    Some((ours, theirs)) => ours.fields().any(|(name, _)| theirs.get(name).is_some()),
-                    None => newer.spec.action == self.step.spec.action,
-                };
-            if overlaps {
-                return Ok(true);
+            if let Some(newer) = run.find_step(id) {
+                all.push((newer.spec.action.clone(), self.site.expected_by(&run, newer).await?));
             }
         }
-        Ok(false)
+        Ok(all)
     }
 }

@@ -66,6 +66,7 @@ impl Worker {
             ticket: None,
             launch: None,
             notifies: false,
+            compensates: None,
             ..first.proposal.clone()
         };
         let origin = Origin { id: RunId::new(site.now(), site.setup.world.random()), proposal, on_behalf_of: None };

@@ -1,4 +1,4 @@
-//! The one place where a write leaves, and the tasks just before and after it.
+//! The one place where a write leaves, and the checks just before it.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::domain::ids::StepId;
 use crate::domain::json::Json;
 use crate::domain::outcome::{Answer, Outcome, classify};
 use crate::domain::run::{Fact, Ready, Work};
-use crate::domain::step::{Finding, Plan, Resend, Snapshot, Step, Ticket};
+use crate::domain::step::{Finding, Resend, Step, Ticket};
 use crate::domain::time::{Span, Time};
 use crate::domain::tool::GREET;
 use crate::domain::wire::{Delivery, Reply, Request};
@@ -38,6 +38,7 @@ impl Job<'_> {
             .into_iter()
             .find_map(|it| Traffic::to(self.site, Caller::of(&run, it), &self.step.spec.system));
         let traffic = traffic.ok_or_else(|| Kind::Damaged.because("a step's system is not in its contract"))?;
+        let _venture = traffic.venture().await;
         let (endpoint, admitted) = match self.clear(&traffic).await? {
             Ok(cleared) => cleared,
             Err(work) => return self.finish(*work).await.map(drop),
@@ -99,8 +100,8 @@ impl Job<'_> {
         if !(self.step.resend.as_ref().is_some_and(Resend::is_risky) && self.step.can_look()) {
             return Ok(None);
         }
-        let found = |work: &Work| matches!(work, Work::Looked(look) if matches!(look.finding, Finding::Applied | Finding::Differs));
-        Ok(Some(self.look().await?).filter(found))
+        let look = self.look().await?;
+        Ok(matches!(look.finding, Finding::Applied | Finding::Differs).then_some(Work::Looked(look)))
     }
 
     /// Makes the step afresh, from the target as it is now and under the newest rules.
@@ -157,7 +158,7 @@ impl Job<'_> {
         }))
     }
 
-    async fn redraft(&mut self, steps: &[Step]) -> Result<Vec<(StepId, Drafted)>> {
+    pub async fn redraft(&mut self, steps: &[Step]) -> Result<Vec<(StepId, Drafted)>> {
         let mut sketches = Vec::new();
         for step in steps {
             sketches.push(self.drafter.sketch(step).await?);
@@ -219,39 +220,5 @@ impl Job<'_> {
             recorded = self.commit(fact).await;
         }
         recorded.map(drop)
-    }
-
-    /// Reads the target as the write left it, for the record and for the steps that follow.
-    pub async fn read_after(&mut self) -> Result<Work> {
-        let step = self.step.clone();
-        let vars = self.drafter.vars(&step).await?;
-        let after = self.drafter.read(&step, &vars, &mut Vec::new()).await?.ok().flatten();
-        let followers: Vec<Step> = self.held.run.lock().await.followers(&step).into_iter().cloned().collect();
-        let mut plans: Vec<(StepId, Plan)> = Vec::new();
-        for ((id, draft), follower) in self.redraft(&followers).await?.into_iter().zip(&followers) {
-            let shown = follower.plan.before.map(|seen| seen.snapshot);
-            self.load([shown]).await?;
-            if draft.state.as_ref().is_some_and(|now| self.explains(self.plain().get(shown), now)) {
-                plans.push((id, draft.plan));
-            }
-        }
-        let action = self.contract.action(&step.spec.action)?;
-        Ok(Work::ReadAfter {
-            after: after.map(|(snapshot, _)| self.drafter.seen(step.id, action, &snapshot)),
-            followers: plans,
-        })
-    }
-
-    /// Whether this step's write accounts for the change from `shown` to `now`. A field that it was
-    /// meant to set must have that value. Other fields get the benefit of the doubt only if the reply
-    /// came at once, since after a time in doubt anyone may have changed them.
-    fn explains(&self, shown: Option<Snapshot>, now: &Json) -> bool {
-        let Some(shown) = shown else { return false };
-        let expect = self.plain().get::<Json>(self.step.plan.expect).unwrap_or_default();
-        let answered_at_once = !self.step.has_unknown_attempt();
-        let changed = now.fields().filter(|(name, value)| !shown.state.get(name).is_some_and(|old| old.same(value)));
-        changed
-            .into_iter()
-            .all(|(name, value)| expect.get(name).map_or(answered_at_once, |expected| value.shows(expected)))
     }
 }

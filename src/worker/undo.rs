@@ -2,7 +2,7 @@
 
 use super::job::Job;
 use super::look::Sight;
-use crate::contract::CHANGED;
+use crate::contract::{CHANGED, Since};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::run::Work;
@@ -23,7 +23,11 @@ impl Job<'_> {
             Err(why) => return barred(format!("the target could not be read: {why}")),
         };
         let seen = expect.as_ref().zip(now.as_ref());
-        let (params, leaves) = match undo.plan(action, &vars, seen) {
+        let newer = if seen.is_some() { self.newer_writes().await? } else { Vec::new() };
+        let taken = newer.iter().flat_map(|(_, expect)| expect).flat_map(Json::fields).map(|(name, _)| name.clone());
+        let taken = Vec::from_iter(taken);
+        let since = seen.map(|(expect, now)| Since { expect, now, taken: &taken });
+        let (params, leaves) = match undo.plan(action, &vars, since.as_ref()) {
             Ok(undoing) => (undoing.params, undoing.leaves),
             Err(why) => return barred(why),
         };
@@ -48,7 +52,14 @@ impl Job<'_> {
         let accepted = undo.as_ref().is_some_and(|undo| undo.state == StepState::Succeeded);
         let (sight, gone) = match undo.filter(|undo| undo.spec.has_probe || undo.plan.expect.is_some()) {
             Some(undo) => {
-                let sight = self.sight_of(&undo, exchanges).await?;
+                let mut sight = self.sight_of(&undo, exchanges).await?;
+                let write = self.drafter.vars(&self.step).await?;
+                if let Some(sides) = sight.sides.as_mut().filter(|_| !undo.spec.leaves.is_empty()) {
+                    let old = |name: &String| {
+                        (name.clone(), write.before().and_then(|it| it.get(name)).cloned().unwrap_or_default())
+                    };
+                    sides.ours = sides.ours.with(&Json::object(undo.spec.leaves.iter().map(old)));
+                }
                 let expected = sight.snapshot.as_ref().zip(self.plain().get::<Json>(undo.plan.expect));
                 let gone = match expected {
                     Some((now, expect)) => now.state.shows(&expect),

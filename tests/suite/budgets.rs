@@ -7,16 +7,20 @@ on_sqlite!(the_budget_runs_out_in_an_outage_but_not_with_a_person);
 
 async fn a_step_that_would_not_fit_is_not_begun(rig: &Rig) {
     rig.extend_contract(&example("time", "budget =")).await;
-    rig.fault(json!({ "on": "POST /waybills", "delay_ms": 500 }));
-    let slow_down = async {
-        until("it has arrived", async || !rig.shop.writes().is_empty()).await;
-        rig.clock.advance(Span::seconds(20));
+    let slow_call = async |order| {
+        rig.fault(json!({ "on": "POST /waybills", "delay_ms": 500 }));
+        let known = rig.shop.writes().len();
+        let slow_down = async {
+            until("it has arrived", async || rig.shop.writes().len() > known).await;
+            rig.clock.advance(Span::seconds(20));
+        };
+        tokio::join!(rig.submit(saga([waybill(order)])), slow_down);
     };
-    let (slow, ()) = tokio::join!(rig.submit(saga([waybill("slow")])), slow_down);
-    let took = rig.run(slow).await.writes().next().unwrap().last_answer().unwrap().duration_ms;
-    assert_eq!(took, Span::seconds(20));
-
     let plan = |order| json!({ "budget": "15s", "steps": [reserve(order), waybill(order)] });
+    slow_call("slow").await;
+    assert_eq!(rig.states(rig.submit(plan("one is a mishap")).await).await, "succeeded: succeeded succeeded");
+    slow_call("slow again").await;
+
     let run = rig.submit(plan("a")).await;
     assert_eq!(rig.states(run).await, "compensated: compensated expired");
     assert_has(&rig.report(run).await["message"], "it can take 20.0 s, and 15.0 s of the run's 15.0 s are left");

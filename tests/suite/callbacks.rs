@@ -11,6 +11,9 @@ on_both_stores!(only_a_callback_or_a_poll_ends_an_accepted_write, a_callback_can
 on_sqlite!(
     silence_is_doubt_until_a_late_callback,
     a_contradiction_is_a_mismatch,
+    a_retry_of_what_the_system_still_has_goes_back_to_a_person,
+    a_callback_about_another_record_settles_nothing,
+    a_test_that_cannot_be_evaluated_is_told,
     a_failure_undoes_the_saga_only_once_it_is_known,
     forged_stale_and_foreign_callbacks_change_nothing,
     others_signatures_are_verified_over_http,
@@ -172,4 +175,32 @@ async fn others_signatures_are_verified_over_http(rig: &Rig) {
         assert_eq!(post("bank", body).await, (200, json!({ "matched": true })));
         assert_eq!(rig.states(run).await, "succeeded: succeeded");
     }
+}
+
+async fn a_retry_of_what_the_system_still_has_goes_back_to_a_person(rig: &Rig) {
+    rig.extend_contract(&contract(true)).await;
+    let run = rig.approved(saga([payout()])).await;
+    rig.pass(Span::hours(2)).await;
+    rig.decide(run, Remedy::Retry).await;
+    assert_has(json!(rig.case(run).await.situation), "but was not: the system has a record of it");
+    assert_eq!(rig.effects().len(), 1);
+}
+
+async fn a_callback_about_another_record_settles_nothing(rig: &Rig) {
+    rig.extend_contract(&contract(false)).await;
+    let run = rig.approved(saga([payout()])).await;
+    let twin = json!({ "status": "paid", "ref": rig.shop.get(PAYOUT)["ref"] });
+    deliver(rig, &rig.shop.callback("payouts/po_999", twin, rig.site.now())).await.unwrap();
+    assert_eq!((rig.states(run).await, rig.case(run).await.kind), ("needs_human: accepted".into(), CaseKind::Mismatch));
+}
+
+async fn a_test_that_cannot_be_evaluated_is_told(rig: &Rig) {
+    let constant =
+        indoubt::contract::Contract::parse(&contract(false).replace("${body.data.ref}", "body.data.ref"), "file");
+    assert_has(constant.err().unwrap(), "the same for every callback");
+    rig.extend_contract(&contract(false).replace("result.status == 'paid'", "result.state == 'paid'")).await;
+    let run = rig.approved(saga([payout()])).await;
+    deliver(rig, &news(rig, "paid")).await.unwrap();
+    rig.pass(Span::hours(2)).await;
+    assert_has(json!(rig.case(run).await.situation), "could not judge it: `result.state` is missing");
 }

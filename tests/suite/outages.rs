@@ -13,6 +13,7 @@ on_sqlite!(
     a_write_that_waited_for_an_outage_is_rechecked,
     one_unreadable_target_does_not_keep_others_out,
     retry_after_holds_the_whole_system,
+    a_backlog_does_not_all_end_in_doubt,
     a_pause_reaches_only_its_operators_tenants,
 );
 
@@ -144,4 +145,13 @@ async fn a_pause_reaches_only_its_operators_tenants(rig: &Rig) {
     let run = rig.submit(saga([reserve("a")])).await;
     rig.cli("resume system stock").await.ok();
     assert_eq!(rig.states(run).await, "succeeded: succeeded", "with no worker, the command sends it");
+}
+
+async fn a_backlog_does_not_all_end_in_doubt(rig: &Rig) {
+    set_up(rig, false).await;
+    for on in ["POST /labels", "GET /printers"] {
+        rig.fault(json!({ "on": on, "applies": 0, "status": 503, "times": 1_000, "delay_ms": 100 }));
+    }
+    rig.submit(batch((0..30).map(label))).await;
+    assert!((3..6).contains(&rig.shop.writes().len()), "{:?}", rig.shop.writes());
 }

@@ -3,10 +3,11 @@
 use crate::support::files_in;
 
 /// A module uses only those on lower rows.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["domain"],
     &["store", "keys", "contract", "remote"],
     &["site"],
+    &["trial"],
     &["audit", "desk", "intake", "worker"],
     &["tui", "mcp"],
     &["api"],
@@ -32,4 +33,16 @@ fn a_module_uses_only_those_below_it() {
 fn the_manual_lists_the_keys_as_they_are() {
     let table = indoubt::tui::keys_as_markdown();
     assert!(std::fs::read_to_string("docs/workbench.md").unwrap().contains(&table), "it should hold:\n{table}");
+}
+
+#[test]
+fn each_condition_for_write_access_names_a_test() {
+    let page = std::fs::read_to_string("docs/write-access.md").unwrap();
+    let named =
+        Vec::from_iter(page.lines().filter_map(|row| row.strip_suffix("` |")?.rsplit('`').next()?.split_once("::")));
+    assert_eq!(named.len(), 25);
+    for (file, test) in named {
+        let text = std::fs::read_to_string(format!("tests/suite/{file}.rs")).unwrap();
+        assert!(text.contains(&format!("fn {test}(")), "{file} has no {test}");
+    }
 }

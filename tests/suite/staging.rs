@@ -3,7 +3,11 @@
 use crate::support::*;
 
 on_both_stores!(a_staged_write_is_edited_published_withdrawn_or_expires, only_fields_that_hold_our_values_are_restored);
-on_sqlite!(an_agent_edits_and_withdraws_over_mcp, a_restore_that_waited_is_checked_again);
+on_sqlite!(
+    an_agent_edits_and_withdraws_over_mcp,
+    a_restore_that_waited_is_checked_again,
+    a_restore_leaves_what_a_newer_instruction_has_set
+);
 
 fn update(mut params: Value) -> Value {
     params["order"] = "1001".into();
@@ -75,7 +79,10 @@ async fn only_fields_that_hold_our_values_are_restored(rig: &Rig) {
     let run = doomed(rig, json!({ "note": "theirs" })).await;
     assert_eq!(order(), json!(["first", "theirs", "paid"]));
     assert!(!rig.shop.effects().last().unwrap().body.contains("note"));
-    assert_has(json!(rig.case(run).await.situation), "The old values are back, but for note");
+    let page = json!(rig.case(run).await);
+    assert_has(&page["situation"], "The old values are back, but for note");
+    assert_has(&page["comparisons"], r#""equal":false,"left":"ring","path":"note""#);
+    assert!(!page.to_string().contains("its effect is gone\""), "{page}");
 }
 
 async fn a_restore_that_waited_is_checked_again(rig: &Rig) {
@@ -89,5 +96,17 @@ async fn a_restore_that_waited_is_checked_again(rig: &Rig) {
     assert_eq!(
         json!([rig.shop.get("orders/1001")["address"], rig.shop.get("orders/1001")["note"]]),
         json!(["theirs", "ring"])
+    );
+}
+
+async fn a_restore_leaves_what_a_newer_instruction_has_set(rig: &Rig) {
+    set_up(rig, false).await;
+    rig.fault(json!({ "on": "POST /waybills", "applies": 0, "status": 504 }));
+    let old = rig.submit(saga([update(json!({ "address": "second" })), waybill("1001")])).await;
+    rig.submit(saga([update(json!({ "address": "second", "note": "new" }))])).await;
+    rig.decide(old, Remedy::NotApplied).await;
+    assert_eq!(
+        (rig.case(old).await.kind, &rig.shop.get("orders/1001")["address"]),
+        (CaseKind::Compensation, &json!("second"))
     );
 }

@@ -31,7 +31,8 @@ impl Replay {
         let found = self.payloads([asked, before, request, reply, seen, after, heard, changed]).await?;
         let mut section = Section { verbatim: true, ..Section::new("Evidence") };
         let shown = |json: &Json| vec![spelled(json, &step.plan.money)];
-        let state = |it: Snapshot| if it.state == Json::Null { vec!["(does not exist)".into()] } else { shown(&it.state) };
+        let state =
+            |it: Snapshot| if it.state == Json::Null { vec!["(does not exist)".into()] } else { shown(&it.state) };
         self.add(&mut section, &found, ("Asked", asked), |params: Json| shown(&params));
         self.add(&mut section, &found, ("Before", before), state);
         self.add(&mut section, &found, (if ticket.is_some() { "Sent" } else { "To send" }, request), |it: Request| {

@@ -147,6 +147,8 @@ fn of_step(what: &What) -> (Tone, String) {
             let tone = if answer.outcome == Outcome::Applied { Tone::Quiet } else { Tone::Plain };
             return (tone, format!("← {}", clip(&answer.summary, 60)));
         }
+        What::StepFlagged { flag } => return (Tone::Warning, clip(&flag.flaws.join("; "), 80)),
+        What::StepContradicted => (Tone::Warning, "contradicted by a reconciliation"),
         What::StepReadAfter { .. } => (Tone::Quiet, "target read again"),
         What::ResendAllowed { .. } => (Tone::Plain, "may be sent again"),
         What::ResendDropped { .. } => (Tone::Warning, "not sent again"),

@@ -7,19 +7,23 @@ use crate::cli::output::{self, line};
 use crate::cli::{Context, word};
 use crate::domain::error::{Kind, Result};
 use crate::keys::write_whole;
+use crate::trial::Fixture;
 
 crate::domain::words! {
-    pub enum Format { Bundle, Markdown }
+    pub enum Format { Bundle, Markdown, Fixture }
 }
 
 #[derive(clap::Args)]
 pub struct Export {
-    #[arg(long, value_name = "RUN")]
-    run: String,
-    /// The proof, or a report for reading [default: bundle, or markdown for a FILE that ends in .md]
+    #[arg(long, value_name = "RUN", required_unless_present = "case")]
+    run: Option<String>,
+    /// The run of this case. A fixture then holds only the case's writes
+    #[arg(long, value_name = "ID", conflicts_with = "run")]
+    case: Option<String>,
+    /// The proof, a report for reading, or a test for `contract test` [default: bundle, or markdown for a FILE that ends in .md]
     #[arg(long, value_parser = word::<Format>())]
     format: Option<Format>,
-    /// `-` is standard output [default: RUN.evidence.json or RUN.md]
+    /// `-` is standard output [default: RUN.evidence.json, RUN.md or RUN.fixture.json]
     #[arg(long, short, visible_alias = "output", value_name = "FILE")]
     out: Option<PathBuf>,
     /// Also hold what shows other runs: the lists that probes read, and pages with an earlier write on them
@@ -28,14 +32,29 @@ pub struct Export {
 }
 
 pub async fn run(context: &Context, args: Export) -> Result<()> {
-    let (desk, run) = (context.desk().await?, args.run.parse()?);
+    let (desk, case) = (context.desk().await?, args.case.map(|id| id.parse()).transpose()?);
+    let run = match case {
+        Some(case) => desk.file(case).await?.run(),
+        None => args.run.unwrap_or_default().parse()?,
+    };
     let named_as_report = args.out.as_ref().is_some_and(|file| file.extension().is_some_and(|kind| kind == "md"));
     let format = args.format.unwrap_or(if named_as_report { Format::Markdown } else { Format::Bundle });
-    let file = args
-        .out
-        .unwrap_or_else(|| format!("{run}.{}", if format == Format::Bundle { "evidence.json" } else { "md" }).into());
+    let ending = match format {
+        Format::Bundle => "evidence.json",
+        Format::Markdown => "md",
+        Format::Fixture => "fixture.json",
+    };
+    let file = args.out.unwrap_or_else(|| format!("{run}.{ending}").into());
     let text = match format {
         Format::Bundle => audit::bundle(&desk.site, desk.seal(run, args.with_others).await?).await?,
+        Format::Fixture => {
+            let run = desk.run(run).await?;
+            let case = case.and_then(|case| run.case(case));
+            let steps = case.map_or_else(|| run.writes().collect(), |case| run.steps_of(case).collect());
+            let about =
+                case.map_or_else(|| run.title().into(), |case| format!("{}: {}", run.case_title(case), case.why));
+            Fixture::of(&desk.site, &run, steps, about, args.with_others).await?.text()
+        }
         Format::Markdown => {
             let replay = Replay::of_store(desk.site.clone(), &desk.operator().await?, run, desk.zone.clone()).await?;
             audit::markdown(&replay, args.with_others).await?
@@ -57,7 +76,9 @@ pub async fn run(context: &Context, args: Export) -> Result<()> {
             let check = key
                 .filter(|_| format == Format::Bundle)
                 .map(|key| format!("To check it: indoubt audit verify {} --key {key}", file.display()));
-            [format!("Wrote {}.", file.display())].into_iter().chain(check).map(line).collect()
+            let replay = (format == Format::Fixture)
+                .then(|| format!("To replay it: indoubt contract test --fixture {}", file.display()));
+            [format!("Wrote {}.", file.display())].into_iter().chain(check).chain(replay).map(line).collect()
         },
     )
 }

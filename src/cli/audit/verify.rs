@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use indicatif::{ProgressBar, ProgressStyle};
 use jiff::tz::TimeZone;
 
 use crate::audit::{self, Trust, Verification};
 use crate::cli::Context;
-use crate::cli::output::{Line, line, table};
+use crate::cli::output::{Line, line, progress, table};
 use crate::domain::anchor::Loss;
 use crate::domain::bundle::Bundle;
 use crate::domain::chain::PublicKey;
@@ -92,8 +91,8 @@ pub async fn run(context: &Context, Verify { file, given }: Verify) -> Result<()
 
 async fn of_store(context: &Context, given: &Given) -> Result<Verification> {
     let site = context.site_from(Site::open_unverified).await?;
-    let style = ProgressStyle::with_template("Verifying {wide_bar} {percent}%").expect("a fixed template");
-    let bar = ProgressBar::new(2 * site.store.stamp().await?.unsigned_abs()).with_style(style);
+    let bar = progress("Verifying");
+    bar.set_length(2 * site.store.stamp().await?.unsigned_abs());
     let found =
         audit::verify(site, &[site.places()?, given.places()?].concat(), &|events| bar.inc(events as u64)).await;
     bar.finish_and_clear();

@@ -78,6 +78,11 @@ fn splice(
     out + &between(&text[done..])
 }
 
+/// `text` with every mask made alike.
+pub fn without_masks(text: &str) -> String {
+    splice(text, places(text), str::to_owned, |_| "«»".into())
+}
+
 /// `json` with each mask replaced by its value. One that is not among `values` stays.
 pub fn unmasked(json: &Json, values: &HashMap<String, Json>) -> Json {
     let text = |text: &str| {

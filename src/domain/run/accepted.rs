@@ -22,10 +22,7 @@ impl Turn<'_> {
         let known = step.latest.as_ref().map(|news| news.stage).or(step.was_accepted.then_some(Stage::Pending));
         if known != Some(stage) {
             let (result, external_id) = (look.result, look.external_id.clone());
-            self.reported(
-                id,
-                &News { stage, ordinal: None, event_at: None, result, external_id, differs: None, body: None },
-            );
+            self.reported(id, &News { stage, result, external_id, ..News::default() });
         }
     }
 
@@ -90,6 +87,7 @@ fn judge(step: &Step, news: &News) -> (Taken, String) {
     match (taken, &news.differs) {
         // An undo is meant to change the record, and is read back by itself.
         _ if step.undo.is_some() || step.state == StepState::Compensated => (Taken::Stale, String::new()),
+        _ if news.is_foreign => (Taken::Contradiction, "a callback is about another record of this write".into()),
         (Taken::Applied, Some(differs)) if !has_failed => (Taken::Contradiction, differs.clone()),
         (Taken::Applied, _) if !against_record => (taken, String::new()),
         (Taken::Stale, _) => (taken, String::new()),

@@ -21,6 +21,7 @@ impl Run {
         let case = self.case_of(step).filter(|case| case.kind == CaseKind::Confirmation && !case.is_in_a_pool());
         let why = match case {
             _ if !step.spec.staged => "its action is not staged",
+            _ if self.proposal.compensates.is_some() => "the contract chose it",
             _ if step.revision > 0 => "a person has edited it",
             _ if !step.is_editable() => "it has a draft, or may have been sent",
             None => "it no longer waits for a person, or waits in a batch",

@@ -79,6 +79,7 @@ impl Turn<'_> {
         let (state, mismatched) = (step.state, self.case_kind(id) == Some(CaseKind::Mismatch));
         self.record_look(id, look, goes_on.then(|| self.next_look(step)));
         match (look.finding, state) {
+            (Finding::Applied, StepState::Succeeded) if self.step(id).is_contradicted => self.agrees_again(id),
             (Finding::Applied, _) if let Some(stage) = look.stage => self.polled(id, stage, look),
             (Finding::Applied, StepState::InDoubt) => {
                 self.settle(id, Basis::Observed, look.result, Some("found by a probe".into()));
@@ -92,6 +93,9 @@ impl Turn<'_> {
             }
             (Finding::Differs, _) => self.dispute(id, look.summary.clone()),
             _ => {}
+        }
+        if matches!(look.finding, Finding::Applied | Finding::Differs) && self.step(id).resend.is_some() {
+            self.record_on(id, What::ResendDropped { why: "the system has a record of it".into() });
         }
     }
 

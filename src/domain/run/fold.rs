@@ -113,8 +113,17 @@ impl Run {
             What::BatchReviewed { left_out, .. } if !case.is_collected() => each(left_out, &|step| step.case = None),
             What::CaseClosed { .. } => each(&case.steps, &|step| {
                 (step.case, step.watch) = (None, step.watch.filter(|_| case.kind != CaseKind::Compensation));
+                step.is_contradicted = false;
             }),
             What::CaseDecided { decided, .. } => {
+                let settles = matches!(decided.remedy, Remedy::Adopt | Remedy::Keep | Remedy::Compensate);
+                each(&case.steps, &|step| {
+                    let gist =
+                        step.evidence.as_ref().and_then(|(_, look)| look.gist).filter(|_| step.disputed.is_none());
+                    if settles && case.kind == CaseKind::Mismatch && !step.is_only_flagged() {
+                        step.settled.push(gist);
+                    }
+                })?;
                 self.past_doubt |= decided.remedy == Remedy::Compensate;
                 Some(())
             }
@@ -164,7 +173,9 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
             if (step.state, *state) == (StepState::CompensationFailed, StepState::Succeeded) {
                 (step.undo, step.read_back) = (None, None);
             }
-            step.after_due = step.state.is_unknown() && *state == StepState::Succeeded && step.spec.has_read;
+            step.after_due = step.state.is_unknown()
+                && *state == StepState::Succeeded
+                && (step.spec.has_read || step.spec.checks_reply);
             if *basis == Basis::Asserted {
                 (step.records, step.disputed) = (step.records.min(1), None);
             }
@@ -185,6 +196,8 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
             let (tries, since) = step.deferrals.unwrap_or((0, at));
             step.deferrals = Some((tries + usize::from(barrier.is_none()), since));
         }
+        What::StepFlagged { flag } => step.flag = Some(flag.clone()),
+        What::StepContradicted => step.is_contradicted = true,
         What::StepConflicted { conflict } => step.conflict = Some(conflict.clone()),
         What::StepReported { news, taken } => {
             step.news.push((**news).clone());
@@ -236,6 +249,7 @@ fn enter(step: &mut Step, state: StepState, at: Time) {
         extend_approval(step, at - step.since);
     }
     if step.state.is_unknown() && state == StepState::Succeeded {
+        step.found_id = step.evidence.as_ref().and_then(|(_, look)| look.external_id.clone());
         // What follows are looks for its undo, which ask another question.
         (step.look_count, step.last_look, step.evidence) = (0, None, None);
     }

@@ -88,6 +88,9 @@ fn detail(run: &Run, step: &Step, payloads: &Payloads) -> Option<String> {
         }
         StepState::CompensationFailed => format!("took effect, and stands ({note})"),
         StepState::Succeeded if step.basis == Basis::Asserted || (!note.is_empty() && was_disputed()) => note.into(),
+        StepState::Succeeded if let Some(flag) = &step.flag => {
+            format!("took effect, but do not rely on its result: {}", list(&flag.flaws))
+        }
         StepState::Compensated => note.into(),
         state if state.ended_without_effect() => note.into(),
         _ if step.revision > 0 => {

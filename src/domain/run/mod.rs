@@ -12,6 +12,7 @@ mod conflict;
 mod consent;
 mod doubt;
 mod drafts;
+mod drift;
 mod elevation;
 mod fold;
 mod index;

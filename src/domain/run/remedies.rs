@@ -45,8 +45,12 @@ impl Run {
                 (Probe, looks),
                 (Wait, true),
                 (Adopt, true),
-                (Keep, true),
-                (Compensate, step.is_write() && (step.spec.undo.is_some() || !self.effects_before(step).is_empty())),
+                (Keep, !step.is_only_flagged()),
+                (
+                    Compensate,
+                    step.is_write()
+                        && ((step.spec.undo.is_some() && !step.is_lost()) || !self.effects_before(step).is_empty()),
+                ),
                 (Escalate, true),
             ],
             CaseKind::Compensation => &[
@@ -187,13 +191,18 @@ impl Turn<'_> {
             }
             (Remedy::Retry, _) => self.allow_retry(id, decided),
             (Remedy::Compensate, kind) => {
-                if kind == CaseKind::Mismatch {
+                if kind == CaseKind::Mismatch && self.step(id).is_lost() {
+                    self.adopt_loss(id, format!("{who} chose to undo the run, since {}", case.why), true);
+                } else if kind == CaseKind::Mismatch {
                     self.adopt(id, format!("{who} chose to undo what the system shows"));
                     self.mark(vec![id], Mark::Unwanted);
                 }
                 if self.run.is_saga() {
                     self.halt(Halt::Compensate);
                 }
+            }
+            (Remedy::Adopt, _) if self.step(id).is_lost() => {
+                self.adopt_loss(id, format!("{who} adopted what the system shows: {}", case.why), false);
             }
             (Remedy::Adopt, _) => {
                 // The run has already ended around this step, and undoing it is another remedy.
@@ -248,6 +257,7 @@ impl Turn<'_> {
                 self.follow(id, &news, note);
             }
             None if step.is_under_way_there() => self.accept(id, step.found_result(), Some(note)),
+            None if step.is_only_flagged() => self.settle(id, step.basis, None, Some(note)),
             None => self.settle(id, Basis::Observed, step.found_result(), Some(note)),
         }
     }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::message::{message, reasons};
 use super::{Run, RunKind, RunState};
 use crate::domain::digest::{Commitment, Payloads};
+use crate::domain::event::Amends;
 use crate::domain::ids::{CaseId, Name, RunId, StepId, Tenant, TicketId};
 use crate::domain::json::Json;
 use crate::domain::params::is_known;
@@ -35,6 +36,8 @@ pub struct Report {
     /// The run that was ended, to start over with this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaces: Option<RunId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compensates: Option<Amends>,
     /// While a step cannot go: in how many seconds it is worth asking again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<u64>,
@@ -76,6 +79,9 @@ pub struct StepReport {
     pub draft: Option<DraftReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conflict: Option<ConflictReport>,
+    /// What the system says of it that is not as the contract expects. The write stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flaws: Option<Vec<String>>,
     /// In a dry run, what would be sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Request>,
@@ -177,6 +183,7 @@ impl Report {
             on_behalf_of: run.on_behalf_of.clone(),
             ticket: run.proposal.ticket,
             replaces: run.proposal.replaces,
+            compensates: run.proposal.compensates.clone(),
             retry_after: None,
             created_at: run.created_at,
             updated_at: run.updated_at,
@@ -243,6 +250,7 @@ fn step_report(run: &Run, step: &Step, payloads: &Payloads) -> StepReport {
             round: conflict.round,
             rounds: conflict.rounds,
         }),
+        flaws: step.flag.as_ref().map(|flag| flag.flaws.clone()),
         request: None,
     }
 }

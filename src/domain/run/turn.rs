@@ -14,7 +14,7 @@ use crate::domain::ids::{CaseId, DecisionId, StepId};
 use crate::domain::order::RunOrder;
 use crate::domain::outcome::Answer;
 use crate::domain::roster::Roster;
-use crate::domain::step::{Basis, Conflict, Look, News, Plan, Seen, Spec, Step, StepState};
+use crate::domain::step::{Basis, Conflict, Flag, Look, News, Plan, Seen, Spec, Step, StepState};
 use crate::domain::time::{Span, Time};
 
 /// How long a case that is not a confirmation may wait before it counts as overdue.
@@ -131,7 +131,10 @@ pub enum Work {
     ReadAfter {
         after: Option<Seen>,
         followers: Vec<(StepId, Plan)>,
+        flag: Option<Flag>,
     },
+    /// A reconciliation's look, which is at odds with the step's outcome.
+    Contradicted(Look),
     DraftPlanned(Result<Box<NewStep>, String>),
     UndoPlanned(Result<Box<NewStep>, String>),
 }
@@ -200,7 +203,7 @@ impl Fact {
             Fact::Decided(_) | Fact::Relayed(..) | Fact::DecisionRefused { .. } => Cause::Decision,
             Fact::Answered { .. } => Cause::Reply,
             Fact::Reported { .. } => Cause::Callback,
-            Fact::Worked { work, .. } if matches!(**work, Work::Looked(_)) => Cause::Probe,
+            Fact::Worked { work, .. } if matches!(**work, Work::Looked(_) | Work::Contradicted(_)) => Cause::Probe,
             Fact::Worked { .. } => Cause::Progress,
         }
     }
@@ -229,7 +232,11 @@ impl Turn<'_> {
             Work::Unfit(why) => self.shift(id, StepState::Failed, format!("not sent: {why}")),
             Work::Looked(look) if self.run.looks_for_undo(self.step(id)) => self.read_back(id, look),
             Work::Looked(look) => self.looked(id, look),
-            Work::ReadAfter { after, followers } => self.read_after(id, *after, followers),
+            Work::ReadAfter { after, followers, flag } => {
+                self.read_after(id, *after, followers);
+                flag.iter().for_each(|flag| self.flagged(id, flag));
+            }
+            Work::Contradicted(look) => self.contradicted(id, look),
             Work::DraftPlanned(Ok(draft)) => self.add_step(*draft.clone(), StepState::Queued),
             Work::DraftPlanned(Err(why)) => self.shift(id, StepState::Failed, format!("its draft was not sent: {why}")),
             Work::UndoPlanned(undo) => self.undo_planned(id, undo),

@@ -32,6 +32,25 @@ pub struct Look {
     /// For an asynchronous write, how far its record has come.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<Stage>,
+    /// A keyed hash of what the system shows of the write's own fields.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gist: Option<Digest>,
+}
+
+/// A write went through, but what the system says of it is not as the contract expects.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flag {
+    pub flaws: Vec<String>,
+    /// What is expected of each field, beside its value: [`Sides`].
+    pub sides: Commitment,
+    /// Unless a person has been told of them lately: keyed hashes by which the flaws are known again.
+    pub news: Vec<Digest>,
+}
+
+impl Flag {
+    pub fn term(sign: Digest) -> String {
+        format!("flaw:{sign}")
+    }
 }
 
 /// Another party has changed a step's target since it was read.
@@ -86,6 +105,17 @@ impl Sides {
         {
             self.theirs.set(Self::RECORD, record.narrowed_to(wanted));
         }
+    }
+
+    pub fn has_matches(&self) -> bool {
+        self.ours.get(Self::RECORD).is_some()
+    }
+
+    /// Their side, as far as the probe saw it.
+    pub fn of_records(&self) -> Json {
+        Json::object(
+            [Self::COUNT, Self::RECORD].into_iter().filter_map(|key| Some((key, self.theirs.get(key)?.clone()))),
+        )
     }
 
     /// Our side as it would be had the write not been applied.

@@ -5,12 +5,12 @@ mod news;
 mod permit;
 mod plan;
 
-pub use look::{Conflict, Finding, Look, Sides, Watch};
+pub use look::{Conflict, Finding, Flag, Look, Sides, Watch};
 pub use news::{News, Stage, Taken};
 pub use permit::{Confirmation, Elevation, Resend, Ticket};
 pub use plan::{Collect, Cover, Plan, Repeat, Seen, Snapshot, Spec, UndoTerms, Verdict};
 
-use super::digest::Commitment;
+use super::digest::{Commitment, Digest};
 use super::ids::{CaseId, StepId};
 use super::outcome::{Answer, Outcome};
 use super::time::Time;
@@ -137,6 +137,11 @@ pub struct Step {
     pub news: Vec<News>,
     pub latest: Option<News>,
     pub disputed: Option<News>,
+    pub flag: Option<Flag>,
+    /// Whether its open case came from a reconciliation.
+    pub is_contradicted: bool,
+    /// The gist of each mismatch that a person has settled. `None` stands for one that no look had seen.
+    pub settled: Vec<Option<Digest>>,
     pub watch: Option<Watch>,
     pub look_count: usize,
     pub last_look: Option<(Time, Look)>,
@@ -145,6 +150,8 @@ pub struct Step {
     /// How many records of it the system was last seen to have.
     pub records: usize,
     pub result: Option<Commitment>,
+    /// The id of the record by which a look settled it.
+    pub found_id: Option<String>,
     pub after: Option<Seen>,
     pub after_due: bool,
     /// Later writes to its target need not wait for it.
@@ -192,12 +199,16 @@ impl Step {
             news: Vec::new(),
             latest: None,
             disputed: None,
+            flag: None,
+            is_contradicted: false,
+            settled: Vec::new(),
             watch: None,
             look_count: 0,
             last_look: None,
             evidence: None,
             records: 0,
             result: None,
+            found_id: None,
             after: None,
             after_due: false,
             released: false,
@@ -243,6 +254,30 @@ impl Step {
         Some(self.since + self.spec.ends_within_ms?).filter(|_| self.state == StepState::Accepted)
     }
 
+    /// Whether all that its mismatch is about is a flaw in a reply.
+    pub fn is_only_flagged(&self) -> bool {
+        self.flag.is_some()
+            && self.disputed.is_none()
+            && self.evidence.as_ref().is_none_or(|(_, look)| look.finding == Finding::Applied)
+    }
+
+    /// Whether we hold it as done, and the system was last seen not to have it.
+    pub fn is_lost(&self) -> bool {
+        let is_absent = self.evidence.as_ref().is_some_and(|(_, look)| look.finding == Finding::Absent);
+        is_absent && self.state == StepState::Succeeded && self.disputed.is_none()
+    }
+
+    /// Whether its outcome stands, and can be held against the system.
+    pub fn is_reconcilable(&self) -> bool {
+        let stands = matches!(self.state, StepState::Succeeded | StepState::Failed) && !self.awaits_undo();
+        stands
+            && self.is_write()
+            && self.can_look()
+            && self.sent_at().is_some()
+            && self.undo.is_none()
+            && !self.after_due
+    }
+
     pub fn can_look(&self) -> bool {
         self.spec.has_probe || self.spec.has_read
     }
@@ -272,11 +307,17 @@ impl Step {
         found.or_else(|| self.attempts.iter().find_map(|attempt| attempt.answer.as_ref()?.result))
     }
 
+    /// The ids of the records that count as its own: those in replies, or else the one that settled it.
+    pub fn replied_ids(&self) -> impl Iterator<Item = &String> {
+        self.attempts.iter().filter_map(|attempt| attempt.answer.as_ref()?.external_id.as_ref()).chain(&self.found_id)
+    }
+
     /// What the system has called its record, in replies, probes and callbacks.
     pub fn external_ids(&self) -> impl Iterator<Item = &String> {
-        let replied = self.attempts.iter().filter_map(|attempt| attempt.answer.as_ref()?.external_id.as_ref());
         let found = self.evidence.iter().filter_map(|(_, look)| look.external_id.as_ref());
-        replied.chain(found).chain(self.news.iter().filter_map(|news| news.external_id.as_ref()))
+        self.replied_ids()
+            .chain(found)
+            .chain(self.news.iter().filter(|it| !it.is_foreign).filter_map(|news| news.external_id.as_ref()))
     }
 
     pub fn last_answer(&self) -> Option<&Answer> {

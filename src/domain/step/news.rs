@@ -9,7 +9,8 @@ use crate::domain::time::Time;
 use crate::domain::words;
 
 words! {
-    pub enum Stage { Pending, Succeeded, Failed }
+    #[derive(Default)]
+    pub enum Stage { #[default] Pending, Succeeded, Failed }
 }
 
 words! {
@@ -17,7 +18,7 @@ words! {
 }
 
 /// A callback, or the outcome of a poll.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct News {
     pub stage: Stage,
     pub ordinal: Option<i64>,
@@ -28,6 +29,12 @@ pub struct News {
     pub external_id: Option<String>,
     /// How that record disagrees with what was sent.
     pub differs: Option<String>,
+    /// Whether that is another record than the system has named before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_foreign: bool,
+    /// Why the contract's tests could not tell its stage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unjudged: Option<String>,
     /// A callback's, as it came.
     pub body: Option<Commitment>,
 }
@@ -50,7 +57,7 @@ impl News {
     }
 
     pub fn is_like(&self, other: &News) -> bool {
-        let gist = |news: &'_ News| (news.stage, news.ordinal, news.event_at, news.differs.clone());
+        let gist = |news: &'_ News| (news.stage, news.ordinal, news.event_at, news.differs.clone(), news.is_foreign);
         gist(self) == gist(other)
     }
 
@@ -73,10 +80,11 @@ mod tests {
 
     #[test]
     fn news_is_taken_in_the_systems_own_order() {
-        let news = |(stage, ordinal, second): (Stage, Option<i64>, i64)| {
-            let (event_at, result, external_id, differs, body) =
-                (Some(Time::from_millis(second * 1_000)), None, None, None, None);
-            News { stage, ordinal, event_at, result, external_id, differs, body }
+        let news = |(stage, ordinal, second): (Stage, Option<i64>, i64)| News {
+            stage,
+            ordinal,
+            event_at: Some(Time::from_millis(second * 1_000)),
+            ..News::default()
         };
         for (known, new, taken) in [
             ((Pending, Some(1), 9), (Succeeded, Some(2), 1), Applied),

@@ -36,14 +36,14 @@ pub fn read(written: &str, param: &Param, notation: Notation) -> Result<Json> {
     let minor_units = param.money().filter(|money| money.is_in_minor_units());
     let in_minor_units = |money: &Money| format!("This column is {}. Write whole digits only.", money.unit());
     let Some((whole, fraction)) = parts else {
-        let hint = minor_units
-            .map(in_minor_units)
-            .or(param.money().map(|money| format!("This column is {}.", money.unit())));
+        let hint =
+            minor_units.map(in_minor_units).or(param.money().map(|money| format!("This column is {}.", money.unit())));
         return refuse("is not a number", hint.unwrap_or_default());
     };
     let could_be_thousands =
         fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0') && bare.len() == whole.len() + 4;
-    let thousandths = param.kind == Type::Decimal && param.money().is_none_or(|money| money.places() >= 3 && money.currency().is_some());
+    let thousandths = param.kind == Type::Decimal
+        && param.money().is_none_or(|money| money.places() >= 3 && money.currency().is_some());
     if could_be_thousands && !(thousandths && notation == Notation::DecimalPoint && bare.contains('.')) {
         let hint = minor_units.map_or_else(
             || match param.kind {

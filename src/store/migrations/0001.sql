@@ -108,6 +108,7 @@ CREATE TABLE steps (
     policy            TEXT NOT NULL,     -- the policy whose caps it counts against
     amount            BIGINT NOT NULL,   -- its size in minor units
     lane              TEXT NOT NULL,     -- a keyed hash of tenant, system and target
+    reads             TEXT NOT NULL,     -- a keyed hash of its read
     holds             BIGINT NOT NULL,   -- its hold on the lane: 0 none, 1 in line, 2 in flight or in doubt
     waits             BIGINT NOT NULL,   -- 1 while it is blocked by another write in the lane
     fingerprint       TEXT NOT NULL,
@@ -117,6 +118,8 @@ CREATE TABLE steps (
 CREATE INDEX steps_by_run ON steps (run);
 CREATE INDEX steps_troubled ON steps (state, run) WHERE state IN ('in_doubt', 'compensation_failed');
 CREATE INDEX steps_by_lane ON steps (lane, turn);
+CREATE INDEX steps_by_read ON steps (reads, sent_at) WHERE reads <> '';
+CREATE INDEX steps_sent ON steps (sent_at) WHERE sent_at > 0;
 CREATE INDEX steps_holding ON steps (lane, holds, turn, place) WHERE holds > 0;
 CREATE INDEX steps_waiting ON steps (run) WHERE waits = 1;
 CREATE INDEX steps_stalled ON steps (tenant) WHERE stalled = 1;
@@ -193,6 +196,13 @@ CREATE TABLE barriers (
     closed_until  BIGINT NOT NULL DEFAULT 0,
     turn_at       BIGINT NOT NULL DEFAULT 0,
     gap           BIGINT NOT NULL DEFAULT 0
+);
+
+-- The checks that one of the workers makes on a schedule.
+CREATE TABLE chores (
+    name     TEXT PRIMARY KEY,
+    began_at BIGINT NOT NULL,
+    trouble  TEXT NOT NULL          -- what the last round found that opened no case
 );
 
 -- Idempotency-Key headers, as keyed hashes.

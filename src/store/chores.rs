@@ -1,0 +1,81 @@
+//! The checks on a schedule, and the steps that they go through.
+
+use super::Store;
+use super::queues::among;
+use super::sql::{sql, text};
+use crate::domain::digest::Digest;
+use crate::domain::error::Result;
+use crate::domain::ids::{RunId, StepId, Tenant};
+use crate::domain::text::visible;
+use crate::domain::time::{Span, Time};
+
+const MOST_LATER: usize = 50;
+
+crate::domain::words! {
+    pub enum Chore { Reconcile, ContractTest }
+}
+
+/// Writes that have been sent. An empty list means any.
+#[derive(Clone, Default)]
+pub struct Sent {
+    pub since: Time,
+    pub tenants: Vec<Tenant>,
+    pub systems: Vec<String>,
+    pub actions: Vec<String>,
+    pub runs: Vec<RunId>,
+}
+
+impl Store {
+    /// Whether it is due, and this caller is the one to do it.
+    pub async fn begin_chore(&self, chore: Chore, every: Span, now: Time) -> Result<bool> {
+        let last = sql("SELECT began_at FROM chores WHERE name = ?", [text(chore)]);
+        if last.first(&self.readers, |row| row.time("began_at")).await?.is_some_and(|at| at + every > now) {
+            return Ok(false);
+        }
+        sql("INSERT INTO chores AS c VALUES (?, ?, '')", [text(chore), now.into()])
+            .and(
+                "ON CONFLICT (name) DO UPDATE SET began_at = excluded.began_at WHERE c.began_at <= ?",
+                [(now - every).into()],
+            )
+            .run(&self.writers)
+            .await
+            .map(|rows| rows == 1)
+    }
+
+    pub async fn end_chore(&self, chore: Chore, trouble: &str) -> Result<()> {
+        let update = sql("UPDATE chores SET trouble = ? WHERE name = ?", [text(visible(trouble)), text(chore)]);
+        update.run(&self.writers).await.map(|_| self.wake.announce())
+    }
+
+    pub async fn troubled_chores(&self) -> Result<Vec<(Chore, String)>> {
+        sql("SELECT name, trouble FROM chores WHERE trouble <> '' ORDER BY name", [])
+            .all(&self.readers, |row| Ok((row.parsed("name")?, row.text("trouble")?)))
+            .await
+    }
+
+    /// Those that have succeeded or failed, run by run, the newest first.
+    pub async fn ended_writes(&self, sent: &Sent) -> Result<Vec<(RunId, StepId)>> {
+        let query = sql("SELECT run, id FROM steps WHERE sent_at > 0 AND sent_at >= ?", [sent.since.into()])
+            .and("AND role = 'write' AND state IN ('succeeded', 'failed')", []);
+        let query = among(among(query, "tenant", &sent.tenants), "system", &sent.systems);
+        among(among(query, "action", &sent.actions), "run", &sent.runs)
+            .and("ORDER BY run DESC, place", [])
+            .all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?)))
+            .await
+    }
+
+    /// The steps sent since `step` that have its target or its read, or else the fingerprint of its `undo`.
+    pub async fn sent_after(&self, step: StepId, undo: Option<Digest>) -> Result<Vec<(RunId, StepId)>> {
+        let links =
+            ["o.lane = s.lane AND o.lane <> ''", "o.reads = s.reads AND o.reads <> ''"].map(|link| (link, None));
+        let mut all = Vec::new();
+        for (link, value) in links.into_iter().chain(undo.map(|undo| ("o.fingerprint = ?", Some(text(undo))))) {
+            let query = sql(&format!("SELECT o.run, o.id FROM steps s JOIN steps o ON {link}"), value)
+                .and("WHERE s.id = ? AND o.id <> s.id AND o.tenant = s.tenant AND o.sent_at >= s.sent_at", [text(step)])
+                .and("AND o.state NOT IN ('failed', 'expired', 'cancelled', 'rejected')", [])
+                .and("ORDER BY o.sent_at LIMIT ?", [MOST_LATER.into()]);
+            all.extend(query.all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?))).await?);
+        }
+        Ok(all)
+    }
+}

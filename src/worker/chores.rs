@@ -1,0 +1,47 @@
+//! Does what the contract's `[schedule]` asks for. Of several workers, one takes each round.
+
+use super::{POLL, Worker};
+use crate::domain::error::Result;
+use crate::domain::text::sentence;
+use crate::store::{Chore, Sent};
+use crate::trial::{Shapes, Trial};
+
+impl Worker {
+    pub(super) async fn keep_to_schedule(&self) {
+        loop {
+            // The sweep reports a store that is down.
+            let _ = self.do_chores().await;
+            tokio::time::sleep(POLL.duration()).await;
+        }
+    }
+
+    pub async fn do_chores(&self) -> Result<()> {
+        let (site, contract) = (&self.site, self.site.newest_contract().await?);
+        let schedule = contract.schedule;
+        for (chore, every) in [(Chore::Reconcile, schedule.reconcile), (Chore::ContractTest, schedule.contract_test)] {
+            // A workbench in a shell without the credentials leaves the round to a worker that has them.
+            let Some(every) = every.filter(|_| contract.can_read(chore == Chore::ContractTest, &site.setup.env)) else {
+                continue;
+            };
+            if !site.store.begin_chore(chore, every, site.now()).await? {
+                continue;
+            }
+            let (name, trouble) = match chore {
+                Chore::Reconcile => {
+                    let recent = Sent { since: site.now() - schedule.recent, ..Sent::default() };
+                    ("reconciliation", self.reconcile(&recent, &|_, _| {}).await.map(|found| found.trouble()))
+                }
+                Chore::ContractTest => {
+                    let shapes = Shapes::beside(&site.setup.home.contract_file());
+                    let tried = async { Trial::new(site, &contract, shapes?, false).of_sandbox(&[]).await };
+                    ("contract test", tried.await.map(|trial| trial.trouble()))
+                }
+            };
+            let trouble = trouble.unwrap_or_else(|error| Some(format!("failed: {}", error.cause)));
+            let trouble = trouble.map(|trouble| sentence(&format!("the last {name} {trouble}")));
+            trouble.iter().for_each(|trouble| tracing::warn!("{trouble}"));
+            site.store.end_chore(chore, &trouble.unwrap_or_default()).await?;
+        }
+        Ok(())
+    }
+}
