@@ -96,7 +96,7 @@ async fn open_confirmations_outlive_a_kill_with_their_ids_deadlines_and_approval
 }
 
 async fn a_batch_that_is_killed_midway_resumes_and_adds_up(rig: &Rig) {
-    rig.amend_contract("[systems.pay]", "[systems.pay]\ntimeout = \"3s\"").await;
+    rig.amend_contract("[systems.pay]", "[systems.pay]\ntimeout = \"3s\"\ndown_after = 20").await;
     rig.fault(json!({ "on": "POST /refunds", "with": "b40\"", "applies": 0, "status": 402, "message": "disputed" }));
     rig.fault(json!({ "on": "POST /refunds", "delay_ms": 600_000, "times": 16 }));
     let run = rig.submit(rig.refunds(1_000..1_040)).await;

@@ -25,7 +25,7 @@ async fn the_incident_is_told_from_its_events_alone(rig: &Rig) {
         "“One parcel, please.”",
         "The agent's word, not evidence",
         "grant * v5 · rules v1 · approved by mei · credential ",
-        r#"Before  {"name":"Okafor Catering","terms":"net 30","billed":21000}"#,
+        r#"Before  {"name":"Okafor Catering","terms":"net 30","billed":€210.00}"#,
         r#"{"customer":"8841","orders":"1001-1004","amount":100500,"#,
         "HTTP 504",
         "unknown · 1 attempt",

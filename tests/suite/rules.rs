@@ -104,7 +104,7 @@ async fn an_intent_is_made_up_for_once_as_the_table_says(rig: &Rig) {
     assert_has(&call(&routes[0], json!({ "intent": "too_lat" })).await.1["detail"], "Did you mean `too_late`?");
     assert_has(
         &call(&routes[0], json!({ "intent": "too_late", "steps": [] })).await.1["detail"],
-        "unknown field `steps`",
+        "Unknown field `steps`",
     );
     for duplicate in [false, true] {
         let (_, made) = call(&routes[0], json!({ "intent": "too_late" })).await;
