@@ -1,5 +1,6 @@
 //! The HTTP API for agents.
 
+mod metrics;
 mod openapi;
 mod problem;
 mod request;

@@ -86,7 +86,8 @@ fn parameter(name: &str) -> Value {
 fn operation(route: &Route) -> Value {
     let in_path = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let key = matches!(route.takes, Some(Shape::Submission)).then_some("Idempotency-Key");
-    let headers = key.into_iter().chain((route.gives != Gives::Public).then_some("Ticket"));
+    let is_public = matches!(route.gives, Gives::Public | Gives::Metrics);
+    let headers = key.into_iter().chain((!is_public).then_some("Ticket"));
     let answer = |about: &str, schema| json!({ "description": about, "content": content(schema) });
     let mut responses = match route.gives {
         Gives::Run => json!({
@@ -96,6 +97,9 @@ fn operation(route: &Route) -> Value {
         Gives::NewTicket => json!({ "201": answer("The ticket, with its token.", named("Ticket")) }),
         Gives::Ticket => json!({ "200": answer("The ticket.", named("Ticket")) }),
         Gives::Reading => json!({ "200": answer("What was read.", named("Reading")) }),
+        Gives::Metrics => {
+            json!({ "200": { "description": "OK.", "content": { "text/plain": { "schema": string() } } } })
+        }
         Gives::Mcp | Gives::Public => json!({ "200": answer("OK.", json!({ "type": "object" })) }),
     };
     responses["default"] = json!({
@@ -111,7 +115,7 @@ fn operation(route: &Route) -> Value {
     if let Some(schema) = route.takes.map(named).or((route.gives == Gives::Mcp).then(|| json!({ "type": "object" }))) {
         operation["requestBody"] = json!({ "required": true, "content": content(schema) });
     }
-    if route.gives == Gives::Public {
+    if is_public {
         operation["security"] = json!([]);
     }
     operation

@@ -6,17 +6,18 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::handler::Handler;
-use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION, RETRY_AFTER};
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 
 use super::request::{self, Id, Options, Params, authenticate, in_path, object, with_body};
-use super::{json, openapi};
-use crate::domain::error::Result;
+use super::{json, metrics, openapi};
+use crate::domain::digest::Digest;
+use crate::domain::error::{Kind, Result};
 use crate::domain::limits;
 use crate::domain::run::{Report, RunState};
-use crate::intake::{Accepted, Intake, Shape, Submission, take_callback};
+use crate::intake::{Accepted, Intake, Pass, Shape, Submission, take_callback};
 use crate::mcp::{Face, keep_digits};
 use crate::site::Site;
 
@@ -42,6 +43,7 @@ pub enum Gives {
     Mcp,
     /// To anyone, with no token.
     Public,
+    Metrics,
 }
 
 const WAIT: &[&str] = &["wait"];
@@ -65,6 +67,7 @@ pub fn all() -> Vec<Route> {
         route("POST /v1/reads/{name}", read, Reading, "read: Make a guarded read").taking(Shape::Lookup),
         route("POST /mcp", mcp, Mcp, "mcp: The contract's actions as MCP tools, over Streamable HTTP"),
         route("GET /healthz", health, Public, "health: Whether the store answers"),
+        route("GET /metrics", figures, Metrics, "metrics: The health figures, for Prometheus"),
         route(
             "GET /openapi.json",
             document,
@@ -185,6 +188,17 @@ async fn mcp(State(site): Shared, request: Request) -> Result<Response> {
 async fn health(State(site): Shared) -> Result<Response> {
     site.store.stamp().await?;
     Ok(json(StatusCode::OK, &HashMap::from([("status", "ok")])))
+}
+
+/// Open to anyone, unless the server has a token for it.
+async fn figures(State(site): Shared, headers: HeaderMap) -> Result<Response> {
+    if let Some(wanted) = site.setup.env.get("INDOUBT_METRICS_TOKEN").map(|token| token.plain()) {
+        let digest = |token: &str| Digest::of(&[token.as_bytes()]);
+        if !matches!(request::pass(&headers)?, Pass::Token { bearer, .. } if digest(&bearer) == digest(&wanted)) {
+            return Err(Kind::Unauthenticated.because("that is not this server's INDOUBT_METRICS_TOKEN"));
+        }
+    }
+    Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::page(&site).await?).into_response())
 }
 
 async fn document(State(site): Shared, headers: HeaderMap) -> Result<Response> {

@@ -8,7 +8,7 @@ use crate::domain::decision::Signed;
 use crate::domain::digest::to_json;
 use crate::domain::error::{Kind, Result};
 use crate::domain::text::{count, visible, visible_json};
-use crate::site::Site;
+use crate::site::{RiskRow, Site};
 
 /// A report tells this many steps, decisions and events in full. The bundle has the rest.
 const MOST_PARTS: usize = 200;
@@ -117,4 +117,29 @@ pub async fn markdown(replay: &Replay, with_others: bool) -> Result<String> {
 /// Our own runs of spaces line columns up, and are left as they are.
 fn plain(line: &str) -> String {
     line.split(' ').map(visible).collect::<Vec<_>>().join(" ")
+}
+
+/// The risk list, for the business side.
+pub fn risks_as_markdown(rows: &[RiskRow], heading: &str, zone: &TimeZone) -> String {
+    let mut out = format!("# Risk list\n\n{}\n\n", inline(heading));
+    out += "| Action | Tier | Blast radius | Mode | Undo | Interventions | Recommendation |\n|---|---|---|---|---|---|---|\n";
+    for row @ RiskRow { risk, .. } in rows {
+        let (tier, mode, rate) = (risk.tier.to_string(), row.mode_in_words(), row.interventions_in_words());
+        let cells = [&risk.action, &tier, &risk.blast_radius, &mode, &risk.undo, &rate, &row.recommendation];
+        out += &format!("| {} |\n", cells.map(|cell| inline(cell)).join(" | "));
+    }
+    for row in rows {
+        out += &format!("\n## {}\n\n", inline(&row.risk.action));
+        out.extend(row.facts(zone).into_iter().map(|(label, words)| format!("- **{label}:** {}\n", inline(&words))));
+    }
+    out
+}
+
+/// Text in a line of Markdown, in which no sign makes markup, a link or a cell.
+fn inline(text: &str) -> String {
+    let text = visible(text);
+    let is_live = |at: usize, c: char| {
+        "\\`*_[]<>|~&!#@$".contains(c) || text[at..].starts_with("://") || (c == '.' && text[..at].ends_with("www"))
+    };
+    text.char_indices().flat_map(|(at, c)| is_live(at, c).then_some('\\').into_iter().chain([c])).collect()
 }

@@ -5,7 +5,7 @@ mod query;
 mod replay;
 mod verify;
 
-pub use export::{bundle, csv, json_lines, markdown};
+pub use export::{bundle, csv, json_lines, markdown, risks_as_markdown};
 pub use query::Query;
 pub use replay::{Fact, Frame, Line, Replay, Section, Stretch};
 pub use verify::{Trust, Verification, verify, verify_bundle};

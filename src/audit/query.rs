@@ -5,6 +5,7 @@ use strum::VariantNames;
 
 use super::Hit;
 use crate::domain::error::{Kind, Result};
+use crate::domain::filter::{keyed, quoted, unquoted, words};
 use crate::domain::moment::{self, End};
 use crate::domain::roster::Operator;
 use crate::domain::run::RunState;
@@ -24,24 +25,13 @@ const MOST_PARTS: usize = 32;
 pub struct Query(pub Vec<(String, String)>);
 
 impl Query {
-    /// A value with spaces stands in double quotes, in which a quote is written twice.
     pub fn parse(text: &str) -> Query {
-        let mut quoted = false;
-        let words = text.split(|c: char| {
-            quoted ^= c == '"';
-            c.is_whitespace() && !quoted
-        });
-        let part = |word: &str| {
-            let keyed = word
-                .split_once(':')
-                .filter(|(key, _)| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphabetic() || c == '_'));
-            let (key, value) = keyed.filter(|(_, value)| !value.starts_with("//")).unwrap_or(("", word));
-            let inside =
-                value.strip_prefix('"').map(|rest| rest.strip_suffix('"').unwrap_or(rest).replace("\"\"", "\""));
-            (key.to_lowercase(), inside.unwrap_or_else(|| value.into()))
+        let part = |word| {
+            let (key, value) = keyed(word);
+            (key, unquoted(value).unwrap_or_else(|| value.into()))
         };
         let mut parts: Vec<(String, String)> = Vec::new();
-        for (key, value) in words.map(part).filter(|(_, value)| !value.is_empty()) {
+        for (key, value) in words(text).map(part).filter(|(_, value)| !value.is_empty()) {
             // The rest of a time that was typed without quotes.
             let is_time = |text: &str| moment::parse(text, End::Start, &TimeZone::UTC, Time::default()).is_ok();
             match parts.last_mut().filter(|(last, _)| key.is_empty() && ["since", "until"].contains(&last.as_str())) {
@@ -54,10 +44,7 @@ impl Query {
 
     /// The text that finds all that has touched `target`.
     pub fn for_target(target: &str) -> String {
-        match target.contains(|c: char| c == '"' || c.is_whitespace()) {
-            true => format!("target:\"{}\"", target.replace('"', "\"\"")),
-            false => format!("target:{target}"),
-        }
+        format!("target:{}", quoted(target))
     }
 
     /// The newest first, among the tenants that `operator` sees.

@@ -3,27 +3,19 @@
 use serde::Serialize;
 
 use super::output::table;
-use super::{Context, decide, word};
-use crate::desk::{CaseRow, Page, RawSection};
+use super::{Context, bulk, decide, team, word};
+use crate::desk::{CaseRow, Desk, Group, Listed, Page, RawSection};
 use crate::domain::batch::Item;
 use crate::domain::case::CaseKind;
 use crate::domain::error::Result;
+use crate::domain::filter::{Grouping, Order};
+use crate::domain::text::grouped;
 use crate::tui::{self, Extra};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the open cases, the soonest due first
-    List {
-        /// Only cases of these kinds
-        #[arg(long, value_delimiter = ',', value_parser = word::<CaseKind>())]
-        kind: Vec<CaseKind>,
-        /// Only cases that hold all of these words
-        #[arg(long, default_value = "", hide_default_value = true, value_name = "WORDS")]
-        filter: String,
-        /// At most this many [default: 50, and all with --json]
-        #[arg(long, value_name = "N")]
-        limit: Option<usize>,
-    },
+    List(List),
     /// Print all that the workbench shows of a case
     Show {
         id: String,
@@ -33,6 +25,31 @@ pub enum Command {
     },
     /// Make one decision
     Decide(decide::Decide),
+    /// Apply one remedy to many cases. Each is checked and recorded as it would be alone
+    Bulk(bulk::Args),
+    #[command(flatten)]
+    Team(team::Command),
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only cases of these kinds
+    #[arg(long, value_delimiter = ',', value_parser = word::<CaseKind>())]
+    kind: Vec<CaseKind>,
+    /// Words that must all occur, and tests such as 'system:pay amount>100 mine'
+    #[arg(long, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+    filter: String,
+    /// The history instead: closed cases, the latest first
+    #[arg(long)]
+    closed: bool,
+    #[arg(long, default_value = "due", value_parser = word::<Order>())]
+    order: Order,
+    /// List groups and their sizes, the largest first
+    #[arg(long, value_name = "FIELD", value_parser = word::<Grouping>())]
+    group_by: Option<Grouping>,
+    /// At most this many [default: 50, and all with --json]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -47,18 +64,9 @@ struct Shown<'a> {
 pub async fn run(context: &Context, command: Command) -> Result<()> {
     let desk = context.desk().await?;
     match command {
-        Command::List { kind, filter, limit } => {
-            let rows = desk.queue(&kind, &filter, context.limit(limit)).await?;
-            let row = |case: &CaseRow| {
-                let CaseRow { id, kind, version, title, summary, .. } = case;
-                let age = (desk.site.now() - case.opened_at).brief();
-                [id.to_string(), kind.to_string(), version.to_string(), age, format!("{title} · {summary}")]
-            };
-            let heads = ["ID", "KIND", "VERSION", "AGE", "TITLE"];
-            context.print(&rows, || table(heads, rows.iter().map(row), "No open cases."))?;
-            context.note_if_cut(limit, rows.len());
-            Ok(())
-        }
+        Command::List(args) => list(context, &desk, args).await,
+        Command::Bulk(args) => bulk::run(context, &desk, args).await,
+        Command::Team(command) => team::run(context, &desk, command).await,
         Command::Show { id, all } => {
             let mut file = desk.file(id.parse()?).await?;
             let (page, raw) = (desk.page(&mut file).await?, desk.raw(&mut file).await?);
@@ -70,4 +78,33 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         }
         Command::Decide(args) => decide::run(context, &desk, args).await,
     }
+}
+
+async fn list(
+    context: &Context,
+    desk: &Desk,
+    List { kind, filter, closed, order, group_by, limit }: List,
+) -> Result<()> {
+    let filter = if closed { format!("closed {filter}") } else { filter };
+    let (listed, none) = (
+        Listed { kinds: &kind, filter: &filter },
+        if filter.is_empty() { "No open cases." } else { "No case matches." },
+    );
+    if let Some(by) = group_by {
+        let groups = desk.groups(listed, by, context.limit(limit)).await?;
+        let row = |it: &Group| [grouped(it.cases), (desk.site.now() - it.first.opened_at).brief(), by.part(&it.key)];
+        context.print(&groups, || table(["CASES", "OLDEST", "FILTER"], groups.iter().map(row), none))?;
+        context.note_if_cut(limit, groups.len());
+        return Ok(());
+    }
+    let rows = desk.queue(listed, order, context.limit(limit)).await?;
+    let row = |case: &CaseRow| {
+        let CaseRow { id, kind, version, title, summary, .. } = case;
+        let age = (desk.site.now() - if case.open { case.opened_at } else { case.changed_at }).brief();
+        let holder = case.claim.as_ref().map(|claim| format!(" · {} has it", claim.holder)).unwrap_or_default();
+        [id.to_string(), kind.to_string(), version.to_string(), age, format!("{title} · {summary}{holder}")]
+    };
+    context.print(&rows, || table(["ID", "KIND", "VERSION", "AGE", "TITLE"], rows.iter().map(row), none))?;
+    context.note_if_cut(limit, rows.len());
+    Ok(())
 }

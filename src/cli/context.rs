@@ -15,7 +15,7 @@ use crate::domain::limits;
 use crate::keys::{Home, read_text};
 use crate::site::{Setup, Site};
 use crate::store::Location;
-use crate::tui::Theme;
+use crate::tui::{self, Options, Theme};
 
 const ROWS_BY_DEFAULT: usize = 50;
 const CLOSE_WITHIN: Duration = Duration::from_secs(2);
@@ -28,8 +28,11 @@ pub struct Context {
 
 impl Context {
     pub fn new(globals: Globals) -> Result<Context> {
-        let location = globals.store.as_deref().filter(|url| !url.is_empty()).map(Location::parse).transpose()?;
-        let setup = Setup { passphrase: passphrase::ask, ..Setup::real(Home::at(globals.home.clone())?, location) };
+        let home = Home::at(globals.home.clone())?;
+        let given = globals.store.clone().filter(|url| !url.is_empty());
+        let location = given.map_or_else(|| home.settings().map(|it| it.store), |url| Ok(Some(url)))?;
+        let location = location.as_deref().map(Location::parse).transpose()?;
+        let setup = Setup { passphrase: passphrase::ask, ..Setup::real(home, location) };
         Ok(Context { setup, globals, site: OnceCell::new() })
     }
 
@@ -54,11 +57,19 @@ impl Context {
         Desk::open(self.site().await?.clone(), self.operator()?, TimeZone::system()).await
     }
 
-    pub fn themes(&self) -> Result<Vec<Theme>> {
-        let home = &self.setup.home;
-        let wanted = self.globals.theme.clone().or(home.settings()?.theme);
+    /// How the workbench looks and feels in this home.
+    pub fn workbench(&self) -> Result<Options> {
+        let (home, settings) = (&self.setup.home, self.setup.home.settings()?);
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Theme::all(wanted.as_deref(), &home.themes_folder(), colour)
+        let themes =
+            Theme::all(self.globals.theme.clone().or(settings.theme).as_deref(), &home.themes_folder(), colour)?;
+        tui::rebind(&settings.keys)?;
+        Ok(Options {
+            themes,
+            bell: settings.bell == Some(true),
+            mouse: settings.mouse != Some(false),
+            ..Options::default()
+        })
     }
 
     /// A warning, if the home's contract file is not the one in use.

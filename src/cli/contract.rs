@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::mcp::Server;
-use super::output::{self, Line, line, table};
-use super::{Context, trial};
+use super::output::{self, line};
+use super::{Context, handed, risks, trial};
+use crate::contract::Contract;
 use crate::contract::draft::quoted;
-use crate::contract::{Contract, Risk};
 use crate::domain::endpoint::Address;
 use crate::domain::error::{Kind, Result};
 use crate::domain::limits;
-use crate::domain::text::{count, list};
+use crate::domain::text::count;
 use crate::keys::read_text;
 use crate::mcp::Upstream;
+use crate::site::RiskRow;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -35,7 +36,22 @@ pub enum Command {
     /// Sign the file and put it to use. Running processes pick it up
     Apply(File),
     /// Print the risk list: of the contract in use, or of FILE
-    Show(File),
+    Show {
+        #[command(flatten)]
+        file: File,
+        /// As Markdown, for the business side
+        #[arg(long)]
+        markdown: bool,
+    },
+    /// Attach what an incident has taught to an action's line in the risk list
+    Lesson {
+        action: String,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// The run of the incident
+        #[arg(long, value_name = "ID")]
+        run: String,
+    },
     /// Print a first contract for an MCP server, from its list of tools
     Draft {
         /// The server's name in the contract [default: its own]
@@ -60,7 +76,13 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             trial::test(context, &contract, name.as_ref(), test).await
         }
         Command::Apply(file) => apply(context, file).await,
-        Command::Show(file) => show(context, file).await,
+        Command::Show { file, markdown } => show(context, file, markdown).await,
+        Command::Lesson { action, text, run } => {
+            let desk = context.desk().await?;
+            let state = handed::to_a_worker(&desk, desk.attach_lesson(run.parse()?, &action, &text).await?).await?;
+            let done = state.or_else(format!("The risk list has it under {action}."));
+            context.print(&json!({ "action": action, "run": run, "state": state }), || vec![line(done)])
+        }
         Command::Draft { system, server } => draft(context, system, &server).await,
     }
 }
@@ -118,45 +140,33 @@ async fn apply(context: &Context, file: File) -> Result<()> {
     })
 }
 
-async fn show(context: &Context, file: File) -> Result<()> {
+async fn show(context: &Context, file: File, markdown: bool) -> Result<()> {
     let applied = match file.file {
         Some(_) => 0,
         None => context.site().await?.roster().await?.contract_version(),
     };
-    let (version, heading, risks) = if applied == 0 {
+    let (version, heading, rows) = if applied == 0 {
         let Checked { name, contract, .. } = read(context, file)?;
-        (None, format!("{name}, as it would be if applied"), contract.risks(&context.setup.env))
+        let rows = contract
+            .risks(&context.setup.env)
+            .into_iter()
+            .map(|risk| RiskRow::without_history(risk, &contract.mode_rules));
+        (None, format!("{name}, as it would be if applied"), rows.collect())
     } else {
         context.warn_of_unapplied_contract().await?;
+        let over = context.site().await?.contract(applied).await?.mode_rules.clean_for.in_two_units();
         (
             Some(applied),
-            format!("Contract version {applied}"),
-            context.site().await?.contract(applied).await?.risks(&context.setup.env),
+            format!("Contract version {applied}, with figures of the last {over}"),
+            context.desk().await?.risks().await?,
         )
     };
-    let data = json!({ "version": version, "actions": risks });
-    context.print(&data, || [vec![line(heading), line("")], risk_list(&risks)].concat())
-}
-
-fn risk_list(risks: &[Risk]) -> Vec<Line> {
-    let row = |risk: &Risk| {
-        let Risk { action, system, tier, confirmation, undo, lost_reply, rules, .. } = risk;
-        [action, system, &tier.to_string(), *confirmation, undo, *lost_reply, &rules.join("; ")].map(str::to_owned)
-    };
-    let heads = ["ACTION", "SYSTEM", "TIER", "ASKS A PERSON", "UNDO", "A LOST REPLY GOES TO", "RULES"];
-    let mut lines = table(heads, risks.iter().map(row), "It declares no actions.");
-    type Test = fn(&Risk) -> bool;
-    let notes: [(Test, _); 2] = [
-        (|risk| risk.coarse_credential, "One coarse credential both reads and writes, so only indoubt limits it"),
-        (|risk| risk.drafted, "Drafted by a guard, and not declared in the file"),
-    ];
-    for (holds, words) in notes {
-        let systems: indexmap::IndexSet<_> = risks.iter().filter(|risk| holds(risk)).map(|risk| &risk.system).collect();
-        if !systems.is_empty() {
-            lines.extend([line(""), line(format!("{words}: {}.", list(systems)))]);
-        }
+    let zone = jiff::tz::TimeZone::system();
+    if markdown {
+        return output::write(&crate::audit::risks_as_markdown(&rows, &heading, &zone));
     }
-    lines
+    let data = json!({ "version": version, "actions": rows });
+    context.print(&data, || [vec![line(heading), line("")], risks::in_words(&rows, &zone)].concat())
 }
 
 async fn draft(context: &Context, system: Option<String>, server: &Server) -> Result<()> {

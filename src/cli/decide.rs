@@ -27,7 +27,7 @@ pub struct Decide {
     /// Decide only if the case is still at this version
     #[arg(long, value_name = "V")]
     version: Option<u32>,
-    /// For `edit` a parameter, for `applied` a field of the result, and for `wait` for=DURATION
+    /// For `edit` a parameter, for `applied` and `done` a field of the result, and for `wait` for=DURATION
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
     /// For approving a batch: an item to leave out, by its step's id or its number
@@ -116,7 +116,11 @@ fn check_usage(args: &Decide) -> Result<()> {
             .because("`approve` with --yes needs --version, which says what you have seen")
             .hint("`indoubt cases show ID` prints the case and its version."));
     }
-    if !args.yes && !stdin().is_terminal() {
+    require_someone_to_ask(args.yes)
+}
+
+pub fn require_someone_to_ask(yes: bool) -> Result<()> {
+    if !yes && !stdin().is_terminal() {
         return Err(Kind::Usage
             .because("there is no terminal to ask on")
             .hint("Pass --yes to decide without being asked."));
@@ -124,16 +128,20 @@ fn check_usage(args: &Decide) -> Result<()> {
     Ok(())
 }
 
-/// The page goes to standard error, so that it is seen even where the output is piped.
 fn ask(desk: &Desk, page: &Page, Choice { remedy, picks, .. }: &Choice, items: &[ItemPage]) -> Result<()> {
     let impact = match &page.batch {
         Some(batch) if *remedy == Remedy::Approve => batch.approval(picks).1,
         _ => page.offer(*remedy).map(|offer| offer.impact.clone()).unwrap_or_default(),
     };
-    let question = [line(""), line(format!("{remedy}: {impact}")), line("Type y and Enter to commit it.")];
-    output::notes(
-        tui::in_full(page, Extra { raw: &[], items, list_all: false }, desk.site.now()).into_iter().chain(question),
-    );
+    ask_for_yes(
+        tui::in_full(page, Extra { raw: &[], items, list_all: false }, desk.site.now()),
+        &format!("{remedy}: {impact}"),
+    )
+}
+
+/// `shown` goes to standard error, so that it is seen even where the output is piped.
+pub fn ask_for_yes(shown: Vec<output::Line>, impact: &str) -> Result<()> {
+    output::notes(shown.into_iter().chain(["", impact, "Type y and Enter to commit it."].map(line)));
     let mut answer = String::new();
     match stdin().read_line(&mut answer) {
         Ok(_) if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) => Ok(()),

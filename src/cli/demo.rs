@@ -7,9 +7,9 @@ use crate::tui::{self, Options};
 
 pub async fn run(context: &Context) -> Result<()> {
     tui::require_terminal()?;
-    let (themes, stop) = (context.themes()?, signals::stop()?);
+    let (options, stop) = (context.workbench()?, signals::stop()?);
     let demo = Demo::start().await?;
-    let options = Options { desks: demo.desks.clone(), themes, shop: Some(demo.shop.journal()), ..Options::default() };
+    let options = Options { desks: demo.desks.clone(), shop: Some(demo.shop.journal()), ..options };
     let shown = tui::run(options, stop).await;
     demo.end().await;
     shown

@@ -89,8 +89,15 @@ async fn show_progress(site: &Site, id: RunId) {
 pub async fn report(site: &Site, id: RunId) -> Result<Report> {
     let run = site.store.run(id).await?;
     let waits_for_one = (run.state == RunState::Running && !run.paused) || run.collecting_case().is_some();
-    if waits_for_one && !site.store.has_live_worker(site.now()).await? {
-        output::warn("the run has more to do, and no worker is running: start `indoubt serve`");
+    if waits_for_one {
+        warn_if_no_worker(site).await?;
     }
     site.report(&run).await
+}
+
+pub async fn warn_if_no_worker(site: &Site) -> Result<()> {
+    if !site.store.has_live_worker(site.now()).await? {
+        output::warn("there is more to do, and no worker is running: start `indoubt serve`");
+    }
+    Ok(())
 }

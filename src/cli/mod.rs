@@ -1,15 +1,20 @@
 //! The command line: a file for each command. It holds no rules.
 
 mod agents;
+mod alerts;
 mod audit;
+mod bulk;
 mod cases;
 mod context;
 mod contract;
 mod decide;
 mod demo;
 mod handed;
+mod health;
 mod init;
+mod join;
 mod mcp;
+mod modes;
 mod operators;
 mod output;
 mod passphrase;
@@ -18,11 +23,13 @@ mod policies;
 mod reconcile;
 mod replay;
 mod reveal;
+mod risks;
 mod runs;
 mod serve;
 mod signals;
 mod store;
 mod submit;
+mod team;
 mod tickets;
 mod trial;
 mod workbench;
@@ -56,7 +63,7 @@ struct Globals {
     /// The folder with the keys and the contract [default: the platform's data folder]
     #[arg(long, global = true, env = "INDOUBT_HOME", hide_env_values = true, value_name = "DIR")]
     home: Option<PathBuf>,
-    /// A postgres:// URL or a SQLite file [default: store.db in the home]
+    /// A postgres:// URL or a SQLite file [default: the one in settings.toml, or store.db in the home]
     #[arg(long, global = true, env = "INDOUBT_STORE", hide_env_values = true, value_name = "URL")]
     store: Option<String>,
     /// Who acts [default: the operator whom `init` made]
@@ -76,6 +83,8 @@ enum Command {
     Demo,
     /// Make the home: store, keys, a commented contract, and a first operator with every role
     Init(init::Init),
+    /// Make a home for a teammate: their own key, and the team's store
+    Join(join::Join),
     /// Check, test, apply, show or draft the contract
     #[command(subcommand)]
     Contract(contract::Command),
@@ -101,12 +110,23 @@ enum Command {
     Pause(pause::Pause),
     /// End a pause
     Resume(pause::Resume),
-    /// List, show or decide cases
+    /// List, show, claim or decide cases
     #[command(subcommand)]
     Cases(cases::Command),
     /// Grant, list or revoke standing policies
     #[command(subcommand)]
     Policies(policies::Command),
+    /// Print the health figures
+    Health(health::Health),
+    /// List or set how far each action goes without a person
+    #[command(subcommand)]
+    Modes(modes::Modes),
+    /// Retire a probe that people keep overruling, or put it back
+    #[command(subcommand)]
+    Probes(modes::Probes),
+    /// See or test where alerts go
+    #[command(subcommand)]
+    Alerts(alerts::Command),
     /// Hold recent writes against what their systems show now, and open a case for each mismatch
     Reconcile(reconcile::Reconcile),
     /// Step through a run's history, from the store or from an evidence bundle
@@ -116,7 +136,7 @@ enum Command {
     /// Verify, anchor, search and export the record
     #[command(subcommand)]
     Audit(audit::Command),
-    /// Back the store up, restore it, or print its PostgreSQL grants
+    /// Back the store up, restore it, copy it to PostgreSQL, or print its grants
     #[command(subcommand)]
     Store(store::Command),
 }
@@ -149,6 +169,11 @@ async fn run(Cli { globals, command }: Cli) -> Result<()> {
         None => workbench::run(&context).await,
         Some(Command::Demo) => demo::run(&context).await,
         Some(Command::Init(args)) => init::run(&context, args).await,
+        Some(Command::Join(args)) => join::run(&context, args).await,
+        Some(Command::Health(args)) => health::run(&context, args).await,
+        Some(Command::Modes(command)) => modes::modes(&context, command).await,
+        Some(Command::Probes(command)) => modes::probes(&context, command).await,
+        Some(Command::Alerts(command)) => alerts::run(&context, command).await,
         Some(Command::Contract(command)) => contract::run(&context, command).await,
         Some(Command::Agents(command)) => agents::run(&context, command).await,
         Some(Command::Operators(command)) => operators::run(&context, command).await,

@@ -62,7 +62,7 @@ pub async fn run(context: &Context, args: Replay) -> Result<()> {
     for desk in &desks {
         desk.site.unlock(&desk.name).await?;
     }
-    let options = Options { desks, themes: context.themes()?, replay: Some(replay.into()), ..Options::default() };
+    let options = Options { desks, replay: Some(replay.into()), ..context.workbench()? };
     tui::run(options, signals::stop()?).await
 }
 

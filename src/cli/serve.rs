@@ -20,6 +20,7 @@ pub async fn run(context: &Context, args: Serve) -> Result<()> {
     let (listener, address) = api::listen(&args.listen).await?;
     context.warn_of_unapplied_contract().await?;
     contract.unset_variables(&site.setup.env).iter().for_each(|warning| output::warn(warning));
+    site.store.location().unprotected().iter().for_each(|warning| output::warn(warning));
     if !address.ip().is_loopback() {
         output::warn("the API speaks plain HTTP, so put a TLS proxy in front of it: agents' tokens pass through it");
     }

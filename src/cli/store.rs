@@ -10,7 +10,8 @@ use crate::audit;
 use crate::domain::error::{Kind, Result};
 use crate::domain::roster::Role;
 use crate::domain::text::count;
-use crate::site::Restoring;
+use crate::site::{Restoring, Site};
+use crate::store::Location;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -19,7 +20,17 @@ pub enum Command {
     /// Put a backup's store in this home's place. It sends nothing until `audit release`
     Restore { folder: PathBuf },
     /// Print the SQL that lets a PostgreSQL role run indoubt, and never change or delete an event
-    Grants { role: String },
+    Grants {
+        role: String,
+        /// For a role that only runs workbenches
+        #[arg(long)]
+        teammate: bool,
+    },
+    /// Move this home's SQLite store to an empty PostgreSQL database. The file can then only be read
+    Copy {
+        /// postgres://...
+        url: String,
+    },
 }
 
 pub async fn run(context: &Context, command: Command) -> Result<()> {
@@ -35,8 +46,9 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             Ok(())
         }
         Command::Restore { folder } => restore(context, &folder).await,
-        Command::Grants { role } => {
-            let statements = context.site().await?.store.grants_for(&role).await?;
+        Command::Copy { url } => copy(context, &url).await,
+        Command::Grants { role, teammate } => {
+            let statements = context.site().await?.store.grants_for(&role, teammate).await?;
             context.print(&serde_json::json!({ "sql": statements }), || statements.lines().map(line).collect())
         }
     }
@@ -44,11 +56,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
 
 async fn restore(context: &Context, folder: &Path) -> Result<()> {
     let restoring = Restoring::begin(context.setup.clone(), folder).await?;
-    if let Some(found) = audit::verify(&restoring.site, &[], &|_| {}).await?.breaks.first() {
-        return Err(Kind::Damaged
-            .because(format!("the backup does not verify: {}", found.message))
-            .hint("Nothing was changed."));
-    }
+    require_sound(&restoring.site, "the backup", "Nothing was changed.").await?;
     let admin = context.operator().or_else(|error| restoring.site.setup.home.settings()?.operator.ok_or(error))?;
     let done = restoring.finish(&admin).await?;
     context.print(&done, || {
@@ -57,5 +65,33 @@ async fn restore(context: &Context, folder: &Path) -> Result<()> {
         let undone = done.undone.iter().map(|change| format!("Undone, so do it again: {change}."));
         let next = "Nothing is sent or decided until you run `indoubt audit release`.".into();
         [restored].into_iter().chain(aside).chain(undone).chain([next]).map(line).collect()
+    })
+}
+
+async fn require_sound(site: &Site, what: &str, hint: &str) -> Result<audit::Verification> {
+    let found = audit::verify(site, &[], &|_| {}).await?;
+    match found.breaks.first() {
+        Some(first) => Err(Kind::Damaged.because(format!("{what} does not verify: {}", first.message)).hint(hint)),
+        None => Ok(found),
+    }
+}
+
+async fn copy(context: &Context, url: &str) -> Result<()> {
+    let (site, location) = (context.site().await?, Location::parse(url)?);
+    site.require_admin(&context.operator()?).await?;
+    site.require_movable(&location).await?;
+    require_sound(site, "this store", "Nothing was copied.").await?;
+    let bar = output::progress("Copying");
+    let moved = site.move_to(location, &|table| bar.set_message(format!("Copying {table}"))).await?;
+    bar.finish_and_clear();
+    let found = require_sound(&moved, "the copy", "The SQLite file still has every event.").await;
+    moved.store.close().await;
+    let (store, found) = (moved.store.location().to_string(), found?);
+    let (events, chains) = (count(found.events as usize, "event"), count(found.chains.len(), "chain"));
+    context.print(&serde_json::json!({ "store": store, "events": found.events, "chains": found.chains }), || {
+        vec![
+            line(format!("Copied {events} in {chains} to {store}, where they verify.")),
+            line("This home uses that store from now on. The SQLite file can only be read."),
+        ]
     })
 }

@@ -9,7 +9,7 @@ use crate::worker::Worker;
 
 pub async fn run(context: &Context) -> Result<()> {
     tui::require_terminal()?;
-    let (themes, desk) = (context.themes()?, Arc::new(context.desk().await?));
+    let (options, desk) = (context.workbench()?, Arc::new(context.desk().await?));
     desk.site.unlock(&desk.name).await?;
     if let Ok(log) = context.setup.home.log_file() {
         output::log_to(Mutex::new(log));
@@ -19,8 +19,7 @@ pub async fn run(context: &Context) -> Result<()> {
         Ok(worker) => Some(worker.start().await),
         Err(_) => None,
     };
-    let options =
-        Options { desks: vec![desk], themes, warning: context.unapplied_contract().await?, ..Options::default() };
+    let options = Options { desks: vec![desk], warning: context.unapplied_contract().await?, ..options };
     let shown = tui::run(options, signals::stop()?).await;
     if let Some(worker) = worker {
         worker.stop().await;

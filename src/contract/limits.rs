@@ -1,10 +1,10 @@
-//! The contract's `[limits]`: the sizes of batches, and the cost gates on agents.
+//! The contract's `[limits]`: the sizes of batches, the cost gates on agents, and how long a claim lasts.
 
 use super::source::{Node, Table};
 use crate::domain::error::Result;
 use crate::domain::time::Span;
 
-const KEYS: &[&str] = &["one_by_one", "large_batch", "targets_per_run", "writes_per_run", "rate", "budget"];
+const KEYS: &[&str] = &["one_by_one", "large_batch", "targets_per_run", "writes_per_run", "rate", "budget", "claim"];
 
 pub struct Limits {
     /// Up to this many steps of a batch are each confirmed by themselves.
@@ -18,6 +18,8 @@ pub struct Limits {
     pub rate: Option<Rate>,
     /// The time budget of a saga that names none.
     pub budget: Option<Span>,
+    /// How long a claim on a case lasts.
+    pub claim: Span,
 }
 
 /// How many writes each agent may submit in any stretch of time.
@@ -29,7 +31,15 @@ pub struct Rate {
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { one_by_one: 3, large_batch: 50, targets_per_run: None, writes_per_run: None, rate: None, budget: None }
+        Limits {
+            one_by_one: 3,
+            large_batch: 50,
+            targets_per_run: None,
+            writes_per_run: None,
+            rate: None,
+            budget: None,
+            claim: Span::minutes(30),
+        }
     }
 }
 
@@ -44,6 +54,7 @@ impl Limits {
             writes_per_run: number("writes_per_run")?,
             rate: table.map("rate", |node| rate(&node.table(&["writes", "per"])?))?,
             budget: table.map("budget", Node::span)?,
+            claim: table.map("claim", Node::span)?.unwrap_or(usual.claim),
         };
         match limits.one_by_one <= limits.large_batch {
             true => Ok(limits),

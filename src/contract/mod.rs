@@ -1,5 +1,6 @@
 //! The contract file: systems, actions and rules, and the pure functions that follow from them.
 
+mod alerts;
 mod amends;
 mod call;
 mod callbacks;
@@ -10,6 +11,7 @@ mod expr;
 mod fields;
 mod functions;
 mod limits;
+mod modes;
 mod money;
 mod observe;
 mod params;
@@ -32,11 +34,13 @@ mod webhook;
 
 use std::collections::BTreeMap;
 
+pub use alerts::{Format, Sink};
 pub use callbacks::{Callback, Callbacks};
 pub use condition::Condition;
 pub use fields::{Fields, Flaw};
 use indexmap::IndexMap;
 pub use limits::{Limits, Rate};
+pub use modes::Modes;
 pub use observe::{More, Probe, Read};
 pub use params::{Param, Params, Type};
 pub use phases::{Async, Draft};
@@ -55,6 +59,7 @@ pub use webhook::Webhook;
 
 use crate::domain::error::{Kind, Result};
 use crate::domain::ids::{Name, StepId};
+use crate::domain::mode::Rules;
 use crate::domain::step::{Collect, Spec, StepRole, Tier, UndoTerms};
 use crate::domain::text::{clip, suggest};
 use crate::domain::time::Span;
@@ -71,6 +76,8 @@ pub struct Contract {
     pub actions: IndexMap<String, Action>,
     pub reads: IndexMap<String, GuardedRead>,
     pub webhooks: BTreeMap<Name, Webhook>,
+    pub alerts: BTreeMap<String, Sink>,
+    pub mode_rules: Rules,
     pub limits: Limits,
     pub schedule: Schedule,
     pub retention: BTreeMap<Tier, Retention>,
@@ -83,6 +90,9 @@ pub struct Action {
     /// Whether a guard drafted it. Then only a guard can submit it.
     pub drafted: bool,
     pub tier: Tier,
+    pub modes: Modes,
+    /// Who and what a wrong write hurts, in the business side's words.
+    blast_radius: Option<String>,
     pub params: Params,
     pub read: Option<Read>,
     pub probe: Option<Probe>,
@@ -205,7 +215,7 @@ impl Contract {
             ends_within_ms: action.ending.as_ref().map(|ending| ending.within),
             staged: action.staged,
             at_most_once: action.at_most_once,
-            collect: action.collect.filter(|_| parent.is_none()),
+            collect: None,
         }
     }
 }

@@ -10,8 +10,8 @@ use super::prepare::WHOSE;
 use super::source::{Node, Source, Table};
 use super::template::{Template, Tree};
 use super::{
-    Access, Action, Async, Contract, Draft, GuardedRead, Limits, Params, Probe, Read, Retention, Rule, Sample,
-    Schedule, Sensitive, System, Undo, Webhook, Write,
+    Access, Action, Async, Contract, Draft, GuardedRead, Limits, Modes, Params, Probe, Read, Retention, Rule, Sample,
+    Schedule, Sensitive, Sink, System, Undo, Webhook, Write, modes,
 };
 use crate::domain::error::{Kind, Result};
 use crate::domain::limits;
@@ -52,6 +52,9 @@ const ACTION_KEYS: &[&str] = &[
     "fields",
     "sample",
     "compensations",
+    "mode",
+    "loosest_mode",
+    "blast_radius",
 ];
 const MESSAGE_KEYS: &[&str] = &["to", "cc", "bcc", "subject", "text", "html"];
 
@@ -73,11 +76,14 @@ impl Contract {
             "limits",
             "retention",
             "schedule",
+            "alerts",
+            "modes",
         ])?;
         let limits = root.map("limits", Limits::read)?.unwrap_or_default();
         let retention = root.map("retention", Retention::by_tier)?.unwrap_or_default();
         let schedule = root.map("schedule", Schedule::read)?.unwrap_or_default();
-        let mut contract = Contract { limits, retention, schedule, ..Contract::default() };
+        let mode_rules = root.map("modes", modes::rules)?.unwrap_or_default();
+        let mut contract = Contract { mode_rules, limits, retention, schedule, ..Contract::default() };
         for node in named(&root, "systems")? {
             contract.systems.insert(node.key.to_owned(), System::read(&node)?);
         }
@@ -100,14 +106,23 @@ impl Contract {
         for node in root.map("webhooks", Node::entries)?.unwrap_or_default() {
             contract.webhooks.insert(node.name()?, Webhook::read(&node)?);
         }
+        for node in named(&root, "alerts")? {
+            contract.alerts.insert(node.key.to_owned(), Sink::read(&node)?);
+        }
         contract.spread_masks();
         contract.withhold_credentials();
         Ok(contract)
     }
 
+    /// Those of agents and of alerts, each with what it is for.
+    pub(super) fn all_webhooks(&self) -> impl Iterator<Item = (String, &Webhook)> {
+        let of_agents = self.webhooks.iter().map(|(agent, webhook)| (format!("the webhook of {agent}"), webhook));
+        of_agents.chain(self.alerts.iter().map(|(name, sink)| (format!("the alerts for {name}"), &sink.webhook)))
+    }
+
     /// Those of webhooks and callbacks, each with what it is for.
     pub(super) fn signing_secrets(&self) -> impl Iterator<Item = (String, &Template)> {
-        let ours = self.webhooks.iter().map(|(agent, webhook)| (format!("the webhook of {agent}"), &webhook.secret));
+        let ours = self.all_webhooks().map(|(what, webhook)| (what, &webhook.secret));
         ours.chain(self.systems.iter().flat_map(|(name, system)| {
             let secrets = system.callbacks.iter().flat_map(|callbacks| callbacks.secrets());
             secrets.map(move |secret| (format!("the callbacks of {name}"), secret))
@@ -178,6 +193,8 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
     let rows = table.map("compensations", Node::items)?.unwrap_or_default();
     Ok(Action {
         drafted: false,
+        modes: Modes::read(&table, tier)?,
+        blast_radius: table.map("blast_radius", Node::str)?.map(Into::into),
         compensations: rows.iter().map(|row| Compensation::read(row, &afterwards)).collect::<Result<_>>()?,
         sample: table.map("sample", |node| Sample::read(node, &params))?,
         description: table.map("description", Node::str)?.map(Into::into),

@@ -139,6 +139,7 @@ impl Action {
             };
             (verdict.approvals, verdict.reasons) = (1, vec![format!("It {does} ({}).", self.name)]);
         }
+        let is_asked_anyway = self.hold_to_mode(&vars.tenant(), &mut verdict);
         if self.staged {
             (verdict.approvals, verdict.coverable) = (1, false);
             verdict.reasons.push("It is staged, and goes once a person publishes it.".into());
@@ -167,8 +168,8 @@ impl Action {
                 // A rule that needs a result is judged once the result is in.
                 Ok(false) | Err(_) => continue,
             };
-            // A policy lifts the one thing that asks for a person: the tier, or else a `confirm` rule.
-            verdict.coverable &= !tier.is_irreversible() && rule.then == Consequence::Confirm;
+            // A policy lifts the one thing that asks for a person: the tier or the mode, or else a `confirm` rule.
+            verdict.coverable &= !is_asked_anyway && rule.then == Consequence::Confirm;
             match rule.then {
                 Consequence::Deny => verdict.denied = verdict.denied.or(Some(message)),
                 needs => {

@@ -5,13 +5,18 @@ use serde::Serialize;
 
 use super::{Access, Action, Contract, System};
 use crate::domain::json::Json;
+use crate::domain::mode::Mode;
 use crate::domain::step::Tier;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Risk {
     pub action: String,
     pub system: String,
     pub tier: Tier,
+    pub blast_radius: String,
+    /// As the contract declares it.
+    pub mode: Mode,
+    pub loosest_mode: Mode,
     /// `always`, `unless a policy covers it`, `by rule` or `never`.
     pub confirmation: &'static str,
     /// The strength of its undo.
@@ -25,6 +30,17 @@ pub struct Risk {
     pub coarse_credential: bool,
     /// Whether a guard drafted it.
     pub drafted: bool,
+}
+
+/// What the contract itself tells of an action's blast radius.
+fn reach(action: &Action) -> String {
+    let what = match action.tier {
+        _ if action.message.is_some() => "a message to its recipients, through",
+        Tier::Financial => "money, on one target in",
+        Tier::External => "the outside world, through",
+        Tier::Rewritable | Tier::Reversible => "one target in",
+    };
+    format!("{what} {}", action.system)
 }
 
 impl Contract {
@@ -42,8 +58,11 @@ impl Contract {
             action: action.name.clone(),
             system: action.system.clone(),
             tier: action.tier,
-            confirmation: match (action.tier.is_irreversible(), asks) {
-                _ if action.staged => "always",
+            blast_radius: action.blast_radius.clone().unwrap_or_else(|| reach(action)),
+            mode: action.modes.declared,
+            loosest_mode: action.modes.loosest,
+            confirmation: match (action.modes.declared < Mode::Auto, asks) {
+                _ if action.staged || action.modes.declared == Mode::Propose => "always",
                 (true, _) if action.policies => "unless a policy covers it",
                 (true, _) => "always",
                 (false, true) => "by rule",
@@ -79,8 +98,8 @@ impl Contract {
             let keys = system.callbacks.iter().flat_map(|callbacks| callbacks.keys(env));
             warnings.extend(keys.filter_map(|(_, keys)| Some(format!("the callbacks of {name}: {}", keys.err()?))));
         }
-        for (agent, webhook) in &self.webhooks {
-            warnings.extend(webhook.resolve(env).err().map(|why| format!("the webhook of {agent}: {why}")));
+        for (what, webhook) in self.all_webhooks() {
+            warnings.extend(webhook.resolve(env).err().map(|why| format!("{what}: {why}")));
         }
         warnings
     }

@@ -85,6 +85,10 @@ impl Vars {
         Vars { now: Some((now, now.to_string().into())), ..self }
     }
 
+    pub(super) fn tenant(&self) -> String {
+        self.tenant.plain()
+    }
+
     pub(super) fn now(&self) -> Option<Time> {
         self.now.as_ref().map(|(time, _)| *time)
     }

@@ -1,8 +1,8 @@
-//! The contract's `[webhooks]`: where each agent is told that a run of its has ended.
+//! A place that we post to: an agent's, from the contract's `[webhooks]`, or one that takes alerts.
 
 use super::eval::Scope;
 use super::route::{self, Access, Route};
-use super::source::Node;
+use super::source::{Node, Table};
 use super::template::Template;
 use crate::domain::endpoint::Endpoint;
 use crate::domain::error::Result;
@@ -12,20 +12,34 @@ use crate::domain::time::Span;
 
 pub struct Webhook {
     route: Route,
+    is_signed: bool,
+    /// The key that signs it. Where nothing is signed, the URL itself is the secret.
     pub(super) secret: Template,
 }
 
 impl Webhook {
+    pub(super) const KEYS: &[&str] = &["url", "secret", "ca_file", "proxy"];
+
     pub(super) fn read(node: &Node) -> Result<Webhook> {
-        let table = node.table(&["url", "secret", "ca_file", "proxy"])?;
-        table.need("url")?;
-        Ok(Webhook { route: Route::read(&table)?, secret: Template::read(table.need("secret")?, &route::names())? })
+        Webhook::of(&node.table(Webhook::KEYS)?, true)
+    }
+
+    pub(super) fn of(table: &Table, is_signed: bool) -> Result<Webhook> {
+        let url = table.need("url")?;
+        let secret = match table.get("secret") {
+            Some(secret) if !is_signed => {
+                return Err(secret.key_error("this format is not signed, so it takes no `secret`"));
+            }
+            _ if is_signed => table.need("secret")?,
+            _ => url,
+        };
+        Ok(Webhook { route: Route::read(table)?, is_signed, secret: Template::read(secret, &route::names())? })
     }
 
     /// Where it goes, and the key that signs it.
-    pub fn resolve(&self, env: &Json) -> Result<(Endpoint, Vec<u8>), String> {
+    pub fn resolve(&self, env: &Json) -> Result<(Endpoint, Option<Vec<u8>>), String> {
         let secret = self.secret.text(&Scope::default().with("env", env)).map_err(route::unset)?;
-        let key = Scheme::standard().key(&secret)?;
+        let key = self.is_signed.then(|| Scheme::standard().key(&secret)).transpose()?;
         Ok((self.route.endpoint(&self.route, Access::Write, env, Span::seconds(15))?, key))
     }
 }

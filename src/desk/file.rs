@@ -36,6 +36,20 @@ impl CaseFile {
         }
     }
 
+    pub(super) fn case(&self) -> &Case {
+        match self {
+            CaseFile::Run(file) => file.case(),
+            CaseFile::Batch(file) => &file.case,
+        }
+    }
+
+    /// The file of another case of the same run.
+    pub(super) fn turned_to(self, id: CaseId) -> Option<CaseFile> {
+        let CaseFile::Run(mut file) = self else { return None };
+        (file.id, file.aftermath) = (id, Vec::new());
+        file.run.case(id).is_some_and(|case| case.batch.is_none()).then_some(CaseFile::Run(file))
+    }
+
     pub(super) fn tenant(&self) -> &Tenant {
         match self {
             CaseFile::Run(file) => &file.run.proposal.tenant,

@@ -45,7 +45,7 @@ pub(super) fn fields(file: &RunFile, remedy: Remedy) -> Vec<Field> {
             .filter(|step| step.is_editable())
             .flat_map(|step| editable(file, step))
             .collect(),
-        Remedy::Applied => {
+        _ if file.case().asks_for_result(remedy) => {
             let hint = Some(format!("as {} shows it", file.subject().spec.system));
             let field = |path: &String| Field {
                 name: result_name(path),
@@ -108,10 +108,10 @@ pub(super) fn values(file: &RunFile, choice: &Choice) -> Result<Values> {
                 let value = file.contract.action(&step.spec.action)?.params.parse(name, typed)?;
                 values.params.entry(file.run.place(step.id)).or_default().set(name, value);
             }
-            Remedy::Applied if typed.trim().is_empty() => {
+            remedy if file.case().asks_for_result(remedy) && typed.trim().is_empty() => {
                 return Err(Kind::Invalid.because(format!("`{name}` is empty")));
             }
-            Remedy::Applied => {
+            remedy if file.case().asks_for_result(remedy) => {
                 let path = if name == "result" { "" } else { name.strip_prefix("result.").unwrap_or(name) };
                 values
                     .result

@@ -44,10 +44,13 @@ pub(super) fn of_run(id: CaseId, saga: bool, event: &Event, clock: impl Fn(Time)
         What::CaseClosed { case, why } if ours(*case) && event.entry.caused_by != Cause::Decision => {
             (Tone::Quiet, format!("Closed: {why}"))
         }
-        What::CaseOpened { case, kind, why, voided, .. } if ours(*case) || saga => {
+        What::CaseOpened { case, kind, why, voided, by_hand, .. } if ours(*case) || saga => {
             let text = match kind {
+                _ if *by_hand => "The next step is for a person to do".into(),
                 CaseKind::Confirmation if *voided => format!("Approval voided: {why}"),
-                CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation => "The next step needs approval".into(),
+                CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation | CaseKind::ModeChange => {
+                    "The next step needs approval".into()
+                }
                 CaseKind::InDoubt => "Needs a person: the outcome is unknown".into(),
                 CaseKind::Mismatch | CaseKind::Compensation => format!("Needs a person: {why}"),
             };

@@ -3,36 +3,43 @@
 //! It writes only signed decisions and orders, and so needs no secret but the operator's own key.
 
 mod batch;
+mod bulk;
 mod consent;
 mod file;
 mod form;
-mod health;
 mod history;
+mod loosening;
 mod offers;
 mod orders;
 mod page;
 mod policies;
+mod pulse;
+mod queues;
 mod raw;
 mod reveal;
 mod sides;
 mod stoppages;
 mod story;
+mod team;
 
 use std::sync::Arc;
 
 pub use batch::{Batch, ItemPage, Picks};
+pub use bulk::{Bulk, BulkItem, Fate};
 pub use file::CaseFile;
 use file::RunFile;
 pub use form::Field;
-pub use health::Health;
 pub use history::Moment;
 use jiff::tz::TimeZone;
 pub use offers::{Guard, Offer};
 pub use page::{Comparison, Outgoing, Page, StepLine};
 pub use policies::{PolicyDraft, PolicyRow, Preview};
+pub use pulse::Pulse;
+pub use queues::{Found, Listed};
 pub use raw::RawSection;
 pub use reveal::Looking;
 pub use stoppages::Stoppage;
+pub use team::{Earlier, Team};
 
 use crate::domain::batch::Review;
 use crate::domain::case::{Case, CaseKind, Remedy};
@@ -45,9 +52,11 @@ use crate::domain::roster::Operator;
 use crate::domain::run::{Run, RunState};
 use crate::domain::time::Span;
 pub use crate::domain::tone::{Note, Tone};
+use crate::domain::vitals::Vitals;
+use crate::site::RiskRow;
 use crate::site::Site;
-use crate::store::{CaseFilter, Handed};
-pub use crate::store::{CaseRow, DecisionState, RunRow};
+use crate::store::Handed;
+pub use crate::store::{CaseRow, DecisionState, Group, RunRow};
 
 /// How often a waiting desk looks, in case a hint was lost.
 const POLL: std::time::Duration = std::time::Duration::from_millis(250);
@@ -98,28 +107,12 @@ impl Desk {
         self.site.roster().await?.operator(&self.name).cloned()
     }
 
-    async fn filter(&self, kinds: &[CaseKind], words: &str) -> Result<CaseFilter> {
-        Ok(CaseFilter { tenants: self.operator().await?.tenants, kinds: kinds.to_vec(), words: words.to_owned() })
+    pub async fn vitals(&self, window: Span) -> Result<Vitals> {
+        self.site.vitals(&self.operator().await?.tenants, window).await
     }
 
-    /// The open cases of `kinds` that hold all of `words`.
-    pub async fn queue(&self, kinds: &[CaseKind], words: &str, limit: usize) -> Result<Vec<CaseRow>> {
-        let mut rows = self.site.store.open_cases(&self.filter(kinds, words).await?, limit).await?;
-        for row in rows.iter_mut().filter(|row| row.remedies.contains(&Remedy::Release)) {
-            if self.site.store.held_up_by(row.run, 1).await?.is_empty() {
-                row.remedies.retain(|remedy| *remedy != Remedy::Release);
-            }
-        }
-        Ok(rows)
-    }
-
-    /// Batches that have been approved, and have writes still to go.
-    pub async fn running_batches(&self, words: &str, limit: usize) -> Result<Vec<CaseRow>> {
-        self.site.store.running_batches(&self.filter(&[], words).await?, limit).await
-    }
-
-    pub async fn counts(&self, words: &str) -> Result<Vec<(CaseKind, usize)>> {
-        self.site.store.count_cases(&self.filter(&[], words).await?).await
+    pub async fn risks(&self) -> Result<Vec<RiskRow>> {
+        self.site.risks(&*self.site.newest_contract().await?, &self.operator().await?.tenants).await
     }
 
     pub async fn runs(&self, states: &[RunState], limit: usize) -> Result<Vec<RunRow>> {
@@ -153,8 +146,23 @@ impl Desk {
         file.filter(|file| operator.sees(file.tenant())).ok_or_else(missing)
     }
 
+    /// The file of `row`, made from the one that is `kept` if that has the same run.
+    async fn file_in<'k>(&self, row: &CaseRow, kept: &'k mut Option<CaseFile>) -> Result<&'k mut CaseFile> {
+        let file = match kept.take().and_then(|file| file.turned_to(row.id)) {
+            Some(file) => file,
+            None => self.file(row.id).await?,
+        };
+        Ok(kept.insert(file))
+    }
+
     /// The case as it is now.
     pub async fn page(&self, file: &mut CaseFile) -> Result<Page> {
+        let page = self.own_page(file).await?;
+        Ok(Page { team: self.team(file.case(), page.run, &page.tenant).await?, ..page })
+    }
+
+    /// The same without what only colleagues and other cases add.
+    async fn own_page(&self, file: &mut CaseFile) -> Result<Page> {
         match file {
             CaseFile::Run(file) => self.run_page(file).await,
             CaseFile::Batch(file) => self.batch_page(file).await,

@@ -40,7 +40,13 @@ pub enum Guard {
     Reason { choices: Vec<String> },
 }
 
-fn reason(choices: &[&str]) -> Guard {
+impl Offer {
+    pub(super) fn new(remedy: Remedy, (label, impact, guard): (String, String, Guard)) -> Offer {
+        Offer { remedy, label, impact, recommended: None, guard, fields: Vec::new(), bar: None }
+    }
+}
+
+pub(super) fn reason(choices: &[&str]) -> Guard {
     Guard::Reason { choices: choices.iter().map(|choice| (*choice).into()).collect() }
 }
 
@@ -215,6 +221,11 @@ impl<'a> Facts<'a> {
                 ("Approve", impact.into(), Guard::Yes { reason: "Elevation approved as shown.".into() })
             }
             (Remedy::Approve, _) => return self.approval(),
+            (Remedy::Done, CaseKind::Confirmation) => (
+                "Done by hand",
+                format!("Records that you have done it in {system}{}. Nothing is sent.", self.then_onward()),
+                reason(&["Done in their own dashboard", "Their support did it"]),
+            ),
             (Remedy::Reject, _) => {
                 let undoes = self.undoing_earlier().map(|earlier| format!(" Undoes {earlier}.")).unwrap_or_default();
                 let (label, sent) = match self.step {
@@ -259,6 +270,7 @@ impl<'a> Facts<'a> {
             _ if case.approvals.len() + 1 < needed => {
                 "Adds your approval. It is sent once a second person approves.".into()
             }
+            (1, _) if self.step.plan.verdict.by_hand => "Lets a person do it by hand. Nothing is sent.".into(),
             (1, 0) if self.step.spec.undo.as_ref().is_some_and(|undo| undo.strength == Strength::Fake) => {
                 format!("Sends it to {}. Undoing it would change only a record.", self.step.spec.system)
             }
@@ -267,6 +279,8 @@ impl<'a> Facts<'a> {
             (_, 0) => format!("Sends the {steps} steps in order."),
             _ => format!("Sends the {steps} steps in order. {lasting} cannot be undone."),
         };
+        let by_hand = run.steps_of(case).filter(|step| steps > 1 && step.plan.verdict.by_hand).count();
+        let impact = if by_hand > 0 { format!("{impact} {by_hand} will be for a person to do.") } else { impact };
         let reason = "Approved as shown.".to_owned();
         let light = needed == 1
             && run.steps_of(case).all(|step| {

@@ -12,6 +12,10 @@ impl Desk {
         self.order_in(run, Command::Run { run, order }).await
     }
 
+    pub async fn attach_lesson(&self, run: RunId, action: &str, text: &str) -> Result<DecisionId> {
+        self.order_in(run, Command::AttachLesson { run, action: action.into(), text: text.trim().into() }).await
+    }
+
     /// Fails as for a run that does not exist, if it is not of one of the operator's tenants.
     pub async fn tenant_of(&self, run: RunId) -> Result<Tenant> {
         // Its first event says so, and a pause must not wait for the rest to be read.

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::story::Story;
-use super::{Batch, Desk, Moment, Note, Offer, PolicyDraft, RunFile, Tone, history, offers, sides};
-use crate::domain::case::{CaseKind, Parked, Remedy};
+use super::{Batch, Desk, Moment, Note, Offer, PolicyDraft, RunFile, Team, Tone, history, offers, sides};
+use crate::domain::case::{Case, CaseKind, Parked, Remedy};
 use crate::domain::diff::Row;
 use crate::domain::digest::{Digest, Payloads};
 use crate::domain::error::Result;
 use crate::domain::ids::{CaseId, Name, RunId, StepId, Tenant};
 use crate::domain::message::Message;
 use crate::domain::money::Money;
-use crate::domain::run::Run;
+use crate::domain::run::{Origin, Run};
 use crate::domain::step::{Repeat, Step, Tier};
 use crate::domain::time::Time;
 use crate::domain::wire::Request;
@@ -36,6 +36,8 @@ pub struct Page {
     pub opened_at: Time,
     pub due_at: Time,
     pub manifest: Digest,
+    #[serde(flatten)]
+    pub team: Team,
     /// What the run is doing.
     pub purpose: Vec<Note>,
     pub steps: Vec<StepLine>,
@@ -60,6 +62,8 @@ pub struct Page {
     /// The steps that it is about, with their undos, and the target of the chief one.
     #[serde(skip)]
     pub about: (Vec<StepId>, Option<String>),
+    #[serde(skip)]
+    pub action: String,
     /// A first draft of a policy that would cover writes like this one.
     #[serde(skip)]
     pub policy: Option<Result<PolicyDraft>>,
@@ -120,35 +124,63 @@ pub(super) struct Twin {
 }
 
 impl Desk {
-    pub(super) async fn run_page(&self, file: &mut RunFile) -> Result<Page> {
-        file.catch_up(&self.site).await?;
-        let (run, case) = (&file.run, file.case());
-        let (held_up, twins) = (self.held_up(file).await?, self.twins(file).await?);
-        let story = Story { file, zone: &self.zone, now: self.site.now(), held_up: &held_up, twins: &twins };
-        let offers = offers::all(&story, &self.operator().await?);
+    /// What the page of any kind of case has.
+    pub(super) async fn bare_page(
+        &self,
+        run: &Origin,
+        case: &Case,
+        manifest: Digest,
+        offers: Vec<Offer>,
+    ) -> Result<Page> {
         Ok(Page {
             id: case.id,
             kind: case.kind,
             run: run.id,
             version: case.version,
-            title: run.case_title(case),
+            title: case.profile().title.clone(),
             remedies: offers.iter().map(|offer| offer.remedy).collect(),
             open: case.open,
-            tier: file.subject().spec.tier,
+            tier: case.profile().tier,
             tenant: run.proposal.tenant.clone(),
             agent: run.proposal.agent.clone(),
             opened_at: case.opened_at,
             due_at: case.due_at,
-            manifest: run.manifest(case),
+            manifest,
+            team: Team { claim: case.claim_at(self.site.now()).cloned(), ..Team::default() },
+            purpose: Vec::new(),
+            steps: Vec::new(),
+            situation: Vec::new(),
+            requests: Vec::new(),
+            comparisons: Vec::new(),
+            offers,
+            aftermath: Vec::new(),
+            waiting: self.waiting_in_words(case).await?,
+            escalation: None,
+            next_case: None,
+            batch: None,
+            shows_other_runs: false,
+            about: Default::default(),
+            action: case.profile().action.clone(),
+            policy: None,
+        })
+    }
+
+    pub(super) async fn run_page(&self, file: &mut RunFile) -> Result<Page> {
+        file.catch_up(&self.site).await?;
+        let (run, case) = (&file.run, file.case());
+        if let Some(asked) = &case.loosening {
+            return self.loosening_page(file, asked).await;
+        }
+        let (held_up, twins) = (self.held_up(file).await?, self.twins(file).await?);
+        let story = Story { file, zone: &self.zone, now: self.site.now(), held_up: &held_up, twins: &twins };
+        let offers = offers::all(&story, &self.operator().await?);
+        Ok(Page {
             purpose: story.purpose(),
             steps: story.steps(),
             situation: story.situation(),
             requests: sides::requests(file)?,
             comparisons: sides::comparisons(file, &twins),
-            offers,
             aftermath: file.aftermath.iter().filter_map(|event| history::moment(&story, event)).collect(),
-            waiting: self.waiting_in_words(case).await?,
-            batch: None,
             shows_other_runs: !held_up.is_empty() || twins.iter().any(|twin| run.find_step(twin.step.id).is_none()),
             about: (
                 run.steps_of(case).flat_map(|step| [Some(step.id), step.undo]).flatten().collect(),
@@ -160,6 +192,7 @@ impl Desk {
                 .cases()
                 .find(|other| other.open && other.reveal.is_none() && other.id != case.id && !other.is_in_a_pool())
                 .map(|other| (other.id, other.kind)),
+            ..self.bare_page(&run.origin(), case, run.manifest(case), offers).await?
         })
     }
 

@@ -109,7 +109,7 @@ impl Desk {
         Ok(Some(contract.action(&step.spec.action).and_then(|action| {
             action.require_policies()?;
             let bound =
-                action.params.money().find_map(|(name, _)| Some(format!("params.{name} <= {}", params.get(&name)?)));
+                action.params.money().find_map(|(name, _)| Some(format!("params.{name} <= {}", params.get(name)?)));
             let is_fixed = action.params.money().all(|(_, unit)| unit.money.currency().is_some());
             let total = step.plan.amount.as_ref().map(|amount| {
                 let total = amount.of(amount.size().saturating_mul(DRAFT_COUNT)).in_units();

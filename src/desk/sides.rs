@@ -59,7 +59,7 @@ pub(super) fn comparisons(file: &RunFile, twins: &[Twin]) -> Vec<Comparison> {
     let case = file.case();
     match case.kind {
         _ if !case.open || case.reveal.is_some() => Vec::new(),
-        CaseKind::Confirmation | CaseKind::Elevation | CaseKind::Batch => {
+        CaseKind::Confirmation | CaseKind::Elevation | CaseKind::Batch | CaseKind::ModeChange => {
             let steps = || file.run.steps_of(case);
             let changed = steps().filter_map(|step| since_approval(file, step).or_else(|| by_others(file, step)));
             let repeated = twins.iter().filter_map(|twin| beside_earlier(file, twin));

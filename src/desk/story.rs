@@ -106,6 +106,7 @@ impl Story<'_> {
             _ if step.spec.beyond_grant && self.file.run.elevation_case().is_some() => {
                 ('○', Tone::Warning, "beyond its grants")
             }
+            StepState::AwaitingConfirmation if step.plan.verdict.by_hand => ('○', Tone::Warning, "to do by hand"),
             StepState::AwaitingConfirmation if step.spec.undo.is_none() => ('○', Tone::Warning, undo_words(step)),
             StepState::AwaitingConfirmation => ('○', Tone::Plain, undo_words(step)),
             StepState::Blocked if self.file.run.paused => ('·', Tone::Warning, "paused"),
@@ -151,7 +152,7 @@ impl Story<'_> {
         let mut notes = match case.kind {
             _ if !case.open => return vec![Tone::Plain.note(sentence(&format!("closed: {}", case.why)))],
             _ if let Some(asked) = &case.reveal => return self.why_reveal(asked),
-            CaseKind::Confirmation | CaseKind::Batch => self.why_consent(),
+            CaseKind::Confirmation | CaseKind::Batch | CaseKind::ModeChange => self.why_consent(),
             CaseKind::Elevation => self.why_elevation(),
             CaseKind::InDoubt | CaseKind::Mismatch => self.why_unknown(),
             CaseKind::Compensation => self.why_not_undone(),

@@ -5,20 +5,23 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Terms;
-use super::error::{Error, Kind};
-use super::event::{Entry, What};
+use super::error::{Error, Kind, Result};
+use super::event::{Actor, Cause, Entry, What};
+use super::handling::{Claim, Handling, Remark};
 use super::ids::{CaseId, DecisionId, Name, StepId};
+use super::mode::Loosening;
+use super::profile::Profile;
 use super::roster::Role;
 use super::time::Time;
 
 super::words! {
-    pub enum CaseKind { Confirmation, InDoubt, Mismatch, Compensation, Batch, Elevation }
+    pub enum CaseKind { Confirmation, InDoubt, Mismatch, Compensation, Batch, Elevation, ModeChange }
 }
 
 impl CaseKind {
-    /// Whether it asks for leave to send, and expires if nobody answers.
+    /// Whether it asks for leave, and expires if nobody answers.
     pub fn asks_consent(self) -> bool {
-        matches!(self, CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation)
+        matches!(self, CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation | CaseKind::ModeChange)
     }
 }
 
@@ -49,7 +52,7 @@ impl Remedy {
             Remedy::Adopt => "adopted their state",
             Remedy::Keep => "kept our record",
             Remedy::Continue => "skipped this undo",
-            Remedy::Done => "said that it was undone by hand",
+            Remedy::Done => "said that it was done by hand",
             Remedy::Accept => "stopped the undoing",
         }
     }
@@ -114,16 +117,29 @@ pub struct Case {
     /// The items that approvers have left out of a batch.
     pub left_out: HashSet<StepId>,
     pub reveal: Option<Reveal>,
+    pub by_hand: bool,
+    pub was_closed_by_decision: bool,
+    pub loosening: Option<Loosening>,
+    /// It may have lapsed.
+    pub claim: Option<Claim>,
+    pub remarks: Vec<Remark>,
+    /// When it last opened, closed or was changed, but for claims and notes.
+    pub changed_at: Time,
+    /// Each with the number of the event from which it holds.
+    profiles: Vec<(u32, Profile)>,
 }
 
 impl Case {
     /// The case that `entry` opens, or opens again after it was `earlier`.
     pub fn opened(entry: &Entry, earlier: Option<&Case>) -> Option<Case> {
-        let What::CaseOpened { case, kind, steps, why, voided, due_at, batch, reveal } = &entry.what else {
+        let What::CaseOpened { case, kind, steps, why, voided, due_at, batch, reveal, by_hand, loosening } =
+            &entry.what
+        else {
             return None;
         };
-        let is_batch = *kind == CaseKind::Batch;
-        (is_batch == batch.is_some() && (is_batch || !steps.is_empty())).then(|| Case {
+        let own = batch.as_deref().map(Profile::of_batch).or(loosening.as_deref().map(Profile::of_loosening));
+        let fits = (*kind == CaseKind::Batch, *kind == CaseKind::ModeChange) == (batch.is_some(), loosening.is_some());
+        (fits && (own.is_some() || !steps.is_empty())).then(|| Case {
             id: *case,
             kind: *kind,
             steps: steps.clone(),
@@ -139,12 +155,26 @@ impl Case {
             batch: batch.as_deref().cloned(),
             left_out: HashSet::new(),
             reveal: reveal.as_deref().cloned(),
+            by_hand: *by_hand,
+            was_closed_by_decision: false,
+            loosening: loosening.as_deref().cloned(),
+            claim: earlier.and_then(|case| case.claim.clone()),
+            remarks: earlier.map(|case| case.remarks.clone()).unwrap_or_default(),
+            changed_at: entry.occurred_at,
+            profiles: earlier
+                .iter()
+                .flat_map(|case| case.profiles.clone())
+                .chain(own.map(|it| (entry.n, it)))
+                .collect(),
         })
     }
 
     /// Folds in one of its later events.
-    pub fn apply(&mut self, what: &What) {
-        match what {
+    pub fn apply(&mut self, entry: &Entry) {
+        match &entry.what {
+            What::CaseHandled { handling, until, .. } if let Actor::Operator(by) = &entry.actor => {
+                return self.handled(handling, by, entry.occurred_at, *until);
+            }
             What::CaseRevised { why, .. } => {
                 (self.version, self.why, self.parked) = (self.version + 1, why.clone(), None);
                 self.approvals.clear();
@@ -153,6 +183,8 @@ impl Case {
                 self.version += 1;
                 self.decisions.push(decided.clone());
                 self.approvals.extend((decided.remedy == Remedy::Approve).then(|| decided.clone()));
+                // The second of two approvers must not find it taken.
+                self.claim.take_if(|_| decided.remedy == Remedy::Approve);
             }
             What::BatchReviewed { left_out, approvals, .. } => {
                 self.left_out.extend(left_out);
@@ -165,8 +197,62 @@ impl Case {
                     self.due_at = *due_at;
                 }
             }
-            What::CaseClosed { why, .. } => (self.open, self.why) = (false, why.clone()),
+            What::CaseClosed { why, .. } => {
+                (self.open, self.why) = (false, why.clone());
+                self.was_closed_by_decision =
+                    entry.caused_by == Cause::Decision && self.changed_at == entry.occurred_at;
+            }
             _ => {}
+        }
+        self.changed_at = entry.occurred_at;
+    }
+
+    fn handled(&mut self, handling: &Handling, by: &Name, at: Time, until: Time) {
+        match handling {
+            Handling::Claim { holder, .. } => self.claim = Some(Claim { holder: holder.clone(), until }),
+            Handling::Release => self.claim = None,
+            Handling::Note(text) | Handling::Question(text) => {
+                let is_question = matches!(handling, Handling::Question(_));
+                self.remarks.push(Remark { operator: by.clone(), at, text: text.clone(), is_question });
+                self.claim.iter_mut().filter(|it| it.holder == *by && at < it.until).for_each(|it| it.until = until);
+            }
+        }
+    }
+
+    pub fn claim_at(&self, now: Time) -> Option<&Claim> {
+        self.claim.as_ref().filter(|claim| self.open && now < claim.until)
+    }
+
+    pub fn require_free_for(&self, operator: &Name, now: Time) -> Result<()> {
+        match self.claim_at(now).filter(|claim| claim.holder != *operator) {
+            Some(Claim { holder, .. }) => Err(Kind::Conflict
+                .because(format!("{holder} has claimed this case"))
+                .hint("Ask them, or take it over.")),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether it is about one step above all, as any but a batch and a mode change is.
+    pub fn has_subject(&self) -> bool {
+        self.batch.is_none() && self.loosening.is_none()
+    }
+
+    /// Whether `remedy` says that the write happened, and so must give what its result would have.
+    pub fn asks_for_result(&self, remedy: Remedy) -> bool {
+        remedy == Remedy::Applied || (remedy == Remedy::Done && self.by_hand)
+    }
+
+    pub fn profile(&self) -> &Profile {
+        self.profile_at(u32::MAX).expect("a case gets its profile as it opens")
+    }
+
+    pub fn profile_at(&self, event: u32) -> Option<&Profile> {
+        self.profiles.iter().rfind(|(from, _)| *from <= event).map(|(_, profile)| profile)
+    }
+
+    pub(super) fn describe(&mut self, event: u32, profile: Profile) {
+        if self.profile_at(event) != Some(&profile) {
+            self.profiles.push((event, profile));
         }
     }
 

@@ -23,6 +23,8 @@ super::words! {
         Prompt,
         /// The command line with `--yes`. Nothing was printed.
         Script,
+        /// With other cases, of which a line or the request was shown.
+        Bulk,
     }
 }
 
@@ -67,7 +69,7 @@ impl Statement {
 pub struct Values {
     /// For `edit`: the changed parameters of each edited step, by its place in the run.
     pub params: IndexMap<usize, Json>,
-    /// For `applied`: the result that the system would have given.
+    /// For `applied`, and `done` by hand: the result that the system would have given.
     pub result: Option<Json>,
     /// For `wait`.
     pub wait_ms: Option<Span>,

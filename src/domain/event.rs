@@ -11,7 +11,9 @@ use super::chain::{Chain, KeyTerm, PublicKey};
 use super::decision::{Signed, Statement, Via};
 use super::digest::{Commitment, Digest};
 use super::error::{Kind, Result};
+use super::handling::Handling;
 use super::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, Tenant, TicketId, WorkerId};
+use super::mode::{Loosening, Shift};
 use super::order::RunOrder;
 use super::outcome::Answer;
 use super::policy::Policy;
@@ -187,6 +189,33 @@ pub struct Proposal {
     pub compensates: Option<Amends>,
 }
 
+impl Proposal {
+    /// For a run that only asks.
+    pub fn without_steps(tenant: Tenant, agent: Name, contract_version: u32) -> Proposal {
+        Proposal {
+            tenant,
+            agent,
+            kind: RunKind::Batch,
+            goal: None,
+            contract_version,
+            steps: 0,
+            targets: 0,
+            repeat: false,
+            model: Model::default(),
+            context: None,
+            elevation: None,
+            targets_confirmed: false,
+            ticket: None,
+            launch: None,
+            notifies: false,
+            budget_ms: None,
+            instructed_at: None,
+            replaces: None,
+            compensates: None,
+        }
+    }
+}
+
 /// The write that a run makes up for, and why the contract chose these steps.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Amends {
@@ -241,6 +270,25 @@ pub enum What {
     ContractApplied {
         version: u32,
         text: Commitment,
+        /// The modes that it declares otherwise than the last.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        shifts: Vec<Shift>,
+    },
+    /// This is a new version of the contract too. Without an order or a decision, a rule has tightened it.
+    ModeChanged {
+        version: u32,
+        shift: Shift,
+        id: Option<DecisionId>,
+        signed: Option<Signed>,
+    },
+    /// This too is a new version. With `retired` false, the probe is put back.
+    ProbeRetired {
+        version: u32,
+        of: String,
+        retired: bool,
+        reason: String,
+        id: DecisionId,
+        signed: Signed,
     },
     /// A guard has met a server's tools. This is a new version of the contract too.
     ServerDrafted {
@@ -326,6 +374,13 @@ pub enum What {
         masks: Vec<String>,
         /// The cases in which a second person allowed it. Without one, the contract did.
         approved_in: Vec<CaseId>,
+        signed: Signed,
+    },
+    /// What an incident has taught of one of its actions, for the risk list.
+    LessonAttached {
+        id: DecisionId,
+        about: String,
+        text: String,
         signed: Signed,
     },
     ValuesErased {
@@ -425,6 +480,19 @@ pub enum What {
         batch: Option<Box<Terms>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         reveal: Option<Box<Reveal>>,
+        /// Its write is in the mode `propose`, so a person is to do it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_hand: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        loosening: Option<Box<Loosening>>,
+    },
+    CaseHandled {
+        case: CaseId,
+        id: DecisionId,
+        handling: Handling,
+        /// When the claim that it makes or renews lapses.
+        until: Time,
+        signed: Signed,
     },
     /// Its request or evidence has changed.
     CaseRevised {
@@ -503,6 +571,7 @@ impl What {
         match self {
             What::CaseOpened { case, .. }
             | What::CaseRevised { case, .. }
+            | What::CaseHandled { case, .. }
             | What::CaseDecided { case, .. }
             | What::BatchReviewed { case, .. }
             | What::CaseParked { case, .. }

@@ -30,3 +30,5 @@ pub const TICKET_DEPTH: usize = 4;
 /// Reads count against their caps until their agent submits a run, or for this long.
 pub const READS_COUNT_FOR: super::time::Span = super::time::Span::hours(1);
 pub const TICKET_BYTES: usize = 64 << 10;
+/// How many cases one bulk decision covers.
+pub const BULK_CASES: usize = 5_000;

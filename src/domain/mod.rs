@@ -1,5 +1,6 @@
 //! Types and rules with no I/O, clock or randomness.
 
+pub mod alert;
 pub mod anchor;
 pub mod barrier;
 pub mod batch;
@@ -12,19 +13,25 @@ pub mod digest;
 pub mod endpoint;
 pub mod error;
 pub mod event;
+pub mod filter;
+pub mod handling;
 pub mod ids;
 pub mod json;
 pub mod limits;
 pub mod mask;
 pub mod message;
+pub mod mode;
 pub mod moment;
 pub mod money;
 pub mod order;
 pub mod outcome;
 pub mod params;
 pub mod policy;
+pub mod profile;
+pub mod record;
 pub mod roster;
 pub mod run;
+pub mod signal;
 pub mod signature;
 pub mod step;
 pub mod term;
@@ -34,6 +41,7 @@ pub mod time;
 pub mod timing;
 pub mod tone;
 pub mod tool;
+pub mod vitals;
 pub mod wire;
 pub mod world;
 

@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::barrier::Scope;
 use super::digest::Digest;
-use super::error::Result;
-use super::ids::{DecisionId, Name, PolicyId, RunId, StepId, Tenant};
+use super::error::{Kind, Result};
+use super::handling::Handling;
+use super::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, Tenant};
+use super::mode::Mode;
 use super::policy::Policy;
 use super::roster::{Operator, Role};
 use super::time::Time;
@@ -24,6 +26,27 @@ pub enum Command {
     Run {
         run: RunId,
         order: RunOrder,
+    },
+    Handle {
+        run: RunId,
+        case: CaseId,
+        handling: Handling,
+    },
+    AttachLesson {
+        run: RunId,
+        action: String,
+        text: String,
+    },
+    SetMode {
+        tenant: Tenant,
+        action: String,
+        mode: Mode,
+        reason: String,
+    },
+    RetireProbe {
+        action: String,
+        retired: bool,
+        reason: String,
     },
     GrantPolicy(Box<Policy>),
     RevokePolicy(PolicyId),
@@ -59,13 +82,36 @@ super::words! {
 }
 
 impl Command {
+    /// The run in whose record it goes. The others go into the installation's.
+    pub fn run(&self) -> Option<RunId> {
+        match self {
+            Command::Run { run, .. }
+            | Command::Handle { run, .. }
+            | Command::AttachLesson { run, .. }
+            | Command::Look { run, .. }
+            | Command::AskToReveal { run, .. }
+            | Command::Seal { run, .. } => Some(*run),
+            _ => None,
+        }
+    }
+
     /// Whether `operator` may give it, where it concerns `tenant`. Stopping is open to more people than allowing.
     pub fn permit(&self, operator: &Operator, tenant: Option<&Tenant>) -> Result<()> {
         let others: &[Role] = match self {
-            Command::Look { .. } | Command::AskToReveal { .. } | Command::Seal { .. } => &operator.roles,
+            Command::Look { .. }
+            | Command::AskToReveal { .. }
+            | Command::Seal { .. }
+            | Command::Handle { .. }
+            | Command::AttachLesson { .. } => &operator.roles,
+            Command::RetireProbe { .. } if !operator.tenants.is_empty() => {
+                return Err(
+                    Kind::Forbidden.because(format!("a probe serves every tenant, and {} does not", operator.name))
+                );
+            }
+            Command::RetireProbe { .. } => return operator.require(Role::Admin),
             Command::GrantPolicy(_) => &[],
             Command::RevokePolicy(_) => &[Role::Admin],
-            Command::Run { .. } | Command::Pause { .. } | Command::Resume { .. } => {
+            Command::Run { .. } | Command::SetMode { .. } | Command::Pause { .. } | Command::Resume { .. } => {
                 &[Role::Admin, Role::BatchApprover, Role::Support]
             }
         };

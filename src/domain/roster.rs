@@ -13,6 +13,7 @@ use super::digest::{Commitment, Digest};
 use super::error::{Kind, Result};
 use super::event::{Actor, Event, What};
 use super::ids::{DecisionId, Name, PolicyId, Tenant};
+use super::mode::{Mode, Shift, Shifted};
 use super::policy::{Policy, Standing};
 use super::step::Tier;
 use super::text::suggest;
@@ -80,13 +81,16 @@ pub struct Grant {
     pub roster_version: i64,
 }
 
-/// The texts that make up one version of the contract.
+/// What makes up one version of the contract.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Edition {
     /// The file that an operator applied.
     pub applied: Option<Commitment>,
     /// What guards have drafted, by system.
     pub drafts: BTreeMap<String, Commitment>,
+    /// By action and tenant, the modes that rules and people have set since the file declared its own.
+    pub modes: BTreeMap<(String, Tenant), Mode>,
+    pub retired_probes: BTreeSet<String>,
 }
 
 impl Edition {
@@ -114,7 +118,9 @@ pub struct Roster {
     pub policies: BTreeMap<PolicyId, Standing>,
     /// Those in force.
     pub pauses: Vec<Pause>,
-    /// The orders to pause and resume that it has taken, so that none can be handed in again.
+    /// Every change of a mode, the oldest first.
+    pub shifts: Vec<Shifted>,
+    /// The orders and decisions that it has taken, so that none can be handed in again.
     pub orders: BTreeSet<DecisionId>,
 }
 
@@ -134,8 +140,19 @@ impl Roster {
             }
             What::OperatorSet { operator } => drop(self.operators.insert(operator.name.clone(), operator.clone())),
             What::AgentSet { agent } => drop(self.agents.insert(agent.name.clone(), agent.clone())),
-            What::ContractApplied { text, .. } => {
-                self.contracts.push(Edition { applied: Some(*text), ..self.edition() }.into());
+            What::ContractApplied { text, shifts, .. } => {
+                self.shift(Edition { applied: Some(*text), ..self.edition() }, shifts, event);
+            }
+            What::ModeChanged { shift, id, .. } => {
+                self.orders.extend(*id);
+                self.shift(self.edition(), std::slice::from_ref(shift), event);
+            }
+            What::ProbeRetired { of, retired, id, .. } => {
+                let mut edition = self.edition();
+                edition.retired_probes.retain(|action| action != of);
+                edition.retired_probes.extend(retired.then(|| of.clone()));
+                self.orders.insert(*id);
+                self.contracts.push(edition.into());
             }
             What::ServerDrafted { system, text, .. } => {
                 let mut edition = self.edition();
@@ -159,6 +176,25 @@ impl Roster {
             }
             _ => {}
         }
+    }
+
+    fn shift(&mut self, mut edition: Edition, shifts: &[Shift], event: &Event) {
+        let by = if let Actor::Operator(name) = &event.entry.actor { Some(name) } else { None };
+        for shift in shifts {
+            match &shift.tenant {
+                Some(tenant) => drop(edition.modes.insert((shift.action.clone(), tenant.clone()), shift.to)),
+                None => edition.modes.retain(|(action, _), _| *action != shift.action),
+            }
+            self.shifts.push(Shifted { shift: shift.clone(), at: event.entry.occurred_at, by: by.cloned() });
+        }
+        self.contracts.push(edition.into());
+    }
+
+    /// The last change to the mode that `tenant` has for `action`.
+    pub fn last_shift(&self, action: &str, tenant: &Tenant) -> Option<&Shifted> {
+        self.shifts
+            .iter()
+            .rfind(|it| it.shift.action == action && it.shift.tenant.as_ref().is_none_or(|it| it == tenant))
     }
 
     /// The key that must have signed the next event.

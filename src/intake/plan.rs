@@ -68,6 +68,7 @@ impl<'a> Planned<'a> {
                     beyond_grant,
                     bound,
                     granted_as,
+                    collect: action.collects(&intake.agent.tenant),
                     ..contract.spec(action, StepRole::Write, None)
                 },
             ));
@@ -169,8 +170,9 @@ impl<'a> Planned<'a> {
         let (origin, contract) = (self.origin.clone(), self.drafter.contract.clone());
         let waiting =
             steps.iter().enumerate().filter(|(_, step)| !step.conflict.as_ref().is_some_and(Conflict::goes_back));
-        let waiting =
-            waiting.filter(|(_, step)| origin.proposal.kind == RunKind::Batch && step.plan.approvals_needed() > 0);
+        let waiting = waiting.filter(|(_, step)| {
+            origin.proposal.kind == RunKind::Batch && step.plan.approvals_needed() > 0 && !step.plan.verdict.by_hand
+        });
         let large = waiting.clone().count() > contract.limits.large_batch;
         let (repeats, fresh): (Vec<_>, Vec<_>) = waiting.partition(|(_, step)| step.plan.repeats.is_some());
         let mut batches = Vec::new();

@@ -1,5 +1,6 @@
 //! Where each file lies in a home, and how it is read and written.
 
+use std::collections::BTreeMap;
 use std::fs::DirBuilder;
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -24,11 +25,18 @@ const INSTALLATION_PUBLIC: &str = "keys/installation.pub";
 pub struct Settings {
     /// Who acts when `--as` is not given.
     pub operator: Option<Name>,
+    /// The store when `--store` is not given.
+    pub store: Option<String>,
     pub theme: Option<String>,
+    pub bell: Option<bool>,
+    pub mouse: Option<bool>,
     /// A folder or a URL that gets each anchor, besides `anchors` in the home.
     pub anchor_to: Option<String>,
     pub anchor_every: Option<String>,
     pub archive_to: Option<PathBuf>,
+    /// The workbench's keys, by the names of their commands.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub keys: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug)]

@@ -245,12 +245,14 @@ impl Site {
 
     /// Records `text` as the newest contract, unless it is that already. Returns its version.
     pub async fn apply_contract(&self, admin: &Name, text: &str, file: &str) -> Result<u32> {
-        Contract::parse(text, file)?;
+        let shifts = Contract::parse(text, file)?.shifts_from(&*self.newest_contract().await.unwrap_or_default());
         self.identify(admin).await?.0.require(Role::Admin)?;
         let mut payloads = Payloads::default();
         let text = payloads.insert(self.keys()?.payload(INSTALLATION_SCOPE, &text));
         if self.roster().await?.edition().applied != Some(text) {
-            let make = |roster: &Roster| Ok(What::ContractApplied { version: roster.contract_version() + 1, text });
+            let make = |roster: &Roster| {
+                Ok(What::ContractApplied { version: roster.contract_version() + 1, text, shifts: shifts.clone() })
+            };
             self.amend(admin, payloads, make).await?;
         }
         Ok(self.roster().await?.contract_version())

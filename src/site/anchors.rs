@@ -125,7 +125,7 @@ impl Site {
         for chain in self.store.heads().await?.into_iter().filter_map(|(chain, _)| chain.parse::<Chain>().ok()) {
             let known = last.as_ref().and_then(|last| last.head(&chain));
             let mut head = known.map_or((0, Digest::default()), |head| (head.seq, head.hash));
-            trouble = trouble.or(self.follow_chain(&chain, &mut head).await?);
+            trouble = trouble.or(self.follow_chain(&chain, &mut head, i64::MAX).await?);
             let signature = keys.sign(Purpose::Anchor, &Head::message(&chain, head.0, head.1, anchored_at))?;
             heads.extend((head.0 > 0).then_some(Head { chain, seq: head.0, hash: head.1, signature }));
         }
@@ -138,9 +138,9 @@ impl Site {
         Ok(Anchored { anchor, trouble })
     }
 
-    /// Moves `head` on, up to the chain's end or its first break.
-    async fn follow_chain(&self, chain: &Chain, head: &mut (i64, Digest)) -> Result<Option<Error>> {
-        let end = self.store.length_of(chain).await?;
+    /// Moves `head` on, up to the chain's end or its first break, by about `most` events at most.
+    pub async fn follow_chain(&self, chain: &Chain, head: &mut (i64, Digest), most: i64) -> Result<Option<Error>> {
+        let end = self.store.length_of(chain).await?.min(head.0.saturating_add(most));
         while head.0 < end {
             let page = self.store.chain_page(&chain.to_string(), head.0).await?;
             for event in &page {

@@ -157,6 +157,8 @@ fn in_words(what: &What) -> Option<String> {
         What::PolicyGranted { policy, .. } => format!("the policy {} was granted", policy.id),
         What::PolicyRevoked { policy, .. } => format!("the policy {policy} was revoked"),
         What::Paused { pause, .. } => format!("the {} {} was paused", pause.scope, pause.name),
+        What::ModeChanged { shift, .. } => format!("the mode of {} was set to {}", shift.action, shift.to),
+        What::ProbeRetired { of, .. } => format!("the probe of {of} was retired or put back"),
         What::Resumed { .. } => "a pause was ended".into(),
         What::KeyRotated { .. } => "the keys were rotated".into(),
         _ => return None,

@@ -26,6 +26,7 @@ impl Drafter<'_> {
             [(action, all)] => format!("{} × {action}", grouped(all)),
             actions => format!("{} of {}", count(items.len(), "write"), count(actions.len(), "action")),
         });
+        let action = summary.categories[0].values.first().map(|(action, _)| action.clone()).unwrap_or_default();
         let manifest = Manifest::new(items, seed, large);
         let approvals = manifest.approvals_needed(&Default::default());
         Terms {
@@ -33,6 +34,9 @@ impl Drafter<'_> {
             title,
             size: summary.size(),
             tier,
+            system: self.contract.action(&action).map(|it| it.system.clone()).unwrap_or_default(),
+            action,
+            amount: if let [only] = summary.amounts.as_slice() { Some(only.total.clone()) } else { None },
             large,
             collected,
             approvals,

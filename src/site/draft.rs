@@ -160,7 +160,7 @@ impl<'a> Drafter<'a> {
         let mut drafts = Vec::new();
         for (sketch, action, vars, read, snapshot) in read_steps {
             let Drafted { mut plan, unfit, state, policies } = self.assemble(sketch, action, vars, snapshot);
-            plan.reads = read.as_ref().ok().filter(|names| !names.is_empty()).map(|names| Digest::of_value(names));
+            plan.reads = read.as_ref().ok().filter(|names| !names.is_empty()).map(Digest::of_value);
             let mut unfit = read.err().filter(|_| plan.resolved).or(unfit);
             self.keeper.mask(Some(sketch.id), plan.words().chain(&mut unfit));
             drafts.push(Drafted { plan, unfit, state, policies });

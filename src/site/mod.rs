@@ -2,6 +2,7 @@
 //! What more than one role needs is built here, once.
 
 mod admin;
+mod alerts;
 mod anchors;
 mod archive;
 mod backup;
@@ -10,6 +11,8 @@ mod draft;
 mod evidence;
 mod guards;
 mod keeper;
+mod modes;
+mod moving;
 mod oauth;
 mod places;
 mod policies;
@@ -17,8 +20,10 @@ mod reach;
 mod recall;
 mod repeats;
 mod retention;
+mod risks;
 mod sight;
 mod traffic;
+mod vitals;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -34,6 +39,7 @@ pub use places::Place;
 pub use reach::Caller;
 pub use repeats::Earlier;
 pub use retention::Whose;
+pub use risks::RiskRow;
 pub use sight::{Live, Source, Viewer};
 use tokio::sync::Mutex;
 pub use traffic::{Admitted, Traffic, system_behind};
@@ -192,6 +198,7 @@ impl Site {
         for draft in edition.drafts.values() {
             contract.join(Contract::parse(&self.contract_text(Some(*draft)).await?, &name)?);
         }
+        contract.adjust(&edition);
         Ok(self.contracts.lock().await.entry(edition).or_insert(contract.into()).clone())
     }
 

@@ -43,7 +43,8 @@ impl Store {
         let copy =
             |table: String| format!("DELETE FROM main.{table}; INSERT INTO main.{table} SELECT * FROM backup.{table};");
         let copies: String = tables.all(&mut *db, |row| row.text("name")).await?.into_iter().map(copy).collect();
-        let unlock = "DROP TRIGGER IF EXISTS main.events_no_update; DROP TRIGGER IF EXISTS main.events_no_delete;";
+        let unlock = "DROP TRIGGER IF EXISTS main.events_no_update; DROP TRIGGER IF EXISTS main.events_no_delete; \
+            DROP TRIGGER IF EXISTS main.events_moved;";
         sqlx::raw_sql(AssertSqlSafe(format!("{unlock} {copies} {TRIGGERS}"))).execute(&mut *db).await?;
         db.commit().await?;
         self.wake.announce();

@@ -1,8 +1,7 @@
 //! The condition of systems, and the steps that wait for one.
 
 use super::Store;
-use super::queues::among;
-use super::sql::{Row, sql, text};
+use super::sql::{Row, among, sql, text};
 use crate::domain::barrier::Condition;
 use crate::domain::error::Result;
 use crate::domain::ids::{RunId, StepId, Tenant};

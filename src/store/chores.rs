@@ -1,8 +1,7 @@
 //! The checks on a schedule, and the steps that they go through.
 
 use super::Store;
-use super::queues::among;
-use super::sql::{sql, text};
+use super::sql::{among, sql, text};
 use crate::domain::digest::Digest;
 use crate::domain::error::Result;
 use crate::domain::ids::{RunId, StepId, Tenant};
@@ -12,7 +11,7 @@ use crate::domain::time::{Span, Time};
 const MOST_LATER: usize = 50;
 
 crate::domain::words! {
-    pub enum Chore { Reconcile, ContractTest }
+    pub enum Chore { Reconcile, ContractTest, Review }
 }
 
 /// Writes that have been sent. An empty list means any.
@@ -40,6 +39,20 @@ impl Store {
             .run(&self.writers)
             .await
             .map(|rows| rows == 1)
+    }
+
+    /// Up to when cases have been looked through for the alerts of `sink`.
+    pub async fn watched_until(&self, sink: &str) -> Result<Time> {
+        let last = sql("SELECT began_at FROM chores WHERE name = ?", [text(format!("alerts {sink}"))]);
+        Ok(last.first(&self.readers, |row| row.time("began_at")).await?.unwrap_or_default())
+    }
+
+    pub async fn note_watched(&self, sink: &str, until: Time) -> Result<()> {
+        sql("INSERT INTO chores VALUES (?, ?, '')", [text(format!("alerts {sink}")), until.into()])
+            .and("ON CONFLICT (name) DO UPDATE SET began_at = excluded.began_at", [])
+            .run(&self.writers)
+            .await
+            .map(drop)
     }
 
     pub async fn end_chore(&self, chore: Chore, trouble: &str) -> Result<()> {

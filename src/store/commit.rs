@@ -113,9 +113,12 @@ impl Change {
             let Some(turn) = put_run(db, &rows.run, first.n - 1, head + 1).await? else { return Ok(Err(Conflict)) };
             upsert(db, "steps", &rows.steps, &[("turn", turn.into()), ("changed", (head + 1).into())]).await?;
             upsert(db, "cases", &rows.cases, &[]).await?;
-            for chunk in rows.terms.chunks(CHUNK) {
-                let insert = sql("INSERT INTO terms VALUES", []).rows(chunk.iter().map(|row| values(row).collect()));
-                insert.and("ON CONFLICT DO NOTHING", []).run(&mut *db).await?;
+            for (table, rows) in [("terms", &rows.terms), ("signals", &rows.signals)] {
+                for chunk in rows.chunks(CHUNK) {
+                    let insert = sql(&format!("INSERT INTO {table} VALUES"), [])
+                        .rows(chunk.iter().map(|row| values(row).collect()));
+                    insert.and("ON CONFLICT DO NOTHING", []).run(&mut *db).await?;
+                }
             }
         }
         for (entry, seq) in self.entries.iter().zip(head + 1..) {

@@ -1,12 +1,14 @@
 //! Where a store is, and how to connect to it.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::any::AnyPoolOptions;
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::{AnyConnection, AnyPool, Connection};
 
 use crate::domain::error::{Error, Kind, Result};
@@ -35,6 +37,26 @@ impl Location {
                 .hint("Give a postgres:// URL, or the path of a SQLite file.")),
             None => Ok(Location::Sqlite(text.strip_prefix("sqlite:").unwrap_or(text).into())),
         }
+    }
+
+    /// As it can be given again from any folder, with its password.
+    pub fn in_full(&self) -> String {
+        match self {
+            Location::Sqlite(path) => std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string(),
+            Location::Postgres(url) => url.clone(),
+        }
+    }
+
+    /// A warning, if it is reached over a network with no check of who answers.
+    pub fn unprotected(&self) -> Option<&'static str> {
+        let Location::Postgres(url) = self else { return None };
+        let options: PgConnectOptions = url.parse().ok()?;
+        let host = options.get_host().trim_matches(['[', ']']);
+        let is_local =
+            host == "localhost" || host.starts_with('/') || host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback());
+        let is_verified = matches!(options.get_ssl_mode(), PgSslMode::VerifyCa | PgSslMode::VerifyFull);
+        (!is_local && !is_verified && options.get_socket().is_none())
+            .then_some("the store's server is not verified: add sslmode=verify-full to its URL")
     }
 
     /// Pools for reading and for writing.

@@ -43,20 +43,29 @@ impl Store {
         for (run, event) in events.all(&mut *db, read).await? {
             by_run.entry(run).or_default().push(event);
         }
-        let (mut runs, mut faults, mut wanted) = (Vec::new(), Vec::new(), <[Vec<Columns>; 4]>::default());
+        let (mut runs, mut faults, mut wanted) = (Vec::new(), Vec::new(), <[Vec<Columns>; 5]>::default());
         for (id, events) in by_run {
             let events = events.into_iter().collect::<Result<Vec<_>>>();
             match events.and_then(|events| Ok((Run::from_events(id.parse()?, &events)?, events))) {
                 Ok((run, events)) => {
-                    let Rows { run: own, steps, cases, terms } =
+                    let Rows { run: own, steps, cases, terms, signals } =
                         Rows::all(&run, events.iter().map(|event| &event.entry));
-                    wanted.iter_mut().zip([vec![own], steps, cases, terms]).for_each(|(all, more)| all.extend(more));
+                    wanted
+                        .iter_mut()
+                        .zip([vec![own], steps, cases, terms, signals])
+                        .for_each(|(all, more)| all.extend(more));
                     runs.push((run, events));
                 }
                 Err(error) => faults.push((id, error.cause)),
             }
         }
-        let tables = [("runs", "id", "id"), ("steps", "run", "id"), ("cases", "run", "id"), ("terms", "run", "term")];
+        let tables = [
+            ("runs", "id", "id"),
+            ("steps", "run", "id"),
+            ("cases", "run", "id"),
+            ("terms", "run", "term"),
+            ("signals", "run", "name"),
+        ];
         for ((table, run, name), wanted) in tables.into_iter().zip(wanted) {
             let stored = within(&format!("SELECT * FROM {table} WHERE"), run);
             faults.extend(compare(&mut db, stored, table, [run, name], &wanted).await?);

@@ -1,29 +1,35 @@
 //! All SQL, written once for SQLite and PostgreSQL.
 //!
 //! State changes in one way: a [`Change`] goes to the writer, which locks its chain's head, updates
-//! the rows and appends the events in one transaction. Only submitted decisions, heartbeats, the
-//! condition of systems, the schedule, the delivery of notices and a copy of the last anchor are written outside it.
+//! the rows and appends the events in one transaction. Only submitted decisions, heartbeats, presence, the
+//! condition of systems, the schedule, alerts, the delivery of notices and a copy of the last anchor are written outside it.
 
+mod alerts;
 mod backup;
 mod barriers;
 mod batches;
 mod caps;
+mod case_rows;
 mod chores;
 mod commit;
 mod connect;
 mod decisions;
 mod events;
+mod filter;
 mod folded;
 mod grants;
 mod lanes;
 mod ledger;
 mod migrate;
+mod moving;
 mod notices;
 mod payloads;
+mod presence;
 mod queues;
 mod reads;
 mod rows;
 mod search;
+mod signals;
 mod sql;
 mod tickets;
 mod wake;
@@ -32,6 +38,7 @@ mod writer;
 
 use std::sync::Arc;
 
+pub use alerts::{Message, Outbox};
 pub use batches::{Pool, Progress};
 pub use caps::Asked;
 pub use chores::{Chore, Sent};
@@ -39,13 +46,15 @@ pub use commit::{Change, Conflict, Guard, Removal};
 pub use connect::Location;
 pub use decisions::{DecisionState, Handed, Waiting};
 pub use events::{HeadRow, Stored};
+pub use filter::CaseFilter;
 pub use folded::Folded;
 pub use ledger::RequestKey;
 pub use notices::Notice;
 pub use payloads::INSTALLATION_SCOPE;
-pub use queues::{CaseFilter, CaseRow, RunRow};
+pub use queues::{CaseRow, Group, RunRow};
 pub use reads::Tally;
 pub use search::{Hit, Search, SearchedState};
+pub use signals::{Precedent, Stretch};
 use sqlx::AnyPool;
 use tokio::sync::watch;
 

@@ -2,26 +2,18 @@
 
 use serde::Serialize;
 
-use super::Store;
-use super::sql::{Row, Sql, Value, sql, text};
+use super::sql::{Row, among, sql, text};
+use super::{CaseFilter, Store};
 use crate::domain::case::{CaseKind, Remedy};
 use crate::domain::error::Result;
+use crate::domain::filter::{Grouping, Order};
+use crate::domain::handling::Claim;
 use crate::domain::ids::{CaseId, Name, RunId, Tenant};
+use crate::domain::money::Amount;
 use crate::domain::run::{RunKind, RunState};
 use crate::domain::step::Tier;
-use crate::domain::text::{grouped, visible};
+use crate::domain::text::grouped;
 use crate::domain::time::Time;
-
-const MOST_FILTER_WORDS: usize = 16;
-
-/// An empty list means no restriction.
-#[derive(Clone, Debug, Default)]
-pub struct CaseFilter {
-    pub tenants: Vec<Tenant>,
-    pub kinds: Vec<CaseKind>,
-    /// Words that must all occur, in any case.
-    pub words: String,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct CaseRow {
@@ -38,10 +30,30 @@ pub struct CaseRow {
     pub parked: bool,
     pub opened_at: Time,
     pub due_at: Time,
+    pub open: bool,
+    /// When it last changed, or closed.
+    pub changed_at: Time,
+    pub system: String,
+    pub action: String,
+    pub signature: String,
+    pub amount: Option<Amount>,
+    pub claim: Option<Claim>,
+    /// For a closed case, the decision that closed it.
+    pub decided_by: Option<Name>,
+    pub remedy: Option<Remedy>,
+}
+
+/// Cases that have something in common, with the oldest of them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Group {
+    pub key: String,
+    pub cases: usize,
+    pub first: CaseRow,
 }
 
 impl CaseRow {
-    fn read(row: &Row) -> Result<CaseRow> {
+    fn read(row: &Row, now: Time) -> Result<CaseRow> {
+        let (currency, minor, until) = (row.text("currency")?, row.int("amount")?, row.time("held_until")?);
         Ok(CaseRow {
             id: row.parsed("id")?,
             kind: row.parsed("kind")?,
@@ -56,6 +68,15 @@ impl CaseRow {
             parked: row.int("parked")? != 0,
             opened_at: row.time("opened_at")?,
             due_at: row.time("due_at")?,
+            open: row.int("open")? != 0,
+            changed_at: row.time("changed_at")?,
+            system: row.text("system")?,
+            action: row.text("action")?,
+            signature: row.text("signature")?,
+            amount: (!currency.is_empty()).then_some(Amount { currency, minor }),
+            claim: row.parsed("holder").ok().filter(|_| now < until).map(|holder| Claim { holder, until }),
+            decided_by: row.parsed("decider").ok(),
+            remedy: row.parsed("remedy").ok(),
         })
     }
 }
@@ -72,32 +93,43 @@ pub struct RunRow {
     pub updated_at: Time,
 }
 
-pub(super) fn among<T: std::fmt::Display>(query: Sql, column: &str, allowed: &[T]) -> Sql {
-    if allowed.is_empty() { query } else { query.and(&format!("AND {column} IN"), []).list(allowed.iter().map(text)) }
-}
-
-/// The pattern for text in lower case that holds `word`, with `!` as its escape.
-pub(super) fn like(word: &str) -> Value {
-    text(format!("%{}%", visible(word).to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_")))
-}
-
-impl CaseFilter {
-    /// `what` names the table of cases `c`, and ends in a test.
-    fn select(&self, what: &str) -> Sql {
-        let query = among(among(sql("SELECT", []).and(what, []), "c.tenant", &self.tenants), "c.kind", &self.kinds);
-        self.words
-            .split_whitespace()
-            .take(MOST_FILTER_WORDS)
-            .fold(query, |query, word| query.and("AND search LIKE ? ESCAPE '!'", [like(word)]))
-    }
-}
-
 impl Store {
-    /// Open cases, the soonest due first, and the parked ones last.
-    pub async fn open_cases(&self, filter: &CaseFilter, limit: usize) -> Result<Vec<CaseRow>> {
-        let query =
-            filter.select("* FROM cases c WHERE open = 1").and("ORDER BY parked, due_at, id LIMIT ?", [limit.into()]);
-        query.all(&self.readers, CaseRow::read).await
+    /// Those that are parked come last.
+    pub async fn cases(&self, filter: &CaseFilter, order: Order, limit: usize) -> Result<Vec<CaseRow>> {
+        let query = filter.listed("*").and(&format!("ORDER BY {} LIMIT ?", filter.order(order)), [limit.into()]);
+        query.all(&self.readers, |row| CaseRow::read(row, filter.now)).await
+    }
+
+    /// The largest first.
+    pub async fn groups(&self, filter: &CaseFilter, by: Grouping, limit: usize) -> Result<Vec<Group>> {
+        let read = |row: &Row| {
+            Ok(Group {
+                key: row.text(&by.to_string())?,
+                cases: row.count("total")?,
+                first: CaseRow::read(row, filter.now)?,
+            })
+        };
+        filter
+            .listed("MIN(c.id) AS oldest, COUNT(*) AS total")
+            .after("SELECT f.*, g.total FROM (")
+            .and(
+                &format!("GROUP BY c.{by}) g JOIN cases f ON f.id = g.oldest ORDER BY g.total DESC, f.id LIMIT ?"),
+                [limit.into()],
+            )
+            .all(&self.readers, read)
+            .await
+    }
+
+    /// The case with this id, or those of the run with it, the open ones first.
+    pub async fn cases_of(&self, id: &str, tenants: &[Tenant], now: Time) -> Result<Vec<CaseRow>> {
+        among(
+            sql("SELECT * FROM cases WHERE (id = ? OR run = ?) AND open < 2", [text(id), text(id)]),
+            "tenant",
+            tenants,
+        )
+        .and("ORDER BY CASE WHEN open = 1 THEN 0 ELSE 1 END, id LIMIT 2", [])
+        .all(&self.readers, |row| CaseRow::read(row, now))
+        .await
     }
 
     /// Batches that have been approved and have writes still to go.
@@ -106,7 +138,11 @@ impl Store {
             WHERE r.to_go > 0 AND c.run = r.id AND c.kind = 'batch' AND c.open = 0";
         let read = |row: &Row| {
             let state = if row.int("paused")? == 0 { "running" } else { "paused" };
-            Ok(CaseRow { summary: format!("{state} · {} to go", grouped(row.int("to_go")?)), ..CaseRow::read(row)? })
+            Ok(CaseRow {
+                summary: format!("{state} · {} to go", grouped(row.int("to_go")?)),
+                open: true,
+                ..CaseRow::read(row, filter.now)?
+            })
         };
         filter.select(from).and("ORDER BY c.id LIMIT ?", [limit.into()]).all(&self.readers, read).await
     }
@@ -124,11 +160,7 @@ impl Store {
 
     pub async fn count_cases(&self, filter: &CaseFilter) -> Result<Vec<(CaseKind, usize)>> {
         let read = |row: &Row| Ok((row.parsed("kind")?, row.count("total")?));
-        filter
-            .select("kind, COUNT(*) AS total FROM cases c WHERE open = 1")
-            .and("GROUP BY kind", [])
-            .all(&self.readers, read)
-            .await
+        filter.listed("kind, COUNT(*) AS total").and("GROUP BY kind", []).all(&self.readers, read).await
     }
 
     pub async fn run_of_case(&self, case: CaseId) -> Result<Option<(RunId, CaseKind)>> {

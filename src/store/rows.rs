@@ -2,21 +2,23 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::case_rows::case_row;
 use super::sql::{Value, text};
-use crate::domain::case::{Case, CaseKind, Parked};
-use crate::domain::event::Entry;
+use crate::domain::case::{Case, CaseKind};
+use crate::domain::event::{Entry, What};
 use crate::domain::ids::{CaseId, StepId};
 use crate::domain::money::Amount;
 use crate::domain::outcome::Outcome;
 use crate::domain::run::Run;
+use crate::domain::signal::{Signal, signals};
 use crate::domain::step::{Conflict, Step};
 use crate::domain::term::terms;
-use crate::domain::text::{count, visible};
+use crate::domain::text::visible;
 
 /// How often a write must have failed to leave before the workbench says so.
 const STALLED_AFTER: usize = 3;
 
-/// Columns and their values. The first is `id`, but in a term.
+/// Columns and their values. The first is `id`, but in a term and a signal.
 pub type Columns = Vec<(&'static str, Value)>;
 
 pub struct Rows {
@@ -24,6 +26,7 @@ pub struct Rows {
     pub steps: Vec<Columns>,
     pub cases: Vec<Columns>,
     pub terms: Vec<Columns>,
+    pub signals: Vec<Columns>,
 }
 
 impl Rows {
@@ -33,23 +36,26 @@ impl Rows {
         let mut cases: IndexSet<CaseId> = entries.iter().filter_map(|entry| entry.what.case()).collect();
         steps.extend(cases.iter().filter_map(|id| run.case(*id)).flat_map(|case| &case.steps));
         cases.extend(steps.iter().filter_map(|id| run.step(*id).case));
-        // A case's remedies can depend on other steps, but those that ask consent in a batch do not.
-        let entangled = |case: &&Case| case.open && (run.is_saga() || !case.kind.asks_consent());
+        // A case's remedies can depend on other steps. In a batch, only on whether it has stopped or is being undone.
+        let halts = entries.iter().any(|entry| matches!(entry.what, What::RunHalted { .. }));
+        let entangled = |case: &&Case| case.open && (run.is_saga() || halts || case.kind == CaseKind::Compensation);
         cases.extend(run.cases().filter(entangled).map(|case| case.id));
         Rows {
             run: run_row(run),
             steps: steps.into_iter().map(|id| step_row(run, run.step(id))).collect(),
             cases: cases.into_iter().filter_map(|id| run.case(id)).map(|case| case_row(run, case)).collect(),
             terms: term_rows(run, entries.iter()),
+            signals: entries.iter().flat_map(|entry| signal_rows(run, entry)).collect(),
         }
     }
 
     /// Every row of a run that has had `entries`.
-    pub fn all<'a>(run: &Run, entries: impl Iterator<Item = &'a Entry>) -> Rows {
+    pub fn all<'a>(run: &Run, entries: impl Iterator<Item = &'a Entry> + Clone) -> Rows {
         Rows {
             run: run_row(run),
             steps: run.steps().map(|step| step_row(run, step)).collect(),
             cases: run.cases().map(|case| case_row(run, case)).collect(),
+            signals: entries.clone().flat_map(|entry| signal_rows(run, entry)).collect(),
             terms: term_rows(run, entries),
         }
     }
@@ -66,8 +72,31 @@ fn term_rows<'a>(run: &Run, entries: impl Iterator<Item = &'a Entry>) -> Vec<Col
     first.into_iter().map(row).collect()
 }
 
+fn signal_rows(run: &Run, entry: &Entry) -> impl Iterator<Item = Columns> {
+    signals(run, entry).into_iter().map(
+        |Signal { sign, action, step, kind, signature, remedy, operator, took, words }| {
+            vec![
+                ("run", text(run.id)),
+                ("name", text(format!("{} {sign}", entry.n))),
+                ("n", entry.n.into()),
+                ("at", entry.occurred_at.into()),
+                ("tenant", text(&run.proposal.tenant)),
+                ("sign", text(sign)),
+                ("action", shown(&action)),
+                ("step", or_empty(step)),
+                ("kind", or_empty(kind)),
+                ("signature", shown(&signature)),
+                ("remedy", or_empty(remedy)),
+                ("operator", or_empty(operator)),
+                ("took", took.map_or(-1, |took| took.millis().max(0)).into()),
+                ("words", shown(&words)),
+            ]
+        },
+    )
+}
+
 /// PostgreSQL refuses NUL in text, and these columns are only ever shown.
-fn shown(words: &str) -> Value {
+pub(super) fn shown(words: &str) -> Value {
     text(visible(words))
 }
 
@@ -148,89 +177,6 @@ fn step_row(run: &Run, step: &Step) -> Columns {
     ]
 }
 
-fn or_empty(value: Option<impl std::fmt::Display>) -> Value {
+pub(super) fn or_empty(value: Option<impl std::fmt::Display>) -> Value {
     value.map_or(text(""), text)
-}
-
-fn case_row(run: &Run, case: &Case) -> Columns {
-    // A closed case's row must not follow its steps, since later changes to them do not rewrite it.
-    let (title, summary, search) =
-        if case.open || case.batch.is_some() { described(run, case) } else { Default::default() };
-    let (open, pool): (i64, _) = match case.parked {
-        _ if !case.open => (0, None),
-        Some(Parked::Collecting { until, up_to }) => (2, Some((until, up_to))),
-        Some(Parked::InBatch { .. }) => (3, None),
-        _ => (1, None),
-    };
-    let (pool_at, pool_size) = pool.unwrap_or_default();
-    let remedies: Vec<String> = run.remedies(case).iter().map(ToString::to_string).collect();
-    vec![
-        ("id", text(case.id)),
-        ("run", text(run.id)),
-        ("tenant", text(&run.proposal.tenant)),
-        ("kind", text(case.kind)),
-        ("open", open.into()),
-        ("pool", or_empty(pool.map(|_| format!("{} {}", run.proposal.agent, run.subject(case).spec.action)))),
-        ("pool_at", pool_at.into()),
-        ("pool_size", pool_size.into()),
-        ("parked", case.parked.is_some().into()),
-        ("version", case.version.into()),
-        ("title", shown(&title)),
-        ("summary", shown(&summary)),
-        ("agent", text(&run.proposal.agent)),
-        ("tier", text(case.batch.as_ref().map_or_else(|| run.subject(case).spec.tier, |terms| terms.tier))),
-        ("remedies", text(remedies.join(" "))),
-        ("search", text(visible(&search).to_lowercase())),
-        ("opened_at", case.opened_at.into()),
-        ("due_at", run.first_to_lapse(case).map_or(case.due_at, |(at, _)| at.min(case.due_at)).into()),
-    ]
-}
-
-/// A case's title, its second line in a queue, and the words that find it.
-fn described(run: &Run, case: &Case) -> (String, String, String) {
-    let (title, proposal) = (run.case_title(case), &run.proposal);
-    let approvals = run.approvals_needed(case);
-    let summary = match (case.kind, case.parked) {
-        (CaseKind::Batch, _) if approvals > 1 && !case.approvals.is_empty() => {
-            format!("{} of {approvals} approvals", case.approvals.len())
-        }
-        _ if let Some(terms) = &case.batch => terms.size.clone(),
-        _ if let Some(asked) = &case.reveal => format!("reveal · {}", asked.operator),
-        (CaseKind::Elevation, _) => format!("elevation · {}", proposal.agent),
-        (_, Some(Parked::Until(_))) => format!("waiting · {}", case.why),
-        (_, Some(Parked::Escalated)) => format!("escalated · {}", case.why),
-        (CaseKind::Mismatch, _) => format!("mismatch · {}", case.why),
-        (CaseKind::Confirmation, _) if case.voided && case.approvals.is_empty() => format!("voided · {}", case.why),
-        (CaseKind::Confirmation, _) if approvals > 1 => format!("{} of {approvals} approvals", case.approvals.len()),
-        (CaseKind::Confirmation, _) if let Some(word) = held_as(run.subject(case)) => {
-            format!("{word} · {}", proposal.agent)
-        }
-        (CaseKind::Confirmation, _) if case.why.is_empty() && case.steps.len() > 1 => {
-            format!("{} · {}", count(case.steps.len(), "step"), proposal.agent)
-        }
-        (CaseKind::Confirmation, _) if case.why.is_empty() => {
-            format!("{} · {}", run.subject(case).spec.tier, proposal.agent)
-        }
-        _ => case.why.clone(),
-    };
-    let mut search = format!(
-        "{title} {summary} {} {} {} {} {} {}",
-        run.title(),
-        case.kind,
-        case.id,
-        run.id,
-        proposal.tenant,
-        proposal.agent
-    );
-    for Step { spec, plan, .. } in run.steps_of(case).filter(|_| case.batch.is_none()) {
-        search +=
-            &format!(" {} {} {} {}", spec.action, spec.system, spec.tier, plan.target.as_deref().unwrap_or_default());
-    }
-    (title, summary, search)
-}
-
-fn held_as(step: &Step) -> Option<&'static str> {
-    let words =
-        [(step.conflict.is_some(), "conflict"), (step.spec.staged, "staged"), (step.draft.is_some(), "drafted")];
-    words.into_iter().find(|(is, _)| *is && step.plan.repeats.is_none()).map(|(_, word)| word)
 }

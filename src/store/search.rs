@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use super::Store;
-use super::queues::{among, like};
-use super::sql::{Row, Sql, sql, text};
+use super::sql::{Row, Sql, among, like, sql, text};
 use crate::domain::error::Result;
 use crate::domain::ids::{Name, RunId, Tenant};
 use crate::domain::run::RunState;

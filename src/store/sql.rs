@@ -7,6 +7,7 @@ use sqlx::any::AnyRow;
 use sqlx::{Any, AssertSqlSafe, Executor, Row as _};
 
 use crate::domain::error::{Error, Kind, Result};
+use crate::domain::text::visible;
 use crate::domain::time::Time;
 
 /// The two column types, which both databases treat alike.
@@ -159,4 +160,19 @@ impl From<sqlx::Error> for Error {
         };
         Kind::Unavailable.because(format!("the store failed: {cause}"))
     }
+}
+
+/// Adds a test that `column` is one of `allowed`, unless that is empty.
+pub fn among<T: Display>(query: Sql, column: &str, allowed: &[T]) -> Sql {
+    if allowed.is_empty() { query } else { query.and(&format!("AND {column} IN"), []).list(allowed.iter().map(text)) }
+}
+
+/// `word` in lower case for `LIKE`, with `!` as its escape.
+pub fn pattern(word: &str) -> String {
+    visible(word).to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_")
+}
+
+/// The pattern for text in lower case that holds `word`.
+pub fn like(word: &str) -> Value {
+    text(format!("%{}%", pattern(word)))
 }

@@ -3,8 +3,7 @@
 use sqlx::AnyConnection;
 
 use super::Store;
-use super::queues::among;
-use super::sql::{Row, sql, text};
+use super::sql::{Row, among, sql, text};
 use crate::domain::chain::Chain;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Event, What};

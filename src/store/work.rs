@@ -1,5 +1,7 @@
 //! What workers ask: which runs are due, whose turn it is on a target, and who else is alive.
 
+use std::collections::HashSet;
+
 use sqlx::{Any, Executor};
 
 use super::Store;
@@ -7,7 +9,8 @@ use super::sql::{sql, text};
 use crate::domain::anchor::Anchor;
 use crate::domain::digest::to_json;
 use crate::domain::error::Result;
-use crate::domain::ids::{RunId, StepId, WorkerId};
+use crate::domain::ids::{CaseId, RunId, StepId, WorkerId};
+use crate::domain::step::StepState;
 use crate::domain::text::visible;
 use crate::domain::time::{Span, Time};
 
@@ -48,6 +51,23 @@ impl Store {
             .await
     }
 
+    /// The runs that hold up any step.
+    pub async fn holders(&self) -> Result<HashSet<RunId>> {
+        let query = format!("SELECT DISTINCT o.run FROM steps s CROSS JOIN steps o WHERE s.waits = 1 AND {AHEAD}");
+        sql(&query, []).all(&self.readers, |row| row.parsed("run")).await.map(HashSet::from_iter)
+    }
+
+    /// The state of a case's step, unless a worker is about to move it.
+    pub async fn resting_state(&self, case: CaseId, now: Time) -> Result<Option<StepState>> {
+        let from =
+            "SELECT s.state FROM cases c JOIN steps s ON s.id = c.step JOIN runs r ON r.id = c.run WHERE c.id = ?";
+        let busy = "SELECT 1 FROM steps o WHERE o.run = c.run AND o.state = 'sending'";
+        sql(from, [text(case)])
+            .and(&format!("AND r.due_at > ? AND NOT EXISTS ({busy})"), [now.into()])
+            .first(&self.readers, |row| row.parsed("state"))
+            .await
+    }
+
     /// The runs that have something due by `time`, soonest first.
     pub async fn due_by(&self, time: Time, limit: usize) -> Result<Vec<(RunId, Time)>> {
         // The first test is what lets SQLite use the partial index.
@@ -75,6 +95,17 @@ impl Store {
             .run(&self.writers)
             .await
             .map(drop)
+    }
+
+    /// Every worker that has not said goodbye, and when it was last heard of.
+    pub async fn workers(&self) -> Result<Vec<(String, Time)>> {
+        sql("SELECT id, seen_at FROM workers", [])
+            .all(&self.readers, |row| Ok((row.text("id")?, row.time("seen_at")?)))
+            .await
+    }
+
+    pub async fn live_workers(&self, now: Time) -> Result<usize> {
+        Ok(self.workers().await?.iter().filter(|(_, seen_at)| *seen_at > now - SILENT_AFTER).count())
     }
 
     pub async fn has_live_worker(&self, now: Time) -> Result<bool> {

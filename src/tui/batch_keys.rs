@@ -1,8 +1,6 @@
 //! What the keys do in a batch.
 
-use crossterm::event::KeyEvent;
-
-use super::keymap::{self, Action, InBatch, Motion, key_for};
+use super::keymap::{Action, InBatch, Motion, Press, key_for};
 use super::model::{Ask, Effect, Model, Pane};
 use super::review::Review;
 use crate::desk::{Batch, Offer, Picks, Tone};
@@ -27,7 +25,7 @@ impl Model {
         }
     }
 
-    pub(super) fn is_in_items(&self) -> bool {
+    pub fn is_in_items(&self) -> bool {
         self.focus == Pane::Case && !self.in_replay && self.open.as_ref().is_some_and(|open| open.review.is_some())
     }
 
@@ -35,15 +33,15 @@ impl Model {
         self.in_review(|review, _| review.step(motion));
     }
 
-    /// What `key` means in a batch, if one is on the screen.
-    pub(super) fn batch_action(&self, key: KeyEvent) -> Option<InBatch> {
+    /// What `press` means in a batch, if one is on the screen.
+    pub(super) fn batch_action(&self, press: &Press) -> Option<InBatch> {
         self.open.as_ref()?.review.as_ref()?;
-        keymap::actions(key).find_map(|action| if let Action::Batch(action) = action { Some(action) } else { None })
+        press.actions.iter().find_map(|action| if let Action::Batch(action) = action { Some(*action) } else { None })
     }
 
-    pub(super) fn batch_key(&mut self, key: KeyEvent, action: InBatch) -> Option<Effect> {
+    pub(super) fn batch_key(&mut self, press: &Press, action: InBatch) -> Option<Effect> {
         if action == InBatch::Pause {
-            return self.pause(key).map_err(|why| self.say(Tone::Warning, why)).ok();
+            return self.pause(press).map_err(|why| self.say(Tone::Warning, why)).ok();
         }
         self.arming.other_key();
         let open = self.open.as_ref()?;
@@ -65,9 +63,9 @@ impl Model {
         None
     }
 
-    fn pause(&mut self, key: KeyEvent) -> Result<Effect, &'static str> {
+    fn pause(&mut self, press: &Press) -> Result<Effect, &'static str> {
         let open = self.open.as_ref().ok_or("No batch is shown.")?;
-        self.arming.press(key.code, self.now, open.shown_at)?;
+        press.key.iter().try_for_each(|key| self.arming.press(key.code, self.now, open.shown_at))?;
         match &open.page.batch {
             Some(batch) if batch.collected => {
                 Err("Each write of a deferred batch is a run of its own, and goes at once.")

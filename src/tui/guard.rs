@@ -9,6 +9,10 @@ const ARMS_AFTER: Span = Span::from_millis(300);
 /// A key that is held starts to repeat only after a delay, of up to 660 ms by default.
 const REPEATS_WITHIN: Span = Span::from_millis(700);
 
+pub fn is_armed(shown_at: Option<Time>, now: Time) -> bool {
+    shown_at.is_some_and(|at| now >= at + ARMS_AFTER)
+}
+
 #[derive(Default)]
 pub struct Arming {
     /// The last key that was a remedy's, or that meant nothing and so was probably text.
@@ -34,7 +38,7 @@ impl Arming {
             Some((_, at)) if now < at + ARMS_AFTER => {
                 Err("Too soon after the last key, so it did nothing. Press it again.")
             }
-            _ if shown_at.is_none_or(|at| now < at + ARMS_AFTER) => {
+            _ if !is_armed(shown_at, now) => {
                 Err("This case has only just appeared or changed. Read it, then press again.")
             }
             _ => Ok(()),

@@ -3,42 +3,31 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::input::Input;
-use super::keymap::{self, Action, InReplay, Motion, key_for};
+use super::keymap::{self, Action, Motion, Press};
 use super::listing::{Listing, QUEUES};
 use super::model::{Effect, Mode, Model, Overlay, Pane, Subject};
-use super::prompt::{Answer, Prompt};
-use crate::desk::{Choice, Tone};
-use crate::domain::case::Remedy;
-use crate::domain::decision::Via;
-use crate::domain::text::sentence;
+use super::survey::Survey;
+use crate::desk::Tone;
+use crate::domain::filter::Filter;
 
-const PASTED: &str = "That looked like pasted text, so it did nothing.";
+pub const PASTED: &str = "That looked like pasted text, so it did nothing.";
 
 impl Model {
     pub(super) fn keys(&mut self, keys: &[KeyEvent]) -> Vec<Effect> {
         (self.touched, self.notice) = (true, None);
         let (alone, mut effects) = (keys.len() == 1, Vec::new());
         for key in keys {
-            let action = keymap::actions(*key).next();
+            let press = Press::of(*key);
             if keymap::name_of(*key) == "^c" {
                 return vec![Effect::Quit];
             }
             // Of a burst, only keys that move about are trusted. It ends at the first that does not.
-            let moves = matches!(
-                action,
-                Some(
-                    Action::Move(_)
-                        | Action::Scroll(_)
-                        | Action::Queue(_)
-                        | Action::ReplayTab
-                        | Action::Replay(InReplay::Trouble { .. })
-                        | Action::Filter
-                        | Action::Back
-                        | Action::OtherPane
-                )
-            );
+            let moves = press.first().is_some_and(Action::only_moves);
             let asks = self.reveal_sheet().is_some_and(|sheet| sheet.asks());
             match &mut self.mode {
+                _ if self.question.is_some() => effects.extend(self.question_key(*key)),
+                _ if self.palette.is_some() => effects.extend(self.palette_key(*key, alone)),
+                Mode::Overlay(Overlay { subject: Subject::Bulk(_), .. }) => effects.extend(self.bulk_key(*key, alone)),
                 Mode::Overlay(_) if asks => effects.extend(self.reason_key(*key)),
                 Mode::Filter(_) => self.filter_key(*key),
                 Mode::Prompt(_) => effects.extend(self.prompt_key(*key, alone)),
@@ -49,18 +38,31 @@ impl Model {
                     self.say(Tone::Warning, refusal.unwrap_or(PASTED));
                     break;
                 }
-                Mode::Overlay(_) => match self.policy_list_key(*key) {
-                    Some(effect) => effects.extend(effect),
-                    None => self.overlay_key(action),
-                },
-                Mode::Browse => effects.extend(self.browse_key(*key, action)),
+                Mode::Browse | Mode::Overlay(_) => {
+                    effects.extend(self.policy_list_key(*key).unwrap_or_else(|| self.press(&press)))
+                }
             }
         }
         effects
     }
 
+    pub(super) fn press(&mut self, press: &Press) -> Option<Effect> {
+        if let Some(effect) = self.survey_key(press) {
+            return effect;
+        }
+        match self.mode {
+            Mode::Overlay(_) => self.overlay_key(press),
+            _ => self.browse_key(press),
+        }
+    }
+
     pub(super) fn paste(&mut self, text: &str) {
+        let line = self.question.as_mut().map(|it| &mut it.input).or(self.palette.as_mut().map(|it| &mut it.input));
+        if let Some(input) = line {
+            return input.paste(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+        }
         match &mut self.mode {
+            Mode::Overlay(Overlay { subject: Subject::Bulk(sheet), .. }) => sheet.paste(text),
             Mode::Prompt(prompt) if !prompt.wants_yes() => prompt.paste(text),
             Mode::Policy(form) if !form.wants_yes => form.inputs[form.focus].paste(text),
             Mode::Filter(input) => {
@@ -76,18 +78,21 @@ impl Model {
         }
     }
 
-    fn browse_key(&mut self, key: KeyEvent, action: Option<Action>) -> Option<Effect> {
-        if let Some(effect) = self.in_replay.then(|| self.replay_key(key)).flatten() {
+    fn browse_key(&mut self, press: &Press) -> Option<Effect> {
+        if let Some(effect) = self.in_replay.then(|| self.replay_key(press)).flatten() {
             return effect;
         }
-        if let Some(action) = self.batch_action(key).filter(|_| !self.in_replay) {
-            return self.batch_key(key, action);
+        if let Some(action) = self.batch_action(press).filter(|_| !self.in_replay) {
+            return self.batch_key(press, action);
         }
-        match action {
-            Some(Action::Remedy(_)) => return self.remedy_key(key),
+        let action = press.first();
+        match (action, press.key) {
+            (Some(Action::Remedy(_)), _) => return self.remedy_key(press),
             // A key that means nothing is probably text, and the next letter must not decide a case.
-            None | Some(Action::Batch(_) | Action::Replay(_)) => drop(self.arming.press(key.code, self.now, None)),
-            Some(_) => self.arming.other_key(),
+            (None | Some(Action::Batch(_) | Action::Replay(_)), Some(key)) => {
+                let _ = self.arming.press(key.code, self.now, None);
+            }
+            _ => self.arming.other_key(),
         }
         match action? {
             Action::Move(motion) if self.focus == Pane::Queue => {
@@ -98,6 +103,21 @@ impl Model {
             Action::Move(motion) | Action::Scroll(motion) => self.scroll(motion),
             Action::Queue(tab) => self.go_to(tab),
             Action::ReplayTab => self.open_replay_tab(),
+            Action::HealthTab => self.open_survey(Survey::HEALTH),
+            Action::Risks => self.open_survey(Survey::Risks),
+            Action::Palette => self.palette = Some(Default::default()),
+            Action::Triage(action) => return self.triage(action),
+            Action::Team(action) => return self.team_key(action),
+            action @ (Action::CopyId | Action::CopyCase) => return self.copy(action),
+            Action::Bell => {
+                self.rings ^= true;
+                let words = if self.rings {
+                    "The bell rings for new cases. `bell = true` in settings.toml keeps that."
+                } else {
+                    "The bell is off."
+                };
+                self.say(Tone::Plain, words);
+            }
             Action::ReplayCase => self.replay_case(),
             Action::SameTarget => self.search_target(),
             Action::Reveal => return self.reveal(),
@@ -108,7 +128,12 @@ impl Model {
             Action::Back if self.is_in_items() && !self.filter_in_use().is_empty() => self.set_filter(String::new()),
             Action::Follow => self.follow(),
             Action::Back if self.focus == Pane::Case => self.focus = Pane::Queue,
+            Action::Back if !self.sorting.marks.is_empty() => self.sorting.marks.clear(),
+            Action::Back if self.filter.is_empty() && self.sorting.grouping.take().is_some() => {
+                self.listings[self.tab].reset()
+            }
             Action::Back => self.set_filter(String::new()),
+            Action::Raw if self.enter_group() => {}
             Action::Raw => return self.listing().selected.map(Effect::Raw),
             Action::EqualFields => self.refold(|detail| detail.unfolded ^= true),
             Action::BeforeColumn => self.refold(|detail| detail.before ^= true),
@@ -124,7 +149,8 @@ impl Model {
             Action::Colleague if self.seats.len() > 1 => {
                 self.close_case();
                 (self.seat, self.shelved) = ((self.seat + 1) % self.seats.len(), None);
-                self.say(Tone::Plain, format!("You are now {}.", self.seats[self.seat]));
+                self.sorting.marks.clear();
+                self.say(Tone::Plain, format!("You are now {}.", self.seats[self.seat].name));
             }
             Action::Shop if self.shop.is_some() => self.overlay(Subject::Shop),
             Action::Colleague
@@ -132,18 +158,34 @@ impl Model {
             | Action::Remedy(_)
             | Action::Batch(_)
             | Action::Replay(_)
+            | Action::RetireProbe
             | Action::RevokePolicy => {}
         }
         None
     }
 
-    fn go_to(&mut self, tab: usize) {
+    fn copy(&mut self, action: Action) -> Option<Effect> {
+        let (what, text) = match self.open.as_ref().filter(|_| !self.in_replay).map(|open| &open.page) {
+            Some(page) if action == Action::CopyId => ("The case's id", page.id.to_string()),
+            Some(page) => ("The case", super::as_shown(page, &[], self.now).join("\n")),
+            None => (
+                "The run's id",
+                self.player.as_ref().map(|it| it.run).or(self.finder.selected).filter(|_| self.in_replay)?.to_string(),
+            ),
+        };
+        self.say(Tone::Good, format!("{what} was sent to your terminal's clipboard."));
+        Some(Effect::Copy(text))
+    }
+
+    pub(super) fn go_to(&mut self, tab: usize) {
+        self.mode = Mode::Browse;
         if std::mem::take(&mut self.in_replay) {
             self.focus = Pane::Queue;
         }
         if tab != self.tab {
             (self.tab, self.focus, self.unreadable) = (tab, Pane::Queue, None);
             self.listings[tab].reset();
+            self.sorting.marks.clear();
         }
     }
 
@@ -154,7 +196,7 @@ impl Model {
         self.focus = Pane::Queue;
         self.set_filter(String::new());
         self.go_to(QUEUES.iter().position(|queue| queue.kinds.contains(&kind)).unwrap_or(self.tab));
-        self.listings[self.tab] = Listing::at(id);
+        (self.listings[self.tab], self.sorting.grouping) = (Listing::at(id), None);
     }
 
     fn refold(&mut self, change: fn(&mut super::layout::Detail)) {
@@ -162,7 +204,7 @@ impl Model {
         self.lay_out();
     }
 
-    fn scroll(&mut self, motion: Motion) {
+    pub(super) fn scroll(&mut self, motion: Motion) {
         let (scroll, length) = match (&mut self.mode, &mut self.open) {
             (Mode::Overlay(overlay), _) => (&mut overlay.scroll, overlay.body.rows.len()),
             _ if self.in_replay => match &mut self.player {
@@ -175,8 +217,24 @@ impl Model {
         *scroll = motion.from(*scroll, length.saturating_sub(self.rows_drawn), self.rows_drawn);
     }
 
-    fn overlay_key(&mut self, action: Option<Action>) {
-        match action {
+    fn overlay_key(&mut self, press: &Press) -> Option<Effect> {
+        match press.first() {
+            Some(Action::Palette) => self.palette = Some(Default::default()),
+            // Health is a tab like the others, and a command that was chosen by name is meant.
+            Some(
+                action @ (Action::Queue(_)
+                | Action::ReplayTab
+                | Action::HealthTab
+                | Action::Risks
+                | Action::Quit
+                | Action::Help
+                | Action::NextTheme),
+            ) if self.survey().is_some() || press.key.is_none() => {
+                if action != Action::NextTheme {
+                    self.mode = Mode::Browse;
+                }
+                return self.browse_key(press);
+            }
             Some(Action::Move(motion) | Action::Scroll(motion)) => self.scroll(motion),
             Some(
                 Action::Back
@@ -193,12 +251,24 @@ impl Model {
             }
             _ => {}
         }
+        None
+    }
+
+    /// What is wrong with the filter that is being typed, if it is one on cases.
+    pub fn filter_flaw(&self) -> Option<String> {
+        let Mode::Filter(input) = &self.mode else { return None };
+        Filter::parse(&input.text())
+            .err()
+            .filter(|_| !self.in_replay && !self.is_in_items())
+            .map(|error| error.in_full())
     }
 
     fn filter_key(&mut self, key: KeyEvent) {
+        let is_flawed = self.filter_flaw().is_some();
         let Mode::Filter(input) = &mut self.mode else { return };
         let typed = match key.code {
             KeyCode::Esc => String::new(),
+            KeyCode::Enter | KeyCode::Down | KeyCode::Tab if is_flawed => return,
             KeyCode::Enter | KeyCode::Down | KeyCode::Tab => input.text(),
             _ => {
                 input.key(key);
@@ -219,93 +289,14 @@ impl Model {
         items.map_or(&self.filter, |review| &review.filter)
     }
 
-    fn set_filter(&mut self, filter: String) {
+    pub(super) fn set_filter(&mut self, filter: String) {
         if self.in_replay {
             self.search(filter);
         } else if self.is_in_items() {
             self.in_review(|review, _| review.filter = filter);
-        } else if filter != self.filter {
+        } else if filter != self.filter && Filter::parse(&filter).is_ok() {
             self.filter = filter;
             self.listings.iter_mut().for_each(Listing::reset);
         }
-    }
-
-    fn remedy_key(&mut self, key: KeyEvent) -> Option<Effect> {
-        match self.prompt_for(key) {
-            Ok(prompt) if prompt.asks_nothing() => return self.decide(&prompt),
-            Ok(prompt) => self.mode = Mode::Prompt(prompt),
-            Err(why) => self.say(Tone::Warning, why),
-        }
-        None
-    }
-
-    /// The prompt for the remedy that `key` means on the case that is shown, or why there is none.
-    fn prompt_for(&mut self, key: KeyEvent) -> Result<Box<Prompt>, String> {
-        let armed = self.arming.press(key.code, self.now, self.open.as_ref().and_then(|open| open.shown_at));
-        let open = self.open.as_ref().ok_or("No case is shown, so that key did nothing.")?;
-        let page = &open.page;
-        if !page.open {
-            return Err(format!("{} Nothing was decided.", page.situation.first().map_or("", |closed| &closed.text)));
-        }
-        armed?;
-        if open.deciding || page.waiting.is_some() {
-            return Err("A decision on this case is recorded, and waits for a worker.".into());
-        }
-        let means = |remedy| keymap::actions(key).any(|action| action == Action::Remedy(remedy));
-        let (offer, not_yet) =
-            open.offers.iter().find(|(offer, _)| means(offer.remedy)).ok_or("This case has no remedy on that key.")?;
-        if let Some(why) = offer.bar.as_ref().or(not_yet.as_ref()) {
-            return Err(sentence(why));
-        }
-        if offer.remedy == Remedy::Approve && open.ends_seen.contains(&false) {
-            return Err(format!(
-                "Read to the end of the request first: {} scrolls down.",
-                key_for(Action::Scroll(Motion::PageDown))
-            ));
-        }
-        let mut prompt = Box::new(Prompt::new(page.clone(), offer.clone()));
-        let same = |earlier: &mut Box<Prompt>| {
-            (earlier.page.id, earlier.offer.remedy, &earlier.offer.fields) == (page.id, offer.remedy, &offer.fields)
-        };
-        if let Some(earlier) = self.shelved.take_if(same).filter(|earlier| earlier.inputs.len() == prompt.inputs.len())
-        {
-            prompt.inputs = earlier.inputs;
-        }
-        Ok(prompt)
-    }
-
-    fn prompt_key(&mut self, key: KeyEvent, alone: bool) -> Option<Effect> {
-        let Mode::Prompt(prompt) = &mut self.mode else { return None };
-        if let (Some(Action::Scroll(motion)), KeyCode::PageUp | KeyCode::PageDown) =
-            (keymap::actions(key).next(), key.code)
-        {
-            self.scroll(motion);
-            return None;
-        }
-        // What is typed here counts against the next remedy key, like any text.
-        let _ = self.arming.press(key.code, self.now, None);
-        match prompt.key(key, alone) {
-            Answer::Pending => {}
-            Answer::Refused(why) => self.say(Tone::Warning, why),
-            Answer::Cancelled => self.mode = Mode::Browse,
-            Answer::Given => {
-                let prompt = prompt.clone();
-                self.leave_prompt();
-                return self.decide(&prompt);
-            }
-        }
-        None
-    }
-
-    fn decide(&mut self, prompt: &Prompt) -> Option<Effect> {
-        let open = self.open.as_mut()?;
-        let spent = self.now - std::mem::replace(&mut open.since, self.now);
-        open.deciding = true;
-        let (remedy, mut picks) =
-            (prompt.offer.remedy, open.review.as_ref().map(|review| review.picks.clone()).unwrap_or_default());
-        picks.left_out.retain(|_| remedy == Remedy::Approve);
-        let choice =
-            Choice { set: prompt.values(), picks, spent, ..Choice::new(remedy, prompt.reason(), Via::Workbench) };
-        Some(Effect::Decide(prompt.page.clone(), choice.into()))
     }
 }

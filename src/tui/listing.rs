@@ -17,7 +17,7 @@ pub struct Queue {
 pub const QUEUES: [Queue; 4] = [
     Queue {
         name: "Confirm",
-        kinds: &[CaseKind::Confirmation, CaseKind::Elevation],
+        kinds: &[CaseKind::Confirmation, CaseKind::Elevation, CaseKind::ModeChange],
         when_empty: "Nothing waits for approval.",
     },
     Queue { name: "In doubt", kinds: &[CaseKind::InDoubt, CaseKind::Mismatch], when_empty: "No write is in doubt." },
@@ -52,6 +52,10 @@ impl Listing {
         self.rows().iter().position(|row| Some(row.id) == self.selected)
     }
 
+    pub fn row(&self) -> Option<&CaseRow> {
+        self.rows().get(self.place()?)
+    }
+
     pub fn refresh(&mut self, mut rows: Vec<CaseRow>) {
         let found = rows.iter().position(|row| Some(row.id) == self.selected);
         if let Some(place) = self.place() {
@@ -78,6 +82,7 @@ impl Listing {
         let to = match motion {
             Motion::Top => 0,
             Motion::Bottom => last,
+            Motion::To(to) => (to - usize::from(self.gone && to > place)).min(last),
             Motion::Up | Motion::PageUp => place.saturating_sub(1),
             Motion::Down | Motion::PageDown => (place + usize::from(!self.gone)).min(last),
         };

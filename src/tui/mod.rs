@@ -1,6 +1,8 @@
 //! The workbench: a model, an update that returns effects as data, and views that only read.
 
 mod batch_keys;
+mod bulk;
+mod deciding;
 mod feed;
 mod guard;
 mod input;
@@ -9,24 +11,33 @@ mod keys;
 mod layout;
 mod listing;
 mod model;
+mod mouse;
+mod overlay;
+mod palette;
 mod policies;
 mod prompt;
 mod replay;
 mod reveal;
 mod review;
+mod survey;
+mod team;
 mod terminal;
 mod theme;
+mod triage;
 mod update;
 mod view;
 
 use std::sync::Arc;
 
 use feed::Feed;
-pub use keymap::markdown as keys_as_markdown;
+pub use keymap::{markdown as keys_as_markdown, rebind};
 pub use layout::replay::{closing as replay_closing, opening as replay_opening, printed as replay_event};
-pub use layout::{Extra, Text, as_shown, in_full, what_happened};
+pub use layout::{
+    Extra, Text, as_shown, bulk as bulk_lines, bulk_as_shown, health, in_full, results as bulk_results, risk, tally,
+    what_happened,
+};
 pub use model::Msg;
-use model::{Effect, Model};
+use model::{Effect, Model, Seat};
 use ratatui::Terminal;
 use ratatui::backend::Backend;
 pub use terminal::{require_terminal, run};
@@ -46,6 +57,8 @@ pub struct Options {
     /// The first is in use.
     pub themes: Vec<Theme>,
     pub warning: Option<String>,
+    pub bell: bool,
+    pub mouse: bool,
     /// The demo shop's own record of effects.
     pub shop: Option<watch::Receiver<Vec<(String, String)>>>,
     /// A run to open on.
@@ -60,6 +73,7 @@ pub struct Workbench {
     world: Arc<dyn World>,
     /// Text for the terminal's clipboard.
     to_copy: Option<String>,
+    to_ring: bool,
     pub has_quit: bool,
 }
 
@@ -67,15 +81,22 @@ impl Workbench {
     pub async fn start(options: Options) -> Result<Workbench> {
         let mut seats = Vec::new();
         for desk in &options.desks {
-            seats.push(format!("{} · {}", desk.name, desk.operator().await?.reach()));
+            seats.push(Seat { name: desk.name.clone(), reach: desk.operator().await?.reach() });
         }
         let first = options.desks.first();
         let world = first.map_or_else(|| Arc::new(RealWorld) as Arc<dyn World>, |desk| desk.site.setup.world.clone());
         let (now, zone) = (world.now(), first.map(|desk| desk.zone.clone()));
-        let mut model =
-            Model { now, zone, themes: options.themes, seats, warning: options.warning, ..Model::default() };
+        let mut model = Model {
+            now,
+            zone,
+            themes: options.themes,
+            seats,
+            rings: options.bell,
+            warning: options.warning,
+            ..Model::default()
+        };
         if let Some(desk) = first {
-            model.health = desk.health().await.ok();
+            model.pulse = desk.pulse().await.ok();
         }
         if let Some(replay) = options.replay {
             model.in_replay = true;
@@ -84,7 +105,7 @@ impl Workbench {
         let (outbox, inbox) = mpsc::channel(64);
         let mut feed = Feed::start(options.desks.into(), model.queue_query(), outbox);
         options.shop.into_iter().for_each(|shop| feed.relay(shop));
-        Ok(Workbench { model, feed, inbox, world, to_copy: None, has_quit: false })
+        Ok(Workbench { model, feed, inbox, world, to_copy: None, to_ring: false, has_quit: false })
     }
 
     /// The next message from the background.
@@ -101,11 +122,21 @@ impl Workbench {
                 Effect::Policies => self.feed.read_policies(self.model.seat),
                 Effect::Look(run, steps) => self.feed.look(self.model.seat, run, steps),
                 Effect::Export(what) => self.feed.export(self.model.seat, what),
+                Effect::Mark(query) => self.feed.mark(query),
+                Effect::PlanBulk(sheet, rows, remedy) => self.feed.plan_bulk(self.model.seat, sheet, rows, remedy),
+                Effect::DecideBulk(sheet, bulk, choice) => self.feed.decide_bulk(self.model.seat, sheet, bulk, choice),
+                Effect::Jump(id) => self.feed.find(self.model.seat, id),
+                Effect::Ring => self.to_ring = true,
                 Effect::Copy(text) => self.to_copy = Some(text),
                 Effect::Quit => self.has_quit = true,
             }
         }
         self.feed.want(&self.model);
+    }
+
+    /// Tells colleagues that the operator has gone.
+    pub async fn leave(self) {
+        self.feed.end().await;
     }
 
     pub fn draw<B: Backend>(&mut self, terminal: &mut Terminal<B>) -> Result<(), B::Error> {

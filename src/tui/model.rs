@@ -2,26 +2,35 @@
 
 use std::sync::Arc;
 
-use crossterm::event::KeyEvent;
+use crossterm::event::{KeyEvent, MouseEvent};
 use jiff::tz::TimeZone;
 use ratatui::layout::Size;
 
+use super::bulk::{BulkNews, BulkSheet};
 use super::guard::Arming;
 use super::input::Input;
 use super::layout::{Body, Detail};
 use super::listing::{Listing, QUEUES};
+use super::palette::Palette;
 use super::policies::{PolicyForm, PolicyList};
 use super::prompt::Prompt;
 use super::replay::{Finder, Player};
 use super::reveal::RevealSheet;
 use super::review::Review;
+use super::survey::{Survey, SurveySheet, Surveyed};
+use super::team::Question;
 use super::theme::Theme;
+use super::triage::Sorting;
 use crate::audit::{Frame, Hit, Replay};
-use crate::desk::{CaseRow, Choice, Health, ItemPage, Note, Offer, Page, PolicyDraft, PolicyRow, Preview, RawSection};
-use crate::domain::case::CaseKind;
+use crate::desk::{
+    Bulk, CaseRow, Choice, Found, ItemPage, Note, Offer, Page, PolicyDraft, PolicyRow, Preview, Pulse, RawSection,
+};
+use crate::domain::case::{CaseKind, Remedy};
 use crate::domain::decision::Revealed;
 use crate::domain::error::{Error, Result};
-use crate::domain::ids::{CaseId, PolicyId, RunId, StepId};
+use crate::domain::filter::{Grouping, Order};
+use crate::domain::handling::Handling;
+use crate::domain::ids::{CaseId, Name, PolicyId, RunId, StepId};
 use crate::domain::order::RunOrder;
 use crate::domain::time::Time;
 
@@ -29,6 +38,7 @@ pub enum Msg {
     /// Keys that arrived together. A person's arrive one at a time.
     Keys(Vec<KeyEvent>),
     Paste(String),
+    Mouse(MouseEvent),
     Resize(Size),
     Tick,
     Queue(QueueQuery, Result<Queued>),
@@ -39,7 +49,13 @@ pub enum Msg {
     Policies(Result<Vec<PolicyRow>>),
     /// What became of an order.
     Ordered(Ask, Result<()>),
-    Pulse(Result<Health>),
+    Pulse(Result<Pulse>),
+    /// The cases to mark, in this tab.
+    Marked(usize, Result<Vec<CaseRow>>),
+    /// For the sheet that was opened at this time.
+    Bulk(Time, BulkNews),
+    Surveyed(Survey, Result<Arc<Surveyed>>),
+    Found(String, Result<Found>),
     Hits(SearchQuery, Result<Vec<Hit>>),
     Replay(RunId, Result<Arc<Replay>>),
     Frame(Result<Arc<Frame>>),
@@ -60,7 +76,12 @@ pub enum Effect {
     Policies,
     Look(RunId, Vec<StepId>),
     Export(Export),
+    Mark(QueueQuery),
+    PlanBulk(Time, Vec<CaseRow>, Remedy),
+    DecideBulk(Time, Arc<Bulk>, Box<Choice>),
+    Jump(String),
     Copy(String),
+    Ring,
     Quit,
 }
 
@@ -69,11 +90,17 @@ pub enum Ask {
     Grant(PolicyDraft),
     Revoke(PolicyId),
     Reveal(RunId, Vec<StepId>, String),
+    Handle(Vec<(CaseId, Handling)>),
+    /// The run, the action and the lesson.
+    Lesson(RunId, String, String),
+    /// The action and the reason.
+    RetireProbe(String, String),
 }
 
 pub enum Export {
     Run(RunId),
     Search(String),
+    Risks,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,11 +134,15 @@ pub struct QueueQuery {
     pub seat: usize,
     pub tab: usize,
     pub filter: String,
+    pub order: Order,
+    pub grouping: Option<Grouping>,
     pub limit: usize,
 }
 
 pub struct Queued {
     pub rows: Vec<CaseRow>,
+    /// Where they are grouped, how many cases each row stands for.
+    pub sizes: Vec<usize>,
     pub counts: Vec<(CaseKind, usize)>,
 }
 
@@ -148,6 +179,14 @@ pub enum Subject {
     Page(usize),
     Event,
     Timeline,
+    Bulk(Box<BulkSheet>),
+    Survey(SurveySheet),
+}
+
+pub struct Seat {
+    pub name: Name,
+    /// Their tenants, in words.
+    pub reach: String,
 }
 
 /// The case on the screen.
@@ -176,8 +215,8 @@ pub struct Model {
     pub zone: Option<TimeZone>,
     pub size: Size,
     pub themes: Vec<Theme>,
-    /// Who can sit here, as the header shows them, and who does.
-    pub seats: Vec<String>,
+    /// Who can sit here, and who does.
+    pub seats: Vec<Seat>,
     pub seat: usize,
     /// The queue that was last shown.
     pub tab: usize,
@@ -189,7 +228,14 @@ pub struct Model {
     pub counts: Vec<(CaseKind, usize)>,
     /// Whether the operator has touched a key. Until then the workbench may pick the queue.
     pub touched: bool,
+    /// The last that could be read.
     pub filter: String,
+    pub sorting: Sorting,
+    pub question: Option<Question>,
+    pub palette: Option<Palette>,
+    pub rings: bool,
+    /// The query that `counts` answers, and when the bell last rang.
+    pub counted: (Option<(usize, String)>, Time),
     pub open: Option<Open>,
     /// Why the selected case cannot be shown.
     pub unreadable: Option<Error>,
@@ -205,7 +251,7 @@ pub struct Model {
     pub rows_drawn: usize,
     pub notice: Option<(Note, Time)>,
     pub store_trouble: Option<Error>,
-    pub health: Option<Health>,
+    pub pulse: Option<Pulse>,
     /// A standing warning from the start.
     pub warning: Option<String>,
     pub shop: Option<Vec<(String, String)>>,
@@ -229,6 +275,8 @@ impl Model {
             seat: self.seat,
             tab: self.tab,
             filter: self.filter.clone(),
+            order: self.sorting.order,
+            grouping: self.sorting.grouping,
             limit: super::listing::PAGE + self.listing().more,
         }
     }
@@ -239,6 +287,14 @@ impl Model {
             review.selected.filter(|_| review.item(batch).is_none())
         });
         CaseQuery { seat: self.seat, case: self.listing().selected, item: unread }
+    }
+
+    /// The case that is on the screen, for colleagues to know.
+    pub fn looks_at(&self) -> Option<CaseId> {
+        self.open
+            .as_ref()
+            .filter(|open| open.page.open && !self.in_replay && self.survey().is_none())
+            .map(|open| open.page.id)
     }
 
     pub fn search_limit(&self) -> usize {
@@ -262,7 +318,7 @@ impl Model {
     pub fn banner(&self) -> Option<String> {
         match &self.store_trouble {
             Some(error) => Some(format!("{} What you see may be stale. Trying again.", error.in_full())),
-            None => self.health.as_ref().and_then(|health| health.warning.clone()).or(self.warning.clone()),
+            None => self.pulse.as_ref().and_then(|pulse| pulse.warning.clone()).or(self.warning.clone()),
         }
     }
 }

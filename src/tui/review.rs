@@ -102,6 +102,7 @@ impl Review {
         let last = self.listed.len().saturating_sub(1);
         let to = match (motion, self.row()) {
             (Motion::Bottom, _) => last,
+            (Motion::To(row), _) => row.min(last),
             (Motion::Top, _) | (_, None) => 0,
             (Motion::Up | Motion::PageUp, Some(row)) => row.saturating_sub(1),
             (Motion::Down | Motion::PageDown, Some(row)) => (row + 1).min(last),

@@ -7,6 +7,7 @@ use crossterm::clipboard::CopyToClipboard;
 use crossterm::cursor::Show;
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream, KeyCode, KeyEventKind};
 use crossterm::execute;
+use crossterm::style::Print;
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
 use futures_util::StreamExt;
 use ratatui::Terminal;
@@ -22,6 +23,10 @@ use crate::domain::error::{Kind, Result};
 const BURST_GAP: Duration = Duration::from_millis(8);
 const LONGEST_BURST: usize = 4096;
 
+/// Buttons and the wheel only. Crossterm's own command also reports every move, and each would cost a frame.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+
 static PANICKED: Notify = Notify::const_new();
 
 pub fn require_terminal() -> Result<()> {
@@ -35,16 +40,18 @@ pub fn require_terminal() -> Result<()> {
 
 /// Runs until the operator quits or `stop` resolves.
 pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()> {
-    let mut bench = Workbench::start(options).await?;
+    let (mouse, mut bench) = (options.mouse, Workbench::start(options).await?);
     let shown = async {
-        let _screen = Screen::enter()?;
+        let _screen = Screen::enter(mouse)?;
         tokio::select! {
             () = stop => Ok(()),
             () = PANICKED.notified() => Err(std::io::Error::other("part of the program crashed")),
             ended = show(&mut bench) => ended,
         }
     };
-    shown.await.map_err(|error| Kind::Unavailable.because(format!("the workbench had to close: {error}")))
+    let shown = shown.await;
+    bench.leave().await;
+    shown.map_err(|error| Kind::Unavailable.because(format!("the workbench had to close: {error}")))
 }
 
 async fn show(bench: &mut Workbench) -> std::io::Result<()> {
@@ -67,6 +74,9 @@ async fn show(bench: &mut Workbench) -> std::io::Result<()> {
         if let Some(text) = bench.to_copy.take() {
             execute!(stdout(), CopyToClipboard::to_clipboard_from(text))?;
         }
+        if std::mem::take(&mut bench.to_ring) {
+            execute!(stdout(), Print('\x07'))?;
+        }
     }
     Ok(())
 }
@@ -86,6 +96,7 @@ async fn gather(first: Event, events: &mut EventStream) -> std::io::Result<Vec<M
                 }
             }
             Event::Paste(text) => return Ok(vec![Msg::Keys(keys), Msg::Paste(text)]),
+            Event::Mouse(event) if keys.is_empty() => return Ok(vec![Msg::Mouse(event)]),
             _ => {}
         }
     }
@@ -96,7 +107,7 @@ async fn gather(first: Event, events: &mut EventStream) -> std::io::Result<Vec<M
 struct Screen;
 
 impl Screen {
-    fn enter() -> std::io::Result<Screen> {
+    fn enter(mouse: bool) -> std::io::Result<Screen> {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             restore();
@@ -105,7 +116,8 @@ impl Screen {
         }));
         let screen = Screen;
         enable_raw_mode()?;
-        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste).map(|()| screen)
+        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste, Print(if mouse { MOUSE_ON } else { "" }))
+            .map(|()| screen)
     }
 }
 
@@ -117,7 +129,7 @@ impl Drop for Screen {
 
 fn restore() {
     if crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
-        let _ = execute!(stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show);
+        let _ = execute!(stdout(), Print(MOUSE_OFF), DisableBracketedPaste, LeaveAlternateScreen, Show);
         let _ = disable_raw_mode();
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::batch_keys::offer_with;
 use super::keymap::{Action, key_for};
-use super::layout::{self, Body};
+use super::layout::{self};
 use super::listing::QUEUES;
 use super::model::{Ask, Effect, Mode, Model, Msg, Open, Overlay, QueueQuery, Queued, Subject};
 use super::review::Review;
@@ -12,8 +12,10 @@ use super::view::Geometry;
 use crate::desk::{Page, Tone};
 use crate::domain::error::Result;
 use crate::domain::ids::CaseId;
+use crate::domain::text::{clip, count};
 use crate::domain::time::{Span, Time};
 
+const BETWEEN_RINGS: Span = Span::seconds(5);
 const NOTICE_LASTS: Span = Span::seconds(8);
 
 impl Model {
@@ -22,6 +24,8 @@ impl Model {
         let effects = match message {
             Msg::Keys(keys) => self.keys(&keys),
             Msg::Quit => vec![Effect::Quit],
+            Msg::Mouse(event) => self.mouse(event).into_iter().collect(),
+            Msg::Queue(query, queued) => self.list(query, queued).into_iter().collect(),
             Msg::Ordered(ask, done) => self.ordered(&ask, done),
             Msg::Page(id, page) if self.listing().selected == Some(id) => self.show(page),
             other => {
@@ -58,7 +62,16 @@ impl Model {
                 Tone::Good,
                 format!("An approver has been asked. Once they agree, {} shows the values.", key_for(Action::Reveal)),
             ),
-            (Ask::Run(..), _) => {}
+            (Ask::Handle(cases), _) if let (Some((_, handling)), Some(me)) = (cases.first(), self.me()) => {
+                let of = if cases.len() > 1 { format!(" ({})", count(cases.len(), "case")) } else { String::new() };
+                self.say(Tone::Good, format!("You {}{of}.", clip(&handling.deed(me), 70)))
+            }
+            (Ask::Lesson(..), _) => {
+                self.say(Tone::Good, format!("The lesson is on the risk list, which {} shows.", key_for(Action::Risks)))
+            }
+            (Ask::RetireProbe(action, _), _) => self
+                .say(Tone::Good, format!("New runs no longer probe {action}. `indoubt probes restore` undoes that.")),
+            (Ask::Run(..) | Ask::Handle(_), _) => {}
         }
         let listing = matches!(&self.mode, Mode::Overlay(Overlay { subject: Subject::Policies(_), .. }));
         listing.then_some(Effect::Policies).into_iter().collect()
@@ -72,7 +85,10 @@ impl Model {
                 self.lay_out();
             }
             Msg::Tick => self.notice = self.notice.take().filter(|(_, at)| self.now < *at + NOTICE_LASTS),
-            Msg::Queue(query, queued) => self.list(&query, queued),
+            Msg::Marked(tab, rows) => self.marked(tab, rows),
+            Msg::Bulk(sheet, news) => self.bulk_news(sheet, news),
+            Msg::Surveyed(of, found) => self.surveyed(of, found),
+            Msg::Found(id, found) => self.jump(id, found),
             Msg::Raw(id, Ok(sections)) if self.listing().selected == Some(id) && matches!(self.mode, Mode::Browse) => {
                 self.overlay(Subject::Raw(sections));
             }
@@ -94,7 +110,7 @@ impl Model {
             Msg::Frame(frame) => self.framed(frame),
             Msg::Revealed(about, found) => self.revealed(about, found),
             Msg::Exported(Ok(done)) => self.say(Tone::Good, done),
-            Msg::Pulse(Ok(health)) => (self.store_trouble, self.health) = (None, Some(health)),
+            Msg::Pulse(Ok(pulse)) => (self.store_trouble, self.pulse) = (None, Some(pulse)),
             Msg::Pulse(Err(error)) => self.store_trouble = Some(error),
             Msg::Ruled(id, ruled) => self.ruled(id, ruled),
             Msg::Shop(effects) => {
@@ -102,6 +118,8 @@ impl Model {
                 self.lay_out_overlay();
             }
             Msg::Keys(_)
+            | Msg::Mouse(_)
+            | Msg::Queue(..)
             | Msg::Quit
             | Msg::Page(..)
             | Msg::Raw(..)
@@ -115,20 +133,28 @@ impl Model {
         self.notice = Some((tone.note(text), self.now));
     }
 
-    fn list(&mut self, query: &QueueQuery, queued: Result<Queued>) {
-        match queued {
-            _ if *query != self.queue_query() => {}
-            Err(error) => self.store_trouble = Some(error),
-            Ok(Queued { rows, counts }) => {
-                let first = self.listing().rows.is_none() && !self.touched;
-                self.counts = counts;
-                self.listings[self.tab].refresh(rows);
-                if first && self.count(self.tab) == 0 {
-                    self.tab = (0..QUEUES.len()).find(|tab| self.count(*tab) > 0).unwrap_or(self.tab);
-                    self.touched = true;
-                }
-            }
+    fn list(&mut self, query: QueueQuery, queued: Result<Queued>) -> Option<Effect> {
+        let Queued { rows, sizes, counts } = match queued {
+            _ if query != self.queue_query() => return None,
+            Ok(queued) => queued,
+            Err(error) => return self.store_trouble.replace(error).and(None),
+        };
+        let first = self.listing().rows.is_none() && !self.touched;
+        let total = |counts: &[(_, usize)]| counts.iter().map(|(_, cases)| cases).sum::<usize>();
+        let (asked, has_grown) = (Some((query.seat, query.filter)), total(&counts) > total(&self.counts));
+        let rings = self.rings
+            && has_grown
+            && self.counted.0 == asked
+            && self.now >= self.counted.1 + BETWEEN_RINGS
+            && !self.shows_history();
+        (self.counts, self.counted) = (counts, (asked, if rings { self.now } else { self.counted.1 }));
+        self.sorting.sizes = rows.iter().map(|row| row.id).zip(sizes).collect();
+        self.listings[self.tab].refresh(rows);
+        if first && self.count(self.tab) == 0 {
+            self.tab = (0..QUEUES.len()).find(|tab| self.count(*tab) > 0).unwrap_or(self.tab);
+            self.touched = true;
         }
+        rings.then_some(Effect::Ring)
     }
 
     fn show(&mut self, page: Result<Arc<Page>>) -> Vec<Effect> {
@@ -220,8 +246,9 @@ impl Model {
     /// Returns whether that has changed what the next frame shows.
     pub fn drawn(&mut self, rows: usize) -> bool {
         self.rows_drawn = rows;
+        self.bulk_drawn(rows);
         let Some(open) = &mut self.open else { return false };
-        if rows == 0 || self.in_replay || matches!(self.mode, Mode::Overlay(_)) {
+        if rows == 0 || self.in_replay || self.palette.is_some() || matches!(self.mode, Mode::Overlay(_)) {
             open.shown_at = None;
             return false;
         }
@@ -239,11 +266,6 @@ impl Model {
             self.lay_out();
         }
         opened
-    }
-
-    pub fn overlay(&mut self, subject: Subject) {
-        self.mode = Mode::Overlay(Overlay { subject, body: Default::default(), scroll: 0 });
-        self.lay_out_overlay();
     }
 
     /// Wrapping a long request takes time, so it is done when something changes and not for each frame.
@@ -273,45 +295,5 @@ impl Model {
             player.body = layout::replay::frame(frame, geometry.frame_width());
         }
         self.lay_out_overlay();
-    }
-
-    fn lay_out_overlay(&mut self) {
-        let width = Geometry::of(self).overlay_width();
-        if let Mode::Overlay(overlay) = &mut self.mode {
-            overlay.body = match &overlay.subject {
-                Subject::Help => layout::help(width, self.shop.is_some()),
-                Subject::Raw(sections) => layout::raw(sections, width),
-                Subject::Reveal(sheet) => layout::reveal(sheet, width),
-                Subject::Page(place) => {
-                    let frame = self
-                        .player
-                        .as_ref()
-                        .and_then(|player| player.frame.as_ref())
-                        .filter(|frame| frame.place == *place);
-                    Body::of(frame.iter().flat_map(|frame| layout::replay::recorded(&frame.page, width)))
-                }
-                Subject::Event => {
-                    let event = self
-                        .player
-                        .as_ref()
-                        .and_then(|player| serde_json::to_string_pretty(&player.current()?.event).ok());
-                    Body::of(layout::replay::recorded(
-                        &Vec::from_iter(event.unwrap_or_default().lines().map(String::from)),
-                        width,
-                    ))
-                }
-                Subject::Timeline => {
-                    let replay = self.player.as_ref().and_then(|player| player.replay.as_ref());
-                    Body::of(replay.iter().flat_map(|replay| layout::replay::timeline(replay, width)))
-                }
-                Subject::Shop => layout::shop(self.shop.as_deref().unwrap_or_default(), width),
-                Subject::Policies(list) => {
-                    let (body, selected) = layout::policies(list, width, self.now);
-                    overlay.scroll =
-                        overlay.scroll.max(selected.end.saturating_sub(self.rows_drawn.max(8))).min(selected.start);
-                    body
-                }
-            };
-        }
     }
 }

@@ -1,10 +1,13 @@
-//! Does what the contract's `[schedule]` asks for. Of several workers, one takes each round.
+//! Does what the contract's `[schedule]` asks for, and reviews modes and health. Of several workers, one takes each round.
 
 use super::{POLL, Worker};
 use crate::domain::error::Result;
 use crate::domain::text::sentence;
+use crate::domain::time::Span;
 use crate::store::{Chore, Sent};
 use crate::trial::{Shapes, Trial};
+
+const REVIEW_EVERY: Span = Span::seconds(30);
 
 impl Worker {
     pub(super) async fn keep_to_schedule(&self) {
@@ -12,6 +15,17 @@ impl Worker {
             // The sweep reports a store that is down.
             let _ = self.do_chores().await;
             tokio::time::sleep(POLL.duration()).await;
+        }
+    }
+
+    /// Apart from the others, which can take long.
+    pub(super) async fn keep_reviewing(&self) {
+        loop {
+            if self.site.store.begin_chore(Chore::Review, REVIEW_EVERY, self.site.now()).await == Ok(true) {
+                let reviewed = self.review_modes().await.and(self.alert_on_health().await);
+                reviewed.unwrap_or_else(|error| tracing::warn!("modes and health could not be reviewed: {error}"));
+            }
+            tokio::time::sleep(POLL.duration() * 2).await;
         }
     }
 
@@ -31,7 +45,7 @@ impl Worker {
                     let recent = Sent { since: site.now() - schedule.recent, ..Sent::default() };
                     ("reconciliation", self.reconcile(&recent, &|_, _| {}).await.map(|found| found.trouble()))
                 }
-                Chore::ContractTest => {
+                _ => {
                     let shapes = Shapes::beside(&site.setup.home.contract_file());
                     let tried = async { Trial::new(site, &contract, shapes?, false).of_sandbox(&[]).await };
                     ("contract test", tried.await.map(|trial| trial.trouble()))

@@ -1,5 +1,8 @@
 //! Verifies each decision that a desk hands in, and applies it or refuses it.
 
+use futures_util::{StreamExt, stream};
+use indexmap::IndexMap;
+
 use super::Worker;
 use super::held::Held;
 use crate::contract::Vars;
@@ -14,12 +17,36 @@ use crate::domain::run::{Fact, Ruling, Run};
 use crate::site::Drafter;
 use crate::store::{Change, DecisionState, Handed, Waiting};
 
+const RUNS_AT_ONCE: usize = 32;
+
 impl Worker {
+    /// Decisions on different runs share commits. An order waits for all before it.
     pub async fn apply_decisions(&self) -> Result<()> {
-        for waiting in self.site.store.waiting_decisions(None).await? {
+        let waiting = self.site.store.waiting_decisions(None).await?;
+        for stretch in waiting.chunk_by(|a, b| a.run.is_some() && b.run.is_some()) {
+            let mut by_run = IndexMap::<_, Vec<_>>::new();
+            stretch.iter().for_each(|waiting| by_run.entry(waiting.run).or_default().push(waiting));
+            let each = Vec::from_iter(by_run.into_values().map(|own| self.apply_in_turn(own)));
+            stream::iter(each)
+                .buffer_unordered(RUNS_AT_ONCE)
+                .collect::<Vec<_>>()
+                .await
+                .into_iter()
+                .collect::<Result<()>>()?;
+        }
+        Ok(())
+    }
+
+    async fn apply_in_turn(&self, of_one_run: Vec<&Waiting>) -> Result<()> {
+        // Held throughout, so that a large run is read once.
+        let _held = match of_one_run.as_slice() {
+            [Waiting { run: Some(run), .. }, _, ..] => self.hold(*run).await.ok(),
+            _ => None,
+        };
+        for waiting in of_one_run {
             let taken = match (&waiting.handed, waiting.run) {
                 (Ok(Handed::Order(signed)), _) => self.obey(waiting.id, signed).await,
-                (Ok(Handed::Decision(decision)), Some(run)) => self.take(&waiting, run, decision).await,
+                (Ok(Handed::Decision(decision)), Some(run)) => self.take(waiting, run, decision).await,
                 (Ok(Handed::Decision(_)), None) => Err(Kind::Damaged.because("the decision names no run")),
                 (Err(error), _) => Err(error.clone()),
             };
@@ -53,6 +80,9 @@ impl Worker {
             Err(error) if error.kind != Kind::Unavailable => {
                 let fact = Fact::DecisionRefused { decision: waiting.id, why: error.cause.clone() };
                 self.conclude(&held, waiting, fact, DecisionState::Refused(error.in_full()), Payloads::default()).await
+            }
+            Ok(()) if run.cases().any(|case| case.loosening.is_some()) => {
+                self.follow_mode_change(run.id).await.map(drop)
             }
             other => other,
         }
@@ -97,6 +127,11 @@ impl Worker {
         let case = run.admit(&statement, roster.operator(&statement.operator)?, self.site.now())?;
         let values: Values = decision.values.read()?;
         run.check_values(case, statement.remedy, &values)?;
+        if let Some(asked) = case.loosening.as_ref().filter(|_| statement.remedy == Remedy::Approve)
+            && !self.site.still_earns(&statement.tenant, asked).await?
+        {
+            return Err(Kind::Conflict.because("the action's record or its mode has changed since this was asked"));
+        }
         let review = match &case.batch {
             Some(terms) => {
                 let manifest = self.site.manifest(run.id, terms).await?;

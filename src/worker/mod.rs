@@ -4,6 +4,7 @@
 //! same transition, the store takes one.
 
 mod after;
+mod alerts;
 mod chores;
 mod decisions;
 mod drive;
@@ -11,6 +12,7 @@ mod held;
 mod hindsight;
 mod job;
 mod look;
+mod modes;
 mod notify;
 mod orders;
 mod others;
@@ -109,6 +111,9 @@ impl Worker {
             () = self.keep_retaining() => {}
             () = self.keep_notifying() => {}
             () = self.keep_to_schedule() => {}
+            () = self.keep_reviewing() => {}
+            () = self.keep_alerting() => {}
+            () = self.keep_patrolling() => {}
         }
         self.start_nothing_new();
         let _ = timeout(FINISH_WITHIN, hand.drivers.join_all()).await;

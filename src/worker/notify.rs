@@ -12,6 +12,7 @@ use crate::domain::error::Result;
 use crate::domain::run::Report;
 use crate::domain::signature::signed;
 use crate::domain::time::{Span, Time};
+use crate::domain::wire::Request;
 use crate::store::Notice;
 
 const AT_ONCE: usize = 32;
@@ -27,7 +28,19 @@ struct Body<'a> {
     data: &'a Report,
 }
 
+/// How long to wait with a message that has been failing for `age`.
+pub(super) fn pause_after(age: Span) -> Span {
+    age.clamp(PAUSES.0, PAUSES.1)
+}
+
 impl Worker {
+    pub(super) async fn post(&self, endpoint: &Endpoint, request: &Request) -> Result<(), String> {
+        match self.site.setup.transport.send(endpoint, request).await.reply()? {
+            reply if reply.is_2xx() => Ok(()),
+            reply => Err(format!("it answered {}", reply.standing())),
+        }
+    }
+
     pub(super) async fn keep_notifying(&self) {
         let mut changes = self.site.store.changes();
         loop {
@@ -44,7 +57,7 @@ impl Worker {
         let (site, contract) = (&self.site, self.site.newest_contract().await?);
         let mut tries = Vec::new();
         for (agent, webhook) in &contract.webhooks {
-            let Ok((endpoint, key)) = webhook.resolve(&site.setup.env) else { continue };
+            let Ok((endpoint, Some(key))) = webhook.resolve(&site.setup.env) else { continue };
             for notice in site.store.due_notices(agent, site.now(), AT_ONCE).await? {
                 tries.push(self.deliver(notice, site.in_home(endpoint.clone()), key.clone()));
             }
@@ -65,20 +78,16 @@ impl Worker {
         let report = site.report(&run).await?;
         let body = to_json(&Body { r#type: "run.ended", timestamp: notice.ended_at, data: &report });
         let request = signed(format!("msg_{}_{}", notice.run, notice.n), site.now(), body, &key);
-        let why = match site.setup.transport.send(&endpoint, &request).await.reply() {
-            Ok(reply) if reply.is_2xx() => {
-                site.note_told(&report, self.actor()).await;
-                return store.drop_notice(&notice).await;
-            }
-            Ok(reply) => format!("it answered {}", reply.standing()),
-            Err(why) => why,
+        let Err(why) = self.post(&endpoint, &request).await else {
+            site.note_told(&report, self.actor()).await;
+            return store.drop_notice(&notice).await;
         };
         let age = site.now() - notice.ended_at;
         let next = if age > GIVE_UP_AFTER { "and is given up" } else { "and will be tried again" };
         tracing::warn!("the webhook for run {} did not reach {}, {next}: {why}", notice.run, notice.agent);
         match age > GIVE_UP_AFTER {
             true => store.drop_notice(&notice).await,
-            false => store.put_off(&mut notice, site.now() + age.clamp(PAUSES.0, PAUSES.1)).await.map(drop),
+            false => store.put_off(&mut notice, site.now() + pause_after(age)).await.map(drop),
         }
     }
 }

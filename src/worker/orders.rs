@@ -1,5 +1,7 @@
 //! Verifies an operator's order, and carries it out.
 
+use std::sync::Arc;
+
 use super::Worker;
 use crate::domain::case::Reveal;
 use crate::domain::chain::{Chain, Purpose};
@@ -7,6 +9,7 @@ use crate::domain::decision::Signed;
 use crate::domain::digest::to_json;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Entry, What};
+use crate::domain::handling::require_words;
 use crate::domain::ids::{DecisionId, RunId};
 use crate::domain::limits;
 use crate::domain::order::{Command, Order};
@@ -21,12 +24,11 @@ impl Worker {
         for _ in 0..MOST_CONFLICTS {
             let roster = self.site.roster().await?;
             signed.require_by(Purpose::Order, &order.operator, &roster)?;
+            if let Some(run) = order.command.run() {
+                return self.obey_in_run(id, run, (&order, signed), &roster).await;
+            }
             let permit = |tenant| order.command.permit(roster.operator(&order.operator)?, Some(tenant));
             let what = match &order.command {
-                Command::Run { run, .. }
-                | Command::Look { run, .. }
-                | Command::AskToReveal { run, .. }
-                | Command::Seal { run, .. } => return self.obey_in_run(id, *run, (&order, signed), &roster).await,
                 Command::GrantPolicy(policy)
                     if roster.policies.contains_key(&policy.id) || policy.grantor != order.operator =>
                 {
@@ -45,6 +47,7 @@ impl Worker {
                     permit(&roster.policy(*policy)?.policy.tenant)?;
                     What::PolicyRevoked { policy: *policy, signed: signed.clone() }
                 }
+                _ => self.adjust(&order, signed, &roster).await?,
             };
             let entry = Entry::outside_run(self.site.now(), Actor::Operator(order.operator.clone()), what);
             let mut change = Change::outside_run(Chain::Installation, vec![entry]);
@@ -58,7 +61,13 @@ impl Worker {
         Err(Kind::Unavailable.because("the roster keeps changing"))
     }
 
-    async fn obey_in_run(&self, id: DecisionId, run: RunId, given: (&Order, &Signed), roster: &Roster) -> Result<()> {
+    async fn obey_in_run(
+        &self,
+        id: DecisionId,
+        run: RunId,
+        given: (&Order, &Signed),
+        roster: &Arc<Roster>,
+    ) -> Result<()> {
         self.site.require_unheld(true).await?;
         let ((order, signed), held) = (given, self.hold(run).await?);
         let (run, operator) = (held.run.lock().await.clone(), roster.operator(&order.operator)?);
@@ -66,6 +75,24 @@ impl Worker {
         let (fact, answer) = match &order.command {
             Command::Run { order: wanted, .. } => {
                 (Fact::Ordered { id: order.id, order: *wanted, signed: signed.clone() }, String::new())
+            }
+            Command::Handle { case, handling, .. } => {
+                let claim_for = self.site.contract(roster.contract_version()).await?.limits.claim;
+                let (id, handling, signed, roster) = (order.id, handling.clone(), signed.clone(), roster.clone());
+                (Fact::Handled { id, case: *case, handling, signed, claim_for, roster }, String::new())
+            }
+            Command::AttachLesson { action, text, .. } => {
+                require_words(text, "a lesson")?;
+                if !run
+                    .steps()
+                    .map(|it| &it.spec.action)
+                    .chain(run.cases().map(|it| &it.profile().action))
+                    .any(|it| it == action)
+                {
+                    return Err(Kind::Invalid.because("this run has no step of that action"));
+                }
+                let (id, about, text, signed) = (order.id, action.clone(), text.clone(), signed.clone());
+                (Fact::Noted(What::LessonAttached { id, about, text, signed }.into()), String::new())
             }
             Command::Look { steps, to, .. } => self.reveal(&run, given, (steps, *to), roster).await?,
             Command::AskToReveal { steps, reason, .. } => {
@@ -101,9 +128,7 @@ impl Worker {
                     .map_err(|error| Kind::Conflict.because(error.in_full()))?;
                 return self.site.store.finish_decision(id, DecisionState::Applied(to_json(&seal))).await;
             }
-            Command::GrantPolicy(_) | Command::RevokePolicy(_) | Command::Pause { .. } | Command::Resume { .. } => {
-                return Ok(());
-            }
+            _ => return Ok(()),
         };
         let (actor, done) = (Actor::Operator(order.operator.clone()), Some((id, DecisionState::Applied(answer))));
         self.site

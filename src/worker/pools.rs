@@ -8,7 +8,7 @@ use crate::domain::digest::Payloads;
 use crate::domain::error::Result;
 use crate::domain::event::Proposal;
 use crate::domain::ids::RunId;
-use crate::domain::run::{Fact, NewBatch, Origin, Run, RunKind};
+use crate::domain::run::{Fact, NewBatch, Origin, Run};
 use crate::site::{Drafter, Framing};
 use crate::store::{Change, Pool};
 
@@ -56,19 +56,8 @@ impl Worker {
             let message = contract.action(&step.spec.action)?.message(&Vars::new(&member.origin(), step.id, &params));
             items.push(Item::new((member.id, step.id), items.len() + 1, &step.spec, &step.plan, &params, message));
         }
-        let proposal = Proposal {
-            kind: RunKind::Batch,
-            goal: None,
-            steps: 0,
-            targets: 0,
-            context: None,
-            model: Default::default(),
-            ticket: None,
-            launch: None,
-            notifies: false,
-            compensates: None,
-            ..first.proposal.clone()
-        };
+        let Proposal { tenant, agent, contract_version, .. } = first.proposal.clone();
+        let proposal = Proposal::without_steps(tenant, agent, contract_version);
         let origin = Origin { id: RunId::new(site.now(), site.setup.world.random()), proposal, on_behalf_of: None };
         let mut drafter = Drafter::new(site, origin.clone(), site.roster().await?).await?;
         let tier = members

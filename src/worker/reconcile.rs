@@ -99,7 +99,9 @@ impl Worker {
         let mut run = held.run.lock().await;
         self.site.store.catch_up(&mut run).await?;
         let step = run.step(id).clone();
-        if run.removed.is_some() || !(step.spec.has_probe || step.plan.expect.is_some()) {
+        let is_retired =
+            step.spec.has_probe && self.site.roster().await?.edition().retired_probes.contains(&step.spec.action);
+        if run.removed.is_some() || is_retired || !(step.spec.has_probe || step.plan.expect.is_some()) {
             return Ok(Checked::Uncheckable);
         }
         if step.case.is_some() || !step.is_reconcilable() || step.settled.contains(&None) {

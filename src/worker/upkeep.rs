@@ -1,14 +1,19 @@
-//! Looks after the record on a timer: anchors, the hold on a store that went back, and retention.
+//! Looks after the record on a timer: anchors, a patrol of old events, the hold on a store that went back, and retention.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::time::sleep;
 
 use super::Worker;
+use crate::domain::alert::Topic;
+use crate::domain::chain::Chain;
+use crate::domain::digest::Digest;
 use crate::domain::error::{Error, Result};
 use crate::domain::time::{Span, Time};
 
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+const BETWEEN_PATROLS: Duration = Duration::from_secs(10);
 const AFTER_TROUBLE: Span = Span::seconds(30);
 const BETWEEN_RETENTIONS: Duration = Duration::from_secs(3600);
 
@@ -16,7 +21,11 @@ impl Worker {
     pub(super) async fn keep_anchoring(&self) {
         let mut failed = None;
         loop {
-            let trouble = self.watch_record(&mut failed).await.err().map(|error| error.in_full()).unwrap_or_default();
+            let error = self.watch_record(&mut failed).await.err();
+            if let Some(error) = &error {
+                self.alert_if_broken(error).await;
+            }
+            let trouble = error.map(|error| error.in_full()).unwrap_or_default();
             if self.trouble.send_replace(trouble.clone()) != trouble && !trouble.is_empty() {
                 tracing::warn!("{trouble}");
             }
@@ -37,6 +46,35 @@ impl Worker {
             *failed = site.anchor().await.map_or_else(Some, |done| done.trouble).map(|error| (site.now(), error));
         }
         failed.as_ref().map_or(Ok(()), |(_, error)| Err(error.clone()))
+    }
+
+    /// Anchoring checks only what is new. Where someone listens for a break, the rest is gone through again and again.
+    pub(super) async fn keep_patrolling(&self) {
+        let mut reached = HashMap::new();
+        loop {
+            if let Err(error) = self.patrol(&mut reached).await {
+                self.alert_if_broken(&error).await;
+            }
+            sleep(BETWEEN_PATROLS).await;
+        }
+    }
+
+    /// Checks the next stretch of each chain.
+    pub async fn patrol(&self, reached: &mut HashMap<Chain, (i64, Digest)>) -> Result<()> {
+        if !self.site.contract_as_known().await?.alerts.values().any(|sink| sink.topics.contains(&Topic::Chain)) {
+            return Ok(());
+        }
+        for chain in self.site.store.heads().await?.into_iter().filter_map(|(chain, _)| chain.parse::<Chain>().ok()) {
+            let (length, head) = (self.site.store.length_of(&chain).await?, reached.entry(chain.clone()).or_default());
+            let broken = self.site.follow_chain(&chain, head, 1).await?;
+            if broken.is_some() || head.0 >= length {
+                *head = Default::default();
+            }
+            if let Some(error) = broken {
+                self.alert_if_broken(&error).await;
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn keep_retaining(&self) {

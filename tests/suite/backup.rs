@@ -32,7 +32,7 @@ async fn a_write_that_was_sent_after_the_backup_is_not_sent_again(rig: &Rig) {
     rig.cli(&format!("runs cancel {sent}")).await.fails(1, "Nothing is sent or decided");
     assert_eq!(server.call(&format!("POST /v1/runs/{sent}/cancel"), "").await.0, 503);
     assert_eq!((&fresh["state"], rig.shop.writes().len()), (&json!("running"), 1));
-    assert_has(rig.mei.health().await.unwrap().warning.unwrap(), "audit release");
+    assert_has(rig.mei.pulse().await.unwrap().warning.unwrap(), "audit release");
 
     rig.cli("audit release --reason Restored").await.ok();
     reaches(rig, fresh["id"].as_str().unwrap().parse().unwrap(), "succeeded: succeeded").await;
@@ -125,7 +125,7 @@ async fn a_backup_makes_a_new_home_and_a_bad_one_changes_nothing(rig: &Rig) {
     rig.cli(&format!("store restore {}", folder.display())).await.fails(1, "the backup does not verify");
     std::fs::remove_file(folder.join("backup.json")).unwrap();
     rig.cli(&format!("store restore {}", folder.display())).await.fails(1, "is not a whole backup");
-    assert!(!rig.mei.health().await.unwrap().record_in_trouble);
+    assert!(!rig.mei.pulse().await.unwrap().record_in_trouble);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

@@ -177,7 +177,10 @@ async fn roles_and_tenants_limit_an_operator(rig: &Rig) {
         assert_has(rig.decide_as(&desk, run, Remedy::Approve, &[]).await.unwrap_err(), "`approver` role");
     }
     let outsider = rig.add_operator("gil", Role::Approver, &["globex"]).await;
-    assert!(outsider.queue(&[], "", 10).await.unwrap().is_empty() && outsider.runs(&[], 10).await.unwrap().is_empty());
+    assert!(
+        outsider.queue(Default::default(), Default::default(), 10).await.unwrap().is_empty()
+            && outsider.runs(&[], 10).await.unwrap().is_empty()
+    );
     assert_has(rig.decide_as(&outsider, run, Remedy::Approve, &[]).await.unwrap_err(), "there is no case");
     rig.cli(&format!("--as rae runs cancel {run}")).await.fails(1, "role");
     rig.cli("--as noor agents add other --tenant acme --allow *").await.fails(1, "`admin` role");

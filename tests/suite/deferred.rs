@@ -20,14 +20,14 @@ async fn collect(rig: &Rig, amounts: std::ops::Range<i64>) -> Vec<RunId> {
 }
 
 async fn queue(rig: &Rig) -> Vec<CaseKind> {
-    rig.mei.queue(&[], "", 100).await.unwrap().iter().map(|case| case.kind).collect()
+    rig.queue(&[]).await.iter().map(|case| case.kind).collect()
 }
 
 async fn a_full_pool_is_asked_for_once_and_each_run_gets_its_own_answer(rig: &Rig) {
     let runs = collect(rig, 100..106).await;
     assert_eq!(queue(rig).await, [CaseKind::Batch]);
     assert_has(&rig.report(runs[5]).await["message"], "collected with others");
-    let case = rig.mei.queue(&[], "", 1).await.unwrap().remove(0);
+    let case = rig.queue(&[]).await.remove(0);
     assert_eq!((case.title.as_str(), case.summary.as_str()), ("5 × refund.create", "5 writes · €5.10"));
     let told =
         rig.cli(&format!("cases decide {} approve --reason fine --version 1 --yes --leave-out 2", case.id)).await.ok();
@@ -64,7 +64,7 @@ async fn a_write_that_was_withdrawn_meanwhile_is_not_sent(rig: &Rig) {
     let runs = collect(rig, 100..105).await;
     rig.order(runs[0], RunOrder::Cancel).await;
     rig.decide_as(&rig.noor, runs[1], Remedy::Edit, &[("amount", "9000")]).await.unwrap();
-    rig.decide(rig.mei.queue(&[CaseKind::Batch], "", 1).await.unwrap()[0].run, Remedy::Approve).await;
+    rig.decide(rig.queue(&[CaseKind::Batch]).await[0].run, Remedy::Approve).await;
     assert_eq!((rig.effects().len(), queue(rig).await), (3, vec![CaseKind::Confirmation]));
     assert_eq!(rig.states(runs[1]).await, "awaiting_confirmation: awaiting_confirmation");
 }

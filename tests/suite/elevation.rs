@@ -29,7 +29,7 @@ async fn asking(rig: &Rig, run: Value) -> RunId {
 }
 
 async fn decide(rig: &Rig, kind: CaseKind, remedy: Remedy) {
-    let case = rig.mei.queue(&[kind], "", 1).await.unwrap()[0].id;
+    let case = rig.queue(&[kind]).await[0].id;
     rig.hand_in(&rig.mei, &rig.mei.page(&mut rig.mei.file(case).await.unwrap()).await.unwrap(), remedy).await.unwrap();
     rig.work().await;
 }
@@ -77,7 +77,7 @@ async fn a_rejected_or_unanswered_elevation_sends_nothing(rig: &Rig) {
     asking(rig, refund(500)).await;
     decide(rig, CaseKind::Confirmation, Remedy::Reject).await;
     let forgotten = asking(rig, saga([waybill("1001")])).await;
-    assert_eq!(rig.mei.queue(&[], "", 9).await.unwrap().len(), 1);
+    assert_eq!(rig.queue(&[]).await.len(), 1);
     rig.pass(Span::hours(73)).await;
     assert_eq!((&rig.report(forgotten).await["state"], rig.shop.writes().len()), (&json!("expired"), 0));
 }

@@ -130,7 +130,7 @@ async fn one_worker_takes_each_round(rig: &Rig) {
     round().await;
     rig.site.store.beat("01ARZ3NDEKTSV4RRFFQ69G5FAV".parse().unwrap(), rig.site.now(), "").await.unwrap();
     assert_has(
-        rig.mei.health().await.unwrap().warning.unwrap(),
+        rig.mei.pulse().await.unwrap().warning.unwrap(),
         "The last reconciliation could not check 1 write in carrier",
     );
     rig.shop.lose("waybills/WB101");

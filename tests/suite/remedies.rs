@@ -48,7 +48,7 @@ async fn probe_looks_at_once(rig: &Rig) {
 
 async fn wait_parks_a_case_for_its_time(rig: &Rig) {
     let run = in_doubt(rig).await;
-    let parked = async || rig.mei.queue(&[], "", 1).await.unwrap()[0].parked;
+    let parked = async || rig.queue(&[]).await[0].parked;
     rig.decide(run, Remedy::Wait).await;
     rig.pass(Span::minutes(14)).await;
     assert!(parked().await);
@@ -66,7 +66,7 @@ async fn escalate_writes_the_message_and_parks(rig: &Rig) {
     for part in ["POST /waybills", step["id"].as_str().unwrap(), step["sent_at"].as_str().unwrap(), "502"] {
         assert_has(&message, part);
     }
-    assert!(rig.mei.queue(&[], "", 1).await.unwrap()[0].parked);
+    assert!(rig.queue(&[]).await[0].parked);
 }
 
 async fn applied_asks_for_the_results_that_are_needed(rig: &Rig) {

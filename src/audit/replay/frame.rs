@@ -93,7 +93,7 @@ impl Replay {
     pub async fn frame(&self, place: usize) -> Result<Frame> {
         let (event, earlier, run) = (&self.events[place], self.state_at(place.saturating_sub(1)), self.state_at(place));
         let (entry, case) = (&event.entry, event.entry.what.case().and_then(|case| run.case(case)));
-        let of_case = case.filter(|case| case.batch.is_none()).map(|case| run.subject(case));
+        let of_case = case.filter(|case| case.has_subject()).map(|case| run.subject(case));
         let step = entry.step.and_then(|id| run.find_step(id)).or(of_case);
         let mut sections = vec![self.account(place, &earlier, &run, step), self.moment(place, &run, step)];
         sections.extend(self.evidence(step).await?);
@@ -236,6 +236,7 @@ fn signed(decided: &Decided, via: Via) -> String {
     let place = match via {
         Via::Workbench => "in the workbench",
         Via::Prompt => "at the command line",
+        Via::Bulk => "in bulk, with other cases",
         Via::Script => "from a script, with no page shown",
     };
     format!("signed with {}'s key {place}, on version {} of the case", decided.operator, decided.version)

@@ -47,14 +47,20 @@ pub fn standing(step: &Step) -> (char, Tone, String) {
 
 /// `run` has the event folded in, if it could be.
 pub fn told(entry: &Entry, run: &Run) -> (Tone, String) {
-    let Some(id) = entry.step else { return of_run(&entry.what, run) };
+    let Some(id) = entry.step else { return of_run(entry, run) };
     let title = run.find_step(id).map(|step| step.plan.title.as_str()).or(entry.action.as_deref()).unwrap_or_default();
     let (tone, what) = of_step(&entry.what);
     (tone, format!("{what} · {}", clip(title, 120)))
 }
 
-fn of_run(what: &What, run: &Run) -> (Tone, String) {
-    match what {
+fn of_run(entry: &Entry, run: &Run) -> (Tone, String) {
+    match &entry.what {
+        What::RunProposed { proposal } if proposal.steps == 0 => (Tone::Plain, "began a run that only asks".into()),
+        What::CaseHandled { handling, .. } if let Actor::Operator(by) = &entry.actor => {
+            (Tone::Plain, handling.deed(by))
+        }
+        What::LessonAttached { about, text, .. } => (Tone::Plain, format!("attached a lesson to {about}: “{text}”")),
+        What::CaseOpened { by_hand: true, .. } => (Tone::Plain, "is for a person to do".into()),
         What::RunProposed { proposal } => (Tone::Plain, format!("proposed {}", count(proposal.steps, "step"))),
         What::AgentTold { state, .. } => (Tone::Quiet, format!("told the agent: {}", spaced(state))),
         What::DuplicateStopped => (Tone::Plain, "submitted it again, and was stopped".into()),
@@ -79,7 +85,7 @@ fn of_run(what: &What, run: &Run) -> (Tone, String) {
         What::PayloadsRemoved { archive: None } => (Tone::Plain, "erased the payloads".into()),
         What::CaseOpened { kind, voided, why, .. } => match kind {
             _ if *voided => (Tone::Warning, format!("needs approval again: {why}")),
-            CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation => {
+            CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation | CaseKind::ModeChange => {
                 (Tone::Plain, format!("needs approval ({kind})"))
             }
             CaseKind::InDoubt | CaseKind::Mismatch | CaseKind::Compensation => {

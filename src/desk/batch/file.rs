@@ -98,11 +98,11 @@ impl BatchFile {
         let ours = event.entry.what.case().map(|case| case == self.case.id);
         match (&event.entry.what, ours) {
             (What::CaseOpened { .. }, Some(true)) => return,
-            (what @ What::CaseDecided { .. }, Some(true)) => {
-                self.case.apply(what);
+            (What::CaseDecided { .. }, Some(true)) => {
+                self.case.apply(&event.entry);
                 self.aftermath.clear();
             }
-            (what, Some(true)) => self.case.apply(what),
+            (_, Some(true)) => self.case.apply(&event.entry),
             (What::CaseOpened { case, kind, reveal: None, .. }, _) => drop(self.other_cases.insert(*case, *kind)),
             (What::CaseClosed { case, .. }, _) => drop(self.other_cases.swap_remove(case)),
             (What::RunOrdered { order, .. }, _) => self.paused = *order == RunOrder::Pause,

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::{Desk, Guard, Moment, Offer, Page, Tone, consent, history, offers};
 use crate::domain::batch::{Item, Manifest, Summary};
-use crate::domain::case::{CaseKind, Remedy};
+use crate::domain::case::Remedy;
 use crate::domain::decision::Values;
 use crate::domain::error::Result;
 use crate::domain::ids::StepId;
@@ -156,41 +156,21 @@ impl Desk {
         };
         let offers = self.batch_offers(file, &batch).await?;
         Ok(Page {
-            id: case.id,
-            kind: CaseKind::Batch,
-            run: file.run(),
-            version: case.version,
-            title: terms.title.clone(),
-            remedies: offers.iter().map(|offer| offer.remedy).collect(),
-            open: case.open,
-            tier: terms.tier,
-            tenant: run.tenant.clone(),
-            agent: run.agent.clone(),
-            opened_at: case.opened_at,
-            due_at: case.due_at,
-            manifest: terms.manifest.0,
             purpose: [
                 vec![Tone::Plain.note(purpose(file, clock(case.opened_at)))],
                 consent::claims(run, &file.payloads),
             ]
             .concat(),
-            steps: Vec::new(),
             situation: match case.open {
                 true => consent::approvals(case, terms.approvals, clock),
                 false => vec![Tone::Plain.note(format!("Closed: {}.", case.why))],
             },
-            requests: Vec::new(),
-            comparisons: Vec::new(),
-            offers,
             aftermath: file.aftermath.iter().filter_map(moment).collect(),
-            waiting: self.waiting_in_words(case).await?,
-            escalation: None,
             next_case: file.other_cases.first().map(|(id, kind)| (*id, *kind)),
             shows_other_runs: terms.collected
                 || batch.items().iter().any(|item| item.repeats.as_ref().is_some_and(|it| it.run != item.run)),
-            about: Default::default(),
             batch: Some(batch),
-            policy: None,
+            ..self.bare_page(&file.origin, case, terms.manifest.0, offers).await?
         })
     }
 
@@ -199,15 +179,7 @@ impl Desk {
         let barred =
             self.operator().await?.may_decide(case.role(), &origin.proposal.tenant).err().map(|error| error.cause);
         let not_again = case.bar_to_approving(&self.name, file.terms().approvals, origin.on_behalf_of.as_deref());
-        let offer = |remedy, (label, impact), guard, bar| Offer {
-            remedy,
-            label,
-            impact,
-            recommended: None,
-            guard,
-            fields: Vec::new(),
-            bar,
-        };
+        let offer = |remedy, (label, impact), guard, bar| Offer { bar, ..Offer::new(remedy, (label, impact, guard)) };
         let yes = Guard::Yes { reason: "Approved as summarised and sampled.".into() };
         let reject = ("Reject all".into(), "Nothing is sent. The agent gets your reason.".into());
         let offers = [

@@ -32,6 +32,11 @@ pub struct Terms {
     /// Its size and total, in a few words.
     pub size: String,
     pub tier: Tier,
+    /// Its commonest action, and the system of that.
+    pub action: String,
+    pub system: String,
+    /// Its total, if it has one currency.
+    pub amount: Option<Amount>,
     /// Only a batch approver may decide it.
     pub large: bool,
     /// Its items are the steps of other runs.

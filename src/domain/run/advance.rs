@@ -119,9 +119,9 @@ impl Run {
             let only_consent = open.all(|case| case.kind.asks_consent());
             return if only_consent { RunState::AwaitingConfirmation } else { RunState::NeedsHuman };
         }
-        // A deferred batch's own run only asks. The writes are in the runs that it collected.
-        if let Some(batch) = self.cases().find(|case| case.is_collected()) {
-            return match batch.decisions.last().map(|decided| decided.remedy) {
+        // The run of a deferred batch or a mode change only asks.
+        if let Some(case) = self.cases().find(|_| self.steps.is_empty()) {
+            return match case.decisions.last().map(|decided| decided.remedy) {
                 Some(Remedy::Approve) => RunState::Succeeded,
                 Some(_) => RunState::Rejected,
                 None => RunState::Expired,

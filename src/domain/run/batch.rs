@@ -50,7 +50,9 @@ impl Turn<'_> {
     pub fn collect(&mut self) {
         let [step] = self.run.steps.as_slice() else { return };
         let plain = step.plan.approvals_needed() == 1 && step.plan.repeats.is_none() && !step.spec.beyond_grant;
-        if let (Some(case), Some(terms), true) = (step.case, step.spec.collect, plain && step.plan.whole) {
+        if let (Some(case), Some(terms), true) =
+            (step.case, step.spec.collect, plain && step.plan.whole && !step.plan.verdict.by_hand)
+        {
             let parked = Parked::Collecting { until: self.now + terms.for_ms, up_to: terms.up_to };
             self.record(What::CaseParked { case, parked: Some(parked) });
         }

@@ -10,6 +10,7 @@ use crate::domain::roster::{Role, Roster};
 use crate::domain::step::{Basis, Confirmation, Conflict, Plan, Seen, Step, StepState};
 use crate::domain::text::list;
 
+pub const LAPSED: &str = "the approval lapsed before it could be used";
 const TARGET_CHANGED: &str = "the target changed after it was shown";
 
 /// A case that has been revised this often is no longer its agent's to change.
@@ -80,6 +81,15 @@ impl Turn<'_> {
         self.open_case(CaseKind::Confirmation, steps, why, voided.is_some());
     }
 
+    /// Whether all that `steps` lack is that a person does them. A plan, and a write for two people, are approved first.
+    pub fn is_for_a_hand(&self, steps: &[StepId]) -> bool {
+        let [id] = steps else { return false };
+        let Step { plan, spec, confirmation, .. } = self.step(*id);
+        let approvals = confirmation.as_ref().map_or(0, |it| it.approvals.len());
+        let is_granted = !spec.beyond_grant || self.run.elevation.is_some();
+        plan.verdict.by_hand && plan.whole && is_granted && plan.approvals_needed() <= approvals.max(1)
+    }
+
     /// Takes back the approval of a step and, in a saga, of the rest of the plan.
     pub fn void(&mut self, id: StepId, why: &str, fresh: &[(StepId, Plan)]) {
         let mut steps = vec![id];
@@ -144,7 +154,7 @@ impl Turn<'_> {
     /// What is wrong with an approval, leaving the request and the target aside.
     pub fn flaw_in_approval(&self, confirmation: &Confirmation, plan: &Plan, roster: &Roster) -> Option<String> {
         if self.now > confirmation.expires_at {
-            return Some("the approval lapsed before it could be used".into());
+            return Some(LAPSED.into());
         }
         if plan.approvals_needed() > confirmation.approvals.len() {
             return Some("the rules now ask for two approvers".into());
@@ -207,7 +217,19 @@ impl Turn<'_> {
 
     pub fn edit(&mut self, case: &Case, decided: &Decided, edits: &[(StepId, Plan)]) {
         edits.iter().for_each(|(id, plan)| self.replan(*id, Replan::Edited, plan));
-        self.record(What::CaseRevised { case: case.id, why: format!("edited by {}", decided.operator) });
+        self.revise(case.id, format!("edited by {}", decided.operator));
+    }
+
+    /// A write for a person to do may now need two approvals first.
+    fn revise(&mut self, id: CaseId, why: String) {
+        let steps = self.run.case(id).filter(|case| case.by_hand).map(|case| case.steps.clone());
+        if let Some(step) = steps.iter().flatten().find(|step| self.step(**step).confirmation.is_some()) {
+            self.record_on(*step, What::ApprovalVoided { why: why.clone() });
+        }
+        match steps.filter(|steps| !self.is_for_a_hand(steps)) {
+            Some(steps) => self.open_case(CaseKind::Confirmation, steps, why, false),
+            None => self.record(What::CaseRevised { case: id, why }),
+        }
     }
 
     pub fn amended(&mut self, id: StepId, as_of: u32, plan: &Plan) -> Result<()> {
@@ -216,7 +238,7 @@ impl Turn<'_> {
             return Err(Kind::Conflict.because("the write has changed meanwhile").hint("Read it again."));
         }
         self.replan(id, Replan::Amended, plan);
-        self.record(What::CaseRevised { case, why: "changed by its agent".into() });
+        self.revise(case, "changed by its agent".into());
         Ok(())
     }
 

@@ -135,6 +135,7 @@ impl Turn<'_> {
         let approvals = step.confirmation.as_ref().map_or(0, |confirmation| confirmation.approvals.len());
         let flaw = match (&resend.decided, &step.confirmation) {
             _ if self.now > resend.expires_at => Some("the time for sending it again ran out".into()),
+            _ if ready.plan.verdict.by_hand => Some("its mode is now `propose`".into()),
             _ if ready.is_superseded => Some(SUPERSEDED.into()),
             _ if !unchanged => Some("the target has changed".into()),
             (Some(decided), _) if ready.plan.approvals_needed() <= approvals.max(1) => {

@@ -8,6 +8,7 @@ use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Entry, Event, Mark, Replan, What};
 use crate::domain::ids::{CaseId, RunId, StepId};
 use crate::domain::order::RunOrder;
+use crate::domain::profile::Profile;
 use crate::domain::step::{Attempt, Basis, Step, StepRole, StepState, Taken, Tier, Watch};
 use crate::domain::time::{Span, Time};
 
@@ -78,7 +79,9 @@ impl Run {
                 self.paused = *order == RunOrder::Pause;
             }
             What::RunElevated { elevation } => self.elevation = Some(elevation.clone()),
-            What::RevealAsked { id, .. } | What::ValuesRevealed { id, .. } => self.orders.push(*id),
+            What::RevealAsked { id, .. } | What::ValuesRevealed { id, .. } | What::LessonAttached { id, .. } => {
+                self.orders.push(*id)
+            }
             What::PayloadsRemoved { archive } => self.removed = Some((entry.n, archive.clone())),
             What::DuplicateStopped | What::DecisionRefused { .. } | What::ValuesErased { .. } => {}
             what => self.apply_to_case(what.case()?, entry)?,
@@ -93,7 +96,12 @@ impl Run {
                 Arc::make_mut(&mut self.case_places).insert(id, self.cases.len());
                 self.cases.push(case.into());
             }
-            (None, case) => case?.apply(&entry.what),
+            (None, case) => case?.apply(entry),
+        }
+        match &entry.what {
+            What::CaseOpened { .. } | What::CaseRevised { .. } => self.describe(id, entry)?,
+            What::CaseHandled { id, .. } => self.orders.push(*id),
+            _ => {}
         }
         let case = self.cases[self.case_places[&id]].clone();
         self.tier = case.batch.iter().map(|terms| terms.tier).fold(self.tier, Ord::max);
@@ -129,6 +137,20 @@ impl Run {
             }
             _ => Some(()),
         }
+    }
+
+    fn describe(&mut self, id: CaseId, entry: &Entry) -> Option<()> {
+        let case = self.case(id)?;
+        if case.has_subject() {
+            case.steps.iter().try_for_each(|step| self.find_step(*step).map(drop))?;
+            // An edit leaves the cause as it was.
+            let mut profile = Profile::of_step(self.case_title(case), self.subject(case), case.kind, &case.why);
+            if let Some(earlier) = case.profile_at(entry.n).filter(|_| matches!(entry.what, What::CaseRevised { .. })) {
+                profile.signature.clone_from(&earlier.signature);
+            }
+            self.case_mut(id)?.describe(entry.n, profile);
+        }
+        Some(())
     }
 
     fn case_mut(&mut self, id: CaseId) -> Option<&mut Case> {

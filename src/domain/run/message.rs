@@ -22,6 +22,9 @@ pub fn message(run: &Run, payloads: &Payloads) -> String {
     const ONCE: &str = "Do not submit it again.";
     let has_case = |kind| run.cases().any(|case| case.open && case.kind == kind);
     let lead = match run.state {
+        RunState::AwaitingConfirmation if run.cases().any(|case| case.open && case.by_hand) => {
+            format!("Not done yet. It is a proposal, for a person to carry out. {ONCE}")
+        }
         RunState::AwaitingConfirmation => format!("Not done yet. A person must approve it. {} {ONCE}", reasons(run)),
         RunState::NeedsHuman if has_case(CaseKind::InDoubt) => {
             format!("The outcome is unknown: it may or may not have happened. A person is looking into it. {ONCE}")

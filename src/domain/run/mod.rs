@@ -15,6 +15,7 @@ mod drafts;
 mod drift;
 mod elevation;
 mod fold;
+mod handling;
 mod index;
 mod loss;
 mod message;
@@ -31,6 +32,7 @@ use std::sync::Arc;
 
 pub use agenda::Task;
 pub use batch::NewBatch;
+pub use consent::LAPSED;
 pub use remedies::DEFAULT_WAIT;
 pub use report::{Edit, Report, StepReport};
 pub use reveal::REVEAL_LASTS;
@@ -168,10 +170,10 @@ impl Run {
         case.steps.iter().map(|id| self.step(*id))
     }
 
-    /// The step that a case other than a batch is about. In a plan, that is the most dangerous one.
+    /// The step that a case with a subject is about. In a plan, that is the most dangerous one.
     pub fn subject(&self, case: &Case) -> &Step {
         let by_danger = case.steps.iter().rev().map(|id| self.step(*id)).max_by_key(|step| step.spec.tier);
-        by_danger.expect("only a batch can be without steps")
+        by_danger.expect("only a batch and a mode change can be without steps")
     }
 
     pub fn case_of(&self, step: &Step) -> Option<&Case> {
@@ -179,15 +181,15 @@ impl Run {
     }
 
     pub fn title(&self) -> &str {
-        let batch = self.cases.first().and_then(|case| case.batch.as_ref()).map(|terms| &terms.title);
-        let first = batch.or(self.steps.first().map(|step| &step.plan.title));
+        let whole = self.cases.first().filter(|case| !case.has_subject()).map(|case| &case.profile().title);
+        let first = whole.or(self.steps.first().map(|step| &step.plan.title));
         self.proposal.goal.as_ref().or(first).map_or("", String::as_str)
     }
 
     pub fn case_title(&self, case: &Case) -> String {
-        let title = match (&case.batch, &self.proposal.goal) {
-            (Some(terms), _) => &terms.title,
-            (_, Some(goal)) if case.steps.len() > 1 => goal,
+        let title = match &self.proposal.goal {
+            _ if !case.has_subject() => &case.profile().title,
+            Some(goal) if case.steps.len() > 1 => goal,
             _ => &self.subject(case).plan.title,
         };
         format!("{}{title}", if case.reveal.is_some() { "Reveal: " } else { "" })
@@ -197,6 +199,9 @@ impl Run {
     pub fn manifest(&self, case: &Case) -> Digest {
         if let Some(terms) = &case.batch {
             return terms.manifest.0;
+        }
+        if let Some(loosening) = &case.loosening {
+            return Digest::of_value(loosening);
         }
         if let Some(reveal) = &case.reveal {
             return Digest::of_value(&(reveal, &case.steps));

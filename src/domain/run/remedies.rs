@@ -6,8 +6,8 @@ use crate::domain::case::{Case, CaseKind, Decided, Parked, Remedy};
 use crate::domain::decision::{Statement, Values};
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Actor, Mark, What};
+use crate::domain::handling::require_words;
 use crate::domain::ids::{Name, StepId};
-use crate::domain::limits;
 use crate::domain::roster::Operator;
 use crate::domain::step::{Basis, Resend, Step, StepState, Taken};
 use crate::domain::time::{Span, Time};
@@ -18,7 +18,7 @@ impl Run {
     /// `release` is listed whether or not a write waits, since only the store knows that.
     pub fn remedies(&self, case: &Case) -> Vec<Remedy> {
         use Remedy::*;
-        if case.open && matches!(case.kind, CaseKind::Batch | CaseKind::Elevation) {
+        if case.open && matches!(case.kind, CaseKind::Batch | CaseKind::Elevation | CaseKind::ModeChange) {
             return vec![Approve, Reject];
         }
         let Some(step) = case.open.then(|| self.subject(case)) else { return Vec::new() };
@@ -28,9 +28,12 @@ impl Run {
             step.maybe_sent && step.confirmation.is_none() && (step.was_approved || step.plan.approvals_needed() > 0);
         let going_on = (step.is_undo() || self.halt.is_none()) && !unapproved && !step.spec.at_most_once;
         let offers: &[(Remedy, bool)] = match case.kind {
-            CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation => {
-                &[(Approve, true), (Reject, true), (Edit, self.steps_of(case).any(Step::is_editable))]
-            }
+            CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation | CaseKind::ModeChange => &[
+                (Approve, !case.by_hand),
+                (Done, case.by_hand),
+                (Reject, true),
+                (Edit, self.steps_of(case).any(Step::is_editable)),
+            ],
             CaseKind::InDoubt => &[
                 (Probe, looks),
                 (Wait, true),
@@ -93,10 +96,9 @@ impl Run {
                 .because(format!("this case does not offer `{}`", statement.remedy))
                 .hint(format!("It offers {}.", names.join(", "))));
         }
-        if statement.reason.trim().is_empty() || statement.reason.chars().count() > limits::LABEL_CHARS {
-            return Err(
-                Kind::Invalid.because(format!("a decision needs a reason of 1 to {} characters", limits::LABEL_CHARS))
-            );
+        require_words(&statement.reason, "the reason for a decision")?;
+        if statement.remedy != Remedy::Probe {
+            case.require_free_for(&operator.name, now)?;
         }
         match self.bar_to_approving(case, &operator.name).filter(|_| statement.remedy == Remedy::Approve) {
             Some(why) => Err(Kind::Forbidden.because(why)),
@@ -119,7 +121,7 @@ impl Run {
             (Remedy::Edit, _) if values.params.is_empty() || !values.params.keys().all(in_case) => Err(Kind::Invalid
                 .because("an edit must change a parameter of this case")
                 .hint("Pass --set NAME=VALUE.")),
-            (Remedy::Applied, Some(path)) => Err(Kind::Invalid
+            (_, Some(path)) if case.asks_for_result(remedy) => Err(Kind::Invalid
                 .because(format!("a later step or the undo needs `{path}` from this step's result"))
                 .hint(format!("Look it up in the system, and pass --set {path}=VALUE."))),
             _ => Ok(()),
@@ -156,7 +158,7 @@ impl Turn<'_> {
         });
         match (self.run.case(case).cloned(), &ruling.review) {
             (Some(case), Some(review)) => self.decide_batch(&case, &decided, review),
-            (Some(case), None) if case.reveal.is_some() => self.decide_reveal(&case, &decided),
+            (Some(case), None) if case.reveal.is_some() || case.loosening.is_some() => self.sign_off(&case, &decided),
             (Some(case), None) if case.kind == CaseKind::Elevation => self.decide_elevation(&case, &decided),
             (Some(case), None) if case.batch.is_none() => self.act(&case, &decided, ruling),
             _ => {}
@@ -212,6 +214,9 @@ impl Turn<'_> {
                 self.adopt(id, format!("{who} adopted what the system shows: {}", case.why));
             }
             (Remedy::Keep, _) => self.keep(id, format!("{who} kept our record")),
+            (Remedy::Done, CaseKind::Confirmation) => {
+                self.settle(id, Basis::Asserted, ruling.result, Some(format!("{who} did it by hand")))
+            }
             (Remedy::Done, _) => {
                 self.compensated(id, Basis::Asserted, format!("{who} said that it was undone by hand"))
             }

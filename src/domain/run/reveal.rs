@@ -61,10 +61,13 @@ impl Turn<'_> {
             due_at: self.now + ANSWER_WITHIN,
             batch: None,
             reveal: Some(Box::new(reveal)),
+            by_hand: false,
+            loosening: None,
         });
     }
 
-    pub fn decide_reveal(&mut self, case: &Case, decided: &Decided) {
+    /// For a case that holds no step up.
+    pub fn sign_off(&mut self, case: &Case, decided: &Decided) {
         let verb = if decided.remedy == Remedy::Approve { "approved" } else { "rejected" };
         self.close(case, format!("{verb} by {}", decided.operator));
     }

@@ -61,8 +61,12 @@ impl Turn<'_> {
                 self.shift(id, StepState::Failed, format!("refused with {refusal}"));
             }
             Ok(_) if let Some(conflict) = &ready.conflict => self.conflicted(id, conflict, &ready.plan),
-            Ok(grant) if self.has_consent(id, ready) => self.send(id, ready, grant),
-            Ok(_) => {}
+            Ok(_) if !self.has_consent(id, ready) => {}
+            Ok(_) if ready.plan.verdict.by_hand => {
+                self.replan(id, Replan::Rechecked, &ready.plan);
+                self.ask(vec![id], None);
+            }
+            Ok(grant) => self.send(id, ready, grant),
         }
     }
 

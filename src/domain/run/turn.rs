@@ -10,8 +10,9 @@ use crate::domain::decision::{Signed, Statement};
 use crate::domain::digest::{Commitment, Digest};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Cause, Entry, Replan, What};
+use crate::domain::handling::Handling;
 use crate::domain::ids::{CaseId, DecisionId, StepId};
-use crate::domain::order::RunOrder;
+use crate::domain::order::{Order, RunOrder};
 use crate::domain::outcome::Answer;
 use crate::domain::roster::Roster;
 use crate::domain::step::{Basis, Conflict, Flag, Look, News, Plan, Seen, Spec, Step, StepState};
@@ -81,6 +82,15 @@ pub enum Fact {
         steps: Vec<StepId>,
         reveal: Reveal,
     },
+    /// An order on one of its cases, whose signature has been verified.
+    Handled {
+        id: DecisionId,
+        case: CaseId,
+        handling: Handling,
+        signed: Signed,
+        claim_for: Span,
+        roster: Arc<Roster>,
+    },
     /// Something done to its record, which leaves its steps as they are.
     Noted(Box<What>),
     /// The collecting has ended: with the batch that now asks for this run, or with too few for one.
@@ -147,12 +157,21 @@ impl Run {
         actor: Actor,
         now: Time,
     ) -> Result<(Run, Vec<Entry>)> {
+        Run::begin_with(origin, actor, now, |turn| turn.add_steps(steps, batches))
+    }
+
+    pub(super) fn begin_with(
+        origin: Origin,
+        actor: Actor,
+        now: Time,
+        fill: impl FnOnce(&mut Turn),
+    ) -> Result<(Run, Vec<Entry>)> {
         let Origin { id, proposal, on_behalf_of } = origin;
         let proposed = Entry::outside_run(now, actor.clone(), What::RunProposed { proposal });
         let first = Entry { run: Some(id), n: 1, on_behalf_of, ..proposed };
         let mut run = Run::begin(&first)?;
         let mut turn = Turn { run: &mut run, now, actor, cause: Cause::Request, out: vec![first] };
-        turn.add_steps(steps, batches);
+        fill(&mut turn);
         turn.advance();
         let entries = turn.out;
         Ok((run, entries))
@@ -170,6 +189,12 @@ impl Run {
             Fact::AskedToReveal { id, signed, steps, reveal } => {
                 turn.note(What::RevealAsked { id: *id, signed: signed.clone() })?;
                 turn.ask_to_reveal(steps.clone(), reveal.clone());
+            }
+            Fact::Handled { id, case, handling, signed, claim_for, roster } => {
+                let by = signed.read::<Order>()?.operator;
+                turn.run.admit_handling(*case, handling, &by, roster, now)?;
+                let (handling, until, signed) = (handling.clone(), now + *claim_for, signed.clone());
+                turn.note(What::CaseHandled { case: *case, id: *id, handling, until, signed })?;
             }
             Fact::Noted(what) => turn.note((**what).clone())?,
             Fact::Collected(parked) => turn.collected(*parked),
@@ -199,6 +224,7 @@ impl Fact {
             | Fact::Amended { .. }
             | Fact::Ordered { .. }
             | Fact::AskedToReveal { .. }
+            | Fact::Handled { .. }
             | Fact::Noted(_) => Cause::Request,
             Fact::Decided(_) | Fact::Relayed(..) | Fact::DecisionRefused { .. } => Cause::Decision,
             Fact::Answered { .. } => Cause::Reply,
@@ -258,7 +284,9 @@ impl Turn<'_> {
     fn ordered(&mut self, id: DecisionId, order: RunOrder, signed: &Signed) -> Result<()> {
         let state = self.run.state;
         if self.run.steps.is_empty() {
-            return Err(Kind::Invalid.because("each write of a deferred batch is a run of its own"));
+            return Err(
+                Kind::Invalid.because("this run has no writes of its own: each write of a deferred batch is a run")
+            );
         }
         if state.is_final() && (state, order) != (RunState::Cancelled, RunOrder::Cancel) {
             return Err(Kind::Conflict.because(format!("the run has already ended as `{state}`")));
@@ -270,7 +298,11 @@ impl Turn<'_> {
     /// Records `what`, unless it is an order that has been handed in before.
     fn note(&mut self, what: What) -> Result<()> {
         match &what {
-            What::RunOrdered { id, .. } | What::RevealAsked { id, .. } | What::ValuesRevealed { id, .. }
+            What::RunOrdered { id, .. }
+            | What::RevealAsked { id, .. }
+            | What::ValuesRevealed { id, .. }
+            | What::CaseHandled { id, .. }
+            | What::LessonAttached { id, .. }
                 if self.run.orders.contains(id) =>
             {
                 return Err(Kind::Conflict.because("this order has been carried out before"));
@@ -352,17 +384,40 @@ impl Turn<'_> {
 
     /// Opens a case for `steps`. If the first has had one of this kind, that case opens again.
     pub fn open_case(&mut self, kind: CaseKind, steps: Vec<StepId>, why: String, voided: bool) {
+        let by_hand = kind == CaseKind::Confirmation && self.is_for_a_hand(&steps);
         steps.iter().for_each(|id| self.close_case(*id, "replaced by another case"));
         let is_earlier = |case: &&Case| case.kind == kind && !case.open && case.steps.contains(&steps[0]);
         let case = self.run.cases().rev().find(is_earlier).map_or_else(|| self.new_case(), |earlier| earlier.id);
         let due_at = if kind.asks_consent() { self.expiry_of(&steps) } else { self.now + SETTLE_WITHIN };
-        self.record(What::CaseOpened { case, kind, steps, why, voided, due_at, batch: None, reveal: None });
+        self.record(What::CaseOpened {
+            case,
+            kind,
+            steps,
+            why,
+            voided,
+            due_at,
+            batch: None,
+            reveal: None,
+            by_hand,
+            loosening: None,
+        });
     }
 
     pub fn open_batch(&mut self, steps: Vec<StepId>, terms: Terms, due_at: Option<Time>) {
         let (case, due_at) = (self.new_case(), due_at.unwrap_or_else(|| self.expiry_of(&steps)));
         let (kind, why, batch) = (CaseKind::Batch, String::new(), Some(Box::new(terms)));
-        self.record(What::CaseOpened { case, kind, steps, why, voided: false, due_at, batch, reveal: None });
+        self.record(What::CaseOpened {
+            case,
+            kind,
+            steps,
+            why,
+            voided: false,
+            due_at,
+            batch,
+            reveal: None,
+            by_hand: false,
+            loosening: None,
+        });
     }
 
     pub fn new_case(&self) -> CaseId {

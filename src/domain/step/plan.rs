@@ -120,6 +120,9 @@ pub struct Verdict {
     pub denied: Option<String>,
     /// Whether a standing policy may take the approver's place.
     pub coverable: bool,
+    /// Whether its mode is `propose`, so that it is never sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_hand: bool,
     /// The contract version whose rules gave it.
     pub rules_version: u32,
 }

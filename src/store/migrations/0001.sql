@@ -132,28 +132,65 @@ CREATE INDEX steps_by_fingerprint ON steps (fingerprint);
 CREATE INDEX steps_by_first_fingerprint ON steps (first_fingerprint) WHERE first_fingerprint <> '';
 
 CREATE TABLE cases (
-    id        TEXT PRIMARY KEY,
-    run       TEXT NOT NULL,
-    tenant    TEXT NOT NULL,
-    kind      TEXT NOT NULL,
-    open      BIGINT NOT NULL,      -- 0 closed, 1 in a queue, 2 being collected, 3 asked for by a batch
-    pool      TEXT NOT NULL,        -- while it is collected: its agent and action,
-    pool_at   BIGINT NOT NULL,      -- when its pool is to be asked for,
-    pool_size BIGINT NOT NULL,      -- and at what size
-    parked    BIGINT NOT NULL,
-    version   BIGINT NOT NULL,
-    title     TEXT NOT NULL,
-    summary   TEXT NOT NULL,
-    agent     TEXT NOT NULL,
-    tier      TEXT NOT NULL,
-    remedies  TEXT NOT NULL,
-    search    TEXT NOT NULL,        -- what a filter looks through, in lower case
-    opened_at BIGINT NOT NULL,
-    due_at    BIGINT NOT NULL
+    id         TEXT PRIMARY KEY,
+    run        TEXT NOT NULL,
+    tenant     TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    open       BIGINT NOT NULL,     -- 0 closed, 1 in a queue, 2 being collected, 3 asked for by a batch
+    pool       TEXT NOT NULL,       -- while it is collected: its agent and action,
+    pool_at    BIGINT NOT NULL,     -- when its pool is to be asked for,
+    pool_size  BIGINT NOT NULL,     -- and at what size
+    parked     BIGINT NOT NULL,
+    escalated  BIGINT NOT NULL,
+    version    BIGINT NOT NULL,
+    title      TEXT NOT NULL,
+    summary    TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    tier       TEXT NOT NULL,
+    danger     BIGINT NOT NULL,     -- the tier's rank
+    step       TEXT NOT NULL,       -- the one that it is about above all
+    system     TEXT NOT NULL,
+    action     TEXT NOT NULL,
+    signature  TEXT NOT NULL,
+    currency   TEXT NOT NULL,
+    amount     BIGINT NOT NULL,     -- in minor units
+    worth      BIGINT NOT NULL,     -- its size in ten-thousandths of a whole unit
+    holder     TEXT NOT NULL,
+    held_until BIGINT NOT NULL,
+    decider    TEXT NOT NULL,       -- once a decision has closed it
+    remedy     TEXT NOT NULL,
+    remedies   TEXT NOT NULL,
+    search     TEXT NOT NULL,       -- what a filter looks through, in lower case
+    opened_at  BIGINT NOT NULL,
+    changed_at BIGINT NOT NULL,
+    due_at     BIGINT NOT NULL
 );
 CREATE INDEX cases_open ON cases (kind, parked, due_at, id, tenant) WHERE open = 1;
+CREATE INDEX cases_changed ON cases (changed_at) WHERE open = 1;
+CREATE INDEX cases_closed ON cases (kind, changed_at, id, tenant) WHERE open = 0;
 CREATE INDEX cases_collecting ON cases (tenant, pool, pool_at) WHERE open = 2;
 CREATE INDEX cases_by_run ON cases (run);
+
+-- What an event says of how people and writes get on.
+CREATE TABLE signals (
+    run       TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    n         BIGINT NOT NULL,
+    at        BIGINT NOT NULL,
+    tenant    TEXT NOT NULL,
+    sign      TEXT NOT NULL,
+    action    TEXT NOT NULL,
+    step      TEXT NOT NULL,
+    kind      TEXT NOT NULL,
+    signature TEXT NOT NULL,
+    remedy    TEXT NOT NULL,
+    operator  TEXT NOT NULL,
+    took      BIGINT NOT NULL,      -- or -1
+    words     TEXT NOT NULL,
+    PRIMARY KEY (run, name)
+);
+CREATE INDEX signals_by_time ON signals (sign, at);
+CREATE INDEX signals_decided ON signals (tenant, signature, at) WHERE remedy <> '';
 
 -- A ticket's terms are read from its event.
 CREATE TABLE tickets (
@@ -184,6 +221,29 @@ CREATE TABLE notices (
     PRIMARY KEY (run, n)
 );
 CREATE INDEX notices_due ON notices (agent, due_at);
+
+CREATE TABLE alerts (
+    sink      TEXT NOT NULL,
+    topic     TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    tenant    TEXT NOT NULL,
+    case_id   TEXT NOT NULL,
+    words     TEXT NOT NULL,
+    raised_at BIGINT NOT NULL,
+    message   TEXT NOT NULL DEFAULT '',     -- the id of its burst, once that is closed
+    due_at    BIGINT NOT NULL DEFAULT 0,
+    trouble   TEXT NOT NULL DEFAULT '',
+    delivered BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (sink, topic, name)
+);
+CREATE INDEX alerts_waiting ON alerts (sink, message) WHERE delivered = 0;
+
+CREATE TABLE presence (
+    case_id  TEXT NOT NULL,
+    operator TEXT NOT NULL,
+    seen_at  BIGINT NOT NULL,
+    PRIMARY KEY (case_id, operator)
+);
 
 -- How each system has been doing, and its rate limits' next turns.
 CREATE TABLE barriers (

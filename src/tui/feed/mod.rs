@@ -1,20 +1,26 @@
 //! Reads and writes for the model in the background, so that no key ever waits for the store.
 
 mod replay;
+mod team;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 use super::listing::QUEUES;
 use super::model::{Ask, CaseQuery, Export, FrameQuery, Model, Msg, QueueQuery, Queued, SearchQuery};
-use crate::desk::{CaseFile, Choice, Desk, Page, PolicyDraft};
-use crate::domain::case::CaseKind;
+use super::survey::Survey;
+use crate::desk::{Bulk, CaseFile, CaseRow, Choice, Desk, Listed, Page, PolicyDraft};
+use crate::domain::case::{CaseKind, Remedy};
 use crate::domain::error::{Kind, Result};
+use crate::domain::filter::Filter;
 use crate::domain::ids::{CaseId, RunId, StepId};
+use crate::domain::limits::BULK_CASES;
+use crate::domain::order::Command;
+use crate::domain::time::Time;
 
 const PULSE: Duration = Duration::from_secs(1);
 /// A store that takes longer than this to answer counts as lost.
@@ -35,14 +41,30 @@ pub struct Feed {
     search: watch::Sender<Option<SearchQuery>>,
     replay: watch::Sender<Option<(usize, RunId)>>,
     frame: watch::Sender<Option<FrameQuery>>,
+    survey: watch::Sender<Option<(usize, Survey)>>,
+    presence: watch::Sender<(usize, Option<CaseId>)>,
+    telling_presence: Option<JoinHandle<()>>,
     tasks: JoinSet<()>,
 }
 
 impl Feed {
     pub fn start(desks: Desks, query: QueueQuery, outbox: Outbox) -> Feed {
         let (queue, case, stale) = (watch::Sender::new(query), watch::Sender::default(), watch::Sender::new(()));
-        let (draft, search, replay, frame) = Default::default();
-        let mut feed = Feed { desks, outbox, queue, case, draft, search, replay, frame, tasks: JoinSet::new() };
+        let (draft, search, replay, frame, survey, presence, telling_presence, tasks) = Default::default();
+        let mut feed = Feed {
+            desks,
+            outbox,
+            queue,
+            case,
+            draft,
+            search,
+            replay,
+            frame,
+            survey,
+            presence,
+            telling_presence,
+            tasks,
+        };
         let (desks, outbox, tasks) = (&feed.desks, &feed.outbox, &mut feed.tasks);
         tasks.spawn(replay::read_frames(feed.frame.subscribe(), outbox.clone()));
         if let Some(first) = desks.first() {
@@ -56,6 +78,9 @@ impl Feed {
                 outbox.clone(),
             ));
             tasks.spawn(preview_drafts(desks.clone(), feed.draft.subscribe(), outbox.clone()));
+            tasks.spawn(team::read_surveys(desks.clone(), feed.survey.subscribe(), outbox.clone()));
+            feed.telling_presence =
+                Some(tokio::spawn(team::tell_presence(desks.clone(), feed.presence.subscribe(), stale.clone())));
             tasks.spawn(relay_hints(first.clone(), stale.clone()));
             tasks.spawn(pulse(first.clone(), stale, outbox.clone()));
         }
@@ -72,7 +97,41 @@ impl Feed {
         set(&self.search, model.search_query());
         set(&self.replay, model.player.as_ref().map(|player| (model.seat, player.run)));
         set(&self.frame, model.frame_query());
+        set(&self.survey, model.survey().map(|sheet| (model.seat, sheet.of)));
+        set(&self.presence, (model.seat, model.looks_at()));
         while self.tasks.try_join_next().is_some() {}
+    }
+
+    pub async fn end(self) {
+        drop(self.presence);
+        if let Some(task) = self.telling_presence {
+            let _ = timeout(PULSE, task).await;
+        }
+    }
+
+    pub fn mark(&mut self, QueueQuery { seat, tab, filter, order, .. }: QueueQuery) {
+        let (desk, kinds) = (self.desks[seat].clone(), QUEUES[tab].kinds);
+        self.report(
+            async move { Msg::Marked(tab, desk.queue(Listed { kinds, filter: &filter }, order, BULK_CASES).await) },
+        );
+    }
+
+    pub fn plan_bulk(&mut self, seat: usize, sheet: Time, rows: Vec<CaseRow>, remedy: Remedy) {
+        let (desk, outbox) = (self.desks[seat].clone(), self.outbox.clone());
+        self.report(async move { team::plan_bulk(&desk, sheet, &rows, remedy, &outbox).await });
+    }
+
+    pub fn decide_bulk(&mut self, seat: usize, sheet: Time, bulk: Arc<Bulk>, choice: Box<Choice>) {
+        let (desk, outbox) = (self.desks[seat].clone(), self.outbox.clone());
+        self.report(async move { team::decide_bulk(&desk, sheet, &bulk, &choice, &outbox).await });
+    }
+
+    pub fn find(&mut self, seat: usize, id: String) {
+        let desk = self.desks[seat].clone();
+        self.report(async move {
+            let found = desk.find(&id).await;
+            Msg::Found(id, found)
+        });
     }
 
     pub fn read_raw(&mut self, seat: usize, id: CaseId) {
@@ -111,6 +170,18 @@ impl Feed {
                 Ask::Grant(draft) => desk.grant_policy(draft).await.map(|(_, order)| order),
                 Ask::Reveal(run, steps, reason) => desk.ask_to_reveal(*run, steps, reason).await,
                 Ask::Revoke(policy) => desk.revoke_policy(*policy).await,
+                Ask::Lesson(run, action, text) => desk.attach_lesson(*run, action, text).await,
+                Ask::RetireProbe(action, reason) => {
+                    desk.order(
+                        Command::RetireProbe { action: action.clone(), retired: true, reason: reason.clone() },
+                        None,
+                    )
+                    .await
+                }
+                Ask::Handle(cases) => {
+                    let done = team::handle(&desk, cases).await;
+                    return Msg::Ordered(ask, done);
+                }
             };
             Msg::Ordered(ask, async { desk.until_taken(handed?).await }.await)
         });
@@ -153,15 +224,15 @@ async fn relay_hints(desk: Arc<Desk>, stale: watch::Sender<()>) {
 async fn pulse(desk: Arc<Desk>, stale: watch::Sender<()>, outbox: Outbox) {
     let mut known = None;
     loop {
-        let look = async { Ok((desk.site.store.stamp().await?, desk.health().await?)) };
+        let look = async { Ok((desk.site.store.stamp().await?, desk.pulse().await?)) };
         let seen: Result<_> = timeout(ANSWERS_WITHIN, look)
             .await
             .unwrap_or_else(|_| Err(Kind::Unavailable.because("the store does not answer")));
-        let stamp = seen.as_ref().ok().map(|(stamp, health)| (*stamp, health.anchored_at));
+        let stamp = seen.as_ref().ok().map(|(stamp, pulse)| (*stamp, pulse.anchored_at));
         if std::mem::replace(&mut known, stamp) != stamp {
             stale.send_replace(());
         }
-        let _ = outbox.send(Msg::Pulse(seen.map(|(_, health)| health))).await;
+        let _ = outbox.send(Msg::Pulse(seen.map(|(_, pulse)| pulse))).await;
         sleep(PULSE).await;
     }
 }
@@ -186,26 +257,38 @@ async fn read_queues(
 ) {
     loop {
         let query = wanted.borrow_and_update().clone();
-        let desk = &desks[query.seat];
-        let (kinds, filter) = (QUEUES[query.tab].kinds, &query.filter);
-        let rows = async {
-            let mut rows = desk.queue(kinds, filter, query.limit).await?;
-            if kinds.contains(&CaseKind::Batch) {
-                let waiting: Vec<CaseId> = rows.iter().map(|row| row.id).collect();
-                rows.extend(
-                    desk.running_batches(filter, query.limit)
-                        .await?
-                        .into_iter()
-                        .filter(|row| !waiting.contains(&row.id)),
-                );
-            }
-            Ok(rows)
-        };
-        let both = tokio::try_join!(rows, desk.counts(filter));
-        let failed = both.is_err();
-        let _ = outbox.send(Msg::Queue(query, both.map(|(rows, counts)| Queued { rows, counts }))).await;
+        let queued = read_queue(&desks[query.seat], &query).await;
+        let failed = queued.is_err();
+        let _ = outbox.send(Msg::Queue(query, queued)).await;
         until_due(&mut wanted, &mut stale, failed).await;
     }
+}
+
+async fn read_queue(
+    desk: &Desk,
+    QueueQuery { tab, filter, order, grouping, limit, .. }: &QueueQuery,
+) -> Result<Queued> {
+    let listed = Listed { kinds: QUEUES[*tab].kinds, filter };
+    let rows = async {
+        if let Some(by) = grouping {
+            return Ok(desk
+                .groups(listed, *by, *limit)
+                .await?
+                .into_iter()
+                .map(|group| (group.first, group.cases))
+                .unzip());
+        }
+        let mut rows = desk.queue(listed, *order, *limit).await?;
+        if listed.kinds.contains(&CaseKind::Batch) && !Filter::parse(filter)?.wants_closed() {
+            let waiting: Vec<CaseId> = rows.iter().map(|row| row.id).collect();
+            rows.extend(
+                desk.running_batches(filter, *limit).await?.into_iter().filter(|row| !waiting.contains(&row.id)),
+            );
+        }
+        Ok((rows, Vec::new()))
+    };
+    let ((rows, sizes), counts) = tokio::try_join!(rows, desk.counts(filter))?;
+    Ok(Queued { rows, sizes, counts })
 }
 
 async fn read_cases(

@@ -80,6 +80,17 @@ pub async fn export(desk: &Desk, what: Export) -> Result<String> {
             write_whole(&bundle, audit::bundle(&desk.site, desk.seal(run, false).await?).await?.as_bytes())?;
             Ok(format!("Wrote {} and, beside it, the report as .md", bundle.display()))
         }
+        Export::Risks => {
+            let (day, version) =
+                (desk.site.now().written(&desk.zone, "%F"), desk.site.roster().await?.contract_version());
+            let text = audit::risks_as_markdown(
+                &desk.risks().await?,
+                &format!("Contract version {version}, on {day}"),
+                &desk.zone,
+            );
+            let file = folder.join(format!("risks-{day}.md"));
+            write_whole(&file, text.as_bytes()).map(|()| format!("Wrote {}", file.display()))
+        }
         Export::Search(text) => {
             let hits = search(desk, &text, usize::MAX).await?;
             let file = folder.join(desk.site.now().written(&desk.zone, "runs-%FT%H%M%S.csv"));

@@ -46,6 +46,8 @@ pub fn overview(page: &Page, batch: &Batch, width: usize, detail: Detail) -> Bod
     notes(&mut body, &page.purpose, width);
     if page.open {
         notes(&mut body, &page.situation, width);
+        body.lines(super::team::precedents(page, width));
+        super::team::remarks(&mut body, page, width);
         body.rule("Summary", None);
         body.lines(summary(&batch.summary, width, detail));
     } else {
@@ -97,7 +99,7 @@ fn amounts(Spread { least, median, most, bars, total, .. }: &Spread) -> Text {
         return text(Role::Text, format!("{least} each")).with(Role::Quiet, format!("  {total} in all"));
     }
     let tallest = bars.iter().copied().max().unwrap_or(1);
-    let bar = |n: &usize| [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(n * 8).div_ceil(tallest)];
+    let bar = |n: &usize| super::BARS[(n * 8).div_ceil(tallest)];
     let line = bars
         .iter()
         .fold(text(Role::Text, least.to_string()).gap(1), |line, n| line.with(Role::Focus, bar(n).to_string()));

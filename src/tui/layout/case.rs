@@ -1,6 +1,6 @@
 //! The part of a case that scrolls: the run, its steps, where it is stuck, and the evidence.
 
-use super::{Body, Detail, Text, Wrap, compare, remedies, request, text};
+use super::{Body, Detail, Text, Wrap, compare, remedies, request, team, text};
 use crate::desk::{Note, Outgoing, Page, StepLine, Tone};
 use crate::domain::time::Time;
 use crate::tui::theme::Role;
@@ -13,10 +13,14 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
     let steps_last = stacked && page.open && !(confirming && page.steps.len() > 1);
     let (purpose, background) = page.purpose.split_at(if stacked { 1 } else { page.purpose.len() });
     let list_steps = |body: &mut Body| {
+        if page.steps.is_empty() {
+            return;
+        }
         body.rule(if page.requests.is_empty() { "So far" } else { "The plan" }, None);
         body.lines(steps(&page.steps, width));
     };
     notes(&mut body, purpose, width);
+    team::remarks(&mut body, page, width);
     if let Some(message) = &page.escalation {
         body.rule("The message for their support", None);
         body.lines(message.lines().flat_map(|line| text(Role::Text, line).wrapped(width, Wrap::Words)));
@@ -27,18 +31,20 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
     if page.open {
         body.rule(if confirming { "Why it needs you" } else { "Where it is stuck" }, None);
         notes(&mut body, &page.situation, width);
+        body.lines(team::precedents(page, width).into_iter().filter(|_| !stacked));
     }
     for comparison in &page.comparisons {
         body.rule(&comparison.heading, comparison.seen_at.iter().flatten().max().copied());
         body.lines(compare::table(comparison, width, detail, stacked));
     }
-    requests(&mut body, &page.requests, width, stacked);
+    requests(&mut body, page, width, stacked);
     if steps_last {
         list_steps(&mut body);
     }
-    if !background.is_empty() {
+    if !background.is_empty() || (stacked && !page.team.precedents.is_empty()) {
         body.rule("Background", None);
         notes(&mut body, background, width);
+        body.lines(team::precedents(page, width));
     }
     if stacked && remedies::are_many(&page.offers) {
         body.rule("What each remedy does", None);
@@ -98,7 +104,8 @@ fn steps(steps: &[StepLine], width: usize) -> Vec<Text> {
     steps.iter().flat_map(rows).collect()
 }
 
-fn requests(body: &mut Body, requests: &[Outgoing], width: usize, stacked: bool) {
+fn requests(body: &mut Body, page: &Page, width: usize, stacked: bool) {
+    let requests = page.requests.as_slice();
     for (outgoing, message) in requests.iter().filter_map(|outgoing| Some((outgoing, outgoing.message.as_ref()?))) {
         let step = outgoing.number.map(|number| format!("Step {number}, as")).unwrap_or_else(|| "As".into());
         body.rule(&format!("{step} the recipient will read it"), None);
@@ -112,7 +119,8 @@ fn requests(body: &mut Body, requests: &[Outgoing], width: usize, stacked: bool)
         body.lines(request::params(&only.params, width));
     }
     if !requests.is_empty() {
-        body.rule("Exactly as it will be sent", None);
+        let is_by_hand = page.remedies.contains(&crate::domain::case::Remedy::Done);
+        body.rule(if is_by_hand { "The request to do by hand" } else { "Exactly as it will be sent" }, None);
     }
     for outgoing in requests {
         body.lines(request::request(outgoing, width));

@@ -1,20 +1,28 @@
 //! Sets pages into lines of a given width, for the screen and for the command line alike.
 
 mod batch;
+mod bulk;
 mod case;
 mod compare;
+mod health;
 mod policies;
 mod remedies;
 pub mod replay;
 mod request;
+mod risks;
 mod sheets;
+mod team;
 mod text;
 
 pub use batch::batch;
+pub use bulk::{bulk, bulk_as_shown, progress, results, tally};
 pub use case::{case, note, standing};
+pub use health::health;
 pub use policies::{policies, policy_form};
 pub use remedies::{aftermath, prompt, remedies, typed};
+pub use risks::{risk, risks};
 pub use sheets::{help, raw, reveal, shop};
+pub use team::company;
 pub use text::{Text, Wrap, text};
 
 use super::review::Review;
@@ -54,7 +62,25 @@ impl Body {
     pub fn lines(&mut self, lines: impl IntoIterator<Item = Text>) {
         self.rows.extend(lines.into_iter().map(Row::Line));
     }
+
+    /// With each heading as a line of its own.
+    pub fn into_lines(self) -> Vec<Text> {
+        self.rows.into_iter().map(|(Row::Line(line) | Row::Rule(line, _))| line).collect()
+    }
 }
+
+/// Each of `columns` in `width` cells.
+fn side_by_side(columns: &[Vec<Text>], width: usize) -> impl Iterator<Item = Text> {
+    let row = move |row: usize| {
+        columns
+            .iter()
+            .fold(Text::default(), |line, column| line.then(column.get(row).cloned().unwrap_or_default().fitted(width)))
+    };
+    (0..columns.iter().map(Vec::len).max().unwrap_or(0)).map(row)
+}
+
+/// By their height in eighths.
+const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 const UNLIMITED: usize = usize::MAX / 2;
 
@@ -96,7 +122,8 @@ pub fn in_full(page: &Page, extra: Extra, now: Time) -> Vec<Text> {
     }
     body.rows.extend(raw(extra.raw, UNLIMITED).rows);
     let facts = format!("{} case {} · version {} · run {} · ", page.kind, page.id, page.version, page.run);
-    let mut lines = vec![page.title.as_str().into(), Text::from(&*facts).then(standing(page, now)), Text::default()];
+    let mut lines = vec![page.title.as_str().into(), Text::from(&*facts).then(standing(page, now))];
+    lines.extend(Some(company(page, None, now)).filter(|line| line.width() > 0).into_iter().chain([Text::default()]));
     for row in body.rows {
         match row {
             Row::Line(line) => lines.push(Text::default().gap(2).then(line)),

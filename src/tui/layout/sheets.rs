@@ -2,7 +2,7 @@
 
 use super::{Body, Text, Wrap, note, text, typed};
 use crate::desk::{RawSection, Tone};
-use crate::tui::keymap::{GROUPS, Group, KEYMAP};
+use crate::tui::keymap::{self, GROUPS, Group};
 use crate::tui::reveal::RevealSheet;
 use crate::tui::theme::Role;
 
@@ -15,7 +15,7 @@ const HOW_KEYS_WORK: &str = "One key settles a case where nothing irreversible i
 
 pub fn help(width: usize, demo: bool) -> Body {
     let block = |(group, heading): &(Group, &str)| {
-        let rows = KEYMAP.iter().filter(|binding| binding.group == *group);
+        let rows = keymap::all().iter().filter(|binding| binding.group == *group);
         let keys = rows.clone().map(|binding| text(Role::Key, binding.keys).width()).max().unwrap_or(0);
         let rows = rows.map(|binding| text(Role::Key, binding.keys).padded(keys + 2).with(Role::Text, binding.label));
         [text(Role::Title, heading)].into_iter().chain(rows).chain([Text::default()]).collect::<Vec<_>>()
@@ -27,13 +27,7 @@ pub fn help(width: usize, demo: bool) -> Body {
         at = (at + usize::from(columns[at].len() + block.len() / 2 > share)).min(columns.len() - 1);
         columns[at].extend(block);
     }
-    let row = |row: usize| {
-        columns.iter().fold(Text::default(), |line, column| {
-            line.then(column.get(row).cloned().unwrap_or_default().fitted(COLUMN))
-        })
-    };
-    let mut body = Body::default();
-    body.lines((0..columns.iter().map(Vec::len).max().unwrap_or(0)).map(row));
+    let mut body = Body::of(super::side_by_side(&columns, COLUMN));
     body.lines(text(Role::Quiet, HOW_KEYS_WORK).wrapped(width, Wrap::Words));
     body
 }

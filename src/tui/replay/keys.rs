@@ -2,20 +2,19 @@
 
 use std::sync::Arc;
 
-use crossterm::event::KeyEvent;
-
 use super::{Finder, Player, Start};
 use crate::audit::{Frame, Query};
 use crate::domain::error::Result;
 use crate::domain::ids::{RunId, StepId};
 use crate::domain::tone::Tone;
-use crate::tui::keymap::{self, Action, InReplay};
+use crate::tui::keymap::{Action, InReplay, Press};
 use crate::tui::model::{Effect, Export, Mode, Model, Pane, Subject};
 
 /// What the selected case, item or event is about.
 pub struct About {
     pub run: RunId,
     pub steps: Vec<StepId>,
+    pub action: Option<String>,
     target: Option<String>,
 }
 
@@ -28,7 +27,9 @@ impl Model {
     pub fn about(&self) -> Option<About> {
         if self.in_replay {
             let (player, frame) = self.player.as_ref().and_then(|player| Some((player, player.current()?)))?;
-            return Some(About { run: player.run, steps: frame.steps.clone(), target: frame.target.clone() });
+            let run = &player.replay.as_ref()?.last;
+            let action = frame.steps.first().and_then(|id| run.find_step(*id)).map(|step| step.spec.action.clone());
+            return Some(About { run: player.run, action, steps: frame.steps.clone(), target: frame.target.clone() });
         }
         let open = self.open.as_ref()?;
         let item = open
@@ -37,8 +38,18 @@ impl Model {
             .zip(open.page.batch.as_ref())
             .and_then(|(review, batch)| batch.items().get(review.selected?));
         Some(match item {
-            Some(item) => About { run: item.run, steps: vec![item.step], target: item.target.clone() },
-            None => About { run: open.page.run, steps: open.page.about.0.clone(), target: open.page.about.1.clone() },
+            Some(item) => About {
+                run: item.run,
+                action: Some(item.action.clone()),
+                steps: vec![item.step],
+                target: item.target.clone(),
+            },
+            None => About {
+                run: open.page.run,
+                action: Some(open.page.action.clone()),
+                steps: open.page.about.0.clone(),
+                target: open.page.about.1.clone(),
+            },
         })
     }
 
@@ -48,10 +59,11 @@ impl Model {
     }
 
     pub fn replay_case(&mut self) {
-        if let Some(about) = self.about() {
-            (self.in_replay, self.focus, self.player) =
-                (true, Pane::Queue, Some(Player::new(about.run, Start::FromCase)));
-        }
+        self.about().into_iter().for_each(|about| self.replay_run(about.run));
+    }
+
+    pub fn replay_run(&mut self, run: RunId) {
+        (self.in_replay, self.focus, self.player) = (true, Pane::Queue, Some(Player::new(run, Start::FromCase)));
     }
 
     pub fn search_target(&mut self) {
@@ -83,9 +95,9 @@ impl Model {
     }
 
     /// `None` if the tab has no use of its own for the key.
-    pub fn replay_key(&mut self, key: KeyEvent) -> Option<Option<Effect>> {
-        let own = keymap::actions(key).find(|action| matches!(action, Action::Replay(_)));
-        let (action, page, has_store) = (own.or(keymap::actions(key).next())?, self.rows_drawn, self.has_store());
+    pub fn replay_key(&mut self, press: &Press) -> Option<Option<Effect>> {
+        let own = press.actions.iter().copied().find(|action| matches!(action, Action::Replay(_)));
+        let (action, page, has_store) = (own.or(press.first())?, self.rows_drawn, self.has_store());
         let mut refusal = Ok(());
         match (action, &mut self.player) {
             _ if action.needs_store() && !has_store => {
@@ -123,7 +135,15 @@ impl Model {
             (Action::Replay(InReplay::Timeline), Some(_)) => self.overlay(Subject::Timeline),
             (Action::Raw, Some(_)) => self.overlay(Subject::Event),
             (Action::Remedy(_), _) => refusal = Err("Nothing is decided here. 1 to 4 go to the queues."),
-            (Action::Replay(_) | Action::Batch(_) | Action::NewPolicy | Action::Follow | Action::ReplayCase, _) => {}
+            (
+                Action::Replay(_)
+                | Action::Batch(_)
+                | Action::Triage(_)
+                | Action::NewPolicy
+                | Action::Follow
+                | Action::ReplayCase,
+                _,
+            ) => {}
             _ => return None,
         }
         refusal.unwrap_or_else(|why| self.say(Tone::Plain, why));

@@ -16,7 +16,7 @@ pub struct Finder {
     pub query: String,
     /// `None` until the first read.
     pub hits: Option<Result<Vec<Hit>>>,
-    selected: Option<RunId>,
+    pub selected: Option<RunId>,
     /// How many rows beyond the first page to read.
     pub more: usize,
 }

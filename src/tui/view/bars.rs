@@ -4,14 +4,17 @@ use ratatui::buffer::Buffer;
 
 use super::Geometry;
 use super::pane::put_lines;
-use crate::desk::{Health, Tone};
-use crate::tui::keymap::{self, Action, BATCH_FOOTER, FOOTER, Group, REPLAY_FOOTER, SEARCH_FOOTER, key_for};
+use crate::desk::{Pulse, Tone};
+use crate::tui::bulk::Stage;
+use crate::tui::keymap::{self, Action, Group, key_for};
 use crate::tui::layout::{self, Text, Wrap, text};
 use crate::tui::listing::QUEUES;
 use crate::tui::model::{Mode, Model, Overlay, Subject};
+use crate::tui::survey::Survey;
 use crate::tui::theme::Role;
 
 const MOST_LINES: usize = 2;
+const FILTER_EXAMPLE: &str = "Any word, or system:pay action:refund.* amount>100 age>2h mine -parked";
 
 pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
     put_lines(buffer, geometry.header, &[header(model)], model.theme());
@@ -29,34 +32,62 @@ fn header(model: &Model) -> Text {
         let run = model.player.as_ref().map(|player| format!(" · run {}", player.run)).unwrap_or_default();
         return text(Role::Title, " Evidence bundle").with(Role::Quiet, run);
     }
-    let queues = QUEUES
-        .iter()
-        .enumerate()
-        .map(|(at, queue)| (Action::Queue(at), queue.name, Some(model.count(at)), at == model.tab && !model.in_replay));
-    let tab = |line: Text, (action, name, count, shown): (Action, &str, Option<usize>, bool)| {
-        let (key, number) = (key_for(action), count.map(|count| format!(" {count}")).unwrap_or_default());
-        match shown {
-            true => line.with(Role::Key, format!("[{key} {name}{number}]")),
-            false => (line.with(Role::Quiet, format!(" {key} ")).with(Role::Text, name))
-                .with(if count > Some(0) { Role::Title } else { Role::Quiet }, format!("{number} ")),
-        }
-    };
-    let tabs = queues.chain([(Action::ReplayTab, "Replay", None, model.in_replay)]).fold(Text::default(), tab);
+    let tabs = tabs(model).into_iter().fold(Text::default(), |line, (_, tab)| line.then(tab));
     // Where there is no room for all of it, the name is what stays.
-    let (seat, room) = (&model.seats[model.seat], width(model).saturating_sub(tabs.width() + 1).max(1));
-    let name = text(Role::Text, seat.split(' ').next().unwrap_or_default());
-    let demo = text(Role::Quiet, if model.shop.is_some() { "demo · " } else { "" });
-    let forms = [demo.clone().with(Role::Text, seat), demo.then(name.clone()), name.clone()];
-    let fitting = forms.into_iter().map(|form| form.then(record(model))).find(|form| form.width() <= room);
-    tabs.spread(fitting.unwrap_or(name).clipped(room), width(model))
+    let (seat, room) = (&model.seats[model.seat], width(model).saturating_sub(tabs.width() + 1));
+    let name = text(Role::Text, seat.name.as_str());
+    let demo = text(Role::Quiet, if model.shop.is_some() { "demo · " } else { "" }).then(name.clone());
+    let forms = [demo.clone().with(Role::Text, format!(" · {}", seat.reach)), demo, name.clone()];
+    match forms.into_iter().map(|form| form.then(record(model))).chain([name]).find(|form| form.width() <= room) {
+        Some(fitting) => tabs.spread(fitting, width(model)),
+        None => tabs,
+    }
+}
+
+fn tabs(model: &Model) -> Vec<(Action, Text)> {
+    let current = match model.survey() {
+        Some(_) => Action::HealthTab,
+        None if model.in_replay => Action::ReplayTab,
+        None => Action::Queue(model.tab),
+    };
+    let set = |number: &dyn Fn(usize) -> String| {
+        let queues =
+            QUEUES.iter().enumerate().map(|(at, queue)| (Action::Queue(at), queue.name, Some(model.count(at))));
+        let tab = |(action, name, count): (Action, &str, Option<usize>)| {
+            let (key, number) = (key_for(action), count.map(number).unwrap_or_default());
+            let tab = match action == current {
+                true => text(Role::Key, format!("[{key} {name}{number}]")),
+                false => (text(Role::Quiet, format!(" {key} ")).with(Role::Text, name))
+                    .with(if count > Some(0) { Role::Title } else { Role::Quiet }, format!("{number} ")),
+            };
+            (action, tab)
+        };
+        Vec::from_iter(
+            queues.chain([(Action::ReplayTab, "Replay", None), (Action::HealthTab, "Health", None)]).map(tab),
+        )
+    };
+    // In the narrowest terminal there is room for few digits. The queue's own title has its count.
+    let forms: [&dyn Fn(usize) -> String; 2] =
+        [&|n| format!(" {n}"), &|n| if n > 9 { "+".into() } else { format!(" {n}") }];
+    let fits = |tabs: &Vec<(Action, Text)>| tabs.iter().map(|(_, tab)| tab.width()).sum::<usize>() <= width(model) + 2;
+    Some(set(forms[0])).filter(fits).unwrap_or_else(|| set(forms[1]))
+}
+
+pub fn tab_at(model: &Model, column: usize) -> Option<Action> {
+    let mut end = 0;
+    let is_under = |(_, tab): &(Action, Text)| {
+        end += tab.width();
+        column < end
+    };
+    tabs(model).into_iter().filter(|_| model.has_store()).find(is_under).map(|(action, _)| action)
 }
 
 /// How the record is doing, to follow other words.
 pub fn record(model: &Model) -> Text {
-    match &model.health {
+    match &model.pulse {
         None => Text::default(),
-        Some(Health { record_in_trouble: true, .. }) => text(Role::Bad, " · record in trouble"),
-        Some(Health { anchored_at: Some(at), .. }) => {
+        Some(Pulse { record_in_trouble: true, .. }) => text(Role::Bad, " · record in trouble"),
+        Some(Pulse { anchored_at: Some(at), .. }) => {
             text(Role::Quiet, format!(" · anchored {} ago", (model.now - *at).brief()))
         }
         Some(_) => text(Role::Warning, " · no anchor yet"),
@@ -70,52 +101,73 @@ pub fn banner_lines(model: &Model) -> Vec<Text> {
 }
 
 pub fn footer_lines(model: &Model) -> Vec<Text> {
-    let margin = Text::default().gap(1);
-    match (&model.notice, &model.mode) {
+    let typing = |lead: &str, input, keys: [&'static str; 2]| {
+        let (lead, hint) = (
+            text(Role::Key, lead).clipped(width(model) / 2 + 8),
+            hints([("enter".into(), keys[0]), ("esc".into(), keys[1])]),
+        );
+        let room = width(model).saturating_sub(lead.width() + hint.width() + 2);
+        lead.then(layout::typed(input, room)).spread(hint, width(model) - 1)
+    };
+    let lines = match (&model.notice, &model.mode) {
+        _ if let Some(question) = &model.question => {
+            vec![typing(&format!("{}: ", question.label()), &question.input, ["save", "back"])]
+        }
+        _ if let Some(palette) = &model.palette => vec![typing(": ", &palette.input, ["go", "back"])],
         (_, Mode::Filter(input)) => {
-            let hint = hints([("enter".into(), "keep"), ("esc".into(), "clear")]);
-            vec![margin.with(Role::Key, "/ ").then(layout::typed(input, width(model) / 2)).spread(hint, width(model))]
+            let example = (input.text().is_empty() && !model.in_replay && !model.is_in_items())
+                .then(|| text(Role::Quiet, FILTER_EXAMPLE));
+            let above = model
+                .filter_flaw()
+                .map(|flaw| text(Role::Warning, flaw))
+                .or(example)
+                .map(|line| line.clipped(width(model)));
+            above.into_iter().chain([typing("/ ", input, ["keep", "clear"])]).collect()
         }
         (Some((note, _)), _) => {
             let note = if note.tone == Tone::Quiet { Tone::Plain.note(&note.text) } else { note.clone() };
             layout::note(&note, width(model) - 1)
-                .into_iter()
-                .take(MOST_LINES)
-                .map(|line| margin.clone().then(line))
-                .collect()
         }
-        (None, Mode::Prompt(_)) => vec![margin.then(hints([("pgdn/pgup".into(), "scroll the case")]))],
+        (None, Mode::Prompt(_)) => vec![hints([("pgdn/pgup".into(), "scroll the case")])],
+        (None, Mode::Overlay(Overlay { subject: Subject::Bulk(sheet), .. }))
+            if matches!(sheet.stage, Stage::Asking { prompt: Some(_), .. }) =>
+        {
+            vec![hints([("pgdn/pgup".into(), "scroll the cases")])]
+        }
         (None, Mode::Policy(_)) => vec![Text::default()],
-        (None, Mode::Overlay(Overlay { subject: Subject::Policies(_), .. })) => {
-            let keys = [(key_for(Action::RevokePolicy).into(), "revoke"), (key_for(Action::Back).into(), "back")];
-            vec![margin.then(hints([named(&FOOTER[0])].into_iter().chain(keys)))]
-        }
         (None, Mode::Overlay(Overlay { subject: Subject::Reveal(sheet), .. })) if sheet.asks() => {
-            vec![margin.then(hints([("enter".into(), "ask"), ("esc".into(), "back")]))]
+            vec![hints([("enter".into(), "ask"), ("esc".into(), "back")])]
         }
-        (None, Mode::Overlay(_)) => {
-            vec![margin.then(hints(FOOTER[..2].iter().map(named).chain([(key_for(Action::Back).into(), "back")])))]
-        }
-        (None, Mode::Browse) => {
-            let applies = |(actions, _): &&(&[Action], &str)| {
-                (model.shop.is_some() || keymap::binding(actions[0]).group != Group::Demo)
-                    && (model.has_store() || !actions[0].needs_store())
-                    && (actions[0] != Action::Reveal || model.shows_masks())
-            };
-            let footer = match (model.in_replay, &model.player) {
-                (true, Some(_)) => REPLAY_FOOTER,
-                (true, None) => SEARCH_FOOTER,
-                _ if model.open.as_ref().is_some_and(|open| open.review.is_some()) => BATCH_FOOTER,
-                _ => FOOTER,
-            };
-            let mut keys: Vec<_> = footer.iter().filter(applies).map(named).collect();
-            // Help and quit stay to the last.
-            while keys.len() > 2 && hints(keys.clone()).width() > width(model) + 1 {
-                keys.remove(keys.len() - 3);
-            }
-            vec![margin.then(hints(keys))]
-        }
+        (None, Mode::Browse | Mode::Overlay(_)) => vec![keys(model)],
+    };
+    lines.into_iter().take(MOST_LINES).map(|line| Text::default().gap(1).then(line)).collect()
+}
+
+fn keys(model: &Model) -> Text {
+    let footer = match (&model.mode, &model.player) {
+        (Mode::Overlay(Overlay { subject, .. }), _) => match subject {
+            Subject::Policies(_) => keymap::POLICIES_FOOTER,
+            Subject::Survey(sheet) if sheet.of == Survey::Risks => keymap::RISKS_FOOTER,
+            Subject::Survey(_) => keymap::HEALTH_FOOTER,
+            _ => keymap::OVERLAY_FOOTER,
+        },
+        (_, Some(_)) if model.in_replay => keymap::REPLAY_FOOTER,
+        _ if model.in_replay => keymap::SEARCH_FOOTER,
+        _ if model.open.as_ref().is_some_and(|open| open.review.is_some()) => keymap::BATCH_FOOTER,
+        _ if model.sorting.grouping.is_some() => keymap::GROUPS_FOOTER,
+        _ => keymap::FOOTER,
+    };
+    let applies = |(actions, _): &&(&[Action], &str)| {
+        (model.shop.is_some() || keymap::binding(actions[0]).group != Group::Demo)
+            && (model.has_store() || !actions[0].needs_store())
+            && (actions[0] != Action::Reveal || model.shows_masks())
+    };
+    let mut keys: Vec<_> = footer.iter().filter(applies).map(named).collect();
+    // Help and quit stay to the last.
+    while keys.len() > 2 && hints(keys.clone()).width() > width(model) + 1 {
+        keys.remove(keys.len() - 3);
     }
+    hints(keys)
 }
 
 fn named(&(actions, label): &(&[Action], &'static str)) -> (String, &'static str) {

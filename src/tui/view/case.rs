@@ -5,10 +5,12 @@ use ratatui::buffer::Buffer;
 use super::Geometry;
 use super::pane::{Pane, more_below};
 use crate::desk::Tone;
+use crate::domain::text::count;
 use crate::tui::keymap::{Action, InBatch, Motion, key_for};
 use crate::tui::layout::{self, Body, Row, Text, Wrap, text};
 use crate::tui::listing::QUEUES;
 use crate::tui::model::{self, Mode, Model, Open};
+use crate::tui::team::taken_by;
 use crate::tui::theme::Role;
 
 /// The scrolling part keeps at least this many rows.
@@ -23,6 +25,7 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) -> usize {
         return 0;
     };
     pane.title(text(Role::Title, &open.page.title), layout::standing(&open.page, model.now));
+    pane.foot(layout::company(&open.page, model.me(), model.now));
     let mut fixed = fixed_part(model, open, pane.width(), pane.height(), geometry.stacked).rows;
     fixed.drain(..fixed.len().saturating_sub(pane.height().saturating_sub(LEAST_ROWS)));
     let rows = pane.height() - fixed.len();
@@ -58,7 +61,14 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
         part.lines(aftermath);
     }
     if page.open {
-        part.rule(if open.deciding { "Recording your decision…" } else { "Remedies" }, None);
+        let heading = match (model.sorting.marks.len(), model.held_by_another()) {
+            _ if open.deciding => "Recording your decision…".into(),
+            (0, Some(holder)) => format!("Remedies · {}", taken_by(holder)),
+            (0, _) if model.sorting.grouping.is_some() => "Remedies for this one case, the oldest of its group".into(),
+            (0, _) => "Remedies".into(),
+            (marked, _) => format!("Remedies for the {}", count(marked, "marked case")),
+        };
+        part.rule(&heading, None);
         part.lines(remedies);
     } else {
         let follow = page

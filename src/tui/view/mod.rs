@@ -2,16 +2,18 @@
 
 mod bars;
 mod case;
+mod overlay;
 mod pane;
 mod queue;
 mod replay;
 
 use pane::Pane;
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::{Constraint, Layout, Position, Rect};
 
-use super::layout::{Text, Wrap, text};
-use super::model::{Mode, Model, Overlay, Subject};
+use super::keymap::Action;
+use super::layout::{Wrap, text};
+use super::model::{Mode, Model};
 use super::theme::Role;
 
 const SMALLEST: (u16, u16) = (80, 24);
@@ -89,34 +91,50 @@ pub fn draw(model: &Model, frame: &mut Frame) -> usize {
     }
     let geometry = Geometry::of(model);
     bars::draw(model, &geometry, buffer);
-    if let Mode::Overlay(overlay) = &model.mode {
-        return draw_overlay(model, overlay, Pane::new(model, geometry.main, buffer, true));
-    }
-    if model.in_replay {
-        return replay::draw(model, &geometry, buffer);
-    }
-    queue::draw(model, &geometry, buffer);
-    case::draw(model, &geometry, buffer)
+    let rows = match &model.mode {
+        Mode::Overlay(laid) => overlay::draw(model, laid, Pane::new(model, geometry.main, buffer, true)),
+        _ if model.in_replay => replay::draw(model, &geometry, buffer),
+        _ => {
+            queue::draw(model, &geometry, buffer);
+            case::draw(model, &geometry, buffer)
+        }
+    };
+    model.palette.iter().for_each(|palette| overlay::draw_palette(model, palette, geometry.main, buffer));
+    rows
 }
 
-fn draw_overlay(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
-    let title = match (&overlay.subject, &model.open) {
-        (Subject::Help, _) => "Keys".to_owned(),
-        (Subject::Raw(_), Some(open)) => format!("Raw · {}", open.page.title),
-        (Subject::Raw(_), None) => "Raw".to_owned(),
-        (Subject::Policies(_), _) => "Standing policies".to_owned(),
-        (Subject::Reveal(_), _) => "Masked values".to_owned(),
-        (Subject::Page(place), _) => {
-            let line = model.player.as_ref().and_then(|player| player.replay.as_ref()?.lines.get(*place));
-            line.map(|line| format!("What {} saw, as signed in event {}", line.who, line.n)).unwrap_or_default()
+/// The rows to draw, so that `selected` lies among them.
+fn window(selected: usize, length: usize, height: usize) -> std::ops::Range<usize> {
+    let first = selected.saturating_sub(height / 2).min(length.saturating_sub(height));
+    first..length.min(first + height)
+}
+
+/// What lies under the mouse.
+#[derive(Clone, Copy)]
+pub enum Spot {
+    Tab(Action),
+    /// With the place in it, if a row is there.
+    List(Option<usize>),
+    Detail,
+}
+
+pub fn spot(model: &Model, at: Position) -> Option<Spot> {
+    let geometry = Geometry::of(model);
+    let line = |area: Rect| usize::from(at.y - area.y).checked_sub(1);
+    match (&model.mode, &model.player) {
+        _ if geometry.header.contains(at) => bars::tab_at(model, at.x.into()).map(Spot::Tab),
+        _ if !geometry.main.contains(at) => None,
+        (Mode::Overlay(_), _) => None,
+        (_, None) if model.in_replay => {
+            Some(Spot::List(line(geometry.main).and_then(|line| replay::runs_in_view(model, geometry.main).nth(line))))
         }
-        (Subject::Event, _) => "The event's fields".to_owned(),
-        (Subject::Timeline, _) => "Where the time went".to_owned(),
-        (Subject::Shop, _) => "The shop's own record".to_owned(),
-    };
-    pane.title(text(Role::Title, title), Text::default());
-    let rows = pane.height();
-    let below = pane.scrolled(&overlay.body.rows, overlay.scroll, rows);
-    pane.foot(pane::more_below(below));
-    rows
+        (_, Some(player)) if model.in_replay && geometry.events.contains(at) => {
+            Some(Spot::List(line(geometry.events).and_then(|line| replay::events_in_view(player, &geometry).nth(line))))
+        }
+        _ if !model.in_replay && geometry.queue.contains(at) => {
+            let (mut rows, step) = queue::rows_in_view(model, &geometry);
+            Some(Spot::List(line(geometry.queue).and_then(|line| rows.nth(line / step))))
+        }
+        _ => Some(Spot::Detail),
+    }
 }

@@ -2,9 +2,11 @@
 
 use ratatui::buffer::Buffer;
 
-use super::Geometry;
 use super::pane::Pane;
+use super::{Geometry, window};
 use crate::desk::CaseRow;
+use crate::domain::filter::Order;
+use crate::domain::text::grouped;
 use crate::domain::time::Span;
 use crate::tui::keymap::{Action, key_for};
 use crate::tui::layout::{Text, Wrap, text};
@@ -18,31 +20,22 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
     let focused = model.focus == model::Pane::Queue && !matches!(model.mode, Mode::Prompt(_) | Mode::Policy(_));
     let mut pane = Pane::new(model, geometry.queue, buffer, focused);
     let (listing, width) = (model.listing(), pane.width());
-    let filter = if model.filter.is_empty() {
-        text(Role::Quiet, " · due first")
-    } else {
-        text(Role::Key, format!(" /{}", model.filter))
-    };
-    let place = listing.place();
-    let position = place
-        .filter(|_| !listing.gone)
-        .map(|at| text(Role::Quiet, format!("{}/{}", at + 1, model.count(model.tab).max(listing.rows().len()))));
-    pane.title(text(Role::Title, QUEUES[model.tab].name).then(filter), position.unwrap_or_default());
+    let (place, sorting) = (listing.place(), &model.sorting);
+    let all = if sorting.grouping.is_some() { 0 } else { model.count(model.tab) }.max(listing.rows().len());
+    let position = place.filter(|_| !listing.gone).map(|at| text(Role::Quiet, format!("{}/{all}", at + 1)));
+    pane.title(text(Role::Title, QUEUES[model.tab].name).then(arrangement(model)), position.unwrap_or_default());
+    if !sorting.marks.is_empty() {
+        pane.foot(text(Role::Key, format!("● {} marked", grouped(sorting.marks.len()))));
+    }
     if listing.rows().is_empty() {
         pane.lines(
             0,
             &text(Role::Quiet, if listing.rows.is_none() { "Reading…" } else { "Empty." }).wrapped(width, Wrap::Words),
         );
     }
-    // A blank line between cases, where there is room for one.
-    let (lines_each, step) = match geometry.stacked {
-        true => (1, 1),
-        false => (2, if listing.rows().len() * 3 <= pane.height() + 1 { 3 } else { 2 }),
-    };
-    let fit = ((pane.height() + step - lines_each) / step).max(1);
-    let first = place.unwrap_or(0).saturating_sub(fit / 2).min(listing.rows().len().saturating_sub(fit));
-    for (at, row) in listing.rows().iter().enumerate().skip(first).take(fit) {
-        let (top, selected) = ((at - first) * step, place == Some(at));
+    let ((rows, step), lines_each) = (rows_in_view(model, geometry), if geometry.stacked { 1 } else { 2 });
+    for (at, row) in rows.clone().zip(&listing.rows()[rows.clone()]) {
+        let (top, selected) = ((at - rows.start) * step, place == Some(at));
         (top..top + lines_each).filter(|_| selected).for_each(|line| pane.select(line));
         pane.lines(top, &lines(model, row, selected && listing.gone, width, geometry.stacked));
     }
@@ -51,18 +44,55 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
     }
 }
 
+/// The places of the cases in view, and how many lines lie between the top of one and the next.
+pub fn rows_in_view(model: &Model, geometry: &Geometry) -> (std::ops::Range<usize>, usize) {
+    let (listing, height) = (model.listing(), usize::from(geometry.queue.height).saturating_sub(2));
+    // A blank line between cases, where there is room for one.
+    let (lines_each, step) = match geometry.stacked {
+        true => (1, 1),
+        false => (2, if listing.rows().len() * 3 <= height + 1 { 3 } else { 2 }),
+    };
+    (window(listing.place().unwrap_or(0), listing.rows().len(), ((height + step - lines_each) / step).max(1)), step)
+}
+
+fn arrangement(model: &Model) -> Text {
+    let how = match (model.sorting.grouping, model.sorting.order) {
+        (Some(by), _) => format!(" · by {by}"),
+        (_, Order::Due) if !model.filter.is_empty() => String::new(),
+        (_, Order::Due) => " · due first".into(),
+        (_, Order::Tier) => " · gravest first".into(),
+        (_, Order::Amount) => " · largest first".into(),
+        (_, Order::Age) => " · oldest first".into(),
+    };
+    text(Role::Quiet, how)
+        .with(Role::Key, if model.filter.is_empty() { String::new() } else { format!(" /{}", model.filter) })
+}
+
 fn lines(model: &Model, row: &CaseRow, gone: bool, width: usize, one_line: bool) -> Vec<Text> {
-    let age = (model.now - row.opened_at).brief();
-    let age = match row.due_at - model.now {
-        left if gone || left > URGENT_WITHIN => text(Role::Quiet, age),
+    let age = (model.now - if row.open { row.opened_at } else { row.changed_at }).brief();
+    let mut age = match row.due_at - model.now {
+        left if gone || !row.open || left > URGENT_WITHIN => text(Role::Quiet, age),
         left if left > Span::ZERO => text(Role::Warning, format!("{} left", left.brief())),
         _ => text(Role::Bad, format!("! {age}")),
     };
-    let title = text(if gone || row.parked { Role::Quiet } else { Role::Text }, &row.title);
-    let summary = if gone { text(Role::Quiet, "closed") } else { text(Role::Quiet, &row.summary) };
+    let mut holder = match row.claim.as_ref().filter(|claim| !gone && model.now < claim.until) {
+        Some(claim) if Some(&claim.holder) == model.me() => text(Role::Good, "mine"),
+        Some(claim) => text(Role::Warning, format!("{} has it", claim.holder)).clipped(width / 2),
+        None => Text::default(),
+    };
+    let (mut title, mut summary) = (row.title.as_str(), if gone { "closed" } else { &row.summary });
+    if let Some(key) = model.sorting.key_of(row) {
+        let size = model.sorting.sizes.get(&row.id).map(grouped).unwrap_or_default();
+        (title, summary) = key.split_once(": ").unwrap_or((key, &row.title));
+        (age, holder) = (text(Role::Title, size), age);
+    }
+    let mark = text(Role::Key, if model.sorting.marked(row) > 0 { "● " } else { "" });
+    let (title, summary) =
+        (mark.with(if gone || row.parked { Role::Quiet } else { Role::Text }, title), text(Role::Quiet, summary));
     match one_line {
-        true => vec![title.fitted(width / 2).gap(2).then(summary).spread(age, width)],
-        false => vec![title.spread(age, width), summary.clipped(width)],
+        true => vec![title.fitted(width / 2).gap(2).then(summary).spread(holder.gap(1).then(age), width)],
+        false if holder.width() == 0 => vec![title.spread(age, width), summary.clipped(width)],
+        false => vec![title.spread(age, width), summary.spread(holder, width)],
     }
 }
 

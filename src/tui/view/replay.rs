@@ -1,9 +1,12 @@
 //! The reviewer's tab: the runs that were found, or one run's events beside the selected one.
 
-use ratatui::buffer::Buffer;
+use std::ops::Range;
 
-use super::Geometry;
-use super::pane::{Pane, more_below};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::pane::{Pane, more_below, text_width};
+use super::{Geometry, window};
 use crate::audit::{Hit, Replay};
 use crate::domain::run::RunState;
 use crate::domain::text::{count, grouped};
@@ -19,7 +22,7 @@ const HOW_TO_SEARCH: &str = "/ searches by target: action: state: actor: for: id
 
 /// Returns how many rows the part that scrolls had.
 pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) -> usize {
-    let Some(player) = &model.player else { return draw_runs(model, Pane::new(model, geometry.main, buffer, true)) };
+    let Some(player) = &model.player else { return draw_runs(model, geometry.main, buffer) };
     let Some(replay) = &player.replay else {
         let mut pane = Pane::new(model, geometry.main, buffer, true);
         let note =
@@ -27,12 +30,7 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) -> usize {
         pane.lines(1, &layout::note(&note, pane.width()));
         return 0;
     };
-    draw_events(
-        player,
-        replay,
-        Pane::new(model, geometry.events, buffer, model.focus == model::Pane::Queue),
-        geometry.stacked,
-    );
+    draw_events(player, replay, Pane::new(model, geometry.events, buffer, model.focus == model::Pane::Queue), geometry);
     let mut pane = Pane::new(model, geometry.frame, buffer, model.focus == model::Pane::Case);
     let (line, standing) = (&replay.lines[player.place], replay.standing(player.place));
     let title = match line.n {
@@ -46,21 +44,30 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) -> usize {
     rows
 }
 
-/// The rows to draw, so that `selected` lies among them.
-fn window(selected: usize, length: usize, height: usize) -> std::ops::Range<usize> {
-    let first = selected.saturating_sub(height / 2).min(length.saturating_sub(height));
-    first..length.min(first + height)
+pub fn events_in_view(player: &Player, geometry: &Geometry) -> Range<usize> {
+    let ends = player.replay.as_ref().and_then(|replay| replay.loose_ends()).filter(|_| !geometry.stacked);
+    let under = ends.map_or(0, |note| layout::note(&note, text_width(geometry.events)).len() + 1);
+    window(player.row(), player.listed.len(), usize::from(geometry.events.height).saturating_sub(2 + under))
 }
 
-fn draw_events(player: &Player, replay: &Replay, mut pane: Pane, stacked: bool) {
-    let width = pane.width();
+fn how_to_search(width: usize) -> Vec<Text> {
+    layout::note(&Tone::Quiet.note(HOW_TO_SEARCH), width)
+}
+
+pub fn runs_in_view(model: &Model, area: Rect) -> Range<usize> {
+    let height = usize::from(area.height).saturating_sub(3 + how_to_search(text_width(area)).len());
+    window(model.finder.place(), model.finder.hits().len(), height)
+}
+
+fn draw_events(player: &Player, replay: &Replay, mut pane: Pane, geometry: &Geometry) {
+    let (width, stacked) = (pane.width(), geometry.stacked);
     let hidden = replay.lines.len() - player.listed.len();
     let folded = (hidden > 0)
         .then(|| text(Role::Quiet, format!("{} more ", grouped(hidden))).with(Role::Key, key_for(Action::EqualFields)));
     pane.title(text(Role::Title, replay.last.title()), folded.unwrap_or_default());
     let ends = replay.loose_ends().map(|note| layout::note(&note, width)).unwrap_or_default();
     let height = pane.height().saturating_sub(if stacked || ends.is_empty() { 0 } else { ends.len() + 1 });
-    let rows = window(player.row(), player.listed.len(), height);
+    let rows = events_in_view(player, geometry);
     let who = if width < 60 { 6 } else { 12 };
     for (row, place) in player.listed[rows].iter().enumerate() {
         if *place == player.place {
@@ -74,7 +81,8 @@ fn draw_events(player: &Player, replay: &Replay, mut pane: Pane, stacked: bool) 
     }
 }
 
-fn draw_runs(model: &Model, mut pane: Pane) -> usize {
+fn draw_runs(model: &Model, area: Rect, buffer: &mut Buffer) -> usize {
+    let mut pane = Pane::new(model, area, buffer, true);
     let (finder, width) = (&model.finder, pane.width());
     let query = if finder.query.is_empty() {
         text(Role::Quiet, " · newest first")
@@ -87,7 +95,7 @@ fn draw_runs(model: &Model, mut pane: Pane) -> usize {
         text(Role::Quiet, count(hits.len(), "run").replacen(' ', &format!("{more} "), 1))
             .then(super::bars::record(model)),
     );
-    let hint = layout::note(&Tone::Quiet.note(HOW_TO_SEARCH), width);
+    let hint = how_to_search(width);
     let height = pane.height().saturating_sub(hint.len() + 1);
     pane.lines(height + 1, &hint);
     let empty = match &finder.hits {
@@ -99,7 +107,7 @@ fn draw_runs(model: &Model, mut pane: Pane) -> usize {
     if hits.is_empty() {
         pane.lines(1, &layout::note(&empty, width));
     }
-    let rows = window(finder.place(), hits.len(), height);
+    let rows = runs_in_view(model, area);
     let began = |hit: &Hit| hit.created_at.local(model.zone.as_ref().unwrap_or(&jiff::tz::TimeZone::UTC), model.now);
     let times = hits[rows.clone()].iter().map(|hit| began(hit).len()).max().unwrap_or(0);
     for (row, at) in rows.enumerate() {

@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use indoubt::audit::Verification;
 use indoubt::demo::{CONTRACT, Shop};
-use indoubt::desk::{Choice, Desk, Page};
-use indoubt::domain::case::Remedy;
+use indoubt::desk::{CaseRow, Choice, Desk, Listed, Page};
+use indoubt::domain::case::{CaseKind, Remedy};
 use indoubt::domain::decision::Via;
 use indoubt::domain::error::Result;
+use indoubt::domain::filter::Order;
 use indoubt::domain::ids::{DecisionId, RunId};
 use indoubt::domain::order::RunOrder;
 use indoubt::domain::roster::Role;
@@ -228,6 +229,11 @@ impl Rig {
         let order = self.mei.order_run(id, order).await.unwrap();
         self.work().await;
         self.mei.until_taken(order).await.unwrap();
+    }
+
+    /// The open cases of `kinds`, or of all, as they are due.
+    pub async fn queue(&self, kinds: &[CaseKind]) -> Vec<CaseRow> {
+        self.mei.queue(Listed { kinds, filter: "" }, Order::Due, 10_000).await.unwrap()
     }
 
     /// The run's newest open case.

@@ -10,7 +10,7 @@ use crate::store::Chore;
 const NO_WORKER: &str = "No worker is running, so nothing is sent. Start `indoubt serve`.";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Health {
+pub struct Pulse {
     /// What an operator must know now.
     pub warning: Option<String>,
     /// Whether that is about the record.
@@ -19,7 +19,7 @@ pub struct Health {
 }
 
 impl Desk {
-    pub async fn health(&self) -> Result<Health> {
+    pub async fn pulse(&self) -> Result<Pulse> {
         let (store, roster) = (&self.site.store, self.site.roster().await?);
         let said = store.workers_say(self.site.now()).await?;
         let restored = roster.restored.map(|until| Hold { until, lost: Vec::new() }.error().in_full());
@@ -39,7 +39,7 @@ impl Desk {
         let anchor = store.noted_anchor().await?;
         let anchor =
             anchor.filter(|it| it.heads.first().is_some_and(|head| it.vouches_for(head, &roster.public_keys())));
-        Ok(Health {
+        Ok(Pulse {
             record_in_trouble: trouble.is_some(),
             warning: trouble.or(said.is_none().then(|| NO_WORKER.into())).or(stalled),
             anchored_at: anchor.map(|anchor| anchor.anchored_at),

@@ -1,0 +1,70 @@
+//! `indoubt alerts`
+
+use serde::Serialize;
+
+use super::Context;
+use super::output::table;
+use crate::contract::Format;
+use crate::domain::alert::{Alert, Topic};
+use crate::domain::error::{Kind, Result};
+use crate::domain::text::grouped;
+use crate::domain::time::Span;
+use crate::store::Outbox;
+use crate::worker::Worker;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the places that get alerts, and what waits for each
+    List,
+    /// Send a test alert to each, from this shell
+    Test,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    format: Format,
+    on: &'a [Topic],
+    #[serde(flatten)]
+    outbox: Outbox,
+}
+
+pub async fn run(context: &Context, command: Command) -> Result<()> {
+    let desk = context.desk().await?;
+    let (site, contract, is_test) = (&desk.site, desk.site.newest_contract().await?, matches!(command, Command::Test));
+    if is_test {
+        let worker = Worker::new(site.clone())?;
+        for (name, sink) in &contract.alerts {
+            sink.webhook
+                .resolve(&site.setup.env)
+                .map_err(|why| Kind::Invalid.because(format!("the alerts for {name}: {why}")))?;
+        }
+        site.raise(&Alert::new(Topic::Test, site.now(), format!("{} is testing the alerts.", desk.name))).await?;
+        for (name, sink) in &contract.alerts {
+            worker.deliver_to(name, sink, Span::ZERO).await?;
+        }
+    }
+    let mut rows = Vec::new();
+    for (name, sink) in &contract.alerts {
+        rows.push(Row { name, format: sink.format, on: &sink.topics, outbox: site.store.outbox(name).await? });
+    }
+    let row = |Row { name, format, outbox, .. }: &Row| {
+        [
+            (*name).into(),
+            format.to_string(),
+            grouped(outbox.waiting),
+            grouped(outbox.delivered),
+            outbox.trouble.clone().unwrap_or_default(),
+        ]
+    };
+    let none = "The contract has no `[alerts.NAME]`, so nobody is told.";
+    context
+        .print(&rows, || table(["NAME", "FORMAT", "WAITING", "DELIVERED", "TROUBLE"], rows.iter().map(row), none))?;
+    match rows.iter().find(|row| row.outbox.trouble.is_some()).filter(|_| is_test) {
+        Some(row) => Err(Kind::Unavailable
+            .because(format!("the test has not reached {}", row.name))
+            .hint("A worker keeps trying.")),
+        None if is_test && rows.is_empty() => Err(Kind::NotFound.because("there is nowhere to send it")),
+        None => Ok(()),
+    }
+}

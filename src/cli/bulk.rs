@@ -1,0 +1,144 @@
+//! `indoubt cases bulk`
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::output::{self, line};
+use super::{Context, decide, handed, word};
+use crate::desk::{Bulk, CaseRow, Choice, Desk, Fate, Listed};
+use crate::domain::case::{CaseKind, Remedy};
+use crate::domain::decision::Via;
+use crate::domain::error::{Kind, Result};
+use crate::domain::filter::Order;
+use crate::domain::handling::require_words;
+use crate::domain::ids::{CaseId, RunId};
+use crate::domain::limits::BULK_CASES;
+use crate::domain::text::{clip, count};
+use crate::tui;
+use crate::worker::Worker;
+
+const WIDTH: usize = 118;
+/// How long the command waits for results while none comes.
+const QUIET_FOR: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+#[group(id = "bulk")]
+pub struct Args {
+    #[arg(value_parser = word::<Remedy>())]
+    remedy: Remedy,
+    /// Each as ID, or as ID@VERSION to decide it only at that version
+    #[arg(value_name = "CASE", required_unless_present = "filter", conflicts_with_all = ["filter", "kind"])]
+    cases: Vec<String>,
+    /// The open cases that match this now, as in `cases list`
+    #[arg(long, allow_hyphen_values = true)]
+    filter: Option<String>,
+    /// Only cases of these kinds
+    #[arg(long, value_delimiter = ',', value_parser = word::<CaseKind>())]
+    kind: Vec<CaseKind>,
+    /// Why. It goes into each case's record
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: String,
+    /// Do not show the cases and ask. `approve` then needs each as ID@VERSION
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(Serialize)]
+struct Outcome<'a> {
+    case: CaseId,
+    run: RunId,
+    title: &'a str,
+    #[serde(flatten)]
+    fate: &'a Fate,
+}
+
+pub async fn run(context: &Context, desk: &Desk, args: Args) -> Result<()> {
+    let has_versions = args.filter.is_none() && args.cases.iter().all(|case| case.contains('@'));
+    if args.yes && args.remedy == Remedy::Approve && !has_versions {
+        return Err(
+            Kind::Usage.because("`approve` with --yes needs each case as ID@VERSION, which says what you have seen")
+        );
+    }
+    decide::require_someone_to_ask(args.yes).and(require_words(&args.reason, "the reason"))?;
+    let (rows, bar, began) = (frozen(desk, &args).await?, output::progress("Reading"), desk.site.now());
+    bar.set_length(rows.len() as u64);
+    let bulk = desk.plan_bulk(&rows, args.remedy, &|| bar.inc(1)).await?;
+    bar.finish_and_clear();
+    if let Some(offer) = bulk.offer().filter(|_| !args.yes) {
+        decide::ask_for_yes(tui::bulk_lines(&bulk, WIDTH).into_lines(), &format!("{}: {}", args.remedy, offer.impact))?;
+    }
+    let via = if args.yes { Via::Script } else { Via::Bulk };
+    let fates = carry_out(
+        desk,
+        &bulk,
+        &Choice { spent: desk.site.now() - began, ..Choice::new(args.remedy, args.reason, via) },
+    )
+    .await?;
+    let outcomes = bulk.items.iter().zip(&fates).map(|(item, fate)| Outcome {
+        case: item.row.id,
+        run: item.row.run,
+        title: &item.row.title,
+        fate,
+    });
+    context.print(&Vec::from_iter(outcomes), || {
+        let each = tui::bulk_results(&bulk, &Vec::from_iter(fates.iter().cloned().map(Some)), WIDTH).into_lines();
+        [each, vec![line(""), tui::tally(fates.iter())]].concat()
+    })?;
+    match fates.iter().filter(|fate| matches!(fate, Fate::Skipped { .. } | Fate::Refused { .. })).count() {
+        0 => Ok(()),
+        left => Err(Kind::Conflict.because(format!("not decided: {left} of {}", count(fates.len(), "case")))),
+    }
+}
+
+async fn frozen(desk: &Desk, args: &Args) -> Result<Vec<CaseRow>> {
+    let mut rows = match &args.filter {
+        Some(filter) => desk.queue(Listed { kinds: &args.kind, filter }, Order::Due, BULK_CASES + 1).await?,
+        None => Vec::new(),
+    };
+    for given in args.cases.iter().take(BULK_CASES + 1) {
+        let (id, version) = given.split_once('@').map_or((given.as_str(), None), |(id, version)| (id, Some(version)));
+        let id: CaseId = id.parse()?;
+        let row = desk.row(&id.to_string()).await?.filter(|row| row.id == id);
+        let row = row.ok_or_else(|| Kind::NotFound.because(format!("there is no case {id}")))?;
+        let unfit = |_| Kind::Usage.because(format!("`{}` is not a case and its version", clip(given, 60)));
+        let version = version.map_or(Ok(row.version), str::parse).map_err(unfit)?;
+        rows.extend(rows.iter().all(|known| known.id != id).then_some(CaseRow { version, ..row }));
+    }
+    if rows.is_empty() { Err(Kind::NotFound.because("no open case matches")) } else { Ok(rows) }
+}
+
+/// With no worker running, this home's own does the work if it has the keys.
+async fn carry_out(desk: &Desk, bulk: &Bulk, choice: &Choice) -> Result<Vec<Fate>> {
+    let (site, bar) = (&desk.site, output::progress("Deciding"));
+    let own = match (Worker::new(site.clone()), site.store.has_live_worker(site.now()).await?) {
+        (Ok(worker), false) => Some(worker.start().await),
+        _ => None,
+    };
+    let (fates, news) = (Mutex::new(vec![None; bulk.items.len()]), tokio::sync::Notify::new());
+    let fates = || fates.lock().unwrap_or_else(PoisonError::into_inner);
+    let told = |at: usize, fate: Fate| {
+        if fates()[at].replace(fate.clone()) != Some(fate) {
+            news.notify_one();
+            bar.inc(1);
+        }
+    };
+    bar.set_length(2 * bulk.items.len() as u64);
+    desk.decide_bulk(bulk, choice, &tui::bulk_as_shown(bulk), &told).await;
+    let all = || Vec::from_iter(fates().iter().flatten().cloned());
+    if site.store.has_live_worker(site.now()).await? {
+        tokio::select! {
+            () = desk.follow_bulk(bulk, all(), &told) => {}
+            () = async { while tokio::time::timeout(QUIET_FOR, news.notified()).await.is_ok() {} } => {}
+        }
+    }
+    bar.finish_and_clear();
+    if let Some(worker) = own {
+        worker.stop().await;
+        if site.store.due_by(site.now(), 1).await?.is_empty() {
+            return Ok(all());
+        }
+    }
+    handed::warn_if_no_worker(site).await.map(|()| all())
+}

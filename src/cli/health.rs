@@ -1,0 +1,45 @@
+//! `indoubt health`
+
+use serde::Serialize;
+
+use super::Context;
+use super::output::line;
+use crate::domain::error::{Kind, Result};
+use crate::domain::text::count;
+use crate::domain::time::Span;
+use crate::domain::vitals::Vitals;
+use crate::tui;
+
+#[derive(clap::Args)]
+pub struct Health {
+    /// How far back the figures go
+    #[arg(long, default_value = "7d", value_name = "DURATION")]
+    since: Span,
+}
+
+#[derive(Serialize)]
+struct Figures<'a> {
+    workers: usize,
+    /// What the workbench's banner would say.
+    banner: &'a Option<String>,
+    #[serde(flatten)]
+    vitals: &'a Vitals,
+}
+
+pub async fn run(context: &Context, Health { since }: Health) -> Result<()> {
+    if since < Span::seconds(1) {
+        return Err(Kind::Usage.because("--since must be at least 1s"));
+    }
+    let desk = context.desk().await?;
+    let (vitals, banner) = (desk.vitals(since).await?, desk.pulse().await?.warning);
+    let workers = desk.site.store.live_workers(desk.site.now()).await?;
+    context.print(&Figures { workers, banner: &banner, vitals: &vitals }, || {
+        let width = crossterm::terminal::size().map_or(116, |(columns, _)| usize::from(columns).clamp(40, 150) - 4);
+        let heading = line(format!("The last {} · {} running", since.in_two_units(), count(workers, "worker")));
+        [heading]
+            .into_iter()
+            .chain(banner.iter().map(|it| line(format!("! {it}"))))
+            .chain(tui::health(&vitals, width, false).into_lines())
+            .collect()
+    })
+}

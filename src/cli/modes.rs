@@ -1,0 +1,111 @@
+//! `indoubt modes` and `indoubt probes`
+
+use serde_json::json;
+
+use super::output::{line, table};
+use super::{Context, handed, word};
+use crate::desk::Desk;
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::{Name, Tenant};
+use crate::domain::mode::{Mode, Shifted};
+use crate::domain::order::Command as Order;
+use crate::site::RiskRow;
+
+#[derive(clap::Subcommand)]
+pub enum Modes {
+    /// List each action's mode
+    List,
+    /// Tighten a mode. An admin can also put it back, as far as the contract declares
+    Set {
+        action: String,
+        #[arg(value_parser = word::<Mode>())]
+        mode: Mode,
+        /// [default: the only one]
+        #[arg(long)]
+        tenant: Option<Tenant>,
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+    },
+    /// List every change, with who made it and why
+    History,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Probes {
+    /// Stop using an action's probe, in new runs and in reconciliation
+    Retire(Probe),
+    /// Use it again
+    Restore(Probe),
+}
+
+#[derive(clap::Args)]
+pub struct Probe {
+    action: String,
+    #[arg(long, value_name = "TEXT")]
+    reason: String,
+}
+
+pub async fn modes(context: &Context, command: Modes) -> Result<()> {
+    let desk = context.desk().await?;
+    match command {
+        Modes::List => {
+            let rows = desk.risks().await?;
+            let data = |it: &RiskRow| json!({ "action": it.risk.action, "mode": it.risk.mode, "loosest_mode": it.risk.loosest_mode, "modes": it.modes });
+            let row = |it: &RiskRow| [it.risk.action.clone(), it.mode_in_words(), it.risk.loosest_mode.to_string()];
+            context.print(&Vec::from_iter(rows.iter().map(data)), || {
+                table(["ACTION", "MODE", "LOOSEST"], rows.iter().map(row), "No actions.")
+            })
+        }
+        Modes::History => {
+            let (roster, operator) = (desk.site.roster().await?, desk.operator().await?);
+            let seen = Vec::from_iter(
+                roster.shifts.iter().filter(|it| it.shift.tenant.as_ref().is_none_or(|it| operator.sees(it))),
+            );
+            let row = |Shifted { shift, at, by }: &&Shifted| {
+                let (by, tenant) =
+                    (by.as_ref().map_or("a rule", Name::as_str), shift.tenant.as_ref().map_or("all", Tenant::as_str));
+                [
+                    &at.written(&desk.zone, "%F %T"),
+                    &shift.action,
+                    tenant,
+                    &format!("{} → {}", shift.from, shift.to),
+                    by,
+                    &shift.reason,
+                ]
+                .map(str::to_owned)
+            };
+            context.print(&seen, || {
+                table(
+                    ["WHEN", "ACTION", "TENANT", "MODE", "BY", "REASON"],
+                    seen.iter().map(row),
+                    "No mode has changed.",
+                )
+            })
+        }
+        Modes::Set { action, mode, tenant, reason } => {
+            let tenant = if let Some(tenant) = tenant { tenant } else { only_tenant(&desk).await? };
+            let order = Order::SetMode { tenant: tenant.clone(), action: action.clone(), mode, reason };
+            let state = handed::to_a_worker(&desk, desk.order(order, Some(&tenant)).await?).await?;
+            let data = json!({ "action": action, "tenant": tenant, "mode": mode, "state": state });
+            context.print(&data, || vec![line(state.or_else(format!("The mode of {action} is {mode} for {tenant}.")))])
+        }
+    }
+}
+
+async fn only_tenant(desk: &Desk) -> Result<Tenant> {
+    let (roster, operator) = (desk.site.roster().await?, desk.operator().await?);
+    let mut tenants = roster.agents.values().map(|agent| &agent.tenant).filter(|tenant| operator.sees(tenant));
+    let only = tenants.next().filter(|first| tenants.all(|other| other == *first));
+    only.cloned().ok_or_else(|| Kind::Usage.because("each tenant has its own modes").hint("Pass --tenant."))
+}
+
+pub async fn probes(context: &Context, command: Probes) -> Result<()> {
+    let (retired, Probe { action, reason }) = match command {
+        Probes::Retire(probe) => (true, probe),
+        Probes::Restore(probe) => (false, probe),
+    };
+    let (desk, order) = (context.desk().await?, Order::RetireProbe { action: action.clone(), retired, reason });
+    let state = handed::to_a_worker(&desk, desk.order(order, None).await?).await?;
+    let done = format!("New runs {} the probe of {action}.", if retired { "no longer use" } else { "use" });
+    context.print(&json!({ "action": action, "retired": retired, "state": state }), || vec![line(state.or_else(done))])
+}

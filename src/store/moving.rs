@@ -1,0 +1,65 @@
+//! Moves a SQLite store into an empty PostgreSQL one.
+
+use sqlx::AnyConnection;
+
+use super::Store;
+use super::sql::{CHUNK, Row, Value, sql};
+use crate::domain::error::{Kind, Result};
+
+/// What only says who is there now.
+const LEFT_BEHIND: [&str; 3] = ["indoubt_schema", "workers", "presence"];
+/// With both copies in use, an approved write could be sent from each.
+const RETIRE: &str = "CREATE TRIGGER events_moved BEFORE INSERT ON events \
+    BEGIN SELECT RAISE(ABORT, 'it has been copied to PostgreSQL, and takes no more events'); END";
+
+impl Store {
+    /// Copies every row as of one moment. From then on this store can only be read. Returns how many rows there were.
+    pub async fn move_to(&self, target: &Store, progress: &(dyn Fn(&str) + Sync)) -> Result<usize> {
+        let (mut from, mut to) = (self.writers.begin_with("BEGIN IMMEDIATE").await?, target.writers.begin().await?);
+        let moved = sql("SELECT name FROM sqlite_master WHERE name = 'events_moved'", []);
+        if moved.first(&mut *from, |_| Ok(())).await?.is_some() {
+            return Err(Kind::Conflict.because(format!("{} has been copied before, and is out of date", self.location)));
+        }
+        if sql("SELECT chain FROM chains LIMIT 1", []).first(&mut *to, |_| Ok(())).await?.is_some() {
+            return Err(Kind::Conflict
+                .because(format!("{} already holds a record, and was left as it is", target.location))
+                .hint("Name an empty database or schema."));
+        }
+        let tables =
+            sql("SELECT name FROM sqlite_master WHERE type = 'table'", []).all(&mut *from, |row| row.text("name"));
+        let mut rows = 0;
+        for table in tables.await?.iter().filter(|it| !LEFT_BEHIND.contains(&it.as_str()) && !it.starts_with("sqlite_"))
+        {
+            progress(table);
+            rows += copy(table, &mut from, &mut to).await?;
+        }
+        sqlx::raw_sql(RETIRE).execute(&mut *from).await?;
+        to.commit().await?;
+        from.commit().await?;
+        Ok(rows)
+    }
+}
+
+async fn copy(table: &str, from: &mut AnyConnection, to: &mut AnyConnection) -> Result<usize> {
+    let columns = sql("SELECT name, type FROM pragma_table_info(?)", [super::sql::text(table)]);
+    let columns = columns.all(&mut *from, |row| Ok((row.text("name")?, row.text("type")? == "TEXT"))).await?;
+    let names = Vec::from_iter(columns.iter().map(|(name, _)| name.as_str())).join(", ");
+    let read = |row: &Row| {
+        let value = |(name, is_text): &(String, bool)| {
+            if *is_text { row.text(name).map(Value::Text) } else { row.int(name).map(Value::Int) }
+        };
+        Ok((row.int("place_of_row")?, columns.iter().map(value).collect::<Result<Vec<_>>>()?))
+    };
+    let (mut after, mut copied) = (i64::MIN, 0);
+    loop {
+        let query =
+            format!("SELECT rowid AS place_of_row, {names} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?");
+        // A payload can have 16 MiB.
+        let at_once = if table == "payloads" { 16 } else { CHUNK };
+        let page = sql(&query, [after.into(), at_once.into()]).all(&mut *from, read).await?;
+        let Some((last, _)) = page.last() else { return Ok(copied) };
+        (after, copied) = (*last, copied + page.len());
+        let rows = page.into_iter().map(|(_, row)| row);
+        sql(&format!("INSERT INTO {table} ({names}) VALUES"), []).rows(rows).run(&mut *to).await?;
+    }
+}

@@ -1,0 +1,159 @@
+//! The sheet on which one remedy is applied to the marked cases.
+
+use std::sync::Arc;
+
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::keymap::{Action, Motion, Press, key_for};
+use super::model::{Effect, Mode, Model, Overlay, Subject};
+use super::prompt::{Answer, Prompt};
+use crate::desk::{Bulk, Choice, Fate, Guard, Tone};
+use crate::domain::case::Remedy;
+use crate::domain::decision::Via;
+use crate::domain::error::Result;
+use crate::domain::time::Time;
+
+pub struct BulkSheet {
+    /// When it was opened, which also tells its news from that of an earlier sheet.
+    pub opened_at: Time,
+    pub remedy: Remedy,
+    pub stage: Stage,
+}
+
+pub enum Stage {
+    /// How many cases have been read, and of how many.
+    Reading(usize, usize),
+    Asking {
+        bulk: Arc<Bulk>,
+        /// `None` if every case is left out.
+        prompt: Option<Box<Prompt>>,
+        shown_at: Option<Time>,
+        /// For each request, whether its end has been on the screen.
+        ends_seen: Vec<bool>,
+    },
+    /// `None` for a case that has yet to be handed in.
+    Running(Arc<Bulk>, Vec<Option<Fate>>),
+}
+
+pub enum BulkNews {
+    Read(usize),
+    Planned(Result<Arc<Bulk>>),
+    Fates(Vec<Option<Fate>>),
+}
+
+impl BulkSheet {
+    pub fn paste(&mut self, text: &str) {
+        if let Stage::Asking { prompt: Some(prompt), .. } = &mut self.stage {
+            prompt.paste(text);
+        }
+    }
+}
+
+impl Model {
+    pub fn bulk_sheet(&mut self) -> Option<&mut BulkSheet> {
+        if let Mode::Overlay(Overlay { subject: Subject::Bulk(sheet), .. }) = &mut self.mode {
+            Some(sheet)
+        } else {
+            None
+        }
+    }
+
+    /// Where a key means several remedies, the marked case that is shown says which, or else the first that has one.
+    pub(super) fn begin_bulk(&mut self, press: &Press) -> Result<Effect, String> {
+        press.key.iter().try_for_each(|key| self.arming.press(key.code, self.now, Some(Time::default())))?;
+        let marks = &self.sorting.marks;
+        let shown_first = self.listing().selected.and_then(|id| marks.get(&id)).into_iter().chain(marks.values());
+        let remedy = shown_first.flat_map(|row| &row.remedies).find(|remedy| press.means(Action::Remedy(**remedy)));
+        let (remedy, rows) =
+            (*remedy.ok_or("No marked case has a remedy on that key.")?, Vec::from_iter(marks.values().cloned()));
+        self.overlay(Subject::Bulk(
+            BulkSheet { opened_at: self.now, remedy, stage: Stage::Reading(0, rows.len()) }.into(),
+        ));
+        Ok(Effect::PlanBulk(self.now, rows, remedy))
+    }
+
+    pub(super) fn bulk_news(&mut self, opened_at: Time, news: BulkNews) {
+        let Some(sheet) = self.bulk_sheet().filter(|sheet| sheet.opened_at == opened_at) else { return };
+        match (news, &mut sheet.stage) {
+            (BulkNews::Read(now), Stage::Reading(read, _)) => *read = now,
+            (BulkNews::Planned(Ok(bulk)), stage) => {
+                let prompt =
+                    bulk.pages().next().zip(bulk.offer()).map(|(page, offer)| Prompt::new(page.clone(), offer).into());
+                let requests =
+                    bulk.pages().filter(|_| bulk.remedy == Remedy::Approve).map(|page| page.requests.len()).sum();
+                *stage = Stage::Asking { bulk, prompt, shown_at: None, ends_seen: vec![false; requests] };
+            }
+            (BulkNews::Planned(Err(error)), _) => {
+                self.mode = Mode::Browse;
+                self.say(Tone::Bad, error.in_full());
+            }
+            (BulkNews::Fates(now), Stage::Running(_, fates)) => *fates = now,
+            _ => {}
+        }
+        self.lay_out();
+    }
+
+    pub(super) fn bulk_drawn(&mut self, rows: usize) {
+        let Mode::Overlay(Overlay { subject: Subject::Bulk(sheet), body, scroll }) = &mut self.mode else { return };
+        if let (Stage::Asking { prompt: Some(prompt), shown_at, ends_seen, .. }, 1..) = (&mut sheet.stage, rows) {
+            (prompt.drawn, *scroll) = (true, body.rows.len().saturating_sub(rows).min(*scroll));
+            shown_at.get_or_insert(self.now);
+            ends_seen
+                .iter_mut()
+                .zip(&body.request_ends)
+                .for_each(|(seen, end)| *seen |= (*scroll..*scroll + rows).contains(end));
+        }
+    }
+
+    pub(super) fn bulk_key(&mut self, key: KeyEvent, alone: bool) -> Option<Effect> {
+        let (press, now) = (Press::of(key), self.now);
+        let _ = self.arming.press(key.code, now, None);
+        let sheet = self.bulk_sheet()?;
+        let is_typing = matches!(&sheet.stage, Stage::Asking { prompt: Some(prompt), .. } if !prompt.wants_yes());
+        let refusal = match (press.first(), &mut sheet.stage) {
+            (Some(Action::Move(motion) | Action::Scroll(motion)), _)
+                if !is_typing || matches!(key.code, KeyCode::PageUp | KeyCode::PageDown) =>
+            {
+                self.scroll(motion);
+                return None;
+            }
+            (_, Stage::Asking { bulk, prompt: Some(prompt), shown_at, ends_seen }) => match prompt.key(key, alone) {
+                Answer::Pending => return None,
+                Answer::Cancelled => None,
+                Answer::Refused(why) => Some(why.to_owned()),
+                Answer::Given if !alone || !super::guard::is_armed(*shown_at, now) => {
+                    Some("That came too soon, so it did nothing. Read, then press again.".into())
+                }
+                Answer::Given if ends_seen.contains(&false) => Some(format!(
+                    "Read every request to its end first: {} scrolls down.",
+                    key_for(Action::Scroll(Motion::PageDown))
+                )),
+                Answer::Given => {
+                    let reason = if matches!(prompt.offer.guard, Guard::Reason { .. }) {
+                        prompt.reason()
+                    } else {
+                        String::new()
+                    };
+                    let choice =
+                        Choice { spent: now - sheet.opened_at, ..Choice::new(sheet.remedy, reason, Via::Bulk) };
+                    let effect = Effect::DecideBulk(sheet.opened_at, bulk.clone(), choice.into());
+                    sheet.stage = Stage::Running(bulk.clone(), vec![None; bulk.items.len()]);
+                    self.sorting.marks.clear();
+                    self.scroll(Motion::Top);
+                    self.lay_out();
+                    return Some(effect);
+                }
+            },
+            (_, Stage::Running(_, fates)) if fates.contains(&None) => {
+                Some("The decisions are still being signed.".into())
+            }
+            (Some(Action::Back | Action::Quit | Action::Raw), _) => None,
+            _ => return None,
+        };
+        match refusal {
+            Some(why) => self.say(Tone::Warning, why),
+            None => self.mode = Mode::Browse,
+        }
+        None
+    }
+}

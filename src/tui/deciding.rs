@@ -1,0 +1,104 @@
+//! From a remedy's key to a decision on the case that is shown.
+
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::keymap::{self, Action, Motion, Press, key_for};
+use super::model::{Effect, Mode, Model};
+use super::prompt::{Answer, Prompt};
+use super::team::taken_by;
+use crate::desk::{Choice, Guard, Tone};
+use crate::domain::case::Remedy;
+use crate::domain::decision::Via;
+use crate::domain::text::sentence;
+
+impl Model {
+    pub(super) fn remedy_key(&mut self, press: &Press) -> Option<Effect> {
+        if !self.sorting.marks.is_empty() {
+            return self.begin_bulk(press).map_err(|why| self.say(Tone::Warning, why)).ok();
+        }
+        match self.prompt_for(press) {
+            Ok(prompt) if prompt.asks_nothing() => return self.decide(&prompt),
+            Ok(prompt) => self.mode = Mode::Prompt(prompt),
+            Err(why) => self.say(Tone::Warning, why),
+        }
+        None
+    }
+
+    /// The prompt for the remedy that `press` means on the case that is shown, or why there is none.
+    fn prompt_for(&mut self, press: &Press) -> Result<Box<Prompt>, String> {
+        let shown_at = self.open.as_ref().and_then(|open| open.shown_at);
+        let armed = press.key.iter().try_for_each(|key| self.arming.press(key.code, self.now, shown_at));
+        let open = self.open.as_ref().ok_or("No case is shown, so that key did nothing.")?;
+        let page = &open.page;
+        if !page.open {
+            return Err(format!("{} Nothing was decided.", page.situation.first().map_or("", |closed| &closed.text)));
+        }
+        armed?;
+        if open.deciding || page.waiting.is_some() {
+            return Err("A decision on this case is recorded, and waits for a worker.".into());
+        }
+        let means = |remedy| press.means(Action::Remedy(remedy));
+        let (offer, not_yet) =
+            open.offers.iter().find(|(offer, _)| means(offer.remedy)).ok_or("This case has no remedy on that key.")?;
+        if let Some(why) = offer.bar.as_ref().or(not_yet.as_ref()) {
+            return Err(sentence(why));
+        }
+        if let Some(holder) = self.held_by_another().filter(|_| offer.remedy != Remedy::Probe) {
+            return Err(taken_by(holder));
+        }
+        if offer.remedy == Remedy::Approve && open.ends_seen.contains(&false) {
+            return Err(format!(
+                "Read to the end of the request first: {} scrolls down.",
+                key_for(Action::Scroll(Motion::PageDown))
+            ));
+        }
+        let mut prompt = Box::new(Prompt::new(page.clone(), offer.clone()));
+        // Enter in the palette must not be all that it takes.
+        if let (None, Guard::Nothing { reason }) = (press.key, &offer.guard) {
+            prompt.offer.guard = Guard::Yes { reason: reason.clone() };
+        }
+        let same = |earlier: &mut Box<Prompt>| {
+            (earlier.page.id, earlier.offer.remedy, &earlier.offer.fields) == (page.id, offer.remedy, &offer.fields)
+        };
+        if let Some(earlier) = self.shelved.take_if(same).filter(|earlier| earlier.inputs.len() == prompt.inputs.len())
+        {
+            prompt.inputs = earlier.inputs;
+        }
+        Ok(prompt)
+    }
+
+    pub(super) fn prompt_key(&mut self, key: KeyEvent, alone: bool) -> Option<Effect> {
+        let Mode::Prompt(prompt) = &mut self.mode else { return None };
+        if let (Some(Action::Scroll(motion)), KeyCode::PageUp | KeyCode::PageDown) =
+            (keymap::actions(key).next(), key.code)
+        {
+            self.scroll(motion);
+            return None;
+        }
+        // What is typed here counts against the next remedy key, like any text.
+        let _ = self.arming.press(key.code, self.now, None);
+        match prompt.key(key, alone) {
+            Answer::Pending => {}
+            Answer::Refused(why) => self.say(Tone::Warning, why),
+            Answer::Cancelled => self.mode = Mode::Browse,
+            Answer::Given => {
+                let prompt = prompt.clone();
+                self.leave_prompt();
+                return self.decide(&prompt);
+            }
+        }
+        None
+    }
+
+    fn decide(&mut self, prompt: &Prompt) -> Option<Effect> {
+        let open = self.open.as_mut()?;
+        let spent = self.now - std::mem::replace(&mut open.since, self.now);
+        open.deciding = true;
+        let (remedy, mut picks) =
+            (prompt.offer.remedy, open.review.as_ref().map(|review| review.picks.clone()).unwrap_or_default());
+        picks.left_out.retain(|_| remedy == Remedy::Approve);
+        let choice =
+            Choice { set: prompt.values(), picks, spent, ..Choice::new(remedy, prompt.reason(), Via::Workbench) };
+        Some(Effect::Decide(prompt.page.clone(), choice.into()))
+    }
+}

@@ -1,0 +1,123 @@
+//! The background work of triage and teamwork: presence, orders on many cases, bulk decisions, and the figures.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::{BETWEEN_READS, Desks, Outbox};
+use crate::desk::{Bulk, CaseRow, Choice, Desk};
+use crate::domain::case::Remedy;
+use crate::domain::error::{Error, Result};
+use crate::domain::handling::Handling;
+use crate::domain::ids::CaseId;
+use crate::domain::time::Time;
+use crate::tui::bulk::BulkNews;
+use crate::tui::layout::bulk_as_shown;
+use crate::tui::model::Msg;
+use crate::tui::survey::{Survey, Surveyed};
+
+/// Someone who runs down the queue has not opened each case on the way.
+const RESTS_FOR: Duration = Duration::from_millis(80);
+const STILL_HERE_EVERY: Duration = Duration::from_secs(15);
+const SURVEY_EVERY: Duration = Duration::from_secs(3);
+const FOLLOW_FOR: Duration = Duration::from_secs(300);
+const ORDERS_AT_ONCE: usize = 8;
+
+/// Ends once its sender has gone, with a last word that the operator has left.
+pub async fn tell_presence(
+    desks: Desks,
+    mut wanted: watch::Receiver<(usize, Option<CaseId>)>,
+    stale: watch::Sender<()>,
+) {
+    let (mut seat, mut told) = (0, None);
+    loop {
+        let waited = timeout(STILL_HERE_EVERY, wanted.changed()).await;
+        let has_left = matches!(waited, Ok(Err(_)));
+        while matches!(timeout(RESTS_FOR, wanted.changed()).await, Ok(Ok(()))) {}
+        let (now_seat, case) = *wanted.borrow_and_update();
+        // A colleague who is not told loses only a hint.
+        if now_seat != seat || has_left {
+            let _ = desks[seat].move_on(told.take(), None).await;
+        }
+        if has_left {
+            return;
+        }
+        let _ = desks[now_seat].move_on(told, case).await;
+        (seat, told) = (now_seat, case);
+        if waited.is_err() {
+            // Claims and others' presence lapse with no event.
+            stale.send_replace(());
+        }
+    }
+}
+
+pub async fn read_surveys(desks: Desks, mut wanted: watch::Receiver<Option<(usize, Survey)>>, outbox: Outbox) {
+    loop {
+        let query = *wanted.borrow_and_update();
+        if let Some((seat, survey)) = query {
+            let found = match survey {
+                Survey::Health(window) => {
+                    desks[seat].vitals(window).await.map(|vitals| Surveyed::Health(vitals.into()))
+                }
+                Survey::Risks => desks[seat].risks().await.map(Surveyed::Risks),
+            };
+            let _ = outbox.send(Msg::Surveyed(survey, found.map(Arc::new))).await;
+        }
+        if matches!(timeout(SURVEY_EVERY, wanted.changed()).await, Ok(Err(_))) {
+            return;
+        }
+    }
+}
+
+/// One that is refused does not keep the others from going.
+pub async fn handle(desk: &Desk, cases: &[(CaseId, Handling)]) -> Result<()> {
+    let each =
+        cases.iter().map(async |(case, handling)| desk.until_taken(desk.handle(*case, handling.clone()).await?).await);
+    let done: Vec<_> = stream::iter(Vec::from_iter(each)).buffered(ORDERS_AT_ONCE).collect().await;
+    let refused = Vec::from_iter(done.into_iter().filter_map(Result::err));
+    match (refused.len(), refused.into_iter().next()) {
+        (n, Some(first)) if cases.len() > 1 => {
+            Err(Error::within(first, format!("{n} of {} were refused", cases.len())))
+        }
+        (_, first) => first.map_or(Ok(()), Err),
+    }
+}
+
+/// Sends what `news` gives at short intervals until `work` is done.
+async fn reporting<T>(work: impl Future<Output = T>, sheet: Time, outbox: &Outbox, news: impl Fn() -> BulkNews) -> T {
+    let report = async {
+        loop {
+            sleep(BETWEEN_READS).await;
+            let _ = outbox.send(Msg::Bulk(sheet, news())).await;
+        }
+    };
+    tokio::select! {
+        done = work => done,
+        never = report => never,
+    }
+}
+
+pub async fn plan_bulk(desk: &Desk, sheet: Time, rows: &[CaseRow], remedy: Remedy, outbox: &Outbox) -> Msg {
+    let read = AtomicUsize::new(0);
+    let count = || _ = read.fetch_add(1, Ordering::Relaxed);
+    let planned =
+        reporting(desk.plan_bulk(rows, remedy, &count), sheet, outbox, || BulkNews::Read(read.load(Ordering::Relaxed)));
+    Msg::Bulk(sheet, BulkNews::Planned(planned.await.map(Arc::new)))
+}
+
+pub async fn decide_bulk(desk: &Desk, sheet: Time, bulk: &Bulk, choice: &Choice, outbox: &Outbox) -> Msg {
+    let fates = Mutex::new(vec![None; bulk.items.len()]);
+    let fates = || fates.lock().unwrap_or_else(PoisonError::into_inner);
+    let (shown, told) = (bulk_as_shown(bulk), |at: usize, fate| fates()[at] = Some(fate));
+    let work = async {
+        desk.decide_bulk(bulk, choice, &shown, &told).await;
+        let handed = Vec::from_iter(fates().iter().flatten().cloned());
+        let _ = timeout(FOLLOW_FOR, desk.follow_bulk(bulk, handed, &told)).await;
+    };
+    reporting(work, sheet, outbox, || BulkNews::Fates(fates().clone())).await;
+    Msg::Bulk(sheet, BulkNews::Fates(fates().clone()))
+}

@@ -1,0 +1,68 @@
+//! Opens what is laid over the queues, and sets it into lines.
+
+use std::ops::Range;
+
+use super::bulk::Stage;
+use super::layout::{self, Body};
+use super::model::{Mode, Model, Overlay, Subject};
+use super::survey::Surveyed;
+use super::view::Geometry;
+use crate::desk::Tone;
+
+impl Model {
+    pub fn overlay(&mut self, subject: Subject) {
+        self.mode = Mode::Overlay(Overlay { subject, body: Default::default(), scroll: 0 });
+        self.lay_out_overlay();
+    }
+
+    pub fn lay_out_overlay(&mut self) {
+        let width = Geometry::of(self).overlay_width();
+        if let Mode::Overlay(overlay) = &mut self.mode {
+            let (scroll, zone) = (&mut overlay.scroll, self.zone.clone().unwrap_or(jiff::tz::TimeZone::UTC));
+            let mut in_view = |(body, selected): (Body, Range<usize>)| {
+                *scroll = selected.end.saturating_sub(self.rows_drawn.max(8)).max(*scroll).min(selected.start);
+                body
+            };
+            overlay.body = match &overlay.subject {
+                Subject::Help => layout::help(width, self.shop.is_some()),
+                Subject::Raw(sections) => layout::raw(sections, width),
+                Subject::Reveal(sheet) => layout::reveal(sheet, width),
+                Subject::Page(place) => {
+                    let frame = self
+                        .player
+                        .as_ref()
+                        .and_then(|player| player.frame.as_ref())
+                        .filter(|frame| frame.place == *place);
+                    Body::of(frame.iter().flat_map(|frame| layout::replay::recorded(&frame.page, width)))
+                }
+                Subject::Event => {
+                    let event = self
+                        .player
+                        .as_ref()
+                        .and_then(|player| serde_json::to_string_pretty(&player.current()?.event).ok());
+                    Body::of(layout::replay::recorded(
+                        &Vec::from_iter(event.unwrap_or_default().lines().map(String::from)),
+                        width,
+                    ))
+                }
+                Subject::Timeline => {
+                    let replay = self.player.as_ref().and_then(|player| player.replay.as_ref());
+                    Body::of(replay.iter().flat_map(|replay| layout::replay::timeline(replay, width)))
+                }
+                Subject::Shop => layout::shop(self.shop.as_deref().unwrap_or_default(), width),
+                Subject::Policies(list) => in_view(layout::policies(list, width, self.now)),
+                Subject::Bulk(sheet) => match &sheet.stage {
+                    Stage::Reading(..) => Body::default(),
+                    Stage::Asking { bulk, .. } => layout::bulk(bulk, width),
+                    Stage::Running(bulk, fates) => layout::results(bulk, fates, width),
+                },
+                Subject::Survey(sheet) => match sheet.found.as_ref().map(Result::as_deref) {
+                    None => Body::of(layout::note(&Tone::Quiet.note("Reading…"), width)),
+                    Some(Err(error)) => Body::of(layout::note(&Tone::Bad.note(error.in_full()), width)),
+                    Some(Ok(Surveyed::Health(vitals))) => layout::health(vitals, width, true),
+                    Some(Ok(Surveyed::Risks(rows))) => in_view(layout::risks(rows, sheet.selected, width, &zone)),
+                },
+            };
+        }
+    }
+}

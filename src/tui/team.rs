@@ -1,0 +1,135 @@
+//! Claiming and assigning cases, and the one-line questions that notes, flags and lessons are typed into.
+
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::input::Input;
+use super::keymap::{Action, InTeam, key_for};
+use super::model::{Ask, Effect, Model};
+use crate::desk::Tone;
+use crate::domain::error::Result;
+use crate::domain::handling::Handling;
+use crate::domain::ids::{CaseId, Name, RunId};
+
+/// A line that is being typed at the foot of the screen. It carries what it is about.
+pub struct Question {
+    pub about: About,
+    pub input: Input,
+}
+
+pub enum About {
+    Assign(Vec<(CaseId, Option<Name>)>),
+    Note(CaseId),
+    Why(CaseId),
+    Lesson(RunId, String),
+    Retire(String),
+}
+
+impl Question {
+    pub fn label(&self) -> String {
+        match &self.about {
+            About::Assign(cases) if cases.len() > 1 => format!("Assign {} cases to", cases.len()),
+            About::Assign(_) => "Assign to".into(),
+            About::Note(_) => "Note".into(),
+            About::Why(_) => "Flag “why am I asked this?”, with any remark".into(),
+            About::Lesson(_, action) => format!("Lesson for {action}"),
+            About::Retire(action) => format!("Stop probing {action}, because"),
+        }
+    }
+
+    fn answer(&self) -> Result<Ask> {
+        let text = self.input.text().trim().to_owned();
+        Ok(match &self.about {
+            About::Assign(cases) => {
+                let holder: Name = text.trim_start_matches('@').parse()?;
+                Ask::Handle(
+                    cases
+                        .iter()
+                        .map(|(case, from)| (*case, Handling::Claim { holder: holder.clone(), from: from.clone() }))
+                        .collect(),
+                )
+            }
+            About::Note(case) => Ask::Handle(vec![(*case, Handling::Note(text))]),
+            About::Why(case) => Ask::Handle(vec![(*case, Handling::Question(text))]),
+            About::Lesson(run, action) => Ask::Lesson(*run, action.clone(), text),
+            About::Retire(action) => Ask::RetireProbe(action.clone(), text),
+        })
+    }
+}
+
+impl Model {
+    pub(super) fn ask(&mut self, about: About) {
+        self.question = Some(Question { about, input: Input::default() });
+    }
+
+    pub fn me(&self) -> Option<&Name> {
+        self.seats.get(self.seat).map(|seat| &seat.name)
+    }
+
+    /// The colleague whose claim keeps this operator from deciding the case that is shown.
+    pub fn held_by_another(&self) -> Option<&Name> {
+        let claim = self.open.as_ref()?.page.team.claim.as_ref().filter(|claim| self.now < claim.until)?;
+        Some(&claim.holder).filter(|holder| Some(*holder) != self.me())
+    }
+
+    /// The marked cases, or else the one that is shown, each with who holds it as far as the screen shows.
+    fn targets(&self) -> Vec<(CaseId, Option<Name>)> {
+        let listed = |id| self.listing().rows().iter().find(|row| row.id == id);
+        let marked = self.sorting.marks.values().map(|row| (row.id, listed(row.id).unwrap_or(row).claim.as_ref()));
+        let shown = self
+            .open
+            .iter()
+            .filter(|_| self.sorting.marks.is_empty())
+            .map(|open| (open.page.id, open.page.team.claim.as_ref()));
+        marked
+            .chain(shown)
+            .map(|(id, claim)| (id, claim.filter(|it| self.now < it.until).map(|it| it.holder.clone())))
+            .collect()
+    }
+
+    pub(super) fn team_key(&mut self, action: InTeam) -> Option<Effect> {
+        let (me, targets, shown) = (self.me()?.clone(), self.targets(), self.open.as_ref().map(|open| open.page.id));
+        let claim = |from| Handling::Claim { holder: me.clone(), from };
+        let each = |handling: &dyn Fn(Option<Name>) -> Handling| {
+            Some(Effect::Order(Ask::Handle(
+                targets.iter().map(|(id, holder)| (*id, handling(holder.clone()))).collect(),
+            )))
+        };
+        match (action, shown.filter(|_| !self.in_replay)) {
+            (InTeam::Lesson, _) if let Some((run, action)) = self.about().and_then(|it| Some((it.run, it.action?))) => {
+                self.ask(About::Lesson(run, action))
+            }
+            (_, None) | (InTeam::Lesson, _) => self.say(Tone::Warning, "Select a case first."),
+            (InTeam::Claim, _) if targets.iter().all(|(_, holder)| holder.as_ref() == Some(&me)) => {
+                return each(&|_| Handling::Release);
+            }
+            (InTeam::Claim, _) if let [(_, Some(holder))] = targets.as_slice() => {
+                self.say(Tone::Warning, taken_by(holder))
+            }
+            (InTeam::Claim, _) => return each(&|_| claim(None)),
+            (InTeam::TakeOver, _) => return each(&claim),
+            (InTeam::Assign, _) => self.ask(About::Assign(targets.clone())),
+            (InTeam::Note, Some(case)) => self.ask(About::Note(case)),
+            (InTeam::Question, Some(case)) => self.ask(About::Why(case)),
+        }
+        None
+    }
+
+    pub(super) fn question_key(&mut self, key: KeyEvent) -> Option<Effect> {
+        let _ = self.arming.press(key.code, self.now, None);
+        let question = self.question.as_mut()?;
+        match key.code {
+            KeyCode::Esc => self.question = None,
+            KeyCode::Enter if question.input.text().trim().is_empty() && !matches!(question.about, About::Why(_)) => {}
+            KeyCode::Enter => {
+                let answer = self.question.take()?.answer();
+                return answer.map(Effect::Order).map_err(|error| self.say(Tone::Bad, error.in_full())).ok();
+            }
+            _ => question.input.key(key),
+        }
+        None
+    }
+}
+
+pub fn taken_by(holder: &Name) -> String {
+    format!("{holder} has claimed this case. {} takes it over.", key_for(Action::Team(InTeam::TakeOver)))
+}

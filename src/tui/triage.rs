@@ -1,0 +1,154 @@
+//! Ordering, grouping and marking the cases of a queue.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use strum::VariantArray;
+
+use super::keymap::{Action, Motion, Triage, key_for};
+use super::listing::{Listing, QUEUES};
+use super::model::{Effect, Model, Pane};
+use crate::desk::{CaseRow, Found, Tone};
+use crate::domain::error::Result;
+use crate::domain::filter::{Filter, Grouping, Order, words};
+use crate::domain::ids::CaseId;
+use crate::domain::limits::BULK_CASES;
+use crate::domain::text::{count, grouped};
+
+const HISTORY: &str = "closed";
+
+#[derive(Default)]
+pub struct Sorting {
+    pub order: Order,
+    pub grouping: Option<Grouping>,
+    /// While cases are grouped, each row is the oldest of its group. These are the groups' sizes.
+    pub sizes: HashMap<CaseId, usize>,
+    /// Each as it was when it was marked.
+    pub marks: IndexMap<CaseId, CaseRow>,
+}
+
+impl Sorting {
+    pub fn key_of<'a>(&self, row: &'a CaseRow) -> Option<&'a str> {
+        Some(match self.grouping? {
+            Grouping::Signature => &row.signature,
+            Grouping::System => &row.system,
+            Grouping::Action => &row.action,
+            Grouping::Agent => row.agent.as_str(),
+        })
+    }
+
+    /// How many of the cases that `row` stands for are marked.
+    pub fn marked(&self, row: &CaseRow) -> usize {
+        match self.key_of(row) {
+            Some(key) => self.marks.values().filter(|marked| self.key_of(marked) == Some(key)).count(),
+            None => self.marks.contains_key(&row.id).into(),
+        }
+    }
+}
+
+fn after<T: VariantArray + PartialEq + Copy>(value: Option<T>) -> Option<T> {
+    T::VARIANTS
+        .get(value.and_then(|value| T::VARIANTS.iter().position(|it| *it == value)).map_or(0, |at| at + 1))
+        .copied()
+}
+
+impl Model {
+    pub fn shows_history(&self) -> bool {
+        Filter::parse(&self.filter).is_ok_and(|filter| filter.wants_closed())
+    }
+
+    pub(super) fn triage(&mut self, action: Triage) -> Option<Effect> {
+        match action {
+            Triage::Mark | Triage::MarkAll if self.shows_history() => {
+                self.say(Tone::Warning, "Closed cases cannot be marked.")
+            }
+            Triage::Mark => return self.mark(),
+            Triage::MarkAll => return Some(Effect::Mark(self.queue_query())),
+            Triage::Order => {
+                (self.sorting.order, self.listings[self.tab]) =
+                    (after(Some(self.sorting.order)).unwrap_or_default(), Listing::default())
+            }
+            Triage::Group => {
+                (self.sorting.grouping, self.listings[self.tab]) = (after(self.sorting.grouping), Listing::default())
+            }
+            Triage::History => {
+                let rest = words(&self.filter).filter(|word| !Filter::parse(word).is_ok_and(|it| it.wants_closed()));
+                let filter = Vec::from_iter(rest.chain((!self.shows_history()).then_some(HISTORY))).join(" ");
+                self.focus = Pane::Queue;
+                self.set_filter(filter);
+            }
+        }
+        None
+    }
+
+    /// The filter for the selected group.
+    fn group_filter(&self) -> Option<String> {
+        let key = self.sorting.key_of(self.listing().row()?)?;
+        Some(format!("{} {}", self.filter, self.sorting.grouping?.part(key)).trim().into())
+    }
+
+    /// Lists the selected group's cases. False if cases are not grouped.
+    pub(super) fn enter_group(&mut self) -> bool {
+        let Some(filter) = self.group_filter().filter(|_| self.focus == Pane::Queue) else { return false };
+        self.sorting.grouping = None;
+        self.set_filter(filter);
+        true
+    }
+
+    fn mark(&mut self) -> Option<Effect> {
+        let row = self.listing().row().filter(|_| !self.listing().gone)?.clone();
+        let (was_marked, filter) = (self.sorting.marked(&row) > 0, self.group_filter());
+        let mut marks = std::mem::take(&mut self.sorting.marks);
+        marks.retain(|id, it| {
+            *id != row.id && (filter.is_none() || self.sorting.key_of(it) != self.sorting.key_of(&row))
+        });
+        self.sorting.marks = marks;
+        match filter {
+            Some(_) if was_marked => None,
+            Some(filter) => Some(Effect::Mark(super::model::QueueQuery { filter, ..self.queue_query() })),
+            None => {
+                self.sorting.marks.extend((!was_marked).then_some((row.id, row)));
+                self.listings[self.tab].step(Motion::Down);
+                None
+            }
+        }
+    }
+
+    pub(super) fn marked(&mut self, tab: usize, rows: Result<Vec<CaseRow>>) {
+        match rows {
+            Ok(_) if tab != self.tab => {}
+            Ok(rows) => {
+                self.sorting.marks.extend(rows.into_iter().map(|row| (row.id, row)));
+                let most = if self.sorting.marks.len() < BULK_CASES {
+                    String::new()
+                } else {
+                    format!(" {} is the most.", grouped(BULK_CASES))
+                };
+                self.sorting.marks.truncate(BULK_CASES);
+                let (marked, back) = (count(self.sorting.marks.len(), "case"), key_for(Action::Back));
+                self.say(
+                    Tone::Plain,
+                    format!("{marked} marked.{most} A remedy's key now acts on them all, and {back} unmarks."),
+                );
+            }
+            Err(error) => self.say(Tone::Bad, error.in_full()),
+        }
+    }
+
+    pub(super) fn jump(&mut self, id: String, found: Result<Found>) {
+        self.mode = Default::default();
+        match found {
+            Err(error) => self.say(Tone::Bad, error.in_full()),
+            Ok(Found::Case(row)) => {
+                self.go_to(QUEUES.iter().position(|queue| queue.kinds.contains(&row.kind)).unwrap_or(self.tab));
+                (self.focus, self.sorting.grouping) = (Pane::Queue, None);
+                self.set_filter(if row.open { row.id.to_string() } else { format!("{HISTORY} {}", row.id) });
+            }
+            Ok(Found::Run(run)) => self.replay_run(run),
+            Ok(Found::Search) => {
+                self.open_replay_tab();
+                self.search(id);
+            }
+        }
+    }
+}

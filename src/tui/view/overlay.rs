@@ -1,0 +1,99 @@
+//! What is laid over the queues, and the palette over that.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::widgets::{Clear, Widget};
+
+use super::pane::{Pane, more_below};
+use super::window;
+use crate::desk::Fate;
+use crate::tui::bulk::{BulkSheet, Stage};
+use crate::tui::keymap::{Action, key_for};
+use crate::tui::layout::{self, Text, Wrap, text};
+use crate::tui::model::{Model, Overlay, Subject};
+use crate::tui::palette::Palette;
+use crate::tui::survey::Survey;
+use crate::tui::theme::Role;
+
+const ENTRIES: usize = 10;
+
+/// Returns how many rows the part that scrolls had.
+pub fn draw(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
+    let other_page = |name| text(Role::Key, key_for(Action::OtherPane)).with(Role::Quiet, name);
+    let (title, corner) = match &overlay.subject {
+        Subject::Survey(sheet) if let Survey::Health(window) = sheet.of => {
+            (format!("Health · the last {}", window.in_two_units()), other_page(" the risk list"))
+        }
+        Subject::Survey(_) => ("The risk list".into(), other_page(" health")),
+        subject => (title(model, subject), Text::default()),
+    };
+    pane.title(text(Role::Title, title), corner);
+    let Subject::Bulk(sheet) = &overlay.subject else {
+        let (rows, below) = (pane.height(), pane.scrolled(&overlay.body.rows, overlay.scroll, pane.height()));
+        pane.foot(more_below(below));
+        return rows;
+    };
+    let (heading, fixed) = under_bulk(sheet, pane.width());
+    let rows = pane.height().saturating_sub(fixed.len() + 1);
+    let below = pane.scrolled(&overlay.body.rows, overlay.scroll, rows);
+    let top = rows.min(overlay.body.rows.len());
+    pane.rule(top, heading, more_below(below));
+    pane.lines(top + 1, &fixed);
+    rows
+}
+
+fn title(model: &Model, subject: &Subject) -> String {
+    match (subject, &model.open) {
+        (Subject::Help, _) => "Keys".into(),
+        (Subject::Raw(_), Some(open)) => format!("Raw · {}", open.page.title),
+        (Subject::Raw(_), None) => "Raw".into(),
+        (Subject::Policies(_), _) => "Standing policies".into(),
+        (Subject::Reveal(_), _) => "Masked values".into(),
+        (Subject::Page(place), _) => {
+            let line = model.player.as_ref().and_then(|player| player.replay.as_ref()?.lines.get(*place));
+            line.map(|line| format!("What {} saw, as signed in event {}", line.who, line.n)).unwrap_or_default()
+        }
+        (Subject::Event, _) => "The event's fields".into(),
+        (Subject::Timeline, _) => "Where the time went".into(),
+        (Subject::Shop, _) => "The shop's own record".into(),
+        (Subject::Bulk(_) | Subject::Survey(_), _) => "The marked cases".into(),
+    }
+}
+
+fn under_bulk(sheet: &BulkSheet, width: usize) -> (Text, Vec<Text>) {
+    match &sheet.stage {
+        Stage::Reading(read, all) => {
+            (text(Role::Title, "Nothing is decided yet"), vec![layout::progress("read", *read, *all)])
+        }
+        Stage::Asking { prompt: Some(prompt), .. } => {
+            (text(Role::Key, format!("{}?", prompt.offer.label)), layout::prompt(prompt, width))
+        }
+        Stage::Asking { .. } => {
+            (text(Role::Title, "Nothing to decide"), vec![text(Role::Text, "Every marked case is left out.")])
+        }
+        Stage::Running(_, fates) => {
+            let done = fates.iter().flatten().filter(|fate| !matches!(fate, Fate::Waiting { .. })).count();
+            let tally = layout::tally(fates.iter().flatten()).wrapped(width, Wrap::Words);
+            let heading = text(Role::Title, if done == fates.len() { "Done" } else { "Deciding…" });
+            (heading, [vec![layout::progress("taken", done, fates.len())], tally].concat())
+        }
+    }
+}
+
+pub fn draw_palette(model: &Model, palette: &Palette, main: Rect, buffer: &mut Buffer) {
+    let entries = model.entries(&palette.input.text());
+    let height = entries.len().clamp(1, ENTRIES) as u16 + 2;
+    let area =
+        Rect { y: main.bottom().saturating_sub(height), height, width: main.width.min(60), ..main }.intersection(main);
+    Clear.render(area, buffer);
+    buffer.set_style(area, model.theme().style(Role::Text));
+    let mut pane = Pane::new(model, area, buffer, true);
+    pane.title(text(Role::Title, "Commands"), text(Role::Quiet, "or an id, or a filter"));
+    pane.lines(0, Vec::from_iter(entries.is_empty().then(|| text(Role::Quiet, "Nothing matches."))).as_slice());
+    for (row, at) in window(palette.selected, entries.len(), pane.height()).enumerate() {
+        if at == palette.selected {
+            pane.select(row);
+        }
+        pane.lines(row, &[text(Role::Text, &entries[at].label).spread(text(Role::Key, entries[at].key), pane.width())]);
+    }
+}
