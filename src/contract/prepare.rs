@@ -75,6 +75,10 @@ impl Action {
         Json::object(keyed.chain(whose.map(|whose| (WHOSE, whose.into())))).canonical()
     }
 
+    pub fn has_rules(&self) -> bool {
+        !self.rules.is_empty()
+    }
+
     /// With placeholders while a parameter is unknown.
     pub fn message(&self, vars: &Vars) -> Option<Message> {
         self.message.as_ref().map(|fields| Message::of(&fields.known_part(&vars.scope())))
@@ -129,8 +133,7 @@ impl Action {
 
     fn verdict(&self, vars: &Vars, tier: Tier, resolved: bool) -> Verdict {
         let mut verdict = Verdict { coverable: self.policies, ..Verdict::default() };
-        let outgoing =
-            self.message(vars).filter(|_| resolved && !self.rules.is_empty()).map(|message| message.for_rules());
+        let outgoing = self.message(vars).filter(|_| resolved && self.has_rules()).map(|message| message.for_rules());
         if tier.is_irreversible() {
             let does = match tier {
                 _ if self.drafted => "is a tool that is not marked read-only, and that no contract describes",

@@ -1,6 +1,8 @@
 //! A sandbox shop and a scripted agent. The demo's cases come from the real engine, through the public API.
 
 mod books;
+mod cast;
+mod clock;
 mod fault;
 mod script;
 mod shop;
@@ -8,9 +10,10 @@ mod shop;
 use std::sync::Arc;
 
 pub use books::Effect;
+use cast::{Cast, DAYS_OF_HISTORY};
+use clock::Rewound;
 pub use fault::Fault;
 use jiff::tz::TimeZone;
-use script::Cast;
 pub use shop::Shop;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
@@ -21,6 +24,7 @@ use crate::domain::error::{Kind, Result};
 use crate::domain::ids::Name;
 use crate::domain::roster::Role;
 use crate::domain::step::Tier;
+use crate::domain::time::Span;
 use crate::keys::{Home, Settings};
 use crate::site::{NewAgent, Setup, Site};
 use crate::worker::Worker;
@@ -28,11 +32,11 @@ use crate::worker::Worker;
 /// The shop's contract. It takes the shop's address and keys from [`Shop::env`].
 pub const CONTRACT: &str = include_str!("../../fixtures/demo/contract.toml");
 
-/// Its writes that take time.
+/// What only the demo needs of it.
 const LATER: &str = include_str!("../../fixtures/demo/later.toml");
 
-const GRANTS: &str =
-    "refund.* invoice.* order* mail.* text.* stock.reserve waybill.create voucher.give payout.* label.* slot.book";
+const GRANTS: &str = "refund.* invoice.* order* mail.* text.* stock.reserve waybill.create voucher.give payout.* label.* \
+    slot.book points.* ticket.*";
 
 pub struct Demo {
     /// The operator's desk, then a colleague's.
@@ -48,7 +52,10 @@ impl Demo {
         let home = tempfile::Builder::new().prefix("indoubt-demo-").tempdir();
         let home = home.map_err(|error| Kind::Unavailable.because(format!("cannot make the demo's home: {error}")))?;
         let shop = Shop::open().await?;
-        let setup = Setup { env: shop.env(), ..Setup::real(Home::at(Some(home.path().into()))?, None) };
+        let clock = Arc::new(Rewound::default());
+        clock.set_back(Span::hours(24 * DAYS_OF_HISTORY));
+        let setup =
+            Setup { env: shop.env(), world: clock.clone(), ..Setup::real(Home::at(Some(home.path().into()))?, None) };
         let (you, colleague): (Name, Name) = ("mei".parse()?, "noor".parse()?);
         let site = Site::init(setup, you.clone()).await?;
         site.setup.home.save_settings(&Settings { anchor_every: Some("5s".into()), ..site.setup.home.settings()? })?;
@@ -66,10 +73,16 @@ impl Demo {
         }
         let mut tasks = JoinSet::new();
         tasks.spawn(api::serve(site.clone(), listener));
-        tasks.spawn(Worker::new(site)?.serve(std::future::pending()));
-        let cast = Cast::new(address, &token, shop.clone(), desks[1].clone());
+        let worker = Worker::new(site)?;
+        tasks.spawn(worker.clone().serve(std::future::pending()));
+        let cast = Cast::new(address, &token, shop.clone(), desks.clone(), worker);
         let mut demo = Demo { desks, shop, tasks, _home: home };
-        match cast.play_opening().await {
+        match async {
+            cast.play_history(&clock).await?;
+            cast.play_opening().await
+        }
+        .await
+        {
             Ok(()) => drop(demo.tasks.spawn(cast.keep_arriving())),
             Err(error) => {
                 demo.end().await;

@@ -132,6 +132,11 @@ impl Shop {
         self.inside().writes.clone()
     }
 
+    /// Starts the journal afresh.
+    pub fn turn_the_page(&self) {
+        self.inside().journal.send_replace(Vec::new());
+    }
+
     /// The effects in words, oldest first, each with its time of day.
     pub fn journal(&self) -> watch::Receiver<Vec<(String, String)>> {
         self.inside().journal.subscribe()

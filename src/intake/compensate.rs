@@ -62,10 +62,12 @@ impl Intake {
         let mut drafter = Drafter::within(&self.site, run, self.roster.clone()).await?;
         let (vars, contract) = (drafter.vars(step).await?, drafter.newest.clone());
         drafter.contract = contract.clone();
+        let action = contract.action(&step.spec.action)?;
         let chosen = match drafter.read(step, &vars, &mut Vec::new()).await? {
             Ok(current) => {
+                current.iter().for_each(|(snapshot, _)| drafter.keeper.learn(action, snapshot));
                 let current = current.map(|(snapshot, _)| snapshot.state);
-                contract.compensation(contract.action(&step.spec.action)?, &intent, &vars, current.as_ref())
+                contract.compensation(action, &intent, &vars, current.as_ref())
             }
             Err(why) => Err(Kind::Unavailable.because(format!("its target could not be read: {why}"))),
         };
@@ -82,6 +84,7 @@ impl Intake {
         let amends = Amends { run: run.id, step: step.id, intent, row };
         Ok(Submission {
             compensates: Some((amends, (step.spec.action.clone(), step.spec.tier))),
+            sensitive: drafter.keeper.sensitive_values(),
             ..Submission::of(whole)?
         })
     }

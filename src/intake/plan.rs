@@ -90,6 +90,7 @@ impl<'a> Planned<'a> {
         (origin.proposal.targets, origin.proposal.targets_confirmed) =
             (targets, submission.confirmed_targets == Some(targets));
         let mut drafter = Drafter::new(site, origin, intake.roster.clone()).await?;
+        drafter.keeper.learn_values(&submission.sensitive);
         let drafts = drafter.plans(&sketches).await?;
         let mut origin = drafter.keeper.mask_origin(drafter.origin.clone());
         origin.proposal.context = submission.context.as_ref().map(|context| drafter.keeper.keep(None, context));

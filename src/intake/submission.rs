@@ -38,6 +38,8 @@ pub struct Submission {
     pub asks_again: bool,
     /// If the contract chose its steps: for which write, and that one's action and tier.
     pub compensates: Option<(Amends, (String, Tier))>,
+    /// The fields and values that are masked in the run that it makes up for.
+    pub sensitive: Vec<(String, String)>,
     /// All of it, for the `Idempotency-Key` to be held against.
     pub whole: Json,
 }
@@ -115,6 +117,7 @@ impl Submission {
                 .typed("confirmed_targets", "a whole number", |value| value.to_string().parse().ok())?,
             asks_again: false,
             compensates: None,
+            sensitive: Vec::new(),
             whole,
         })
     }

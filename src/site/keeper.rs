@@ -19,7 +19,7 @@ pub struct Keeper<'a> {
     site: &'a Site,
     keys: &'a InstallationKeys,
     run: RunId,
-    /// `None` if the run's contract names nothing sensitive.
+    /// `None` if the run's contract names nothing sensitive, and it takes no values from another run.
     masker: Option<Mutex<Masker<'a>>>,
     /// By its salt, which is a keyed hash of its unmasked form, each payload that has been loaded. More may be known
     /// now than when that was masked, and an approval is bound to its commitment.
@@ -33,7 +33,8 @@ pub struct Keeper<'a> {
 impl<'a> Keeper<'a> {
     pub async fn new(site: &'a Site, origin: &Origin) -> Result<Keeper<'a>> {
         let (keys, tenant) = (site.keys()?, origin.proposal.tenant.clone());
-        let masks = site.contract(origin.proposal.contract_version).await?.masks_anything();
+        let masks = site.contract(origin.proposal.contract_version).await?.masks_anything()
+            || origin.proposal.compensates.is_some();
         let masker = masks.then(|| keys.masker(tenant).into());
         let (earlier, new, plain) = Default::default();
         Ok(Keeper { site, keys, run: origin.id, masker, earlier, new, plain })
@@ -54,6 +55,16 @@ impl<'a> Keeper<'a> {
 
     pub fn learn_params(&self, action: &Action, params: &Json) {
         self.masker().into_iter().for_each(|mut masker| masker.learn_params(params, &action.sensitive.fields));
+    }
+
+    /// What it masks, by field, for a run that is made of this one's values.
+    pub fn sensitive_values(&self) -> Vec<(String, String)> {
+        let own = |masker: &Masker| Vec::from_iter(masker.values().map(|(field, it)| (field.into(), it.into())));
+        self.masker().map(|masker| own(&masker)).unwrap_or_default()
+    }
+
+    pub fn learn_values(&self, values: &[(String, String)]) {
+        self.masker().into_iter().for_each(|mut masker| values.iter().for_each(|(field, it)| masker.learn(field, it)));
     }
 
     /// Keeps `value` masked, and what was cut out of it in the vault.

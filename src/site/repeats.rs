@@ -82,8 +82,10 @@ impl<'a> Earlier<'a> {
             };
             all(|step| step.submitted.identity) || all(|step| step.plan.identity)
         };
+        let made_up_for = |proposal: &Proposal| proposal.compensates.as_ref().map(|amends| amends.step);
         let fits = |run: &&Run| {
             (run.proposal.repeat, run.proposal.launch) == (repeat, asked.launch)
+                && made_up_for(&run.proposal) == made_up_for(asked)
                 && !(repeat && run.state.is_final())
                 && same_steps(run)
         };

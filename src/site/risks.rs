@@ -104,6 +104,9 @@ impl RiskRow {
             Some(why) if risk.lost_reply == "a person" && record.in_doubt > 0 => format!("give it a probe: {why}"),
             Some(why) => format!("find the cause: {why}"),
             None if is_tightened => "keep it tightened until its record is clean".into(),
+            None if record.compensation > 0 && risk.undo == "none" => {
+                "have agents put it last: it has no undo, and plans have failed after it".into()
+            }
             None if record.compensation > 0 => {
                 format!("check its undo, which has failed {}", count(record.compensation, "time"))
             }

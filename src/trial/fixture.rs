@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Trial;
 use super::replay::{Change, Recorded, changes};
+use crate::contract::{Action, Contract};
 use crate::domain::error::{Kind, Result};
 use crate::domain::json::Json;
 use crate::domain::limits;
@@ -37,7 +38,7 @@ impl Fixture {
             let ours = Vec::from_iter(step.external_ids().cloned().chain([step.id.to_string()]));
             let is_listed = |_: &&mut _| step.spec.has_probe && !with_others;
             recorded.looks.iter_mut().filter(is_listed).for_each(|exchange| only_ours(&mut exchange.delivery, &ours));
-            recorded.expect = recorded.replay(&contract).await;
+            recorded.expect = expectation(&recorded, &contract).await;
             all.push(recorded);
         }
         match all.is_empty() {
@@ -65,6 +66,13 @@ impl Fixture {
             false => Ok(fixture),
         }
     }
+}
+
+/// Rules would judge a mask in a value's place, so such a verdict is left out.
+async fn expectation(step: &Recorded, contract: &Contract) -> Json {
+    let (made, action) = (step.replay(contract).await, contract.actions.get(&step.action));
+    let is_blind = step.is_masked() && action.is_some_and(Action::has_rules) && made.get("request").is_some();
+    Json::object(made.fields().filter(|(part, _)| !is_blind || *part != "verdict").map(|(part, it)| (part, it.clone())))
 }
 
 /// Leaves out the listed records that hold none of `ids`.
@@ -123,7 +131,7 @@ impl Trial<'_> {
                 words.replace('\n', " ")
             };
             faults.extend(changes(&step.expect, &made).into_iter().map(in_words));
-            step.expect = made;
+            step.expect = expectation(step, self.contract).await;
         }
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         if faults.is_empty() {

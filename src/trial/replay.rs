@@ -58,7 +58,7 @@ impl Recorded {
         let (before, reply) =
             (plan.before.map(|it| it.snapshot), step.last_answer().and_then(|it| it.external_response));
         let look = step.last_look.as_ref().filter(|_| step.undo.is_none());
-        let looks = look.and_then(|(_, look)| look.exchanges);
+        let (looked_at, looks) = look.and_then(|(at, look)| Some((*at, look.exchanges?))).or(step.found_by).unzip();
         let wanted = [Some(plan.params), plan.draft, before, reply, looks];
         site.store.load(run.id, wanted.into_iter().flatten().collect(), &mut payloads).await?;
         Ok(payloads.get(plan.params).map(|params| Recorded {
@@ -72,9 +72,13 @@ impl Recorded {
             before: payloads.get(before),
             reply: payloads.get(reply),
             looks: payloads.get(looks).unwrap_or_default(),
-            looked_at: look.map(|(at, _)| *at),
+            looked_at,
             expect: Json::Null,
         }))
+    }
+
+    pub fn is_masked(&self) -> bool {
+        holds_mask(&self.params) || self.before.as_ref().is_some_and(|it| holds_mask(&it.state))
     }
 
     /// What `contract` makes of it: its verdict, request, outcome and so on, each in words.

@@ -71,10 +71,10 @@ impl<'a> Trial<'a> {
     }
 
     fn sampled(&mut self, name: &str, system: &str, sample: Option<&Sample>, params: &Params) -> Option<Vars> {
-        let sample =
-            sample.filter(|_| self.contract.systems[system].sandbox(Access::Read, &self.site.setup.env).is_some());
-        let Some(sample) = sample else {
-            self.skip(name, "sample", format!("it needs a `sample`, and {system} a `sandbox`"));
+        let has_sandbox = self.contract.systems[system].sandbox(Access::Read, &self.site.setup.env).is_some();
+        let Some(sample) = sample.filter(|_| has_sandbox) else {
+            let why = if has_sandbox { "it has no `sample`".into() } else { format!("{system} has no `sandbox`") };
+            self.skip(name, "sample", why);
             return None;
         };
         let step = self.new_step();

@@ -6,7 +6,6 @@ use super::replay::{Change, Recorded, changes};
 use crate::contract::Contract;
 use crate::domain::error::Result;
 use crate::domain::ids::{RunId, StepId};
-use crate::domain::mask::holds_mask;
 use crate::site::Site;
 use crate::store::Search;
 
@@ -45,11 +44,11 @@ pub async fn shadow(site: &Site, new: &Contract, search: &Search, limit: usize) 
                 continue;
             };
             found.writes += 1;
-            found.masked += usize::from(
-                holds_mask(&recorded.params) || recorded.before.as_ref().is_some_and(|it| holds_mask(&it.state)),
-            );
-            let mut changes = changes(&recorded.replay(&applied).await, &recorded.replay(new).await);
-            changes.retain(|change| change.now.is_some());
+            found.masked += usize::from(recorded.is_masked());
+            let now = recorded.replay(new).await;
+            let mut changes = changes(&recorded.replay(&applied).await, &now);
+            // A write that is refused has nothing but its verdict.
+            changes.retain(|change| change.now.is_some() || now.get("request").is_some());
             if !changes.is_empty() {
                 found.changed.push(Changed { run: run.id, step: step.id, title: step.plan.title.clone(), changes });
             }

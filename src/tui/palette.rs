@@ -55,7 +55,7 @@ impl Model {
                 scores.into_iter().max().flatten().filter(|_| scored.iter().all(|(_, it)| it.label != label))
             {
                 let entry = Entry { label, key: keymap::key_for(binding.action), does: Does::Action(binding.action) };
-                scored.push((score + u32::from(name == typed), entry));
+                scored.push((score + u32::from(name == typed) + u32::from(name.starts_with(typed)), entry));
             }
         }
         scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));

@@ -96,7 +96,8 @@ impl Model {
     }
 
     fn mark(&mut self) -> Option<Effect> {
-        let row = self.listing().row().filter(|_| !self.listing().gone)?.clone();
+        // A group outlives the case that stood for it.
+        let row = self.listing().row().filter(|_| !self.listing().gone || self.sorting.grouping.is_some())?.clone();
         let (was_marked, filter) = (self.sorting.marked(&row) > 0, self.group_filter());
         let mut marks = std::mem::take(&mut self.sorting.marks);
         marks.retain(|id, it| {

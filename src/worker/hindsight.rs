@@ -6,7 +6,9 @@ use super::job::Job;
 use super::look::Sight;
 use crate::contract::Vars;
 use crate::domain::diff;
+use crate::domain::digest::Payloads;
 use crate::domain::error::Result;
+use crate::domain::ids::RunId;
 use crate::domain::json::Json;
 use crate::domain::step::{Finding, Stage, Step, StepState};
 use crate::domain::term::Facet;
@@ -76,13 +78,20 @@ impl Job<'_> {
                 let is_on_our_record = is_after
                     && (Some(other.plan.fingerprint) == undo
                         || other.external_ids().any(|id| step.external_ids().any(|ours| ours == id))
-                        || (other.external_ids().next().is_none() && other.spec.action != step.spec.action));
+                        || (other.spec.action != step.spec.action && self.names_our_record(run.id, other).await?));
                 // An earlier step explains no change, but a record may be its own.
                 let expect = if is_after { self.site.expected_by(&run, other).await? } else { Some(Json::Null) };
                 later.push(Later { step: other.clone(), expect, is_on_our_record });
             }
         }
         Ok(later)
+    }
+
+    async fn names_our_record(&self, run: RunId, other: &Step) -> Result<bool> {
+        let mut payloads = Payloads::default();
+        self.site.store.load(run, vec![other.plan.params], &mut payloads).await?;
+        let params = payloads.get::<Json>(other.plan.params).unwrap_or_default();
+        Ok(params.fields().any(|(_, value)| self.step.external_ids().any(|id| *id == value.plain())))
     }
 
     fn weigh(&self, sight: &Sight, vars: &Vars, later: &[Later]) -> Result<(Finding, String)> {

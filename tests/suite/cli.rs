@@ -148,7 +148,7 @@ async fn deciding_needs_a_terminal_or_a_version(rig: &Rig) {
     let case = rig.case(rig.submit(refund(1250)).await).await.id.to_string();
     rig.cli(&format!("cases decide {case} approve --reason fine")).await.fails(2, "no terminal");
     rig.cli(&format!("cases decide {case} approve --reason fine --yes")).await.fails(2, "needs --version");
-    rig.cli(&format!("cases decide {case} reject --reason= --yes")).await.fails(1, "needs a reason");
+    rig.cli(&format!("cases decide {case} reject --reason= --yes")).await.fails(1, "the reason for a decision needs");
     for (answer, code) in [("\r", 1), ("y\r", 0)] {
         assert_eq!(rig.effects(), [""; 0]);
         let mut pty =

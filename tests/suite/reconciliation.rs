@@ -13,6 +13,7 @@ on_both_stores!(
 );
 on_sqlite!(
     a_list_that_lags_is_no_loss,
+    another_kind_of_write_to_the_target_explains_no_loss,
     a_target_that_went_back_is_found_by_its_read,
     another_write_s_record_is_not_taken_for_ours,
     the_command_waits_when_asked_and_says_what_it_could_not_see,
@@ -160,4 +161,14 @@ async fn the_command_waits_when_asked_and_says_what_it_could_not_see(rig: &Rig) 
     rig.cli(&format!("reconcile --run {run}"))
         .await
         .fails(1, "could not check 1 write in carrier (the probe failed: it answered 500)");
+}
+
+async fn another_kind_of_write_to_the_target_explains_no_loss(rig: &Rig) {
+    let tag = "params = {}\nsystem = 'pay'\ntier = 'reversible'\ntarget = 'charge/ch_1'\nwrite = { path = '/holds', json = { ref = '${step.id}' } }";
+    rig.extend_contract(&format!("[actions.tag]\n{tag}\nexternal_id = '${{result.none}}'")).await;
+    rig.approved(refund(100)).await;
+    rig.submit(saga([step("tag", json!({}))])).await;
+    rig.shop.lose("refunds/re_101");
+    rig.pass(Span::minutes(11)).await;
+    assert_eq!(reconcile(rig).await, ["pay has no record of it"]);
 }

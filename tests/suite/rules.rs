@@ -2,7 +2,9 @@
 
 use indoubt::contract::Contract;
 use indoubt::demo::CONTRACT;
+use indoubt::domain::json::Json;
 use indoubt::domain::step::Tier;
+use indoubt::intake::Intake;
 
 use crate::support::*;
 
@@ -10,7 +12,8 @@ on_both_stores!(an_illegal_transition_is_refused_in_words_that_help, an_intent_i
 on_sqlite!(
     a_merge_is_judged_by_every_order_and_its_fee_is_split,
     a_rate_comes_from_the_snapshot,
-    a_row_that_fails_chooses_nothing
+    a_row_that_fails_chooses_nothing,
+    a_compensation_keeps_its_write_s_masks_and_is_no_duplicate_of_another_s,
 );
 
 fn move_to(status: &str) -> Value {
@@ -128,4 +131,20 @@ async fn a_row_that_fails_chooses_nothing(rig: &Rig) {
     let answer = client.call("indoubt_compensate", json!({ "run": run, "intent": "too_late" })).await;
     assert_has(said(&answer), "cannot be worked out: `current.limit` is missing");
     assert_eq!(rig.site.store.runs(&[], &[], 9).await.unwrap().len(), 1);
+}
+
+async fn a_compensation_keeps_its_write_s_masks_and_is_no_duplicate_of_another_s(rig: &Rig) {
+    let row =
+        "intent = 'rude'\nsteps = [{ action = 'voucher.give', params = { customer = '${params.phone}', amount = 5 } }]";
+    rig.extend_contract(&format!("[[actions.'text.send'.compensations]]\n{row}")).await;
+    let intake = Intake::with_token(rig.site.clone(), &rig.token).await.unwrap();
+    let (asked, mut made) = (Json::parse(r#"{"intent": "rude"}"#).unwrap(), Vec::new());
+    for text in ["Pay up", "Pay up now"] {
+        let run = rig.approved(saga([text_to("+31612345678", text)])).await;
+        made.push(intake.compensate(run, &asked).await.unwrap().run.id);
+        rig.work().await;
+    }
+    assert_eq!(rig.effects()[1], "Gave a €0.05 voucher to +31612345678");
+    assert_eq!(rig.states(made[1]).await, "awaiting_confirmation: awaiting_confirmation");
+    assert!(!(rig.report(made[0]).await.to_string() + &rig.db.dump(rig.home()).await).contains("12345678"));
 }

@@ -275,3 +275,38 @@ async fn masked_values() {
     bench.sees("asks to see").await;
     snapshot(&mut bench, "reveal_case");
 }
+
+#[tokio::test]
+async fn triage_and_health() {
+    let rig = rig().await;
+    let runs = rig.outage(0..6, 502).await;
+    rig.outage(6..8, 504).await;
+    rig.decide(runs[0], Remedy::Retry).await;
+    rig.approved(refund(1250)).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Like it before").await;
+    bench.press('m');
+    bench.worked("yours for").await;
+    bench.press(':');
+    bench.type_in("gr");
+    snapshot(&mut bench, "palette");
+    bench.hit(KeyCode::Enter);
+    bench.sees("the oldest of its group").await;
+    bench.press(' ');
+    bench.sees("5 cases marked").await;
+    snapshot(&mut bench, "groups");
+    bench.press('r');
+    bench.sees("5 cases, ").await;
+    snapshot(&mut bench, "bulk");
+    bench.type_in("Nothing got through");
+    bench.press('.');
+    bench.hit(KeyCode::Enter);
+    bench.worked_on(5, "5 decided, and now succeeded").await;
+    snapshot(&mut bench, "bulk_done");
+    bench.hit(KeyCode::Esc);
+    for (key, words, name) in [('6', "Approved", "health"), ('7', "blast radius", "risks")] {
+        bench.press(key);
+        bench.sees(words).await;
+        snapshot(&mut bench, name);
+    }
+}

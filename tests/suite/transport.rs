@@ -45,12 +45,7 @@ async fn request_line(stream: &mut BufReader<TcpStream>) -> String {
 
 /// Puts TLS in front of the shop. Returns its address, and its CA's certificate.
 async fn with_tls(rig: &Rig) -> (SocketAddr, String) {
-    let mut authority = rcgen::CertificateParams::default();
-    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(rcgen::DnType::CommonName, "a private CA");
-    let authority = rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
-    let key = rcgen::KeyPair::generate().unwrap();
-    let certificate = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
+    let (authority, certificate, key) = certified();
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
     let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
     let config = config
@@ -64,7 +59,7 @@ async fn with_tls(rig: &Rig) -> (SocketAddr, String) {
         let (accepted, shop) = (acceptor.accept(stream), shop.clone());
         async move { copy_bidirectional(&mut accepted.await?, &mut TcpStream::connect(shop).await?).await }
     });
-    (address.await, authority.pem())
+    (address.await, authority)
 }
 
 async fn https_needs_the_private_ca_and_can_go_through_a_proxy(rig: &Rig) {

@@ -10,6 +10,7 @@ on_sqlite!(
     the_part_that_only_reads_runs_on_a_schedule,
     a_shadow_check_lists_what_would_change_and_sends_nothing,
     a_mismatch_becomes_a_fixture,
+    a_fixture_has_the_look_that_found_a_write_and_no_verdict_on_a_mask,
     a_fixture_is_masked_and_a_broken_one_is_named,
 );
 
@@ -120,6 +121,8 @@ async fn a_shadow_check_lists_what_would_change_and_sends_nothing(rig: &Rig) {
     ["- verdict: goes at once", "+ verdict: needs 1 to approve", r#""amount":12.50"#]
         .iter()
         .for_each(|part| assert_has(&told, part));
+    let no_undo = CONTRACT.replace("undo = { action = \"waybill.cancel\"", "# {");
+    assert_has(shadow(&no_undo, "").await.ok(), "- undo: waybill.cancel");
     assert_eq!((rig.shop.writes().len(), rig.site.store.stamp().await.unwrap()), (4, events));
 }
 
@@ -156,4 +159,13 @@ async fn a_fixture_is_masked_and_a_broken_one_is_named(rig: &Rig) {
             .await
             .fails(1, "text.json is not a fixture");
     }
+}
+
+async fn a_fixture_has_the_look_that_found_a_write_and_no_verdict_on_a_mask(rig: &Rig) {
+    rig.extend_contract("[[actions.'text.send'.rules]]\nwhen = '!params.phone.startsWith(\"+\")'\nthen = 'deny'").await;
+    rig.fault(json!({ "on": "POST /waybills", "cut": true }));
+    let run = rig.approved(saga([waybill("1001"), text_to("+31612345678", "On its way")])).await;
+    let steps = rig.cli(&format!("audit export --run {run} --format fixture -o -")).await.json()["steps"].take();
+    assert_eq!(steps[0]["expect"]["look"], "applied: our record is there");
+    assert_eq!(json!([steps[1]["expect"]["verdict"], steps[1]["expect"]["outcome"]]), json!([null, "applied"]));
 }

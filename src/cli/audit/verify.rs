@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use crate::audit::{self, Trust, Verification};
 use crate::cli::Context;
 use crate::cli::output::{Line, line, progress, table};
+use crate::domain::alert::Alert;
 use crate::domain::anchor::Loss;
 use crate::domain::bundle::Bundle;
 use crate::domain::chain::PublicKey;
@@ -96,6 +97,10 @@ async fn of_store(context: &Context, given: &Given) -> Result<Verification> {
     let found =
         audit::verify(site, &[site.places()?, given.places()?].concat(), &|events| bar.inc(events as u64)).await;
     bar.finish_and_clear();
+    if let Some(first) = found.iter().flat_map(|found| &found.breaks).next() {
+        // A home that may only read still gets its answer.
+        let _ = site.raise(&Alert::broken(&first.message)).await;
+    }
     match given.key()? {
         Some(key)
             if !site.roster().await.is_ok_and(|roster| roster.public_keys().contains(&key))

@@ -102,6 +102,11 @@ impl<'a> Masker<'a> {
         });
     }
 
+    /// The fields and values that it has learned.
+    pub fn values(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.known.iter().filter(|(_, it)| it.form.is_empty()).map(|(value, it)| (it.field.as_str(), value.as_str()))
+    }
+
     pub(super) fn knows_any(&self) -> bool {
         !self.known.is_empty()
     }

@@ -272,6 +272,7 @@ fn enter(step: &mut Step, state: StepState, at: Time) {
     }
     if step.state.is_unknown() && state == StepState::Succeeded {
         step.found_id = step.evidence.as_ref().and_then(|(_, look)| look.external_id.clone());
+        step.found_by = step.evidence.as_ref().and_then(|(at, look)| Some((*at, look.exchanges?)));
         // What follows are looks for its undo, which ask another question.
         (step.look_count, step.last_look, step.evidence) = (0, None, None);
     }

@@ -145,6 +145,8 @@ pub struct Step {
     pub watch: Option<Watch>,
     pub look_count: usize,
     pub last_look: Option<(Time, Look)>,
+    /// The calls of the look that found it, once that has settled its doubt.
+    pub found_by: Option<(Time, Commitment)>,
     /// The last look that saw something.
     pub evidence: Option<(Time, Look)>,
     /// How many records of it the system was last seen to have.
@@ -205,6 +207,7 @@ impl Step {
             watch: None,
             look_count: 0,
             last_look: None,
+            found_by: None,
             evidence: None,
             records: 0,
             result: None,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::table::USUAL;
-use super::{Binding, IN_USE};
+use super::{Action, Binding, IN_USE};
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::text::{clip, suggest, visible};
 
@@ -31,7 +31,8 @@ fn rebound(own: &BTreeMap<String, String>) -> Result<Vec<Binding>> {
     let shared = |a: &Binding, b: &Binding| a.keys.split(' ').find(|key| b.keys.split(' ').any(|it| it == *key));
     for (a, b) in (0..all.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
         // Those that usually share a key never apply at once.
-        let may_share = all[a].name == all[b].name || shared(&USUAL[a], &USUAL[b]).is_some();
+        let is_in_own_list = matches!((all[a].action, all[b].action), (Action::RevokePolicy, Action::Remedy(_)));
+        let may_share = is_in_own_list || all[a].name == all[b].name || shared(&USUAL[a], &USUAL[b]).is_some();
         if let Some(key) = shared(&all[a], &all[b]).filter(|_| !may_share && !all[a].group.excludes(all[b].group)) {
             let taken = Kind::Invalid.because(format!("`{key}` would be both `{}` and `{}`", all[b].name, all[a].name));
             return Err(taken.hint("Give the other one a new key too."));

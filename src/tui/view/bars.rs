@@ -50,11 +50,13 @@ fn tabs(model: &Model) -> Vec<(Action, Text)> {
         None if model.in_replay => Action::ReplayTab,
         None => Action::Queue(model.tab),
     };
-    let set = |number: &dyn Fn(usize) -> String| {
+    let set = |(longest, most): (usize, usize)| {
         let queues =
             QUEUES.iter().enumerate().map(|(at, queue)| (Action::Queue(at), queue.name, Some(model.count(at))));
         let tab = |(action, name, count): (Action, &str, Option<usize>)| {
-            let (key, number) = (key_for(action), count.map(number).unwrap_or_default());
+            let (key, name) = (key_for(action), if name.len() > longest { format!("{name:.4}.") } else { name.into() });
+            let number =
+                count.map(|n| if n > most { format!(" {most}+") } else { format!(" {n}") }).unwrap_or_default();
             let tab = match action == current {
                 true => text(Role::Key, format!("[{key} {name}{number}]")),
                 false => (text(Role::Quiet, format!(" {key} ")).with(Role::Text, name))
@@ -66,11 +68,11 @@ fn tabs(model: &Model) -> Vec<(Action, Text)> {
             queues.chain([(Action::ReplayTab, "Replay", None), (Action::HealthTab, "Health", None)]).map(tab),
         )
     };
-    // In the narrowest terminal there is room for few digits. The queue's own title has its count.
-    let forms: [&dyn Fn(usize) -> String; 2] =
-        [&|n| format!(" {n}"), &|n| if n > 9 { "+".into() } else { format!(" {n}") }];
-    let fits = |tabs: &Vec<(Action, Text)>| tabs.iter().map(|(_, tab)| tab.width()).sum::<usize>() <= width(model) + 2;
-    Some(set(forms[0])).filter(fits).unwrap_or_else(|| set(forms[1]))
+    // A narrow terminal gives up letters and then digits, so that it still shows who acts.
+    let room = width(model).saturating_sub(model.seats.get(model.seat).map_or(0, |seat| seat.name.as_str().len()) + 1);
+    let fits = |tabs: &Vec<(Action, Text)>| tabs.iter().map(|(_, tab)| tab.width()).sum::<usize>() <= room;
+    let forms = [(usize::MAX, usize::MAX), (8, usize::MAX), (8, 99)];
+    forms.into_iter().map(set).find(fits).unwrap_or_else(|| set((8, 9)))
 }
 
 pub fn tab_at(model: &Model, column: usize) -> Option<Action> {

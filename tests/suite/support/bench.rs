@@ -93,8 +93,18 @@ impl<'a> Bench<'a> {
 
     /// Has the worker take the decision that was just made.
     pub async fn worked(&mut self, then: &str) {
+        self.worked_on(1, then).await;
+    }
+
+    pub async fn worked_on(&mut self, decisions: usize, then: &str) {
         let store = &self.rig.site.store;
-        super::until("it is handed in", async || !store.waiting_decisions(None).await.unwrap().is_empty()).await;
+        let deadline = tokio::time::Instant::now() + PATIENCE;
+        while store.waiting_decisions(None).await.unwrap().len() < decisions {
+            assert!(tokio::time::Instant::now() < deadline, "it was never handed in:\n{}", self.text());
+            if let Ok(message) = tokio::time::timeout(std::time::Duration::from_millis(10), self.bench.next()).await {
+                self.bench.handle(message);
+            }
+        }
         self.rig.work().await;
         self.sees(then).await;
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use indoubt::domain::digest::Digest;
 use indoubt::domain::time::{Span, Time};
 use indoubt::domain::world::World;
+use indoubt::keys::RealWorld;
 
 pub struct Clock {
     millis: AtomicI64,
@@ -14,6 +15,11 @@ pub struct Clock {
 impl Clock {
     pub fn at(time: Time) -> Clock {
         Clock { millis: time.millis().into(), draws: time.millis().into() }
+    }
+
+    /// For a story whose workers are processes, on the real clock.
+    pub fn catch_up(&self) {
+        self.millis.fetch_max(RealWorld.now().millis(), SeqCst);
     }
 
     pub fn advance(&self, span: Span) {

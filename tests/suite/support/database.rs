@@ -14,10 +14,14 @@ pub enum Db {
 impl Db {
     pub async fn postgres() -> Option<Db> {
         let server = super::outside("INDOUBT_TEST_POSTGRES", "every test named `postgres` passes without running")?;
+        Some(Db::on(&server).await)
+    }
+
+    pub async fn on(server: &str) -> Db {
         let schema = format!("test_{}", &RealWorld.random().to_string()[..16]);
-        execute(&server, &format!("CREATE SCHEMA {schema}")).await.unwrap();
+        execute(server, &format!("CREATE SCHEMA {schema}")).await.unwrap();
         let joint = if server.contains('?') { '&' } else { '?' };
-        Some(Db::Postgres { url: format!("{server}{joint}options=-c%20search_path%3D{schema}"), schema })
+        Db::Postgres { url: format!("{server}{joint}options=-c%20search_path%3D{schema}"), schema }
     }
 
     pub fn url(&self, home: &Path) -> String {

@@ -1,6 +1,7 @@
 mod bench;
 mod binary;
 mod clock;
+mod cluster;
 mod database;
 mod invariants;
 mod manual;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use bench::Bench;
 pub use binary::{Output, PROGRAM, Server, indoubt, run, signal};
+pub use cluster::Cluster;
 pub use database::{Db, execute};
 pub use indoubt::domain::case::{CaseKind, Remedy};
 pub use indoubt::domain::ids::RunId;
@@ -109,4 +111,11 @@ pub fn files_in(path: &Path) -> Vec<PathBuf> {
         Ok(entries) => entries.flat_map(|entry| files_in(&entry.unwrap().path())).collect(),
         Err(_) => vec![path.into()],
     }
+}
+
+/// Seeded values, for a property that needs a rig.
+pub fn samples<S: proptest::strategy::Strategy>(strategy: S, n: u32) -> Vec<S::Value> {
+    use proptest::strategy::ValueTree;
+    let mut runner = proptest::test_runner::TestRunner::new(seeded(n));
+    Vec::from_iter((0..runner.config().cases).map(|_| strategy.new_tree(&mut runner).unwrap().current()))
 }

@@ -94,3 +94,14 @@ pub async fn mailpit(folder: &std::path::Path) -> Option<Server> {
     until("Mailpit listens", async || server.request("GET /readyz").send().await.is_ok()).await;
     Some(server)
 }
+
+/// A private CA's certificate as PEM, and a certificate for 127.0.0.1 with its key.
+pub fn certified() -> (String, rcgen::Certificate, rcgen::KeyPair) {
+    let mut authority = rcgen::CertificateParams::default();
+    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(rcgen::DnType::CommonName, "a private CA");
+    let authority = rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let certificate = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
+    (authority.pem(), certificate, key)
+}

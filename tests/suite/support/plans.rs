@@ -78,6 +78,17 @@ impl super::Rig {
         }))
     }
 
+    /// Runs of one voucher each, which `status` leaves in doubt. The shop has none of them.
+    pub async fn outage(&self, customers: std::ops::Range<usize>, status: u16) -> Vec<RunId> {
+        self.amend_contract("[systems.shop]", "[systems.shop]\ndown_after = 1000").await;
+        self.fault(json!({ "on": "POST /vouchers", "applies": 0, "status": status, "times": customers.len() }));
+        let mut runs = Vec::new();
+        for customer in customers {
+            runs.push(self.submit(saga([voucher(customer, 500)])).await);
+        }
+        runs
+    }
+
     /// A run with a reply of 10 MB, that its agent has submitted 50,000 times over.
     pub async fn huge_run(&self) {
         self.fault(json!({ "on": "POST /waybills", "alters": { "label": "x".repeat(10_000_000) } }));

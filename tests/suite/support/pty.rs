@@ -14,6 +14,8 @@ const AS_A_PERSON_WOULD: Duration = Duration::from_millis(750);
 
 pub struct Pty {
     parser: Arc<Mutex<vt100::Parser>>,
+    /// All that the program has written.
+    pub bytes: Arc<Mutex<Vec<u8>>>,
     keyboard: Box<dyn Write + Send>,
     pub child: Box<dyn Child + Send + Sync>,
     pub master: Box<dyn MasterPty + Send>,
@@ -31,13 +33,16 @@ impl Pty {
         let child = pair.slave.spawn_command(command).unwrap();
         let parser = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
         let (mut reader, shared) = (pair.master.try_clone_reader().unwrap(), parser.clone());
+        let written = Arc::<Mutex<Vec<u8>>>::default();
+        let kept = written.clone();
         std::thread::spawn(move || {
             let mut bytes = [0; 16_384];
             while let Ok(length @ 1..) = reader.read(&mut bytes) {
                 shared.lock().unwrap().process(&bytes[..length]);
+                kept.lock().unwrap().extend(&bytes[..length]);
             }
         });
-        Pty { parser, keyboard: pair.master.take_writer().unwrap(), child, master: pair.master }
+        Pty { parser, bytes: written, keyboard: pair.master.take_writer().unwrap(), child, master: pair.master }
     }
 
     pub fn screen(&self) -> vt100::Screen {
@@ -60,6 +65,14 @@ impl Pty {
             assert!(Instant::now() < deadline, "`{words}` never came:\n{}", self.text());
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
+    }
+
+    /// Waits for a control sequence.
+    pub async fn gets(&self, sequence: &str) {
+        until(&format!("{sequence:?} comes"), async || {
+            String::from_utf8_lossy(&self.bytes.lock().unwrap()).contains(sequence)
+        })
+        .await;
     }
 
     pub async fn press(&mut self, keys: &str, then: &str) {

@@ -1,0 +1,27 @@
+//! A clock that can be set back, so that the demo's past runs through the real engine too.
+
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+
+use crate::domain::digest::Digest;
+use crate::domain::time::{Span, Time};
+use crate::domain::world::World;
+use crate::keys::RealWorld;
+
+#[derive(Default)]
+pub struct Rewound(AtomicI64);
+
+impl Rewound {
+    pub fn set_back(&self, by: Span) {
+        self.0.store(by.millis(), SeqCst);
+    }
+}
+
+impl World for Rewound {
+    fn now(&self) -> Time {
+        RealWorld.now() - Span::from_millis(self.0.load(SeqCst))
+    }
+
+    fn random(&self) -> Digest {
+        RealWorld.random()
+    }
+}

@@ -1,0 +1,165 @@
+//! A team on a PostgreSQL server of its own: TLS, restarts, moving in, and a long day.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use indoubt::desk::{Desk, Listed};
+use indoubt::domain::filter::Order;
+use indoubt::domain::roster::Role;
+use indoubt::domain::run::RunState;
+use tokio::time::sleep;
+
+use crate::support::*;
+
+const RUNS: usize = 2_000;
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_home_moves_to_postgres_over_tls_and_rides_out_a_restart() {
+    let Some(cluster) = Cluster::new().await else { return };
+    Rig::play(Db::Sqlite, async |rig| {
+        rig.incident().await;
+        let (waiting, url) = (rig.submit(saga([text_to("+31612345678", "Hi")])).await, cluster.url());
+        rig.cli("audit anchor").await.ok();
+        let heads = rig.cli("audit verify --json").await.json()["chains"].take();
+        let (untrusted, plain) = (url.split("&sslroot").next().unwrap(), url.replace("verify-full", "disable"));
+        rig.cli(&format!("store copy {untrusted}")).await.fails(1, "certificate");
+        rig.cli(&format!("store copy {plain}")).await.fails(1, "no encryption");
+        assert_has(rig.cli(&format!("store copy {url}")).await.ok(), "where they verify");
+        assert_has(rig.propose(refund(1)).await.err().unwrap(), "copied to PostgreSQL");
+        rig.skip_the_checker();
+
+        let variables = Vec::from_iter(rig.variables().into_iter().filter(|(name, _)| name != "INDOUBT_STORE"));
+        let moved = run(indoubt(rig.home()).args(["audit", "verify", "--json"])).await.json();
+        assert_eq!(moved["chains"], heads);
+        let mut pty = Pty::start(&[], variables, (120, 36));
+        pty.sees("Remedies").await;
+        cluster.crash();
+        pty.sees("What you see may be stale").await;
+        cluster.start();
+        until("the banner goes", async || !pty.text().contains("may be stale")).await;
+        pty.choose("a", "Approve?").await;
+        pty.press("y", "The run succeeded").await;
+        assert_eq!(rig.effects().last().unwrap(), "Texted +31612345678");
+        assert_eq!(
+            rig.states(waiting).await,
+            "awaiting_confirmation: awaiting_confirmation",
+            "the file is left as it was"
+        );
+    })
+    .await;
+}
+
+/// Every third has a fault.
+fn faulty_run(rig: &Rig, n: usize) -> Value {
+    let (name, faults) =
+        (format!("n{n}x"), [(1, None), (1, Some(500)), (0, Some(503)), (0, Some(429)), (0, Some(422))]);
+    let (plan, on) = match n % 8 {
+        0 => {
+            rig.shop.put(&format!("charges/{name}"), json!({ "customer": name, "amount": 900, "refunded": 0 }));
+            (refund_on(&name, 5), "POST /refunds")
+        }
+        1 => (saga([reserve(&name), waybill(&name)]), "POST /waybills"),
+        2 | 3 => (saga([voucher(&name, 5)]), "POST /vouchers"),
+        4 | 5 => (saga([reserve(&name)]), "POST /reservations"),
+        _ => (saga([waybill(&name)]), "POST /waybills"),
+    };
+    let (applies, status) = faults[n / 3 % faults.len()];
+    if n.is_multiple_of(3) {
+        rig.fault(json!({ "on": on, "with": name, "applies": applies, "status": status, "cut": status.is_none() }));
+    }
+    plan
+}
+
+/// Decides the cases at the head of the queue, as the others do. Losing a race or the store is part of the day.
+async fn operate(rig: &Rig, desk: &Desk, decided: &AtomicUsize) {
+    for turn in 0.. {
+        rig.clock.catch_up();
+        let rows = desk.queue(Listed::default(), Order::Due, 12).await.unwrap_or_default();
+        let Some(row) = rows.get(
+            indoubt::domain::digest::Digest::of_value(&(&desk.name, turn)).bytes()[0] as usize % rows.len().max(1),
+        ) else {
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let remedy = match row.kind {
+            CaseKind::InDoubt => [Remedy::Retry, Remedy::NotApplied][turn % 2],
+            CaseKind::Mismatch => Remedy::Keep,
+            CaseKind::Compensation => Remedy::Done,
+            _ => Remedy::Approve,
+        };
+        let decide = async {
+            desk.until_taken(rig.hand_in(desk, &desk.page(&mut desk.file(row.id).await?).await?, remedy).await?).await
+        };
+        decided.fetch_add(decide.await.is_ok().into(), SeqCst);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn three_workers_and_four_operators_get_through_a_kill_and_a_restart() {
+    let Some(cluster) = Cluster::new().await else { return };
+    Rig::play(Db::on(&cluster.url()).await, async |rig| {
+        let contract =
+            indoubt::demo::CONTRACT.replace("timeout = \"1s\"", "").replace("\nurl = ", "\ntimeout = '8s'\nurl = ");
+        rig.apply_contract(&contract).await;
+        let mut desks = vec![rig.mei.clone(), rig.noor.clone()];
+        desks.extend([
+            rig.add_operator("ravi", Role::Support, &[]).await,
+            rig.add_operator("ana", Role::Approver, &[]).await,
+        ]);
+        let (servers, next, decided) =
+            (join_all([(); 3].map(|()| rig.serve())).await, AtomicUsize::new(0), AtomicUsize::new(0));
+        let agent = async || {
+            while let n @ ..RUNS = next.fetch_add(1, SeqCst) {
+                let plan = faulty_run(rig, n).to_string();
+                for server in servers.iter().cycle().skip(n) {
+                    let request = server.request("POST /v1/runs").bearer_auth(&rig.token).header("Idempotency-Key", n);
+                    match request.body(plan.clone()).send().await {
+                        Ok(reply) if reply.status().is_success() => break,
+                        _ => sleep(Duration::from_millis(20)).await,
+                    }
+                }
+            }
+        };
+        let reached = async |n| {
+            while next.load(SeqCst) < n {
+                sleep(Duration::from_millis(10)).await;
+            }
+        };
+        let mishaps = async {
+            reached(RUNS / 3).await;
+            signal(servers[0].process.id().unwrap(), "KILL").await;
+            reached(RUNS * 2 / 3).await;
+            assert!(cluster.crash());
+            cluster.start();
+        };
+        let day = async {
+            tokio::join!(join_all([(); 6].map(|()| agent())), mishaps);
+            let (mut open, mut moved_at) = (usize::MAX, Instant::now());
+            while open > 0 {
+                let runs = rig
+                    .site
+                    .store
+                    .runs(&[], &[RunState::Running, RunState::NeedsHuman, RunState::AwaitingConfirmation], RUNS)
+                    .await
+                    .unwrap();
+                if runs.len() < open {
+                    (open, moved_at) = (runs.len(), Instant::now());
+                }
+                assert!(
+                    moved_at.elapsed() < PATIENCE * 2,
+                    "{open} runs do not end: {:#}",
+                    rig.report(runs[0].id).await
+                );
+                sleep(Duration::from_millis(500)).await;
+            }
+        };
+        tokio::select! {
+            () = day => {}
+            _ = join_all(desks.iter().map(|desk| operate(rig, desk, &decided))) => {}
+        }
+        assert_eq!(rig.site.store.runs(&[], &[], usize::MAX).await.unwrap().len(), RUNS);
+        assert!(decided.into_inner() >= RUNS / 8 && rig.effects().len() > RUNS * 3 / 4);
+    })
+    .await;
+}
