@@ -8,6 +8,6 @@ mod verify;
 pub use export::{bundle, csv, json_lines, markdown, risks_as_markdown};
 pub use query::Query;
 pub use replay::{Fact, Frame, Line, Replay, Section, Stretch};
-pub use verify::{Trust, Verification, verify, verify_bundle};
+pub use verify::{Depth, Trust, Verification, verify, verify_bundle};
 
 pub use crate::store::Hit;

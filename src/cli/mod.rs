@@ -9,6 +9,7 @@ mod context;
 mod contract;
 mod decide;
 mod demo;
+mod doctor;
 mod handed;
 mod health;
 mod init;
@@ -139,6 +140,10 @@ enum Command {
     /// Back the store up, restore it, copy it to PostgreSQL, or print its grants
     #[command(subcommand)]
     Store(store::Command),
+    /// Check the home, store, keys, workers, systems and anchors
+    Doctor,
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -190,10 +195,18 @@ async fn run(Cli { globals, command }: Cli) -> Result<()> {
         Some(Command::Replay(args)) => replay::run(&context, args).await,
         Some(Command::Reveal(args)) => reveal::run(&context, args).await,
         Some(Command::Store(command)) => store::run(&context, command).await,
+        Some(Command::Doctor) => doctor::run(&context).await,
+        Some(Command::Completions { shell }) => completions(shell),
         Some(Command::Audit(command)) => audit::run(&context, command).await,
     };
     context.close().await;
     done
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "indoubt", &mut script);
+    output::write(&String::from_utf8_lossy(&script))
 }
 
 /// Parses one of an enum's words, and lists them in the help.

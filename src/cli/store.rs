@@ -68,8 +68,8 @@ async fn restore(context: &Context, folder: &Path) -> Result<()> {
     })
 }
 
-async fn require_sound(site: &Site, what: &str, hint: &str) -> Result<audit::Verification> {
-    let found = audit::verify(site, &[], &|_| {}).await?;
+async fn require_sound(site: &std::sync::Arc<Site>, what: &str, hint: &str) -> Result<audit::Verification> {
+    let found = audit::verify(site, &[], audit::Depth::All, &|_| {}).await?;
     match found.breaks.first() {
         Some(first) => Err(Kind::Damaged.because(format!("{what} does not verify: {}", first.message)).hint(hint)),
         None => Ok(found),

@@ -41,7 +41,10 @@ impl Desk {
             anchor.filter(|it| it.heads.first().is_some_and(|head| it.vouches_for(head, &roster.public_keys())));
         Ok(Pulse {
             record_in_trouble: trouble.is_some(),
-            warning: trouble.or(said.is_none().then(|| NO_WORKER.into())).or(stalled),
+            warning: trouble
+                .or(said.is_none().then(|| NO_WORKER.into()))
+                .or(stalled)
+                .or(self.site.clock_trouble().await?),
             anchored_at: anchor.map(|anchor| anchor.anchored_at),
         })
     }

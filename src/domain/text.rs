@@ -46,7 +46,8 @@ fn write_marker(out: &mut String, c: char) {
 /// `text` on one line, with all that would be hidden or acted on drawn as a marker.
 pub fn visible(text: &str) -> Cow<'_, str> {
     let gap = " ".repeat(LONGEST_GAP + 1);
-    if !text.chars().any(|c| hidden(c) || is_mark(c)) && !text.contains(&gap) {
+    let is_plain = |c: char| (' '..='~').contains(&c) || !(hidden(c) || is_mark(c));
+    if text.chars().all(is_plain) && !text.contains(&gap) {
         return Cow::Borrowed(text);
     }
     let mut out = String::with_capacity(text.len());

@@ -213,12 +213,12 @@ impl Intake {
 
     /// Brings `run` up to date until its state is `enough`, or `most` has passed.
     pub async fn wait(&self, run: &mut Run, most: Span, enough: fn(RunState) -> bool) -> Result<()> {
-        let (mut changes, deadline) = (self.site.store.changes(), tokio::time::Instant::now() + most.duration());
+        let (mut news, deadline) =
+            (self.site.store.news_of(Some(run.id)), tokio::time::Instant::now() + most.duration());
         while !enough(run.state) && tokio::time::Instant::now() < deadline {
             self.site.store.catch_up(run).await?;
             if !enough(run.state) {
-                let _ =
-                    tokio::time::timeout_at(deadline.min(tokio::time::Instant::now() + POLL), changes.changed()).await;
+                let _ = tokio::time::timeout_at(deadline.min(tokio::time::Instant::now() + POLL), news.next()).await;
             }
         }
         Ok(())

@@ -12,11 +12,8 @@ use crate::domain::ids::{RunId, StepId};
 use crate::domain::json::Json;
 use crate::domain::run::{NewBatch, NewStep, Origin, RunKind};
 use crate::domain::step::{Conflict, Repeat, Spec, StepRole};
-use crate::domain::time::Span;
 use crate::domain::{limits, params};
-use crate::site::{Drafted, Drafter, Earlier, Framing, Sketch};
-
-const CLOCKS_DIFFER_BY: Span = Span::minutes(5);
+use crate::site::{CLOCKS_DIFFER_BY, Drafted, Drafter, Earlier, Framing, Sketch};
 
 /// A run that has passed every check but the ledger's. Nothing has been stored.
 pub struct Planned<'a> {

@@ -53,7 +53,7 @@ use crate::domain::ids::{Name, PolicyId};
 use crate::domain::json::Json;
 use crate::domain::roster::{Edition, Roster};
 use crate::domain::run::{Fact, Report, Run};
-use crate::domain::time::Time;
+use crate::domain::time::{Span, Time};
 use crate::domain::world::World;
 use crate::keys::{Home, InstallationKeys, OperatorKey, RealWorld};
 use crate::remote::{Network, Transport};
@@ -61,6 +61,9 @@ use crate::store::{Change, INSTALLATION_SCOPE, Location, Store};
 
 /// How often a change is made anew when other processes keep getting in first.
 pub const MOST_CONFLICTS: usize = 64;
+
+/// How far apart two clocks may be before one counts as wrong.
+pub const CLOCKS_DIFFER_BY: Span = Span::minutes(5);
 
 /// All that comes from outside the process.
 #[derive(Clone)]
@@ -155,6 +158,13 @@ impl Site {
 
     pub fn now(&self) -> Time {
         self.setup.world.now()
+    }
+
+    /// A warning, if the record is from this machine's future.
+    pub async fn clock_trouble(&self) -> Result<Option<String>> {
+        let lag = self.store.last_recorded_at().await? - self.now();
+        let words = || format!("This machine's clock is {} behind the record. One of them is wrong.", lag.brief());
+        Ok((lag > CLOCKS_DIFFER_BY).then(words))
     }
 
     pub fn pinned(&self) -> Option<PublicKey> {

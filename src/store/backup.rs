@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use sqlx::{AssertSqlSafe, Connection};
-
 use super::sql::{sql, text};
 use super::{Location, Store};
 use crate::domain::error::{Kind, Result};
@@ -20,6 +18,19 @@ impl Store {
         }
     }
 
+    /// Has SQLite go through its own file. PostgreSQL is its administrator's to check.
+    pub async fn check_itself(&self) -> Result<()> {
+        if self.require_sqlite().is_err() {
+            return Ok(());
+        }
+        match sql("PRAGMA quick_check(1)", []).first(&self.readers, |row| row.text("quick_check")).await? {
+            Some(flaw) if flaw != "ok" => Err(Kind::Damaged
+                .because(format!("{} is malformed: {}", self.location, flaw.lines().last().unwrap_or_default()))
+                .hint("Keep a copy of it, and see `indoubt store restore`.")),
+            _ => Ok(()),
+        }
+    }
+
     /// `file` must not exist yet.
     pub async fn copy_to(&self, file: &Path) -> Result<()> {
         self.require_sqlite()?;
@@ -28,7 +39,7 @@ impl Store {
         sql("VACUUM INTO ?", [text(file.display())]).run(&self.readers).await?;
         // A copy starts in another journal mode, in which readers and writers would lock each other out.
         let (readers, writers) = copy.connect(false).await?;
-        sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&writers).await?;
+        sql("PRAGMA journal_mode = WAL", []).run(&writers).await?;
         tokio::join!(readers.close(), writers.close());
         Ok(())
     }
@@ -36,18 +47,19 @@ impl Store {
     /// Replaces every row with those of `file`, a store of the same version, in one transaction.
     pub async fn replace_with(&self, file: &Path) -> Result<()> {
         self.require_sqlite()?;
-        let mut connection = self.writers.acquire().await?.detach();
-        sql("ATTACH ? AS backup", [text(file.display())]).run(&mut connection).await?;
-        let mut db = connection.begin_with("BEGIN IMMEDIATE").await?;
+        // Connections of its own, since the backup stays attached to one.
+        let (_, own) = self.location.connect(false).await?;
+        sql("ATTACH ? AS backup", [text(file.display())]).run(&own).await?;
+        let mut db = own.write().await?;
         let tables = sql("SELECT name FROM main.sqlite_master WHERE type = 'table' AND name <> 'workers'", []);
         let copy =
             |table: String| format!("DELETE FROM main.{table}; INSERT INTO main.{table} SELECT * FROM backup.{table};");
-        let copies: String = tables.all(&mut *db, |row| row.text("name")).await?.into_iter().map(copy).collect();
+        let copies: String = tables.all(&mut db, |row| row.text("name")).await?.into_iter().map(copy).collect();
         let unlock = "DROP TRIGGER IF EXISTS main.events_no_update; DROP TRIGGER IF EXISTS main.events_no_delete; \
             DROP TRIGGER IF EXISTS main.events_moved;";
-        sqlx::raw_sql(AssertSqlSafe(format!("{unlock} {copies} {TRIGGERS}"))).execute(&mut *db).await?;
+        db.script(&format!("{unlock} {copies} {TRIGGERS}")).await?;
         db.commit().await?;
         self.wake.announce();
-        Ok(connection.close().await?)
+        Ok(())
     }
 }

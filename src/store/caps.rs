@@ -1,8 +1,7 @@
 //! What policies and rate limits are held against.
 
-use sqlx::{Any, Executor};
-
 use super::Store;
+use super::pool::Db;
 use super::sql::{Row, sql, text};
 use crate::domain::error::Result;
 use crate::domain::ids::{Name, PolicyId, RunId, Tenant};
@@ -18,7 +17,7 @@ pub struct Asked {
     pub state: StepState,
 }
 
-pub(super) async fn usage<'c>(db: impl Executor<'c, Database = Any>, policy: PolicyId) -> Result<Usage> {
+pub(super) async fn usage(db: impl Db, policy: PolicyId) -> Result<Usage> {
     let totals = "COUNT(*) AS steps, CAST(COALESCE(SUM(amount), 0) AS BIGINT) AS total";
     let query = sql(&format!("SELECT {totals} FROM steps WHERE policy = ? AND policy <> ''"), [text(policy)]);
     Ok(query
@@ -27,11 +26,7 @@ pub(super) async fn usage<'c>(db: impl Executor<'c, Database = Any>, policy: Pol
         .unwrap_or_default())
 }
 
-pub(super) async fn submitted<'c>(
-    db: impl Executor<'c, Database = Any>,
-    agent: &Name,
-    since: Time,
-) -> Result<Vec<(Time, usize)>> {
+pub(super) async fn submitted(db: impl Db, agent: &Name, since: Time) -> Result<Vec<(Time, usize)>> {
     sql(
         "SELECT created_at, steps FROM runs WHERE agent = ? AND created_at > ? ORDER BY created_at",
         [text(agent), since.into()],

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use sqlx::AnyConnection;
-
 use super::decisions::DecisionState;
 use super::ledger::{self, RequestKey};
+use super::pool::Transaction;
 use super::rows::{Columns, Rows};
 use super::sql::{CHUNK, Value, sql, text};
 use super::{Notice, Tally, caps, decisions, payloads, reads, tickets, work};
@@ -92,7 +91,7 @@ impl Change {
     }
 
     /// Writes all but the events. On a conflict it has written nothing, so its group can go on.
-    pub(super) async fn write(&self, db: &mut AnyConnection, mut head: i64) -> Result<Result<(), Conflict>> {
+    pub(super) async fn write(&self, db: &mut Transaction, mut head: i64) -> Result<Result<(), Conflict>> {
         if !self.holds(db, head).await? {
             return Ok(Err(Conflict));
         }
@@ -106,7 +105,7 @@ impl Change {
         Ok(Ok(()))
     }
 
-    async fn write_own(&self, db: &mut AnyConnection, head: i64) -> Result<Result<(), Conflict>> {
+    async fn write_own(&self, db: &mut Transaction, head: i64) -> Result<Result<(), Conflict>> {
         let first = self.entries.first();
         let run = first.and_then(|entry| entry.run);
         if let (Some(rows), Some(first)) = (&self.rows, first) {
@@ -142,13 +141,18 @@ impl Change {
         payloads::put(db, run, &self.payloads).await.map(Ok)
     }
 
-    async fn holds(&self, db: &mut AnyConnection, head: i64) -> Result<bool> {
+    async fn holds(&self, db: &mut Transaction, head: i64) -> Result<bool> {
         for guard in &self.guards {
             let holds = match guard {
                 Guard::Head(expected) => head == *expected,
                 Guard::FirstInLine(step) => work::ahead_of(&mut *db, *step).await?.is_none(),
                 Guard::Ledger { fingerprints, known, now } => {
-                    ledger::runs_with(db, fingerprints, *now).await?.is_subset(known)
+                    let mut all_known = true;
+                    for query in ledger::runs_with(fingerprints, *now) {
+                        all_known &=
+                            query.all(&mut *db, |row| row.parsed("run")).await?.iter().all(|run| known.contains(run));
+                    }
+                    all_known
                 }
                 Guard::Spent(policy, most) => {
                     let spent = caps::usage(&mut *db, *policy).await?;
@@ -188,14 +192,14 @@ impl Change {
             return Ok(false);
         }
         match &self.request_key {
-            Some(key) => Ok(key.bound(db).await?.is_none()),
+            Some(key) => Ok(key.bound(&mut *db).await?.is_none()),
             None => Ok(true),
         }
     }
 }
 
 /// Inserts a run, or updates it if it still has `earlier` events. Returns its turn if that worked.
-async fn put_run(db: &mut AnyConnection, row: &Columns, earlier: u32, next_seq: i64) -> Result<Option<i64>> {
+async fn put_run(db: &mut Transaction, row: &Columns, earlier: u32, next_seq: i64) -> Result<Option<i64>> {
     let statement = if earlier == 0 {
         sql(&format!("INSERT INTO runs ({}, turn) VALUES", names(row, |name| name.into())), [])
             .list(values(row).chain([next_seq.into()]))
@@ -208,7 +212,7 @@ async fn put_run(db: &mut AnyConnection, row: &Columns, earlier: u32, next_seq: 
 }
 
 /// `shared` are further columns, with the same values in each row.
-async fn upsert(db: &mut AnyConnection, table: &str, rows: &[Columns], shared: &[(&'static str, Value)]) -> Result<()> {
+async fn upsert(db: &mut Transaction, table: &str, rows: &[Columns], shared: &[(&'static str, Value)]) -> Result<()> {
     for chunk in rows.chunks(CHUNK) {
         let columns = [&chunk[0], shared].concat();
         let updates = names(&columns[1..], |name| format!("{name} = excluded.{name}"));

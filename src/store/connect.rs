@@ -6,19 +6,15 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use sqlx::any::AnyPoolOptions;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
-use sqlx::{AnyConnection, AnyPool, Connection};
+use sqlx::{Connection, PgConnection};
 
+use super::pool::Pool;
+use super::sql::sql;
+use super::{postgres, sqlite};
 use crate::domain::error::{Error, Kind, Result};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
-/// Longer than SQLite's own wait for a lock, so that its message is the one that is seen.
-const ACQUIRE_WITHIN: Duration = Duration::from_secs(20);
-/// With `secure_delete`, what is erased does not linger in the file's free pages.
-const SQLITE_SETTINGS: &str =
-    "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON";
 
 #[derive(Clone)]
 pub enum Location {
@@ -60,40 +56,28 @@ impl Location {
     }
 
     /// Pools for reading and for writing.
-    pub(super) async fn connect(&self, create: bool) -> Result<(AnyPool, AnyPool)> {
-        sqlx::any::install_default_drivers();
-        let pool = |size| AnyPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_WITHIN);
+    pub(super) async fn connect(&self, create: bool) -> Result<(Pool, Pool)> {
+        let cannot = |error: Error| {
+            let hint = error.hint.clone().unwrap_or("Check --store.".into());
+            error.within(format!("cannot open {self}")).hint(hint)
+        };
         match self {
             Location::Sqlite(path) => {
                 self.require_file(path, create)?;
-                let url = format!("sqlite:{}", utf8_percent_encode(&path.to_string_lossy(), NON_ALPHANUMERIC));
-                let pool = |size| {
-                    pool(size).test_before_acquire(false).after_connect(|connection, _| {
-                        Box::pin(async move { sqlx::raw_sql(SQLITE_SETTINGS).execute(connection).await.map(drop) })
-                    })
-                };
-                self.try_once(&url, "SELECT COUNT(*) FROM sqlite_master").await?;
-                Ok((pool(4).connect_lazy(&url)?, pool(1).connect_lazy(&url)?))
+                let [readers, writers] = [4, 1].map(|size| Pool::Sqlite(sqlite::Pool::new(path, size)));
+                match sql("SELECT COUNT(*) FROM sqlite_master", []).run(&readers).await {
+                    Err(error) if error.cause.contains("not a database") => Err(self.not_a_store()),
+                    tried => tried.map(|_| (readers, writers)).map_err(cannot),
+                }
             }
             Location::Postgres(url) => {
-                self.try_once(url, "SELECT 1").await?;
-                Ok((pool(4).connect_lazy(url)?, pool(2).connect_lazy(url)?))
+                // A pool would keep trying, and then say only that it timed out.
+                let attempt = async { PgConnection::connect(url).await?.close().await };
+                let tried = tokio::time::timeout(CONNECT_WITHIN, attempt).await;
+                let silent = |_| Kind::Unavailable.because(format!("cannot open {self}: it does not answer"));
+                tried.map_err(silent)?.map_err(|error| cannot(error.into()))?;
+                Ok((Pool::Postgres(postgres::pool(url, 4)?), Pool::Postgres(postgres::pool(url, 2)?)))
             }
-        }
-    }
-
-    /// A pool would keep trying, and then say only that it timed out.
-    async fn try_once(&self, url: &str, probe: &'static str) -> Result<()> {
-        let attempt = async {
-            let mut connection = AnyConnection::connect(url).await?;
-            sqlx::raw_sql(probe).execute(&mut connection).await?;
-            connection.close().await
-        };
-        match tokio::time::timeout(CONNECT_WITHIN, attempt).await {
-            Ok(Ok(())) => Ok(()),
-            Ok(Err(error)) if error.to_string().contains("not a database") => Err(self.not_a_store()),
-            Ok(Err(error)) => Err(Error::from(error).within(format!("cannot open {self}")).hint("Check --store.")),
-            Err(_) => Err(Kind::Unavailable.because(format!("cannot open {self}: it does not answer"))),
         }
     }
 

@@ -1,9 +1,9 @@
 //! The hand-over of signed decisions and orders from desks to workers.
 
 use serde::{Deserialize, Serialize};
-use sqlx::{Any, Executor};
 
 use super::Store;
+use super::pool::Db;
 use super::sql::{Row, Value, sql, text};
 use crate::domain::decision::{Decision, Signed, Statement};
 use crate::domain::digest::to_json;
@@ -46,7 +46,7 @@ impl Waiting {
     }
 }
 
-pub(super) async fn state<'c>(db: impl Executor<'c, Database = Any>, id: DecisionId) -> Result<Option<DecisionState>> {
+pub(super) async fn state(db: impl Db, id: DecisionId) -> Result<Option<DecisionState>> {
     let read = |row: &Row| match row.text("state")?.as_str() {
         "waiting" => Ok(DecisionState::Waiting),
         "applied" => row.text("answer").map(DecisionState::Applied),
@@ -55,11 +55,7 @@ pub(super) async fn state<'c>(db: impl Executor<'c, Database = Any>, id: Decisio
     sql("SELECT state, answer FROM decisions WHERE id = ?", [text(id)]).first(db, read).await
 }
 
-pub(super) async fn finish<'c>(
-    db: impl Executor<'c, Database = Any>,
-    id: DecisionId,
-    state: &DecisionState,
-) -> Result<()> {
+pub(super) async fn finish(db: impl Db, id: DecisionId, state: &DecisionState) -> Result<()> {
     let (state, answer) = match state {
         DecisionState::Waiting => return Ok(()),
         DecisionState::Applied(answer) => ("applied", answer.as_str()),

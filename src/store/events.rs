@@ -11,7 +11,7 @@ use crate::domain::roster::Roster;
 use crate::domain::run::Run;
 use crate::domain::time::Time;
 
-const PAGE: usize = 2_000;
+const PAGE: usize = 500;
 
 /// What a chain's row says of its last event.
 pub struct HeadRow {
@@ -106,6 +106,12 @@ impl Store {
     pub async fn event_at(&self, chain: &Chain, seq: i64) -> Result<Option<Stored>> {
         let query = sql("SELECT * FROM events WHERE chain = ? AND seq = ?", [text(chain), seq.into()]);
         query.first(&self.readers, Stored::read).await
+    }
+
+    pub async fn last_recorded_at(&self) -> Result<Time> {
+        let last = "SELECT recorded_at FROM events e WHERE e.chain = c.chain AND e.seq = c.seq";
+        let query = sql(&format!("SELECT COALESCE(MAX(({last})), 0) AS newest FROM chains c"), []);
+        Ok(query.first(&self.readers, |row| row.time("newest")).await?.unwrap_or_default())
     }
 
     /// The place of a chain's last event, whatever its head row says.

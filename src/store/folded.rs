@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use sqlx::AnyConnection;
-
+use super::Store;
+use super::pool::Transaction;
 use super::rows::{Columns, Rows};
 use super::sql::{Row, Sql, Value, sql, text};
-use super::{Location, Store};
 use crate::domain::error::Result;
 use crate::domain::event::Event;
 use crate::domain::run::Run;
 
-const RUNS_AT_ONCE: usize = 200;
+const RUNS_AT_ONCE: usize = 40;
 
 /// A stretch of runs, in the order of their ids.
 pub struct Folded {
@@ -20,27 +19,27 @@ pub struct Folded {
     pub payloads: HashSet<(String, String)>,
     /// Each with the run that it concerns.
     pub faults: Vec<(String, String)>,
-    /// Where the next stretch begins.
-    pub next: Option<String>,
 }
 
 impl Store {
-    /// The stretch that begins with `from`, as it was at one moment.
-    pub async fn folded(&self, from: &str) -> Result<Folded> {
-        let sqlite = matches!(self.location, Location::Sqlite(_));
-        let mut db =
-            self.readers.begin_with(if sqlite { "BEGIN" } else { "BEGIN ISOLATION LEVEL REPEATABLE READ" }).await?;
-        let next =
-            sql("SELECT id FROM runs WHERE id >= ? ORDER BY id LIMIT 1 OFFSET ?", [text(from), RUNS_AT_ONCE.into()]);
-        let next = next.first(&mut *db, |row| row.text("id")).await?;
+    /// Where the stretch after the one that begins with `from` does.
+    pub async fn next_stretch(&self, from: &str) -> Result<Option<String>> {
+        sql("SELECT id FROM runs WHERE id >= ? ORDER BY id LIMIT 1 OFFSET ?", [text(from), RUNS_AT_ONCE.into()])
+            .first(&self.readers, |row| row.text("id"))
+            .await
+    }
+
+    /// A stretch as it was at one moment.
+    pub async fn folded(&self, from: &str, next: Option<String>) -> Result<Folded> {
+        let mut db = self.readers.snapshot().await?;
         let within = |select: &str, column: &str| {
             let query = sql(&format!("{select} {column} >= ?"), [text(from)]);
             next.iter().fold(query, |query, next| query.and(&format!("AND {column} < ?"), [text(next)]))
         };
         let events = within("SELECT run, body FROM events WHERE n > 0 AND", "run").and("ORDER BY run, n", []);
         let mut by_run = BTreeMap::<String, Vec<Result<Event>>>::new();
-        let read = |row: &Row| Ok((row.text("run")?, Event::read(row.text("body")?.as_bytes())));
-        for (run, event) in events.all(&mut *db, read).await? {
+        let read = |row: &Row| Ok((row.text("run")?, Event::read(row.str("body")?.as_bytes())));
+        for (run, event) in events.all(&mut db, read).await? {
             by_run.entry(run).or_default().push(event);
         }
         let (mut runs, mut faults, mut wanted) = (Vec::new(), Vec::new(), <[Vec<Columns>; 5]>::default());
@@ -71,15 +70,14 @@ impl Store {
             faults.extend(compare(&mut db, stored, table, [run, name], &wanted).await?);
         }
         let payloads = within("SELECT scope, commitment FROM payloads WHERE", "scope");
-        let payloads = payloads.all(&mut *db, |row| Ok((row.text("scope")?, row.text("commitment")?))).await?;
-        db.rollback().await?;
-        Ok(Folded { runs, payloads: payloads.into_iter().collect(), faults, next })
+        let payloads = payloads.all(&mut db, |row| Ok((row.text("scope")?, row.text("commitment")?))).await?;
+        Ok(Folded { runs, payloads: payloads.into_iter().collect(), faults })
     }
 }
 
 /// `key` are the columns that name a row's run and the row itself.
 async fn compare(
-    db: &mut AnyConnection,
+    db: &mut Transaction,
     stored: Sql,
     table: &str,
     key: [&str; 2],
@@ -95,7 +93,7 @@ async fn compare(
     let judge = |row: &Row| {
         let key = [row.text(key[0])?, row.text(key[1])?];
         let differs = |(name, value): &&(&str, Value)| match value {
-            Value::Text(value) => row.text(name).ok().as_ref() != Some(value),
+            Value::Text(value) => row.str(name).ok() != Some(value),
             Value::Int(value) => row.int(name).ok() != Some(*value),
         };
         let fault = match wanted.get(&key) {

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use sqlx::AnyConnection;
-
 use super::Store;
-use super::sql::{CHUNK, sql, text};
+use super::pool::{Db, Transaction};
+use super::sql::{CHUNK, Sql, sql, text};
 use crate::domain::digest::Digest;
 use crate::domain::error::Result;
 use crate::domain::ids::{Name, RunId};
@@ -19,13 +18,13 @@ pub struct RequestKey {
 }
 
 impl RequestKey {
-    pub(super) async fn bound(&self, db: &mut AnyConnection) -> Result<Option<(RunId, Digest)>> {
+    pub(super) async fn bound(&self, db: impl Db) -> Result<Option<(RunId, Digest)>> {
         sql("SELECT run, body_digest FROM request_keys WHERE request_key = ?", [text(self.key)])
             .first(db, |row| Ok((row.parsed("run")?, row.parsed("body_digest")?)))
             .await
     }
 
-    pub(super) async fn bind(&self, db: &mut AnyConnection, run: RunId) -> Result<()> {
+    pub(super) async fn bind(&self, db: &mut Transaction, run: RunId) -> Result<()> {
         sql("INSERT INTO request_keys VALUES (?, ?, ?)", [text(self.key), text(self.body), text(run)])
             .run(db)
             .await
@@ -33,28 +32,30 @@ impl RequestKey {
     }
 }
 
-pub(super) async fn runs_with(db: &mut AnyConnection, fingerprints: &[Digest], now: Time) -> Result<HashSet<RunId>> {
-    let mut runs = HashSet::new();
-    for chunk in fingerprints.chunks(CHUNK) {
-        let query = sql("SELECT run FROM steps WHERE counts_until > ? AND fingerprint IN", [now.into()])
+/// The queries for the runs with a step that still counts against one of `fingerprints`.
+pub(super) fn runs_with(fingerprints: &[Digest], now: Time) -> Vec<Sql> {
+    let query = |chunk: &[Digest]| {
+        sql("SELECT run FROM steps WHERE counts_until > ? AND fingerprint IN", [now.into()])
             .list(chunk.iter().map(text))
             .and("UNION SELECT run FROM steps WHERE counts_until > ? AND first_fingerprint <> ''", [now.into()])
             .and("AND first_fingerprint IN", [])
-            .list(chunk.iter().map(text));
-        runs.extend(query.all(&mut *db, |row| row.parsed::<RunId>("run")).await?);
-    }
-    Ok(runs)
+            .list(chunk.iter().map(text))
+    };
+    fingerprints.chunks(CHUNK).map(query).collect()
 }
 
 impl Store {
     /// The run that a key is bound to, and the body that it first came with.
     pub async fn run_for_key(&self, key: RequestKey) -> Result<Option<(RunId, Digest)>> {
-        key.bound(&mut *self.readers.acquire().await?).await
+        key.bound(&self.readers).await
     }
 
-    /// The runs with a step that still counts against one of `fingerprints`.
     pub async fn runs_with(&self, fingerprints: &[Digest], now: Time) -> Result<HashSet<RunId>> {
-        runs_with(&mut *self.readers.acquire().await?, fingerprints, now).await
+        let mut runs = HashSet::new();
+        for query in runs_with(fingerprints, now) {
+            runs.extend(query.all(&self.readers, |row| row.parsed::<RunId>("run")).await?);
+        }
+        Ok(runs)
     }
 
     /// The agent's newest run with a step that was submitted with `fingerprint`, however that ended.

@@ -1,8 +1,7 @@
 //! Brings a store's schema up to date, and refuses one that is not ours or is newer.
 
-use sqlx::{AnyConnection, AnyPool};
-
 use super::connect::Location;
+use super::pool::{Pool, Transaction};
 use super::sql::sql;
 use crate::domain::error::{Kind, Result};
 
@@ -19,35 +18,31 @@ const MIGRATIONS: &[Migration] = &[Migration {
     postgres: include_str!("migrations/0001.postgres.sql"),
 }];
 
-pub async fn run(pool: &AnyPool, location: &Location, create: bool) -> Result<()> {
-    let mut connection = pool.acquire().await?;
-    match version(&mut connection, location).await? {
+pub async fn run(readers: &Pool, writers: &Pool, location: &Location, create: bool) -> Result<()> {
+    let current = version(&mut readers.snapshot().await?, location).await?;
+    match current {
         0 if !create => return Err(location.not_set_up()),
         current if current == MIGRATIONS.len() => return Ok(()),
         _ => {}
     }
     let sqlite = matches!(location, Location::Sqlite(_));
-    if sqlite {
-        // The journal mode stays with the file, and cannot be set inside a transaction.
-        sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(&mut *connection).await?;
-    }
-    drop(connection);
-    let lock = if sqlite { "BEGIN IMMEDIATE" } else { "BEGIN; SELECT pg_advisory_xact_lock(7305229)" };
-    let mut transaction = pool.begin_with(lock).await?;
+    // The journal mode stays with the file, and cannot be set inside a transaction.
+    let locks = ("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE", "BEGIN; SELECT pg_advisory_xact_lock(7305229)");
+    let mut transaction = writers.begin(locks.0, locks.1).await?;
     // Another process may have done the work while this one waited for the lock.
     let current = version(&mut transaction, location).await?;
-    sql("CREATE TABLE IF NOT EXISTS indoubt_schema (version BIGINT PRIMARY KEY)", []).run(&mut *transaction).await?;
+    sql("CREATE TABLE IF NOT EXISTS indoubt_schema (version BIGINT PRIMARY KEY)", []).run(&mut transaction).await?;
     for (at, migration) in MIGRATIONS.iter().enumerate().skip(current) {
         for script in [migration.both, if sqlite { migration.sqlite } else { migration.postgres }] {
-            sqlx::raw_sql(script).execute(&mut *transaction).await?;
+            transaction.script(script).await?;
         }
-        sql("INSERT INTO indoubt_schema VALUES (?)", [(at + 1).into()]).run(&mut *transaction).await?;
+        sql("INSERT INTO indoubt_schema VALUES (?)", [(at + 1).into()]).run(&mut transaction).await?;
     }
-    Ok(transaction.commit().await?)
+    transaction.commit().await
 }
 
 /// Zero for an empty database.
-async fn version(connection: &mut AnyConnection, location: &Location) -> Result<usize> {
+async fn version(connection: &mut Transaction, location: &Location) -> Result<usize> {
     let tables = match location {
         Location::Sqlite(_) => "SELECT name FROM sqlite_master WHERE type = 'table'",
         Location::Postgres(_) => {

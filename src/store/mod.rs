@@ -24,6 +24,8 @@ mod migrate;
 mod moving;
 mod notices;
 mod payloads;
+mod pool;
+mod postgres;
 mod presence;
 mod queues;
 mod reads;
@@ -31,6 +33,7 @@ mod rows;
 mod search;
 mod signals;
 mod sql;
+mod sqlite;
 mod tickets;
 mod wake;
 mod work;
@@ -55,18 +58,19 @@ pub use queues::{CaseRow, Group, RunRow};
 pub use reads::Tally;
 pub use search::{Hit, Search, SearchedState};
 pub use signals::{Precedent, Stretch};
-use sqlx::AnyPool;
 use tokio::sync::watch;
+pub use wake::News;
 
 use crate::domain::chain::Sealer;
 use crate::domain::error::{Kind, Result};
+use crate::domain::ids::RunId;
 use crate::domain::world::World;
 
 pub struct Store {
     location: Location,
-    readers: AnyPool,
+    readers: pool::Pool,
     /// For SQLite one connection, so that this process never waits for its own lock.
-    writers: AnyPool,
+    writers: pool::Pool,
     sealer: Option<Arc<dyn Sealer>>,
     writer: Option<writer::Writer>,
     wake: Arc<wake::Wake>,
@@ -82,8 +86,8 @@ impl Store {
         world: Arc<dyn World>,
     ) -> Result<Store> {
         let (readers, writers) = location.connect(create).await?;
-        if let Err(error) = migrate::run(&writers, &location, create).await {
-            writers.close().await;
+        if let Err(error) = migrate::run(&readers, &writers, &location, create).await {
+            tokio::join!(readers.close(), writers.close());
             return Err(error);
         }
         let wake = Arc::new(wake::Wake::new(&location, readers.clone()));
@@ -102,6 +106,11 @@ impl Store {
     /// Hints that something has changed, in this process or another. A hint can be lost, so poll too.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.wake.subscribe()
+    }
+
+    /// The same without what this process does to runs, but for a new state of `run`.
+    pub fn news_of(&self, run: Option<RunId>) -> News {
+        self.wake.news_of(run)
     }
 
     pub fn location(&self) -> &Location {

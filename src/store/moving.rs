@@ -1,8 +1,7 @@
 //! Moves a SQLite store into an empty PostgreSQL one.
 
-use sqlx::AnyConnection;
-
 use super::Store;
+use super::pool::Transaction;
 use super::sql::{CHUNK, Row, Value, sql};
 use crate::domain::error::{Kind, Result};
 
@@ -15,32 +14,32 @@ const RETIRE: &str = "CREATE TRIGGER events_moved BEFORE INSERT ON events \
 impl Store {
     /// Copies every row as of one moment. From then on this store can only be read. Returns how many rows there were.
     pub async fn move_to(&self, target: &Store, progress: &(dyn Fn(&str) + Sync)) -> Result<usize> {
-        let (mut from, mut to) = (self.writers.begin_with("BEGIN IMMEDIATE").await?, target.writers.begin().await?);
+        let (mut from, mut to) = (self.writers.write().await?, target.writers.write().await?);
         let moved = sql("SELECT name FROM sqlite_master WHERE name = 'events_moved'", []);
-        if moved.first(&mut *from, |_| Ok(())).await?.is_some() {
+        if moved.first(&mut from, |_| Ok(())).await?.is_some() {
             return Err(Kind::Conflict.because(format!("{} has been copied before, and is out of date", self.location)));
         }
-        if sql("SELECT chain FROM chains LIMIT 1", []).first(&mut *to, |_| Ok(())).await?.is_some() {
+        if sql("SELECT chain FROM chains LIMIT 1", []).first(&mut to, |_| Ok(())).await?.is_some() {
             return Err(Kind::Conflict
                 .because(format!("{} already holds a record, and was left as it is", target.location))
                 .hint("Name an empty database or schema."));
         }
         let tables =
-            sql("SELECT name FROM sqlite_master WHERE type = 'table'", []).all(&mut *from, |row| row.text("name"));
+            sql("SELECT name FROM sqlite_master WHERE type = 'table'", []).all(&mut from, |row| row.text("name"));
         let mut rows = 0;
         for table in tables.await?.iter().filter(|it| !LEFT_BEHIND.contains(&it.as_str()) && !it.starts_with("sqlite_"))
         {
             progress(table);
             rows += copy(table, &mut from, &mut to).await?;
         }
-        sqlx::raw_sql(RETIRE).execute(&mut *from).await?;
+        from.script(RETIRE).await?;
         to.commit().await?;
         from.commit().await?;
         Ok(rows)
     }
 }
 
-async fn copy(table: &str, from: &mut AnyConnection, to: &mut AnyConnection) -> Result<usize> {
+async fn copy(table: &str, from: &mut Transaction, to: &mut Transaction) -> Result<usize> {
     let columns = sql("SELECT name, type FROM pragma_table_info(?)", [super::sql::text(table)]);
     let columns = columns.all(&mut *from, |row| Ok((row.text("name")?, row.text("type")? == "TEXT"))).await?;
     let names = Vec::from_iter(columns.iter().map(|(name, _)| name.as_str())).join(", ");

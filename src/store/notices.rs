@@ -1,8 +1,7 @@
 //! The outbox of webhooks. A notice is written along with the end of its run, and stays until it is delivered.
 
-use sqlx::AnyConnection;
-
 use super::Store;
+use super::pool::Transaction;
 use super::sql::{Row, Sql, sql, text};
 use crate::domain::error::Result;
 use crate::domain::event::{Entry, What};
@@ -27,7 +26,7 @@ impl Notice {
         Some(Notice { run: run.id, n, agent: run.proposal.agent.clone(), ended_at: occurred_at, due_at: occurred_at })
     }
 
-    pub(super) async fn put(&self, db: &mut AnyConnection) -> Result<()> {
+    pub(super) async fn put(&self, db: &mut Transaction) -> Result<()> {
         let row = [text(self.run), self.n.into(), text(&self.agent), self.ended_at.into(), self.due_at.into()];
         sql("INSERT INTO notices VALUES", []).list(row).and("ON CONFLICT DO NOTHING", []).run(db).await.map(drop)
     }

@@ -1,8 +1,7 @@
 //! What lies beside the events, and can leave the store: payloads, and the vault.
 
-use sqlx::AnyConnection;
-
 use super::commit::Removal;
+use super::pool::Transaction;
 use super::sql::{CHUNK, Row, sql, text};
 use super::{Location, Store};
 use crate::domain::digest::{Commitment, Payload, Payloads, Secret};
@@ -14,7 +13,7 @@ use crate::domain::time::Time;
 /// Where payloads lie that belong to no run.
 pub const INSTALLATION_SCOPE: &str = "installation";
 
-pub(super) async fn put(db: &mut AnyConnection, run: Option<RunId>, payloads: &Payloads) -> Result<()> {
+pub(super) async fn put(db: &mut Transaction, run: Option<RunId>, payloads: &Payloads) -> Result<()> {
     let scope = run.map_or(INSTALLATION_SCOPE.to_owned(), |run| run.to_string());
     let payload = |(name, it): (Commitment, &Payload)| vec![text(&scope), text(name.0), text(it.salt), text(&it.json)];
     let secret = |it: &Secret| {
@@ -31,7 +30,7 @@ pub(super) async fn put(db: &mut AnyConnection, run: Option<RunId>, payloads: &P
     Ok(())
 }
 
-pub(super) async fn remove(db: &mut AnyConnection, run: RunId, removal: &Removal) -> Result<()> {
+pub(super) async fn remove(db: &mut Transaction, run: RunId, removal: &Removal) -> Result<()> {
     if removal.payloads {
         sql("DELETE FROM payloads WHERE scope = ?", [text(run)]).run(&mut *db).await?;
     }
@@ -65,7 +64,7 @@ impl Store {
     /// The next page of payloads after the one named `after`, by scope and commitment as stored.
     pub async fn payload_page(&self, after: &(String, String)) -> Result<Vec<((String, String), Option<Commitment>)>> {
         let query = sql("SELECT * FROM payloads WHERE (scope, commitment) > (?, ?)", [text(&after.0), text(&after.1)])
-            .and("ORDER BY scope, commitment LIMIT 100", []);
+            .and("ORDER BY scope, commitment LIMIT 200", []);
         let read = |row: &Row| {
             let json = row.text("body")?;
             let actual = row.parsed("salt").ok().map(|salt| Payload { salt, json }.commitment());
@@ -103,7 +102,7 @@ impl Store {
     /// Empties SQLite's log, which still holds what has just been deleted.
     pub async fn forget_deleted(&self) -> Result<()> {
         if let Location::Sqlite(_) = self.location {
-            sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)").execute(&self.writers).await?;
+            sql("PRAGMA wal_checkpoint(TRUNCATE)", []).run(&self.writers).await?;
         }
         Ok(())
     }

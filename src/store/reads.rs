@@ -1,8 +1,7 @@
 //! What the caps on guarded reads are held against.
 
-use sqlx::{Any, AnyConnection, Executor};
-
 use super::Store;
+use super::pool::{Db, Transaction};
 use super::sql::{Row, sql, text};
 use crate::domain::error::Result;
 use crate::domain::event::Reading;
@@ -18,12 +17,7 @@ pub struct Tally {
     pub first_at: Time,
 }
 
-pub(super) async fn tally<'c>(
-    db: impl Executor<'c, Database = Any>,
-    agent: &Name,
-    read: &str,
-    now: Time,
-) -> Result<Tally> {
+pub(super) async fn tally(db: impl Db, agent: &Name, read: &str, now: Time) -> Result<Tally> {
     let query = "SELECT COUNT(*) AS made, CAST(COALESCE(SUM(size), 0) AS BIGINT) AS total, COALESCE(MIN(made_at), 0) AS since \
         FROM reads WHERE agent = ? AND name = ? AND made_at > ? \
         AND made_at >= COALESCE((SELECT MAX(created_at) FROM runs WHERE agent = ?), 0)";
@@ -33,7 +27,7 @@ pub(super) async fn tally<'c>(
     Ok(query.first(db, read).await?.unwrap_or_default())
 }
 
-pub(super) async fn count(db: &mut AnyConnection, reading: &Reading, at: Time) -> Result<()> {
+pub(super) async fn count(db: &mut Transaction, reading: &Reading, at: Time) -> Result<()> {
     let whose = [text(&reading.agent), text(&reading.read)];
     sql("DELETE FROM reads WHERE agent = ? AND name = ?", whose.clone())
         .and("AND made_at <= ?", [(at.millis() - READS_COUNT_FOR.millis()).into()])

@@ -2,10 +2,12 @@
 
 use std::fmt::Display;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use sqlx::any::AnyRow;
-use sqlx::{Any, AssertSqlSafe, Executor, Row as _};
+use sqlx::Row as _;
+use sqlx::postgres::PgRow;
 
+use super::pool::Db;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::text::visible;
 use crate::domain::time::Time;
@@ -56,8 +58,13 @@ pub const CHUNK: usize = 256;
 
 #[derive(Default)]
 pub struct Sql {
-    text: String,
-    args: Vec<Value>,
+    pub(super) text: String,
+    pub(super) args: Vec<Value>,
+}
+
+pub struct Answer {
+    pub rows: Vec<Row>,
+    pub changed: u64,
 }
 
 /// A statement in which each `?` takes the next of `args`.
@@ -68,15 +75,9 @@ pub fn sql(text: &str, args: impl IntoIterator<Item = Value>) -> Sql {
 impl Sql {
     /// Appends more text, as [`sql`] takes it.
     pub fn and(mut self, text: &str, args: impl IntoIterator<Item = Value>) -> Sql {
-        let mut args = args.into_iter();
         self.text.push(' ');
-        for (at, part) in text.split('?').enumerate() {
-            if at > 0 {
-                self.args.push(args.next().expect("an argument for each `?`"));
-                self.text += &format!("${}", self.args.len());
-            }
-            self.text += part;
-        }
+        self.text += text;
+        self.args.extend(args);
         self
     }
 
@@ -86,8 +87,10 @@ impl Sql {
 
     /// Appends `(a, b, c)`.
     pub fn list(self, values: impl IntoIterator<Item = Value>) -> Sql {
-        let values: Vec<Value> = values.into_iter().collect();
-        self.and(&format!("({})", vec!["?"; values.len()].join(", ")), values)
+        let known = self.args.len();
+        let mut sql = self.and("(", values);
+        (known..sql.args.len()).for_each(|at| sql.text += if at == known { "?" } else { ",?" });
+        sql.and(")", [])
     }
 
     /// Appends `(a, b), (c, d)`.
@@ -95,40 +98,41 @@ impl Sql {
         rows.into_iter().enumerate().fold(self, |sql, (at, row)| sql.and(if at > 0 { "," } else { "" }, []).list(row))
     }
 
-    fn query(self) -> sqlx::query::Query<'static, Any, sqlx::any::AnyArguments> {
-        self.args.into_iter().fold(sqlx::query(AssertSqlSafe(self.text)), |query, value| match value {
-            Value::Text(text) => query.bind(text),
-            Value::Int(number) => query.bind(number),
-        })
+    pub(super) fn only_reads(&self) -> bool {
+        self.text.trim_start().starts_with("SELECT")
     }
 
     /// Returns how many rows it changed.
-    pub async fn run<'c>(self, db: impl Executor<'c, Database = Any>) -> Result<u64> {
-        Ok(self.query().execute(db).await?.rows_affected())
+    pub async fn run(self, db: impl Db) -> Result<u64> {
+        Ok(db.ask(self).await?.changed)
     }
 
-    pub async fn all<'c, T>(
-        self,
-        db: impl Executor<'c, Database = Any>,
-        read: impl Fn(&Row) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.query().fetch_all(db).await?.into_iter().map(|row| read(&Row(row))).collect()
+    pub async fn all<T>(self, db: impl Db, read: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
+        db.ask(self).await?.rows.iter().map(read).collect()
     }
 
-    pub async fn first<'c, T>(
-        self,
-        db: impl Executor<'c, Database = Any>,
-        read: impl Fn(&Row) -> Result<T>,
-    ) -> Result<Option<T>> {
-        Ok(self.all(db, read).await?.into_iter().next())
+    pub async fn first<T>(self, db: impl Db, read: impl Fn(&Row) -> Result<T>) -> Result<Option<T>> {
+        db.ask(self).await?.rows.first().map(read).transpose()
     }
 }
 
-pub struct Row(AnyRow);
+pub enum Row {
+    /// The columns' names, and their values where those are of our two types.
+    Sqlite(Arc<[String]>, Vec<Option<Value>>),
+    Postgres(PgRow),
+}
 
 impl Row {
+    fn cell<'a>(names: &[String], cells: &'a [Option<Value>], column: &str) -> Option<&'a Value> {
+        cells[names.iter().position(|name| name == column)?].as_ref()
+    }
+
     pub fn int(&self, column: &str) -> Result<i64> {
-        Ok(self.0.try_get(column)?)
+        match self {
+            Row::Sqlite(names, cells) if let Some(Value::Int(number)) = Row::cell(names, cells, column) => Ok(*number),
+            Row::Sqlite(..) => Err(failed(format!("the column {column} holds no number"))),
+            Row::Postgres(row) => Ok(row.try_get(column)?),
+        }
     }
 
     pub fn count(&self, column: &str) -> Result<usize> {
@@ -139,27 +143,26 @@ impl Row {
         self.int(column).map(Time::from_millis)
     }
 
-    /// SQLite lets anyone put bytes in a text column, and a verifier must still be able to read it.
+    pub fn str(&self, column: &str) -> Result<&str> {
+        match self {
+            Row::Sqlite(names, cells) if let Some(Value::Text(text)) = Row::cell(names, cells, column) => Ok(text),
+            Row::Sqlite(..) => Err(failed(format!("the column {column} holds no text"))),
+            Row::Postgres(row) => Ok(row.try_get(column)?),
+        }
+    }
+
     pub fn text(&self, column: &str) -> Result<String> {
-        let bytes = |_| self.0.try_get::<Vec<u8>, _>(column).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ok(self.0.try_get(column).or_else(bytes)?)
+        self.str(column).map(Into::into)
     }
 
     pub fn parsed<T: FromStr>(&self, column: &str) -> Result<T> {
-        let text = self.text(column)?;
+        let text = self.str(column)?;
         text.parse().map_err(|_| Kind::Damaged.because(format!("the store holds `{text}` in the column {column}")))
     }
 }
 
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Error {
-        let cause = match &error {
-            sqlx::Error::Database(error) => error.message().to_owned(),
-            sqlx::Error::Io(error) => error.to_string(),
-            other => other.to_string(),
-        };
-        Kind::Unavailable.because(format!("the store failed: {cause}"))
-    }
+pub(super) fn failed(cause: impl Display) -> Error {
+    Kind::Unavailable.because(format!("the store failed: {cause}"))
 }
 
 /// Adds a test that `column` is one of `allowed`, unless that is empty.

@@ -1,8 +1,7 @@
 //! Tickets, and how much of each is spent.
 
-use sqlx::AnyConnection;
-
 use super::Store;
+use super::pool::Transaction;
 use super::sql::{Row, among, sql, text};
 use crate::domain::chain::Chain;
 use crate::domain::error::{Kind, Result};
@@ -11,13 +10,13 @@ use crate::domain::ids::{Tenant, TicketId};
 use crate::domain::limits;
 use crate::domain::ticket::{Issued, Lineage};
 
-pub(super) async fn has_room(db: &mut AnyConnection, ticket: TicketId, calls: usize) -> Result<bool> {
+pub(super) async fn has_room(db: &mut Transaction, ticket: TicketId, calls: usize) -> Result<bool> {
     let query = "SELECT id FROM tickets WHERE id = ? AND revoked = 0 AND spent + ? <= max_calls";
     Ok(sql(query, [text(ticket), calls.into()]).first(db, |_| Ok(())).await?.is_some())
 }
 
 /// `seq` is the event's.
-pub(super) async fn follow(db: &mut AnyConnection, what: &What, seq: i64) -> Result<()> {
+pub(super) async fn follow(db: &mut Transaction, what: &What, seq: i64) -> Result<()> {
     if let Some((ticket, calls)) = what.spends() {
         sql("UPDATE tickets SET spent = spent + ? WHERE id = ?", [calls.into(), text(ticket)]).run(&mut *db).await?;
     }

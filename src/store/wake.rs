@@ -9,15 +9,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use sqlx::AnyPool;
 use sqlx::postgres::PgListener;
 use tokio::net::UnixDatagram;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::JoinHandle;
 
 use super::connect::Location;
-use super::sql::sql;
+use super::pool::Pool;
+use super::sql::{sql, text};
 use crate::domain::digest::Digest;
+use crate::domain::ids::RunId;
 
 const CHANNEL: &str = "indoubt";
 /// Hints in a burst are merged into one for each such pause.
@@ -28,11 +29,40 @@ const WITHOUT_HINTS: Duration = Duration::from_millis(200);
 #[derive(Clone)]
 enum Medium {
     Sockets { folder: PathBuf, store: PathBuf },
-    Notify { url: String, pool: AnyPool },
+    Notify { url: String, pool: Pool },
+}
+
+/// Where hints go in this process.
+#[derive(Clone)]
+struct Local {
+    /// Tells this process's own hints from those of others.
+    name: String,
+    all: watch::Sender<()>,
+    /// A run that this process has brought to a new state, or `None` for whatever else.
+    news: broadcast::Sender<Option<RunId>>,
+}
+
+impl Local {
+    fn anything(&self) {
+        self.all.send_replace(());
+        let _ = self.news.send(None);
+    }
+}
+
+pub struct News(broadcast::Receiver<Option<RunId>>, Option<RunId>);
+
+impl News {
+    pub async fn next(&mut self) {
+        while self.0.recv().await.is_ok_and(|run| run.is_some() && run != self.1) {}
+        while !matches!(
+            self.0.try_recv(),
+            Err(broadcast::error::TryRecvError::Empty | broadcast::error::TryRecvError::Closed)
+        ) {}
+    }
 }
 
 pub struct Wake {
-    local: watch::Sender<()>,
+    local: Local,
     medium: Medium,
     pending: Arc<Notify>,
     announced: AtomicBool,
@@ -41,7 +71,7 @@ pub struct Wake {
 }
 
 impl Wake {
-    pub fn new(location: &Location, pool: AnyPool) -> Wake {
+    pub fn new(location: &Location, pool: Pool) -> Wake {
         let medium = match location {
             Location::Postgres(url) => Medium::Notify { url: url.clone(), pool },
             Location::Sqlite(path) => {
@@ -52,34 +82,43 @@ impl Wake {
             }
         };
         let pending = Arc::new(Notify::new());
+        let name = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0).to_string();
+        let local = Local { name: name.clone(), all: watch::Sender::new(()), news: broadcast::Sender::new(256) };
         let (others, due) = (medium.clone(), pending.clone());
         let announcer = tokio::spawn(async move {
             loop {
                 due.notified().await;
-                others.tell().await;
+                others.tell(&name).await;
                 tokio::time::sleep(BETWEEN_HINTS).await;
             }
         });
-        Wake {
-            local: watch::Sender::new(()),
-            medium,
-            pending,
-            announced: false.into(),
-            announcer,
-            listener: Mutex::default(),
-        }
+        Wake { local, medium, pending, announced: false.into(), announcer, listener: Mutex::default() }
     }
 
     pub fn announce(&self) {
-        self.local.send_replace(());
+        self.local.anything();
+        self.announce_commit([]);
+    }
+
+    pub fn announce_commit(&self, moved: impl IntoIterator<Item = RunId>) {
+        self.local.all.send_replace(());
+        moved.into_iter().for_each(|run| drop(self.local.news.send(Some(run))));
         self.announced.store(true, Ordering::Relaxed);
         self.pending.notify_one();
     }
 
-    pub fn subscribe(&self) -> watch::Receiver<()> {
+    fn listening(&self) -> &Local {
         let mut listener = self.listener.lock().unwrap_or_else(PoisonError::into_inner);
         listener.get_or_insert_with(|| tokio::spawn(self.medium.clone().listen(self.local.clone())));
-        self.local.subscribe()
+        &self.local
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.listening().all.subscribe()
+    }
+
+    pub fn news_of(&self, run: Option<RunId>) -> News {
+        News(self.listening().news.subscribe(), run)
     }
 
     /// Sends a last hint, since a short command may end before the announcer's turn.
@@ -91,7 +130,7 @@ impl Wake {
             let _ = listener.await;
         }
         if self.announced.load(Ordering::Relaxed) {
-            self.medium.tell().await;
+            self.medium.tell(&self.local.name).await;
         }
     }
 }
@@ -104,20 +143,22 @@ impl Drop for Wake {
 }
 
 impl Medium {
-    async fn tell(&self) {
+    async fn tell(&self, from: &str) {
         match self {
-            Medium::Notify { pool, .. } => drop(sql(&format!("NOTIFY {CHANNEL}"), []).run(pool).await),
-            Medium::Sockets { folder, store } => drop(tell_sockets(folder, store)),
+            Medium::Notify { pool, .. } => {
+                drop(sql("SELECT pg_notify(?, ?)", [text(CHANNEL), text(from)]).run(pool).await)
+            }
+            Medium::Sockets { folder, store } => drop(tell_sockets(folder, store, from)),
         }
     }
 
-    async fn listen(self, local: watch::Sender<()>) {
+    async fn listen(self, local: Local) {
         loop {
             match &self {
                 Medium::Notify { url, .. } => drop(hear_notifications(url, &local).await),
                 Medium::Sockets { folder, store } => drop(hear_datagrams(folder, store, &local).await),
             }
-            local.send_replace(());
+            local.anything();
             tokio::time::sleep(WITHOUT_HINTS).await;
         }
     }
@@ -133,11 +174,11 @@ fn require_ours(folder: &Path, store: &Path) -> std::io::Result<()> {
     }
 }
 
-fn tell_sockets(folder: &Path, store: &Path) -> std::io::Result<()> {
+fn tell_sockets(folder: &Path, store: &Path, from: &str) -> std::io::Result<()> {
     require_ours(folder, store)?;
     let socket = std::os::unix::net::UnixDatagram::unbound()?;
     socket.set_nonblocking(true)?;
-    for path in std::fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
+    for path in std::fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|it| !it.ends_with(from)) {
         if socket.send_to(b"!", &path).is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused) {
             // Its process was killed.
             let _ = std::fs::remove_file(path);
@@ -155,22 +196,23 @@ impl Drop for Tidy<'_> {
     }
 }
 
-async fn hear_datagrams(folder: &Path, store: &Path, local: &watch::Sender<()>) -> std::io::Result<()> {
+async fn hear_datagrams(folder: &Path, store: &Path, local: &Local) -> std::io::Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let _tidy = Tidy(folder);
     require_ours(folder, store)?;
-    let socket = tempfile::Builder::new().make_in(folder, |path| UnixDatagram::bind(path))?;
+    let socket =
+        tempfile::Builder::new().prefix(&local.name).rand_bytes(0).make_in(folder, |path| UnixDatagram::bind(path))?;
     loop {
+        local.anything();
         socket.as_file().recv(&mut [0]).await?;
-        local.send_replace(());
     }
 }
 
-async fn hear_notifications(url: &str, local: &watch::Sender<()>) -> sqlx::Result<()> {
+async fn hear_notifications(url: &str, local: &Local) -> sqlx::Result<()> {
     let mut listener = PgListener::connect(url).await?;
     listener.listen(CHANNEL).await?;
     loop {
-        local.send_replace(());
-        listener.try_recv().await?;
+        local.anything();
+        while listener.try_recv().await?.is_some_and(|hint| hint.payload() == local.name) {}
     }
 }

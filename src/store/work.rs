@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use sqlx::{Any, Executor};
-
 use super::Store;
+use super::pool::Db;
 use super::sql::{sql, text};
 use crate::domain::anchor::Anchor;
 use crate::domain::digest::to_json;
@@ -22,7 +21,7 @@ const SILENT_AFTER: Span = Span::seconds(7);
 const AHEAD: &str = "o.lane = s.lane AND o.holds > 0 AND o.id <> s.id AND (o.run <> s.run OR s.role = 'write') \
     AND (o.holds = 2 OR (s.holds < 2 AND (o.turn, o.place) < (s.turn, s.place)))";
 
-pub(super) async fn ahead_of<'c>(db: impl Executor<'c, Database = Any>, step: StepId) -> Result<Option<StepId>> {
+pub(super) async fn ahead_of(db: impl Db, step: StepId) -> Result<Option<StepId>> {
     let query = format!("SELECT o.id FROM steps s JOIN steps o ON {AHEAD} WHERE s.id = ? LIMIT 1");
     sql(&query, [text(step)]).first(db, |row| row.parsed("id")).await
 }

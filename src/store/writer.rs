@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sqlx::{AnyConnection, AnyPool};
 use tokio::sync::{mpsc, oneshot};
 
 use super::commit::{Change, Conflict};
+use super::pool::{Pool, Transaction};
 use super::sql::{CHUNK, Value, sql, text};
 use super::wake::Wake;
 use crate::domain::chain::{Chain, Purpose, Sealer, link};
@@ -24,7 +24,7 @@ type Job = (Change, oneshot::Sender<Result<Verdict>>);
 pub struct Writer(mpsc::Sender<Job>);
 
 impl Writer {
-    pub fn start(pool: AnyPool, sealer: Arc<dyn Sealer>, world: Arc<dyn World>, wake: Arc<Wake>) -> Writer {
+    pub fn start(pool: Pool, sealer: Arc<dyn Sealer>, world: Arc<dyn World>, wake: Arc<Wake>) -> Writer {
         let (jobs, queue) = mpsc::channel(QUEUE_LENGTH);
         tokio::spawn(Scribe { pool, sealer, world, wake }.serve(queue));
         Writer(jobs)
@@ -39,7 +39,7 @@ impl Writer {
 }
 
 struct Scribe {
-    pool: AnyPool,
+    pool: Pool,
     sealer: Arc<dyn Sealer>,
     world: Arc<dyn World>,
     wake: Arc<Wake>,
@@ -62,7 +62,9 @@ impl Scribe {
                 Err(_) => self.commit_singly(&changes).await,
             };
             if verdicts.contains(&Ok(Ok(()))) {
-                self.wake.announce();
+                let entries = changes.iter().flat_map(Change::all).flat_map(Change::entries);
+                let moved = entries.filter(|entry| matches!(entry.what, What::RunMoved { .. }));
+                self.wake.announce_commit(moved.filter_map(|entry| entry.run));
             }
             for (reply, verdict) in replies.into_iter().zip(verdicts) {
                 let _ = reply.send(verdict);
@@ -80,7 +82,7 @@ impl Scribe {
     }
 
     async fn commit_group(&self, changes: &[Change]) -> Result<Vec<Verdict>> {
-        let mut transaction = self.pool.begin().await?;
+        let mut transaction = self.pool.write().await?;
         let mut by_chain = BTreeMap::<&Chain, Vec<usize>>::new();
         changes.iter().enumerate().for_each(|(at, change)| by_chain.entry(&change.chain).or_default().push(at));
         let mut verdicts = vec![Ok(()); changes.len()];
@@ -98,14 +100,14 @@ impl Scribe {
             }
             let values = [head.seq.into(), text(head.hash), head.key_id.into(), text(chain)];
             sql("UPDATE chains SET seq = ?, hash = ?, key_id = ? WHERE chain = ?", values)
-                .run(&mut *transaction)
+                .run(&mut transaction)
                 .await?;
         }
         let mut events = events.into_iter().peekable();
         while events.peek().is_some() {
             let columns = "chain, seq, run, n, step, recorded_at, body, previous, hash, key_id, mac, signature";
             let insert = sql(&format!("INSERT INTO events ({columns}) VALUES"), []).rows(events.by_ref().take(CHUNK));
-            insert.run(&mut *transaction).await?;
+            insert.run(&mut transaction).await?;
         }
         transaction.commit().await?;
         Ok(verdicts)
@@ -144,7 +146,7 @@ impl Scribe {
 }
 
 /// Writing the head row first is what takes the lock, on both databases.
-async fn lock_head(db: &mut AnyConnection, chain: &Chain) -> Result<Head> {
+async fn lock_head(db: &mut Transaction, chain: &Chain) -> Result<Head> {
     let lock = sql("INSERT INTO chains VALUES (?, 0, ?, 0)", [text(chain), text(Digest::default())])
         .and("ON CONFLICT (chain) DO UPDATE SET seq = chains.seq RETURNING seq, hash, key_id", []);
     let head = lock

@@ -20,8 +20,8 @@ use crate::store::{Change, DecisionState, Handed, Waiting};
 const RUNS_AT_ONCE: usize = 32;
 
 impl Worker {
-    /// Decisions on different runs share commits. An order waits for all before it.
-    pub async fn apply_decisions(&self) -> Result<()> {
+    /// Decisions on different runs share commits. An order waits for all before it. Returns how many it has seen.
+    pub async fn apply_decisions(&self) -> Result<usize> {
         let waiting = self.site.store.waiting_decisions(None).await?;
         for stretch in waiting.chunk_by(|a, b| a.run.is_some() && b.run.is_some()) {
             let mut by_run = IndexMap::<_, Vec<_>>::new();
@@ -34,7 +34,7 @@ impl Worker {
                 .into_iter()
                 .collect::<Result<()>>()?;
         }
-        Ok(())
+        Ok(waiting.len())
     }
 
     async fn apply_in_turn(&self, of_one_run: Vec<&Waiting>) -> Result<()> {

@@ -18,7 +18,7 @@ use crate::domain::run::{Fact, Run, Task, Work};
 use crate::domain::step::StepState;
 use crate::site::Caller;
 
-const JOBS_AT_ONCE: usize = 16;
+pub const JOBS_AT_ONCE: usize = 16;
 /// How often a run is read again while one of its calls is out.
 const WHILE_BUSY: Duration = Duration::from_millis(200);
 /// How long a worker leaves a step to others that may be better placed.
@@ -81,7 +81,7 @@ impl Worker {
         let let_through = self.free(run, busy.len()).await?;
         let due =
             run.agenda().filter(|(at, step, _)| (*at <= now || let_through.contains(step)) && !busy.contains(step));
-        let tasks: Vec<_> = due.take(JOBS_AT_ONCE - busy.len()).map(|(_, step, task)| (step, task)).collect();
+        let tasks: Vec<_> = due.take(self.jobs_at_once - busy.len()).map(|(_, step, task)| (step, task)).collect();
         let contract = self.site.contract(run.proposal.contract_version).await?;
         let (caller, mut systems) =
             (Caller::of(&run.proposal, &contract), tasks.iter().map(|(id, _)| &run.step(*id).spec.system));

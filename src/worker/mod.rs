@@ -39,7 +39,7 @@ use crate::domain::error::{Kind, Result};
 use crate::domain::event::Actor;
 use crate::domain::ids::{RunId, WorkerId};
 use crate::domain::time::Span;
-use crate::site::Site;
+use crate::site::{CLOCKS_DIFFER_BY, Site};
 
 const RUNS_AT_ONCE: usize = 128;
 /// The longest sleep. A sweep after it makes up for any hint that was lost.
@@ -51,6 +51,8 @@ const FINISH_WITHIN: Duration = Duration::from_secs(5);
 pub struct Worker {
     site: Arc<Site>,
     id: WorkerId,
+    /// How many of one run's tasks it has under way at once.
+    jobs_at_once: usize,
     stopping: AtomicBool,
     holdings: held::Holdings,
     /// What is wrong with the record, if anything. Workbenches show it.
@@ -81,11 +83,17 @@ struct Hand {
 
 impl Worker {
     pub fn new(site: Arc<Site>) -> Result<Arc<Worker>> {
+        Worker::with_jobs(site, drive::JOBS_AT_ONCE)
+    }
+
+    /// With one, it does the same things in the same order each time.
+    pub fn with_jobs(site: Arc<Site>, jobs_at_once: usize) -> Result<Arc<Worker>> {
         site.keys()?;
         let id = WorkerId::new(site.now(), site.setup.world.random());
         Ok(Arc::new(Worker {
             site,
             id,
+            jobs_at_once,
             stopping: false.into(),
             holdings: Default::default(),
             trouble: Default::default(),
@@ -135,21 +143,29 @@ impl Worker {
     async fn beat(&self) {
         let mut troubles = self.trouble.subscribe();
         loop {
-            let trouble = troubles.borrow_and_update().clone();
+            let (trouble, began) = (troubles.borrow_and_update().clone(), (self.site.now(), Instant::now()));
             // The sweep reports a store that is down.
             let _ = self.site.store.beat(self.id, self.site.now(), &trouble).await;
             let _ = timeout(BEAT, async { troubles.wait_for(|now| *now != trouble).await.is_ok() }).await;
+            let jump = (self.site.now() - began.0).millis() - began.1.elapsed().as_millis() as i64;
+            if jump.abs() > CLOCKS_DIFFER_BY.millis() {
+                let (by, way) = (Span::from_millis(jump.abs()).brief(), if jump > 0 { "ahead" } else { "back" });
+                tracing::warn!("the clock has jumped {by} {way}, and approvals expire by it");
+            }
         }
     }
 
     async fn take_decisions(&self) {
-        let mut changes = self.site.store.changes();
+        let mut news = self.site.store.news_of(None);
         loop {
-            if let Err(error) = self.apply_decisions().await {
-                tracing::warn!("a decision is still waiting: {error}");
-                tokio::time::sleep(POLL.duration()).await;
+            match self.apply_decisions().await {
+                Ok(0) => drop(timeout(POLL.duration(), news.next()).await),
+                Ok(_) => {}
+                Err(error) => {
+                    tracing::warn!("a decision is still waiting: {error}");
+                    tokio::time::sleep(POLL.duration()).await;
+                }
             }
-            let _ = timeout(POLL.duration(), changes.changed()).await;
         }
     }
 

@@ -5,6 +5,8 @@
 mod support;
 
 mod batch;
+mod flow;
+mod large;
 mod record;
 
 use std::time::{Duration, Instant};
@@ -27,7 +29,8 @@ impl Times {
         self.0.sort();
         let millis = |at: usize| self.0[at].as_secs_f64() * 1e3;
         let runs = self.0.len();
-        println!("{what:<64} median {:>8.1} ms   worst {:>8.1} ms   of {runs}", millis(runs / 2), millis(runs - 1));
+        let (median, p99) = (millis(runs / 2), millis((runs * 99).div_ceil(100) - 1));
+        println!("{what:<64} median {median:>8.1} ms   p99 {p99:>8.1} ms   of {runs}");
     }
 }
 
@@ -57,6 +60,18 @@ async fn main() {
     let word = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
     if "demo".contains(&word) {
         demo().await;
+    }
+    if "throughput".contains(&word) {
+        on_each_store(flow::throughput).await;
+    }
+    if "decision".contains(&word) {
+        on_each_store(flow::decision).await;
+    }
+    if "list".contains(&word) {
+        on_each_store(flow::list).await;
+    }
+    if "large".contains(&word) {
+        on_each_store(large::workbench).await;
     }
     if "batch".contains(&word) {
         on_each_store(batch::opening).await;

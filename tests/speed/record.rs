@@ -5,6 +5,7 @@ use std::time::Instant;
 use crossterm::event::KeyCode;
 
 use crate::Times;
+use crate::flow::{PLAIN, in_lanes, three_steps};
 use crate::support::*;
 
 pub async fn replay(rig: &Rig, store: &str) {
@@ -39,12 +40,15 @@ pub async fn replay(rig: &Rig, store: &str) {
 }
 
 pub async fn verify(rig: &Rig, store: &str) {
-    for n in 0..3_000 {
-        rig.submit(saga([reserve(&format!("item {n}")), waybill(&n.to_string()), voucher(n, 500)])).await;
+    rig.apply_contract(PLAIN).await;
+    let server = rig.serve().await;
+    in_lanes(32, async |n| n < 5_000 && server.call("POST /v1/runs?wait=30s", three_steps("plain", n)).await.0 == 200)
+        .await;
+    drop(server);
+    for flags in ["", " --chains-only"] {
+        let start = Instant::now();
+        let found = rig.cli(&format!("audit verify --json{flags}")).await.json();
+        let rate = found["events"].as_f64().unwrap() / start.elapsed().as_secs_f64();
+        println!("verify{flags}, {store}: {} events, {rate:.0} a second", found["events"]);
     }
-    let start = Instant::now();
-    let found = rig.verified().await;
-    assert!(found.ok);
-    let rate = found.events as f64 / start.elapsed().as_secs_f64();
-    println!("verify, {store}: {} events of {} runs, {rate:.0} events a second", found.events, found.runs);
 }

@@ -7,6 +7,8 @@ mod rows;
 mod signed;
 mod tickets;
 
+use std::sync::Arc;
+
 pub use bundle::{Trust, verify_bundle};
 use serde::Serialize;
 
@@ -86,7 +88,7 @@ impl BreakKind {
 }
 
 struct Verifier<'a> {
-    site: &'a Site,
+    site: &'a Arc<Site>,
     roster: Roster,
     tickets: tickets::Tickets,
     found: Verification,
@@ -94,7 +96,20 @@ struct Verifier<'a> {
     progress: &'a (dyn Fn(usize) + Sync),
 }
 
-pub async fn verify(site: &Site, anchors: &[Place], progress: &(dyn Fn(usize) + Sync)) -> Result<Verification> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Events, signatures and anchors.
+    Chains,
+    /// Also the rows and payloads beside them.
+    All,
+}
+
+pub async fn verify(
+    site: &Arc<Site>,
+    anchors: &[Place],
+    depth: Depth,
+    progress: &(dyn Fn(usize) + Sync),
+) -> Result<Verification> {
     // The keys follow the roster. If that is broken, the walk below says where.
     site.roster().await.map(drop).or_else(|error| if error.kind == Kind::Unavailable { Err(error) } else { Ok(()) })?;
     let found = Verification { hmacs_checked: site.keys().is_ok(), ..Verification::default() };
@@ -102,10 +117,13 @@ pub async fn verify(site: &Site, anchors: &[Place], progress: &(dyn Fn(usize) + 
     verifier.chains().await?;
     verifier.anchors(anchors).await?;
     // Rows cannot be held against events that are broken themselves.
-    if verifier.found.breaks.is_empty() {
+    if verifier.found.breaks.is_empty() && depth == Depth::All {
         verifier.rows().await?;
     }
-    verifier.payloads().await?;
+    match depth {
+        Depth::All => verifier.payloads().await?,
+        Depth::Chains => verifier.found.notes.push("Runs' rows and payloads were not checked.".into()),
+    }
     let Verifier { roster, mut found, .. } = verifier;
     found.notes.extend(
         roster

@@ -1,37 +1,66 @@
 //! Checks what lies beside the events: the rows that follow from them, and their payloads.
 
 use std::collections::HashSet;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::{TryStreamExt, stream};
+use tokio::task::JoinHandle;
 
 use super::{Break, BreakKind, Verifier};
 use crate::domain::digest::Payloads;
-use crate::domain::error::Result;
-use crate::domain::event::Event;
+use crate::domain::error::{Kind, Result};
+use crate::domain::event::{Archive, Event};
 use crate::domain::run::Run;
 use crate::domain::text::count;
-use crate::store::INSTALLATION_SCOPE;
+use crate::site::Site;
+use crate::store::{Folded, INSTALLATION_SCOPE};
+
+const STRETCHES_AT_ONCE: usize = 4;
+
+/// What is left to know of a stretch of runs.
+struct Checked {
+    runs: usize,
+    events: usize,
+    archives: Vec<Archive>,
+    bad_row: Option<Break>,
+    bad_payload: Option<Break>,
+}
+
+async fn check(site: Arc<Site>, from: String, next: Option<String>) -> Result<Checked> {
+    let Folded { runs, payloads, faults } = site.store.folded(&from, next).await?;
+    Ok(Checked {
+        runs: runs.len(),
+        events: runs.iter().map(|(_, events)| events.len()).sum(),
+        archives: runs.iter().filter_map(|(run, _)| run.removed.clone()?.1).collect(),
+        bad_row: faults.into_iter().min().map(|(run, what)| BreakKind::BadRow.because(format!("in run {run}, {what}"))),
+        bad_payload: runs.iter().find_map(|(run, events)| lost_payload(run, events, &payloads)),
+    })
+}
 
 impl Verifier<'_> {
     pub(super) async fn rows(&mut self) -> Result<()> {
-        let (mut from, mut archives, mut elsewhere) = (Some(String::new()), HashSet::new(), 0);
+        let (mut archives, mut elsewhere, site) = (HashSet::new(), 0, self.site);
         let (mut bad_row, mut bad_payload) =
             (self.tickets.first_break(&self.site.store).await?, self.lost_contract().await?);
-        while let Some(start) = from {
-            let stretch = self.site.store.folded(&start).await?;
-            let fault = stretch.faults.into_iter().min();
-            bad_row = bad_row.or(fault.map(|(run, what)| BreakKind::BadRow.because(format!("in run {run}, {what}"))));
-            for (run, events) in &stretch.runs {
-                bad_payload = bad_payload.or_else(|| lost_payload(run, events, &stretch.payloads));
-                if let Some((_, Some(archive))) = &run.removed
-                    && archives.insert(archive.digest)
-                {
-                    match self.site.read_archive(archive) {
-                        Ok(found) => elsewhere += usize::from(found.is_none()),
-                        Err(error) => bad_payload = bad_payload.or(Some(BreakKind::BadPayload.because(error.cause))),
-                    }
+        let stretches = stream::try_unfold(Some(String::new()), async |from| {
+            let Some(from) = from else { return Ok(None) };
+            let next = site.store.next_stretch(&from).await?;
+            Ok(Some((tokio::spawn(check(site.clone(), from, next.clone())), next)))
+        });
+        let joined =
+            async |task: JoinHandle<_>| task.await.map_err(|panic| Kind::Damaged.because(panic.to_string()))?;
+        let mut stretches = pin!(stretches.map_ok(joined).try_buffered(STRETCHES_AT_ONCE));
+        while let Some::<Checked>(stretch) = stretches.try_next().await? {
+            (bad_row, bad_payload) = (bad_row.or(stretch.bad_row), bad_payload.or(stretch.bad_payload));
+            for archive in stretch.archives.iter().filter(|archive| archives.insert(archive.digest)) {
+                match site.read_archive(archive) {
+                    Ok(found) => elsewhere += usize::from(found.is_none()),
+                    Err(error) => bad_payload = bad_payload.or(Some(BreakKind::BadPayload.because(error.cause))),
                 }
-                (self.progress)(events.len());
             }
-            (self.found.runs, from) = (self.found.runs + stretch.runs.len(), stretch.next);
+            (self.progress)(stretch.events);
+            self.found.runs += stretch.runs;
         }
         self.found.notes.extend(
             (elsewhere > 0)

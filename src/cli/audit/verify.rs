@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 
-use crate::audit::{self, Trust, Verification};
+use crate::audit::{self, Depth, Trust, Verification};
 use crate::cli::Context;
 use crate::cli::output::{Line, line, progress, table};
 use crate::domain::alert::Alert;
@@ -21,6 +21,9 @@ use crate::site::{Place, Site};
 pub struct Verify {
     /// An evidence bundle [default: the store]
     file: Option<PathBuf>,
+    /// Check the events, signatures and anchors, and not the rows and payloads beside them
+    #[arg(long, conflicts_with = "file")]
+    chains_only: bool,
     #[command(flatten)]
     given: Given,
 }
@@ -69,7 +72,7 @@ pub async fn open_bundle(context: &Context, file: &Path, given: &Given) -> Resul
     Ok((bundle, found, trust.key.is_some()))
 }
 
-pub async fn run(context: &Context, Verify { file, given }: Verify) -> Result<()> {
+pub async fn run(context: &Context, Verify { file, chains_only, given }: Verify) -> Result<()> {
     let (found, advice) = match file {
         Some(file) => {
             match open_bundle(context, &file, &given).await? {
@@ -82,7 +85,7 @@ pub async fn run(context: &Context, Verify { file, given }: Verify) -> Result<()
             }
         }
         None => (
-            of_store(context, &given).await?,
+            of_store(context, &given, if chains_only { Depth::Chains } else { Depth::All }).await?,
             "Keep the store as it is. If it was restored on purpose, see `indoubt audit release`.",
         ),
     };
@@ -90,12 +93,12 @@ pub async fn run(context: &Context, Verify { file, given }: Verify) -> Result<()
     found.breaks.first().map_or(Ok(()), |first| Err(Kind::Damaged.because(&first.message).hint(advice)))
 }
 
-async fn of_store(context: &Context, given: &Given) -> Result<Verification> {
+async fn of_store(context: &Context, given: &Given, depth: Depth) -> Result<Verification> {
     let site = context.site_from(Site::open_unverified).await?;
     let bar = progress("Verifying");
-    bar.set_length(2 * site.store.stamp().await?.unsigned_abs());
+    bar.set_length(if depth == Depth::All { 2 } else { 1 } * site.store.stamp().await?.unsigned_abs());
     let found =
-        audit::verify(site, &[site.places()?, given.places()?].concat(), &|events| bar.inc(events as u64)).await;
+        audit::verify(site, &[site.places()?, given.places()?].concat(), depth, &|events| bar.inc(events as u64)).await;
     bar.finish_and_clear();
     if let Some(first) = found.iter().flat_map(|found| &found.breaks).next() {
         // A home that may only read still gets its answer.

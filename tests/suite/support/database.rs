@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indoubt::domain::world::World;
 use indoubt::keys::RealWorld;
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 
 pub enum Db {
     Sqlite,
@@ -39,15 +39,24 @@ impl Db {
 
     /// Every text that any table holds.
     pub async fn dump(&self, home: &Path) -> String {
-        let (mut connection, mut all) = (AnyConnection::connect(&self.url(home)).await.unwrap(), String::new());
-        let tables = match self {
-            Db::Sqlite => "SELECT name FROM sqlite_master WHERE type = 'table'",
-            Db::Postgres { .. } => "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()",
+        let Db::Postgres { url, .. } = self else {
+            let connection = rusqlite::Connection::open(home.join("store.db")).unwrap();
+            let texts = |query: &str| {
+                let (mut statement, mut all) = (connection.prepare(query).unwrap(), Vec::new());
+                let (columns, mut rows) = (statement.column_count(), statement.raw_query());
+                while let Some(row) = rows.next().unwrap() {
+                    all.extend((0..columns).flat_map(|at| row.get::<_, String>(at)));
+                }
+                all
+            };
+            let tables = texts("SELECT name FROM sqlite_master WHERE type = 'table'");
+            return Vec::from_iter(tables.iter().flat_map(|table| texts(&format!("SELECT * FROM {table}")))).join("\n");
         };
+        let (mut connection, mut all) = (PgConnection::connect(url).await.unwrap(), String::new());
+        let tables = "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()";
         for table in sqlx::query_scalar::<_, String>(tables).fetch_all(&mut connection).await.unwrap() {
-            for row in
-                sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table}"))).fetch_all(&mut connection).await.unwrap()
-            {
+            let rows = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table}"))).fetch_all(&mut connection);
+            for row in rows.await.unwrap() {
                 all.extend((0..row.len()).flat_map(|at| row.try_get::<String, _>(at)).map(|text| text + "\n"));
             }
         }
@@ -63,9 +72,16 @@ impl Db {
     }
 }
 
-pub async fn execute(url: &str, statements: &str) -> sqlx::Result<()> {
-    sqlx::any::install_default_drivers();
-    let mut connection = AnyConnection::connect(url).await?;
-    sqlx::raw_sql(AssertSqlSafe(statements.to_owned())).execute(&mut connection).await?;
-    connection.close().await
+pub async fn execute(url: &str, statements: &str) -> Result<(), String> {
+    if let Some(file) = url.strip_prefix("sqlite:") {
+        return rusqlite::Connection::open(file)
+            .and_then(|it| it.execute_batch(statements))
+            .map_err(|it| it.to_string());
+    }
+    let done = async {
+        let mut connection = PgConnection::connect(url).await?;
+        sqlx::raw_sql(AssertSqlSafe(statements.to_owned())).execute(&mut connection).await?;
+        connection.close().await
+    };
+    done.await.map_err(|error| error.to_string())
 }

@@ -1,8 +1,9 @@
 //! Holds everything that indoubt says against the shop's own record of effects.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use indoubt::audit::{Verification, verify};
+use indoubt::audit::{Depth, Verification, verify};
 use indoubt::demo::{Effect, Shop};
 use indoubt::domain::batch::Manifest;
 use indoubt::domain::case::CaseKind;
@@ -17,11 +18,11 @@ use indoubt::domain::wire::Request;
 use indoubt::site::{Keeper, Site};
 use serde_json::{Value, json};
 
-pub async fn verified(site: &Site) -> Verification {
-    verify(site, &site.places().unwrap(), &|_| {}).await.unwrap()
+pub async fn verified(site: &Arc<Site>) -> Verification {
+    verify(site, &site.places().unwrap(), Depth::All, &|_| {}).await.unwrap()
 }
 
-pub async fn broken(site: &Site, shop: &Shop) -> Vec<String> {
+pub async fn broken(site: &Arc<Site>, shop: &Shop) -> Vec<String> {
     let verified = verified(site).await;
     let mut broken: Vec<String> = verified.breaks.into_iter().map(|found| found.message).collect();
     let mut effects = HashMap::<String, Vec<Effect>>::new();

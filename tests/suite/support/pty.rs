@@ -16,6 +16,7 @@ pub struct Pty {
     parser: Arc<Mutex<vt100::Parser>>,
     /// All that the program has written.
     pub bytes: Arc<Mutex<Vec<u8>>>,
+    news: Arc<tokio::sync::Notify>,
     keyboard: Box<dyn Write + Send>,
     pub child: Box<dyn Child + Send + Sync>,
     pub master: Box<dyn MasterPty + Send>,
@@ -34,15 +35,17 @@ impl Pty {
         let parser = Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0)));
         let (mut reader, shared) = (pair.master.try_clone_reader().unwrap(), parser.clone());
         let written = Arc::<Mutex<Vec<u8>>>::default();
-        let kept = written.clone();
+        let (kept, news) = (written.clone(), Arc::new(tokio::sync::Notify::new()));
+        let bell = news.clone();
         std::thread::spawn(move || {
             let mut bytes = [0; 16_384];
             while let Ok(length @ 1..) = reader.read(&mut bytes) {
                 shared.lock().unwrap().process(&bytes[..length]);
                 kept.lock().unwrap().extend(&bytes[..length]);
+                bell.notify_one();
             }
         });
-        Pty { parser, bytes: written, keyboard: pair.master.take_writer().unwrap(), child, master: pair.master }
+        Pty { parser, bytes: written, news, keyboard: pair.master.take_writer().unwrap(), child, master: pair.master }
     }
 
     pub fn screen(&self) -> vt100::Screen {
@@ -63,7 +66,7 @@ impl Pty {
         let deadline = Instant::now() + PATIENCE;
         while !self.text().contains(words) {
             assert!(Instant::now() < deadline, "`{words}` never came:\n{}", self.text());
-            tokio::time::sleep(Duration::from_millis(10)).await;
+            let _ = tokio::time::timeout(Duration::from_secs(1), self.news.notified()).await;
         }
     }
 

@@ -258,7 +258,7 @@ impl Rig {
         hand_in(desk, page, remedy, &[]).await
     }
 
-    pub async fn sql(&self, statements: &str) -> sqlx::Result<()> {
+    pub async fn sql(&self, statements: &str) -> Result<(), String> {
         database::execute(&self.db.url(self.home()), statements).await
     }
 }

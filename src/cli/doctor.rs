@@ -1,0 +1,148 @@
+//! `indoubt doctor`
+
+use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde::Serialize;
+
+use super::Context;
+use super::output::table;
+use crate::contract::{Access, System};
+use crate::domain::barrier::sign_of_outage;
+use crate::domain::endpoint::Endpoint;
+use crate::domain::error::{Kind, Result};
+use crate::domain::text::{count, sentence};
+use crate::site::Site;
+
+const CONNECT_WITHIN: Duration = Duration::from_secs(3);
+
+crate::domain::words! {
+    pub enum Grade { Ok, Warning, Fault }
+}
+
+/// An error is a fault.
+type Finding = Result<(Grade, String)>;
+
+#[derive(Serialize)]
+struct Check {
+    check: String,
+    grade: Grade,
+    message: String,
+}
+
+impl Check {
+    fn of(check: impl Into<String>, finding: Finding) -> Check {
+        let (grade, message) = finding.unwrap_or_else(|error| (Grade::Fault, error.in_full()));
+        Check { check: check.into(), grade, message }
+    }
+}
+
+/// `warning` if there is one, and else `fine`.
+fn unless(warning: Option<impl AsRef<str>>, fine: String) -> Finding {
+    Ok(warning.map_or((Grade::Ok, fine), |warning| (Grade::Warning, sentence(warning.as_ref()))))
+}
+
+pub async fn run(context: &Context) -> Result<()> {
+    let mut checks = vec![Check::of("home", home(context))];
+    match context.site().await {
+        Err(error) => checks.push(Check::of("store", Err(error))),
+        Ok(site) => {
+            checks.extend([
+                Check::of("store", store(site).await),
+                Check::of("keys", keys(context, site).await),
+                Check::of("contract", contract(context, site).await),
+                Check::of("workers", workers(context, site).await),
+                Check::of("anchors", anchors(site).await),
+            ]);
+            // A teammate's home has no business with the systems.
+            if let (Ok(contract), Ok(_)) = (site.newest_contract().await, site.keys()) {
+                let each = contract.systems.iter().filter(|(_, it)| it.guard.is_none());
+                let each = each.map(async |(name, it)| Check::of(format!("system {name}"), system(site, it).await));
+                checks.extend(join_all(each).await);
+            }
+        }
+    }
+    let row = |it: &Check| [it.check.clone(), it.grade.to_string(), it.message.clone()];
+    context.print(&checks, || table(["CHECK", "RESULT", ""], checks.iter().map(row), ""))?;
+    match checks.iter().filter(|check| check.grade == Grade::Fault).count() {
+        0 => Ok(()),
+        faults => Err(Kind::Unavailable.because(format!("it found {}", count(faults, "fault")))),
+    }
+}
+
+fn home(context: &Context) -> Finding {
+    let path = context.setup.home.path();
+    let unfit = |error| Kind::Unavailable.because(format!("cannot write in {}: {error}", path.display()));
+    tempfile::tempfile_in(path).map_err(unfit)?;
+    context.workbench().map(|_| (Grade::Ok, path.display().to_string()))
+}
+
+async fn store(site: &Site) -> Finding {
+    let (location, events) = (site.store.location(), site.store.stamp().await?);
+    site.store.check_itself().await?;
+    unless(location.unprotected(), format!("{location} has {}.", count(events as usize, "event")))
+}
+
+async fn keys(context: &Context, site: &Site) -> Finding {
+    let (name, folder) = (context.operator()?, site.setup.home.path().join("keys"));
+    site.identify(&name).await?;
+    let is_open = folder.metadata().is_ok_and(|it| it.permissions().mode() & 0o077 != 0);
+    let warning = is_open.then(|| format!("others can look into {}: run `chmod 700` on it", folder.display()));
+    let reach =
+        if site.keys().is_ok() { "and the installation's" } else { "only, so this home decides and never sends" };
+    unless(warning, format!("The key of {name} {reach}."))
+}
+
+async fn contract(context: &Context, site: &Site) -> Finding {
+    let (version, actions) = (site.roster().await?.contract_version(), site.newest_contract().await?.actions.len());
+    unless(context.unapplied_contract().await?, format!("Version {version}, with {}.", count(actions, "action")))
+}
+
+async fn workers(context: &Context, site: &Site) -> Finding {
+    let (pulse, running) = (context.desk().await?.pulse().await?, site.store.live_workers(site.now()).await?);
+    match pulse.warning {
+        Some(trouble) if pulse.record_in_trouble => Ok((Grade::Fault, trouble)),
+        warning => unless(site.clock_trouble().await?.or(warning), format!("{running} running.")),
+    }
+}
+
+async fn anchors(site: &Site) -> Finding {
+    site.require_unheld(true).await?;
+    let newest = site.newest_anchor(true).await?.or(site.store.noted_anchor().await?);
+    let (every, places) = (site.anchor_every()?, site.places()?);
+    let warning = match newest.map(|anchor| site.now() - anchor.anchored_at) {
+        None => "there is none yet: run `indoubt audit anchor`".into(),
+        Some(age) if age > every + every => format!("the newest is {} old", age.brief()),
+        Some(_) if places.len() == 1 && site.keys().is_ok() => {
+            "they lie only in this home: set `anchor_to` in settings.toml to a place elsewhere".to_owned()
+        }
+        Some(age) => return Ok((Grade::Ok, format!("The newest is {} old.", age.brief()))),
+    };
+    Ok((Grade::Warning, sentence(&warning)))
+}
+
+/// It makes the system's `health` request, or else only connects.
+async fn system(site: &Site, system: &System) -> Finding {
+    let endpoint = |access| system.endpoint(None, access, &site.setup.env).map(|it| site.in_home(it));
+    let read = match endpoint(Access::Write).and(endpoint(Access::Read)) {
+        Ok(read) => read,
+        Err(why) => return Ok((Grade::Warning, sentence(&format!("it cannot be called from this shell: {why}")))),
+    };
+    let (trouble, fine) = match &system.health {
+        Some(health) => (sign_of_outage(&site.ask(&read, health).await), "It answers its `health` request."),
+        None if read.url().is_empty() => (None, "It is a program, and was not started."),
+        None => (connect(&read).await.err(), "It takes a connection."),
+    };
+    trouble.map_or(Ok((Grade::Ok, fine.into())), |why| Err(Kind::Unavailable.because(why)))
+}
+
+async fn connect(endpoint: &Endpoint) -> Result<(), String> {
+    let url =
+        url::Url::parse(endpoint.proxy.as_deref().unwrap_or(endpoint.url())).map_err(|error| error.to_string())?;
+    let address = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+    match tokio::time::timeout(CONNECT_WITHIN, tokio::net::TcpStream::connect(&address)).await {
+        Ok(connected) => connected.map(drop).map_err(|error| format!("cannot connect to {address}: {}", error.kind())),
+        Err(_) => Err(format!("{address} does not answer")),
+    }
+}

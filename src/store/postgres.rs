@@ -1,0 +1,48 @@
+//! PostgreSQL's connections.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use sqlx::postgres::PgPoolOptions;
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
+
+use super::sql::{Answer, Row, Sql, Value, failed};
+use crate::domain::error::{Error, Result};
+
+const ACQUIRE_WITHIN: Duration = Duration::from_secs(20);
+/// A connection that has lain idle for longer may have been cut, and is tried before it is used.
+const TRUSTED_FOR: Duration = Duration::from_millis(200);
+
+pub fn pool(url: &str, size: u32) -> Result<PgPool> {
+    let options = PgPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_WITHIN).test_before_acquire(false);
+    let options = options.before_acquire(|connection, known| {
+        Box::pin(async move { Ok(known.idle_for < TRUSTED_FOR || connection.ping().await.is_ok()) })
+    });
+    Ok(options.connect_lazy(url)?)
+}
+
+pub async fn ask(connection: &mut PgConnection, sql: Sql) -> Result<Answer> {
+    let (gives_rows, mut parts) = (sql.only_reads() || sql.text.contains("RETURNING"), sql.text.split('?'));
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    parts.zip(1..).for_each(|(part, n)| write!(text, "${n}{part}").unwrap_or_default());
+    let query = sql.args.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| match value {
+        Value::Text(text) => query.bind(text),
+        Value::Int(number) => query.bind(number),
+    });
+    Ok(match gives_rows {
+        true => {
+            Answer { rows: query.fetch_all(connection).await?.into_iter().map(Row::Postgres).collect(), changed: 0 }
+        }
+        false => Answer { rows: Vec::new(), changed: query.execute(connection).await?.rows_affected() },
+    })
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Error {
+        match &error {
+            sqlx::Error::Database(error) => failed(error.message()),
+            sqlx::Error::Io(error) => failed(error),
+            other => failed(other),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! SQLite's connections. A look-up takes microseconds, and handing it to another thread costs ten times that. So
+//! statements run where they are asked for, and only what may wait or last goes to a blocking thread.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rusqlite::config::DbConfig;
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::sql::{Answer, Row, Sql, Value, failed};
+use crate::domain::error::{Error, Result};
+
+/// With `secure_delete`, what is erased does not linger in the file's free pages.
+const SETTINGS: &str = "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; \
+    PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000; PRAGMA temp_store = MEMORY";
+/// A read that takes longer is begun again on a blocking thread.
+const QUICK: Duration = Duration::from_millis(2);
+/// A write with more arguments goes there at once.
+const FEW_ARGUMENTS: usize = 1_000;
+const KEPT_STATEMENTS: usize = 256;
+
+pub struct Pool {
+    file: PathBuf,
+    size: u32,
+    idle: Mutex<Vec<Connection>>,
+    turns: Arc<Semaphore>,
+}
+
+/// A connection on loan. What it has not committed is rolled back.
+pub struct Lease {
+    /// `None` while a blocking thread has it, and for good if that was not waited for.
+    connection: Option<Connection>,
+    pool: Arc<Pool>,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Pool {
+    pub fn new(file: &Path, size: u32) -> Arc<Pool> {
+        Arc::new(Pool { file: file.into(), size, idle: Mutex::default(), turns: Semaphore::new(size as usize).into() })
+    }
+
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Connection>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn lease(self: &Arc<Self>) -> Result<Lease> {
+        let _turn = self.turns.clone().acquire_owned().await.map_err(|_| failed("it has been closed"))?;
+        let (idle, file) = (self.idle().pop(), self.file.clone());
+        let connection = match idle {
+            Some(connection) => connection,
+            None => tokio::task::spawn_blocking(move || open(&file)).await.map_err(failed)??,
+        };
+        Ok(Lease { connection: Some(connection), pool: self.clone(), _turn })
+    }
+
+    pub async fn close(&self) {
+        let _all = self.turns.acquire_many(self.size).await;
+        self.turns.close();
+        self.idle().clear();
+    }
+}
+
+fn open(file: &Path) -> rusqlite::Result<Connection> {
+    let connection =
+        Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.set_prepared_statement_cache_capacity(KEPT_STATEMENTS);
+    // Otherwise a statement is planned anew for each value that is bound to it.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.execute_batch(SETTINGS).map(|()| connection)
+}
+
+impl Lease {
+    fn connection(&mut self) -> Result<&mut Connection> {
+        self.connection.as_mut().ok_or_else(|| failed("its connection was lost"))
+    }
+
+    async fn away<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let connection = self.connection.take().ok_or_else(|| failed("its connection was lost"))?;
+        let (done, connection) =
+            tokio::task::spawn_blocking(move || (work(&connection), connection)).await.map_err(failed)?;
+        self.connection = Some(connection);
+        Ok(done?)
+    }
+
+    pub async fn script(&mut self, statements: &str) -> Result<()> {
+        let statements = statements.to_owned();
+        self.away(move |connection| connection.execute_batch(&statements)).await
+    }
+
+    pub async fn ask(&mut self, sql: Sql) -> Result<Answer> {
+        let here = |connection: &mut Connection| match sql.only_reads() {
+            true => quickly(connection, &sql),
+            // Outside a transaction, a write waits for the lock and for the disk.
+            false if connection.is_autocommit() || sql.args.len() > FEW_ARGUMENTS => Ok(None),
+            false => ask(connection, &sql).map(Some),
+        };
+        let answer = here(self.connection()?)?;
+        match answer {
+            Some(answer) => {
+                tokio::task::consume_budget().await;
+                Ok(answer)
+            }
+            None => self.away(move |connection| ask(connection, &sql)).await,
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let is_clean = |it: &Connection| it.is_autocommit() || it.execute_batch("ROLLBACK").is_ok();
+        self.pool.idle().extend(self.connection.take().filter(is_clean));
+    }
+}
+
+/// `None` if it was not done in time.
+fn quickly(connection: &mut Connection, sql: &Sql) -> rusqlite::Result<Option<Answer>> {
+    let deadline = Instant::now() + QUICK;
+    connection.progress_handler(2_000, Some(move || Instant::now() > deadline))?;
+    let answer = ask(connection, sql);
+    connection.progress_handler(0, None::<fn() -> bool>)?;
+    match answer {
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+fn ask(connection: &Connection, sql: &Sql) -> rusqlite::Result<Answer> {
+    let mut statement = connection.prepare_cached(&sql.text)?;
+    let (mut found, mut rows) = (statement.query(params_from_iter(&sql.args))?, Vec::new());
+    let mut names: Option<Arc<[String]>> = None;
+    while let Some(row) = found.next()? {
+        let names = names.get_or_insert_with(|| row.as_ref().column_names().into_iter().map(Into::into).collect());
+        let cells = (0..names.len()).map(|at| cell(row.get_ref_unwrap(at)));
+        rows.push(Row::Sqlite(names.clone(), cells.collect()));
+    }
+    Ok(Answer { rows, changed: connection.changes() })
+}
+
+/// SQLite lets anyone put bytes in a text column, and a verifier must still be able to read it.
+fn cell(value: ValueRef) -> Option<Value> {
+    match value {
+        ValueRef::Integer(number) => Some(Value::Int(number)),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            Some(Value::Text(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), Into::into)))
+        }
+        ValueRef::Null | ValueRef::Real(_) => None,
+    }
+}
+
+impl ToSql for Value {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        match self {
+            Value::Text(text) => text.to_sql(),
+            Value::Int(number) => number.to_sql(),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Error {
+        let hint = match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => "Check that its disk has room.",
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => "You must be able to write to it and to its folder.",
+            Some(ErrorCode::DatabaseBusy) => "Another program has held it for 15 seconds.",
+            Some(ErrorCode::DatabaseCorrupt) => "Keep a copy of it, and see `indoubt store restore`.",
+            _ => return failed(error),
+        };
+        failed(error).hint(hint)
+    }
+}

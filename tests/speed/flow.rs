@@ -1,0 +1,84 @@
+//! Writes on their way: runs over HTTP, a decision's way to its effect, and a list from a fresh process.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+
+use crate::Times;
+use crate::support::*;
+
+const IN_FLIGHT: usize = 16;
+const LASTS: Duration = Duration::from_secs(10);
+
+/// The least that a contract can say, so that it is indoubt's own work that is measured.
+pub const PLAIN: &str = r#"
+[systems.shop]
+url = "${env.SHOP_URL}"
+write_headers = { Authorization = "Bearer ${env.SHOP_WRITE_KEY}" }
+
+[actions.plain]
+system = "shop"
+tier = "reversible"
+params = { key = "string" }
+write = { path = "/labels", json = { order = "${params.key}", ref = "${step.id}" } }
+
+[actions.gated]
+system = "shop"
+tier = "financial"
+params = { key = "string" }
+write = { path = "/labels", json = { order = "${params.key}", ref = "${step.id}" } }
+"#;
+
+pub fn three_steps(first: &str, n: usize) -> Value {
+    saga(
+        [(first, 1), ("plain", 2), ("plain", 3)]
+            .map(|(action, at)| step(action, json!({ "key": format!("{n}.{at}") }))),
+    )
+}
+
+/// Calls `each` with the numbers from 0, `lanes` at a time, for as long as it says so. Returns how often it did.
+pub async fn in_lanes(lanes: usize, each: impl AsyncFn(usize) -> bool) -> usize {
+    let next = AtomicUsize::new(0);
+    join_all((0..lanes).map(async |_| while each(next.fetch_add(1, Relaxed)).await {})).await;
+    next.into_inner()
+}
+
+pub async fn throughput(rig: &Rig, store: &str) {
+    rig.apply_contract(PLAIN).await;
+    let (server, start) = (rig.serve().await, Instant::now());
+    let runs = in_lanes(IN_FLIGHT, async |n| {
+        assert_eq!(server.call("POST /v1/runs?wait=30s", three_steps("plain", n)).await.1["state"], "succeeded");
+        start.elapsed() < LASTS
+    });
+    let (runs, seconds) = (runs.await, start.elapsed().as_secs_f64());
+    assert_eq!(rig.effects().len(), 3 * runs);
+    println!("throughput, {store}: {:.0} three-step runs a second, of {runs}", runs as f64 / seconds);
+}
+
+pub async fn decision(rig: &Rig, store: &str) {
+    rig.apply_contract(PLAIN).await;
+    let (_server, mut times, mut journal) = (rig.serve().await, Times::default(), rig.shop.journal());
+    for n in 0..51 {
+        let run = rig.propose(three_steps("gated", n)).await.unwrap().run.id;
+        let page = rig.case(run).await;
+        tokio::time::sleep(Duration::from_millis(50 + 7 * n as u64 % 50)).await;
+        let decide = async {
+            rig.hand_in(&rig.mei, &page, Remedy::Approve).await.unwrap();
+            journal.wait_for(|effects| effects.len() > 3 * n).await.map(drop).unwrap();
+        };
+        times.add(decide).await;
+        rig.until_it_is(run, "succeeded: succeeded succeeded succeeded").await;
+    }
+    times.print(&format!("decision, {store}: from one process to the effect of another"));
+}
+
+pub async fn list(rig: &Rig, store: &str) {
+    rig.apply_contract(PLAIN).await;
+    in_lanes(IN_FLIGHT, async |n| n < 2_000 && rig.propose(three_steps("gated", n)).await.is_ok()).await;
+    let mut times = Times::default();
+    for _ in 0..21 {
+        assert_eq!(times.add(rig.cli("cases list --limit 50")).await.ok().lines().count(), 51);
+    }
+    times.print(&format!("list, {store}: 50 of 2,000 cases, the whole process"));
+}
