@@ -11,6 +11,10 @@
 //!          domain (pure: types, the run's state machine, the diff)
 //! ```
 
+/// With the system's allocator, an eighth of a worker's time went into it.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     indoubt::cli::main()
 }

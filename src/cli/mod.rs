@@ -151,7 +151,7 @@ pub fn main() -> ExitCode {
     let runtime = tokio::runtime::Runtime::new();
     let done =
         runtime.map_err(|error| Kind::Unavailable.because(format!("cannot start: {error}"))).and_then(|runtime| {
-            let done = runtime.block_on(run(cli));
+            let done = runtime.block_on(Box::pin(run(cli)));
             // A read of the terminal may still be blocked, and must not hold the exit up.
             runtime.shutdown_background();
             done

@@ -24,7 +24,7 @@ use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::signature::signed;
 use crate::domain::time::{Span, Time};
-use crate::domain::wire::Request;
+use crate::domain::wire::{Delivery, Reply, Request};
 use crate::domain::world::World;
 use crate::keys::RealWorld;
 use crate::remote::{Network, Transport};
@@ -116,6 +116,22 @@ impl Shop {
         }
     }
 
+    /// Takes a call with no network between, and so with no delay.
+    pub fn answer(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
+        let (method, uri): (_, Uri) =
+            (request.method.parse().unwrap_or_default(), request.path.parse().unwrap_or_default());
+        let query = Query::try_from_uri(&uri).map(|query| query.0).unwrap_or_default();
+        let headers = request.headers.iter().chain(endpoint.credentials.iter().map(|(name, value)| (name, value)));
+        let headers = headers.filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect();
+        let call = Call { method, uri, query, headers, body: request.body.clone().unwrap_or_default() };
+        let (answer, fault) = self.inside().take(&call);
+        let (status, body) = reply(answer, &fault);
+        match fault.cut {
+            true => Delivery::Lost { why: "connection closed".into(), partial: None },
+            false => Delivery::Answered(Reply { status: Some(status), headers: Default::default(), body: body.into() }),
+        }
+    }
+
     pub fn add_fault(&self, fault: Fault) {
         self.inside().faults.push(fault);
     }
@@ -203,6 +219,13 @@ impl Inside {
     }
 }
 
+fn reply(answer: Answer, fault: &Fault) -> (u16, Vec<u8>) {
+    match fault.status.map_or(answer, |status| Err((status, fault.message.clone()))) {
+        Ok(reply) => (200, reply.to_string().into_bytes()),
+        Err((status, message)) => (status, json!({ "error": { "message": message } }).to_string().into_bytes()),
+    }
+}
+
 async fn handle(
     State(shop): State<Shop>,
     (method, uri, Query(query), headers): (Method, Uri, Query<HashMap<String, String>>, HeaderMap),
@@ -218,10 +241,7 @@ async fn handle(
     if fault.delay_ms > 0 {
         tokio::time::sleep(Duration::from_millis(fault.delay_ms)).await;
     }
-    let (status, mut reply) = match fault.status.map_or(answer, |status| Err((status, fault.message))) {
-        Ok(reply) => (200, reply.to_string().into_bytes()),
-        Err((status, message)) => (status, json!({ "error": { "message": message } }).to_string().into_bytes()),
-    };
+    let (status, mut reply) = reply(answer, &fault);
     let head = [(CONTENT_TYPE, "application/json".to_owned()), (CONTENT_LENGTH, reply.len().to_string())];
     let body = if fault.cut {
         reply.truncate(reply.len() / 2);

@@ -17,6 +17,10 @@ super::words! {
     }
 }
 
+impl Sign {
+    pub const BEAR_ON_MODES: &[Sign] = &[Sign::Opened, Sign::Decided, Sign::Trimmed, Sign::Healed];
+}
+
 #[derive(Clone, Debug)]
 pub struct Signal {
     pub sign: Sign,

@@ -12,7 +12,8 @@ use crate::store::Stretch;
 
 impl Site {
     async fn record_since(&self, since: Time, tenant: &Tenant, action: &Action) -> Result<Record> {
-        let stretch = Stretch { since, tenants: vec![tenant.clone()], actions: vec![action.name.clone()] };
+        let stretch =
+            Stretch { since, tenants: vec![tenant.clone()], actions: vec![action.name.clone()], for_modes: true };
         Ok(self.store.counts(&stretch, Span::FOREVER).await?.iter().collect())
     }
 
@@ -45,14 +46,12 @@ impl Site {
         let (from, since) = (action.modes.of(tenant.as_str()), self.now() - contract.mode_rules.clean_for);
         let is_settled = roster.last_shift(&action.name, tenant).is_none_or(|last| last.at <= since);
         let Some(to) = from.looser(action.modes.loosest).filter(|_| is_settled) else { return Ok(None) };
+        if !self.store.was_asked_by(tenant, &action.name, since).await? {
+            return Ok(None);
+        }
         let clean = contract.mode_rules.clean(&self.record_since(since, tenant, action).await?);
-        let (name, system, tier) = (action.name.clone(), action.system.clone(), action.tier);
-        Ok(match clean {
-            Some(evidence) if self.store.was_asked_by(tenant, &name, since).await? => {
-                Some(Loosening { action: name, system, tier, from, to, evidence })
-            }
-            _ => None,
-        })
+        let (action, system, tier) = (action.name.clone(), action.system.clone(), action.tier);
+        Ok(clean.map(|evidence| Loosening { action, system, tier, from, to, evidence }))
     }
 
     /// Whether what a `mode_change` case asks for is still earned.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::decisions::DecisionState;
 use super::ledger::{self, RequestKey};
 use super::pool::Transaction;
-use super::rows::{Columns, Rows};
+use super::rows::{Columns, Rows, STEADY_IN_A_RUN};
 use super::sql::{CHUNK, Value, sql, text};
 use super::{Notice, Tally, caps, decisions, payloads, reads, tickets, work};
 use crate::domain::chain::Chain;
@@ -110,8 +110,9 @@ impl Change {
         let run = first.and_then(|entry| entry.run);
         if let (Some(rows), Some(first)) = (&self.rows, first) {
             let Some(turn) = put_run(db, &rows.run, first.n - 1, head + 1).await? else { return Ok(Err(Conflict)) };
-            upsert(db, "steps", &rows.steps, &[("turn", turn.into()), ("changed", (head + 1).into())]).await?;
-            upsert(db, "cases", &rows.cases, &[]).await?;
+            upsert(db, "steps", &rows.steps, &[("turn", turn.into()), ("changed", (head + 1).into())], rows.steady)
+                .await?;
+            upsert(db, "cases", &rows.cases, &[], &["id", "run", "tenant", "kind"]).await?;
             for (table, rows) in [("terms", &rows.terms), ("signals", &rows.signals)] {
                 for chunk in rows.chunks(CHUNK) {
                     let insert = sql(&format!("INSERT INTO {table} VALUES"), [])
@@ -205,17 +206,28 @@ async fn put_run(db: &mut Transaction, row: &Columns, earlier: u32, next_seq: i6
             .list(values(row).chain([next_seq.into()]))
             .and("ON CONFLICT DO NOTHING", [])
     } else {
-        sql(&format!("UPDATE runs SET {}", names(&row[1..], |name| format!("{name} = ?"))), values(&row[1..]))
+        let changing = without(row, STEADY_IN_A_RUN);
+        sql(&format!("UPDATE runs SET {}", names(&changing, |name| format!("{name} = ?"))), values(&changing))
             .and("WHERE id = ? AND events = ?", [row[0].1.clone(), earlier.into()])
     };
     statement.and("RETURNING turn", []).first(db, |row| row.int("turn")).await
 }
 
-/// `shared` are further columns, with the same values in each row.
-async fn upsert(db: &mut Transaction, table: &str, rows: &[Columns], shared: &[(&'static str, Value)]) -> Result<()> {
+fn without(columns: &[(&'static str, Value)], steady: &[&str]) -> Columns {
+    columns.iter().filter(|(name, _)| !steady.contains(name)).cloned().collect()
+}
+
+/// `shared` are further columns, with the same values in each row. Those that are `steady` are not set again.
+async fn upsert(
+    db: &mut Transaction,
+    table: &str,
+    rows: &[Columns],
+    shared: &[(&'static str, Value)],
+    steady: &[&str],
+) -> Result<()> {
     for chunk in rows.chunks(CHUNK) {
         let columns = [&chunk[0], shared].concat();
-        let updates = names(&columns[1..], |name| format!("{name} = excluded.{name}"));
+        let updates = names(&without(&columns, steady), |name| format!("{name} = excluded.{name}"));
         sql(&format!("INSERT INTO {table} ({}) VALUES", names(&columns, |name| name.into())), [])
             .rows(chunk.iter().map(|row| values(row).chain(values(shared)).collect()))
             .and(&format!("ON CONFLICT (id) DO UPDATE SET {updates}"), [])

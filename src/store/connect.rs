@@ -64,7 +64,7 @@ impl Location {
         match self {
             Location::Sqlite(path) => {
                 self.require_file(path, create)?;
-                let [readers, writers] = [4, 1].map(|size| Pool::Sqlite(sqlite::Pool::new(path, size)));
+                let [readers, writers] = sqlite::Pool::pair(path).map(Pool::Sqlite);
                 match sql("SELECT COUNT(*) FROM sqlite_master", []).run(&readers).await {
                     Err(error) if error.cause.contains("not a database") => Err(self.not_a_store()),
                     tried => tried.map(|_| (readers, writers)).map_err(cannot),

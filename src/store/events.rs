@@ -178,8 +178,12 @@ impl Store {
 
     /// Every chain, with its head row if it has one.
     pub async fn heads(&self) -> Result<Vec<(String, Option<HeadRow>)>> {
-        let both = "SELECT chain, seq, hash, key_id FROM chains UNION ALL \
-            SELECT DISTINCT chain, CAST(-1 AS BIGINT), '', CAST(0 AS BIGINT) FROM events WHERE chain NOT IN (SELECT chain FROM chains) \
+        // It hops from one chain's name to the next, where DISTINCT would go through every event.
+        let both = "WITH RECURSIVE named (chain) AS (SELECT MIN(chain) FROM events UNION ALL \
+                SELECT (SELECT MIN(chain) FROM events WHERE chain > named.chain) FROM named WHERE chain IS NOT NULL) \
+            SELECT chain, seq, hash, key_id FROM chains UNION ALL \
+            SELECT chain, CAST(-1 AS BIGINT), '', CAST(0 AS BIGINT) FROM named \
+                WHERE chain IS NOT NULL AND chain NOT IN (SELECT chain FROM chains) \
             ORDER BY chain";
         let read = |row: &Row| {
             let head = HeadRow { seq: row.int("seq")?, hash: row.text("hash")?, key_id: row.int("key_id")? };
@@ -192,14 +196,14 @@ impl Store {
     /// Without a `pinned` key, the one that the chain begins with is believed.
     pub async fn newer_roster(&self, known: &Roster, pinned: Option<PublicKey>) -> Result<Option<Roster>> {
         let chain = Chain::Installation.to_string();
+        let last = sql("SELECT hash FROM events WHERE chain = ? ORDER BY seq DESC LIMIT 1", [text(&chain)]);
+        if last.first(&self.readers, |row| Ok(row.parsed("hash") == Ok(known.head))).await? == Some(true) {
+            return Ok(None);
+        }
         let mut page = self.chain_page(&chain, known.version - 1).await?;
         let still_there = page.first().is_some_and(|last| (last.seq, last.hash) == (known.version, Some(known.head)));
-        let mut roster = match page.len() {
-            1 if still_there => return Ok(None),
-            _ if still_there => known.clone(),
-            // The store has been put back, so what was known of it no longer counts.
-            _ => Roster::default(),
-        };
+        // If the store has been put back, what was known of it no longer counts.
+        let mut roster = if still_there { known.clone() } else { Roster::default() };
         if page.first().is_none_or(|first| first.seq != roster.version + 1) {
             page = self.chain_page(&chain, roster.version).await?;
         }

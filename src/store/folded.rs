@@ -47,7 +47,7 @@ impl Store {
             let events = events.into_iter().collect::<Result<Vec<_>>>();
             match events.and_then(|events| Ok((Run::from_events(id.parse()?, &events)?, events))) {
                 Ok((run, events)) => {
-                    let Rows { run: own, steps, cases, terms, signals } =
+                    let Rows { run: own, steps, cases, terms, signals, .. } =
                         Rows::all(&run, events.iter().map(|event| &event.entry));
                     wanted
                         .iter_mut()

@@ -21,9 +21,17 @@ const STALLED_AFTER: usize = 3;
 /// Columns and their values. The first is `id`, but in a term and a signal.
 pub type Columns = Vec<(&'static str, Value)>;
 
+/// Columns that never change. SQLite rewrites each index on a column that is set, even to the value that it has.
+pub const STEADY_IN_A_RUN: &[&str] = &["id", "tenant", "agent", "kind", "created_at"];
+/// Those of a step, of which the last four change only with its plan.
+const STEADY_IN_A_STEP: &[&str] =
+    &["id", "turn", "run", "tenant", "place", "action", "lane", "reads", "fingerprint", "first_fingerprint"];
+
 pub struct Rows {
     pub run: Columns,
     pub steps: Vec<Columns>,
+    /// The columns of `steps` that have not changed.
+    pub steady: &'static [&'static str],
     pub cases: Vec<Columns>,
     pub terms: Vec<Columns>,
     pub signals: Vec<Columns>,
@@ -40,8 +48,10 @@ impl Rows {
         let halts = entries.iter().any(|entry| matches!(entry.what, What::RunHalted { .. }));
         let entangled = |case: &&Case| case.open && (run.is_saga() || halts || case.kind == CaseKind::Compensation);
         cases.extend(run.cases().filter(entangled).map(|case| case.id));
+        let replans = entries.iter().any(|entry| matches!(entry.what, What::StepPlanned { .. }));
         Rows {
             run: run_row(run),
+            steady: &STEADY_IN_A_STEP[..STEADY_IN_A_STEP.len() - if replans { 4 } else { 0 }],
             steps: steps.into_iter().map(|id| step_row(run, run.step(id))).collect(),
             cases: cases.into_iter().filter_map(|id| run.case(id)).map(|case| case_row(run, case)).collect(),
             terms: term_rows(run, entries.iter()),
@@ -53,6 +63,7 @@ impl Rows {
     pub fn all<'a>(run: &Run, entries: impl Iterator<Item = &'a Entry> + Clone) -> Rows {
         Rows {
             run: run_row(run),
+            steady: &[],
             steps: run.steps().map(|step| step_row(run, step)).collect(),
             cases: run.cases().map(|case| case_row(run, case)).collect(),
             signals: entries.clone().flat_map(|entry| signal_rows(run, entry)).collect(),

@@ -21,6 +21,8 @@ pub struct Stretch {
     pub since: Time,
     pub tenants: Vec<Tenant>,
     pub actions: Vec<String>,
+    /// Leaves out what has no bearing on modes.
+    pub for_modes: bool,
 }
 
 /// A decision on an earlier case, and what became of its write.
@@ -49,7 +51,7 @@ impl Store {
     pub async fn counts(&self, stretch: &Stretch, width: Span) -> Result<Vec<Count>> {
         let (since, width) = (stretch.since.millis(), width.millis().max(1));
         let slot = |column| format!("CAST(({column} - ({since})) / {width} AS BIGINT) AS slot, COUNT(*) AS total");
-        let signs = <Sign as strum::VariantArray>::VARIANTS;
+        let signs = if stretch.for_modes { Sign::BEAR_ON_MODES } else { <Sign as strum::VariantArray>::VARIANTS };
         let of_signals = sql(
             &format!("SELECT tenant, action, sign, kind, remedy, {} FROM signals WHERE at >= ?", slot("at")),
             [since.into()],

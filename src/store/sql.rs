@@ -99,7 +99,7 @@ impl Sql {
     }
 
     pub(super) fn only_reads(&self) -> bool {
-        self.text.trim_start().starts_with("SELECT")
+        ["SELECT", "WITH"].iter().any(|word| self.text.trim_start().starts_with(word))
     }
 
     /// Returns how many rows it changed.

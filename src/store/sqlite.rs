@@ -1,6 +1,7 @@
 //! SQLite's connections. A look-up takes microseconds, and handing it to another thread costs ten times that. So
-//! statements run where they are asked for, and only what may wait or last goes to a blocking thread.
+//! reads run where they are asked for, and only what may wait or last goes to a blocking thread.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -15,16 +16,31 @@ use crate::domain::error::{Error, Result};
 
 /// With `secure_delete`, what is erased does not linger in the file's free pages.
 const SETTINGS: &str = "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; \
-    PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000; PRAGMA temp_store = MEMORY";
+    PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000";
+/// A writer's temporary data is small and may hold what is being erased. A reader's sort can be of any size.
+const WRITER_SETTINGS: &str = "PRAGMA temp_store = MEMORY";
 /// A read that takes longer is begun again on a blocking thread.
 const QUICK: Duration = Duration::from_millis(2);
-/// A write with more arguments goes there at once.
-const FEW_ARGUMENTS: usize = 1_000;
+const READERS: u32 = 4;
 const KEPT_STATEMENTS: usize = 256;
+
+thread_local! {
+    static MAY_BLOCK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work` on a thread of its own, where every statement runs in place.
+pub fn spawn_apart(work: impl Future<Output = ()> + Send + 'static) {
+    let runtime = tokio::runtime::Handle::current();
+    std::thread::spawn(move || {
+        MAY_BLOCK.set(true);
+        runtime.block_on(work);
+    });
+}
 
 pub struct Pool {
     file: PathBuf,
     size: u32,
+    own_settings: &'static str,
     idle: Mutex<Vec<Connection>>,
     turns: Arc<Semaphore>,
 }
@@ -38,8 +54,12 @@ pub struct Lease {
 }
 
 impl Pool {
-    pub fn new(file: &Path, size: u32) -> Arc<Pool> {
-        Arc::new(Pool { file: file.into(), size, idle: Mutex::default(), turns: Semaphore::new(size as usize).into() })
+    /// One for reading, and one for writing.
+    pub fn pair(file: &Path) -> [Arc<Pool>; 2] {
+        [(READERS, ""), (1, WRITER_SETTINGS)].map(|(size, own_settings)| {
+            let turns = Semaphore::new(size as usize).into();
+            Arc::new(Pool { file: file.into(), size, own_settings, idle: Mutex::default(), turns })
+        })
     }
 
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Connection>> {
@@ -48,12 +68,22 @@ impl Pool {
 
     pub async fn lease(self: &Arc<Self>) -> Result<Lease> {
         let _turn = self.turns.clone().acquire_owned().await.map_err(|_| failed("it has been closed"))?;
-        let (idle, file) = (self.idle().pop(), self.file.clone());
+        let (idle, pool) = (self.idle().pop(), self.clone());
         let connection = match idle {
             Some(connection) => connection,
-            None => tokio::task::spawn_blocking(move || open(&file)).await.map_err(failed)??,
+            None => tokio::task::spawn_blocking(move || pool.open()).await.map_err(failed)??,
         };
         Ok(Lease { connection: Some(connection), pool: self.clone(), _turn })
+    }
+
+    fn open(&self) -> rusqlite::Result<Connection> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(&self.file, flags)?;
+        connection.set_prepared_statement_cache_capacity(KEPT_STATEMENTS);
+        // Otherwise a statement is planned anew for each value that is bound to it.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        connection.execute_batch(SETTINGS)?;
+        connection.execute_batch(self.own_settings).map(|()| connection)
     }
 
     pub async fn close(&self) {
@@ -61,15 +91,6 @@ impl Pool {
         self.turns.close();
         self.idle().clear();
     }
-}
-
-fn open(file: &Path) -> rusqlite::Result<Connection> {
-    let connection =
-        Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.set_prepared_statement_cache_capacity(KEPT_STATEMENTS);
-    // Otherwise a statement is planned anew for each value that is bound to it.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-    connection.execute_batch(SETTINGS).map(|()| connection)
 }
 
 impl Lease {
@@ -81,6 +102,9 @@ impl Lease {
         &mut self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
+        if MAY_BLOCK.get() {
+            return Ok(work(self.connection()?)?);
+        }
         let connection = self.connection.take().ok_or_else(|| failed("its connection was lost"))?;
         let (done, connection) =
             tokio::task::spawn_blocking(move || (work(&connection), connection)).await.map_err(failed)?;
@@ -94,20 +118,15 @@ impl Lease {
     }
 
     pub async fn ask(&mut self, sql: Sql) -> Result<Answer> {
-        let here = |connection: &mut Connection| match sql.only_reads() {
-            true => quickly(connection, &sql),
-            // Outside a transaction, a write waits for the lock and for the disk.
-            false if connection.is_autocommit() || sql.args.len() > FEW_ARGUMENTS => Ok(None),
-            false => ask(connection, &sql).map(Some),
-        };
-        let answer = here(self.connection()?)?;
-        match answer {
-            Some(answer) => {
-                tokio::task::consume_budget().await;
-                Ok(answer)
-            }
-            None => self.away(move |connection| ask(connection, &sql)).await,
+        // A write may wait for the lock and for the disk.
+        if sql.only_reads()
+            && !MAY_BLOCK.get()
+            && let Some(answer) = quickly(self.connection()?, &sql)?
+        {
+            tokio::task::consume_budget().await;
+            return Ok(answer);
         }
+        self.away(move |connection| ask(connection, &sql)).await
     }
 }
 

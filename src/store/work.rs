@@ -31,6 +31,13 @@ impl Store {
         ahead_of(&self.readers, step).await
     }
 
+    /// Whether any write is being collected, is blocked or is at a barrier. Most of the time none is.
+    pub async fn has_any_waiting(&self) -> Result<bool> {
+        let any = "SELECT 1 WHERE EXISTS (SELECT 1 FROM cases WHERE open = 2) \
+            OR EXISTS (SELECT 1 FROM steps WHERE waits = 1) OR EXISTS (SELECT 1 FROM steps WHERE barrier <> '')";
+        Ok(sql(any, []).first(&self.readers, |_| Ok(())).await?.is_some())
+    }
+
     /// Blocked steps that nothing is ahead of any more.
     pub async fn freed_steps(&self, of: Option<RunId>, limit: usize) -> Result<Vec<(RunId, StepId)>> {
         let query = format!(
@@ -69,8 +76,8 @@ impl Store {
 
     /// The runs that have something due by `time`, soonest first.
     pub async fn due_by(&self, time: Time, limit: usize) -> Result<Vec<(RunId, Time)>> {
-        // The first test is what lets SQLite use the partial index.
-        sql("SELECT id, due_at FROM runs WHERE due_at < 9223372036854775807 AND due_at <= ?", [time.into()])
+        // The first test is what lets SQLite use the partial index. With `<` it would take that for the range.
+        sql("SELECT id, due_at FROM runs WHERE due_at <> 9223372036854775807 AND due_at <= ?", [time.into()])
             .and("ORDER BY due_at, id LIMIT ?", [limit.into()])
             .all(&self.readers, |row| Ok((row.parsed("id")?, row.time("due_at")?)))
             .await

@@ -26,7 +26,13 @@ pub struct Writer(mpsc::Sender<Job>);
 impl Writer {
     pub fn start(pool: Pool, sealer: Arc<dyn Sealer>, world: Arc<dyn World>, wake: Arc<Wake>) -> Writer {
         let (jobs, queue) = mpsc::channel(QUEUE_LENGTH);
-        tokio::spawn(Scribe { pool, sealer, world, wake }.serve(queue));
+        let is_sqlite = matches!(pool, Pool::Sqlite(_));
+        let work = Scribe { pool, sealer, world, wake }.serve(queue);
+        if is_sqlite {
+            super::sqlite::spawn_apart(work)
+        } else {
+            drop(tokio::spawn(work))
+        }
         Writer(jobs)
     }
 

@@ -13,12 +13,14 @@ use futures_util::StreamExt;
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use tokio::sync::Notify;
-use tokio::time::{MissedTickBehavior, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::keymap::{self, Action};
 use super::{Msg, Options, Workbench};
 use crate::domain::error::{Kind, Result};
 
+/// Ages move on this often when nothing else comes. It is longer than the feed's pulse, so that only one of them draws.
+const TICK: Duration = Duration::from_millis(1_200);
 /// A letter that follows another this fast was not typed by hand.
 const BURST_GAP: Duration = Duration::from_millis(8);
 const LONGEST_BURST: usize = 4096;
@@ -58,8 +60,6 @@ async fn show(bench: &mut Workbench) -> std::io::Result<()> {
     // Dropping a terminal that has hung up makes ratatui panic, and `Screen` restores the cursor anyway.
     let mut terminal = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(stdout()))?);
     let mut events = EventStream::new();
-    let mut clock = tokio::time::interval(Duration::from_secs(1));
-    clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
     while !bench.has_quit {
         bench.draw(&mut terminal)?;
         let messages = tokio::select! {
@@ -68,7 +68,7 @@ async fn show(bench: &mut Workbench) -> std::io::Result<()> {
             event = events.next() => gather(event.ok_or(std::io::ErrorKind::UnexpectedEof)??, &mut events).await?,
             // What has come in together is drawn once.
             message = bench.next() => [message].into_iter().chain(std::iter::from_fn(|| bench.inbox.try_recv().ok())).collect(),
-            _ = clock.tick() => vec![Msg::Tick],
+            () = sleep(TICK) => vec![Msg::Tick],
         };
         messages.into_iter().for_each(|message| bench.handle(message));
         if let Some(text) = bench.to_copy.take() {

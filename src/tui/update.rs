@@ -21,6 +21,7 @@ const NOTICE_LASTS: Span = Span::seconds(8);
 impl Model {
     pub fn update(&mut self, message: Msg, now: Time) -> Vec<Effect> {
         self.now = now;
+        self.notice = self.notice.take().filter(|(_, at)| now < *at + NOTICE_LASTS);
         let effects = match message {
             Msg::Keys(keys) => self.keys(&keys),
             Msg::Quit => vec![Effect::Quit],
@@ -84,7 +85,6 @@ impl Model {
                 self.size = size;
                 self.lay_out();
             }
-            Msg::Tick => self.notice = self.notice.take().filter(|(_, at)| self.now < *at + NOTICE_LASTS),
             Msg::Marked(tab, rows) => self.marked(tab, rows),
             Msg::Bulk(sheet, news) => self.bulk_news(sheet, news),
             Msg::Surveyed(of, found) => self.surveyed(of, found),
@@ -117,7 +117,8 @@ impl Model {
                 self.shop = Some(effects);
                 self.lay_out_overlay();
             }
-            Msg::Keys(_)
+            Msg::Tick
+            | Msg::Keys(_)
             | Msg::Mouse(_)
             | Msg::Queue(..)
             | Msg::Quit

@@ -8,6 +8,8 @@ use crate::store::{Chore, Sent};
 use crate::trial::{Shapes, Trial};
 
 const REVIEW_EVERY: Span = Span::seconds(30);
+/// While nothing is recorded, only the passing of time can change a review's result.
+const REVIEW_AT_REST_EVERY: Span = Span::minutes(10);
 
 impl Worker {
     pub(super) async fn keep_to_schedule(&self) {
@@ -20,12 +22,17 @@ impl Worker {
 
     /// Apart from the others, which can take long.
     pub(super) async fn keep_reviewing(&self) {
+        let (store, mut reviewed_at) = (&self.site.store, None);
         loop {
-            if self.site.store.begin_chore(Chore::Review, REVIEW_EVERY, self.site.now()).await == Ok(true) {
+            // A review goes through weeks of figures, which must not hold up a workbench's first frame.
+            tokio::time::sleep(POLL.duration() * 2).await;
+            let stamp = store.stamp().await.ok();
+            let every = if stamp == reviewed_at { REVIEW_AT_REST_EVERY } else { REVIEW_EVERY };
+            if store.begin_chore(Chore::Review, every, self.site.now()).await == Ok(true) {
+                reviewed_at = stamp;
                 let reviewed = self.review_modes().await.and(self.alert_on_health().await);
                 reviewed.unwrap_or_else(|error| tracing::warn!("modes and health could not be reviewed: {error}"));
             }
-            tokio::time::sleep(POLL.duration() * 2).await;
         }
     }
 

@@ -32,10 +32,12 @@ impl Worker {
         let run = self.hold(id).await?;
         let (mut jobs, mut busy) = (JoinSet::new(), HashSet::new());
         let mut outcome = Ok(());
+        // A run that has only just been read or committed is not read again. A commit finds out if it is behind.
+        let (mut events, mut is_fresh) = (run.run.lock().await.events, true);
         loop {
             // After an error nothing new starts, but a send that is out must still record its reply.
-            if outcome.is_ok() && !self.stopping.load(Ordering::Relaxed) {
-                match self.due_tasks(&run.run, &busy).await {
+            if outcome.is_ok() && busy.len() < self.jobs_at_once && !self.stopping.load(Ordering::Relaxed) {
+                match self.due_tasks(&run.run, &busy, std::mem::take(&mut is_fresh)).await {
                     Ok(tasks) => tasks.into_iter().for_each(|(step, task)| {
                         busy.insert(step);
                         let (worker, run) = (self.clone(), run.clone());
@@ -56,24 +58,32 @@ impl Worker {
                     Err(panic) => Err(Kind::Damaged.because(panic.to_string())),
                 });
             }
+            is_fresh = std::mem::replace(&mut events, run.run.lock().await.events) != events;
         }
     }
 
-    async fn due_tasks(&self, run: &Mutex<Run>, busy: &HashSet<StepId>) -> Result<Vec<(StepId, Task)>> {
-        let (tasks, well_placed) = self.agenda(&mut *run.lock().await, busy).await?;
+    async fn due_tasks(&self, run: &Mutex<Run>, busy: &HashSet<StepId>, is_fresh: bool) -> Result<Vec<(StepId, Task)>> {
+        let (tasks, well_placed) = self.agenda(&mut *run.lock().await, busy, is_fresh).await?;
         if well_placed {
             return Ok(tasks);
         }
         // A workbench in a shell without the credentials must not get in the way of a server that has them,
         // nor start a second copy of a server that a guard is running.
         sleep(HEAD_START).await;
-        Ok(self.agenda(&mut *run.lock().await, busy).await?.0)
+        Ok(self.agenda(&mut *run.lock().await, busy, false).await?.0)
     }
 
     /// The tasks that are due, and whether this worker is as well placed for them as any.
-    async fn agenda(&self, run: &mut Run, busy: &HashSet<StepId>) -> Result<(Vec<(StepId, Task)>, bool)> {
+    async fn agenda(
+        &self,
+        run: &mut Run,
+        busy: &HashSet<StepId>,
+        is_fresh: bool,
+    ) -> Result<(Vec<(StepId, Task)>, bool)> {
         self.site.require_unheld(false).await?;
-        self.site.store.catch_up(run).await?;
+        if !is_fresh {
+            self.site.store.catch_up(run).await?;
+        }
         let now = self.site.now();
         if run.next_timer().is_some_and(|at| at <= now) {
             self.site.apply(run, &Fact::Tick, &self.actor(), |_| {}).await?;
@@ -137,7 +147,7 @@ impl Worker {
     }
 
     pub async fn drive_the_freed(self: &Arc<Self>) -> Result<()> {
-        for _ in 0..MOST_ROUNDS {
+        for _ in (0..MOST_ROUNDS).take_while(|_| !self.stopping.load(Ordering::Relaxed)) {
             let Some((freed, _)) = self.site.freed(None, 1).await?.0.pop() else { break };
             self.clone().drive(freed).await?;
         }

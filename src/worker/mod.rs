@@ -38,7 +38,7 @@ use tokio::time::{Instant, timeout};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::Actor;
 use crate::domain::ids::{RunId, WorkerId};
-use crate::domain::time::Span;
+use crate::domain::time::{Span, Time};
 use crate::site::{CLOCKS_DIFFER_BY, Site};
 
 const RUNS_AT_ONCE: usize = 128;
@@ -186,7 +186,8 @@ impl Worker {
 
     /// Picks up every run that has something due. Returns how long it is until the next.
     async fn sweep(self: &Arc<Self>, hand: &mut Hand) -> Result<Span> {
-        if let Some(error) = self.empty_pools().await.err().filter(|error| error.kind != Kind::Held) {
+        let any_waits = self.site.store.has_any_waiting().await?;
+        if any_waits && let Some(error) = self.empty_pools().await.err().filter(|error| error.kind != Kind::Held) {
             tracing::warn!("collected writes cannot be asked for: {error}");
         }
         if self.stopping.load(Ordering::Relaxed) {
@@ -194,7 +195,7 @@ impl Worker {
         }
         hand.resting.retain(|_, until| *until > Instant::now());
         let (store, now, most) = (&self.site.store, self.site.now(), RUNS_AT_ONCE + hand.resting.len());
-        let (freed, opens_at) = self.site.freed(None, most).await?;
+        let (freed, opens_at) = if any_waits { self.site.freed(None, most).await? } else { (Vec::new(), Time::NEVER) };
         let freed = freed.into_iter().map(|(run, _)| (run, now));
         for (run, due_at) in freed.chain(store.due_by(now + POLL, most).await?) {
             if due_at > now {

@@ -28,7 +28,8 @@ impl Worker {
         for id in site.store.mode_changes(site.now() - rules.clean_for.max(Span::hours(24))).await? {
             asked.extend(self.follow_mode_change(id).await?);
         }
-        let stretch = Stretch { since: site.now() - rules.within.max(rules.clean_for), ..Stretch::default() };
+        let stretch =
+            Stretch { since: site.now() - rules.within.max(rules.clean_for), for_modes: true, ..Stretch::default() };
         let counts = site.store.counts(&stretch, Span::FOREVER).await?;
         for (tenant, name) in BTreeSet::from_iter(counts.into_iter().map(|count| (count.tenant, count.action))) {
             let roster = site.roster().await?;

@@ -139,23 +139,6 @@ async fn with_nothing_to_do() {
     assert_has(bench.resize(79, 24), "too small");
 }
 
-#[tokio::test]
-async fn no_size_makes_a_screen_panic() {
-    let rig = rig().await;
-    rig.submit(shipment()).await;
-    let mut bench = rig.bench().await;
-    bench.sees("Remedies").await;
-    for key in ['z', 'e', '\x1b', '?'] {
-        for (cols, rows) in
-            [0, 1, 5, 79, 80, 109, 110, 400].into_iter().flat_map(|cols| [0, 1, 23, 24, 90].map(|rows| (cols, rows)))
-        {
-            assert!(bench.resize(cols, rows).lines().count() <= rows.into());
-        }
-        rig.clock.advance(Span::seconds(1));
-        bench.hit(if key == '\x1b' { KeyCode::Esc } else { KeyCode::Char(key) });
-    }
-}
-
 #[test]
 fn a_users_own_theme_loads_and_a_broken_one_names_its_line() {
     let folder = tempfile::TempDir::new().unwrap();

@@ -1,6 +1,7 @@
 //! Confirmations: asking, approving, editing, expiring, and voiding before a send.
 
-use super::turn::{NewStep, Ready, Turn};
+use super::fact::{NewStep, Ready};
+use super::turn::Turn;
 use super::{NewBatch, Run};
 use crate::domain::case::{Case, CaseKind, Decided};
 use crate::domain::error::{Kind, Result};

@@ -1,7 +1,8 @@
 //! Steps whose outcome is unknown: looking, the one safe resend, and mismatches.
 
+use super::fact::Ready;
 use super::sending::SUPERSEDED;
-use super::turn::{Ready, Turn};
+use super::turn::Turn;
 use crate::domain::case::CaseKind;
 use crate::domain::digest::Commitment;
 use crate::domain::event::What;

@@ -1,6 +1,7 @@
 //! Elevation: a person lets one run's steps go beyond their agent's grants, for a time.
 
-use super::turn::{Ready, Turn};
+use super::fact::Ready;
+use super::turn::Turn;
 use super::{Halt, Run};
 use crate::domain::case::{Case, CaseKind, Decided, Remedy};
 use crate::domain::event::What;

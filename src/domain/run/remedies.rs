@@ -1,6 +1,7 @@
 //! Which remedies a case offers, and what each does.
 
-use super::turn::{Ruling, Turn};
+use super::fact::Ruling;
+use super::turn::Turn;
 use super::{Halt, Run};
 use crate::domain::case::{Case, CaseKind, Decided, Parked, Remedy};
 use crate::domain::decision::{Statement, Values};

@@ -1,6 +1,7 @@
 //! From `queued` to an outcome: the last checks, the lease, and the reply.
 
-use super::turn::{Ready, Turn};
+use super::fact::Ready;
+use super::turn::Turn;
 use crate::domain::case::CaseKind;
 use crate::domain::event::{Replan, What};
 use crate::domain::ids::StepId;

@@ -1,153 +1,19 @@
 //! One transition: a fact goes in, and events come out.
 
-use std::sync::Arc;
-
-use super::{Halt, NewBatch, Origin, Run, RunState};
-use crate::domain::barrier::Barrier;
-use crate::domain::batch::{Consent, Item, Review, Terms};
-use crate::domain::case::{Case, CaseKind, Parked, Reveal};
-use crate::domain::decision::{Signed, Statement};
-use crate::domain::digest::{Commitment, Digest};
+use super::{Fact, Halt, NewBatch, NewStep, Origin, Run, RunState, Work};
+use crate::domain::batch::Terms;
+use crate::domain::case::{Case, CaseKind};
+use crate::domain::decision::Signed;
+use crate::domain::digest::Digest;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Cause, Entry, Replan, What};
-use crate::domain::handling::Handling;
 use crate::domain::ids::{CaseId, DecisionId, StepId};
 use crate::domain::order::{Order, RunOrder};
-use crate::domain::outcome::Answer;
-use crate::domain::roster::Roster;
-use crate::domain::step::{Basis, Conflict, Flag, Look, News, Plan, Seen, Spec, Step, StepState};
+use crate::domain::step::{Basis, Plan, Step, StepState};
 use crate::domain::time::{Span, Time};
 
 /// How long a case that is not a confirmation may wait before it counts as overdue.
 const SETTLE_WITHIN: Span = Span::hours(4);
-
-#[derive(Clone, Debug)]
-pub struct NewStep {
-    pub id: StepId,
-    pub spec: Spec,
-    pub plan: Plan,
-    pub conflict: Option<Conflict>,
-}
-
-/// A step made afresh from the target as it is now, just before it would be sent.
-#[derive(Clone, Debug)]
-pub struct Ready {
-    pub plan: Plan,
-    /// See [`Run::followers`].
-    pub followers: Vec<(StepId, Plan)>,
-    /// Whether the target already shows what the step is expected to do.
-    pub shows_effect: bool,
-    pub credential: Option<String>,
-    /// Whether the ticket that the run came under, or one that it was cut from, has been revoked.
-    pub revoked: bool,
-    pub conflict: Option<Conflict>,
-    /// Whether a newer instruction has already changed what this one would.
-    pub is_superseded: bool,
-    /// The observed p99 of its action, if the run has a budget.
-    pub usually_within: Span,
-    pub roster: Arc<Roster>,
-}
-
-/// A decision whose signature has been verified, with what its values came to.
-#[derive(Clone, Debug)]
-pub struct Ruling {
-    pub statement: Statement,
-    pub signed: Signed,
-    pub edits: Vec<(StepId, Plan)>,
-    pub result: Option<Commitment>,
-    pub external_id: Option<String>,
-    pub wait: Option<Span>,
-    pub review: Option<Review>,
-    pub roster: Arc<Roster>,
-}
-
-/// Something that has been learned about a run.
-#[derive(Clone, Debug)]
-pub enum Fact {
-    /// Time has passed.
-    Tick,
-    Cancel,
-    Duplicate,
-    /// The store has gone back to a time when the run was open.
-    WentBack,
-    /// An operator's order, whose signature and roles have been verified.
-    Ordered {
-        id: DecisionId,
-        order: RunOrder,
-        signed: Signed,
-    },
-    AskedToReveal {
-        id: DecisionId,
-        signed: Signed,
-        steps: Vec<StepId>,
-        reveal: Reveal,
-    },
-    /// An order on one of its cases, whose signature has been verified.
-    Handled {
-        id: DecisionId,
-        case: CaseId,
-        handling: Handling,
-        signed: Signed,
-        claim_for: Span,
-        roster: Arc<Roster>,
-    },
-    /// Something done to its record, which leaves its steps as they are.
-    Noted(Box<What>),
-    /// The collecting has ended: with the batch that now asks for this run, or with too few for one.
-    Collected(Option<Parked>),
-    /// That batch has been decided.
-    Relayed(Box<Item>, Consent),
-    Decided(Box<Ruling>),
-    DecisionRefused {
-        decision: DecisionId,
-        why: String,
-    },
-    /// A reply is kept whatever has happened to its step meanwhile.
-    Answered {
-        step: StepId,
-        attempt: usize,
-        answer: Answer,
-    },
-    Reported {
-        step: StepId,
-        news: Box<News>,
-    },
-    /// The agent changes a staged write, as it stood at the event `as_of`.
-    Amended {
-        step: StepId,
-        as_of: u32,
-        plan: Box<Plan>,
-    },
-    /// The result of a task. It is dropped if the step has had an event after number `as_of`.
-    Worked {
-        step: StepId,
-        as_of: u32,
-        work: Box<Work>,
-    },
-}
-
-#[derive(Clone, Debug)]
-pub enum Work {
-    Resolved(Plan),
-    /// The write ahead of it on its target, if there is one.
-    Ahead(Option<StepId>),
-    Ready(Ready),
-    /// It cannot be sent now, and nothing has left.
-    Unready(String),
-    Barred(Barrier),
-    /// It can never be sent.
-    Unfit(String),
-    Looked(Look),
-    ReadAfter {
-        after: Option<Seen>,
-        followers: Vec<(StepId, Plan)>,
-        flag: Option<Flag>,
-    },
-    /// A reconciliation's look, which is at odds with the step's outcome.
-    Contradicted(Look),
-    DraftPlanned(Result<Box<NewStep>, String>),
-    UndoPlanned(Result<Box<NewStep>, String>),
-}
 
 impl Run {
     pub fn propose(
@@ -211,27 +77,6 @@ impl Run {
         }
         turn.advance();
         Ok(turn.out)
-    }
-}
-
-impl Fact {
-    fn cause(&self) -> Cause {
-        match self {
-            Fact::Tick | Fact::Collected(_) => Cause::Timer,
-            Fact::Cancel
-            | Fact::WentBack
-            | Fact::Duplicate
-            | Fact::Amended { .. }
-            | Fact::Ordered { .. }
-            | Fact::AskedToReveal { .. }
-            | Fact::Handled { .. }
-            | Fact::Noted(_) => Cause::Request,
-            Fact::Decided(_) | Fact::Relayed(..) | Fact::DecisionRefused { .. } => Cause::Decision,
-            Fact::Answered { .. } => Cause::Reply,
-            Fact::Reported { .. } => Cause::Callback,
-            Fact::Worked { work, .. } if matches!(**work, Work::Looked(_) | Work::Contradicted(_)) => Cause::Probe,
-            Fact::Worked { .. } => Cause::Progress,
-        }
     }
 }
 

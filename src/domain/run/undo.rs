@@ -1,7 +1,8 @@
 //! The compensation planner: newest effect first, one at a time, stopping at a failure.
 
 use super::Run;
-use super::turn::{NewStep, Turn};
+use super::fact::NewStep;
+use super::turn::Turn;
 use crate::domain::case::CaseKind;
 use crate::domain::event::What;
 use crate::domain::ids::StepId;

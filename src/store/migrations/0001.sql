@@ -64,7 +64,7 @@ CREATE TABLE runs (
     updated_at BIGINT NOT NULL,
     due_at     BIGINT NOT NULL
 );
-CREATE INDEX runs_due ON runs (due_at, id) WHERE due_at < 9223372036854775807;
+CREATE INDEX runs_due ON runs (due_at, id) WHERE due_at <> 9223372036854775807;
 CREATE INDEX runs_by_agent ON runs (agent, created_at);
 CREATE INDEX runs_under_way ON runs (id) WHERE to_go > 0;
 CREATE INDEX runs_by_time ON runs (created_at);

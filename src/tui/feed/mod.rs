@@ -1,5 +1,6 @@
 //! Reads and writes for the model in the background, so that no key ever waits for the store.
 
+mod queue;
 mod replay;
 mod team;
 
@@ -11,12 +12,11 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 use super::listing::QUEUES;
-use super::model::{Ask, CaseQuery, Export, FrameQuery, Model, Msg, QueueQuery, Queued, SearchQuery};
+use super::model::{Ask, CaseQuery, Export, FrameQuery, Model, Msg, QueueQuery, SearchQuery};
 use super::survey::Survey;
 use crate::desk::{Bulk, CaseFile, CaseRow, Choice, Desk, Listed, Page, PolicyDraft};
-use crate::domain::case::{CaseKind, Remedy};
+use crate::domain::case::Remedy;
 use crate::domain::error::{Kind, Result};
-use crate::domain::filter::Filter;
 use crate::domain::ids::{CaseId, RunId, StepId};
 use crate::domain::limits::BULK_CASES;
 use crate::domain::order::Command;
@@ -68,7 +68,7 @@ impl Feed {
         let (desks, outbox, tasks) = (&feed.desks, &feed.outbox, &mut feed.tasks);
         tasks.spawn(replay::read_frames(feed.frame.subscribe(), outbox.clone()));
         if let Some(first) = desks.first() {
-            tasks.spawn(read_queues(desks.clone(), feed.queue.subscribe(), stale.subscribe(), outbox.clone()));
+            tasks.spawn(queue::read_queues(desks.clone(), feed.queue.subscribe(), stale.subscribe(), outbox.clone()));
             tasks.spawn(read_cases(desks.clone(), feed.case.subscribe(), stale.subscribe(), outbox.clone()));
             tasks.spawn(replay::read_hits(desks.clone(), feed.search.subscribe(), stale.subscribe(), outbox.clone()));
             tasks.spawn(replay::read_replays(
@@ -247,48 +247,6 @@ async fn until_due<T>(wanted: &mut watch::Receiver<T>, stale: &mut watch::Receiv
         () = sleep(PULSE), if failed => false,
         else => std::future::pending().await,
     }
-}
-
-async fn read_queues(
-    desks: Desks,
-    mut wanted: watch::Receiver<QueueQuery>,
-    mut stale: watch::Receiver<()>,
-    outbox: Outbox,
-) {
-    loop {
-        let query = wanted.borrow_and_update().clone();
-        let queued = read_queue(&desks[query.seat], &query).await;
-        let failed = queued.is_err();
-        let _ = outbox.send(Msg::Queue(query, queued)).await;
-        until_due(&mut wanted, &mut stale, failed).await;
-    }
-}
-
-async fn read_queue(
-    desk: &Desk,
-    QueueQuery { tab, filter, order, grouping, limit, .. }: &QueueQuery,
-) -> Result<Queued> {
-    let listed = Listed { kinds: QUEUES[*tab].kinds, filter };
-    let rows = async {
-        if let Some(by) = grouping {
-            return Ok(desk
-                .groups(listed, *by, *limit)
-                .await?
-                .into_iter()
-                .map(|group| (group.first, group.cases))
-                .unzip());
-        }
-        let mut rows = desk.queue(listed, *order, *limit).await?;
-        if listed.kinds.contains(&CaseKind::Batch) && !Filter::parse(filter)?.wants_closed() {
-            let waiting: Vec<CaseId> = rows.iter().map(|row| row.id).collect();
-            rows.extend(
-                desk.running_batches(filter, *limit).await?.into_iter().filter(|row| !waiting.contains(&row.id)),
-            );
-        }
-        Ok((rows, Vec::new()))
-    };
-    let ((rows, sizes), counts) = tokio::try_join!(rows, desk.counts(filter))?;
-    Ok(Queued { rows, sizes, counts })
 }
 
 async fn read_cases(

@@ -5,6 +5,7 @@ use ratatui::buffer::Buffer;
 use super::Geometry;
 use super::pane::put_lines;
 use crate::desk::{Pulse, Tone};
+use crate::domain::text::grouped;
 use crate::tui::bulk::Stage;
 use crate::tui::keymap::{self, Action, Group, key_for};
 use crate::tui::layout::{self, Text, Wrap, text};
@@ -24,7 +25,7 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
 }
 
 fn width(model: &Model) -> usize {
-    usize::from(model.size.width).saturating_sub(1).max(4)
+    usize::from(model.size.width.max(super::SMALLEST.0)) - 1
 }
 
 fn header(model: &Model) -> Text {
@@ -55,8 +56,9 @@ fn tabs(model: &Model) -> Vec<(Action, Text)> {
             QUEUES.iter().enumerate().map(|(at, queue)| (Action::Queue(at), queue.name, Some(model.count(at))));
         let tab = |(action, name, count): (Action, &str, Option<usize>)| {
             let (key, name) = (key_for(action), if name.len() > longest { format!("{name:.4}.") } else { name.into() });
-            let number =
-                count.map(|n| if n > most { format!(" {most}+") } else { format!(" {n}") }).unwrap_or_default();
+            let number = count
+                .map(|n| format!(" {}{}", grouped(n.min(most)), if n > most { "+" } else { "" }))
+                .unwrap_or_default();
             let tab = match action == current {
                 true => text(Role::Key, format!("[{key} {name}{number}]")),
                 false => (text(Role::Quiet, format!(" {key} ")).with(Role::Text, name))

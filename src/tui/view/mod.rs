@@ -40,7 +40,8 @@ pub struct Geometry {
 impl Geometry {
     pub fn of(model: &Model) -> Geometry {
         use Constraint::{Fill, Length};
-        let screen = Rect::from(((0, 0).into(), model.size));
+        // Nothing is drawn on a smaller screen, so no layout has to cope with one.
+        let screen = Rect::new(0, 0, model.size.width.max(SMALLEST.0), model.size.height.max(SMALLEST.1));
         let (banner, footer) = (bars::banner_lines(model).len() as u16, bars::footer_lines(model).len() as u16);
         let [header, banner, main, footer] =
             screen.layout(&Layout::vertical([Length(1), Length(banner), Fill(1), Length(footer)]));

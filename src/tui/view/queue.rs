@@ -22,7 +22,8 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
     let (listing, width) = (model.listing(), pane.width());
     let (place, sorting) = (listing.place(), &model.sorting);
     let all = if sorting.grouping.is_some() { 0 } else { model.count(model.tab) }.max(listing.rows().len());
-    let position = place.filter(|_| !listing.gone).map(|at| text(Role::Quiet, format!("{}/{all}", at + 1)));
+    let position =
+        place.filter(|_| !listing.gone).map(|at| text(Role::Quiet, format!("{}/{}", grouped(at + 1), grouped(all))));
     pane.title(text(Role::Title, QUEUES[model.tab].name).then(arrangement(model)), position.unwrap_or_default());
     if !sorting.marks.is_empty() {
         pane.foot(text(Role::Key, format!("● {} marked", grouped(sorting.marks.len()))));

@@ -71,6 +71,13 @@ impl<'a> Bench<'a> {
         }
     }
 
+    /// Takes in what the background reads within a moment.
+    pub async fn catch_up(&mut self) {
+        while let Ok(message) = tokio::time::timeout(std::time::Duration::from_millis(5), self.bench.next()).await {
+            self.bench.handle(message);
+        }
+    }
+
     pub fn handle(&mut self, message: Msg) -> String {
         self.bench.handle(message);
         self.text()
@@ -101,9 +108,7 @@ impl<'a> Bench<'a> {
         let deadline = tokio::time::Instant::now() + PATIENCE;
         while store.waiting_decisions(None).await.unwrap().len() < decisions {
             assert!(tokio::time::Instant::now() < deadline, "it was never handed in:\n{}", self.text());
-            if let Ok(message) = tokio::time::timeout(std::time::Duration::from_millis(10), self.bench.next()).await {
-                self.bench.handle(message);
-            }
+            self.catch_up().await;
         }
         self.rig.work().await;
         self.sees(then).await;

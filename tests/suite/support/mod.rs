@@ -7,9 +7,11 @@ mod invariants;
 mod manual;
 mod mcp;
 mod peers;
+mod picture;
 mod plans;
 mod pty;
 mod rig;
+mod simulation;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -27,10 +29,12 @@ pub use indoubt::domain::time::Span;
 pub use manual::{blocks, example};
 pub use mcp::*;
 pub use peers::*;
+pub use picture::Picture;
 pub use plans::*;
 pub use pty::Pty;
 pub use rig::Rig;
 pub use serde_json::{Value, json};
+pub use simulation::{RUNS_A_SEED, Simulation, episode};
 
 /// How long a test waits for something that must come. It is never a measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(60);

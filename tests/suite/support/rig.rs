@@ -267,7 +267,7 @@ async fn desk(site: &Arc<Site>, name: &str) -> Arc<Desk> {
     Arc::new(Desk::open(site.clone(), name.parse().unwrap(), TimeZone::UTC).await.unwrap())
 }
 
-async fn hand_in(desk: &Desk, page: &Page, remedy: Remedy, set: &[(&str, &str)]) -> Result<DecisionId> {
+pub(super) async fn hand_in(desk: &Desk, page: &Page, remedy: Remedy, set: &[(&str, &str)]) -> Result<DecisionId> {
     let set = set.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
     let mut choice = Choice { set, spent: Span::seconds(7), ..Choice::new(remedy, "Checked.", Via::Workbench) };
     choice.lines = indoubt::tui::as_shown(page, &[], desk.site.now());

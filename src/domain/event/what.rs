@@ -1,237 +1,29 @@
-//! The record. Stored events must be readable for ever: add variants and optional fields, and
-//! never rename or remove one.
+//! Every type of event, with its fields.
 
 use serde::{Deserialize, Serialize};
 
-use super::anchor::Release;
-use super::barrier::Pause;
-use super::batch::Terms;
-use super::case::{CaseKind, Decided, Parked, Reveal};
-use super::chain::{Chain, KeyTerm, PublicKey};
-use super::decision::{Signed, Statement, Via};
-use super::digest::{Commitment, Digest};
-use super::error::{Kind, Result};
-use super::handling::Handling;
-use super::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, Tenant, TicketId, WorkerId};
-use super::mode::{Loosening, Shift};
-use super::order::RunOrder;
-use super::outcome::Answer;
-use super::policy::Policy;
-use super::roster::{Agent, Operator};
-use super::run::{Halt, RunKind, RunState};
-use super::step::{
+use super::{Mark, Proposal, Replan};
+use crate::domain::anchor::Release;
+use crate::domain::barrier::Pause;
+use crate::domain::batch::Terms;
+use crate::domain::case::{CaseKind, Decided, Parked, Reveal};
+use crate::domain::chain::{KeyTerm, PublicKey};
+use crate::domain::decision::{Signed, Statement, Via};
+use crate::domain::digest::{Commitment, Digest};
+use crate::domain::handling::Handling;
+use crate::domain::ids::{CaseId, DecisionId, Name, PolicyId, StepId, TicketId};
+use crate::domain::mode::{Loosening, Shift};
+use crate::domain::order::RunOrder;
+use crate::domain::outcome::Answer;
+use crate::domain::policy::Policy;
+use crate::domain::roster::{Agent, Operator};
+use crate::domain::run::{Halt, RunState};
+use crate::domain::step::{
     Basis, Confirmation, Conflict, Elevation, Flag, Look, News, Plan, ReadBack, Resend, Seen, Spec, StepState, Taken,
     Ticket,
 };
-use super::ticket::Delegation;
-use super::time::{Span, Time};
-use super::words;
-
-pub const FORMAT: u32 = 1;
-
-/// An entry with its place in a chain.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Event {
-    pub format: u32,
-    pub chain: Chain,
-    pub seq: i64,
-    /// Keeps a body from being guessed from its digest.
-    pub salt: Digest,
-    pub recorded_at: Time,
-    #[serde(flatten)]
-    pub entry: Entry,
-}
-
-impl Event {
-    pub fn read(body: &[u8]) -> Result<Event> {
-        match serde_json::from_slice::<Event>(body) {
-            Ok(event) if event.format <= FORMAT => Ok(event),
-            Ok(event) => Err(format!("it has format {}", event.format)),
-            Err(error) => Err(error.to_string()),
-        }
-        .map_err(|why| {
-            Kind::Damaged
-                .because(format!("an event cannot be read: {why}"))
-                .hint("If a newer indoubt wrote it, upgrade this one. If not, run `indoubt audit verify`.")
-        })
-    }
-}
-
-/// Something that happened, before it has a place in a chain.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
-    pub occurred_at: Time,
-    pub actor: Actor,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub on_behalf_of: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub run: Option<RunId>,
-    /// Its number in the run, from 1. Zero for an event that changes no run.
-    pub n: u32,
-    /// The number in the run of the event that led to it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub parent: Option<u32>,
-    pub caused_by: Cause,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub step: Option<StepId>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub action: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub target: Option<String>,
-    #[serde(flatten)]
-    pub what: What,
-}
-
-impl Entry {
-    pub fn outside_run(occurred_at: Time, actor: Actor, what: What) -> Entry {
-        Entry {
-            occurred_at,
-            actor,
-            on_behalf_of: None,
-            run: None,
-            n: 0,
-            parent: None,
-            caused_by: Cause::Request,
-            step: None,
-            action: None,
-            target: None,
-            what,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Actor {
-    Agent(Name),
-    Operator(Name),
-    Worker(WorkerId),
-    /// By a callback whose signature has been verified.
-    System(String),
-}
-
-words! {
-    /// What set an event off.
-    pub enum Cause { Request, Decision, Reply, Callback, Probe, Timer, Progress }
-}
-
-words! {
-    /// Why a step's plan changed.
-    pub enum Replan {
-        /// The results that it waited for are in.
-        Resolved,
-        Edited,
-        /// Its agent changed it while it was staged.
-        Amended,
-        /// An earlier step of its run changed the target.
-        OwnWrite,
-        /// It was made again just before sending.
-        Rechecked,
-    }
-}
-
-words! {
-    pub enum Mark {
-        /// Later writes to the target may go.
-        Released,
-        /// The effect is to be undone.
-        Unwanted,
-        /// The effect is left as it is.
-        Stands,
-    }
-}
-
-/// What the agent says of the model behind a run. It is a claim, not evidence.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Model {
-    pub model_id: Option<String>,
-    pub prompt_hash: Option<String>,
-    pub tool_version: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Proposal {
-    pub tenant: Tenant,
-    pub agent: Name,
-    pub kind: RunKind,
-    pub goal: Option<String>,
-    pub contract_version: u32,
-    pub steps: usize,
-    /// How many different targets the steps have.
-    pub targets: usize,
-    /// Whether the agent said that it means to repeat an earlier write.
-    pub repeat: bool,
-    pub model: Model,
-    /// The user's request, the model's rationale and the rest of the agent's `context`.
-    pub context: Option<Commitment>,
-    pub elevation: Option<ElevationRequest>,
-    /// Whether the agent says that its user knows how many targets there are.
-    pub targets_confirmed: bool,
-    /// The ticket under which a sub-agent submitted it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ticket: Option<TicketId>,
-    /// For a call that a guard holds: a keyed hash of how that guard reaches its server.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub launch: Option<Digest>,
-    /// Whether its agent is told of its end by a webhook.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub notifies: bool,
-    /// How long it may be under way.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub budget_ms: Option<Span>,
-    /// When its user gave the instruction, if the agent says.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub instructed_at: Option<Time>,
-    /// The run that was ended, to start over with this one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub replaces: Option<RunId>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub compensates: Option<Amends>,
-}
-
-impl Proposal {
-    /// For a run that only asks.
-    pub fn without_steps(tenant: Tenant, agent: Name, contract_version: u32) -> Proposal {
-        Proposal {
-            tenant,
-            agent,
-            kind: RunKind::Batch,
-            goal: None,
-            contract_version,
-            steps: 0,
-            targets: 0,
-            repeat: false,
-            model: Model::default(),
-            context: None,
-            elevation: None,
-            targets_confirmed: false,
-            ticket: None,
-            launch: None,
-            notifies: false,
-            budget_ms: None,
-            instructed_at: None,
-            replaces: None,
-            compensates: None,
-        }
-    }
-}
-
-/// The write that a run makes up for, and why the contract chose these steps.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Amends {
-    pub run: RunId,
-    pub step: StepId,
-    pub intent: String,
-    /// The row of the action's `compensations`, from 1.
-    pub row: usize,
-}
-
-/// The agent asks that a person let this run go beyond its grants.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ElevationRequest {
-    pub reason: String,
-    pub for_ms: Span,
-}
+use crate::domain::ticket::Delegation;
+use crate::domain::time::{Span, Time};
 
 /// A guarded read. What it gave is not kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

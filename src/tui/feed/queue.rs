@@ -1,0 +1,74 @@
+//! Keeps the queue on the screen, and the counts of all queues, up to date.
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+
+use super::{Desks, Outbox, PULSE, until_due};
+use crate::desk::{Desk, Listed};
+use crate::domain::case::CaseKind;
+use crate::domain::error::Result;
+use crate::domain::filter::Filter;
+use crate::domain::ids::CaseId;
+use crate::tui::listing::QUEUES;
+use crate::tui::model::{Msg, QueueQuery, Queued};
+
+pub async fn read_queues(
+    desks: Desks,
+    mut wanted: watch::Receiver<QueueQuery>,
+    mut stale: watch::Receiver<()>,
+    outbox: Outbox,
+) {
+    let mut counted = None;
+    loop {
+        let (query, began) = (wanted.borrow_and_update().clone(), Instant::now());
+        let queued = read_queue(&desks[query.seat], &query, &mut counted).await;
+        let (failed, took) = (queued.is_err(), began.elapsed());
+        let _ = outbox.send(Msg::Queue(query, queued)).await;
+        // However long the queue and busy the store, following it takes a fifth of a core at most.
+        if timeout(PULSE.min(took * 4), wanted.changed()).await.is_err() {
+            until_due(&mut wanted, &mut stale, failed).await;
+        }
+    }
+}
+
+/// The counts of all open cases, for a seat at one state of the store.
+type Counted = Option<((usize, i64), Vec<(CaseKind, usize)>)>;
+
+async fn read_queue(
+    desk: &Desk,
+    QueueQuery { seat, tab, filter, order, grouping, limit }: &QueueQuery,
+    counted: &mut Counted,
+) -> Result<Queued> {
+    let counts = async {
+        if !filter.is_empty() {
+            return desk.counts(filter).await;
+        }
+        let now = (*seat, desk.site.store.stamp().await?);
+        let counts = match counted.take().filter(|(then, _)| *then == now) {
+            Some((_, counts)) => counts,
+            None => desk.counts(filter).await?,
+        };
+        Ok(counted.insert((now, counts)).1.clone())
+    };
+    let listed = Listed { kinds: QUEUES[*tab].kinds, filter };
+    let rows = async {
+        if let Some(by) = grouping {
+            return Ok(desk
+                .groups(listed, *by, *limit)
+                .await?
+                .into_iter()
+                .map(|group| (group.first, group.cases))
+                .unzip());
+        }
+        let mut rows = desk.queue(listed, *order, *limit).await?;
+        if listed.kinds.contains(&CaseKind::Batch) && !Filter::parse(filter)?.wants_closed() {
+            let waiting: Vec<CaseId> = rows.iter().map(|row| row.id).collect();
+            rows.extend(
+                desk.running_batches(filter, *limit).await?.into_iter().filter(|row| !waiting.contains(&row.id)),
+            );
+        }
+        Ok((rows, Vec::new()))
+    };
+    let ((rows, sizes), counts) = tokio::try_join!(rows, counts)?;
+    Ok(Queued { rows, sizes, counts })
+}

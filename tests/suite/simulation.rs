@@ -1,0 +1,35 @@
+//! Seeded faulty runs. `INDOUBT_TEST_SEEDS=812..813` replays one seed, and a wider range plays more.
+
+use std::collections::BTreeMap;
+
+use crate::support::*;
+
+fn play<T>(episode: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(episode)
+}
+
+#[test]
+fn the_invariants_hold_whatever_fails_and_whatever_is_decided() {
+    let seeds = std::env::var("INDOUBT_TEST_SEEDS").unwrap_or("0..8".into());
+    let (from, to): (u64, u64) = seeds.split_once("..").map(|(a, b)| (a.parse().unwrap(), b.parse().unwrap())).unwrap();
+    let (mut tally, mut failed) = (BTreeMap::<_, usize>::new(), Vec::new());
+    for seed in from..to {
+        match std::panic::catch_unwind(|| play(episode(seed))) {
+            Ok(outcome) if outcome.broken.is_empty() => {
+                outcome.tally.into_iter().for_each(|(mishap, times)| *tally.entry(mishap).or_default() += times);
+            }
+            outcome => {
+                println!("seed {seed}: {:?}", outcome.map(|it| it.broken).ok());
+                failed.push(seed);
+            }
+        }
+    }
+    println!("{} runs, with {tally:?}", (to - from) as usize * RUNS_A_SEED);
+    assert_eq!(failed, [0; 0], "these seeds failed");
+    assert!(to - from < 8 || tally.len() >= 13, "a mishap never struck");
+}
+
+#[test]
+fn a_seed_replays_to_the_last_byte() {
+    assert_eq!(play(episode(1)).head, play(episode(1)).head);
+}

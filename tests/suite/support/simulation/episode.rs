@@ -1,0 +1,114 @@
+//! One seed's story: agents, operators, staff and time, in an order that the dice choose.
+
+use std::collections::HashMap;
+
+use indoubt::desk::DecisionState;
+use indoubt::domain::digest::Digest;
+
+use super::{Dice, Simulation};
+use crate::support::*;
+
+pub const RUNS_A_SEED: usize = 25;
+
+pub struct Outcome {
+    pub broken: Vec<String>,
+    pub tally: HashMap<&'static str, usize>,
+    /// The hash of the last event, which vouches for all that happened.
+    pub head: Digest,
+}
+
+fn plan(rig: &Rig, dice: &mut Dice, n: usize) -> Value {
+    let (name, shared) = (format!("n{n}"), dice.below(3).to_string());
+    rig.shop.put(&format!("charges/{name}"), json!({ "customer": name, "amount": 90_000, "refunded": 0 }));
+    let is_batch = dice.below(5) == 0;
+    let mut any_step = |at: usize| match (dice.below(if is_batch { 9 } else { 10 }), format!("{name}.{at}")) {
+        (0, _) => step("refund.create", json!({ "charge": name, "amount": 100 + at % 2 * 60_000 + at })),
+        (1, own) => waybill(&own),
+        (2, _) => waybill(&shared),
+        (3, own) => reserve(&own),
+        (4, own) => readdress(&own),
+        (5, own) => mail(&own),
+        (6, own) => voucher(own, 500),
+        (7, own) => step("payout.create", json!({ "supplier": own, "amount": 900 })),
+        (8, own) => step("order.reschedule", json!({ "order": "1001", "day": own })),
+        (_, own) => step("slot.book", json!({ "slot": own })),
+    };
+    let steps = Vec::from_iter((0..if is_batch { 5 } else { 1 + n % 3 }).map(&mut any_step));
+    json!({ "kind": if is_batch { "batch" } else { "saga" }, "steps": steps })
+}
+
+impl Simulation<'_> {
+    /// Two operators have the same case open, and now and then both decide it.
+    async fn operate(&mut self, dice: &mut Dice) {
+        let (rig, cases) = (self.rig, self.rig.queue(&[]).await);
+        let Some(case) = cases.get(dice.below(cases.len().max(1))) else { return };
+        let (mut desks, mut pages, mut decisions) = ([&rig.mei, &rig.noor], Vec::new(), Vec::new());
+        desks.rotate_left(dice.below(2));
+        for desk in desks.into_iter().take(1 + usize::from(dice.below(4) == 0)) {
+            pages.push((desk, desk.page(&mut desk.file(case.id).await.unwrap()).await.unwrap()));
+        }
+        for (desk, page) in &pages {
+            let is_plain = page.kind.asks_consent() && dice.below(6) > 0;
+            let remedy = if is_plain { Remedy::Approve } else { page.offers[dice.below(page.offers.len())].remedy };
+            decisions.extend(self.hand_in(desk, page, remedy).await.filter(|_| remedy != Remedy::Probe));
+            if dice.below(2) == 0 {
+                self.take_decisions().await;
+            }
+        }
+        self.take_decisions().await;
+        let mut winners = 0;
+        for decision in decisions {
+            winners += usize::from(matches!(rig.mei.fate_of(decision).await.unwrap(), DecisionState::Applied(_)));
+        }
+        assert!(winners <= 1, "two decisions won one version of case {}", case.id);
+        (pages.len() > 1).then(|| self.wire.weather().count("racing operators"));
+    }
+
+    /// Any of those that are on their way, and perhaps not for the last time.
+    async fn reorder_a_callback(&mut self, dice: &mut Dice) {
+        let callback = {
+            let mut weather = self.wire.weather();
+            let at = dice.below(weather.callbacks.len().max(1));
+            let Some(callback) = weather.callbacks.get(at).cloned() else { return };
+            (dice.below(3) > 0).then(|| weather.callbacks.remove(at));
+            weather.count("reordered callback");
+            callback
+        };
+        self.call_back(callback).await;
+    }
+}
+
+pub async fn episode(seed: u64) -> Outcome {
+    let rig = Rig::at(Db::Sqlite, "2030-03-04T14:02:00Z".parse().unwrap()).await;
+    let (mut simulation, mut dice, mut n) = (Simulation::on(&rig, "").await, Dice(seed, 0), 0);
+    simulation.wire.weather().dice = Some(Dice(seed, 1 << 32));
+    while simulation.runs.len() < RUNS_A_SEED {
+        match dice.below(100) {
+            0..10 => {
+                n += 1;
+                // A plan may be refused, for instance while its target cannot be read.
+                let _ = simulation.submit("bot", &plan(&rig, &mut dice, n)).await;
+            }
+            10..45 => simulation.work(1 + dice.below(3)).await,
+            45..70 => simulation.operate(&mut dice).await,
+            70..82 => rig.clock.advance(Span::from_millis([300, 2_001, 40_003][dice.below(3)])),
+            82..88 => simulation.reorder_a_callback(&mut dice).await,
+            88..92 => simulation.flush().await,
+            92..97 => {
+                rig.shop.put(&format!("charges/n{}", n - dice.below(n.min(2) + 1)), json!({ "amount": 90_001 + n }))
+            }
+            97..99 => simulation.die_after(dice.below(8) as i64),
+            _ => {
+                // No request is on its way for a day.
+                simulation.flush().await;
+                rig.clock.advance(Span::hours(25));
+            }
+        }
+    }
+    simulation.work(50).await;
+    simulation.wire.weather().dice = None;
+    simulation.settle(&mut Vec::new()).await;
+    let mut tally = std::mem::take(&mut simulation.wire.weather().tally);
+    tally.insert("crash", simulation.deaths);
+    Outcome { broken: simulation.broken().await, tally, head: rig.verified().await.chains[1].head }
+}

@@ -1,0 +1,222 @@
+//! The real engine on an injected clock, randomness and transport. One thing happens at a time, so a seed replays.
+
+mod episode;
+mod process;
+mod wire;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+pub use episode::{RUNS_A_SEED, episode};
+use indoubt::desk::{Desk, Page};
+use indoubt::domain::digest::Digest;
+use indoubt::domain::error::Result;
+use indoubt::domain::event::What;
+use indoubt::domain::ids::DecisionId;
+use indoubt::domain::run::RunState;
+use indoubt::domain::step::{Basis, Snapshot, StepState};
+use indoubt::domain::wire::Request;
+use indoubt::intake::{Intake, Pass, Submission, take_callback};
+use indoubt::worker::Worker;
+use process::Process;
+use tokio::task::JoinHandle;
+use wire::Wire;
+
+use super::*;
+
+const MORE_ACTIONS: &str = include_str!("../../../../fixtures/demo/later.toml");
+
+pub struct Dice(pub u64, u64);
+
+impl Dice {
+    pub fn below(&mut self, sides: usize) -> usize {
+        self.1 += 1;
+        u32::from_le_bytes(*Digest::of_value(&(self.0, self.1)).bytes().first_chunk().unwrap()) as usize % sides
+    }
+}
+
+pub struct Simulation<'a> {
+    pub rig: &'a Rig,
+    wire: Arc<Wire>,
+    process: Process,
+    /// The work of those that are paused, in the order of the wire's list.
+    sleepers: Vec<JoinHandle<Result<()>>>,
+    pub runs: Vec<RunId>,
+    pub deaths: usize,
+}
+
+impl<'a> Simulation<'a> {
+    pub async fn on(rig: &'a Rig, more: &str) -> Simulation<'a> {
+        rig.extend_contract(&format!("{MORE_ACTIONS}\n{more}")).await;
+        let (wire, (sleepers, runs, deaths)) = (Wire::to(rig), Default::default());
+        Simulation { rig, process: Process::start(rig, &wire).await, wire, sleepers, runs, deaths }
+    }
+
+    pub fn die_after(&self, boundaries: i64) {
+        self.process.life.fuse.store(boundaries, SeqCst);
+    }
+
+    /// Has the process do `work`. `None` if it was paused at that, or died and has been started again.
+    async fn have<T, F>(&mut self, work: impl FnOnce(Process) -> F) -> Option<Result<T>>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let mut task = tokio::spawn(work(self.process.clone()));
+        let done = tokio::select! {
+            done = &mut task => done.ok(),
+            () = self.process.life.died.notified() => None,
+            () = self.wire.pausing.notified() => {
+                self.process.worker.start_nothing_new();
+                self.sleepers.push(tokio::spawn(async { task.await.map_or(Ok(()), |done| done.map(drop)) }));
+                let site = self.process.site.clone();
+                self.process.worker = tokio::spawn(async { Worker::with_jobs(site, 1) }).await.unwrap().unwrap();
+                return None;
+            }
+        };
+        task.abort();
+        if self.revive().await { None } else { Some(done.expect("it has not panicked")) }
+    }
+
+    async fn revive(&mut self) -> bool {
+        let has_died = self.process.life.is_over();
+        if has_died {
+            (self.process, self.deaths) = (Process::start(self.rig, &self.wire).await, self.deaths + 1);
+        }
+        has_died
+    }
+
+    /// As an agent does, it asks again with the same key until it has an answer.
+    pub async fn submit(&mut self, agent: &str, plan: &Value) -> Result<RunId> {
+        self.rig.clock.advance(Span::from_millis(1));
+        let (agent, key) = (Pass::Named(agent.parse()?), self.rig.site.now().to_string());
+        loop {
+            let (agent, key, submission) = (agent.clone(), key.clone(), Submission::parse(&plan.to_string())?);
+            let ask = async move |it: Process| {
+                Intake::open(it.site, &agent).await?.submit(&submission, Some(key.as_bytes())).await
+            };
+            if let Some(answer) = self.have(ask).await {
+                return answer.map(|accepted| accepted.run.id).inspect(|run| self.runs.push(*run));
+            }
+        }
+    }
+
+    /// Takes up to `most` of the runs that are due as far as they go.
+    pub async fn work(&mut self, most: usize) {
+        let site = &self.rig.site;
+        for _ in 0..most {
+            let due = site.store.due_by(site.now(), 1).await.unwrap().first().map(|due| due.0);
+            let Some(run) = due.or(site.freed(None, 1).await.unwrap().0.first().map(|freed| freed.0)) else { return };
+            self.have(async move |it: Process| it.worker.carry_on(run).await).await.transpose().unwrap();
+        }
+    }
+
+    /// `None` if the desk refuses it.
+    pub async fn hand_in(&mut self, desk: &Desk, page: &Page, remedy: Remedy) -> Option<DecisionId> {
+        let (fields, run) = (&page.offer(remedy)?.fields, self.rig.run(page.run).await);
+        let value = |name: &'_ str| match remedy {
+            Remedy::Edit => name.ends_with("amount").then_some("7"),
+            Remedy::Wait => None,
+            _ => Some("guess"),
+        };
+        let set = Vec::from_iter(fields.iter().filter_map(|it| Some((it.name.as_str(), value(&it.name)?))));
+        let decision = super::rig::hand_in(desk, page, remedy, &set).await.ok()?;
+        for step in run.steps_of(run.case(page.id)?).filter(|_| remedy == Remedy::Approve) {
+            let (before, mut shown) = (step.plan.before.map(|seen| seen.snapshot), Default::default());
+            self.rig.site.store.load(run.id, before.into_iter().collect(), &mut shown).await.unwrap();
+            self.wire.weather().approved.extend(
+                shown.get::<Snapshot>(before).map(|it| (step.id.to_string(), json!(it.state)["amount"].take())),
+            );
+        }
+        Some(decision)
+    }
+
+    pub async fn take_decisions(&mut self) {
+        while self.have(async |it: Process| it.worker.apply_decisions().await).await.transpose().unwrap() != Some(0) {}
+    }
+
+    async fn call_back(&mut self, Request { headers, body, .. }: Request) {
+        // One that has grown old is refused.
+        self.have(async move |it: Process| take_callback(&it.site, "bank", &headers, &body.unwrap()).await).await;
+    }
+
+    /// Lets all that is on its way arrive, and those that are paused go on.
+    pub async fn flush(&mut self) {
+        let (late, paused, callbacks) = {
+            let mut weather = self.wire.weather();
+            (weather.late.split_off(0), weather.paused.split_off(0), weather.callbacks.split_off(0))
+        };
+        late.iter().for_each(|(endpoint, request)| drop(self.wire.apply(endpoint, request)));
+        for (resume, sleeper) in paused.into_iter().zip(self.sleepers.split_off(0)) {
+            let _ = (resume.send(()), sleeper.await);
+        }
+        self.revive().await;
+        for callback in callbacks {
+            self.call_back(callback).await;
+        }
+    }
+
+    /// What someone who can see the shop's own record would choose.
+    fn truthful(&self, page: &Page) -> Remedy {
+        let has_effect =
+            || self.rig.shop.effects().iter().any(|it| page.about.0.iter().any(|id| id.to_string() == it.step));
+        let wanted = match page.kind {
+            CaseKind::InDoubt if has_effect() => Remedy::Applied,
+            CaseKind::InDoubt => Remedy::NotApplied,
+            CaseKind::Mismatch => Remedy::Keep,
+            CaseKind::Compensation => Remedy::Done,
+            _ => Remedy::Approve,
+        };
+        let others = [Remedy::Adopt, Remedy::Accept, Remedy::NotApplied, Remedy::Reject];
+        [wanted]
+            .into_iter()
+            .chain(others)
+            .find(|it| page.offer(*it).is_some_and(|it| it.bar.is_none()))
+            .unwrap_or(wanted)
+    }
+
+    /// Works and decides until every run has ended. Each of `remedies` is chosen once, where it is first offered.
+    pub async fn settle(&mut self, remedies: &mut Vec<Remedy>) {
+        let rig = self.rig;
+        for round in 0..200 {
+            self.work(1_000).await;
+            self.flush().await;
+            self.work(1_000).await;
+            let cases = rig.queue(&[]).await;
+            for row in &cases {
+                let (desk, chosen) = ([&rig.mei, &rig.noor][row.version as usize % 2], remedies.first().copied());
+                let page = desk.page(&mut desk.file(row.id).await.unwrap()).await.unwrap();
+                let chosen = chosen.filter(|it| page.offer(*it).is_some());
+                if self.hand_in(desk, &page, chosen.unwrap_or(self.truthful(&page))).await.is_some() {
+                    remedies.drain(..chosen.iter().len());
+                }
+                self.take_decisions().await;
+            }
+            let open = [RunState::AwaitingConfirmation, RunState::Running, RunState::NeedsHuman];
+            match rig.site.store.runs(&[], &open, 1).await.unwrap().first() {
+                None => return,
+                Some(run) if round == 199 => panic!("a run never ends: {:#}", rig.report(run.id).await),
+                Some(_) => rig.clock.advance(Span::seconds(if cases.is_empty() { 40 } else { 1 })),
+            }
+        }
+    }
+
+    /// The invariants, and two that only hold where the shop never lies.
+    pub async fn broken(&self) -> Vec<String> {
+        let (mut broken, effects) = (self.rig.broken_invariants().await, self.rig.shop.effects());
+        for run in &self.runs {
+            for event in self.rig.site.store.run_events(*run, 0).await.unwrap() {
+                let (Some(step), what) = (event.entry.step, event.entry.what) else { continue };
+                if matches!(what, What::StepMoved { state: StepState::Failed, basis: Basis::Observed, .. })
+                    && effects.iter().any(|effect| effect.step == step.to_string())
+                {
+                    broken.push(format!("step {step} of run {run} had an effect, and was taken for failed"));
+                }
+            }
+        }
+        broken.extend(
+            self.wire.weather().stale.iter().map(|step| format!("step {step} left though its target had changed")),
+        );
+        broken
+    }
+}

@@ -1,0 +1,91 @@
+//! A process that can die just before any commit, and on either side of any send.
+
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::BoxFuture;
+use indoubt::domain::digest::Digest;
+use indoubt::domain::endpoint::Endpoint;
+use indoubt::domain::time::Time;
+use indoubt::domain::wire::{Delivery, Request};
+use indoubt::domain::world::World;
+use indoubt::remote::Transport;
+use indoubt::site::{Setup, Site};
+use indoubt::worker::Worker;
+use tokio::sync::Notify;
+
+use super::wire::Wire;
+use crate::support::Rig;
+use crate::support::clock::Clock;
+
+/// Its clock, randomness and transport. Once it is dead, whatever touches one of them unwinds.
+pub struct Life {
+    clock: Arc<Clock>,
+    wire: Arc<Wire>,
+    /// How many more boundaries it passes. Below zero it is dead.
+    pub fuse: AtomicI64,
+    pub died: Notify,
+    /// Whether the last to ask the time was the store's writer, which has its own thread and is no task.
+    in_commit: Mutex<bool>,
+}
+
+impl Life {
+    pub fn is_over(&self) -> bool {
+        self.fuse.load(SeqCst) < 0
+    }
+
+    fn pass(&self, boundaries: i64) {
+        if self.fuse.fetch_sub(boundaries, SeqCst) < boundaries {
+            self.died.notify_one();
+            std::panic::resume_unwind(Box::new("the process has died"));
+        }
+    }
+}
+
+impl World for Life {
+    /// The writer asks for each event, inside its transaction.
+    fn now(&self) -> Time {
+        let is_writer = tokio::task::try_id().is_none();
+        let was_writer = std::mem::replace(&mut *self.in_commit.lock().unwrap(), is_writer);
+        self.pass((is_writer && !was_writer).into());
+        self.clock.now()
+    }
+
+    fn random(&self) -> Digest {
+        self.clock.random()
+    }
+}
+
+impl Transport for Life {
+    fn send<'a>(&'a self, endpoint: &'a Endpoint, request: &'a Request) -> BoxFuture<'a, Delivery> {
+        let is_write = (request.method != "GET").into();
+        Box::pin(async move {
+            self.pass(is_write);
+            let delivery = self.wire.carry(endpoint, request).await;
+            self.pass(is_write);
+            delivery
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Process {
+    pub life: Arc<Life>,
+    pub site: Arc<Site>,
+    pub worker: Arc<Worker>,
+}
+
+impl Process {
+    pub async fn start(rig: &Rig, wire: &Arc<Wire>) -> Process {
+        let life = Arc::new(Life {
+            clock: rig.clock.clone(),
+            wire: wire.clone(),
+            fuse: i64::MAX.into(),
+            died: Notify::new(),
+            in_commit: false.into(),
+        });
+        let site = Site::open(Setup { world: life.clone(), transport: life.clone(), ..rig.site.setup.clone() });
+        let site = site.await.unwrap();
+        Process { worker: Worker::with_jobs(site.clone(), 1).unwrap(), life, site }
+    }
+}
