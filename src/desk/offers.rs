@@ -5,10 +5,9 @@ use serde::Serialize;
 use super::form::{self, Field};
 use super::story::{Story, named, quoted};
 use crate::domain::case::{CaseKind, Remedy};
-use crate::domain::json::Json;
 use crate::domain::roster::Operator;
 use crate::domain::run::DEFAULT_WAIT;
-use crate::domain::step::{Finding, Sides, Stage, Step, StepState, Strength};
+use crate::domain::step::{Finding, Stage, Step, StepState, Strength};
 use crate::domain::text::{count, sentence};
 use crate::domain::time::Span;
 
@@ -94,22 +93,20 @@ struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     fn of(story: &'a Story) -> Facts<'a> {
-        let (file, step, case) = (story.file, story.file.subject(), story.file.case());
+        let (step, case, shown) = (story.file.subject(), story.file.case(), story.effect_shown());
         let look = step.evidence.as_ref().map(|(_, look)| look);
-        let sides = file.payloads.get::<Sides>(look.and_then(|look| look.evidence));
-        let states = sides.as_ref().and_then(|sides| Some((sides.before.as_ref()?, &sides.theirs)));
-        let expect = file.payloads.get::<Json>(step.plan.expect);
-        let as_expected =
-            states.zip(expect).is_some_and(|((before, now), expect)| now.shows(&expect) && !before.shows(&expect));
+        let as_expected = shown.is_some();
+        let but =
+            shown.filter(|_| case.kind == CaseKind::InDoubt).map(|shown| format!("; but {shown}")).unwrap_or_default();
         let seen = look.filter(|look| look.summary != case.why).map(|look| format!("; {}", look.summary));
         Facts {
             story,
             step,
             kind: case.kind,
             finding: look.map(|look| look.finding),
-            evidence: sentence(&format!("on screen: {}{}", case.why, seen.unwrap_or_default())),
+            evidence: sentence(&format!("on screen: {}{}{but}", case.why, seen.unwrap_or_default())),
             as_expected,
-            moving: !as_expected && states.is_some_and(|(before, now)| !now.shows(before)),
+            moving: !as_expected && story.states().is_some_and(|(before, now)| !now.shows(&before)),
         }
     }
 
@@ -350,7 +347,7 @@ impl<'a> Facts<'a> {
             Remedy::Adopt => (
                 "Adopt theirs",
                 format!("Records it as {} shows it{}.", self.step.spec.system, self.then_onward()),
-                self.one_key(),
+                if self.finding == Some(Finding::Differs) { self.yes() } else { self.one_key() },
             ),
             Remedy::Keep => {
                 let ours = if self.step.state == StepState::Failed { "not applied" } else { "done as we sent it" };
@@ -384,7 +381,11 @@ impl<'a> Facts<'a> {
             }
             Remedy::Retry => {
                 let choices = ["Checked that the first undo had no effect", "Twice would do no harm"];
-                ("Retry the undo", "Sends it again. The first may yet take effect too.".into(), reason(&choices))
+                let first = match self.undo().map(|undo| undo.state) {
+                    Some(StepState::Succeeded) => "Sends the same undo again, though the first was accepted.",
+                    _ => "Sends it again. The first may yet take effect too.",
+                };
+                ("Retry the undo", first.into(), reason(&choices))
             }
             Remedy::Continue => ("Skip it", format!("Leaves this effect{then}."), self.yes()),
             Remedy::Done => {

@@ -152,14 +152,22 @@ pub(super) fn effect(
     let now = payloads.get::<Snapshot>(before.snapshot)?.state;
     let (after, label) = match payloads.get::<Json>(expect) {
         Some(expect) => (now.with(&expect), "Afterwards"),
-        None => (Json::object(now.fields().map(|(name, _)| (name, "?".into()))), "Afterwards: not known"),
+        None => (not_known(&now), "Afterwards: not known"),
     };
+    let lacking = if now == Json::Null { ", which does not exist" } else { "" };
     Some(compare(
         money,
-        [format!("Effect on {target}"), "Now".into(), label.into()],
+        [format!("Effect on {target}{lacking}"), "Now".into(), label.into()],
         &pair(now, after),
         [Some(before.at), None],
     ))
+}
+
+fn not_known(like: &Json) -> Json {
+    match like {
+        Json::Object(_) => Json::object(like.fields().map(|(name, value)| (name, not_known(value)))),
+        _ => "?".into(),
+    }
 }
 
 fn both_sides(file: &RunFile) -> Option<Comparison> {
@@ -183,8 +191,9 @@ fn both_sides(file: &RunFile) -> Option<Comparison> {
             ));
         }
         // With nothing seen, a person still needs our side to hold against the system's own screens.
-        let ours = pair(file.payloads.get(step.plan.params)?, Json::Object(Default::default()));
-        let labels = [labels[0].clone(), "We sent".into(), format!("{} was not seen", step.spec.system)];
+        let sent: Json = file.payloads.get(step.plan.params)?;
+        let ours = pair(sent.clone(), not_known(&sent));
+        let labels = [labels[0].clone(), "We sent".into(), format!("In {}: not known", step.spec.system)];
         return Some(compare(&step.plan.money, labels, &ours, [None; 2]));
     };
     let mut sides: Sides = file.payloads.get(look.evidence)?;

@@ -9,7 +9,7 @@ use crate::domain::case::{CaseKind, Parked};
 use crate::domain::digest::Payloads;
 use crate::domain::json::Json;
 use crate::domain::outcome::Outcome;
-use crate::domain::step::{Basis, Finding, ReadBack, Step, StepState, Strength};
+use crate::domain::step::{Basis, Finding, ReadBack, Sides, Step, StepState, Strength};
 use crate::domain::text::{clip, count, list, sentence};
 use crate::domain::time::Time;
 
@@ -50,6 +50,20 @@ fn undo_words(step: &Step) -> &'static str {
 impl Story<'_> {
     pub fn clock(&self, time: Time) -> String {
         time.local(self.zone, self.now)
+    }
+
+    /// The target before the write and at the last look.
+    pub fn states(&self) -> Option<(Json, Json)> {
+        let sides: Sides = self.file.payloads.get(self.file.subject().evidence.as_ref()?.1.evidence)?;
+        Some((sides.before?, sides.theirs))
+    }
+
+    /// Says so if the target has changed just as the write would change it.
+    pub fn effect_shown(&self) -> Option<String> {
+        let ((before, now), expect): (_, Json) =
+            (self.states()?, self.file.payloads.get(self.file.subject().plan.expect)?);
+        let fields = list(expect.fields().take(3).map(|(name, _)| name));
+        (now.shows(&expect) && !before.shows(&expect)).then(|| format!("the target shows its effect, in {fields}"))
     }
 
     pub fn purpose(&self) -> Vec<Note> {
@@ -143,6 +157,9 @@ impl Story<'_> {
             StepState::Compensated if step.was_fake_undone() => ('↺', Tone::Warning, "fake undo, may stand"),
             StepState::Compensated if step.is_draft() => ('↺', Tone::Good, "a draft, released"),
             StepState::Compensated => ('↺', Tone::Good, "undone"),
+            StepState::CompensationFailed if step.records > 1 && undo == Some(StepState::Succeeded) => {
+                ('!', Tone::Bad, "only this record undone")
+            }
             StepState::CompensationFailed => ('!', Tone::Bad, "not undone"),
         }
     }
@@ -222,9 +239,12 @@ impl Story<'_> {
         }
         let lag = step.spec.has_probe
             && step.last_look.as_ref().is_some_and(|(_, look)| look.finding == Finding::Inconclusive);
-        notes.push(Tone::Plain.note(
-            self.looks(step) + if lag { " That is not proof: lists lag, and requests arrive late." } else { "" },
-        ));
+        let but = match self.effect_shown() {
+            Some(shown) if lag => format!(" But {shown}."),
+            None if lag => " That is not proof: lists lag, and requests arrive late.".into(),
+            _ => String::new(),
+        };
+        notes.push(Tone::Plain.note(self.looks(step) + &but));
         notes
     }
 
@@ -252,7 +272,7 @@ impl Story<'_> {
         notes.push(Tone::Warning.note(match (step.undo.map(|undo| run.step(undo)), step.read_back) {
             (Some(undo), _) if undo.state == StepState::Succeeded && step.records > 1 => {
                 format!(
-                    "{} has {} records of it, and {} took back only one.",
+                    "{} has {} records of it, and {} took back only one. The rest must be undone by hand.",
                     step.spec.system,
                     step.records,
                     quoted(undo)
@@ -274,7 +294,8 @@ impl Story<'_> {
         let undone: Vec<&Step> = run.writes().rev().filter(|step| step.state == StepState::Compensated).collect();
         let left = [vec![step], run.undos_besides(step)].concat();
         let undone = if undone.is_empty() { "nothing".into() } else { named(&undone) };
-        notes.push(Tone::Plain.note(format!("Undone so far: {undone}. Not undone: {}.", named(&left))));
+        let wholly = if step.records > 1 { "wholly " } else { "" };
+        notes.push(Tone::Plain.note(format!("Undone so far: {undone}. Not {wholly}undone: {}.", named(&left))));
         notes.extend(
             step.last_look
                 .as_ref()

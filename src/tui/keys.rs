@@ -122,7 +122,8 @@ impl Model {
             Action::SameTarget => self.search_target(),
             Action::Reveal => return self.reveal(),
             Action::OtherPane => self.focus = if self.focus == Pane::Queue { Pane::Case } else { Pane::Queue },
-            Action::Filter => self.mode = Mode::Filter(Input::with(self.filter_in_use())),
+            // What is typed next is a further part.
+            Action::Filter => self.mode = Mode::Filter(Input::with(format!("{} ", self.filter_in_use()).trim_start())),
             Action::NewPolicy => self.draft_policy(),
             Action::Policies => return Some(Effect::Policies),
             Action::Back if self.is_in_items() && !self.filter_in_use().is_empty() => self.set_filter(String::new()),
@@ -290,6 +291,7 @@ impl Model {
     }
 
     pub(super) fn set_filter(&mut self, filter: String) {
+        let filter = filter.trim_end().to_owned();
         if self.in_replay {
             self.search(filter);
         } else if self.is_in_items() {

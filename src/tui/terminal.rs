@@ -1,14 +1,17 @@
 //! Runs the workbench in the real terminal, and restores that on every way out.
 
-use std::io::{IsTerminal, stdin, stdout};
+use std::io::{BufWriter, IsTerminal, stdin, stdout};
 use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::cursor::Show;
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream, KeyCode, KeyEventKind};
-use crossterm::execute;
 use crossterm::style::Print;
-use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::terminal::{
+    BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode,
+    enable_raw_mode,
+};
+use crossterm::{execute, queue};
 use futures_util::StreamExt;
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
@@ -58,10 +61,13 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
 
 async fn show(bench: &mut Workbench) -> std::io::Result<()> {
     // Dropping a terminal that has hung up makes ratatui panic, and `Screen` restores the cursor anyway.
-    let mut terminal = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(stdout()))?);
+    let mut terminal = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(BufWriter::new(stdout())))?);
     let mut events = EventStream::new();
     while !bench.has_quit {
+        // Half a frame could show one case's title above another's request.
+        queue!(terminal.backend_mut(), BeginSynchronizedUpdate)?;
         bench.draw(&mut terminal)?;
+        execute!(terminal.backend_mut(), EndSynchronizedUpdate)?;
         let messages = tokio::select! {
             // Keys first: they were pressed on the frame that is up, and not on one that is yet to come.
             biased;
@@ -129,7 +135,14 @@ impl Drop for Screen {
 
 fn restore() {
     if crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
-        let _ = execute!(stdout(), Print(MOUSE_OFF), DisableBracketedPaste, LeaveAlternateScreen, Show);
+        let _ = execute!(
+            stdout(),
+            EndSynchronizedUpdate,
+            Print(MOUSE_OFF),
+            DisableBracketedPaste,
+            LeaveAlternateScreen,
+            Show
+        );
         let _ = disable_raw_mode();
     }
 }

@@ -100,9 +100,14 @@ impl Worker {
         }))
     }
 
-    /// Works in the background. It counts as alive by the time this returns.
-    pub async fn start(self: Arc<Self>) -> Running {
+    /// Others count it as alive from here on.
+    pub async fn announce(&self) {
         let _ = self.site.store.beat(self.id, self.site.now(), "").await;
+    }
+
+    /// Works in the background.
+    pub async fn start(self: Arc<Self>) -> Running {
+        self.announce().await;
         let (stop, stopped) = oneshot::channel();
         Running { stop, task: tokio::spawn(self.serve(async { stopped.await.unwrap_or_default() })) }
     }

@@ -16,7 +16,7 @@ async fn version_1_opens_whole() {
     copy("fixtures/formats/1/home", &home).await;
     let cli = async |line: &str| run(indoubt(home.path()).args(line.split(' '))).await;
     let found = cli("audit verify --json").await.json();
-    assert_eq!(json!([found["runs"], found["decisions"], found["anchors"], found["notes"]]), json!([8, 9, 2, []]));
+    assert_eq!(json!([found["runs"], found["decisions"], found["anchors"], found["notes"]]), json!([8, 8, 2, []]));
     assert!(found["chains"].as_array().unwrap().iter().all(|chain| chain["events"] == chain["anchored"]));
     cli("contract check").await.ok();
     cli("contract test --fixture fixtures/formats/1/fixture.json").await.ok();

@@ -15,6 +15,8 @@ on_sqlite!(
     a_long_request_is_approved_only_after_its_end_was_shown,
     a_batch_arms_only_once_its_sample_has_been_on_the_screen,
     an_edit_is_checked_as_it_is_typed,
+    a_record_that_differs_is_not_adopted_with_one_key,
+    the_evidence_for_a_remedy_is_on_the_smallest_screen_and_in_the_reason,
     writes_that_cannot_leave_are_told_of_in_a_banner,
     a_revoked_operator_is_told_in_a_banner,
 );
@@ -170,4 +172,30 @@ async fn writes_that_cannot_leave_are_told_of_in_a_banner(rig: &Rig) {
         .await
         .sees("1 write cannot be sent for now, and will be tried again (pay: the target could not be read")
         .await;
+}
+
+async fn a_record_that_differs_is_not_adopted_with_one_key(rig: &Rig) {
+    rig.fault(json!({ "on": "POST /refunds", "status": 502, "alters": { "amount": 149_000 } }));
+    rig.approved(refund(1490)).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Adopt theirs").await;
+    assert_has(bench.press('a'), "Adopt theirs?");
+    assert_eq!(decisions(rig).await, 1);
+}
+
+async fn the_evidence_for_a_remedy_is_on_the_smallest_screen_and_in_the_reason(rig: &Rig) {
+    rig.fault(json!({ "on": "POST /refunds", "status": 504, "unlisted_ms": 900_000 }));
+    rig.approved(refund(1800)).await;
+    rig.pass(Span::seconds(20)).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Looked").await;
+    let screen = bench.resize(80, 24);
+    assert_has(&screen, "But the target shows its effect");
+    assert!(screen.lines().any(|line| line.contains("refunded") && line.matches("€18.00").count() == 2), "{screen}");
+    bench.press('a');
+    bench.press('y');
+    bench.worked("The run succeeded").await;
+    assert_has(bench.resize(200, 50), "is listed; but the target shows its effect");
+    "H/ch".chars().for_each(|key| drop(bench.press(key)));
+    bench.sees("/closed ch").await;
 }

@@ -71,8 +71,10 @@ async fn a_clean_record_asks_a_person_to_loosen(rig: &Rig) {
     let support = rig.add_operator("ravi", indoubt::domain::roster::Role::Support, &[]).await;
     assert!(rig.decide_as(&support, case.run, Remedy::Approve, &[]).await.is_err());
     rig.decide(case.run, Remedy::Approve).await;
-    let change = rig.cli("modes history --json").await.json()[0].take();
-    assert_eq!(json!([change["from"], change["to"], change["by"]]), json!(["confirm", "batch", "mei"]));
+    let [declared, change] =
+        serde_json::from_value::<[Value; 2]>(rig.cli("modes history --json").await.json()).unwrap();
+    assert_eq!(declared["to"], "confirm");
+    assert_eq!(json!([change["from"], change["to"], change["by"]]), json!(["confirm", "auto", "mei"]));
     assert_has(&change["reason"], "20 approvals in 14d");
 }
 

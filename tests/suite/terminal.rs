@@ -33,7 +33,8 @@ async fn one_case_of_each_kind_is_settled_by_keys(rig: &Rig) {
     pty.choose("c", "Skip it?").await;
     pty.press("y", "The run ended as partial").await;
     pty.press("2", "Adopt theirs").await;
-    pty.choose("a", "adopted their state").await;
+    pty.choose("a", "Adopt theirs?").await;
+    pty.press("y", "adopted their state").await;
     pty.sees("The run succeeded").await;
     pty.quit().await;
 

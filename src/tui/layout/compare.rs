@@ -27,10 +27,12 @@ struct Cells {
 
 pub fn table(comparison: &Comparison, width: usize, detail: Detail, stacked: bool) -> Vec<Text> {
     let rows = &comparison.rows;
-    let differing = rows.iter().filter(|row| !row.equal).count();
+    // Where both sides agree on what the write changes, that is the evidence.
+    let matters = |row: &Row| !row.equal || (row.before.is_some() && row.before != row.left);
+    let telling = rows.iter().filter(|row| matters(row)).count();
     // Hiding a single field would save no line.
-    let whole = detail.unfolded || rows.len() <= (differing + 1).max(if stacked { 0 } else { SHORT });
-    let shown = rows.iter().filter(|row| whole || !row.equal);
+    let whole = detail.unfolded || rows.len() <= (telling + 1).max(if stacked { 0 } else { SHORT });
+    let shown = rows.iter().filter(|row| whole || matters(row));
     let with_before = detail.before && rows.iter().any(|row| row.before.is_some());
     let head = Cells {
         before: text(Role::Quiet, "Before"),
@@ -41,7 +43,7 @@ pub fn table(comparison: &Comparison, width: usize, detail: Detail, stacked: boo
     let widths = widths(&cells, width, with_before);
     let mut lines: Vec<Text> = cells.iter().flat_map(|cells| lines(cells, widths, detail)).collect();
     if !whole {
-        let (hidden, unfold) = (rows.len() - differing, key_for(Action::EqualFields));
+        let (hidden, unfold) = (rows.len() - telling, key_for(Action::EqualFields));
         lines.push(text(Role::Quiet, format!("  {} hidden ({unfold} shows them)", count(hidden, "equal field"))));
     }
     if comparison.omitted > 0 {

@@ -25,15 +25,19 @@ pub fn risks(rows: &[RiskRow], selected: usize, width: usize, zone: &TimeZone) -
     let heads = ["action", "tier", "mode", "undo", "interventions", "lessons"].map(String::from);
     let all = Vec::from_iter([heads].into_iter().chain(rows.iter().map(cells)));
     let widths: [usize; 6] = std::array::from_fn(|at| {
-        all.iter().map(|row| text(Role::Text, &row[at]).width()).max().unwrap_or(0).min(width / 4)
+        all.iter().map(|row| text(Role::Text, &row[at]).width()).max().unwrap_or(0).min(width / 3)
     });
+    // A column that does not fit whole is left out. The selected action shows everything.
+    let columns = (1..=widths.len()).filter(|n| widths[..*n].iter().sum::<usize>() + 2 * (n - 1) < width).count();
     let line = |cells: &[String; 6], role: Role, last: &str| {
         let line = cells
             .iter()
             .zip(widths)
-            .fold(Text::default(), |line, (cell, width)| line.then(text(role, cell).fitted(width)).gap(2));
-        let has_room = line.width() + 14 < width;
-        line.with(Role::Quiet, if has_room { last } else { "" }).clipped(width - 1)
+            .take(columns)
+            .map(|(cell, width)| text(role, cell).fitted(width))
+            .reduce(|line, cell| line.gap(2).then(cell))
+            .unwrap_or_default();
+        if line.width() + 16 < width { line.gap(2).with(Role::Quiet, last).clipped(width - 1) } else { line }
     };
     let (mut body, mut range) =
         (Body::of([Text::default().gap(1).then(line(&all[0], Role::Quiet, "recommendation"))]), 0..0);

@@ -167,6 +167,9 @@ fn keys(model: &Model) -> Text {
             && (actions[0] != Action::Reveal || model.shows_masks())
     };
     let mut keys: Vec<_> = footer.iter().filter(applies).map(named).collect();
+    if footer == keymap::BATCH_FOOTER && !model.is_in_items() {
+        keys.retain(|(key, _)| key != key_for(Action::Filter));
+    }
     // Help and quit stay to the last.
     while keys.len() > 2 && hints(keys.clone()).width() > width(model) + 1 {
         keys.remove(keys.len() - 3);

@@ -105,6 +105,8 @@ impl<'a> Pane<'a> {
         for (at, row) in rows.iter().skip(scroll).take(height).enumerate() {
             match row {
                 Row::Line(line) => self.lines(at, std::slice::from_ref(line)),
+                // Alone in the last row, a heading would look like an empty section.
+                Row::Rule(..) if at + 1 == height && at > 0 => {}
                 Row::Rule(heading, seen_at) => {
                     let age =
                         seen_at.map(|at| text(Role::Quiet, format!("read {} ago", (self.model.now - at).brief())));

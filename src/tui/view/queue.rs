@@ -81,7 +81,9 @@ fn lines(model: &Model, row: &CaseRow, gone: bool, width: usize, one_line: bool)
         Some(claim) => text(Role::Warning, format!("{} has it", claim.holder)).clipped(width / 2),
         None => Text::default(),
     };
-    let (mut title, mut summary) = (row.title.as_str(), if gone { "closed" } else { &row.summary });
+    let is_still_open = model.open.as_ref().is_some_and(|open| open.page.id == row.id && open.page.open);
+    let left = if is_still_open { "no longer in this list" } else { "closed" };
+    let (mut title, mut summary) = (row.title.as_str(), if gone { left } else { &row.summary });
     if let Some(key) = model.sorting.key_of(row) {
         let size = model.sorting.sizes.get(&row.id).map(grouped).unwrap_or_default();
         (title, summary) = key.split_once(": ").unwrap_or((key, &row.title));

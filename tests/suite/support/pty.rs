@@ -22,6 +22,13 @@ pub struct Pty {
     pub master: Box<dyn MasterPty + Send>,
 }
 
+/// How many of `bytes` come before a frame that has not ended. A terminal shows none of that yet.
+fn whole_frames(bytes: &[u8]) -> usize {
+    let (begin, end) = (b"\x1b[?2026h", b"\x1b[?2026l");
+    let from = bytes.windows(end.len()).rposition(|it| it == end).map_or(0, |at| at + end.len());
+    (from..bytes.len()).find(|at| bytes[*at..].iter().zip(begin).all(|(a, b)| a == b)).unwrap_or(bytes.len())
+}
+
 impl Pty {
     pub fn start(args: &[&str], variables: Vec<(String, String)>, (cols, rows): (u16, u16)) -> Pty {
         let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
@@ -38,9 +45,11 @@ impl Pty {
         let (kept, news) = (written.clone(), Arc::new(tokio::sync::Notify::new()));
         let bell = news.clone();
         std::thread::spawn(move || {
-            let mut bytes = [0; 16_384];
+            let (mut bytes, mut unshown) = ([0; 16_384], Vec::new());
             while let Ok(length @ 1..) = reader.read(&mut bytes) {
-                shared.lock().unwrap().process(&bytes[..length]);
+                unshown.extend(&bytes[..length]);
+                let whole = whole_frames(&unshown);
+                shared.lock().unwrap().process(unshown.drain(..whole).as_slice());
                 kept.lock().unwrap().extend(&bytes[..length]);
                 bell.notify_one();
             }
