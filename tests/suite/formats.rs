@@ -27,7 +27,7 @@ async fn version_1_opens_whole() {
     let case = cli("cases list --kind in_doubt --json").await.json()[0].take();
     let (id, run) = (case["id"].as_str().unwrap(), case["run"].as_str().unwrap());
     assert_has(cli(&format!("cases show {id}")).await.ok(), "Asked them");
-    cli(&format!("reveal {run} --reason Checking")).await.ok();
+    cli(&format!("reveal {run} --ask Checking")).await.ok();
     let asked = cli("cases list --filter reveal --json").await.json()[0]["id"].take();
     cli(&format!("--as noor cases decide {} approve --version 1 --reason ok --yes", asked.as_str().unwrap()))
         .await
