@@ -245,7 +245,7 @@ impl Site {
 
     /// Records `text` as the newest contract, unless it is that already. Returns its version.
     pub async fn apply_contract(&self, admin: &Name, text: &str, file: &str) -> Result<u32> {
-        let shifts = Contract::parse(text, file)?.shifts_from(&*self.newest_contract().await.unwrap_or_default());
+        let shifts = Contract::parse(text, file)?.shifts_from(&self.newest_contract().await.unwrap_or_default());
         self.identify(admin).await?.0.require(Role::Admin)?;
         let mut payloads = Payloads::default();
         let text = payloads.insert(self.keys()?.payload(INSTALLATION_SCOPE, &text));

@@ -154,7 +154,7 @@ fn ask(connection: &Connection, sql: &Sql) -> rusqlite::Result<Answer> {
     let (mut found, mut rows) = (statement.query(params_from_iter(&sql.args))?, Vec::new());
     let mut names: Option<Arc<[String]>> = None;
     while let Some(row) = found.next()? {
-        let names = names.get_or_insert_with(|| row.as_ref().column_names().into_iter().map(Into::into).collect());
+        let names = names.get_or_insert_with(|| row.as_ref().column_names().map(Into::into).collect());
         let cells = (0..names.len()).map(|at| cell(row.get_ref_unwrap(at)));
         rows.push(Row::Sqlite(names.clone(), cells.collect()));
     }

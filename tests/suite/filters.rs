@@ -75,7 +75,7 @@ proptest! {
         let tests = Filter::parse(&Grouping::Signature.part(&key)).unwrap().0;
         let indoubt::domain::filter::Test::Like(_, values) = &tests[0].1 else {
             let is = indoubt::domain::filter::Test::Is(indoubt::domain::filter::Field::Signature, key);
-            return Ok(assert_eq!(tests, [(true, is)]));
+            assert_eq!(tests, [(true, is)]); return Ok(());
         };
         prop_assert_eq!((tests.len(), values), (1, &vec![key]));
     }

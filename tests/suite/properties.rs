@@ -45,7 +45,7 @@ proptest! {
         let (contract, params) = (Contract::parse(CONTRACT, "test").unwrap(), Json::object([("x", x.as_str().into())]));
         let vars = Vars::within(Json::Null, "acme", "01ARZ3NDEKTSV4RRFFQ69G5FAV".parse().unwrap(), &params);
         let Ok(request) = contract.prepare(&contract.actions["a"], &vars, &contract, 0).request else {
-            return Ok(assert!(x.chars().all(|c| c == '.')));
+            assert!(x.chars().all(|c| c == '.')); return Ok(());
         };
         let url = url::Url::parse(&format!("http://host{}", request.path)).unwrap();
         let path = url.path_segments().unwrap().map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy());
