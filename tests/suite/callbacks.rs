@@ -13,6 +13,7 @@ on_sqlite!(
     a_contradiction_is_a_mismatch,
     a_retry_of_what_the_system_still_has_goes_back_to_a_person,
     a_callback_about_another_record_settles_nothing,
+    the_failure_of_a_retry_says_nothing_of_the_first_send,
     a_test_that_cannot_be_evaluated_is_told,
     a_failure_undoes_the_saga_only_once_it_is_known,
     forged_stale_and_foreign_callbacks_change_nothing,
@@ -192,6 +193,19 @@ async fn a_callback_about_another_record_settles_nothing(rig: &Rig) {
     let twin = json!({ "status": "paid", "ref": rig.shop.get(PAYOUT)["ref"] });
     deliver(rig, &rig.shop.callback("payouts/po_999", twin, rig.site.now())).await.unwrap();
     assert_eq!((rig.states(run).await, rig.case(run).await.kind), ("needs_human: accepted".into(), CaseKind::Mismatch));
+}
+
+async fn the_failure_of_a_retry_says_nothing_of_the_first_send(rig: &Rig) {
+    rig.extend_contract(&contract(false)).await;
+    rig.fault(json!({ "on": "POST /payouts", "applies": 0, "status": 504 }));
+    let run = rig.approved(saga([payout()])).await;
+    rig.decide(run, Remedy::Retry).await;
+    deliver(rig, &news(rig, "failed")).await.unwrap();
+    assert_eq!(rig.states(run).await, "needs_human: accepted");
+    assert_has(json!(rig.case(run).await.situation), "only one of its sends");
+    rig.decide(run, Remedy::Adopt).await;
+    assert_eq!(rig.states(run).await, "failed: failed");
+    assert!(rig.events(run).await.iter().any(|event| event["state"] == "failed" && event["basis"] == "asserted"));
 }
 
 async fn a_test_that_cannot_be_evaluated_is_told(rig: &Rig) {

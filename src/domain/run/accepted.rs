@@ -49,6 +49,8 @@ impl Turn<'_> {
         match news.stage {
             Stage::Pending => self.accept(id, news.result, Some(note)),
             Stage::Succeeded => self.settle(id, Basis::Observed, news.result, Some(note)),
+            // Only a person gets here, and it is their word that the other send had no effect.
+            Stage::Failed if self.step(id).was_retried() => self.write_off(id, Basis::Asserted, note),
             Stage::Failed => {
                 self.close_case(id, &note);
                 let (state, basis) = (StepState::Failed, Basis::Observed);
@@ -89,6 +91,9 @@ fn judge(step: &Step, news: &News) -> (Taken, String) {
         _ if step.undo.is_some() || step.state == StepState::Compensated => (Taken::Stale, String::new()),
         _ if news.is_foreign => (Taken::Contradiction, "a callback is about another record of this write".into()),
         (Taken::Applied, Some(differs)) if !has_failed => (Taken::Contradiction, differs.clone()),
+        (Taken::Applied, _) if has_failed && step.state.is_unknown() && step.was_retried() => {
+            (Taken::Contradiction, format!("{}, which speaks for only one of its sends", news.in_words()))
+        }
         (Taken::Applied, _) if !against_record => (taken, String::new()),
         (Taken::Stale, _) => (taken, String::new()),
         _ if step.state.is_unknown() => (Taken::Contradiction, format!("out of order, {}", news.in_words())),

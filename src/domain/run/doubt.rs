@@ -39,9 +39,8 @@ impl Turn<'_> {
     /// Records that the step had its effect.
     pub fn settle(&mut self, id: StepId, basis: Basis, result: Option<Commitment>, note: Option<String>) {
         let step = self.step(id);
-        let may_be_twice = step.has_unknown_attempt()
-            && step.attempts.iter().any(|attempt| attempt.ticket.resend.as_ref().is_some_and(Resend::is_risky))
-            && self.case_kind(id) != Some(CaseKind::Mismatch);
+        let may_be_twice =
+            step.has_unknown_attempt() && step.was_retried() && self.case_kind(id) != Some(CaseKind::Mismatch);
         self.close_case(id, note.as_deref().unwrap_or("a late reply says that it happened"));
         self.record_on(id, What::StepMoved { state: StepState::Succeeded, basis, note, result });
         if may_be_twice {

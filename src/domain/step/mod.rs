@@ -290,6 +290,11 @@ impl Step {
         self.maybe_sent || self.attempts.iter().any(Attempt::is_unknown)
     }
 
+    /// Whether a person has had it sent again, so that the system may have two records of it.
+    pub fn was_retried(&self) -> bool {
+        self.attempts.iter().any(|attempt| attempt.ticket.resend.as_ref().is_some_and(Resend::is_risky))
+    }
+
     /// When the first attempt that may have arrived was sent.
     pub fn sent_at(&self) -> Option<Time> {
         let left = |attempt: &&Attempt| attempt.answer.as_ref().is_none_or(|answer| answer.outcome != Outcome::NotSent);
