@@ -14,6 +14,7 @@ on_sqlite!(
     a_retry_of_what_the_system_still_has_goes_back_to_a_person,
     a_callback_about_another_record_settles_nothing,
     the_failure_of_a_retry_says_nothing_of_the_first_send,
+    the_refusal_of_a_retry_says_nothing_of_an_accepted_send,
     a_test_that_cannot_be_evaluated_is_told,
     a_failure_undoes_the_saga_only_once_it_is_known,
     forged_stale_and_foreign_callbacks_change_nothing,
@@ -206,6 +207,17 @@ async fn the_failure_of_a_retry_says_nothing_of_the_first_send(rig: &Rig) {
     rig.decide(run, Remedy::Adopt).await;
     assert_eq!(rig.states(run).await, "failed: failed");
     assert!(rig.events(run).await.iter().any(|event| event["state"] == "failed" && event["basis"] == "asserted"));
+}
+
+async fn the_refusal_of_a_retry_says_nothing_of_an_accepted_send(rig: &Rig) {
+    rig.extend_contract(&contract(false)).await;
+    let run = rig.approved(saga([payout()])).await;
+    rig.pass(Span::hours(2)).await;
+    rig.fault(json!({ "on": "POST /payouts", "applies": 0, "status": 422 }));
+    rig.decide(run, Remedy::Retry).await;
+    assert_eq!((rig.states(run).await.as_str(), rig.shop.writes().len()), ("needs_human: in_doubt", 2));
+    deliver(rig, &news(rig, "paid")).await.unwrap();
+    assert_eq!(rig.states(run).await, "succeeded: succeeded");
 }
 
 async fn a_test_that_cannot_be_evaluated_is_told(rig: &Rig) {

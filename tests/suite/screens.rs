@@ -270,6 +270,8 @@ async fn triage_and_health() {
     bench.sees("Like it before").await;
     bench.press('m');
     bench.worked("yours for").await;
+    // The queue is read apart from the case.
+    bench.sees("mine").await;
     bench.press(':');
     bench.type_in("gr");
     snapshot(&mut bench, "palette");
@@ -285,6 +287,7 @@ async fn triage_and_health() {
     bench.press('.');
     bench.hit(KeyCode::Enter);
     bench.worked_on(5, "5 decided, and now succeeded").await;
+    bench.sees("In doubt 2]").await;
     snapshot(&mut bench, "bulk_done");
     bench.hit(KeyCode::Esc);
     for (key, words, name) in [('6', "Approved", "health"), ('7', "blast radius", "risks")] {

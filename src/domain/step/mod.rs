@@ -287,7 +287,10 @@ impl Step {
 
     /// Whether some attempt may have had an effect that we never heard of.
     pub fn has_unknown_attempt(&self) -> bool {
-        self.maybe_sent || self.attempts.iter().any(Attempt::is_unknown)
+        // An asynchronous write is sent again only while the end of an accepted attempt is unknown.
+        let mut earlier = self.attempts.iter().rev().skip(1).filter_map(|attempt| attempt.answer.as_ref());
+        let is_pending = self.spec.ends_within_ms.is_some() && earlier.any(|answer| answer.outcome == Outcome::Applied);
+        self.maybe_sent || is_pending || self.attempts.iter().any(Attempt::is_unknown)
     }
 
     /// Whether a person has had it sent again, so that the system may have two records of it.
