@@ -215,10 +215,15 @@ impl Intake {
     pub async fn wait(&self, run: &mut Run, most: Span, enough: fn(RunState) -> bool) -> Result<()> {
         let (mut news, deadline) =
             (self.site.store.news_of(Some(run.id)), tokio::time::Instant::now() + most.duration());
+        let mut handed: Option<Arc<Run>> = None;
         while !enough(run.state) && tokio::time::Instant::now() < deadline {
-            self.site.store.catch_up(run).await?;
+            match handed.take().filter(|newer| newer.events > run.events) {
+                Some(newer) => *run = Arc::unwrap_or_clone(newer),
+                None => self.site.store.catch_up(run).await?,
+            }
             if !enough(run.state) {
-                let _ = tokio::time::timeout_at(deadline.min(tokio::time::Instant::now() + POLL), news.next()).await;
+                let look_at = deadline.min(tokio::time::Instant::now() + POLL);
+                handed = tokio::time::timeout_at(look_at, news.next()).await.ok().flatten();
             }
         }
         Ok(())

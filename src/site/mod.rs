@@ -27,6 +27,7 @@ mod vitals;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 pub use admin::NewAgent;
 pub use anchors::{Anchored, Hold};
@@ -101,6 +102,8 @@ pub struct Site {
     keys: Option<Arc<InstallationKeys>>,
     pinned: Option<PublicKey>,
     roster: Mutex<Arc<Roster>>,
+    /// When the last read of the roster began.
+    roster_read_at: Mutex<Option<Instant>>,
     /// Their texts tell them apart, since a store that is put back gives a version's number out again.
     contracts: Mutex<HashMap<Arc<Edition>, Arc<Contract>>>,
     sighting: Mutex<anchors::Sighting>,
@@ -140,13 +143,15 @@ impl Site {
         };
         let sealer = keys.clone().map(|keys| keys as Arc<dyn Sealer>);
         let store = Store::open(setup.location.clone(), create, sealer, setup.world.clone()).await?;
-        let (roster, contracts, sighting, conditions, unlocked, acquaintances, launch) = Default::default();
+        let (roster, roster_read_at, contracts, sighting) = Default::default();
+        let (conditions, unlocked, acquaintances, launch) = Default::default();
         Ok(Arc::new(Site {
             setup,
             store,
             keys,
             pinned,
             roster,
+            roster_read_at,
             contracts,
             sighting,
             conditions,
@@ -181,14 +186,18 @@ impl Site {
 
     /// The newest roster, verified back to the installation's key.
     pub async fn roster(&self) -> Result<Arc<Roster>> {
-        let known = self.roster.lock().await.clone();
-        let newer = self.store.newer_roster(&known, self.pinned.or(known.installation)).await?;
-        let mut roster = self.roster.lock().await;
-        if let Some(newer) = newer.filter(|newer| newer.version > roster.version || Arc::ptr_eq(&roster, &known)) {
-            self.keys.iter().try_for_each(|keys| keys.follow(&newer.keys))?;
-            *roster = Arc::new(newer);
+        let asked_at = Instant::now();
+        let mut read_at = self.roster_read_at.lock().await;
+        // Those who ask at the same time share one read, if it began after they asked.
+        if read_at.is_none_or(|read_at| read_at <= asked_at) {
+            let (began, known) = (Instant::now(), self.roster.lock().await.clone());
+            if let Some(newer) = self.store.newer_roster(&known, self.pinned.or(known.installation)).await? {
+                self.keys.iter().try_for_each(|keys| keys.follow(&newer.keys))?;
+                *self.roster.lock().await = Arc::new(newer);
+            }
+            *read_at = Some(began);
         }
-        Ok(roster.clone())
+        Ok(self.roster.lock().await.clone())
     }
 
     /// Version 0 is the empty contract that an installation starts with.

@@ -1,8 +1,8 @@
 //! A case's row. A closed one follows only its own events, since later changes to its steps do not rewrite it.
 
 use super::filter::worth;
-use super::rows::{Columns, or_empty, shown};
-use super::sql::text;
+use super::rows::{or_empty, shown};
+use super::sql::{Columns, text};
 use crate::domain::case::{Case, CaseKind, Parked};
 use crate::domain::run::Run;
 use crate::domain::step::Step;

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Store;
 use super::pool::Transaction;
-use super::rows::{Columns, Rows};
-use super::sql::{Row, Sql, Value, sql, text};
+use super::rows::Rows;
+use super::sql::{Columns, Row, Sql, Value, sql, text};
 use crate::domain::error::Result;
 use crate::domain::event::Event;
 use crate::domain::run::Run;

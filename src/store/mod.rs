@@ -10,6 +10,7 @@ mod barriers;
 mod batches;
 mod caps;
 mod case_rows;
+mod change;
 mod chores;
 mod commit;
 mod connect;
@@ -24,6 +25,7 @@ mod migrate;
 mod moving;
 mod notices;
 mod payloads;
+mod pending;
 mod pool;
 mod postgres;
 mod presence;
@@ -44,8 +46,8 @@ use std::sync::Arc;
 pub use alerts::{Message, Outbox};
 pub use batches::{Pool, Progress};
 pub use caps::Asked;
+pub use change::{Change, Conflict, Guard, Removal};
 pub use chores::{Chore, Sent};
-pub use commit::{Change, Conflict, Guard, Removal};
 pub use connect::Location;
 pub use decisions::{DecisionState, Handed, Waiting};
 pub use events::{HeadRow, Stored};
@@ -108,7 +110,7 @@ impl Store {
         self.wake.subscribe()
     }
 
-    /// The same without what this process does to runs, but for a new state of `run`.
+    /// The same without what this process does to runs, but for a new state of `run`, which it hands over.
     pub fn news_of(&self, run: Option<RunId>) -> News {
         self.wake.news_of(run)
     }

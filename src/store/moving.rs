@@ -58,7 +58,6 @@ async fn copy(table: &str, from: &mut Transaction, to: &mut Transaction) -> Resu
         let page = sql(&query, [after.into(), at_once.into()]).all(&mut *from, read).await?;
         let Some((last, _)) = page.last() else { return Ok(copied) };
         (after, copied) = (*last, copied + page.len());
-        let rows = page.into_iter().map(|(_, row)| row);
-        sql(&format!("INSERT INTO {table} ({names}) VALUES"), []).rows(rows).run(&mut *to).await?;
+        to.insert(&format!("{table} ({names})"), page.into_iter().map(|(_, row)| row).collect(), "").await?;
     }
 }

@@ -1,8 +1,7 @@
 //! The outbox of webhooks. A notice is written along with the end of its run, and stays until it is delivered.
 
 use super::Store;
-use super::pool::Transaction;
-use super::sql::{Row, Sql, sql, text};
+use super::sql::{Columns, Row, Sql, sql, text};
 use crate::domain::error::Result;
 use crate::domain::event::{Entry, What};
 use crate::domain::ids::{Name, RunId};
@@ -26,9 +25,14 @@ impl Notice {
         Some(Notice { run: run.id, n, agent: run.proposal.agent.clone(), ended_at: occurred_at, due_at: occurred_at })
     }
 
-    pub(super) async fn put(&self, db: &mut Transaction) -> Result<()> {
-        let row = [text(self.run), self.n.into(), text(&self.agent), self.ended_at.into(), self.due_at.into()];
-        sql("INSERT INTO notices VALUES", []).list(row).and("ON CONFLICT DO NOTHING", []).run(db).await.map(drop)
+    pub(super) fn row(&self) -> Columns {
+        vec![
+            ("run", text(self.run)),
+            ("n", self.n.into()),
+            ("agent", text(&self.agent)),
+            ("ended_at", self.ended_at.into()),
+            ("due_at", self.due_at.into()),
+        ]
     }
 
     fn only(&self, statement: Sql) -> Sql {

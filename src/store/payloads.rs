@@ -1,7 +1,9 @@
 //! What lies beside the events, and can leave the store: payloads, and the vault.
 
-use super::commit::Removal;
+use super::change::Removal;
+use super::pending::{IfTaken, Pending};
 use super::pool::Transaction;
+use super::rows::or_empty;
 use super::sql::{CHUNK, Row, sql, text};
 use super::{Location, Store};
 use crate::domain::digest::{Commitment, Payload, Payloads, Secret};
@@ -13,21 +15,17 @@ use crate::domain::time::Time;
 /// Where payloads lie that belong to no run.
 pub const INSTALLATION_SCOPE: &str = "installation";
 
-pub(super) async fn put(db: &mut Transaction, run: Option<RunId>, payloads: &Payloads) -> Result<()> {
-    let scope = run.map_or(INSTALLATION_SCOPE.to_owned(), |run| run.to_string());
-    let payload = |(name, it): (Commitment, &Payload)| vec![text(&scope), text(name.0), text(it.salt), text(&it.json)];
-    let secret = |it: &Secret| {
-        vec![text(&scope), text(&it.mask), it.step.map_or(text(""), text), it.key_id.into(), text(&it.sealed)]
+pub(super) fn add(pending: &mut Pending, run: Option<RunId>, payloads: &Payloads) {
+    let scope = run.map_or(text(INSTALLATION_SCOPE), text);
+    let payload = |(name, it): (Commitment, &Payload)| {
+        vec![("scope", scope.clone()), ("commitment", text(name.0)), ("salt", text(it.salt)), ("body", text(&it.json))]
     };
-    let secrets = Vec::from_iter(payloads.secrets.iter().map(secret));
-    for (table, mut rows) in [("payloads", Vec::from_iter(payloads.iter().map(payload))), ("vault", secrets)] {
-        while !rows.is_empty() {
-            let insert =
-                sql(&format!("INSERT INTO {table} VALUES"), []).rows(rows.drain(rows.len().saturating_sub(CHUNK)..));
-            insert.and("ON CONFLICT DO NOTHING", []).run(&mut *db).await?;
-        }
-    }
-    Ok(())
+    let secret = |it: &Secret| {
+        let place = [("run", scope.clone()), ("mask", text(&it.mask)), ("step", or_empty(it.step))];
+        [&place[..], &[("key_id", it.key_id.into()), ("sealed", text(&it.sealed))]].concat()
+    };
+    pending.add("payloads", IfTaken::Skip, payloads.iter().map(payload));
+    pending.add("vault", IfTaken::Skip, payloads.secrets.iter().map(secret));
 }
 
 pub(super) async fn remove(db: &mut Transaction, run: RunId, removal: &Removal) -> Result<()> {
@@ -35,7 +33,7 @@ pub(super) async fn remove(db: &mut Transaction, run: RunId, removal: &Removal) 
         sql("DELETE FROM payloads WHERE scope = ?", [text(run)]).run(&mut *db).await?;
     }
     for values in removal.values.chunks(CHUNK) {
-        let rows = values.iter().map(|it| vec![text(&it.mask), it.step.map_or(text(""), text)]);
+        let rows = values.iter().map(|it| vec![text(&it.mask), or_empty(it.step)]);
         let delete = sql("DELETE FROM vault WHERE run = ? AND (mask, step) IN (VALUES", [text(run)]).rows(rows);
         delete.and(")", []).run(&mut *db).await?;
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqlx::{AssertSqlSafe, PgPool, Postgres};
 
-use super::sql::{Answer, Sql};
+use super::sql::{Answer, Sql, Value};
 use super::{postgres, sqlite};
 use crate::domain::error::Result;
 
@@ -62,6 +62,15 @@ impl Transaction {
             Transaction::Postgres(db) => {
                 Ok(sqlx::raw_sql(AssertSqlSafe(statements.to_owned())).execute(&mut **db).await.map(drop)?)
             }
+        }
+    }
+
+    /// `into` names a table and its columns, and `then` follows the rows. The text is the same for any number of
+    /// rows, so it is prepared once.
+    pub async fn insert(&mut self, into: &str, rows: Vec<Vec<Value>>, then: &str) -> Result<()> {
+        match self {
+            Transaction::Sqlite(lease) => lease.insert(into, rows, then).await,
+            Transaction::Postgres(db) => postgres::insert(db, into, rows, then).await,
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
 
-use super::sql::{Answer, Row, Sql, Value, failed};
+use super::sql::{Answer, CHUNK, Row, Sql, Value, failed};
 use crate::domain::error::{Error, Result};
 
 const ACQUIRE_WITHIN: Duration = Duration::from_secs(20);
@@ -35,6 +35,24 @@ pub async fn ask(connection: &mut PgConnection, sql: Sql) -> Result<Answer> {
         }
         false => Answer { rows: Vec::new(), changed: query.execute(connection).await?.rows_affected() },
     })
+}
+
+/// Each column goes as one array.
+pub async fn insert(connection: &mut PgConnection, into: &str, rows: Vec<Vec<Value>>, then: &str) -> Result<()> {
+    for rows in rows.chunks(CHUNK) {
+        let arrays = Vec::from_iter((1..=rows[0].len()).map(|n| format!("${n}"))).join(",");
+        let mut query = sqlx::query(AssertSqlSafe(format!("INSERT INTO {into} SELECT * FROM UNNEST({arrays}) {then}")));
+        for at in 0..rows[0].len() {
+            let (mut texts, mut numbers) = (Vec::new(), Vec::new());
+            rows.iter().for_each(|row| match &row[at] {
+                Value::Text(text) => texts.push(text.as_str()),
+                Value::Int(number) => numbers.push(*number),
+            });
+            query = if numbers.is_empty() { query.bind(texts) } else { query.bind(numbers) };
+        }
+        query.execute(&mut *connection).await?;
+    }
+    Ok(())
 }
 
 impl From<sqlx::Error> for Error {

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::case_rows::case_row;
-use super::sql::{Value, text};
+use super::sql::{Columns, Value, text};
 use crate::domain::case::{Case, CaseKind};
 use crate::domain::event::{Entry, What};
 use crate::domain::ids::{CaseId, StepId};
@@ -18,20 +18,18 @@ use crate::domain::text::visible;
 /// How often a write must have failed to leave before the workbench says so.
 const STALLED_AFTER: usize = 3;
 
-/// Columns and their values. The first is `id`, but in a term and a signal.
-pub type Columns = Vec<(&'static str, Value)>;
-
-/// Columns that never change. SQLite rewrites each index on a column that is set, even to the value that it has.
-pub const STEADY_IN_A_RUN: &[&str] = &["id", "tenant", "agent", "kind", "created_at"];
-/// Those of a step, of which the last four change only with its plan.
-const STEADY_IN_A_STEP: &[&str] =
-    &["id", "turn", "run", "tenant", "place", "action", "lane", "reads", "fingerprint", "first_fingerprint"];
+// Columns that never change. SQLite rewrites each index on a column that is set, even to the value that it has.
+pub const STEADY_IN_A_RUN: &[&str] = &["id", "turn", "tenant", "agent", "kind", "created_at"];
+pub const STEADY_IN_A_CASE: &[&str] = &["id", "run", "tenant", "kind"];
+const STEADY_IN_A_STEP: &[&str] = &["id", "turn", "run", "tenant", "place", "action"];
+/// These change only with the step's plan.
+const STEADY_IN_A_PLAN: &[&str] = &["lane", "reads", "fingerprint", "first_fingerprint"];
 
 pub struct Rows {
     pub run: Columns,
     pub steps: Vec<Columns>,
     /// The columns of `steps` that have not changed.
-    pub steady: &'static [&'static str],
+    pub steady: &'static [&'static [&'static str]],
     pub cases: Vec<Columns>,
     pub terms: Vec<Columns>,
     pub signals: Vec<Columns>,
@@ -51,7 +49,7 @@ impl Rows {
         let replans = entries.iter().any(|entry| matches!(entry.what, What::StepPlanned { .. }));
         Rows {
             run: run_row(run),
-            steady: &STEADY_IN_A_STEP[..STEADY_IN_A_STEP.len() - if replans { 4 } else { 0 }],
+            steady: if replans { &[STEADY_IN_A_STEP] } else { &[STEADY_IN_A_STEP, STEADY_IN_A_PLAN] },
             steps: steps.into_iter().map(|id| step_row(run, run.step(id))).collect(),
             cases: cases.into_iter().filter_map(|id| run.case(id)).map(|case| case_row(run, case)).collect(),
             terms: term_rows(run, entries.iter()),
@@ -69,6 +67,14 @@ impl Rows {
             signals: entries.clone().flat_map(|entry| signal_rows(run, entry)).collect(),
             terms: term_rows(run, entries),
         }
+    }
+
+    /// What guards find its steps by.
+    pub fn lanes_and_fingerprints(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().flatten().filter_map(|column| match column {
+            ("lane" | "fingerprint" | "first_fingerprint", Value::Text(key)) if !key.is_empty() => Some(key.as_str()),
+            _ => None,
+        })
     }
 }
 

@@ -19,6 +19,9 @@ pub enum Value {
     Int(i64),
 }
 
+/// A row's columns, with their values.
+pub type Columns = Vec<(&'static str, Value)>;
+
 pub fn text(value: impl Display) -> Value {
     Value::Text(value.to_string())
 }

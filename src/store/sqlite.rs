@@ -117,6 +117,16 @@ impl Lease {
         self.away(move |connection| connection.execute_batch(&statements)).await
     }
 
+    pub async fn insert(&mut self, into: &str, rows: Vec<Vec<Value>>, then: &str) -> Result<()> {
+        let places = vec!["?"; rows.first().map_or(0, Vec::len)].join(",");
+        let text = format!("INSERT INTO {into} VALUES ({places}) {then}");
+        self.away(move |connection| {
+            let mut statement = connection.prepare_cached(&text)?;
+            rows.iter().try_for_each(|row| statement.execute(params_from_iter(row)).map(drop))
+        })
+        .await
+    }
+
     pub async fn ask(&mut self, sql: Sql) -> Result<Answer> {
         // A write may wait for the lock and for the disk.
         if sql.only_reads()

@@ -19,6 +19,7 @@ use super::pool::Pool;
 use super::sql::{sql, text};
 use crate::domain::digest::Digest;
 use crate::domain::ids::RunId;
+use crate::domain::run::Run;
 
 const CHANNEL: &str = "indoubt";
 /// Hints in a burst are merged into one for each such pause.
@@ -39,7 +40,7 @@ struct Local {
     name: String,
     all: watch::Sender<()>,
     /// A run that this process has brought to a new state, or `None` for whatever else.
-    news: broadcast::Sender<Option<RunId>>,
+    news: broadcast::Sender<Option<Arc<Run>>>,
 }
 
 impl Local {
@@ -49,15 +50,25 @@ impl Local {
     }
 }
 
-pub struct News(broadcast::Receiver<Option<RunId>>, Option<RunId>);
+pub struct News {
+    all: broadcast::Receiver<Option<Arc<Run>>>,
+    of: Option<RunId>,
+}
 
 impl News {
-    pub async fn next(&mut self) {
-        while self.0.recv().await.is_ok_and(|run| run.is_some() && run != self.1) {}
-        while !matches!(
-            self.0.try_recv(),
-            Err(broadcast::error::TryRecvError::Empty | broadcast::error::TryRecvError::Closed)
-        ) {}
+    /// The run as this process has committed it. `None` if anything may have changed, and the store must be asked.
+    pub async fn next(&mut self) -> Option<Arc<Run>> {
+        loop {
+            match self.all.recv().await {
+                Ok(Some(run)) if Some(run.id) == self.of => return Some(run),
+                Ok(Some(_)) => {}
+                // One look at the store answers all that has come so far.
+                Ok(None) | Err(_) => {
+                    self.all = self.all.resubscribe();
+                    return None;
+                }
+            }
+        }
     }
 }
 
@@ -100,7 +111,7 @@ impl Wake {
         self.announce_commit([]);
     }
 
-    pub fn announce_commit(&self, moved: impl IntoIterator<Item = RunId>) {
+    pub fn announce_commit(&self, moved: impl IntoIterator<Item = Arc<Run>>) {
         self.local.all.send_replace(());
         moved.into_iter().for_each(|run| drop(self.local.news.send(Some(run))));
         self.announced.store(true, Ordering::Relaxed);
@@ -118,7 +129,7 @@ impl Wake {
     }
 
     pub fn news_of(&self, run: Option<RunId>) -> News {
-        News(self.listening().news.subscribe(), run)
+        News { all: self.listening().news.subscribe(), of: run }
     }
 
     /// Sends a last hint, since a short command may end before the announcer's turn.

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::commit::{Change, Conflict};
+use super::change::{Change, Conflict};
+use super::pending::{IfTaken, Pending};
 use super::pool::{Pool, Transaction};
-use super::sql::{CHUNK, Value, sql, text};
+use super::rows::or_empty;
+use super::sql::{Columns, Value, sql, text};
 use super::wake::Wake;
 use crate::domain::chain::{Chain, Purpose, Sealer, link};
 use crate::domain::digest::{Digest, to_json};
@@ -68,9 +70,8 @@ impl Scribe {
                 Err(_) => self.commit_singly(&changes).await,
             };
             if verdicts.contains(&Ok(Ok(()))) {
-                let entries = changes.iter().flat_map(Change::all).flat_map(Change::entries);
-                let moved = entries.filter(|entry| matches!(entry.what, What::RunMoved { .. }));
-                self.wake.announce_commit(moved.filter_map(|entry| entry.run));
+                let made = changes.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == Ok(Ok(())));
+                self.wake.announce_commit(made.flat_map(|(change, _)| change.all()).filter_map(|it| it.moved.clone()));
             }
             for (reply, verdict) in replies.into_iter().zip(verdicts) {
                 let _ = reply.send(verdict);
@@ -91,13 +92,16 @@ impl Scribe {
         let mut transaction = self.pool.write().await?;
         let mut by_chain = BTreeMap::<&Chain, Vec<usize>>::new();
         changes.iter().enumerate().for_each(|(at, change)| by_chain.entry(&change.chain).or_default().push(at));
-        let mut verdicts = vec![Ok(()); changes.len()];
+        let (mut verdicts, mut pending) = (vec![Ok(()); changes.len()], Pending::default());
         let mut events = Vec::new();
         // Heads are locked in the order of their names, so that two processes cannot deadlock.
         for (chain, places) in by_chain {
             let mut head = lock_head(&mut transaction, chain).await?;
+            let runs = places.iter().flat_map(|at| changes[*at].all()).filter_map(Change::made_from);
+            let runs = Vec::from_iter(runs.map(|(run, _)| run));
+            pending.look_up(&mut transaction, &runs).await?;
             for at in places {
-                verdicts[at] = changes[at].write(&mut transaction, head.seq).await?;
+                verdicts[at] = changes[at].write(&mut transaction, &mut pending, head.seq).await?;
                 if verdicts[at].is_ok() {
                     for entry in changes[at].all().flat_map(Change::entries) {
                         events.push(self.append(&mut head, chain, entry)?);
@@ -109,18 +113,14 @@ impl Scribe {
                 .run(&mut transaction)
                 .await?;
         }
-        let mut events = events.into_iter().peekable();
-        while events.peek().is_some() {
-            let columns = "chain, seq, run, n, step, recorded_at, body, previous, hash, key_id, mac, signature";
-            let insert = sql(&format!("INSERT INTO events ({columns}) VALUES"), []).rows(events.by_ref().take(CHUNK));
-            insert.run(&mut transaction).await?;
-        }
+        pending.add("events", IfTaken::Fail, events);
+        pending.flush(&mut transaction).await?;
         transaction.commit().await?;
         Ok(verdicts)
     }
 
     /// Links `entry` after `head`, and returns its row.
-    fn append(&self, head: &mut Head, chain: &Chain, entry: &Entry) -> Result<Vec<Value>> {
+    fn append(&self, head: &mut Head, chain: &Chain, entry: &Entry) -> Result<Columns> {
         let (seq, recorded_at, previous) = (head.seq + 1, self.world.now(), head.hash);
         let (chain, salt) = (chain.clone(), self.world.random());
         let event = Event { format: FORMAT, chain, seq, salt, recorded_at, entry: entry.clone() };
@@ -135,18 +135,18 @@ impl Scribe {
         };
         *head = Head { seq, hash, key_id };
         Ok(vec![
-            text(event.chain),
-            seq.into(),
-            entry.run.map_or(text(""), text),
-            entry.n.into(),
-            entry.step.map_or(text(""), text),
-            recorded_at.into(),
-            Value::Text(body),
-            text(previous),
-            text(hash),
-            key_id.into(),
-            text(mac),
-            Value::Text(signature),
+            ("chain", text(event.chain)),
+            ("seq", seq.into()),
+            ("run", or_empty(entry.run)),
+            ("n", entry.n.into()),
+            ("step", or_empty(entry.step)),
+            ("recorded_at", recorded_at.into()),
+            ("body", Value::Text(body)),
+            ("previous", text(previous)),
+            ("hash", text(hash)),
+            ("key_id", key_id.into()),
+            ("mac", text(mac)),
+            ("signature", Value::Text(signature)),
         ])
     }
 }

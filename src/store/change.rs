@@ -1,0 +1,101 @@
+//! One change to the store, and what must hold for it to be made.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::decisions::DecisionState;
+use super::ledger::RequestKey;
+use super::rows::Rows;
+use super::{Notice, Tally};
+use crate::domain::chain::Chain;
+use crate::domain::digest::{Digest, Payloads, Secret};
+use crate::domain::event::{Entry, What};
+use crate::domain::ids::{DecisionId, Name, PolicyId, RunId, StepId};
+use crate::domain::policy::Usage;
+use crate::domain::run::Run;
+use crate::domain::time::Time;
+
+/// What a change was made from no longer holds. Read again, and make it anew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conflict;
+
+/// Something that must still hold once the chain's head is locked.
+pub enum Guard {
+    /// The chain has exactly this many events.
+    Head(i64),
+    /// No write is ahead of this step on its target.
+    FirstInLine(StepId),
+    /// No run but these has a step that counts as a repeat of the fingerprints.
+    Ledger { fingerprints: Vec<Digest>, known: HashSet<RunId>, now: Time },
+    /// No more of the policy than this has been spent.
+    Spent(PolicyId, Usage),
+    /// The agent has submitted no more than this many writes since then.
+    Rate { agent: Name, since: Time, most: usize },
+    /// The agent has made no more use of the read than this.
+    Reads { agent: Name, read: String, now: Time, most: Tally },
+}
+
+/// What leaves the store along with a change to a run.
+#[derive(Clone, Default)]
+pub struct Removal {
+    pub payloads: bool,
+    pub values: Vec<Secret>,
+}
+
+pub struct Change {
+    pub(super) chain: Chain,
+    pub(super) entries: Vec<Entry>,
+    pub(super) rows: Option<Rows>,
+    pub(super) notice: Option<Notice>,
+    /// The run, if this brings it to a new state. Those who wait for that in this process need not read it back.
+    pub(super) moved: Option<Arc<Run>>,
+    pub payloads: Payloads,
+    pub removal: Removal,
+    pub guards: Vec<Guard>,
+    /// Bound to the run, unless it is bound already.
+    pub request_key: Option<RequestKey>,
+    /// The decision that this change applies or refuses.
+    pub decision: Option<(DecisionId, DecisionState)>,
+    /// Changes to other runs of the same tenant, which commit with this one or not at all.
+    pub along: Vec<Change>,
+}
+
+impl Change {
+    pub fn outside_run(chain: Chain, entries: Vec<Entry>) -> Change {
+        Change {
+            chain,
+            entries,
+            rows: None,
+            notice: None,
+            moved: None,
+            payloads: Payloads::default(),
+            removal: Removal::default(),
+            guards: Vec::new(),
+            request_key: None,
+            decision: None,
+            along: Vec::new(),
+        }
+    }
+
+    /// `entries` are the latest events of `run`. It conflicts if the run has had others meanwhile.
+    pub fn of_run(run: &Run, entries: Vec<Entry>) -> Change {
+        let (rows, notice) = (Some(Rows::touched(run, &entries)), Notice::of(run, &entries));
+        let moves = entries.iter().any(|entry| matches!(entry.what, What::RunMoved { .. }));
+        let moved = moves.then(|| Arc::new(run.clone()));
+        Change { rows, notice, moved, ..Change::outside_run(Chain::Tenant(run.proposal.tenant.clone()), entries) }
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Change> {
+        [self].into_iter().chain(&self.along)
+    }
+
+    /// The run whose rows it changes, and how many events that had before.
+    pub(super) fn made_from(&self) -> Option<(RunId, i64)> {
+        let first = self.entries.first().filter(|_| self.rows.is_some())?;
+        Some((first.run?, i64::from(first.n) - 1))
+    }
+}
