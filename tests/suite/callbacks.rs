@@ -11,6 +11,7 @@ on_both_stores!(only_a_callback_or_a_poll_ends_an_accepted_write, a_callback_can
 on_sqlite!(
     silence_is_doubt_until_a_late_callback,
     a_contradiction_is_a_mismatch,
+    no_reply_settles_a_contradiction_that_came_before_it,
     a_retry_of_what_the_system_still_has_goes_back_to_a_person,
     a_callback_about_another_record_settles_nothing,
     the_failure_of_a_retry_says_nothing_of_the_first_send,
@@ -111,6 +112,26 @@ async fn a_contradiction_is_a_mismatch(rig: &Rig) {
     rig.decide(run, Remedy::Adopt).await;
     deliver(rig, &failed).await.unwrap();
     assert_eq!(rig.states(run).await, "compensated: compensated failed");
+}
+
+async fn no_reply_settles_a_contradiction_that_came_before_it(rig: &Rig) {
+    rig.extend_contract(&contract(true)).await;
+    for (n, reply) in [(1, Value::Null), (2, json!(422)), (3, json!(429))] {
+        rig.fault(json!({ "on": "POST /payouts", "delay_ms": 700, "status": reply }));
+        let run = rig.submit(saga([step("payout.create", json!({ "supplier": "Dairy", "amount": n }))])).await;
+        let early = async {
+            until("it has arrived", async || rig.shop.writes().len() == n).await;
+            let record = json!({ "status": "paid", "amount": 99 });
+            let paid = rig.shop.callback(&format!("payouts/po_10{n}"), record, rig.site.now());
+            let take = async || take_callback(&rig.site, "bank", &paid.headers, paid.body.as_ref().unwrap()).await;
+            until("it is taken", async || take().await.is_ok()).await;
+        };
+        tokio::join!(rig.decide(run, Remedy::Approve), early);
+        assert_has(rig.states(run).await, "needs_human");
+        assert_eq!(rig.case(run).await.kind, CaseKind::Mismatch, "{reply}");
+    }
+    rig.pass(Span::seconds(10)).await;
+    assert_eq!(rig.shop.writes().len(), 3);
 }
 
 async fn a_failure_undoes_the_saga_only_once_it_is_known(rig: &Rig) {

@@ -13,6 +13,11 @@ const MOST_NEWS: usize = 100;
 impl Turn<'_> {
     pub fn accept(&mut self, id: StepId, result: Option<Commitment>, note: Option<String>) {
         self.close_case(id, note.as_deref().unwrap_or("a late reply says that it was accepted"));
+        self.await_outcome(id, result, note);
+    }
+
+    /// The same, but an open case stays open.
+    pub fn await_outcome(&mut self, id: StepId, result: Option<Commitment>, note: Option<String>) {
         self.record_on(id, What::StepMoved { state: StepState::Accepted, basis: Basis::Observed, note, result });
         self.keep_looking(id);
     }

@@ -138,6 +138,11 @@ impl Turn<'_> {
                 self.dispute(id, format!("the reply was {summary}"));
             }
             _ if step.latest.is_some() || step.was_accepted => {}
+            // A callback came first and opened a mismatch, which no reply settles.
+            Outcome::Applied if step.state.is_unknown() && step.disputed.is_some() => {
+                self.await_outcome(id, *result, None);
+            }
+            _ if in_time && step.disputed.is_some() => self.doubt(id, summary),
             Outcome::Applied if step.state.is_unknown() && step.spec.ends_within_ms.is_some() => {
                 self.accept(id, *result, None);
             }
