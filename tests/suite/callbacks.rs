@@ -16,6 +16,7 @@ on_sqlite!(
     a_callback_about_another_record_settles_nothing,
     the_failure_of_a_retry_says_nothing_of_the_first_send,
     the_refusal_of_a_retry_says_nothing_of_an_accepted_send,
+    absence_proves_nothing_of_an_accepted_send_after_a_retry,
     a_test_that_cannot_be_evaluated_is_told,
     a_failure_undoes_the_saga_only_once_it_is_known,
     forged_stale_and_foreign_callbacks_change_nothing,
@@ -239,6 +240,17 @@ async fn the_refusal_of_a_retry_says_nothing_of_an_accepted_send(rig: &Rig) {
     assert_eq!((rig.states(run).await.as_str(), rig.shop.writes().len()), ("needs_human: in_doubt", 2));
     deliver(rig, &news(rig, "paid")).await.unwrap();
     assert_eq!(rig.states(run).await, "succeeded: succeeded");
+}
+
+async fn absence_proves_nothing_of_an_accepted_send_after_a_retry(rig: &Rig) {
+    rig.extend_contract(&contract(true).replace("probe = {", r#"probe = { absent_after = "10m","#)).await;
+    rig.fault(json!({ "on": "POST /payouts", "unlisted_ms": 86_400_000 }));
+    let run = rig.approved(saga([payout()])).await;
+    rig.pass(Span::hours(2)).await;
+    rig.fault(json!({ "on": "POST /payouts", "applies": 0, "status": 422 }));
+    rig.decide(run, Remedy::Retry).await;
+    rig.pass(Span::hours(1)).await;
+    assert_eq!((rig.states(run).await.as_str(), rig.shop.writes().len()), ("needs_human: in_doubt", 2));
 }
 
 async fn a_test_that_cannot_be_evaluated_is_told(rig: &Rig) {

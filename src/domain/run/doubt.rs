@@ -85,7 +85,8 @@ impl Turn<'_> {
                 self.settle(id, Basis::Observed, look.result, Some("found by a probe".into()));
             }
             _ if mismatched => {}
-            (Finding::Absent, StepState::InDoubt) if !self.step(id).was_accepted => {
+            // What a system has accepted may wait in a queue that no probe sees.
+            (Finding::Absent, StepState::InDoubt) if !self.step(id).was_ever_accepted => {
                 self.write_off(id, Basis::Observed, format!("not applied: {}", look.summary));
             }
             (Finding::Applied, StepState::Failed) => {

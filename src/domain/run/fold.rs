@@ -202,6 +202,7 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
                 (step.records, step.disputed) = (step.records.min(1), None);
             }
             step.was_accepted |= *state == StepState::Accepted;
+            step.was_ever_accepted |= step.was_accepted;
             enter(step, *state, at);
             (step.basis, step.note, step.result) = (*basis, note.clone(), result.or(step.result));
         }

@@ -133,7 +133,9 @@ pub struct Step {
     pub conflict: Option<Conflict>,
     /// Whether the system has taken its last attempt in, to work on it later.
     pub was_accepted: bool,
-    /// All that the system has said of that attempt, the last that was taken, and one that contradicts it.
+    /// The same for any of its attempts.
+    pub was_ever_accepted: bool,
+    /// All that the system has said of the last attempt, the last that was taken, and one that contradicts it.
     pub news: Vec<News>,
     pub latest: Option<News>,
     pub disputed: Option<News>,
@@ -198,6 +200,7 @@ impl Step {
             resend_dropped: None,
             conflict: None,
             was_accepted: false,
+            was_ever_accepted: false,
             news: Vec::new(),
             latest: None,
             disputed: None,
