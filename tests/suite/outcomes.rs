@@ -1,5 +1,8 @@
 //! What is known of a send, and what is not.
 
+use indoubt::domain::event::Actor;
+use indoubt::domain::run::{Fact, Work};
+
 use crate::support::*;
 
 on_both_stores!(
@@ -16,6 +19,7 @@ on_both_stores!(
     a_read_settles_a_rewritable_step,
     a_doubt_holds_up_its_target_and_no_other,
 );
+on_sqlite!(a_write_that_may_have_gone_does_not_fail_when_it_can_no_longer_be_built);
 
 async fn a_dropped_reply_is_found_by_the_probe_and_happens_once(rig: &Rig) {
     rig.fault(json!({ "on": "POST /refunds", "cut": true }));
@@ -154,4 +158,16 @@ async fn a_doubt_holds_up_its_target_and_no_other(rig: &Rig) {
     assert_eq!(rig.states(stuck).await, "needs_human: in_doubt");
     let bodies: Vec<_> = rig.shop.effects().into_iter().skip(1).map(|effect| effect.body).collect();
     assert!(bodies[0].contains("third") && bodies[1].contains("fourth"), "{bodies:?}");
+}
+
+async fn a_write_that_may_have_gone_does_not_fail_when_it_can_no_longer_be_built(rig: &Rig) {
+    let id = rig.propose(saga([waybill("1001")])).await.unwrap().run.id;
+    let (mut copy, actor) = (rig.run(id).await, Actor::Operator(rig.mei.name.clone()));
+    copy.handle(&Fact::WentBack, actor.clone(), rig.site.now()).unwrap();
+    let write = copy.step_at(0).unwrap();
+    let work = Box::new(Work::Unfit("its time has passed".into()));
+    let unfit = Fact::Worked { step: write.id, as_of: write.last_event, work };
+    copy.handle(&unfit, actor, rig.site.now()).unwrap();
+    assert_eq!(copy.step_at(0).unwrap().state.to_string(), "in_doubt");
+    rig.work().await;
 }

@@ -100,6 +100,7 @@ impl Turn<'_> {
             }
             Work::Unready(why) => self.defer(id, why, None),
             Work::Barred(barrier) => self.barred(id, barrier),
+            Work::Unfit(_) if self.step(id).maybe_sent && self.step(id).plan.whole => self.doubt_lost_send(id),
             Work::Unfit(why) => self.shift(id, StepState::Failed, format!("not sent: {why}")),
             Work::Looked(look) if self.run.looks_for_undo(self.step(id)) => self.read_back(id, look),
             Work::Looked(look) => self.looked(id, look),
