@@ -127,7 +127,7 @@ impl Money {
     /// `€1,005.00`, never rounded. `None` if `amount` is not a number in this unit.
     pub fn show(&self, amount: &Json) -> Option<String> {
         let places = places(self.currency()?);
-        let mut amount = amount.as_decimal()?;
+        let mut amount = amount.as_decimal()?.normalize();
         if self.minor_units {
             amount = Decimal::try_from_i128_with_scale(amount.mantissa(), amount.scale() + places).ok()?;
         } else if amount.scale() < places {
@@ -193,6 +193,8 @@ mod tests {
         for (code, minor, amount, shown) in [
             ("EUR", true, "100500", "€1,005.00"),
             ("EUR", true, "-5", "-€0.05"),
+            ("EUR", true, "1250.0", "€12.50"),
+            ("EUR", false, "12.500", "€12.50"),
             ("JPY", true, "1250", "¥1,250"),
             ("KWD", true, "1250", "KWD 1.250"),
             ("USD", false, "10.1", "$10.10"),
