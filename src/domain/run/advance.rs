@@ -39,12 +39,7 @@ impl Turn<'_> {
         let open = self.run.cases().filter(|case| case.open);
         let due = open.filter(|case| case.wakes_at().is_some_and(|at| at <= now));
         for case in due.cloned().collect::<Vec<_>>() {
-            if case.reveal.is_some() {
-                self.close(&case, "nobody answered in time");
-            } else if case.kind == CaseKind::Elevation {
-                self.close(&case, "nobody answered in time");
-                self.halt(Halt::Expired);
-            } else if case.kind.asks_consent() {
+            if case.kind.asks_consent() {
                 self.expire(&case);
             } else if matches!(case.parked, Some(Parked::Until(_))) {
                 self.record(What::CaseParked { case: case.id, parked: None });

@@ -1,10 +1,9 @@
-//! Confirmations: asking, approving, editing, expiring, and voiding before a send.
+//! Confirmations: asking, approving, expiring, and voiding before a send.
 
 use super::fact::{NewStep, Ready};
 use super::turn::Turn;
-use super::{NewBatch, Run};
+use super::{Halt, NewBatch};
 use crate::domain::case::{Case, CaseKind, Decided};
-use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Replan, What};
 use crate::domain::ids::{CaseId, StepId};
 use crate::domain::roster::{Role, Roster};
@@ -12,27 +11,8 @@ use crate::domain::step::{Basis, Confirmation, Conflict, Plan, Seen, Step, StepS
 use crate::domain::text::list;
 
 pub const LAPSED: &str = "the approval lapsed before it could be used";
+const UNANSWERED: &str = "nobody answered in time";
 const TARGET_CHANGED: &str = "the target changed after it was shown";
-
-/// A case that has been revised this often is no longer its agent's to change.
-const MOST_VERSIONS: u32 = 200;
-
-impl Run {
-    /// The case of a staged write that its agent may still change.
-    pub fn staging(&self, step: &Step) -> Result<&Case> {
-        let case = self.case_of(step).filter(|case| case.kind == CaseKind::Confirmation && !case.is_in_a_pool());
-        let why = match case {
-            _ if !step.spec.staged => "its action is not staged",
-            _ if self.proposal.compensates.is_some() => "the contract chose it",
-            _ if step.revision > 0 => "a person has edited it",
-            _ if !step.is_editable() => "it has a draft, or may have been sent",
-            None => "it no longer waits for a person, or waits in a batch",
-            Some(case) if case.version > MOST_VERSIONS => "it has been changed too often",
-            Some(case) => return Ok(case),
-        };
-        Err(Kind::Conflict.because(format!("this write cannot be changed: {why}")))
-    }
-}
 
 impl Turn<'_> {
     /// A saga with any step that needs consent is confirmed whole, before its first effect.
@@ -53,7 +33,7 @@ impl Turn<'_> {
         if !beyond.is_empty() {
             self.open_case(CaseKind::Elevation, beyond, String::new(), false);
         }
-        batches.into_iter().for_each(|batch| self.open_batch(batch.steps, batch.terms, batch.due_at));
+        batches.into_iter().for_each(|batch| self.open_batch(batch));
         let waiting = self.steps_where(|step| step.state == StepState::AwaitingConfirmation && step.case.is_none());
         for steps in waiting.chunks(if saga { usize::MAX } else { 1 }) {
             self.ask(steps.to_vec(), None);
@@ -83,7 +63,7 @@ impl Turn<'_> {
     }
 
     /// Whether all that `steps` lack is that a person does them. A plan, and a write for two people, are approved first.
-    pub fn is_for_a_hand(&self, steps: &[StepId]) -> bool {
+    pub fn lacks_only_doing_by_hand(&self, steps: &[StepId]) -> bool {
         let [id] = steps else { return false };
         let Step { plan, spec, confirmation, .. } = self.step(*id);
         let approvals = confirmation.as_ref().map_or(0, |it| it.approvals.len());
@@ -216,36 +196,14 @@ impl Turn<'_> {
         self.record_on(id, What::StepMoved { state, basis, note: Some(note), result: None });
     }
 
-    pub fn edit(&mut self, case: &Case, decided: &Decided, edits: &[(StepId, Plan)]) {
-        edits.iter().for_each(|(id, plan)| self.replan(*id, Replan::Edited, plan));
-        self.revise(case.id, format!("edited by {}", decided.operator));
-    }
-
-    /// A write for a person to do may now need two approvals first.
-    fn revise(&mut self, id: CaseId, why: String) {
-        let steps = self.run.case(id).filter(|case| case.by_hand).map(|case| case.steps.clone());
-        if let Some(step) = steps.iter().flatten().find(|step| self.step(**step).confirmation.is_some()) {
-            self.record_on(*step, What::ApprovalVoided { why: why.clone() });
-        }
-        match steps.filter(|steps| !self.is_for_a_hand(steps)) {
-            Some(steps) => self.open_case(CaseKind::Confirmation, steps, why, false),
-            None => self.record(What::CaseRevised { case: id, why }),
-        }
-    }
-
-    pub fn amended(&mut self, id: StepId, as_of: u32, plan: &Plan) -> Result<()> {
-        let case = self.run.staging(self.step(id))?.id;
-        if self.step(id).last_event != as_of {
-            return Err(Kind::Conflict.because("the write has changed meanwhile").hint("Read it again."));
-        }
-        self.replan(id, Replan::Amended, plan);
-        self.revise(case, "changed by its agent".into());
-        Ok(())
-    }
-
+    /// Ends a request for consent. One to reveal values leaves the run as it is.
     pub fn expire(&mut self, case: &Case) {
-        self.close(case, "nobody answered in time");
-        case.steps.iter().for_each(|id| self.shift(*id, StepState::Expired, "not sent: nobody answered in time"));
+        self.close(case, UNANSWERED);
+        if case.kind != CaseKind::Elevation {
+            case.steps.iter().for_each(|id| self.shift(*id, StepState::Expired, format!("not sent: {UNANSWERED}")));
+        } else if case.reveal.is_none() {
+            self.halt(Halt::Expired);
+        }
     }
 
     /// Binds later steps to the target as this step left it, since a run's own write voids nothing.

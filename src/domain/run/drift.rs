@@ -15,7 +15,9 @@ impl Turn<'_> {
             Vec::from_iter(flag.news.iter().copied().filter(|sign| self.step(id).case.is_none() && !is_told(sign)));
         let why = flag.flaws.first().filter(|_| !news.is_empty()).cloned();
         self.record_on(id, What::StepFlagged { flag: Flag { news, ..flag.clone() } });
-        why.into_iter().for_each(|why| self.open_case(CaseKind::Mismatch, vec![id], why, false));
+        if let Some(why) = why {
+            self.open_case(CaseKind::Mismatch, vec![id], why, false);
+        }
     }
 
     pub fn contradicted(&mut self, id: StepId, look: &Look) {
@@ -35,9 +37,9 @@ impl Turn<'_> {
     }
 
     /// A saga stops, but what else it did stands: undoing that is another remedy.
-    pub fn adopt_loss(&mut self, id: StepId, note: String, undoes_the_rest: bool) {
+    pub fn adopt_loss(&mut self, id: StepId, note: String) {
         self.write_off(id, Basis::Asserted, note);
-        if self.run.is_saga() && self.run.halt.is_none() && !self.step(id).spec.optional && !undoes_the_rest {
+        if self.run.is_saga() && self.run.halt.is_none() && !self.step(id).spec.optional {
             self.halt(Halt::Failed);
             for id in self.steps_where(|step| step.is_write() && (step.state.has_effect() || step.state.is_unknown())) {
                 self.record_on(id, What::StepMarked { mark: Mark::Stands });

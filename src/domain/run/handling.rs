@@ -1,18 +1,14 @@
-//! Claims, notes and questions on a run's cases, and the run of a mode change, which has only a case.
+//! Claims, notes and questions on a run's cases.
 
-use super::turn::Turn;
-use super::{Origin, Run};
-use crate::domain::case::{Case, CaseKind};
+use super::Run;
+use crate::domain::case::Case;
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::{Actor, Entry, What};
 use crate::domain::handling::{Handling, require_words};
 use crate::domain::ids::{CaseId, Name};
-use crate::domain::mode::Loosening;
 use crate::domain::roster::Roster;
-use crate::domain::time::{Span, Time};
+use crate::domain::time::Time;
 
 const MOST_REMARKS: usize = 200;
-const SIGN_OFF_WITHIN: Span = Span::hours(24 * 7);
 
 impl Run {
     /// Whether `by` may do this to the case now. Desk and worker both ask.
@@ -45,26 +41,5 @@ impl Run {
             _ => case.require_free_for(by, now),
         }
         .map(|()| case)
-    }
-
-    pub fn ask_to_loosen(origin: Origin, loosening: Loosening, actor: Actor, now: Time) -> Result<(Run, Vec<Entry>)> {
-        Run::begin_with(origin, actor, now, |turn| turn.open_loosening(loosening))
-    }
-}
-
-impl Turn<'_> {
-    fn open_loosening(&mut self, loosening: Loosening) {
-        self.record(What::CaseOpened {
-            case: self.new_case(),
-            kind: CaseKind::ModeChange,
-            steps: Vec::new(),
-            why: String::new(),
-            voided: false,
-            due_at: self.now + SIGN_OFF_WITHIN,
-            batch: None,
-            reveal: None,
-            by_hand: false,
-            loosening: Some(loosening.into()),
-        });
     }
 }

@@ -4,15 +4,18 @@
 //! events that follow from it, and [`Run::agenda`] says what a worker should do next.
 
 mod accepted;
+mod admit;
 mod advance;
 mod agenda;
 mod batch;
 mod budget;
+mod cases;
 mod conflict;
 mod consent;
 mod doubt;
 mod drafts;
 mod drift;
+mod editing;
 mod elevation;
 mod fact;
 mod fold;
@@ -21,6 +24,7 @@ mod index;
 mod loss;
 mod message;
 mod remedies;
+mod replies;
 mod report;
 mod reveal;
 mod sending;

@@ -1,10 +1,10 @@
 //! Who may see a step's masked values, and the case in which a second person is asked.
 
 use super::Run;
+use super::cases::Asked;
 use super::turn::Turn;
-use crate::domain::case::{Case, CaseKind, Decided, Remedy, Reveal};
+use crate::domain::case::{Case, Decided, Remedy, Reveal};
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::What;
 use crate::domain::ids::StepId;
 use crate::domain::limits;
 use crate::domain::roster::{Operator, Role, Roster};
@@ -52,18 +52,7 @@ impl Run {
 impl Turn<'_> {
     /// It stands beside the steps' own cases, and does not hold the run up.
     pub fn ask_to_reveal(&mut self, steps: Vec<StepId>, reveal: Reveal) {
-        self.record(What::CaseOpened {
-            case: self.new_case(),
-            kind: CaseKind::Elevation,
-            steps,
-            why: String::new(),
-            voided: false,
-            due_at: self.now + ANSWER_WITHIN,
-            batch: None,
-            reveal: Some(Box::new(reveal)),
-            by_hand: false,
-            loosening: None,
-        });
+        self.open_case_for(Asked::Reveal(reveal), steps, self.now + ANSWER_WITHIN);
     }
 
     /// For a case that holds no step up.

@@ -1,19 +1,13 @@
 //! One transition: a fact goes in, and events come out.
 
 use super::{Fact, Halt, NewBatch, NewStep, Origin, Run, RunState, Work};
-use crate::domain::batch::Terms;
-use crate::domain::case::{Case, CaseKind};
 use crate::domain::decision::Signed;
-use crate::domain::digest::Digest;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Cause, Entry, Replan, What};
-use crate::domain::ids::{CaseId, DecisionId, StepId};
+use crate::domain::ids::{DecisionId, StepId};
 use crate::domain::order::{Order, RunOrder};
 use crate::domain::step::{Basis, Plan, Step, StepState};
-use crate::domain::time::{Span, Time};
-
-/// How long a case that is not a confirmation may wait before it counts as overdue.
-const SETTLE_WITHIN: Span = Span::hours(4);
+use crate::domain::time::Time;
 
 impl Run {
     pub fn propose(
@@ -106,7 +100,9 @@ impl Turn<'_> {
             Work::Looked(look) => self.looked(id, look),
             Work::ReadAfter { after, followers, flag } => {
                 self.read_after(id, *after, followers);
-                flag.iter().for_each(|flag| self.flagged(id, flag));
+                if let Some(flag) = flag {
+                    self.flagged(id, flag);
+                }
             }
             Work::Contradicted(look) => self.contradicted(id, look),
             Work::DraftPlanned(Ok(draft)) => self.add_step(*draft.clone(), StepState::Queued),
@@ -169,7 +165,7 @@ impl Turn<'_> {
         self.run.steps().filter(|step| test(step)).map(|step| step.id).collect()
     }
 
-    /// The same among the steps that are astir.
+    /// The same among those of [`Run::astir`], which are few even in a large batch.
     pub fn astir_where(&self, test: impl Fn(&Step) -> bool) -> Vec<StepId> {
         self.run.astir().filter(|step| test(step)).map(|step| step.id).collect()
     }
@@ -226,69 +222,5 @@ impl Turn<'_> {
         if self.run.halt.is_none() {
             self.record(What::RunHalted { halt });
         }
-    }
-
-    /// Opens a case for `steps`. If the first has had one of this kind, that case opens again.
-    pub fn open_case(&mut self, kind: CaseKind, steps: Vec<StepId>, why: String, voided: bool) {
-        let by_hand = kind == CaseKind::Confirmation && self.is_for_a_hand(&steps);
-        steps.iter().for_each(|id| self.close_case(*id, "replaced by another case"));
-        let is_earlier = |case: &&Case| case.kind == kind && !case.open && case.steps.contains(&steps[0]);
-        let case = self.run.cases().rev().find(is_earlier).map_or_else(|| self.new_case(), |earlier| earlier.id);
-        let due_at = if kind.asks_consent() { self.expiry_of(&steps) } else { self.now + SETTLE_WITHIN };
-        self.record(What::CaseOpened {
-            case,
-            kind,
-            steps,
-            why,
-            voided,
-            due_at,
-            batch: None,
-            reveal: None,
-            by_hand,
-            loosening: None,
-        });
-    }
-
-    pub fn open_batch(&mut self, steps: Vec<StepId>, terms: Terms, due_at: Option<Time>) {
-        let (case, due_at) = (self.new_case(), due_at.unwrap_or_else(|| self.expiry_of(&steps)));
-        let (kind, why, batch) = (CaseKind::Batch, String::new(), Some(Box::new(terms)));
-        self.record(What::CaseOpened {
-            case,
-            kind,
-            steps,
-            why,
-            voided: false,
-            due_at,
-            batch,
-            reveal: None,
-            by_hand: false,
-            loosening: None,
-        });
-    }
-
-    pub fn new_case(&self) -> CaseId {
-        CaseId::new(self.now, Digest::of_value(&(self.run.id, self.run.events)))
-    }
-
-    fn expiry_of(&self, steps: &[StepId]) -> Time {
-        let of_step = |step: &Step| {
-            (self.now + step.spec.confirm_within_ms).min(self.run.draft_lapses_at(step).unwrap_or(Time::NEVER))
-        };
-        steps.iter().map(|id| of_step(self.step(*id))).min().unwrap_or(self.now)
-    }
-
-    pub fn close(&mut self, case: &Case, why: impl Into<String>) {
-        self.record(What::CaseClosed { case: case.id, why: why.into() });
-    }
-
-    /// Closes the step's case, if it has one.
-    pub fn close_case(&mut self, step: StepId, why: impl Into<String>) {
-        if let Some(case) = self.step(step).case {
-            self.record(What::CaseClosed { case, why: why.into() });
-        }
-    }
-
-    pub fn case_kind(&self, step: StepId) -> Option<CaseKind> {
-        self.run.case_of(self.step(step)).map(|case| case.kind)
     }
 }
