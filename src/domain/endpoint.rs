@@ -9,8 +9,9 @@ use super::time::Span;
 
 const SECRET_WORDS: &[&str] = &["auth", "key", "token", "secret", "password", "cookie"];
 /// Variables that differ between two starts of one client, and say nothing of an account.
-const PASSING: &str = "_ PATH PWD OLDPWD SHLVL SHELL LANG LC_* TZ TMP* TEMP *TERM* COLUMNS LINES *DISPLAY WINDOW* TMUX* \
-    STY SSH_* GPG_TTY XDG_* DBUS_* *_SESSION_ID *_PID VSCODE_* XPC_* __CF* INVOCATION_ID JOURNAL_STREAM npm_* INIT_CWD";
+const INCIDENTAL_VARIABLES: &str = "_ PATH PWD OLDPWD SHLVL SHELL LANG LC_* TZ TMP* TEMP *TERM* COLUMNS LINES \
+    *DISPLAY WINDOW* TMUX* STY SSH_* GPG_TTY XDG_* DBUS_* *_SESSION_ID *_PID VSCODE_* XPC_* __CF* INVOCATION_ID \
+    JOURNAL_STREAM npm_* INIT_CWD";
 /// A shorter value could turn up in a reply by chance.
 const SHORTEST_SECRET: usize = 8;
 
@@ -79,7 +80,9 @@ impl Endpoint {
     pub fn account(&self) -> Endpoint {
         let mut account = Endpoint { timeout: Span::ZERO, ..self.clone() };
         if let Address::Program(program) = &mut account.address {
-            program.env.retain(|name, _| !PASSING.split_whitespace().any(|glob| WildMatch::new(glob).matches(name)));
+            program.env.retain(|name, _| {
+                !INCIDENTAL_VARIABLES.split_whitespace().any(|glob| WildMatch::new(glob).matches(name))
+            });
         }
         account
     }

@@ -1,5 +1,7 @@
 //! The stated limits. Input past one is refused.
 
+use super::time::Span;
+
 pub const BODY_BYTES: usize = 16 << 20;
 pub const REPLY_BYTES: usize = 16 << 20;
 /// It is read before its sender is known.
@@ -20,15 +22,15 @@ pub const READ_ITEMS: usize = 50;
 pub const PROBE_PAGES: usize = 20;
 /// An approver must be able to read every target of an elevation.
 pub const ELEVATED_STEPS: usize = 50;
-pub const LONGEST_ELEVATION: super::time::Span = super::time::Span::hours(8);
-pub const LONGEST_POLICY: super::time::Span = super::time::Span::hours(24 * 366);
+pub const LONGEST_ELEVATION: Span = Span::hours(8);
+pub const LONGEST_POLICY: Span = Span::hours(24 * 366);
 /// The writes of a deferred batch are each a run, and are all decided in one transaction.
 pub const COLLECTED_STEPS: usize = 500;
-pub const LONGEST_TICKET: super::time::Span = super::time::Span::hours(24 * 30);
+pub const LONGEST_TICKET: Span = Span::hours(24 * 30);
 /// How often a ticket can be handed on.
 pub const TICKET_DEPTH: usize = 4;
 /// Reads count against their caps until their agent submits a run, or for this long.
-pub const READS_COUNT_FOR: super::time::Span = super::time::Span::hours(1);
+pub const READS_COUNT_FOR: Span = Span::hours(1);
 pub const TICKET_BYTES: usize = 64 << 10;
 /// How many cases one bulk decision covers.
 pub const BULK_CASES: usize = 5_000;

@@ -41,9 +41,9 @@ impl Message {
     /// `fields` may have `to`, `cc`, `bcc`, `subject`, `text` and `html`.
     pub fn of(fields: &Json) -> Message {
         let field = |name| fields.get(name).map(Json::plain);
-        let (html, mut links) = field("html").map(|html| read_html(&html)).unzip();
+        let (html, links) = field("html").map(|html| read_html(&html)).unzip();
         let text = [field("text"), html].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-        let mut links = links.take().unwrap_or_default();
+        let mut links = links.unwrap_or_default();
         let searched = format!("{}\n{text}", field("subject").unwrap_or_default());
         let mut finder = LinkFinder::new();
         // Mail programs also make a link of `example.com/path`, but not of the domain in an address.

@@ -50,8 +50,8 @@ fn own_zone(text: &str) -> Option<(&str, TimeZone)> {
     let sign = text.rfind(['+', '-']).filter(|at| text[..*at].contains([':', ' ']))?;
     let (before, digits) = (&text[..sign], text[sign + 1..].replace(':', ""));
     let (hours, minutes) = digits.split_at_checked(if digits.len() > 2 { digits.len() - 2 } else { digits.len() })?;
-    let minutes = i32::from(hours.parse::<u8>().ok()?) * 60
-        + if minutes.is_empty() { 0 } else { i32::from(minutes.parse::<u8>().ok()?) };
+    let number = |digits: &str| digits.parse::<u8>().ok().map(i32::from);
+    let minutes = number(hours)? * 60 + if minutes.is_empty() { 0 } else { number(minutes)? };
     let offset = Offset::from_seconds(minutes * if text[sign..].starts_with('-') { -60 } else { 60 }).ok()?;
     Some((without_utc(before).unwrap_or(before.trim_end()), TimeZone::fixed(offset)))
 }

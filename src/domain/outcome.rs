@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Commitment;
 use super::json::Json;
-use super::text::clip;
 use super::time::{Span, Time};
 use super::wire::{Delivery, Reply};
 
@@ -77,23 +76,5 @@ pub fn classify(
         status: reply.status,
         retry_after_ms: reply.retry_after(now),
         ..Answer::without_reply(outcome, summary, took)
-    }
-}
-
-impl Reply {
-    /// Its standing, with the words of an error from the places where APIs commonly put them.
-    pub fn in_words(&self) -> String {
-        let (body, places) =
-            (self.json().unwrap_or_default(), ["error.message", "message", "detail", "error", "Error", "title", ""]);
-        match places.iter().find_map(|path| body.at(path)?.as_str()) {
-            Some(words) => format!("{}: {}", self.standing(), clip(words.trim(), 200)),
-            None => self.standing(),
-        }
-    }
-
-    pub fn retry_after(&self, now: Time) -> Option<Span> {
-        let value = self.headers.get("retry-after").filter(|_| !self.is_2xx())?;
-        let seconds = value.trim().parse::<u32>().map(|seconds| Span::seconds(seconds.into()));
-        seconds.ok().or_else(|| Some(value.parse::<Time>().ok()? - now))
     }
 }

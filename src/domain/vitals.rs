@@ -19,10 +19,15 @@ pub const USUAL_WINDOW: Span = Span::hours(24 * 7);
 const SAMPLE: usize = 10;
 const SUDDEN_RISE: f64 = 0.25;
 /// Someone who approves nearly all of this many, and this fast, is not reading.
-const STAMP: (usize, f64, Span) = (20, 0.95, Span::seconds(5));
+const STAMP_SAMPLE: usize = 20;
+const STAMP_RATE: f64 = 0.95;
+const STAMP_SPENT: Span = Span::seconds(5);
+/// This many writes should have had a duplicate among them.
 const WRITES_WITH_A_DUPLICATE: usize = 20;
 const TOO_MANY_EXPIRE: f64 = 0.2;
-const BAD_PROBE: (usize, f64) = (5, 0.5);
+/// A probe is bad if people overrule it this often, in at least this many mismatches.
+const BAD_PROBE_RATE: f64 = 0.5;
+const BAD_PROBE_SAMPLE: usize = 5;
 
 /// A decision that was made on a screen.
 pub struct Timed {
@@ -266,14 +271,14 @@ fn approvers(decisions: &[Timed]) -> Vec<Approver> {
         let time_spent: Spread = own.iter().map(|it| it.spent).collect();
         let approval_rate = share(own.iter().filter(|it| it.remedy == Remedy::Approve).count(), own.len());
         let rubber_stamp =
-            own.len() >= STAMP.0 && approval_rate >= Some(STAMP.1) && time_spent.median_ms < Some(STAMP.2);
+            own.len() >= STAMP_SAMPLE && approval_rate >= Some(STAMP_RATE) && time_spent.median_ms < Some(STAMP_SPENT);
         Approver { operator: operator.clone(), time_spent, approval_rate, rubber_stamp }
     };
     by_operator.into_iter().map(approver).collect()
 }
 
 pub fn is_bad_probe(record: &Record) -> bool {
-    record.upheld + record.overruled >= BAD_PROBE.0 && record.overrule_rate() >= Some(BAD_PROBE.1)
+    record.upheld + record.overruled >= BAD_PROBE_SAMPLE && record.overrule_rate() >= Some(BAD_PROBE_RATE)
 }
 
 fn probes(actions: &BTreeMap<String, Record>, retired: &[String]) -> Vec<Probe> {

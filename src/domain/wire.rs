@@ -7,6 +7,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::json::Json;
+use super::text::clip;
+use super::time::{Span, Time};
 
 /// More of a reply than this is in the record, but is not shown.
 const SHOWN_BYTES: usize = 64 << 10;
@@ -83,6 +85,22 @@ impl Reply {
             None if matches!(self.said(), Some(Ok(said)) if said.is_error) => "an error".into(),
             None => "a result".into(),
         }
+    }
+
+    /// Its standing, with the words of an error from the places where APIs commonly put them.
+    pub fn in_words(&self) -> String {
+        let (body, places) =
+            (self.json().unwrap_or_default(), ["error.message", "message", "detail", "error", "Error", "title", ""]);
+        match places.iter().find_map(|path| body.at(path)?.as_str()) {
+            Some(words) => format!("{}: {}", self.standing(), clip(words.trim(), 200)),
+            None => self.standing(),
+        }
+    }
+
+    pub fn retry_after(&self, now: Time) -> Option<Span> {
+        let value = self.headers.get("retry-after").filter(|_| !self.is_2xx())?;
+        let seconds = value.trim().parse::<u32>().map(|seconds| Span::seconds(seconds.into()));
+        seconds.ok().or_else(|| Some(value.parse::<Time>().ok()? - now))
     }
 
     fn lines(&self) -> Vec<String> {

@@ -172,7 +172,7 @@ impl Summary {
         self.categories.push(category(name, values));
     }
 
-    /// `32 · €1,284.10`
+    /// `32 writes · €1,284.10`
     pub fn size(&self) -> String {
         let totals = self.amounts.iter().map(|spread| format!(" · {}", spread.total));
         format!("{}{}", count(self.count, "write"), totals.collect::<String>())

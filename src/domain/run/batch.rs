@@ -1,5 +1,6 @@
 //! Batches: one decision on many steps, of this run or of the single runs that were collected.
 
+use super::Run;
 use super::consent::approved_by;
 use super::turn::Turn;
 use crate::domain::batch::{Consent, Item, Review, Terms};
@@ -78,7 +79,7 @@ impl Turn<'_> {
     }
 }
 
-impl super::Run {
+impl Run {
     pub fn collecting_case(&self) -> Option<&Case> {
         self.cases().find(|case| case.open && matches!(case.parked, Some(Parked::Collecting { .. })))
     }

@@ -105,9 +105,15 @@ impl Run {
         }
         let case = self.cases[self.case_places[&id]].clone();
         self.tier = case.batch.iter().map(|terms| terms.tier).fold(self.tier, Ord::max);
+        self.apply_to_steps_of(&case, &entry.what)
+    }
+
+    /// What an event of `case` changes in its steps.
+    fn apply_to_steps_of(&mut self, case: &Case, what: &What) -> Option<()> {
+        let id = case.id;
         let mut each =
             |steps: &[StepId], change: &dyn Fn(&mut Step)| steps.iter().try_for_each(|step| self.change(*step, change));
-        match &entry.what {
+        match what {
             // An elevation is asked for the run, while its steps may have cases of their own.
             _ if case.kind == CaseKind::Elevation => {
                 case.steps.iter().try_for_each(|step| self.find_step(*step).map(drop))
@@ -192,19 +198,8 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
             }
         }
         What::StepMoved { state, basis, note, result } => {
-            if (step.state, *state) == (StepState::CompensationFailed, StepState::Succeeded) {
-                (step.undo, step.read_back) = (None, None);
-            }
-            step.after_due = step.state.is_unknown()
-                && *state == StepState::Succeeded
-                && (step.spec.has_read || step.spec.checks_reply);
-            if *basis == Basis::Asserted {
-                (step.records, step.disputed) = (step.records.min(1), None);
-            }
-            step.was_accepted |= *state == StepState::Accepted;
-            step.was_ever_accepted |= step.was_accepted;
-            enter(step, *state, at);
-            (step.basis, step.note, step.result) = (*basis, note.clone(), result.or(step.result));
+            move_step(step, *state, *basis, at);
+            (step.note, step.result) = (note.clone(), result.or(step.result));
         }
         What::StepBlocked { behind } => {
             enter(step, StepState::Blocked, at);
@@ -266,7 +261,23 @@ fn change_step(step: &mut Step, what: &What, at: Time) -> Option<()> {
     Some(())
 }
 
-/// Moves a step, and forgets what belonged to the state that it leaves.
+fn move_step(step: &mut Step, state: StepState, basis: Basis, at: Time) {
+    // A person has chosen to try the undo again.
+    if (step.state, state) == (StepState::CompensationFailed, StepState::Succeeded) {
+        (step.undo, step.read_back) = (None, None);
+    }
+    step.after_due =
+        step.state.is_unknown() && state == StepState::Succeeded && (step.spec.has_read || step.spec.checks_reply);
+    if basis == Basis::Asserted {
+        (step.records, step.disputed) = (step.records.min(1), None);
+    }
+    step.was_accepted |= state == StepState::Accepted;
+    step.was_ever_accepted |= step.was_accepted;
+    enter(step, state, at);
+    step.basis = basis;
+}
+
+/// Puts a step in `state`, and forgets what belonged to the state that it leaves.
 fn enter(step: &mut Step, state: StepState, at: Time) {
     if step.barrier.take().is_some() || step.state == StepState::Blocked {
         extend_approval(step, at - step.since);

@@ -28,7 +28,11 @@ impl Index {
         }
         if in_line != self.in_line.contains(&at) {
             let line = Arc::make_mut(&mut self.in_line);
-            let _ = line.remove(&at) || line.insert(at);
+            if in_line {
+                line.insert(at);
+            } else {
+                line.remove(&at);
+            }
         }
     }
 }

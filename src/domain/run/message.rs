@@ -1,27 +1,37 @@
 //! What a model is told of its run, in words that it can act on.
 
 use super::{Edit, Run, RunState};
-use crate::domain::case::{CaseKind, Parked, Remedy};
+use crate::domain::case::{CaseKind, Remedy};
 use crate::domain::digest::Payloads;
 use crate::domain::step::{Basis, Step, StepState};
 use crate::domain::text::{clip, count, list, sentence};
 
 /// A message names this many steps, and counts the rest.
 const NAMED_STEPS: usize = 5;
+pub const WAITS_BEHIND: &str = "waits for an earlier write to the same target";
 
 pub fn reasons(run: &Run) -> String {
     let waiting = run.steps().filter(|step| step.state == StepState::AwaitingConfirmation || run.is_drafting());
     let beyond = run.elevation_case().map(|_| "It goes beyond your grants.");
-    let collecting = run.cases().any(|case| case.open && matches!(case.parked, Some(Parked::Collecting { .. })));
-    let collecting = collecting.then_some("It is collected with others like it, and they are asked for together.");
+    let collecting =
+        run.collecting_case().map(|_| "It is collected with others like it, and they are asked for together.");
     let all = beyond.into_iter().chain(collecting).chain(waiting.flat_map(|step| step.plan.reasons()));
     all.collect::<indexmap::IndexSet<_>>().into_iter().take(NAMED_STEPS).collect::<Vec<_>>().join(" ")
 }
 
 pub fn message(run: &Run, payloads: &Payloads) -> String {
+    let details: Vec<String> = run.writes().filter_map(|step| detail(run, step, payloads)).collect();
+    let more = details.len().checked_sub(NAMED_STEPS).filter(|more| *more > 0);
+    let more = more.map(|more| format!("See `steps` for {}.", count(more, "more step")));
+    let parts = [lead(run)].into_iter().chain(details.into_iter().take(NAMED_STEPS)).chain(more);
+    parts.collect::<Vec<_>>().join(" ").replace("  ", " ")
+}
+
+/// What has become of the run as a whole.
+fn lead(run: &Run) -> String {
     const ONCE: &str = "Do not submit it again.";
     let has_case = |kind| run.cases().any(|case| case.open && case.kind == kind);
-    let lead = match run.state {
+    match run.state {
         RunState::AwaitingConfirmation if run.cases().any(|case| case.open && case.by_hand) => {
             format!("Not done yet. It is a proposal, for a person to carry out. {ONCE}")
         }
@@ -52,12 +62,7 @@ pub fn message(run: &Run, payloads: &Payloads) -> String {
             format!("{done} of {} took effect, and the others did not. {ONCE}", count(run.proposal.steps, "step"))
         }
         RunState::Partial => format!("It went through in part, and some effects stand. {ONCE}"),
-    };
-    let details: Vec<String> = run.writes().filter_map(|step| detail(run, step, payloads)).collect();
-    let more = details.len().checked_sub(NAMED_STEPS).filter(|more| *more > 0);
-    let more = more.map(|more| format!("See `steps` for {}.", count(more, "more step")));
-    let parts = [lead].into_iter().chain(details.into_iter().take(NAMED_STEPS)).chain(more);
-    parts.collect::<Vec<_>>().join(" ").replace("  ", " ")
+    }
 }
 
 /// A sentence on a step that did not simply go as it was asked.
@@ -73,7 +78,7 @@ fn detail(run: &Run, step: &Step, payloads: &Payloads) -> Option<String> {
             format!("its draft: {note}")
         }
         StepState::Cancelled => return None,
-        StepState::Blocked if step.behind.is_some() => "waits for an earlier write to the same target".into(),
+        StepState::Blocked if step.behind.is_some() => WAITS_BEHIND.into(),
         StepState::Queued if step.barrier.is_some() => format!("not sent so far, since {note}"),
         StepState::Accepted => format!("accepted by {}, which has yet to say how it ended", step.spec.system),
         StepState::Failed if let Some(conflict) = step.conflict.as_ref().filter(|it| it.goes_back()) => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::message::{message, reasons};
+use super::message::{WAITS_BEHIND, message, reasons};
 use super::{Run, RunKind, RunState};
 use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::event::Amends;
@@ -224,7 +224,7 @@ fn step_report(run: &Run, step: &Step, payloads: &Payloads) -> StepReport {
         title: step.plan.title.clone(),
         tier: step.spec.tier,
         target: step.plan.target.clone(),
-        note: step.behind.map(|_| "waits for an earlier write to the same target".into()).or(step.note.clone()),
+        note: step.behind.map(|_| WAITS_BEHIND.into()).or(step.note.clone()),
         asserted: step.basis == Basis::Asserted && step.state != StepState::Rejected,
         edited: step.revision > 0,
         edits: Edit::all(step, payloads),

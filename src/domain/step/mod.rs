@@ -156,6 +156,7 @@ pub struct Step {
     pub result: Option<Commitment>,
     /// The id of the record by which a look settled it.
     pub found_id: Option<String>,
+    /// Its target just after its effect, and whether that has yet to be read.
     pub after: Option<Seen>,
     pub after_due: bool,
     /// Later writes to its target need not wait for it.
