@@ -7,7 +7,7 @@ use strum::VariantArray;
 use crate::domain::case::CaseKind;
 use crate::domain::error::Result;
 use crate::domain::time::Span;
-use crate::domain::vitals::{Concern, Figures, Spread, USUAL_WINDOW};
+use crate::domain::vitals::{Concern, Figures, Queue, Spread, USUAL_WINDOW, Vitals};
 use crate::site::Site;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -58,7 +58,6 @@ fn by(label: &'static str, name: impl ToString, value: impl Into<Option<f64>>) -
 
 pub async fn page(site: &Site) -> Result<String> {
     let (vitals, now, mut page) = (site.vitals(&[], USUAL_WINDOW).await?, site.now(), Page::default());
-    let (total, record) = (&vitals.total, &vitals.total.record);
     page.one("workers", "Workers that are running.", Some(site.store.live_workers(now).await? as f64));
     let in_trouble = site.store.workers_say(now).await?.is_some_and(|trouble| !trouble.is_empty());
     page.one(
@@ -68,7 +67,26 @@ pub async fn page(site: &Site) -> Result<String> {
     );
     let down = site.store.closed_since(now - Span::seconds(30)).await?.iter().filter(|(_, it)| it.is_down).count();
     page.one("systems_down", "Accounts of systems that are marked down.", Some(down as f64));
-    let queue = |of: fn(&crate::domain::vitals::Queue) -> f64| {
+    queues(&mut page, &vitals);
+    ratios(&mut page, &vitals);
+    counts(&mut page, &vitals);
+    page.spread("decision_seconds", "Time spent on a decision.", &vitals.time_spent);
+    page.spread(
+        "confirmation_to_execution_seconds",
+        "From an approval to its send.",
+        &vitals.confirmation_to_execution,
+    );
+    let probes = vitals.probes.iter().map(|probe| by("action", &probe.action, probe.overrule_rate));
+    page.gauge("probe_overruled_ratio", "Mismatches in which a person kept our record against the probe.", probes);
+    let warnings = Concern::VARIANTS
+        .iter()
+        .map(|code| by("code", code, vitals.warnings.iter().filter(|it| it.code == *code).count() as f64));
+    page.gauge("warnings", "The health screen's warnings.", warnings);
+    Ok(page.0)
+}
+
+fn queues(page: &mut Page, vitals: &Vitals) {
+    let queue = |of: fn(&Queue) -> f64| {
         let queues = &vitals.queues;
         CaseKind::VARIANTS
             .iter()
@@ -77,12 +95,20 @@ pub async fn page(site: &Site) -> Result<String> {
     page.gauge("open_cases", "Cases in the queues.", queue(|it| it.open as f64));
     page.gauge("overdue_cases", "Of those, the ones that are past due.", queue(|it| it.overdue as f64));
     page.gauge("oldest_case_age_seconds", "How long the oldest has been open.", queue(|it| seconds(it.oldest_ms)));
-    let windows =
-        |of: fn(&Figures) -> Option<f64>| [by("window", "7d", of(total)), by("window", "24h", of(&vitals.recent))];
+}
+
+fn ratios(page: &mut Page, vitals: &Vitals) {
+    let windows = |of: fn(&Figures) -> Option<f64>| {
+        [by("window", "7d", of(&vitals.total)), by("window", "24h", of(&vitals.recent))]
+    };
     page.gauge("approval_ratio", "Approvals among the requests that were decided.", windows(|it| it.approval_rate));
     page.gauge("edit_ratio", "Edits for each request that was decided.", windows(|it| it.edit_rate));
     page.gauge("expired_ratio", "Requests and approvals that ran out.", windows(|it| it.expired_share));
     page.gauge("intervention_ratio", "Writes whose outcome fell to a person.", windows(|it| it.intervention_rate));
+}
+
+fn counts(page: &mut Page, vitals: &Vitals) {
+    let record = &vitals.total.record;
     page.one("writes", "Writes in the last 7 days.", Some(record.writes as f64));
     let decided = [
         ("approved", record.approved),
@@ -112,17 +138,4 @@ pub async fn page(site: &Site) -> Result<String> {
         "Cases flagged \"why am I asked this?\" in the last 7 days.",
         Some(record.questions as f64),
     );
-    page.spread("decision_seconds", "Time spent on a decision.", &vitals.time_spent);
-    page.spread(
-        "confirmation_to_execution_seconds",
-        "From an approval to its send.",
-        &vitals.confirmation_to_execution,
-    );
-    let probes = vitals.probes.iter().map(|probe| by("action", &probe.action, probe.overrule_rate));
-    page.gauge("probe_overruled_ratio", "Mismatches in which a person kept our record against the probe.", probes);
-    let warnings = Concern::VARIANTS
-        .iter()
-        .map(|code| by("code", code, vitals.warnings.iter().filter(|it| it.code == *code).count() as f64));
-    page.gauge("warnings", "The health screen's warnings.", warnings);
-    Ok(page.0)
 }

@@ -124,7 +124,7 @@ async fn show(State(site): Shared, id: Id, params: Params, headers: HeaderMap) -
     let intake = authenticate(&site, &headers).await?;
     let mut run = intake.run(in_path(id).parse()?).await?;
     intake.wait(&mut run, Options::read(params, WAIT)?.wait, RunState::is_final).await?;
-    Ok(answer(intake.tell(site.report(&run).await?).await))
+    Ok(answer(intake.report(&run).await?))
 }
 
 async fn cancel(State(site): Shared, id: Id, params: Params, headers: HeaderMap) -> Result<Response> {
@@ -132,14 +132,14 @@ async fn cancel(State(site): Shared, id: Id, params: Params, headers: HeaderMap)
     let options = Options::read(params, WAIT)?;
     let mut run = intake.cancel(in_path(id).parse()?).await?;
     intake.wait(&mut run, options.wait, |state| state != RunState::Running).await?;
-    Ok(answer(intake.tell(site.report(&run).await?).await))
+    Ok(answer(intake.report(&run).await?))
 }
 
 async fn amend(State(site): Shared, id: Id, params: Params, headers: HeaderMap, body: Body) -> Result<Response> {
     let (intake, body) = with_body(&site, &headers, body).await?;
     Options::read(params, &[])?;
     let run = intake.amend(in_path(id).parse()?, &object(&body)?).await?;
-    Ok(answer(intake.tell(site.report(&run).await?).await))
+    Ok(answer(intake.report(&run).await?))
 }
 
 fn answer(report: Report) -> Response {

@@ -20,7 +20,7 @@ impl Intake {
         let step = named_step(&run, &asked)?;
         let changes = asked.object("params")?.ok_or_else(|| Kind::Invalid.because("`params` is missing"))?;
         run.staging(step)?;
-        self.roster.grant(&self.agent.name, &self.agent.tenant, &step.spec.action, step.spec.tier)?;
+        self.require_grant(&step.spec.action, step.spec.tier)?;
         self.site.require_unheld(true).await?;
         let mut drafter = Drafter::within(&self.site, &run, self.roster.clone()).await?;
         let ((plan, params), contract) = (drafter.edit(step, changes).await?, drafter.contract.clone());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use crate::contract::{Callback, Callbacks};
+use crate::contract::{Callback, Callbacks, Vars};
 use crate::domain::diff;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::Actor;
@@ -21,11 +21,11 @@ use crate::site::{Drafter, Site};
 const LOOKS_FOR_THE_REPLY: usize = 30;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
-/// One account's word. `None` stands for all tenants that have no secret of their own.
 struct Sender<'a> {
     site: &'a Site,
     system: &'a str,
     callbacks: &'a Callbacks,
+    /// Those whose secret has signed it. `None` stands for all tenants that have no secret of their own.
     accounts: Vec<Option<&'a Tenant>>,
 }
 
@@ -104,7 +104,7 @@ impl Sender<'_> {
         let mut vars = match drafter.vars(step).await {
             // The payloads of a run that has ended may be gone, and what the system says still counts.
             Err(error) if error.kind == Kind::Damaged && run.state.is_final() => {
-                crate::contract::Vars::new(&drafter.origin, step.id, &Json::Null)
+                Vars::new(&drafter.origin, step.id, &Json::Null)
             }
             vars => vars?,
         };

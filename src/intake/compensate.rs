@@ -25,7 +25,7 @@ impl Intake {
         let (asked, run) = (Fields::of(asked, Shape::Compensation, "a compensation")?, self.own_run(id).await?);
         let (step, keys) = (named_step(&run, &asked)?, self.site.keys()?);
         let intent = asked.label("intent")?.ok_or_else(|| Kind::Invalid.because("`intent` is missing"))?;
-        self.roster.grant(&self.agent.name, &self.agent.tenant, &step.spec.action, step.spec.tier)?;
+        self.require_grant(&step.spec.action, step.spec.tier)?;
         self.contract().await?.action(&step.spec.action)?.require_intent(&intent)?;
         for tries in 0..MOST_TRIES {
             let key =

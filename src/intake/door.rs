@@ -7,6 +7,7 @@ use crate::contract::{Action, Contract, GuardedRead};
 use crate::domain::digest::Digest;
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::ids::Name;
+use crate::domain::roster::Agent;
 use crate::domain::step::Tier;
 use crate::domain::ticket::TicketStatus;
 use crate::site::Site;
@@ -79,7 +80,7 @@ impl Intake {
         Intake { guarding: Some(guarding), ..self }
     }
 
-    pub fn agent(&self) -> &crate::domain::roster::Agent {
+    pub fn agent(&self) -> &Agent {
         &self.agent
     }
 
@@ -87,17 +88,20 @@ impl Intake {
         self.site.contract(self.roster.contract_version()).await
     }
 
+    pub(super) fn require_grant(&self, name: &str, tier: Tier) -> Result<()> {
+        self.roster.grant(&self.agent.name, &self.agent.tenant, name, tier).map(drop)
+    }
+
     /// Whether the caller may use an action, or with the lowest tier a read, with some parameters.
     pub(super) fn may_use(&self, name: &str, tier: Tier) -> bool {
-        self.roster.grant(&self.agent.name, &self.agent.tenant, name, tier).is_ok()
-            && self.ticket.as_ref().is_none_or(|ticket| ticket.covers(name))
+        self.require_grant(name, tier).is_ok() && self.ticket.as_ref().is_none_or(|ticket| ticket.covers(name))
     }
 
     /// For what passes through a guard. Its targets and calls cannot be held against a ticket.
     pub fn let_through(&self, name: &str) -> Result<()> {
         match self.ticket {
             Some(_) => Err(Kind::Forbidden.because("a ticket does not cover what passes through a guard")),
-            None => self.roster.grant(&self.agent.name, &self.agent.tenant, name, Tier::Rewritable).map(drop),
+            None => self.require_grant(name, Tier::Rewritable),
         }
     }
 

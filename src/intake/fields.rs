@@ -1,5 +1,6 @@
 //! The shapes of what agents send. One file gives both the fields that are taken and the schemas that are published.
 
+use std::fmt::Display;
 use std::sync::LazyLock;
 
 use crate::domain::error::{Kind, Result};
@@ -45,14 +46,8 @@ pub(super) struct Fields<'a>(&'a Json);
 
 impl<'a> Fields<'a> {
     pub fn of(json: &'a Json, shape: Shape, what: &str) -> Result<Fields<'a>> {
-        let known = || {
-            SHAPES
-                .get(&shape.to_string())
-                .and_then(|it| it.get("properties"))
-                .into_iter()
-                .flat_map(Json::fields)
-                .map(|(name, _)| name)
-        };
+        let properties = SHAPES.get(&shape.to_string()).and_then(|it| it.get("properties"));
+        let known = || properties.into_iter().flat_map(Json::fields).map(|(name, _)| name);
         if !matches!(json, Json::Object(_)) {
             return Err(Kind::Invalid.because(format!("{what} must be an object, not {}", json.kind())));
         }
@@ -73,7 +68,12 @@ impl<'a> Fields<'a> {
         self.0.get(name).filter(|value| **value != Json::Null)
     }
 
-    pub fn typed<T>(&self, name: &str, wanted: &str, read: impl FnOnce(&'a Json) -> Option<T>) -> Result<Option<T>> {
+    pub fn typed<T>(
+        &self,
+        name: &str,
+        wanted: impl Display,
+        read: impl FnOnce(&'a Json) -> Option<T>,
+    ) -> Result<Option<T>> {
         let wrong = |value: &Json| {
             Kind::Invalid.because(format!("`{name}` must be {wanted}, not {}", clip(&value.to_string(), 60)))
         };
@@ -81,8 +81,8 @@ impl<'a> Fields<'a> {
     }
 
     pub fn label(&self, name: &str) -> Result<Option<String>> {
-        let wanted = format!("a string of at most {} characters", limits::LABEL_CHARS);
-        self.typed(name, &wanted, |value| {
+        let wanted = format_args!("a string of at most {} characters", limits::LABEL_CHARS);
+        self.typed(name, wanted, |value| {
             value.as_str().filter(|text| text.chars().count() <= limits::LABEL_CHARS).map(Into::into)
         })
     }
@@ -103,7 +103,7 @@ impl<'a> Fields<'a> {
 
     pub fn span(&self, name: &str, longest: Span) -> Result<Option<Span>> {
         let within = |span: &Span| *span > Span::ZERO && *span <= longest;
-        let wanted = format!("a duration of at most {longest}, such as \"15m\"");
-        self.typed(name, &wanted, |value| value.as_str()?.parse().ok().filter(within))
+        let wanted = format_args!("a duration of at most {longest}, such as \"15m\"");
+        self.typed(name, wanted, |value| value.as_str()?.parse().ok().filter(within))
     }
 }

@@ -1,6 +1,7 @@
 //! Cost gates and standing policies: which of a run's steps go without a person, and whether it may come in at all.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use super::Submission;
 use crate::contract::{Limits, Rate};
@@ -62,25 +63,27 @@ impl Gates<'_> {
 
     /// Goes through the steps in their order: each that can go without a person does, until a cap is reached.
     pub async fn let_through(&mut self, drafts: &[Drafted], roster: &Roster, per_run: Option<usize>) -> Result<()> {
-        let (mut unattended, mut spent) = (0, HashMap::<PolicyId, (Usage, Usage)>::new());
+        let mut unattended = 0;
+        // Of each policy, what was used before, and what this run uses.
+        let mut spent = HashMap::<PolicyId, (Usage, Usage)>::new();
         for (NewStep { spec, plan, .. }, draft) in self.steps.iter_mut().zip(drafts) {
             if let Some(most) = per_run.filter(|most| unattended >= *most) {
                 let why = format!("It is beyond the {} that a run may make without a person.", count(most, "write"));
                 plan.held = plan.held.take().or((plan.approvals_needed() == 0).then_some(why));
                 continue;
             }
-            for id in
-                draft.policies.iter().filter(|_| plan.approvals_needed() > 0 && !spec.beyond_grant).collect::<Vec<_>>()
-            {
-                let (before, ours) = match spent.get(id) {
-                    Some(known) => *known,
-                    None => (self.site.store.usage(*id).await?, Usage::default()),
+            let wants_cover = plan.approvals_needed() > 0 && !spec.beyond_grant && plan.is_coverable();
+            for id in draft.policies.iter().filter(|_| wants_cover) {
+                let (before, ours) = match spent.entry(*id) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert((self.site.store.usage(*id).await?, Usage::default())),
                 };
                 let (standing, with_this) = (roster.policy(*id)?, ours.plus(Usage::of(plan.amount.as_ref())));
-                let covers =
-                    plan.cover.is_none() && plan.is_coverable() && standing.policy.allows(before.plus(with_this));
-                spent.insert(*id, (before, if covers { with_this } else { ours }));
-                plan.cover = plan.cover.or(covers.then_some(Cover { policy: *id, version: standing.version }));
+                if standing.policy.allows(before.plus(with_this)) {
+                    *ours = with_this;
+                    plan.cover = Some(Cover { policy: *id, version: standing.version });
+                    break;
+                }
             }
             unattended += usize::from(plan.approvals_needed() == 0);
         }

@@ -1,7 +1,8 @@
 //! Whether a submission is a run that is known already, a new one, or one that starts another over.
 
+use super::plan::Planned;
 use super::submission::IfLive;
-use super::{Intake, Planned, Submission};
+use super::{Intake, Submission};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::What;
 use crate::domain::run::{Run, RunState};

@@ -1,18 +1,15 @@
-//! Guarded reads, and the signed versions that bind a later write to what was read.
+//! Guarded reads: within a grant and its caps, masked, and on record.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Intake;
 use super::fields::{Fields, Shape};
 use crate::contract::{Access, Contract, GuardedRead, Vars};
-use crate::domain::digest::{Digest, to_json};
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Entry, Reading, What};
 use crate::domain::json::Json;
-use crate::domain::mask::{Maskable, Masker, holds_mask};
-use crate::domain::step::{Sides, Snapshot, Tier};
+use crate::domain::mask::{Maskable, Masker};
+use crate::domain::step::{Snapshot, Tier};
 use crate::domain::text::{clip, count};
 use crate::domain::wire::Delivery;
 use crate::domain::{limits, params};
@@ -36,19 +33,6 @@ pub struct Found {
     pub flaws: Vec<String>,
 }
 
-const MARK: usize = 4;
-const MARKED_FIELDS: usize = 40;
-
-/// What a version says, to whoever has signed it.
-#[derive(Serialize, Deserialize)]
-struct Version {
-    read: String,
-    params: Json,
-    state: Digest,
-    /// A short hash of each of the first fields, to tell later which have changed.
-    fields: String,
-}
-
 impl Intake {
     /// Nothing is handed out unless the read is on record.
     pub async fn read(&self, name: &str, asked: &Json) -> Result<Found> {
@@ -66,8 +50,7 @@ impl Intake {
         permitted.map_err(|error| Error { cause: masker.words(&error.cause), ..error })?;
         let mut tally = self.room_for(read, reason.is_some()).await?;
         let snapshot = self.look_up(&contract, read, &vars, &mut masker).await?;
-        let (state, fields) = (self.state_of(&snapshot)?, self.field_marks(&snapshot.state)?.concat());
-        let version = Version { read: read.name.clone(), params: params.clone(), state, fields };
+        let version = self.version_of(read, &params, &snapshot)?;
         let endpoint = self.site.endpoint(self.caller_in(&contract), &read.system, Access::Read);
         let credential = async { self.site.credential_version(&self.site.authorize(endpoint.ok()?).await.ok()?) }.await;
         for _ in 0..MOST_CONFLICTS {
@@ -78,7 +61,7 @@ impl Intake {
                 params: clip(&masker.json(&params).to_string(), limits::LABEL_CHARS),
                 rows,
                 reason: reason.as_ref().map(|reason| masker.words(reason)),
-                ticket: self.ticket.as_ref().map(|ticket| ticket.own().id),
+                ticket: self.ticket_id(),
                 rules_version: self.roster.contract_version(),
                 credential: credential.clone(),
             };
@@ -88,13 +71,12 @@ impl Intake {
                 target: read.target(&vars).map(|target| clip(&masker.words(&target), limits::TITLE_CHARS)),
                 ..Entry::outside_run(now, self.actor(), What::ReadMade { reading: reading.into() })
             };
-            let free_reads =
-                if reason.is_some() { read.reads_per_run } else { read.reads_per_run.min(read.reason_after) };
-            let most = Tally { reads: free_reads - 1, rows: read.rows_per_run - rows, ..tally };
-            if self.record_entry(entry, vec![Guard::Reads { agent, read: read.name.clone(), now, most }]).await? {
+            let allowed = if reason.is_some() { read.reads_per_run } else { read.reads_per_run.min(read.reason_after) };
+            let most = Tally { reads: allowed - 1, rows: read.rows_per_run - rows, ..tally };
+            if self.record_if(entry, vec![Guard::Reads { agent, read: read.name.clone(), now, most }]).await? {
                 let (reads_left, rows_left) = (read.reads_per_run - tally.reads - 1, most.rows - tally.rows);
                 let flaws = read.read.flaws(&data, &vars).iter().map(|flaw| masker.words(&flaw.in_words())).collect();
-                let (data, version) = (masker.json(&data), self.sign(&URL_SAFE_NO_PAD.encode(to_json(&version)))?);
+                let data = masker.json(&data);
                 return Ok(Found { data, rows, truncated, version, reads_left, rows_left, flaws });
             }
             self.require_calls(1).await?;
@@ -104,7 +86,7 @@ impl Intake {
     }
 
     fn permit_read(&self, contract: &Contract, read: &GuardedRead, vars: &Vars, params: &Json) -> Result<()> {
-        self.roster.grant(&self.agent.name, &self.agent.tenant, &read.name, Tier::Rewritable)?;
+        self.require_grant(&read.name, Tier::Rewritable)?;
         contract.systems[&read.system].require_tenant(&read.system, &self.agent.tenant)?;
         if !params::is_plain(params) {
             return Err(Kind::Invalid.because("a read's parameters cannot hold `$from` or `$concat`"));
@@ -131,7 +113,7 @@ impl Intake {
         }
     }
 
-    async fn look_up(
+    pub(super) async fn look_up(
         &self,
         contract: &Contract,
         read: &GuardedRead,
@@ -153,64 +135,6 @@ impl Intake {
         snapshot.map_err(failed).inspect(|snapshot| snapshot.teach(masker, &read.sensitive))
     }
 
-    /// `None` if the read that gave `signed` would give the same now. `target` is that of the write.
-    pub(super) async fn changed_since(
-        &self,
-        signed: &str,
-        target: Option<&str>,
-        whose: Option<&str>,
-    ) -> Result<Option<Sides>> {
-        let body = signed.split('.').next().unwrap_or_default();
-        let ours = Digest::of(&[self.sign(body)?.as_bytes()]) == Digest::of(&[signed.as_bytes()]);
-        let version =
-            URL_SAFE_NO_PAD.decode(body).ok().filter(|_| ours).and_then(|it| serde_json::from_slice(&it).ok());
-        let Version { read, params, state, fields } =
-            version.ok_or_else(|| Kind::Invalid.because("`if_version` is not a version that a read here has given"))?;
-        let contract = self.contract().await?;
-        let (read, vars) = (contract.read(&read)?, Vars::of_read(&self.agent, whose, &params).at(self.site.now()));
-        if read.target(&vars).zip(target).is_some_and(|(read, written)| read != written) {
-            return Err(Kind::Invalid.because("`if_version` comes from a read of another target"));
-        }
-        let mut masker = self.masker()?;
-        masker.learn_params(&params, &read.sensitive);
-        let now = self.look_up(&contract, read, &vars, &mut masker).await?;
-        if self.state_of(&now)? == state {
-            return Ok(None);
-        }
-        // It is no way around the read's grant and caps.
-        let may_see = self.may_use(&read.name, Tier::Rewritable);
-        let is_new = |mark: &String| may_see && !fields.as_bytes().chunks(MARK).any(|old| old == mark.as_bytes());
-        let changed = now.state.fields().zip(self.field_marks(&now.state)?).filter(|(_, mark)| is_new(mark));
-        let shown = changed.map(|((name, value), _)| match cut(value, 0).2 {
-            true => (name, "(a list: read it again)".into()),
-            false => (name, value.clone()),
-        });
-        // The agent knows the old values, and they are not kept here.
-        let theirs = Json::object(shown).masked(&mut masker);
-        Ok(Some(Sides { before: None, ours: Json::Null, theirs: without_masks(theirs) }))
-    }
-
-    fn field_marks(&self, state: &Json) -> Result<Vec<String>> {
-        let keys = self.site.keys()?;
-        let mark = |(name, value): (&String, &Json)| {
-            keys.keyed("field", &(name, value.canonical())).to_string()[..MARK].into()
-        };
-        Ok(state.fields().take(MARKED_FIELDS).map(mark).collect())
-    }
-
-    fn state_of(&self, snapshot: &Snapshot) -> Result<Digest> {
-        Ok(self.site.keys()?.version_of(snapshot))
-    }
-
-    fn sign(&self, body: &str) -> Result<String> {
-        let tag = self.site.keys()?.keyed("read version", &(&self.agent.tenant, body));
-        Ok(format!("{body}.{}", URL_SAFE_NO_PAD.encode(tag.bytes())))
-    }
-
-    fn masker(&self) -> Result<Masker<'_>> {
-        Ok(self.site.keys()?.masker(self.agent.tenant.clone()))
-    }
-
     fn caller_in<'a>(&'a self, contract: &'a Contract) -> Caller<'a> {
         Caller::new(contract, &self.agent.tenant)
     }
@@ -218,7 +142,7 @@ impl Intake {
 
 /// `state` with at most `most` rows, how many it has, and whether any were cut. The items of its outermost lists are
 /// its rows, and anything else that exists is one.
-fn cut(state: &Json, most: usize) -> (Json, usize, bool) {
+pub(super) fn cut(state: &Json, most: usize) -> (Json, usize, bool) {
     fn walk(json: &Json, left: &mut usize, truncated: &mut bool) -> Json {
         match json {
             Json::Array(items) => {
@@ -233,9 +157,4 @@ fn cut(state: &Json, most: usize) -> (Json, usize, bool) {
     let (mut left, mut truncated) = (most, false);
     let data = walk(state, &mut left, &mut truncated);
     (data, (most - left).max((!matches!(state, Json::Null | Json::Array(_))).into()), truncated)
-}
-
-/// A read's masks have no values in the vault, so a run must not hold them.
-fn without_masks(fields: Json) -> Json {
-    Json::object(fields.fields().map(|(name, it)| (name, if holds_mask(it) { "(masked)".into() } else { it.clone() })))
 }

@@ -1,7 +1,7 @@
 //! Reads what an agent submits.
 
 use super::fields::{Fields, Shape};
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Amends, ElevationRequest, Model};
 use crate::domain::ids::RunId;
 use crate::domain::json::Json;
@@ -123,7 +123,7 @@ impl Submission {
     }
 }
 
-pub fn too_large(most: usize) -> crate::domain::error::Error {
+pub fn too_large(most: usize) -> Error {
     let cause = format!("the request is too large: the limit is {} MiB", most >> 20);
     Kind::TooLarge.because(cause).hint("Split it into several.")
 }

@@ -16,6 +16,7 @@ use crate::domain::text::{clip, suggest};
 use crate::domain::ticket::{Constraint, Delegation, Lineage, TicketReport};
 use crate::domain::time::Span;
 use crate::domain::{limits, mask};
+use crate::site::MOST_CONFLICTS;
 
 const PREFIX: &str = "idk_";
 const USUAL_LIFE: Span = Span::minutes(15);
@@ -44,11 +45,13 @@ impl Intake {
         let ticket = Delegation { token_digest, ..self.read_ticket(id, asked)? };
         self.check_scope(&ticket, &*self.contract().await?)?;
         self.ticket.iter().try_for_each(|parent| check_narrower(&ticket, parent))?;
-        let calls = ticket.max_calls;
-        while !self.record(What::TicketIssued { ticket: ticket.clone().into() }, Vec::new()).await? {
-            self.require_calls(calls).await?;
+        for _ in 0..MOST_CONFLICTS {
+            if self.record(What::TicketIssued { ticket: ticket.clone().into() }).await? {
+                return Ok(TicketReport { token: Some(token), ..self.ticket_report(id).await? });
+            }
+            self.require_calls(ticket.max_calls).await?;
         }
-        Ok(TicketReport { token: Some(token), ..self.ticket_report(id).await? })
+        Err(Kind::Unavailable.because("too many requests draw on this ticket at once").hint("Try again."))
     }
 
     /// What it leaves out comes from the ticket that it is cut from.
@@ -121,7 +124,7 @@ impl Intake {
         Ok(())
     }
 
-    /// Why a commit that draws on the ticket has failed, if it was for the ticket.
+    /// Reads the caller's ticket afresh, and so can tell why a commit that drew on it has failed.
     pub(super) async fn require_calls(&self, calls: usize) -> Result<()> {
         let Some(known) = &self.ticket else { return Ok(()) };
         match self.site.store.lineage(known.own().id).await? {

@@ -3,12 +3,12 @@
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{Asked, Face, answer, typed};
+use super::{Asked, Face, answer, no_such_tool, typed};
 use crate::contract::{Action, Contract, GuardedRead, Params};
 use crate::domain::digest::Digest;
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::Result;
 use crate::domain::json::Json;
-use crate::domain::text::{clip, list, suggest};
+use crate::domain::text::list;
 use crate::intake::Shape;
 
 pub const STATUS: &str = "indoubt_status";
@@ -117,7 +117,8 @@ pub async fn tools(face: &Face) -> Result<Vec<Json>> {
     Ok([tools, own_tools(actions.into_iter())].concat())
 }
 
-pub async fn sort(face: &Face, tool: &str, mut arguments: Json) -> Result<Asked> {
+/// Makes a read at once, and turns a write into a run that is yet to be submitted.
+pub async fn interpret(face: &Face, tool: &str, mut arguments: Json) -> Result<Asked> {
     let intake = face.intake().await?;
     let contract = intake.contract().await?;
     let names = tool_names(&contract);
@@ -137,8 +138,6 @@ pub async fn sort(face: &Face, tool: &str, mut arguments: Json) -> Result<Asked>
         let asked = Json::object([("params", arguments)].into_iter().chain(reason).chain(whose));
         Ok(Asked::Read(answer::data(&intake.read(name, &asked).await?)))
     } else {
-        Err(Kind::NotFound
-            .because(format!("there is no tool `{}`", clip(tool, 80)))
-            .hint(suggest(tool, names.values())))
+        Err(no_such_tool(tool, names.values()))
     }
 }

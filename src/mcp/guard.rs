@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rmcp::model::CallToolResult;
 use tokio::sync::Mutex;
 
-use super::{Asked, Face, Upstream, actions, answer, typed};
+use super::{Asked, Face, Upstream, actions, answer, no_such_tool, typed};
 use crate::contract::draft::{is_read_only, quoted};
 use crate::contract::{Access, Action, Contract};
 use crate::domain::digest::Payloads;
@@ -17,7 +17,7 @@ use crate::domain::json::Json;
 use crate::domain::outcome::Outcome;
 use crate::domain::roster::Agent;
 use crate::domain::run::{Report, RunState};
-use crate::domain::text::{clip, suggest};
+use crate::domain::text::clip;
 use crate::domain::wire::{Delivery, Request};
 use crate::domain::{params, tool};
 use crate::intake::Guarding;
@@ -48,11 +48,8 @@ impl Guard {
         let contract = site.newest_contract().await?;
         let declared = declared(&site, &contract, &agent, &wanted)?;
         let (endpoint, is_own) = reach(&site, Caller::new(&contract, &agent.tenant), &declared, &wanted)?;
-        let mark = site
-            .keys()?
-            .keyed("guard", &(place(&endpoint.address, site.setup.home.path()), &wanted.system))
-            .to_string()[..16]
-            .to_owned();
+        let server = (place(&endpoint.address, site.setup.home.path()), &wanted.system);
+        let mark = format!("{:.16}", site.keys()?.keyed("guard", &server).to_string());
         let upstream = Upstream::meet(site.setup.clone(), Some(site.clone()), endpoint.clone()).await?;
         let (named, tools) = (declared.or(wanted.system), upstream.tools().await?.into());
         let guarding = Guarding { system: String::new(), launch: None };
@@ -79,15 +76,13 @@ impl Guard {
 
     /// The name that it had before, or else its server's, with a number if another has that.
     fn free_name(&self, contract: &Contract) -> String {
-        let (base, marked) = (
-            self.upstream.draft().name(),
-            contract.systems.iter().find(|(_, it)| it.guard.as_ref() == Some(&self.mark)),
-        );
+        if let Some((name, _)) = contract.systems.iter().find(|(_, it)| it.guard.as_ref() == Some(&self.mark)) {
+            return name.clone();
+        }
+        let base = self.upstream.draft().name();
         let mut names = [base.clone()].into_iter().chain((2..).map(|n| format!("{base}-{n}")));
-        marked
-            .map(|(name, _)| name.clone())
-            .or_else(|| names.find(|it| !contract.systems.contains_key(it)))
-            .unwrap_or(base)
+        let free = names.find(|it| !contract.systems.contains_key(it));
+        free.unwrap_or_else(|| base.clone())
     }
 
     /// Fails with a conflict if another guard has just taken its name, unless that name `is_given`.
@@ -129,7 +124,8 @@ impl Guard {
         contract.systems.get(self.system()).is_some_and(|system| system.read_only.iter().any(|name| name == tool))
     }
 
-    pub(super) async fn sort(&self, face: &Face, name: &str, arguments: Json) -> Result<Asked> {
+    /// Passes a read on at once, and turns a write into a run that is yet to be submitted.
+    pub(super) async fn interpret(&self, face: &Face, name: &str, arguments: Json) -> Result<Asked> {
         let mut tools = self.tools.lock().await.clone();
         if !tools.iter().any(|tool| name_of(tool) == name) {
             tools = self.refresh().await?;
@@ -142,9 +138,7 @@ impl Guard {
                 Err(Kind::Invalid.because("a held call's arguments cannot have a key `$from` or `$concat`"))
             }
             Some(action) => Ok(Asked::step(&action.name, arguments, None)),
-            None if named.is_empty() => Err(Kind::NotFound
-                .because(format!("there is no tool `{}`", clip(name, 80)))
-                .hint(suggest(name, tools.iter().map(name_of)))),
+            None if named.is_empty() => Err(no_such_tool(name, tools.iter().map(name_of))),
             None if self.is_let_through(&contract, name) || named.iter().copied().all(is_read_only) => {
                 intake.let_through(&format!("{}.{name}", self.system()))?;
                 let mut request = Request::of_tool(name, &arguments);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::{Answer, Face, actions, answer, digits, typed};
+use super::{Answer, Face, actions, answer, digits, typed, without};
 use crate::domain::error::{Error, Kind};
 use crate::domain::json::Json;
 use crate::domain::run::RunState;
@@ -33,9 +33,7 @@ impl Face {
         let guard = self.guard.as_ref().ok_or(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None))?;
         let what = method.split('/').next().unwrap_or_default();
         self.intake().await?.let_through(&format!("{}.{what}", guard.system()))?;
-        let params: Json = typed(params)?;
-        let params =
-            Json::object(params.fields().filter(|(key, _)| *key != "_meta").map(|(key, it)| (key, it.clone())));
+        let params = without(&typed(params)?, "_meta");
         let result = guard.upstream.pass_on(&wire::Request::of_mcp(method, Some(params.to_string()))).await?;
         match result.get("error") {
             Some(error) => Err(typed(error)?),

@@ -19,11 +19,12 @@ use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, Stream
 use tokio::time::{Instant, timeout_at};
 pub use upstream::Upstream;
 
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::ids::RunId;
 use crate::domain::json::Json;
 use crate::domain::limits;
 use crate::domain::run::{Report, Run, RunState};
+use crate::domain::text::{clip, suggest};
 use crate::domain::time::Span;
 use crate::intake::{Accepted, Intake, Pass, Submission};
 use crate::site::Site;
@@ -81,31 +82,21 @@ impl Face {
 
     /// `repeat` says that an earlier write is meant to be made again.
     async fn call(&self, tool: &str, arguments: Json, repeat: bool) -> Result<Answer> {
-        let (deadline, text) = (Instant::now() + ANSWER_WITHIN, |name| arguments.get(name).map(Json::plain));
-        let missing = |name| Kind::Invalid.because(format!("`{name}` is missing"));
+        let deadline = Instant::now() + ANSWER_WITHIN;
         let asked = match (tool, &self.guard) {
             (actions::STATUS, _) => {
-                let report = self.follow(text("run").ok_or_else(|| missing("run"))?.parse()?, deadline).await?;
+                let report = self.follow(required(&arguments, "run")?.parse()?, deadline).await?;
                 return Ok(Answer::Done(answer::status(&report)));
             }
             (actions::EDIT | actions::WITHDRAW | actions::COMPENSATE, _) => {
-                let (intake, id) = (self.intake().await?, text("run").ok_or_else(|| missing("run"))?.parse()?);
-                let rest = Json::object(
-                    arguments.fields().filter(|(name, _)| *name != "run").map(|(name, it)| (name, it.clone())),
-                );
-                let accepted = match tool {
-                    actions::EDIT => Accepted { run: intake.amend(id, &rest).await?, duplicate: false },
-                    actions::WITHDRAW => Accepted { run: intake.cancel(id).await?, duplicate: false },
-                    _ => intake.compensate(id, &rest).await?,
-                };
-                return Ok(Answer::Done(answer::status(&intake.answer(&accepted).await)));
+                return Ok(Answer::Done(answer::status(&self.change_run(tool, &arguments).await?)));
             }
             (actions::REPEAT, _) if !repeat => {
                 let inner = arguments.get("arguments").cloned().unwrap_or(Json::Object(Default::default()));
-                return Box::pin(self.call(&text("tool").ok_or_else(|| missing("tool"))?, inner, true)).await;
+                return Box::pin(self.call(&required(&arguments, "tool")?, inner, true)).await;
             }
-            (_, Some(guard)) => guard.sort(self, tool, arguments).await?,
-            (_, None) => actions::sort(self, tool, arguments).await?,
+            (_, Some(guard)) => guard.interpret(self, tool, arguments).await?,
+            (_, None) => actions::interpret(self, tool, arguments).await?,
         };
         let mut run = match asked {
             Asked::Write(run) => run,
@@ -118,13 +109,25 @@ impl Face {
         self.submit(Submission { asks_again: true, ..Submission::of(run)? }, deadline).await
     }
 
+    /// Edits, withdraws or makes up for the run that `arguments` name.
+    async fn change_run(&self, tool: &str, arguments: &Json) -> Result<Report> {
+        let intake = self.intake().await?;
+        let (id, rest) = (required(arguments, "run")?.parse()?, without(arguments, "run"));
+        let accepted = match tool {
+            actions::EDIT => Accepted { run: intake.amend(id, &rest).await?, duplicate: false },
+            actions::WITHDRAW => Accepted { run: intake.cancel(id).await?, duplicate: false },
+            _ => intake.compensate(id, &rest).await?,
+        };
+        Ok(intake.answer(&accepted).await)
+    }
+
     async fn submit(&self, submission: Submission, deadline: Instant) -> Result<Answer> {
         let (face, submission) = (self.clone(), Arc::new(submission));
         // It goes on by itself if its target is slow to read, and the same call then finds its run.
         let asked = submission.clone();
         let taken = tokio::spawn(async move {
             let intake = face.intake().await?;
-            Ok::<_, crate::domain::error::Error>((intake.submit(&asked, None).await?, intake))
+            Ok::<_, Error>((intake.submit(&asked, None).await?, intake))
         });
         let Ok(taken) = timeout_at(deadline - FOR_THE_RECORD, taken).await else {
             return self.meanwhile(&submission).await;
@@ -176,6 +179,18 @@ impl Asked {
         let step = Json::object([("action", action.into()), ("params", params)].into_iter().chain(more));
         Asked::Write(Json::object([("steps", Json::Array(vec![step]))]))
     }
+}
+
+fn required(arguments: &Json, name: &str) -> Result<String> {
+    arguments.get(name).map(Json::plain).ok_or_else(|| Kind::Invalid.because(format!("`{name}` is missing")))
+}
+
+fn without(object: &Json, name: &str) -> Json {
+    Json::object(object.fields().filter(|(key, _)| *key != name).map(|(key, value)| (key, value.clone())))
+}
+
+fn no_such_tool(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Error {
+    Kind::NotFound.because(format!("there is no tool `{}`", clip(name, 80))).hint(suggest(name, known))
 }
 
 fn left_until(deadline: Instant) -> Span {

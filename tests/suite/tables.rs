@@ -82,6 +82,8 @@ fn what_could_mean_two_things_is_refused_by_row_column_and_cause() {
         ("account_id,sum\na,x\nb,y", "row 3, column sum"),
         ("{\"account_id\":\"a\",\"sum\":1}\n{\"account_id\":\"b\"", "Row 2: not valid JSON"),
         ("{\"account_id\":\"a\"}", "Row 1: the parameter `sum` is missing"),
+        ("{\"account_id\":\"a\",\"sum\":1}\nnull", "Row 2: it must be an object, not null"),
+        ("[{\"account_id\":\"a\",\"sum\":1},[\"b\",2]]", "Row 2: it must be an object, not a list"),
     ] {
         assert_has(read(text).expect_err(text), told);
     }

@@ -1,8 +1,8 @@
 //! Finds a CSV file's separator and header, and reads the rows under it.
 
 use super::number::Notation;
-use super::{Row, Table, cell, in_column, plain_name, within_limit};
-use crate::domain::error::{Kind, Result};
+use super::{Row, Table, cell, in_column, in_row, plain_name, within_limit};
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::json::{Json, Object};
 use crate::domain::text::{count, list};
 
@@ -46,19 +46,18 @@ fn find_header(table: &Table, text: &str) -> Result<(u8, Record)> {
     let candidates = SEPARATORS
         .map(|separator| records(text, separator).take(ABOVE_THE_HEADER + 1).map(move |record| (separator, record)));
     let rank = |(_, record): &(u8, Record)| (std::cmp::Reverse(score(record)), record.row);
-    candidates.into_iter().flatten().min_by_key(rank).filter(|(_, record)| score(record) > 0).ok_or_else(|| match text
-        .trim()
-    {
-        "" => Kind::Invalid.because("it is empty"),
-        _ => Kind::Invalid
+    match candidates.into_iter().flatten().min_by_key(rank) {
+        Some(best) if score(&best.1) > 0 => Ok(best),
+        _ if text.trim().is_empty() => Err(Kind::Invalid.because("it is empty")),
+        _ => Err(Kind::Invalid
             .because("it has no header row")
-            .hint(format!("The first row must name the columns: {}.", list(table.params.names()))),
-    })
+            .hint(format!("The first row must name the columns: {}.", list(table.params.names())))),
+    }
 }
 
 pub fn rows(table: &Table, text: &str) -> Result<Vec<Row>> {
     let (separator, header) = find_header(table, text)?;
-    let in_header = |error: crate::domain::error::Error| error.within(format!("row {}", header.row));
+    let in_header = |error: Error| error.within(format!("row {}", header.row));
     let column = |name: &String| if name.trim().is_empty() { Ok(None) } else { table.param(name) };
     let columns = header.cells.iter().map(column).collect::<Result<Vec<_>>>().map_err(in_header)?;
     for (name, param) in table.params.iter() {
@@ -74,8 +73,7 @@ pub fn rows(table: &Table, text: &str) -> Result<Vec<Row>> {
     let notation = |at: usize| Notation::of(separator == b';', body.iter().filter_map(|record| record.cells.get(at)));
     let notations: Vec<Notation> = (0..columns.len()).map(notation).collect();
     let read = |record: &Record| {
-        check_shape(record, &header, body.last().is_some_and(|last| last.row == record.row))
-            .map_err(|error| error.within(""))?;
+        check_shape(record, &header, body.last().is_some_and(|last| last.row == record.row)).map_err(in_row)?;
         let mut params = Object::new();
         for (at, (text, column)) in record.cells.iter().zip(&columns).enumerate() {
             let Some((name, param)) = column else { continue };

@@ -6,7 +6,7 @@ mod number;
 
 use crate::contract::{Param, Params};
 use crate::domain::error::{Error, Kind, Result};
-use crate::domain::json::Json;
+use crate::domain::json::{Json, Object};
 use crate::domain::limits;
 use crate::domain::text::{clip, count, suggest};
 
@@ -36,26 +36,18 @@ impl Table<'_> {
             [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => self.json_list(text)?,
             _ => csv::rows(self, text)?,
         };
-        let whole = |(number, row): Row| {
-            let params = row.and_then(|params| self.params.check(&params).map_err(|error| error.within("")));
-            params
-                .map(|params| (number, params))
-                .map_err(|error| Error { cause: format!("row {number}{}", error.cause), ..error })
-        };
-        let (good, bad): (Vec<_>, Vec<_>) = rows.into_iter().map(whole).partition(Result::is_ok);
-        let mut bad = bad.into_iter().filter_map(Result::err);
-        let Some(first) = bad.next() else {
-            let empty = || Kind::Invalid.because("it has no rows");
-            return Some(good.into_iter().flatten().collect::<Vec<_>>())
-                .filter(|rows| !rows.is_empty())
-                .ok_or_else(empty);
-        };
-        let mut excerpt: Vec<String> = bad.by_ref().take(ERRORS_SHOWN - 1).map(|error| error.cause).collect();
-        excerpt.extend(
-            Some(bad.count()).filter(|more| *more > 0).map(|more| format!("and {}", count(more, "more bad row"))),
-        );
-        let hint = format!("{} Nothing was submitted.", first.hint.clone().unwrap_or_default());
-        Err(Error { excerpt, ..first.hint(hint.trim()) })
+        let (mut good, mut bad) = (Vec::new(), Vec::new());
+        for (number, row) in rows {
+            match row.and_then(|params| self.params.check(&params).map_err(in_row)) {
+                Ok(params) => good.push((number, params)),
+                Err(error) => bad.push(Error { cause: format!("row {number}{}", error.cause), ..error }),
+            }
+        }
+        match bad.split_first() {
+            Some((first, rest)) => Err(listing(first, rest)),
+            None if good.is_empty() => Err(Kind::Invalid.because("it has no rows")),
+            None => Ok(good),
+        }
     }
 
     /// The parameter that a column stands for. `None` for one that is to be ignored.
@@ -74,9 +66,7 @@ impl Table<'_> {
 
     fn json_lines(&self, text: &str) -> Result<Vec<Row>> {
         let lines = text.split('\n').enumerate().filter(|(_, line)| !line.trim().is_empty());
-        let row = |line: &str| {
-            self.json_row(&Json::parse(line.trim_start_matches('\u{feff}')).map_err(|error| error.within(""))?)
-        };
+        let row = |line: &str| self.json_row(&Json::parse(line.trim_start_matches('\u{feff}')).map_err(in_row)?);
         within_limit(lines.map(|(at, line)| (at + 1, row(line))))
     }
 
@@ -86,9 +76,12 @@ impl Table<'_> {
     }
 
     fn json_row(&self, row: &Json) -> Result<Json> {
-        let mut params = crate::domain::json::Object::new();
+        if !matches!(row, Json::Object(_)) {
+            return Err(in_row(Kind::Invalid.because(format!("it must be an object, not {}", row.kind()))));
+        }
+        let mut params = Object::new();
         for (column, value) in row.fields() {
-            let Some((name, param)) = self.param(column).map_err(|error| error.within(""))? else { continue };
+            let Some((name, param)) = self.param(column).map_err(in_row)? else { continue };
             let value = cell::from_json(name, param, value).map_err(|error| in_column(error, column))?;
             if value.is_some_and(|value| params.insert(name.clone(), value).is_some()) {
                 return Err(in_column(Kind::Invalid.because(format!("`{name}` is given twice")), column));
@@ -98,7 +91,22 @@ impl Table<'_> {
     }
 }
 
-/// A row's error starts with what follows its number.
+/// The first bad row's error, with the next ones under it.
+fn listing(first: &Error, rest: &[Error]) -> Error {
+    let (shown, more) = rest.split_at(rest.len().min(ERRORS_SHOWN - 1));
+    let mut excerpt: Vec<String> = shown.iter().map(|error| error.cause.clone()).collect();
+    if !more.is_empty() {
+        excerpt.push(format!("and {}", count(more.len(), "more bad row")));
+    }
+    let hint = format!("{} Nothing was submitted.", first.hint.as_deref().unwrap_or_default());
+    Error { excerpt, ..first.clone().hint(hint.trim()) }
+}
+
+/// A row's error starts with what follows its number: a colon, or its column.
+fn in_row(error: Error) -> Error {
+    error.within("")
+}
+
 fn in_column(error: Error, column: &str) -> Error {
     error.within(format!(", column {}", clip(column.trim(), 40)))
 }

@@ -1,0 +1,81 @@
+//! An agent finds, waits for and cancels a run, and is told how it stands.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+
+use super::{Accepted, Intake};
+use crate::domain::error::{Kind, Result};
+use crate::domain::ids::RunId;
+use crate::domain::run::{Fact, Report, Run, RunState};
+use crate::domain::step::Step;
+use crate::domain::ticket::Lineage;
+use crate::domain::time::Span;
+
+/// How often a waiting caller looks, in case a hint was lost.
+const POLL: Duration = Duration::from_millis(500);
+
+impl Intake {
+    /// Another tenant's run is not told apart from one that does not exist, nor is one that a ticket does not cover.
+    pub async fn run(&self, id: RunId) -> Result<Run> {
+        let run = self.site.store.run(id).await?;
+        let covered = |ticket: &Lineage| {
+            let covers = |step: &Step| {
+                ticket.all().all(|it| it.covers(&step.spec.action) && it.covers_target(step.plan.named_target()))
+            };
+            run.proposal.ticket == Some(ticket.own().id) || (run.proposal.steps > 0 && run.writes().all(covers))
+        };
+        match run.proposal.tenant == self.agent.tenant && self.ticket.as_ref().is_none_or(covered) {
+            true => Ok(run),
+            false => Err(Kind::NotFound.because(format!("there is no run {id}"))),
+        }
+    }
+
+    pub(super) async fn own_run(&self, id: RunId) -> Result<Run> {
+        let run = self.run(id).await?;
+        let under_another = self.ticket.is_some() && run.proposal.ticket != self.ticket_id();
+        if run.proposal.agent != self.agent.name || under_another {
+            return Err(Kind::Forbidden.because("only the agent that submitted a run can change or cancel it"));
+        }
+        Ok(run)
+    }
+
+    pub async fn cancel(&self, id: RunId) -> Result<Run> {
+        let mut run = self.own_run(id).await?;
+        self.site.require_unheld(true).await?;
+        self.site.apply(&mut run, &Fact::Cancel, &self.actor(), |_| {}).await.map(|_| run)
+    }
+
+    /// Brings `run` up to date until its state is `enough`, or `most` has passed.
+    pub async fn wait(&self, run: &mut Run, most: Span, enough: fn(RunState) -> bool) -> Result<()> {
+        let (mut news, deadline) = (self.site.store.news_of(Some(run.id)), Instant::now() + most.duration());
+        let mut handed: Option<Arc<Run>> = None;
+        while !enough(run.state) && Instant::now() < deadline {
+            match handed.take().filter(|newer| newer.events > run.events) {
+                Some(newer) => *run = Arc::unwrap_or_clone(newer),
+                None => self.site.store.catch_up(run).await?,
+            }
+            if !enough(run.state) {
+                handed = timeout_at(deadline.min(Instant::now() + POLL), news.next()).await.ok().flatten();
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts on record what the agent is about to be told.
+    pub async fn tell(&self, report: Report) -> Report {
+        self.site.note_told(&report, self.actor()).await;
+        report
+    }
+
+    pub async fn report(&self, run: &Run) -> Result<Report> {
+        Ok(self.tell(self.site.report(run).await?).await)
+    }
+
+    /// The run is stored, so the agent must learn its id even if this fails.
+    pub async fn answer(&self, Accepted { run, duplicate }: &Accepted) -> Report {
+        let report = self.site.report(run).await.unwrap_or_else(|_| Report::of(run, &Default::default()));
+        self.tell(if *duplicate { report.into_duplicate() } else { report }).await
+    }
+}
