@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::barrier::Scope;
 use super::digest::Digest;
-use super::error::{Kind, Result};
+use super::error::{Error, Kind, Result};
 use super::handling::Handling;
 use super::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, Tenant};
 use super::mode::Mode;
@@ -79,6 +79,11 @@ pub enum Command {
 
 super::words! {
     pub enum RunOrder { Pause, Resume, Cancel }
+}
+
+/// The refusal of an order that is handed in a second time.
+pub fn carried_out_before() -> Error {
+    Kind::Conflict.because("this order has been carried out before")
 }
 
 impl Command {

@@ -1,22 +1,20 @@
-//! What operators do with the installation's keys: make it, and change its roster and contract.
+//! Changes to the roster: its keys, operators, agents and contract.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
-use super::{MOST_CONFLICTS, Setup, Site};
-use crate::contract::{Contract, STARTER};
+use super::{MOST_CONFLICTS, Site};
+use crate::contract::Contract;
 use crate::domain::chain::{Chain, KeyTerm, PublicKey};
 use crate::domain::digest::{Digest, Payloads};
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Actor, Entry, What};
 use crate::domain::ids::{Name, Tenant, TicketId};
 use crate::domain::roster::{Agent, Operator, Role, Roster};
 use crate::domain::step::Tier;
 use crate::domain::ticket::Lineage;
-use crate::keys::{InstallationKeys, OperatorKey, Settings, StoredKey};
 use crate::store::{Change, Guard, INSTALLATION_SCOPE};
 
 pub struct NewAgent {
@@ -26,78 +24,18 @@ pub struct NewAgent {
     pub max_tier: Tier,
 }
 
+/// For a change that has lost too many races.
+pub fn roster_keeps_changing() -> Error {
+    Kind::Conflict.because("the roster keeps changing").hint("Try again.")
+}
+
 impl Site {
-    /// Safe to run again after an attempt that was cut short. It never replaces a key.
-    pub async fn init(setup: Setup, first: Name) -> Result<Arc<Site>> {
-        let home = setup.home.clone();
-        home.create()?;
-        let saved = InstallationKeys::of(&home)?;
-        let is_new = saved.is_none();
-        let keys = Arc::new(saved.unwrap_or_else(|| InstallationKeys::generate(&home, &*setup.world)));
-        let site = Site::connect(setup, Some(keys.clone()), true).await?;
-        let taken = || {
-            let cause = format!("{} has been set up already, and was left as it is", site.store.location());
-            Kind::Conflict.because(cause).hint("For another installation, pass another --home.")
-        };
-        if site.store.stamp().await? > 0 {
-            return Err(taken());
-        }
-        if is_new {
-            keys.save()?;
-        }
-        let public_key = site.own_key(&first)?;
-        home.save_settings(&Settings { operator: Some(first.clone()), ..home.settings()? })?;
-        if !home.contract_file().exists() {
-            home.write("indoubt.toml", STARTER)?;
-        }
-        let roles = <Role as strum::VariantArray>::VARIANTS.to_vec();
-        let operator = Operator { name: first.clone(), roles, tenants: Vec::new(), public_key, revoked: false };
-        let events = vec![What::Installed { public_key: keys.public()? }, What::OperatorSet { operator }];
-        match site.append(Actor::Operator(first), 0, events, Payloads::default()).await? {
-            true => Ok(site),
-            false => Err(taken()),
-        }
-    }
-
-    /// The public half of `name`'s key in this home, which is made if there is none.
-    fn own_key(&self, name: &Name) -> Result<PublicKey> {
-        self.setup.home.operator_key_or_new(name, &*self.setup.world).map(|key| key.public())
-    }
-
-    /// An operator in good standing, and their key from this home.
-    pub async fn identify(&self, name: &Name) -> Result<(Operator, StoredKey)> {
-        let operator = self.roster().await?.operator(name)?.clone();
-        match self.setup.home.operator_key(name)? {
-            Some(key) if key.public() == operator.public_key => Ok((operator, key)),
-            _ => Err(Kind::Forbidden
-                .because(format!("this home does not hold {name}'s key"))
-                .hint("An operator acts from the home that has their key. Check --as and --home.")),
-        }
-    }
-
-    /// The operator's key, ready to sign. Its passphrase is asked for at most once.
-    pub async fn unlock(&self, name: &Name) -> Result<OperatorKey> {
-        let mut unlocked = self.unlocked.lock().await;
-        if let Some(key) = unlocked.get(name) {
-            return Ok(key.clone());
-        }
-        let key = self.identify(name).await?.1.unlock(|| (self.setup.passphrase)(name))?;
-        Ok(unlocked.entry(name.clone()).or_insert(key).clone())
-    }
-
-    pub(super) async fn append(&self, by: Actor, version: i64, events: Vec<What>, payloads: Payloads) -> Result<bool> {
+    /// False if the roster is no longer at `version`.
+    pub async fn append(&self, by: Actor, version: i64, events: Vec<What>, payloads: Payloads) -> Result<bool> {
         let entries = events.into_iter().map(|what| Entry::outside_run(self.now(), by.clone(), what));
         let mut change = Change::outside_run(Chain::Installation, entries.collect());
         (change.guards, change.payloads) = (vec![Guard::Head(version)], payloads);
         Ok(self.store.commit(change).await?.is_ok())
-    }
-
-    /// An admin at a home that has both their own key and the installation's.
-    pub async fn require_admin(&self, admin: &Name) -> Result<Operator> {
-        self.keys()?;
-        let operator = self.identify(admin).await?.0;
-        operator.require(Role::Admin)?;
-        self.unlock(admin).await.map(|_| operator)
     }
 
     /// Puts a new generation of keys to use. The old ones stay, for what they have sealed and signed.
@@ -116,19 +54,12 @@ impl Site {
                 from.insert(chain.clone(), self.store.length_of(&chain).await?);
             }
             let term = KeyTerm { key_id, public_key, from };
-            if self
-                .append(
-                    Actor::Operator(admin.clone()),
-                    roster.version,
-                    vec![What::KeyRotated { term: term.clone() }],
-                    Payloads::default(),
-                )
-                .await?
-            {
+            let rotated = vec![What::KeyRotated { term: term.clone() }];
+            if self.append(Actor::Operator(admin.clone()), roster.version, rotated, Payloads::default()).await? {
                 return self.roster().await.map(|_| term);
             }
         }
-        Err(Kind::Conflict.because("the roster keeps changing").hint("Try again."))
+        Err(roster_keeps_changing())
     }
 
     /// Appends the event that `make` derives from the newest roster.
@@ -147,7 +78,7 @@ impl Site {
                 return Ok(what);
             }
         }
-        Err(Kind::Conflict.because("the roster keeps changing").hint("Try again."))
+        Err(roster_keeps_changing())
     }
 
     /// Without a `public_key`, a key is made in this home.

@@ -8,8 +8,8 @@ use crate::domain::chain::{Chain, Purpose, Sealer};
 use crate::domain::digest::{Digest, Payloads};
 use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Actor, What};
+use crate::domain::handling::require_words;
 use crate::domain::ids::Name;
-use crate::domain::limits;
 use crate::domain::roster::Roster;
 use crate::domain::run::{Fact, RunState};
 use crate::domain::text::list;
@@ -157,9 +157,7 @@ impl Site {
 
     /// Puts it on record that the store went back, and lets it send again.
     pub async fn release(&self, admin: &Name, reason: &str) -> Result<Release> {
-        if !(1..=limits::LABEL_CHARS).contains(&reason.trim().chars().count()) {
-            return Err(Kind::Invalid.because("a release needs a reason"));
-        }
+        require_words(reason, "a release's reason")?;
         self.newest_anchor(true).await?;
         let Hold { until, lost } = self.hold(&*self.roster().await?, None).await?.ok_or_else(|| {
             Kind::Conflict.because("the store is not behind its anchors, so there is nothing to release")

@@ -97,6 +97,6 @@ impl Site {
                 What::ServerDrafted { version: roster.contract_version() + 1, system: system.into(), text: named };
             self.append(Actor::Agent(agent.clone()), roster.version, vec![what], payloads.clone()).await?;
         }
-        Err(Kind::Conflict.because("the roster keeps changing").hint("Try again."))
+        Err(super::roster_keeps_changing())
     }
 }

@@ -10,6 +10,8 @@ mod batch;
 mod draft;
 mod evidence;
 mod guards;
+mod identity;
+mod init;
 mod keeper;
 mod modes;
 mod moving;
@@ -21,6 +23,7 @@ mod recall;
 mod repeats;
 mod retention;
 mod risks;
+mod runs;
 mod sight;
 mod traffic;
 mod vitals;
@@ -29,7 +32,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use admin::NewAgent;
+pub use admin::{NewAgent, roster_keeps_changing};
 pub use anchors::{Anchored, Hold};
 pub use backup::{Backup, Restoring};
 pub use batch::Framing;
@@ -46,19 +49,17 @@ use tokio::sync::Mutex;
 pub use traffic::{Admitted, Traffic, system_behind};
 
 use crate::contract::{Condition, Contract};
-use crate::domain::chain::{Chain, PublicKey, Sealer};
+use crate::domain::chain::{PublicKey, Sealer};
 use crate::domain::digest::{Commitment, Digest, Payloads};
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::{Actor, Entry, What};
 use crate::domain::ids::{Name, PolicyId};
 use crate::domain::json::Json;
 use crate::domain::roster::{Edition, Roster};
-use crate::domain::run::{Fact, Report, Run};
 use crate::domain::time::{Span, Time};
 use crate::domain::world::World;
 use crate::keys::{Home, InstallationKeys, OperatorKey, RealWorld};
 use crate::remote::{Network, Transport};
-use crate::store::{Change, INSTALLATION_SCOPE, Location, Store};
+use crate::store::{INSTALLATION_SCOPE, Location, Store};
 
 /// How often a change is made anew when other processes keep getting in first.
 pub const MOST_CONFLICTS: usize = 64;
@@ -230,62 +231,5 @@ impl Site {
         let mut payloads = Payloads::default();
         self.store.load(INSTALLATION_SCOPE, vec![text], &mut payloads).await?;
         payloads.require(text)
-    }
-
-    /// Applies `fact` to `run` and commits what follows, with whatever `attach` adds to the change.
-    /// `run` never gets ahead of the store, whatever fails.
-    pub async fn apply(
-        &self,
-        run: &mut Run,
-        fact: &Fact,
-        actor: &Actor,
-        attach: impl Fn(&mut Change),
-    ) -> Result<Vec<Entry>> {
-        Ok(self.apply_all(run, &[fact], actor, attach).await?.remove(0))
-    }
-
-    /// The same for several facts in one commit. Returns the events of each.
-    pub async fn apply_all(
-        &self,
-        run: &mut Run,
-        facts: &[&Fact],
-        actor: &Actor,
-        attach: impl Fn(&mut Change),
-    ) -> Result<Vec<Vec<Entry>>> {
-        for _ in 0..MOST_CONFLICTS {
-            let (known, mut next) = (run.events, run.clone());
-            let entries =
-                facts.iter().map(|fact| next.handle(fact, actor.clone(), self.now())).collect::<Result<Vec<_>>>()?;
-            if next.events == known {
-                return Ok(entries);
-            }
-            let mut change = Change::of_run(&next, entries.concat());
-            attach(&mut change);
-            if self.store.commit(change).await?.is_ok() {
-                *run = next;
-                return Ok(entries);
-            }
-            self.store.catch_up(run).await?;
-            if run.events == known {
-                // The run is as it was, so one of the caller's guards failed.
-                break;
-            }
-        }
-        Err(Kind::Conflict.because(format!("run {} changed meanwhile", run.id)).hint("Try again."))
-    }
-
-    pub async fn report(&self, run: &Run) -> Result<Report> {
-        let mut payloads = Payloads::default();
-        self.store.load(run.id, Report::needs(run).collect(), &mut payloads).await?;
-        Ok(Report { retry_after: self.worth_asking_in(run).await?, ..Report::of(run, &payloads) })
-    }
-
-    /// Puts on record what the agent is told, if that is news. It is told even if this fails.
-    pub async fn note_told(&self, report: &Report, actor: Actor) {
-        let what = What::AgentTold { state: report.state, message: report.message.clone() };
-        if !self.store.last_beside(report.id).await.is_ok_and(|last| last.is_some_and(|last| last.entry.what == what)) {
-            let entry = Entry { run: Some(report.id), ..Entry::outside_run(self.now(), actor, what) };
-            let _ = self.store.commit(Change::outside_run(Chain::Tenant(report.tenant.clone()), vec![entry])).await;
-        }
     }
 }

@@ -7,13 +7,18 @@ use crate::domain::ids::Tenant;
 use crate::domain::mode::{Loosening, Mode, Shift};
 use crate::domain::record::Record;
 use crate::domain::roster::Roster;
+use crate::domain::signal::Sign;
 use crate::domain::time::{Span, Time};
 use crate::store::Stretch;
 
 impl Site {
     async fn record_since(&self, since: Time, tenant: &Tenant, action: &Action) -> Result<Record> {
-        let stretch =
-            Stretch { since, tenants: vec![tenant.clone()], actions: vec![action.name.clone()], for_modes: true };
+        let stretch = Stretch {
+            since,
+            tenants: vec![tenant.clone()],
+            actions: vec![action.name.clone()],
+            signs: Sign::BEAR_ON_MODES,
+        };
         Ok(self.store.counts(&stretch, Span::FOREVER).await?.iter().collect())
     }
 

@@ -6,6 +6,7 @@ use super::Site;
 use crate::contract::Condition;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::Proposal;
+use crate::domain::handling::require_words;
 use crate::domain::limits;
 use crate::domain::policy::Policy;
 use crate::domain::roster::Roster;
@@ -39,10 +40,7 @@ impl Site {
                 invalid("the total must be above zero")
             }
             _ if lasts.millis() <= 0 || lasts > limits::LONGEST_POLICY => invalid("a policy must expire within a year"),
-            _ if !(1..=limits::LABEL_CHARS).contains(&policy.reason.trim().chars().count()) => {
-                invalid("a policy needs a reason")
-            }
-            _ => action.condition(&policy.when),
+            _ => require_words(&policy.reason, "a policy's reason").and_then(|()| action.condition(&policy.when)),
         }
     }
 

@@ -7,8 +7,8 @@ use crate::contract::Retention;
 use crate::domain::digest::{Payloads, Secret};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Archive, What};
+use crate::domain::handling::require_words;
 use crate::domain::ids::{Name, RunId, Tenant};
-use crate::domain::limits;
 use crate::domain::run::{Fact, Run};
 use crate::domain::step::Step;
 use crate::domain::term::Facet;
@@ -93,9 +93,7 @@ impl Site {
     /// Deletes the values behind masks. The masks stay, and so every payload still matches its commitment.
     pub async fn erase(&self, admin: &Name, whose: Whose<'_>, reason: &str) -> Result<Erased> {
         let operator = self.require_admin(admin).await?;
-        if !(1..=limits::LABEL_CHARS).contains(&reason.trim().chars().count()) {
-            return Err(Kind::Invalid.because("an erasure needs a reason"));
-        }
+        require_words(reason, "an erasure's reason")?;
         let (subject, runs) = match whose {
             Whose::Run(run) => (None, vec![run]),
             Whose::Subject(tenant, name) => {

@@ -1,14 +1,13 @@
-//! The checks on a schedule, and the steps that they go through.
+//! The checks on a schedule, the steps that they go through, and the last anchor that they wrote.
 
 use super::Store;
 use super::sql::{among, sql, text};
-use crate::domain::digest::Digest;
+use crate::domain::anchor::Anchor;
+use crate::domain::digest::to_json;
 use crate::domain::error::Result;
 use crate::domain::ids::{RunId, StepId, Tenant};
 use crate::domain::text::visible;
 use crate::domain::time::{Span, Time};
-
-const MOST_LATER: usize = 50;
 
 crate::domain::words! {
     pub enum Chore { Reconcile, ContractTest, Review }
@@ -77,18 +76,18 @@ impl Store {
             .await
     }
 
-    /// The steps sent since `step` that have its target or its read, or else the fingerprint of its `undo`.
-    pub async fn sent_after(&self, step: StepId, undo: Option<Digest>) -> Result<Vec<(RunId, StepId)>> {
-        let links =
-            ["o.lane = s.lane AND o.lane <> ''", "o.reads = s.reads AND o.reads <> ''"].map(|link| (link, None));
-        let mut all = Vec::new();
-        for (link, value) in links.into_iter().chain(undo.map(|undo| ("o.fingerprint = ?", Some(text(undo))))) {
-            let query = sql(&format!("SELECT o.run, o.id FROM steps s JOIN steps o ON {link}"), value)
-                .and("WHERE s.id = ? AND o.id <> s.id AND o.tenant = s.tenant AND o.sent_at >= s.sent_at", [text(step)])
-                .and("AND o.state NOT IN ('failed', 'expired', 'cancelled', 'rejected')", [])
-                .and("ORDER BY o.sent_at LIMIT ?", [MOST_LATER.into()]);
-            all.extend(query.all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?))).await?);
-        }
-        Ok(all)
+    pub async fn note_anchor(&self, anchor: &Anchor) -> Result<()> {
+        sql(
+            "INSERT INTO last_anchor VALUES (1, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
+            [text(to_json(anchor))],
+        )
+        .run(&self.writers)
+        .await
+        .map(drop)
+    }
+
+    pub async fn noted_anchor(&self) -> Result<Option<Anchor>> {
+        let body = sql("SELECT body FROM last_anchor", []).first(&self.readers, |row| row.text("body")).await?;
+        Ok(body.and_then(|body| Anchor::read(&body).ok()))
     }
 }

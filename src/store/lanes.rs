@@ -8,6 +8,7 @@ use crate::domain::ids::{Name, RunId, StepId, Tenant};
 use crate::domain::time::{Span, Time};
 
 const MOST_NEIGHBOURS: usize = 20;
+const MOST_LATER: usize = 50;
 const MOST_SAMPLES: usize = 200;
 /// Conflicts further apart than this are not rounds of one quarrel.
 const ROUNDS_WITHIN: Span = Span::hours(1);
@@ -97,5 +98,20 @@ impl Store {
             WHERE s.id = ? AND s.lane <> '' AND o.state NOT IN ('failed', 'rejected', 'expired', 'cancelled', 'compensated') \
             AND o.role = 'write' AND o.id <> ? LIMIT 1";
         Ok(sql(query, [text(step), text(but.unwrap_or(step))]).first(&self.readers, |_| Ok(())).await?.is_some())
+    }
+
+    /// The steps sent since `step` that have its target or its read, or else the fingerprint of its `undo`.
+    pub async fn sent_after(&self, step: StepId, undo: Option<Digest>) -> Result<Vec<(RunId, StepId)>> {
+        let links =
+            ["o.lane = s.lane AND o.lane <> ''", "o.reads = s.reads AND o.reads <> ''"].map(|link| (link, None));
+        let mut all = Vec::new();
+        for (link, value) in links.into_iter().chain(undo.map(|undo| ("o.fingerprint = ?", Some(text(undo))))) {
+            let query = sql(&format!("SELECT o.run, o.id FROM steps s JOIN steps o ON {link}"), value)
+                .and("WHERE s.id = ? AND o.id <> s.id AND o.tenant = s.tenant AND o.sent_at >= s.sent_at", [text(step)])
+                .and("AND o.state NOT IN ('failed', 'expired', 'cancelled', 'rejected')", [])
+                .and("ORDER BY o.sent_at LIMIT ?", [MOST_LATER.into()]);
+            all.extend(query.all(&self.readers, named).await?);
+        }
+        Ok(all)
     }
 }

@@ -39,6 +39,7 @@ mod sqlite;
 mod tickets;
 mod wake;
 mod work;
+mod workers;
 mod writer;
 
 use std::sync::Arc;

@@ -1,5 +1,7 @@
 //! What health, precedents and modes are counted from.
 
+use strum::VariantArray;
+
 use super::Store;
 use super::sql::{Row, Sql, among, sql, text};
 use crate::domain::case::{CaseKind, Remedy};
@@ -21,8 +23,7 @@ pub struct Stretch {
     pub since: Time,
     pub tenants: Vec<Tenant>,
     pub actions: Vec<String>,
-    /// Leaves out what has no bearing on modes.
-    pub for_modes: bool,
+    pub signs: &'static [Sign],
 }
 
 /// A decision on an earlier case, and what became of its write.
@@ -51,7 +52,8 @@ impl Store {
     pub async fn counts(&self, stretch: &Stretch, width: Span) -> Result<Vec<Count>> {
         let (since, width) = (stretch.since.millis(), width.millis().max(1));
         let slot = |column| format!("CAST(({column} - ({since})) / {width} AS BIGINT) AS slot, COUNT(*) AS total");
-        let signs = if stretch.for_modes { Sign::BEAR_ON_MODES } else { <Sign as strum::VariantArray>::VARIANTS };
+        // The index begins with the sign, so they are named even if all are wanted.
+        let signs = if stretch.signs.is_empty() { Sign::VARIANTS } else { stretch.signs };
         let of_signals = sql(
             &format!("SELECT tenant, action, sign, kind, remedy, {} FROM signals WHERE at >= ?", slot("at")),
             [since.into()],

@@ -1,20 +1,14 @@
-//! What workers ask: which runs are due, whose turn it is on a target, and who else is alive.
+//! What workers ask: which runs are due, and whose turn it is on a target.
 
 use std::collections::HashSet;
 
 use super::Store;
 use super::pool::Db;
 use super::sql::{sql, text};
-use crate::domain::anchor::Anchor;
-use crate::domain::digest::to_json;
 use crate::domain::error::Result;
-use crate::domain::ids::{CaseId, RunId, StepId, WorkerId};
+use crate::domain::ids::{CaseId, RunId, StepId};
 use crate::domain::step::StepState;
-use crate::domain::text::visible;
-use crate::domain::time::{Span, Time};
-
-/// A worker that has not been heard of for this long counts as gone.
-const SILENT_AFTER: Span = Span::seconds(7);
+use crate::domain::time::Time;
 
 /// Step `o` is ahead of step `s`: in flight or in doubt on the same target, or earlier in line.
 /// An undo does not wait for its own run, which a person has chosen to undo despite a doubt.
@@ -81,62 +75,5 @@ impl Store {
             .and("ORDER BY due_at, id LIMIT ?", [limit.into()])
             .all(&self.readers, |row| Ok((row.parsed("id")?, row.time("due_at")?)))
             .await
-    }
-
-    pub async fn beat(&self, worker: WorkerId, now: Time, trouble: &str) -> Result<()> {
-        sql(
-            "INSERT INTO workers VALUES (?, ?, ?) \
-            ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at, trouble = excluded.trouble",
-            [text(worker), now.into(), text(visible(trouble))],
-        )
-        .run(&self.writers)
-        .await
-        .map(drop)
-    }
-
-    /// Forgets `worker`, and any that were killed before they could say so.
-    pub async fn retire(&self, worker: WorkerId, now: Time) -> Result<()> {
-        let long_gone = now.millis() - Span::hours(1).millis();
-        sql("DELETE FROM workers WHERE id = ? OR seen_at < ?", [text(worker), long_gone.into()])
-            .run(&self.writers)
-            .await
-            .map(drop)
-    }
-
-    /// Every worker that has not said goodbye, and when it was last heard of.
-    pub async fn workers(&self) -> Result<Vec<(String, Time)>> {
-        sql("SELECT id, seen_at FROM workers", [])
-            .all(&self.readers, |row| Ok((row.text("id")?, row.time("seen_at")?)))
-            .await
-    }
-
-    pub async fn live_workers(&self, now: Time) -> Result<usize> {
-        Ok(self.workers().await?.iter().filter(|(_, seen_at)| *seen_at > now - SILENT_AFTER).count())
-    }
-
-    pub async fn has_live_worker(&self, now: Time) -> Result<bool> {
-        Ok(self.workers_say(now).await?.is_some())
-    }
-
-    /// What a live worker has found wrong with the record, which may be nothing. `None` if none is alive.
-    pub async fn workers_say(&self, now: Time) -> Result<Option<String>> {
-        let since = now.millis() - SILENT_AFTER.millis();
-        let query = sql("SELECT trouble FROM workers WHERE seen_at > ? ORDER BY trouble DESC LIMIT 1", [since.into()]);
-        query.first(&self.readers, |row| row.text("trouble")).await
-    }
-
-    pub async fn note_anchor(&self, anchor: &Anchor) -> Result<()> {
-        sql(
-            "INSERT INTO last_anchor VALUES (1, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
-            [text(to_json(anchor))],
-        )
-        .run(&self.writers)
-        .await
-        .map(drop)
-    }
-
-    pub async fn noted_anchor(&self) -> Result<Option<Anchor>> {
-        let body = sql("SELECT body FROM last_anchor", []).first(&self.readers, |row| row.text("body")).await?;
-        Ok(body.and_then(|body| Anchor::read(&body).ok()))
     }
 }

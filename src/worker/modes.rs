@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use super::Worker;
 use crate::domain::alert::{Alert, Topic};
 use crate::domain::case::Remedy;
-use crate::domain::chain::Chain;
 use crate::domain::decision::Signed;
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::{Actor, Entry, Proposal, What};
+use crate::domain::event::{Actor, Proposal, What};
 use crate::domain::handling::require_words;
 use crate::domain::ids::{RunId, Tenant};
 use crate::domain::mode::{Loosening, Shift};
-use crate::domain::order::{Command, Order};
+use crate::domain::order::{Command, Order, carried_out_before};
 use crate::domain::roster::{Role, Roster};
 use crate::domain::run::{Fact, Origin, Run};
+use crate::domain::signal::Sign;
 use crate::domain::time::Span;
 use crate::site::MOST_CONFLICTS;
-use crate::store::{Change, Guard, Stretch};
+use crate::store::{Change, Stretch};
 
 impl Worker {
     pub async fn review_modes(&self) -> Result<()> {
@@ -28,8 +28,11 @@ impl Worker {
         for id in site.store.mode_changes(site.now() - rules.clean_for.max(Span::hours(24))).await? {
             asked.extend(self.follow_mode_change(id).await?);
         }
-        let stretch =
-            Stretch { since: site.now() - rules.within.max(rules.clean_for), for_modes: true, ..Stretch::default() };
+        let stretch = Stretch {
+            since: site.now() - rules.within.max(rules.clean_for),
+            signs: Sign::BEAR_ON_MODES,
+            ..Stretch::default()
+        };
         let counts = site.store.counts(&stretch, Span::FOREVER).await?;
         for (tenant, name) in BTreeSet::from_iter(counts.into_iter().map(|count| (count.tenant, count.action))) {
             let roster = site.roster().await?;
@@ -48,10 +51,7 @@ impl Worker {
 
     /// False if the roster has moved on.
     async fn amend(&self, roster: &Roster, actor: Actor, what: What) -> Result<bool> {
-        let mut change =
-            Change::outside_run(Chain::Installation, vec![Entry::outside_run(self.site.now(), actor, what)]);
-        change.guards = vec![Guard::Head(roster.version)];
-        Ok(self.site.store.commit(change).await?.is_ok())
+        self.site.append(actor, roster.version, vec![what], Default::default()).await
     }
 
     async fn tighten(&self, shift: Shift, roster: &Roster) -> Result<()> {
@@ -115,7 +115,7 @@ impl Worker {
         let (version, id, signed) = (roster.contract_version() + 1, order.id, signed.clone());
         let conflict = |why: String| Err(Kind::Conflict.because(why));
         match order.command.clone() {
-            _ if roster.orders.contains(&id) => conflict("this order has been carried out before".into()),
+            _ if roster.orders.contains(&id) => Err(carried_out_before()),
             Command::SetMode { tenant, action, mode, reason } => {
                 let declared = contract.action(&action)?;
                 let from = declared.modes.of(tenant.as_str());

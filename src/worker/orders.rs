@@ -3,19 +3,17 @@
 use std::sync::Arc;
 
 use super::Worker;
-use crate::domain::case::Reveal;
 use crate::domain::chain::{Chain, Purpose};
 use crate::domain::decision::Signed;
 use crate::domain::digest::to_json;
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::event::{Actor, Entry, What};
 use crate::domain::handling::require_words;
 use crate::domain::ids::{DecisionId, RunId};
-use crate::domain::limits;
 use crate::domain::order::{Command, Order};
 use crate::domain::roster::Roster;
 use crate::domain::run::Fact;
-use crate::site::MOST_CONFLICTS;
+use crate::site::{MOST_CONFLICTS, roster_keeps_changing};
 use crate::store::{Change, DecisionState, Guard};
 
 impl Worker {
@@ -58,7 +56,8 @@ impl Worker {
                 return Ok(());
             }
         }
-        Err(Kind::Unavailable.because("the roster keeps changing"))
+        // The order is not refused. It waits for the next try.
+        Err(Error { kind: Kind::Unavailable, ..roster_keeps_changing() })
     }
 
     async fn obey_in_run(
@@ -83,12 +82,8 @@ impl Worker {
             }
             Command::AttachLesson { action, text, .. } => {
                 require_words(text, "a lesson")?;
-                if !run
-                    .steps()
-                    .map(|it| &it.spec.action)
-                    .chain(run.cases().map(|it| &it.profile().action))
-                    .any(|it| it == action)
-                {
+                let of_cases = run.cases().map(|case| &case.profile().action);
+                if !run.steps().map(|step| &step.spec.action).chain(of_cases).any(|it| it == action) {
                     return Err(Kind::Invalid.because("this run has no step of that action"));
                 }
                 let (id, about, text, signed) = (order.id, action.clone(), text.clone(), signed.clone());
@@ -96,28 +91,7 @@ impl Worker {
             }
             Command::Look { steps, to, .. } => self.reveal(&run, given, (steps, *to), roster).await?,
             Command::AskToReveal { steps, reason, .. } => {
-                run.check_reveal(steps)?;
-                if !(1..=limits::LABEL_CHARS).contains(&reason.trim().chars().count()) {
-                    return Err(Kind::Invalid.because("say why you need to see them"));
-                }
-                if !self
-                    .site
-                    .store
-                    .all_secrets(run.id)
-                    .await?
-                    .iter()
-                    .any(|it| it.step.is_some_and(|step| steps.contains(&step)))
-                {
-                    return Err(Kind::NotFound.because("the vault holds nothing for these steps"));
-                }
-                if let Some(case) = run.asked_to_reveal(steps, operator) {
-                    return Err(Kind::Conflict.because(format!("you have asked already, in case {}", case.id)));
-                }
-                let reveal = Reveal { operator: order.operator.clone(), reason: reason.trim().into() };
-                (
-                    Fact::AskedToReveal { id: order.id, signed: signed.clone(), steps: steps.clone(), reveal },
-                    String::new(),
-                )
+                (self.ask_to_reveal(&run, given, (steps, reason), operator).await?, String::new())
             }
             Command::Seal { with_others, .. } => {
                 // An anchor that cannot be written must not keep the order waiting, and all others behind it.

@@ -8,7 +8,7 @@ use crate::domain::decision::Signed;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::What;
 use crate::domain::limits;
-use crate::domain::order::Order;
+use crate::domain::order::{Order, carried_out_before};
 use crate::domain::roster::{Operator, Roster};
 use crate::domain::text::{clip, suggest};
 
@@ -18,7 +18,7 @@ fn operator<'r>(order: &Order, roster: &'r Roster) -> Result<&'r Operator> {
     let operator = roster.operator(&order.operator)?;
     order.command.permit(operator, None)?;
     match roster.orders.contains(&order.id) {
-        true => Err(Kind::Conflict.because("this order has been carried out before")),
+        true => Err(carried_out_before()),
         false => Ok(operator),
     }
 }

@@ -1,18 +1,41 @@
 //! Opens the vault for one operator, as far as they may see, and records that they looked.
 
 use super::Worker;
+use crate::domain::case::Reveal;
 use crate::domain::decision::{Revealed, Signed};
 use crate::domain::digest::{Digest, to_json};
-use crate::domain::error::Result;
+use crate::domain::error::{Kind, Result};
 use crate::domain::event::What;
+use crate::domain::handling::require_words;
 use crate::domain::ids::StepId;
 use crate::domain::mask::field_of;
 use crate::domain::order::Order;
-use crate::domain::roster::Roster;
+use crate::domain::roster::{Operator, Roster};
 use crate::domain::run::{Fact, Run};
 use crate::keys::Envelope;
 
 impl Worker {
+    /// The fact that opens a case in which someone else may allow the look.
+    pub(super) async fn ask_to_reveal(
+        &self,
+        run: &Run,
+        (order, signed): (&Order, &Signed),
+        (steps, reason): (&[StepId], &str),
+        operator: &Operator,
+    ) -> Result<Fact> {
+        run.check_reveal(steps)?;
+        require_words(reason, "the reason to see them")?;
+        let secrets = self.site.store.all_secrets(run.id).await?;
+        if !secrets.iter().any(|secret| secret.step.is_some_and(|step| steps.contains(&step))) {
+            return Err(Kind::NotFound.because("the vault holds nothing for these steps"));
+        }
+        if let Some(case) = run.asked_to_reveal(steps, operator) {
+            return Err(Kind::Conflict.because(format!("you have asked already, in case {}", case.id)));
+        }
+        let reveal = Reveal { operator: order.operator.clone(), reason: reason.trim().into() };
+        Ok(Fact::AskedToReveal { id: order.id, signed: signed.clone(), steps: steps.into(), reveal })
+    }
+
     /// The fact to record, and the answer that only the holder of `to` can read.
     pub(super) async fn reveal(
         &self,

@@ -5,6 +5,7 @@ use crate::domain::decision::Signed;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Cause, Entry, Replan, What};
 use crate::domain::ids::{DecisionId, StepId};
+use crate::domain::order::carried_out_before;
 use crate::domain::order::{Order, RunOrder};
 use crate::domain::step::{Basis, Plan, Step, StepState};
 use crate::domain::time::Time;
@@ -147,7 +148,7 @@ impl Turn<'_> {
             | What::LessonAttached { id, .. }
                 if self.run.orders.contains(id) =>
             {
-                return Err(Kind::Conflict.because("this order has been carried out before"));
+                return Err(carried_out_before());
             }
             What::PayloadsRemoved { .. } | What::ValuesErased { .. } if !self.run.is_finished() => {
                 return Err(Kind::Conflict.because(format!("run {} is not finished", self.run.id)));
