@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Context, init, output, signals};
 use crate::domain::endpoint::{Address, Endpoint, Program};
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::ids::Name;
 use crate::domain::step::Tier;
 use crate::domain::text::clip;
@@ -76,7 +76,7 @@ impl Server {
                 let (variable, rest) = part.split_once('}').unwrap_or((part, ""));
                 let unset =
                     || Kind::Usage.because(format!("the environment variable {} is not set", clip(variable, 60)));
-                Ok::<_, crate::domain::error::Error>(done + &env.get(variable).ok_or_else(unset)?.plain() + rest)
+                Ok::<_, Error>(done + &env.get(variable).ok_or_else(unset)?.plain() + rest)
             });
             Ok((name.trim().to_ascii_lowercase(), value?))
         };

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::output::line;
 use super::{Context, handed};
 use crate::desk::Desk;
-use crate::domain::error::Result;
+use crate::domain::error::{Error, Result};
 use crate::domain::handling::Handling;
 use crate::domain::ids::{CaseId, Name};
 
@@ -42,7 +42,7 @@ pub struct Taking {
 pub async fn run(context: &Context, desk: &Desk, command: Command) -> Result<()> {
     let claim = async |Taking { id, take_over }, holder| {
         let from = desk.row(&id).await?.and_then(|row| row.claim).filter(|_| take_over).map(|claim| claim.holder);
-        Ok::<_, crate::domain::error::Error>((id, Handling::Claim { holder, from }))
+        Ok::<_, Error>((id, Handling::Claim { holder, from }))
     };
     let (id, handling) = match command {
         Command::Claim(taking) => claim(taking, desk.name.clone()).await?,

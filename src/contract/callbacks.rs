@@ -10,7 +10,7 @@ use super::template::Template;
 use crate::domain::error::Result;
 use crate::domain::ids::{StepId, Tenant};
 use crate::domain::json::Json;
-use crate::domain::signature::Scheme;
+use crate::domain::signature::{Encoding, Scheme};
 use crate::domain::time::Time;
 
 const KEYS: &[&str] = &["secret", "tenants", "signature", "step", "id", "record", "ordinal", "time"];
@@ -127,7 +127,7 @@ fn scheme(node: &Node) -> Result<Scheme> {
     Ok(Scheme {
         header: table.need("header")?.str()?.to_lowercase(),
         prefix: text("prefix")?.unwrap_or_default(),
-        encoding: table.map("encoding", Node::word)?.unwrap_or(crate::domain::signature::Encoding::Hex),
+        encoding: table.map("encoding", Node::word)?.unwrap_or(Encoding::Hex),
         is_standard: false,
         signed,
         timestamp,

@@ -15,7 +15,7 @@ use cel::{Context, ExecutionError, Value};
 
 use super::expr::{ENV, Expr, path};
 use super::functions;
-use crate::domain::json::Json;
+use crate::domain::json::{Json, Object};
 use crate::domain::text::clip;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -234,7 +234,7 @@ fn from_cel(value: &Value) -> Result<Json, Fault> {
         Value::List(items) => Json::Array(items.iter().map(from_cel).collect::<Result<_, _>>()?),
         Value::Map(map) => {
             let fields = map.map.iter().map(|(key, value)| Ok((key.to_string(), from_cel(value)?)));
-            let mut fields = fields.collect::<Result<crate::domain::json::Object, Fault>>()?;
+            let mut fields = fields.collect::<Result<Object, Fault>>()?;
             // A hash map's order changes between runs, and a request's bytes must not.
             fields.sort_keys();
             Json::Object(fields)

@@ -15,7 +15,8 @@ use crate::domain::limits::BULK_CASES;
 use crate::domain::money::Amount;
 use crate::domain::roster::Role;
 use crate::domain::step::StepState;
-use crate::domain::text::{count, grouped, list};
+use crate::domain::text::{count, grouped, list, spaced};
+use crate::domain::time::Span;
 
 const RUNS_AT_ONCE: usize = 8;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
@@ -67,7 +68,7 @@ impl Fate {
                     StepState::InDoubt | StepState::CompensationFailed | StepState::AwaitingConfirmation
                 );
                 if is_unsettled { Tone::Warning } else { Tone::Good }
-                    .note(format!("decided, and now {}", state.to_string().replace('_', " ")))
+                    .note(format!("decided, and now {}", spaced(state)))
             }
         }
     }
@@ -193,7 +194,7 @@ impl Desk {
         shown: &(dyn Fn(&BulkItem) -> Vec<String> + Sync),
         told: &(dyn Fn(usize, Fate) + Sync),
     ) {
-        let spent = crate::domain::time::Span::from_millis(choice.spent.millis() / bulk.pages().count().max(1) as i64);
+        let spent = Span::from_millis(choice.spent.millis() / bulk.pages().count().max(1) as i64);
         let decide = async |item: &BulkItem, page: &Page, kept: &mut Option<CaseFile>| {
             let reason = match page.offer(bulk.remedy).map(|offer| &offer.guard) {
                 Some(Guard::Nothing { reason } | Guard::Yes { reason }) if choice.reason.is_empty() => reason,

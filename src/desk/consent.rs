@@ -10,7 +10,7 @@ use crate::domain::digest::Payloads;
 use crate::domain::event::Proposal;
 use crate::domain::json::Json;
 use crate::domain::run::{Edit, REVEAL_LASTS};
-use crate::domain::text::{clip, count, list, sentence};
+use crate::domain::text::{clip, count, list, sentence, spaced};
 use crate::domain::time::Time;
 
 const QUOTED_CHARS: usize = 400;
@@ -41,7 +41,7 @@ impl Twin {
     pub fn note(&self, clock: impl Fn(Time) -> String) -> Note {
         let record = record_id(&self.step, &self.payloads).map(|id| format!(" as {id}")).unwrap_or_default();
         let outcome = self.step.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
-        let (when, state) = (clock(self.step.added_at), self.step.state.to_string().replace('_', " "));
+        let (when, state) = (clock(self.step.added_at), spaced(self.step.state));
         Tone::Warning.note(format!("{} That one, from {when}: {state}{record}{outcome}.", self.why))
     }
 }

@@ -5,7 +5,9 @@ use crate::domain::case::Remedy;
 use crate::domain::error::Result;
 use crate::domain::event::{Event, What};
 use crate::domain::mode::{Loosening, Mode};
+use crate::domain::run::RunState;
 use crate::domain::text::sentence;
+use crate::domain::time::Time;
 
 fn meaning(mode: Mode) -> &'static str {
     match mode {
@@ -31,12 +33,10 @@ impl Desk {
             offer(Remedy::Approve, "Approve", format!("From now on {}.", meaning(*to)), reasons),
             offer(Remedy::Reject, "Reject", format!("The mode stays {from}."), refusals),
         ];
-        let clock = |time: crate::domain::time::Time| time.local(&self.zone, self.site.now());
+        let clock = |time: Time| time.local(&self.zone, self.site.now());
         let moment = |event: &Event| {
             let (tone, text) = match event.entry.what {
-                What::RunMoved { state: crate::domain::run::RunState::Succeeded } => {
-                    (Tone::Good, format!("The mode is {to}"))
-                }
+                What::RunMoved { state: RunState::Succeeded } => (Tone::Good, format!("The mode is {to}")),
                 What::RunMoved { .. } => return None,
                 _ => history::of_run(case.id, false, event, clock)?,
             };

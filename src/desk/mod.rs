@@ -18,9 +18,11 @@ mod queues;
 mod raw;
 mod reveal;
 mod sides;
+mod steps;
 mod stoppages;
 mod story;
 mod team;
+mod terms;
 
 use std::sync::Arc;
 
@@ -53,8 +55,7 @@ use crate::domain::run::{Run, RunState};
 use crate::domain::time::Span;
 pub use crate::domain::tone::{Note, Tone};
 use crate::domain::vitals::Vitals;
-use crate::site::RiskRow;
-use crate::site::Site;
+use crate::site::{RiskRow, Site};
 use crate::store::Handed;
 pub use crate::store::{CaseRow, DecisionState, Group, RunRow};
 

@@ -107,6 +107,9 @@ pub struct Comparison {
     /// Fields beyond the most that a page holds.
     pub omitted: usize,
     pub money: BTreeMap<String, Money>,
+    /// Nobody has seen the right side, so it neither agrees nor differs.
+    #[serde(skip)]
+    pub right_is_unknown: bool,
 }
 
 impl Page {

@@ -14,7 +14,7 @@ use crate::domain::money::{Amount, Money};
 use crate::domain::order::Command;
 use crate::domain::policy::{Policy, Usage};
 use crate::domain::run::Run;
-use crate::domain::step::StepState;
+use crate::domain::step::{Plan, StepState};
 use crate::domain::text::{clip, count, grouped};
 use crate::domain::time::Span;
 use crate::store::Asked;
@@ -205,8 +205,7 @@ impl Desk {
         }
         let contract = self.site.contract(version).await?;
         let action = contract.action(&policy.action)?;
-        let now =
-            crate::domain::step::Plan { verdict: contract.prepare(action, &vars, &contract, version).verdict, ..*plan };
+        let now = Plan { verdict: contract.prepare(action, &vars, &contract, version).verdict, ..*plan };
         Ok(match now.is_coverable() && policy.measures(now.amount.as_ref()) && condition.holds(action, &vars) {
             true => Judged::Covered(now.title, Usage::of(now.amount.as_ref())),
             false => Judged::Uncovered,

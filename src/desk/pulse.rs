@@ -21,10 +21,11 @@ pub struct Pulse {
 impl Desk {
     pub async fn pulse(&self) -> Result<Pulse> {
         let (store, roster) = (&self.site.store, self.site.roster().await?);
+        let tenants = &roster.operator(&self.name)?.tenants;
         let said = store.workers_say(self.site.now()).await?;
         let restored = roster.restored.map(|until| Hold { until, lost: Vec::new() }.error().in_full());
         let trouble = said.clone().filter(|trouble| !trouble.is_empty()).or(restored);
-        let stalled = store.stalled(&self.operator().await?.tenants).await?.map(|(writes, why)| {
+        let stalled = store.stalled(tenants).await?.map(|(writes, why)| {
             format!("{} cannot be sent for now, and will be tried again ({why}).", count(writes, "write"))
         });
         let stopped = Vec::from_iter(self.stoppages().await?.into_iter().map(|stoppage| stoppage.message));
@@ -33,9 +34,9 @@ impl Desk {
         let is_on =
             |chore| if chore == Chore::Reconcile { schedule.reconcile } else { schedule.contract_test }.is_some();
         // A round covers every tenant, and so may what it says.
-        let sees_all = self.operator().await?.tenants.is_empty();
-        let chores = store.troubled_chores().await?.into_iter().filter(|(chore, _)| sees_all && is_on(*chore));
-        let stalled = stalled.or({ chores }.next().map(|(_, trouble)| trouble));
+        let troubled =
+            store.troubled_chores().await?.into_iter().find(|(chore, _)| tenants.is_empty() && is_on(*chore));
+        let stalled = stalled.or(troubled.map(|(_, trouble)| trouble));
         let anchor = store.noted_anchor().await?;
         let anchor =
             anchor.filter(|it| it.heads.first().is_some_and(|head| it.vouches_for(head, &roster.public_keys())));

@@ -6,6 +6,7 @@ use super::{CaseFile, Desk};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::step::Step;
+use crate::domain::time::Time;
 use crate::domain::wire::{Delivery, Exchange, Request};
 
 const SHOWN_ATTEMPTS: usize = 5;
@@ -40,7 +41,7 @@ impl Desk {
                 replies.chain(step.plan.request).chain(look.map(|(_, exchanges)| exchanges)).collect(),
             )
             .await?;
-            let clock = |time: crate::domain::time::Time| time.local(&self.zone, self.site.now());
+            let clock = |time: Time| time.local(&self.zone, self.site.now());
             let lines =
                 file.payloads.get(step.plan.request).map_or(vec![ERASED.into()], |request: Request| request.lines());
             sections.push(RawSection { heading: format!("{} to {}", step.spec.action, step.spec.system), lines });

@@ -2,7 +2,7 @@
 
 use super::Desk;
 use crate::domain::decision::{Revealed, Signed};
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::ids::{DecisionId, RunId, StepId};
 use crate::domain::order::Command;
 use crate::keys::Envelope;
@@ -13,7 +13,7 @@ pub struct Looking {
     envelope: Envelope,
 }
 
-fn unreadable(error: serde_json::Error) -> crate::domain::error::Error {
+fn unreadable(error: serde_json::Error) -> Error {
     Kind::Damaged.because(format!("the worker's answer cannot be read: {error}"))
 }
 

@@ -84,7 +84,7 @@ fn compare(
         rows.sort_by_key(|row| row.equal);
         rows.truncate(MOST_ROWS);
     }
-    Comparison { heading, left, right, seen_at, rows, omitted, money: money.clone() }
+    Comparison { heading, left, right, seen_at, rows, omitted, money: money.clone(), right_is_unknown: false }
 }
 
 fn state(file: &RunFile, seen: Option<Seen>) -> Option<(Json, Time)> {
@@ -150,17 +150,17 @@ pub(super) fn effect(
     payloads: &Payloads,
 ) -> Option<Comparison> {
     let now = payloads.get::<Snapshot>(before.snapshot)?.state;
-    let (after, label) = match payloads.get::<Json>(expect) {
-        Some(expect) => (now.with(&expect), "Afterwards"),
-        None => (not_known(&now), "Afterwards: not known"),
-    };
     let lacking = if now == Json::Null { ", which does not exist" } else { "" };
-    Some(compare(
-        money,
-        [format!("Effect on {target}{lacking}"), "Now".into(), label.into()],
-        &pair(now, after),
-        [Some(before.at), None],
-    ))
+    let labels = |right: &str| [format!("Effect on {target}{lacking}"), "Now".into(), right.into()];
+    let seen_at = [Some(before.at), None];
+    Some(match payloads.get::<Json>(expect) {
+        Some(expect) => compare(money, labels("Afterwards"), &pair(now.clone(), now.with(&expect)), seen_at),
+        None => beside_unknown(money, labels("Afterwards: not known"), &now, seen_at),
+    })
+}
+
+fn beside_unknown(money: &Units, labels: [String; 3], ours: &Json, seen_at: [Option<Time>; 2]) -> Comparison {
+    Comparison { right_is_unknown: true, ..compare(money, labels, &pair(ours.clone(), not_known(ours)), seen_at) }
 }
 
 fn not_known(like: &Json) -> Json {
@@ -192,9 +192,8 @@ fn both_sides(file: &RunFile) -> Option<Comparison> {
         }
         // With nothing seen, a person still needs our side to hold against the system's own screens.
         let sent: Json = file.payloads.get(step.plan.params)?;
-        let ours = pair(sent.clone(), not_known(&sent));
         let labels = [labels[0].clone(), "We sent".into(), format!("In {}: not known", step.spec.system)];
-        return Some(compare(&step.plan.money, labels, &ours, [None; 2]));
+        return Some(beside_unknown(&step.plan.money, labels, &sent, [None; 2]));
     };
     let mut sides: Sides = file.payloads.get(look.evidence)?;
     if step.state == StepState::Failed {

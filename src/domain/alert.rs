@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::json;
 
+use super::digest::Digest;
 use super::ids::{CaseId, Tenant};
 use super::text::{clip, count, list, visible};
 use super::time::Time;
@@ -54,7 +55,7 @@ impl Alert {
     }
 
     pub fn broken(cause: &str) -> Alert {
-        Alert::new(Topic::Chain, super::digest::Digest::of(&[cause.as_bytes()]), super::text::sentence(cause))
+        Alert::new(Topic::Chain, Digest::of(&[cause.as_bytes()]), super::text::sentence(cause))
     }
 }
 

@@ -100,6 +100,11 @@ pub fn grouped(digits: impl ToString) -> String {
     digits.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
 }
 
+/// A name such as `in_doubt`, as it is said.
+pub fn spaced(name: impl ToString) -> String {
+    name.to_string().replace('_', " ")
+}
+
 /// `1 step`, `3 steps`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(n), if n == 1 { "" } else { "s" })

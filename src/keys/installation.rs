@@ -12,7 +12,7 @@ use super::Home;
 use super::secrets::{public, sign};
 use crate::domain::chain::{Chain, KeyTerm, PublicKey, Purpose, Sealer, Signature};
 use crate::domain::digest::{Digest, Payload, Secret, to_json};
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::ids::{RunId, StepId, Tenant};
 use crate::domain::json::Json;
 use crate::domain::mask::Masker;
@@ -118,7 +118,7 @@ impl InstallationKeys {
         known().ok_or_else(|| self.lacks(key_id))
     }
 
-    fn lacks(&self, key_id: i64) -> crate::domain::error::Error {
+    fn lacks(&self, key_id: i64) -> Error {
         Kind::Unavailable
             .because(format!(
                 "the home {} lacks generation {key_id} of the installation's keys",

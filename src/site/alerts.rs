@@ -1,6 +1,7 @@
 //! Puts an alert into the outbox of each sink that takes it.
 
 use super::Site;
+use crate::contract::Contract;
 use crate::domain::alert::Alert;
 use crate::domain::error::Result;
 
@@ -13,7 +14,7 @@ impl Site {
     }
 
     /// The newest, or with a broken roster the last that verified, so that the break can still be told.
-    pub async fn contract_as_known(&self) -> Result<std::sync::Arc<crate::contract::Contract>> {
+    pub async fn contract_as_known(&self) -> Result<std::sync::Arc<Contract>> {
         let known = self.roster.lock().await.contract_version();
         self.contract(self.roster().await.map_or(known, |roster| roster.contract_version())).await
     }

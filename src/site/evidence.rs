@@ -12,7 +12,7 @@ use crate::domain::decision::{self, Signed};
 use crate::domain::digest::{Commitment, Digest, Payload, to_json};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Event, What};
-use crate::domain::ids::RunId;
+use crate::domain::ids::{Name, PolicyId, RunId};
 use crate::domain::roster::Roster;
 use crate::domain::run::Run;
 use crate::store::Stored;
@@ -139,8 +139,8 @@ impl Site {
 /// The parts of the roster that a run rests on.
 struct Concerned<'a> {
     run: &'a Run,
-    operators: HashSet<&'a crate::domain::ids::Name>,
-    policies: HashSet<crate::domain::ids::PolicyId>,
+    operators: HashSet<&'a Name>,
+    policies: HashSet<PolicyId>,
 }
 
 impl<'a> Concerned<'a> {

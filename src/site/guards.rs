@@ -10,7 +10,7 @@ use super::{MOST_CONFLICTS, Site};
 use crate::contract::Contract;
 use crate::domain::digest::{Digest, Payloads};
 use crate::domain::endpoint::Endpoint;
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::Result;
 use crate::domain::event::{Actor, What};
 use crate::domain::ids::Name;
 use crate::domain::roster::Roster;

@@ -9,11 +9,12 @@ use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Archive, What};
 use crate::domain::handling::require_words;
 use crate::domain::ids::{Name, RunId, Tenant};
+use crate::domain::roster::Role;
 use crate::domain::run::{Fact, Run};
 use crate::domain::step::Step;
 use crate::domain::term::Facet;
 use crate::domain::time::Time;
-use crate::store::{Removal, Search};
+use crate::store::{Change, Removal, Search};
 
 #[derive(Default, Serialize)]
 pub struct Retained {
@@ -85,7 +86,7 @@ impl Site {
     async fn remove_payloads(&self, mut run: Run, archive: Option<Archive>, actor: &Actor) -> Result<()> {
         let secrets = if archive.is_some() { Vec::new() } else { self.store.all_secrets(run.id).await? };
         let entries = run.handle(&Fact::Noted(What::PayloadsRemoved { archive }.into()), actor.clone(), self.now())?;
-        let mut change = crate::store::Change::of_run(&run, entries);
+        let mut change = Change::of_run(&run, entries);
         change.removal = Removal { payloads: true, values: secrets };
         self.store.commit(change).await.map(drop)
     }
@@ -110,7 +111,7 @@ impl Site {
         let mut done = Erased::default();
         for id in runs {
             let mut run = self.store.run(id).await?;
-            operator.may_decide(crate::domain::roster::Role::Admin, &run.proposal.tenant)?;
+            operator.may_decide(Role::Admin, &run.proposal.tenant)?;
             // A saga's steps hand values on to each other, so they go together.
             let theirs = |step: &Step| {
                 let write = run.write_of(step);

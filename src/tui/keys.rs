@@ -1,14 +1,14 @@
 //! What each key does.
 
-use crossterm::event::{KeyCode, KeyEvent};
+use crossterm::event::KeyEvent;
 
 use super::input::Input;
 use super::keymap::{self, Action, Motion, Press};
+use super::layout::Detail;
 use super::listing::{Listing, QUEUES};
 use super::model::{Effect, Mode, Model, Overlay, Pane, Subject};
 use super::survey::Survey;
 use crate::desk::Tone;
-use crate::domain::filter::Filter;
 
 pub const PASTED: &str = "That looked like pasted text, so it did nothing.";
 
@@ -57,6 +57,7 @@ impl Model {
     }
 
     pub(super) fn paste(&mut self, text: &str) {
+        self.palette.iter_mut().for_each(|palette| palette.selected = 0);
         let line = self.question.as_mut().map(|it| &mut it.input).or(self.palette.as_mut().map(|it| &mut it.input));
         if let Some(input) = line {
             return input.paste(&text.split_whitespace().collect::<Vec<_>>().join(" "));
@@ -200,7 +201,7 @@ impl Model {
         (self.listings[self.tab], self.sorting.grouping) = (Listing::at(id), None);
     }
 
-    fn refold(&mut self, change: fn(&mut super::layout::Detail)) {
+    fn refold(&mut self, change: fn(&mut Detail)) {
         change(&mut self.detail);
         self.lay_out();
     }
@@ -253,52 +254,5 @@ impl Model {
             _ => {}
         }
         None
-    }
-
-    /// What is wrong with the filter that is being typed, if it is one on cases.
-    pub fn filter_flaw(&self) -> Option<String> {
-        let Mode::Filter(input) = &self.mode else { return None };
-        Filter::parse(&input.text())
-            .err()
-            .filter(|_| !self.in_replay && !self.is_in_items())
-            .map(|error| error.in_full())
-    }
-
-    fn filter_key(&mut self, key: KeyEvent) {
-        let is_flawed = self.filter_flaw().is_some();
-        let Mode::Filter(input) = &mut self.mode else { return };
-        let typed = match key.code {
-            KeyCode::Esc => String::new(),
-            KeyCode::Enter | KeyCode::Down | KeyCode::Tab if is_flawed => return,
-            KeyCode::Enter | KeyCode::Down | KeyCode::Tab => input.text(),
-            _ => {
-                input.key(key);
-                let typed = input.text();
-                return self.set_filter(typed);
-            }
-        };
-        (self.mode, self.focus) = (Mode::Browse, if self.is_in_items() { Pane::Case } else { Pane::Queue });
-        self.set_filter(typed);
-    }
-
-    /// In the reviewer's tab the filter is a search. Inside a batch it is on the items, and elsewhere on the queues.
-    fn filter_in_use(&self) -> &str {
-        if self.in_replay {
-            return &self.finder.query;
-        }
-        let items = self.open.as_ref().and_then(|open| open.review.as_ref()).filter(|_| self.is_in_items());
-        items.map_or(&self.filter, |review| &review.filter)
-    }
-
-    pub(super) fn set_filter(&mut self, filter: String) {
-        let filter = filter.trim_end().to_owned();
-        if self.in_replay {
-            self.search(filter);
-        } else if self.is_in_items() {
-            self.in_review(|review, _| review.filter = filter);
-        } else if filter != self.filter && Filter::parse(&filter).is_ok() {
-            self.filter = filter;
-            self.listings.iter_mut().for_each(Listing::reset);
-        }
     }
 }

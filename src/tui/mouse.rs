@@ -2,7 +2,7 @@
 
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 
-use super::keymap::{Motion, Press};
+use super::keymap::{Action, Motion, Press};
 use super::model::{Effect, Mode, Model, Pane};
 use super::view::{self, Spot};
 
@@ -22,7 +22,7 @@ impl Model {
         match spot {
             Some(Spot::List(_)) if is_free => {
                 self.focus = Pane::Queue;
-                return self.press(&Press::chosen(super::keymap::Action::Move(motion)));
+                return self.press(&Press::chosen(Action::Move(motion)));
             }
             _ => (0..LINES_A_NOTCH).for_each(|_| self.scroll(motion)),
         }
@@ -36,7 +36,7 @@ impl Model {
             Spot::Detail => self.focus = Pane::Case,
             Spot::List(row) => {
                 self.focus = Pane::Queue;
-                return self.press(&Press::chosen(super::keymap::Action::Move(Motion::To(row?))));
+                return self.press(&Press::chosen(Action::Move(Motion::To(row?))));
             }
         }
         None

@@ -7,7 +7,9 @@ use nucleo_matcher::{Config, Matcher, Utf32Str};
 use super::input::Input;
 use super::keymap::{self, Action, Binding, Group, Press};
 use super::model::{Effect, Mode, Model, Pane};
+use crate::desk::Tone;
 use crate::domain::filter::{Filter, Test};
+use crate::domain::text::spaced;
 
 #[derive(Default)]
 pub struct Palette {
@@ -49,7 +51,7 @@ impl Model {
         let pattern = Pattern::new(typed, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
         let mut scored = Vec::<(u32, Entry)>::new();
         for (binding, label) in keymap::all().iter().filter_map(|it| Some((it, self.label_of(it)?))) {
-            let name = binding.name.replace('_', " ");
+            let name = spaced(binding.name);
             let scores = [&label, &name].map(|words| pattern.score(Utf32Str::new(words, &mut letters), &mut matcher));
             if let Some(score) =
                 scores.into_iter().max().flatten().filter(|_| scored.iter().all(|(_, it)| it.label != label))
@@ -100,7 +102,7 @@ impl Model {
         match does {
             Does::Action(action) if alone || action.only_moves() => self.press(&Press::chosen(action)),
             Does::Action(_) => {
-                self.say(crate::desk::Tone::Warning, super::keys::PASTED);
+                self.say(Tone::Warning, super::keys::PASTED);
                 None
             }
             Does::Jump(id) => Some(Effect::Jump(id)),

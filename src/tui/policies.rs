@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::input::Input;
 use super::keymap::{self, Action, Motion};
-use super::model::{Ask, Effect, Mode, Model, Subject};
+use super::model::{Ask, Effect, Mode, Model, Overlay, Subject};
 use crate::desk::{PolicyDraft, PolicyRow, Preview, Tone};
 use crate::domain::error::Result;
 
@@ -83,7 +83,7 @@ impl Model {
         let Mode::Policy(form) = &mut self.mode else { return None };
         let _ = self.arming.press(key.code, self.now, None);
         match key.code {
-            KeyCode::Char('y') if form.wants_yes && alone => {
+            KeyCode::Char('y') if form.wants_yes && alone && key.modifiers.is_empty() => {
                 let draft = form.draft();
                 self.mode = Mode::Browse;
                 return Some(Effect::Order(Ask::Grant(draft)));
@@ -110,7 +110,7 @@ impl Model {
 
     /// `None` if the list has no use for the key.
     pub(super) fn policy_list_key(&mut self, key: KeyEvent) -> Option<Option<Effect>> {
-        let Mode::Overlay(super::model::Overlay { subject: Subject::Policies(list), .. }) = &mut self.mode else {
+        let Mode::Overlay(Overlay { subject: Subject::Policies(list), .. }) = &mut self.mode else {
             return None;
         };
         let (means, last) =

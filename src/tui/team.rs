@@ -7,7 +7,7 @@ use super::keymap::{Action, InTeam, key_for};
 use super::model::{Ask, Effect, Model};
 use crate::desk::Tone;
 use crate::domain::error::Result;
-use crate::domain::handling::Handling;
+use crate::domain::handling::{Handling, require_words};
 use crate::domain::ids::{CaseId, Name, RunId};
 
 /// A line that is being typed at the foot of the screen. It carries what it is about.
@@ -38,6 +38,9 @@ impl Question {
 
     fn answer(&self) -> Result<Ask> {
         let text = self.input.text().trim().to_owned();
+        if !text.is_empty() && !matches!(self.about, About::Assign(_)) {
+            require_words(&text, "this")?;
+        }
         Ok(match &self.about {
             About::Assign(cases) => {
                 let holder: Name = text.trim_start_matches('@').parse()?;
@@ -121,7 +124,8 @@ impl Model {
             KeyCode::Esc => self.question = None,
             KeyCode::Enter if question.input.text().trim().is_empty() && !matches!(question.about, About::Why(_)) => {}
             KeyCode::Enter => {
-                let answer = self.question.take()?.answer();
+                // What was typed stays, to be corrected.
+                let answer = question.answer().inspect(|_| self.question = None);
                 return answer.map(Effect::Order).map_err(|error| self.say(Tone::Bad, error.in_full())).ok();
             }
             _ => question.input.key(key),

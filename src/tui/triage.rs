@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use super::keymap::{Action, Motion, Triage, key_for};
 use super::listing::{Listing, QUEUES};
-use super::model::{Effect, Model, Pane};
+use super::model::{Effect, Model, Pane, QueueQuery};
 use crate::desk::{CaseRow, Found, Tone};
 use crate::domain::error::Result;
 use crate::domain::filter::{Filter, Grouping, Order, words};
@@ -106,7 +106,7 @@ impl Model {
         self.sorting.marks = marks;
         match filter {
             Some(_) if was_marked => None,
-            Some(filter) => Some(Effect::Mark(super::model::QueueQuery { filter, ..self.queue_query() })),
+            Some(filter) => Some(Effect::Mark(QueueQuery { filter, ..self.queue_query() })),
             None => {
                 self.sorting.marks.extend((!was_marked).then_some((row.id, row)));
                 self.listings[self.tab].step(Motion::Down);

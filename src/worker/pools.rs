@@ -9,6 +9,7 @@ use crate::domain::error::Result;
 use crate::domain::event::Proposal;
 use crate::domain::ids::RunId;
 use crate::domain::run::{Fact, NewBatch, Origin, Run};
+use crate::domain::step::Tier;
 use crate::site::{Drafter, Framing};
 use crate::store::{Change, Pool};
 
@@ -60,11 +61,7 @@ impl Worker {
         let proposal = Proposal::without_steps(tenant, agent, contract_version);
         let origin = Origin { id: RunId::new(site.now(), site.setup.world.random()), proposal, on_behalf_of: None };
         let mut drafter = Drafter::new(site, origin.clone(), site.roster().await?).await?;
-        let tier = members
-            .iter()
-            .flat_map(Run::writes)
-            .map(|step| step.spec.tier)
-            .fold(crate::domain::step::Tier::Rewritable, Ord::max);
+        let tier = members.iter().flat_map(Run::writes).map(|step| step.spec.tier).fold(Tier::Rewritable, Ord::max);
         let terms =
             drafter.freeze(items, Framing { title: None, tier, large, collected: true }, site.setup.world.random());
         let due_at = members.iter().filter_map(Run::collecting_case).map(|case| case.due_at).min();

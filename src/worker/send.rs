@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::job::Job;
-use crate::contract::Access;
+use crate::contract::{Access, Vars};
 use crate::domain::barrier::sign_of_outage;
 use crate::domain::chain::Chain;
 use crate::domain::endpoint::Endpoint;
@@ -203,9 +203,9 @@ impl Job<'_> {
         Ok((answer, Some(delivery)))
     }
 
-    fn vars_of_send(&self, ticket: &Ticket) -> Result<crate::contract::Vars> {
+    fn vars_of_send(&self, ticket: &Ticket) -> Result<Vars> {
         let params: Json = self.plain().require(self.step.plan.params)?;
-        let mut vars = crate::contract::Vars::new(&self.drafter.origin, self.step.id, &params);
+        let mut vars = Vars::new(&self.drafter.origin, self.step.id, &params);
         vars.draft = self.plain().get(self.step.plan.draft);
         Ok(vars.with_before(self.plain().get(ticket.before_snapshot)).sent_at(Some(self.site.now())))
     }

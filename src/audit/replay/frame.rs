@@ -3,16 +3,16 @@
 use serde::Serialize;
 
 use super::Replay;
-use super::telling::{spaced, standing};
+use super::telling::standing;
 use crate::domain::case::{Decided, Parked};
 use crate::domain::decision::{Shown, Via};
 use crate::domain::error::Result;
-use crate::domain::event::{Actor, Cause, Entry, Event, What};
+use crate::domain::event::{Actor, Cause, Entry, Event, Proposal, What};
 use crate::domain::ids::StepId;
 use crate::domain::outcome::Outcome;
 use crate::domain::run::Run;
-use crate::domain::step::{Step, StepState};
-use crate::domain::text::{count, grouped, list};
+use crate::domain::step::{Cover, Step, StepState};
+use crate::domain::text::{count, grouped, list, spaced};
 use crate::domain::tone::Tone;
 
 /// A run with more steps than this is counted, and not listed.
@@ -243,10 +243,10 @@ fn signed(decided: &Decided, via: Via) -> String {
 }
 
 /// What allowed the step's last send, or else what stands for it so far.
-pub(super) fn basis(step: &Step, run: &crate::domain::event::Proposal) -> String {
+pub(super) fn basis(step: &Step, run: &Proposal) -> String {
     let approved =
         |approvals: &[Decided]| format!("approved by {}", list(approvals.iter().map(|it| it.operator.as_str())));
-    let policy = |cover: crate::domain::step::Cover| format!("policy {} v{}", cover.policy, cover.version);
+    let policy = |cover: Cover| format!("policy {} v{}", cover.policy, cover.version);
     let parts = match step.attempts.last().map(|attempt| &attempt.ticket) {
         Some(ticket) => vec![
             ticket.granted_scope.as_ref().map(|grant| format!("grant {} v{}", grant.allow, grant.roster_version)),

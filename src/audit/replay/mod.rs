@@ -15,6 +15,7 @@ use serde::Serialize;
 pub use timeline::Stretch;
 
 use crate::domain::bundle::{Bundle, Link, Seal};
+use crate::domain::chain::Chain;
 use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Archive, Event, What};
@@ -24,6 +25,7 @@ use crate::domain::run::Run;
 use crate::domain::time::Time;
 use crate::domain::tone::{Note, Tone};
 use crate::site::Site;
+use crate::store::Stored;
 
 /// The run is kept at every so many events, so that none is far from a known state.
 const BETWEEN_CHECKPOINTS: usize = 512;
@@ -90,8 +92,7 @@ pub struct Replay {
 impl Replay {
     pub async fn of_store(site: Arc<Site>, operator: &Operator, run: RunId, zone: TimeZone) -> Result<Replay> {
         let (stored, roster) = (site.store.record_of(run).await?, site.roster().await?);
-        let read =
-            |row: &crate::store::Stored| Some((Event::read(row.body.as_bytes()).ok()?, site.store.is_sound(row)));
+        let read = |row: &Stored| Some((Event::read(row.body.as_bytes()).ok()?, site.store.is_sound(row)));
         let events: Vec<(Event, bool)> = stored.iter().filter_map(read).collect();
         let unread = stored.len() - events.len();
         let mut replay = Replay::new(run, events, zone)?;
@@ -99,7 +100,7 @@ impl Replay {
         if !operator.sees(tenant) {
             return Err(Kind::NotFound.because(format!("there is no run {run}")));
         }
-        let chain = crate::domain::chain::Chain::Tenant(tenant.clone());
+        let chain = Chain::Tenant(tenant.clone());
         if let Some(anchor) = site.store.noted_anchor().await?
             && let Some(head) = anchor.head(&chain).filter(|head| anchor.vouches_for(head, &roster.public_keys()))
             && site.has_head(head).await?

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use super::frame::{basis, result, steps_of};
-use super::telling::{spaced, standing};
+use super::telling::standing;
 use super::{Replay, Section};
 use crate::domain::error::Result;
 use crate::domain::step::{Step, StepState};
-use crate::domain::text::count;
+use crate::domain::text::{count, spaced};
+use crate::domain::time::Time;
 use crate::domain::tone::{Note, Tone};
 
 impl Replay {
@@ -30,7 +31,7 @@ impl Replay {
 
     pub async fn summary(&self) -> Result<Vec<Section>> {
         let (run, mut facts, mut steps) = (&self.last, Section::new("The run"), Section::new("How it stands"));
-        let time = |at: crate::domain::time::Time| at.written(&self.zone, "%F %T");
+        let time = |at: Time| at.written(&self.zone, "%F %T");
         let behalf = run.on_behalf_of.as_ref().map(|user| format!(", for {user}")).unwrap_or_default();
         facts.add("Title", Tone::Plain, [run.title()]);
         facts.add("State", Tone::Plain, [spaced(run.state)]);

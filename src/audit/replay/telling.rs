@@ -6,7 +6,7 @@ use crate::domain::order::RunOrder;
 use crate::domain::outcome::Outcome;
 use crate::domain::run::{Halt, Run, RunState};
 use crate::domain::step::{Basis, Finding, ReadBack, Step, StepRole, StepState, Taken};
-use crate::domain::text::{clip, count};
+use crate::domain::text::{clip, count, spaced};
 use crate::domain::tone::Tone;
 
 pub fn who(entry: &Entry) -> String {
@@ -16,11 +16,6 @@ pub fn who(entry: &Entry) -> String {
         (Actor::System(name), _) => name.clone(),
         (Actor::Worker(_), _) => "worker".into(),
     }
-}
-
-/// `in doubt`, from `in_doubt`.
-pub fn spaced(word: impl ToString) -> String {
-    word.to_string().replace('_', " ")
 }
 
 /// A step's sign, and how it stands.

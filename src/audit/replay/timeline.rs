@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::telling::spaced;
 use crate::domain::event::{Entry, What};
 use crate::domain::ids::{CaseId, StepId};
 use crate::domain::outcome::Outcome;
 use crate::domain::run::Run;
 use crate::domain::step::StepState;
+use crate::domain::text::spaced;
 use crate::domain::time::{Span, Time};
 use crate::domain::tone::Tone;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Break, BreakKind, ChainSummary, Verification, signed};
-use crate::domain::anchor::Anchor;
+use crate::domain::anchor::{Anchor, Head};
 use crate::domain::bundle::{Bundle, Link, Seal};
 use crate::domain::chain::{Chain, PublicKey, Purpose};
 use crate::domain::digest::Digest;
@@ -84,7 +84,7 @@ fn check(Bundle { seal: signed, contents, .. }: &Bundle, trust: &Trust, found: &
         let heads =
             anchors.iter().filter(|it| it.installation == anchor.installation).filter_map(|it| it.head(&extent.chain));
         let heads: Vec<_> = heads.filter(|it| (extent.first_seq..=end).contains(&it.seq)).collect();
-        let agrees = |it: &&crate::domain::anchor::Head| chain[(it.seq - extent.first_seq) as usize].1 == it.hash;
+        let agrees = |it: &&Head| chain[(it.seq - extent.first_seq) as usize].1 == it.hash;
         if !heads.iter().any(|it| it.seq >= extent.last_seq && agrees(it)) {
             return Err(BreakKind::BadAnchor.because("none of the given anchors vouches for the bundle's events"));
         }

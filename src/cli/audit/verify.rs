@@ -11,9 +11,10 @@ use crate::domain::alert::Alert;
 use crate::domain::anchor::Loss;
 use crate::domain::bundle::Bundle;
 use crate::domain::chain::PublicKey;
-use crate::domain::error::{Kind, Result};
+use crate::domain::error::{Error, Kind, Result};
 use crate::domain::limits;
 use crate::domain::text::{count, grouped, list};
+use crate::domain::time::Time;
 use crate::keys::read_text;
 use crate::site::{Place, Site};
 
@@ -42,12 +43,8 @@ pub struct Given {
 impl Given {
     fn key(&self) -> Result<Option<PublicKey>> {
         let read = |key: &String| match Path::new(key).is_file() {
-            true => read_text(key.as_ref(), 1 << 10)?
-                .parse()
-                .map_err(|error: crate::domain::error::Error| error.within(key)),
-            false => key
-                .parse()
-                .map_err(|error: crate::domain::error::Error| error.within("--key").hint("Nor is it a file.")),
+            true => read_text(key.as_ref(), 1 << 10)?.parse().map_err(|error: Error| error.within(key)),
+            false => key.parse().map_err(|error: Error| error.within("--key").hint("Nor is it a file.")),
         };
         self.key.as_ref().map(read).transpose()
     }
@@ -116,7 +113,7 @@ async fn of_store(context: &Context, given: &Given, depth: Depth) -> Result<Veri
 }
 
 fn in_words(found: &Verification) -> Vec<Line> {
-    let time = |at: crate::domain::time::Time| at.written(&TimeZone::system(), "%F %T %Z");
+    let time = |at: Time| at.written(&TimeZone::system(), "%F %T %Z");
     let rows = found.chains.iter().map(|chain| {
         let anchored =
             chain.anchored_at.map_or("none".into(), |at| format!("{}, at {}", grouped(chain.anchored), time(at)));

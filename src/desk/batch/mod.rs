@@ -15,10 +15,12 @@ use crate::domain::batch::{Item, Manifest, Summary};
 use crate::domain::case::Remedy;
 use crate::domain::decision::Values;
 use crate::domain::error::Result;
+use crate::domain::event::{Event, What};
 use crate::domain::ids::StepId;
 use crate::domain::money::Amount;
 use crate::domain::step::StepState;
 use crate::domain::text::{count, grouped, list};
+use crate::domain::time::Time;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Batch {
@@ -147,10 +149,9 @@ impl Desk {
             left_out: case.left_out.clone(),
             states: file.states.clone(),
         };
-        let clock = |time: crate::domain::time::Time| time.local(&self.zone, self.site.now());
-        let moment = |event: &crate::domain::event::Event| {
-            let is_its_own_end =
-                terms.collected && matches!(event.entry.what, crate::domain::event::What::RunMoved { .. });
+        let clock = |time: Time| time.local(&self.zone, self.site.now());
+        let moment = |event: &Event| {
+            let is_its_own_end = terms.collected && matches!(event.entry.what, What::RunMoved { .. });
             let (tone, text) = history::of_run(case.id, false, event, clock).filter(|_| !is_its_own_end)?;
             Some(Moment { seq: event.seq, time: clock(event.entry.occurred_at), tone, text })
         };

@@ -2,7 +2,7 @@
 
 use super::turn::Turn;
 use super::{Halt, Run, RunState};
-use crate::domain::case::{CaseKind, Parked, Remedy};
+use crate::domain::case::{Parked, Remedy};
 use crate::domain::event::What;
 use crate::domain::step::{Step, StepState};
 

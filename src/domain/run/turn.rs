@@ -5,8 +5,7 @@ use crate::domain::decision::Signed;
 use crate::domain::error::{Kind, Result};
 use crate::domain::event::{Actor, Cause, Entry, Replan, What};
 use crate::domain::ids::{DecisionId, StepId};
-use crate::domain::order::carried_out_before;
-use crate::domain::order::{Order, RunOrder};
+use crate::domain::order::{Order, RunOrder, carried_out_before};
 use crate::domain::step::{Basis, Plan, Step, StepState};
 use crate::domain::time::Time;
 

@@ -1,11 +1,13 @@
 //! What keys can mean, and which mean what.
 
+mod footers;
 mod rebind;
 mod table;
 
 use std::sync::OnceLock;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+pub use footers::*;
 pub use rebind::rebind;
 pub use table::*;
 

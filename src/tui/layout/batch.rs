@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::case::notes;
-use super::{Body, Detail, Text, Wrap, compare, request, text};
+use super::{Body, Detail, Text, Wrap, compare, request, text, window};
 use crate::desk::{Batch, ItemPage, Page, Tone};
 use crate::domain::batch::{Category, Spread, Summary, is_short};
 use crate::domain::text::{clip, count, grouped};
@@ -26,8 +26,7 @@ pub fn batch(
     let mut body = overview(page, batch, width, detail);
     let top = body.rows.len();
     body.rule(&heading(batch, review), None);
-    let first = review.row().unwrap_or(0).saturating_sub(height / 2).min(review.listed.len().saturating_sub(height));
-    let shown = &review.listed[first..review.listed.len().min(first + height)];
+    let shown = &review.listed[window(review.row().unwrap_or(0), review.listed.len(), height)];
     body.lines(list(batch, review, shown, width));
     body.lines(shown.is_empty().then(|| text(Role::Quiet, "No item matches.")));
     match (review.item(batch), review.selected) {
@@ -120,9 +119,7 @@ pub fn outcomes(batch: &Batch) -> Text {
 
 fn progress(batch: &Batch, width: usize) -> Vec<Text> {
     let (all, ended) = (batch.items().len(), batch.items().len() - batch.to_go());
-    let length = width.saturating_sub(18).clamp(1, 60);
-    let filled = ended * length / all.max(1);
-    let bar = text(Role::Focus, "█".repeat(filled)).with(Role::Border, "░".repeat(length - filled));
+    let bar = super::bar(ended, all, width.saturating_sub(18).clamp(1, 60));
     [
         vec![bar.gap(2).with(Role::Text, format!("{} of {}", grouped(ended), grouped(all)))],
         outcomes(batch).wrapped(width, Wrap::Words),

@@ -1,6 +1,6 @@
 //! The cases of a bulk decision: before it as they are to be judged, and after it with what became of each.
 
-use super::{Body, Text, UNLIMITED, Wrap, note, request, text};
+use super::{Body, Text, UNLIMITED, Wrap, bar, indented, note, request, text};
 use crate::desk::{Bulk, BulkItem, Fate, Tone};
 use crate::domain::case::Remedy;
 use crate::domain::text::grouped;
@@ -9,9 +9,7 @@ use crate::tui::theme::Role;
 const BAR: usize = 30;
 
 pub fn progress(doing: &str, done: usize, all: usize) -> Text {
-    let filled = (done * BAR).checked_div(all).unwrap_or(BAR).min(BAR);
-    (text(Role::Focus, "█".repeat(filled)).with(Role::Quiet, "░".repeat(BAR - filled)))
-        .with(Role::Text, format!("  {doing} {} of {}", grouped(done), grouped(all)))
+    bar(done, all, BAR).with(Role::Text, format!("  {doing} {} of {}", grouped(done), grouped(all)))
 }
 
 fn beside(item: &BulkItem, right: Text, width: usize) -> Vec<Text> {
@@ -32,10 +30,9 @@ fn item(body: &mut Body, remedy: Remedy, item: &BulkItem, with_impact: bool, wid
     };
     body.lines(beside(item, text(Role::Quiet, &item.row.summary), width));
     let impact = page.offer(remedy).filter(|_| with_impact).map(|offer| Tone::Quiet.note(&offer.impact));
-    let inset = |lines: Vec<Text>| lines.into_iter().map(|line| Text::default().gap(2).then(line));
-    body.lines(item.warnings.iter().chain(&impact).flat_map(|each| inset(note(each, width - 2))));
+    body.lines(item.warnings.iter().chain(&impact).flat_map(|each| indented(note(each, width - 2), 2)));
     for outgoing in page.requests.iter().filter(|_| remedy == Remedy::Approve) {
-        body.lines(inset(request::request(outgoing, width - 2)));
+        body.lines(indented(request::request(outgoing, width - 2), 2));
         body.request_ends.push(body.rows.len() - 1);
     }
 }

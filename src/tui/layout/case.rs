@@ -2,6 +2,7 @@
 
 use super::{Body, Detail, Text, Wrap, compare, remedies, request, team, text};
 use crate::desk::{Note, Outgoing, Page, StepLine, Tone};
+use crate::domain::case::Remedy;
 use crate::domain::time::Time;
 use crate::tui::theme::Role;
 
@@ -119,7 +120,7 @@ fn requests(body: &mut Body, page: &Page, width: usize, stacked: bool) {
         body.lines(request::params(&only.params, width));
     }
     if !requests.is_empty() {
-        let is_by_hand = page.remedies.contains(&crate::domain::case::Remedy::Done);
+        let is_by_hand = page.remedies.contains(&Remedy::Done);
         body.rule(if is_by_hand { "The request to do by hand" } else { "Exactly as it will be sent" }, None);
     }
     for outgoing in requests {

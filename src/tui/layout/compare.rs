@@ -58,7 +58,8 @@ pub fn changes(comparison: &Comparison, width: usize) -> Vec<Text> {
         let side = |value: &Option<Json>, role| {
             value.as_ref().map_or_else(missing, |value| text(role, shown(comparison, &row.path, value)))
         };
-        let both = side(&row.left, Role::Text).with(Role::Quiet, " → ").then(side(&row.right, Role::Changed));
+        let after = if comparison.right_is_unknown { unknown() } else { side(&row.right, Role::Changed) };
+        let both = side(&row.left, Role::Text).with(Role::Quiet, " → ").then(after);
         both.hung(text(Role::Quiet, &row.path).clipped(width / 3).gap(2), width, Wrap::Exactly)
     };
     comparison.rows.iter().filter(|row| !row.equal).flat_map(change).collect()
@@ -68,6 +69,10 @@ fn cells(comparison: &Comparison, row: &Row, detail: Detail) -> Vec<Cells> {
     let path = text(Role::Text, if row.path.is_empty() { "all of it" } else { &row.path });
     let show = |value: &Option<Json>| value.as_ref().map(|value| shown(comparison, &row.path, value));
     let before = show(&row.before).map_or_else(missing, |before| text(Role::Quiet, before));
+    if comparison.right_is_unknown {
+        let ours = show(&row.left).map_or_else(missing, |ours| text(Role::Text, ours));
+        return vec![Cells { differs: false, path, before, sides: [ours, unknown()] }];
+    }
     let strings = [&row.left, &row.right].map(|side| side.as_ref().map(Json::as_str));
     let has_lines = strings.iter().flatten().flatten().any(|string| string.contains('\n'));
     if !has_lines || strings.contains(&Some(None)) {
@@ -98,6 +103,10 @@ fn cells(comparison: &Comparison, row: &Row, detail: Detail) -> Vec<Cells> {
     }
     (out[0].differs, out[0].path, out[0].before) = (!row.equal, path, before);
     out
+}
+
+fn unknown() -> Text {
+    text(Role::Quiet, "?")
 }
 
 fn missing() -> Text {

@@ -3,7 +3,7 @@
 use super::{Body, Text, note, side_by_side, text};
 use crate::desk::Tone;
 use crate::domain::record::percent;
-use crate::domain::text::{count, grouped};
+use crate::domain::text::{count, grouped, spaced};
 use crate::domain::time::Span;
 use crate::domain::vitals::{Figures, SLOTS, Spread, Vitals};
 use crate::tui::keymap::{Action, key_for};
@@ -142,7 +142,7 @@ fn reasons(vitals: &Vitals, width: usize) -> Panel {
 fn queues(vitals: &Vitals, width: usize) -> Panel {
     let rows = vitals.queues.iter().map(|queue| {
         let late = if queue.overdue > 0 { format!(", {} overdue", grouped(queue.overdue)) } else { String::new() };
-        (format!("{} {}{late}", grouped(queue.open), queue.kind.to_string().replace('_', " ")), queue.oldest_ms.brief())
+        (format!("{} {}{late}", grouped(queue.open), spaced(queue.kind)), queue.oldest_ms.brief())
     });
     table("Open cases, and the oldest", rows, "None.", width)
 }

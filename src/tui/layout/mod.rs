@@ -26,7 +26,8 @@ pub use team::company;
 pub use text::{Text, Wrap, text};
 
 use super::review::Review;
-use crate::desk::{ItemPage, Page, RawSection};
+use super::theme::Role;
+use crate::desk::{ItemPage, Page, RawSection, Tone};
 use crate::domain::time::Time;
 
 /// How much of a diff is shown.
@@ -56,7 +57,7 @@ impl Body {
     }
 
     pub fn rule(&mut self, heading: &str, seen_at: Option<Time>) {
-        self.rows.push(Row::Rule(text(super::theme::Role::Title, heading), seen_at));
+        self.rows.push(Row::Rule(text(Role::Title, heading), seen_at));
     }
 
     pub fn lines(&mut self, lines: impl IntoIterator<Item = Text>) {
@@ -77,6 +78,22 @@ fn side_by_side(columns: &[Vec<Text>], width: usize) -> impl Iterator<Item = Tex
             .fold(Text::default(), |line, column| line.then(column.get(row).cloned().unwrap_or_default().fitted(width)))
     };
     (0..columns.iter().map(Vec::len).max().unwrap_or(0)).map(row)
+}
+
+/// The rows to draw, so that `selected` lies among them.
+pub fn window(selected: usize, length: usize, height: usize) -> std::ops::Range<usize> {
+    let first = selected.saturating_sub(height / 2).min(length.saturating_sub(height));
+    first..length.min(first + height)
+}
+
+fn indented(lines: Vec<Text>, by: usize) -> impl Iterator<Item = Text> {
+    lines.into_iter().map(move |line| Text::default().gap(by).then(line))
+}
+
+/// `done` of `all`, in `length` cells.
+fn bar(done: usize, all: usize, length: usize) -> Text {
+    let filled = (done * length).checked_div(all).unwrap_or(length).min(length);
+    text(Role::Focus, "█".repeat(filled)).with(Role::Border, "░".repeat(length - filled))
 }
 
 /// By their height in eighths.
@@ -101,9 +118,7 @@ pub fn in_full(page: &Page, extra: Extra, now: Time) -> Vec<Text> {
     };
     if let Some(batch) = &page.batch {
         batch.sample.iter().chain(extra.items).for_each(|item| batch::item(&mut body, batch, item, UNLIMITED, true));
-        let trouble = |at: &usize| {
-            !page.open && batch.outcome(*at).1 != crate::desk::Tone::Good && !batch.outcome(*at).3.is_empty()
-        };
+        let trouble = |at: &usize| !page.open && batch.outcome(*at).1 != Tone::Good && !batch.outcome(*at).3.is_empty();
         let listed: Vec<usize> = (0..batch.items().len()).filter(|at| extra.list_all || trouble(at)).collect();
         if !listed.is_empty() {
             body.rule(if extra.list_all { "All items" } else { "Items that are not done" }, None);

@@ -5,7 +5,7 @@ use super::{Body, Text, Wrap, note, text};
 use crate::desk::{PolicyRow, Preview, Tone};
 use crate::domain::policy::Policy;
 use crate::domain::step::StepState;
-use crate::domain::text::count;
+use crate::domain::text::{count, spaced};
 use crate::domain::time::Time;
 use crate::tui::keymap::{Action, key_for};
 use crate::tui::policies::{FIELDS, PolicyForm, PolicyList};
@@ -49,7 +49,7 @@ fn previewed(preview: &Preview, width: usize, committing: bool, stacked: bool) -
     );
     let tone = if preview.rejected > 0 { Tone::Warning } else { Tone::Plain };
     let example = |(title, state): &(String, StepState)| {
-        text(Role::Quiet, format!("  {title} · {}", state.to_string().replace('_', " "))).clipped(width)
+        text(Role::Quiet, format!("  {title} · {}", spaced(state))).clipped(width)
     };
     let examples = preview.examples.iter().take(if stacked { 0 } else { 3 }).map(example).collect();
     let impact = text(if committing { Role::Title } else { Role::Text }, impact).wrapped(width, Wrap::Words);

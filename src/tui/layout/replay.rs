@@ -1,6 +1,6 @@
 //! A replay's events, frames and timeline, for the screen and for the command line alike.
 
-use super::{Body, Text, UNLIMITED, Wrap, text};
+use super::{Body, Text, UNLIMITED, Wrap, indented, text};
 use crate::audit::{Fact, Frame, Line, Replay, Section, Stretch};
 use crate::domain::time::{Span, Time};
 use crate::domain::tone::Tone;
@@ -83,10 +83,6 @@ pub fn timeline(replay: &Replay, width: usize) -> Vec<Text> {
     };
     let intro = text(Role::Quiet, format!("{all} in all.{open}"));
     intro.wrapped(width, Wrap::Words).into_iter().chain(replay.stretches.iter().map(row)).collect()
-}
-
-fn indented(lines: Vec<Text>, by: usize) -> impl Iterator<Item = Text> {
-    lines.into_iter().map(move |line| Text::default().gap(by).then(line))
 }
 
 pub fn opening(replay: &Replay, summary: &[Section]) -> Vec<Text> {

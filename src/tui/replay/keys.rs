@@ -134,7 +134,7 @@ impl Model {
             },
             (Action::Replay(InReplay::Timeline), Some(_)) => self.overlay(Subject::Timeline),
             (Action::Raw, Some(_)) => self.overlay(Subject::Event),
-            (Action::Remedy(_), _) => refusal = Err("Nothing is decided here. 1 to 4 go to the queues."),
+            (Action::Remedy(_), _) => refusal = Err("Nothing is decided here. That is done in the queues."),
             (
                 Action::Replay(_)
                 | Action::Batch(_)

@@ -114,8 +114,10 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
         lead.then(layout::typed(input, room)).spread(hint, width(model) - 1)
     };
     let lines = match (&model.notice, &model.mode) {
-        _ if let Some(question) = &model.question => {
-            vec![typing(&format!("{}: ", question.label()), &question.input, ["save", "back"])]
+        (notice, _) if let Some(question) = &model.question => {
+            let refusal = notice.iter().filter(|(note, _)| note.tone == Tone::Bad);
+            let above = refusal.map(|(note, _)| text(note.tone, &note.text).clipped(width(model) - 1));
+            above.chain([typing(&format!("{}: ", question.label()), &question.input, ["save", "back"])]).collect()
         }
         _ if let Some(palette) = &model.palette => vec![typing(": ", &palette.input, ["go", "back"])],
         (_, Mode::Filter(input)) => {
@@ -165,11 +167,9 @@ fn keys(model: &Model) -> Text {
         (model.shop.is_some() || keymap::binding(actions[0]).group != Group::Demo)
             && (model.has_store() || !actions[0].needs_store())
             && (actions[0] != Action::Reveal || model.shows_masks())
+            && (actions[0] != Action::Filter || footer != keymap::BATCH_FOOTER || model.is_in_items())
     };
     let mut keys: Vec<_> = footer.iter().filter(applies).map(named).collect();
-    if footer == keymap::BATCH_FOOTER && !model.is_in_items() {
-        keys.retain(|(key, _)| key != key_for(Action::Filter));
-    }
     // Help and quit stay to the last.
     while keys.len() > 2 && hints(keys.clone()).width() > width(model) + 1 {
         keys.remove(keys.len() - 3);

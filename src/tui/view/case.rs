@@ -5,7 +5,7 @@ use ratatui::buffer::Buffer;
 use super::Geometry;
 use super::pane::{Pane, more_below};
 use crate::desk::Tone;
-use crate::domain::text::count;
+use crate::domain::text::{count, grouped};
 use crate::tui::keymap::{Action, InBatch, Motion, key_for};
 use crate::tui::layout::{self, Body, Row, Text, Wrap, text};
 use crate::tui::listing::QUEUES;
@@ -100,7 +100,12 @@ fn nothing_open(model: &Model, width: usize) -> Vec<Text> {
     let elsewhere = (0..QUEUES.len()).find(|tab| model.count(*tab) > 0);
     let next = match elsewhere {
         Some(tab) => {
-            format!("Press {} for {}, which has {}.", key_for(Action::Queue(tab)), QUEUES[tab].name, model.count(tab))
+            format!(
+                "Press {} for {}, which has {}.",
+                key_for(Action::Queue(tab)),
+                QUEUES[tab].name,
+                grouped(model.count(tab))
+            )
         }
         None if !model.filter.is_empty() => "Esc clears the filter.".into(),
         None => "Cases appear here by themselves. To see the workbench at work, run `indoubt demo`.".into(),

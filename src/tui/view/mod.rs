@@ -12,7 +12,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::keymap::Action;
-use super::layout::{Wrap, text};
+use super::layout::{Wrap, text, window};
 use super::model::{Mode, Model};
 use super::theme::Role;
 
@@ -102,12 +102,6 @@ pub fn draw(model: &Model, frame: &mut Frame) -> usize {
     };
     model.palette.iter().for_each(|palette| overlay::draw_palette(model, palette, geometry.main, buffer));
     rows
-}
-
-/// The rows to draw, so that `selected` lies among them.
-fn window(selected: usize, length: usize, height: usize) -> std::ops::Range<usize> {
-    let first = selected.saturating_sub(height / 2).min(length.saturating_sub(height));
-    first..length.min(first + height)
 }
 
 /// What lies under the mouse.
