@@ -1,5 +1,6 @@
 //! The HTTP API for agents.
 
+mod handlers;
 mod metrics;
 mod openapi;
 mod problem;

@@ -1,11 +1,13 @@
 //! What reviewers do with the record: verify it, search it, replay a run, and take evidence out. It only reads.
 
 mod export;
+mod markdown;
 mod query;
 mod replay;
 mod verify;
 
-pub use export::{bundle, csv, json_lines, markdown, risks_as_markdown};
+pub use export::{bundle, csv, json_lines};
+pub use markdown::{markdown, risks_as_markdown};
 pub use query::Query;
 pub use replay::{Fact, Frame, Line, Replay, Section, Stretch};
 pub use verify::{Depth, Trust, Verification, verify, verify_bundle};

@@ -31,7 +31,9 @@ struct Row<'a> {
 
 pub async fn run(context: &Context, command: Command) -> Result<()> {
     let desk = context.desk().await?;
-    let (site, contract, is_test) = (&desk.site, desk.site.newest_contract().await?, matches!(command, Command::Test));
+    let site = &desk.site;
+    let contract = desk.site.newest_contract().await?;
+    let is_test = matches!(command, Command::Test);
     if is_test {
         let worker = Worker::new(site.clone())?;
         for (name, sink) in &contract.alerts {

@@ -17,7 +17,6 @@ use crate::domain::ids::{CaseId, RunId};
 use crate::domain::limits::BULK_CASES;
 use crate::domain::text::{clip, count};
 use crate::tui;
-use crate::worker::Worker;
 
 const WIDTH: usize = 118;
 /// How long the command waits for results while none comes.
@@ -109,12 +108,11 @@ async fn frozen(desk: &Desk, args: &Args) -> Result<Vec<CaseRow>> {
     if rows.is_empty() { Err(Kind::NotFound.because("no open case matches")) } else { Ok(rows) }
 }
 
-/// With no worker running, this home's own does the work if it has the keys.
 async fn carry_out(desk: &Desk, bulk: &Bulk, choice: &Choice) -> Result<Vec<Fate>> {
     let (site, bar) = (&desk.site, output::progress("Deciding"));
-    let own = match (Worker::new(site.clone()), site.store.has_live_worker(site.now()).await?) {
-        (Ok(worker), false) => Some(worker.start().await),
-        _ => None,
+    let own = match handed::stand_in(site).await? {
+        Some(worker) => Some(worker.start().await),
+        None => None,
     };
     let (fates, news) = (Mutex::new(vec![None; bulk.items.len()]), tokio::sync::Notify::new());
     let fates = || fates.lock().unwrap_or_else(PoisonError::into_inner);

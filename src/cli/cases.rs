@@ -86,10 +86,8 @@ async fn list(
     List { kind, filter, closed, order, group_by, limit }: List,
 ) -> Result<()> {
     let filter = if closed { format!("closed {filter}") } else { filter };
-    let (listed, none) = (
-        Listed { kinds: &kind, filter: &filter },
-        if filter.is_empty() { "No open cases." } else { "No case matches." },
-    );
+    let listed = Listed { kinds: &kind, filter: &filter };
+    let none = if filter.is_empty() { "No open cases." } else { "No case matches." };
     if let Some(by) = group_by {
         let groups = desk.groups(listed, by, context.limit(limit)).await?;
         let row = |it: &Group| [grouped(it.cases), (desk.site.now() - it.first.opened_at).brief(), by.part(&it.key)];

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::mcp::Server;
 use super::output::{self, line};
+use super::server::Server;
+use super::shadow::{self, Shadowing};
 use super::{Context, handed, risks, trial};
 use crate::contract::Contract;
 use crate::contract::draft::quoted;
@@ -24,7 +25,7 @@ pub enum Command {
         #[command(flatten)]
         file: File,
         #[command(flatten)]
-        shadowing: trial::Shadowing,
+        shadowing: Shadowing,
     },
     /// Try its reads, writes, probes and undos on the systems' sandboxes, and replay its fixtures
     Test {
@@ -114,18 +115,18 @@ fn size(contract: &Contract) -> String {
     format!("{} on {}", count(contract.actions.len(), "action"), count(contract.systems.len(), "system"))
 }
 
-async fn check(context: &Context, file: File, shadowing: trial::Shadowing) -> Result<()> {
+async fn check(context: &Context, file: File, shadowing: Shadowing) -> Result<()> {
     let in_home = file.file.is_none();
     let Checked { name, contract, warnings, .. } = read(context, file)?;
     if in_home {
         // A file can be checked where no store is within reach.
         let _ = context.warn_of_unapplied_contract().await;
     }
-    let shadow = trial::shadow(context, &contract, shadowing).await?;
+    let shadow = shadow::run(context, &contract, shadowing).await?;
     let data =
         json!({ "ok": true, "actions": contract.risks(&context.setup.env), "warnings": warnings, "shadow": shadow });
     let valid = line(format!("{name} is valid: {}.", size(&contract)));
-    context.print(&data, || [valid].into_iter().chain(shadow.iter().flat_map(trial::in_words)).collect())
+    context.print(&data, || [valid].into_iter().chain(shadow.iter().flat_map(shadow::in_words)).collect())
 }
 
 async fn apply(context: &Context, file: File) -> Result<()> {

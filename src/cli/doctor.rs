@@ -95,12 +95,14 @@ async fn keys(context: &Context, site: &Site) -> Finding {
 }
 
 async fn contract(context: &Context, site: &Site) -> Finding {
-    let (version, actions) = (site.roster().await?.contract_version(), site.newest_contract().await?.actions.len());
+    let version = site.roster().await?.contract_version();
+    let actions = site.newest_contract().await?.actions.len();
     unless(context.unapplied_contract().await?, format!("Version {version}, with {}.", count(actions, "action")))
 }
 
 async fn workers(context: &Context, site: &Site) -> Finding {
-    let (pulse, running) = (context.desk().await?.pulse().await?, site.store.live_workers(site.now()).await?);
+    let pulse = context.desk().await?.pulse().await?;
+    let running = site.store.live_workers(site.now()).await?;
     match pulse.warning {
         Some(trouble) if pulse.record_in_trouble => Ok((Grade::Fault, trouble)),
         warning => unless(site.clock_trouble().await?.or(warning), format!("{running} running.")),

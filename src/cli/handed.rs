@@ -46,6 +46,12 @@ pub async fn to_a_worker(desk: &Desk, id: DecisionId) -> Result<State> {
     }
 }
 
+/// This home's own worker, if it has the keys and no other is running.
+pub async fn stand_in(site: &Arc<Site>) -> Result<Option<Arc<Worker>>> {
+    let is_needed = !site.store.has_live_worker(site.now()).await?;
+    Ok(Worker::new(site.clone()).ok().filter(|_| is_needed))
+}
+
 /// `others` are further runs that have been given work along with `id`.
 pub async fn see_through(site: &Arc<Site>, id: RunId, others: &[RunId]) -> Result<Report> {
     if let Ok(worker) = Worker::new(site.clone()) {

@@ -28,7 +28,8 @@ pub async fn make(context: &Context, operator: Option<Name>) -> Result<(&Arc<Sit
 }
 
 pub async fn run(context: &Context, args: Init) -> Result<()> {
-    let (start, file) = (args.from.as_deref().and_then(draft::built_in), context.setup.home.contract_file());
+    let start = args.from.as_deref().and_then(draft::built_in);
+    let file = context.setup.home.contract_file();
     if start.is_some() && std::fs::read(&file).is_ok_and(|text| text != STARTER.as_bytes()) {
         return Err(Kind::Conflict
             .because(format!("{} exists, and was left as it is", file.display()))
@@ -36,7 +37,8 @@ pub async fn run(context: &Context, args: Init) -> Result<()> {
     }
     let (site, operator) = make(context, args.operator).await?;
     start.iter().try_for_each(|text| site.setup.home.write("indoubt.toml", text))?;
-    let (home, store) = (site.setup.home.path().display().to_string(), site.store.location().to_string());
+    let home = site.setup.home.path().display().to_string();
+    let store = site.store.location().to_string();
     let data = serde_json::json!({ "home": home, "store": store, "operator": operator, "public_key": site.pinned() });
     let first = if start.is_some() { "Read the notes at the top of" } else { "Describe your systems in" };
     context.print(&data, || {

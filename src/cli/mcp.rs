@@ -1,14 +1,12 @@
 //! `indoubt mcp`
 
+use super::server::Server;
 use std::sync::Arc;
 
 use super::{Context, init, output, signals};
-use crate::domain::endpoint::{Address, Endpoint, Program};
-use crate::domain::error::{Error, Kind, Result};
+use crate::domain::error::Result;
 use crate::domain::ids::Name;
 use crate::domain::step::Tier;
-use crate::domain::text::clip;
-use crate::domain::time::Span;
 use crate::intake::{Intake, Pass};
 use crate::mcp::{Face, Guard, Wanted};
 use crate::site::{NewAgent, Site};
@@ -35,60 +33,11 @@ pub struct Mcp {
     no_handover: bool,
 }
 
-#[derive(clap::Args)]
-pub struct Server {
-    /// The URL of a server that speaks Streamable HTTP
-    #[arg(long, conflicts_with = "command")]
-    url: Option<String>,
-    /// A header for that URL, such as 'Authorization: Bearer ${TOKEN}'. A variable in it comes from the environment
-    #[arg(long, value_name = "HEADER")]
-    header: Vec<String>,
-    /// How long a write may take before it is in doubt, where the contract does not declare the server
-    #[arg(long, default_value = "30s", value_name = "DURATION")]
-    timeout: Span,
-    /// The command that starts the server, or its URL
-    #[arg(last = true)]
-    command: Vec<String>,
-}
-
-impl Server {
-    pub fn endpoint(&self, context: &Context) -> Result<Option<Endpoint>> {
-        let env = &context.setup.env;
-        let is_url = |word: &&String| word.starts_with("http://") || word.starts_with("https://");
-        let address = match (&self.url, &self.command[..]) {
-            (Some(url), _) | (None, [url]) if is_url(&url) => Address::Mcp(url.clone()),
-            (Some(_), _) => return Err(Kind::Usage.because("--url must start with http:// or https://")),
-            _ if !self.header.is_empty() => return Err(Kind::Usage.because("--header is for a server at a URL")),
-            (None, []) => return Ok(None),
-            (None, command) => {
-                let folder = std::env::current_dir()
-                    .map_err(|error| Kind::Unavailable.because(format!("this folder is gone: {error}")))?;
-                let env = env.fields().filter(|(name, _)| !name.starts_with("INDOUBT_"));
-                let env = env.map(|(name, value)| (name.clone(), value.plain())).collect();
-                Address::Program(Program { command: command.to_vec(), folder: folder.to_string_lossy().into(), env })
-            }
-        };
-        let header = |header: &String| {
-            let (name, value) =
-                header.split_once(':').ok_or_else(|| Kind::Usage.because("a header is `NAME: VALUE`"))?;
-            let mut parts = value.trim().split("${");
-            let value = parts.clone().skip(1).try_fold(parts.next().unwrap_or_default().to_owned(), |done, part| {
-                let (variable, rest) = part.split_once('}').unwrap_or((part, ""));
-                let unset =
-                    || Kind::Usage.because(format!("the environment variable {} is not set", clip(variable, 60)));
-                Ok::<_, Error>(done + &env.get(variable).ok_or_else(unset)?.plain() + rest)
-            });
-            Ok((name.trim().to_ascii_lowercase(), value?))
-        };
-        let credentials = self.header.iter().map(header).collect::<Result<_>>()?;
-        Ok(Some(Endpoint { credentials, ..Endpoint::new(address, self.timeout) }))
-    }
-}
-
 pub async fn run(context: &Context, args: Mcp) -> Result<()> {
     let (endpoint, stop) = (args.server.endpoint(context)?, signals::stop()?);
     let (site, pass) = set_up(context, args.agent).await?;
-    let (worker, agent) = (Worker::new(site.clone())?, Intake::open(site.clone(), &pass).await?.agent().clone());
+    let worker = Worker::new(site.clone())?;
+    let agent = Intake::open(site.clone(), &pass).await?.agent().clone();
     context.warn_of_unapplied_contract().await?;
     let sender = worker.clone();
     let start = async {

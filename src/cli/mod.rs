@@ -27,6 +27,8 @@ mod reveal;
 mod risks;
 mod runs;
 mod serve;
+mod server;
+mod shadow;
 mod signals;
 mod store;
 mod submit;

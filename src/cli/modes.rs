@@ -62,8 +62,8 @@ pub async fn modes(context: &Context, command: Modes) -> Result<()> {
                 roster.shifts.iter().filter(|it| it.shift.tenant.as_ref().is_none_or(|it| operator.sees(it))),
             );
             let row = |Shifted { shift, at, by }: &&Shifted| {
-                let (by, tenant) =
-                    (by.as_ref().map_or("a rule", Name::as_str), shift.tenant.as_ref().map_or("all", Tenant::as_str));
+                let by = by.as_ref().map_or("a rule", Name::as_str);
+                let tenant = shift.tenant.as_ref().map_or("all", Tenant::as_str);
                 [
                     &at.written(&desk.zone, "%F %T"),
                     &shift.action,
@@ -104,7 +104,8 @@ pub async fn probes(context: &Context, command: Probes) -> Result<()> {
         Probes::Retire(probe) => (true, probe),
         Probes::Restore(probe) => (false, probe),
     };
-    let (desk, order) = (context.desk().await?, Order::RetireProbe { action: action.clone(), retired, reason });
+    let desk = context.desk().await?;
+    let order = Order::RetireProbe { action: action.clone(), retired, reason };
     let state = handed::to_a_worker(&desk, desk.order(order, None).await?).await?;
     let done = format!("New runs {} the probe of {action}.", if retired { "no longer use" } else { "use" });
     context.print(&json!({ "action": action, "retired": retired, "state": state }), || vec![line(state.or_else(done))])

@@ -7,7 +7,6 @@ use crate::desk::Desk;
 use crate::domain::barrier::Scope;
 use crate::domain::error::Result;
 use crate::domain::order::Command;
-use crate::worker::Worker;
 
 #[derive(clap::Args)]
 pub struct Pause {
@@ -39,8 +38,7 @@ pub async fn pause(context: &Context, Pause { scope, name, reason }: Pause) -> R
 pub async fn resume(context: &Context, Resume { scope, name }: Resume) -> Result<()> {
     let desk = context.desk().await?;
     order(&desk, Command::Resume { scope, name }).await?;
-    let site = &desk.site;
-    if let (Ok(worker), false) = (Worker::new(site.clone()), site.store.has_live_worker(site.now()).await?)
+    if let Some(worker) = handed::stand_in(&desk.site).await?
         && let Err(error) = worker.drive_the_freed().await
     {
         output::warn(&format!("it is resumed, but its writes could not be taken further: {}", error.in_full()));

@@ -91,8 +91,9 @@ async fn add(context: &Context, desk: &Desk, args: Add) -> Result<()> {
         (None, Some(tenant), Some(action)) => (tenant, args.agent, action, args.when.unwrap_or_default()),
         _ => return Err(Kind::Usage.because("name an action and --tenant, or --from-case")),
     };
-    let (count, total, reason) =
-        (args.count.to_string(), args.total.unwrap_or_default(), args.reason.unwrap_or_default());
+    let count = args.count.to_string();
+    let total = args.total.unwrap_or_default();
+    let reason = args.reason.unwrap_or_default();
     let draft = PolicyDraft { tenant, agent, action, when, count, total, lasts: args.lasts, reason };
     let preview = desk.preview(&draft).await?;
     let mut lines = vec![line(preview.in_words())];

@@ -1,23 +1,17 @@
-//! `indoubt contract test`, and `contract check --shadow`
+//! `indoubt contract test`
 
 use std::path::{Path, PathBuf};
 
-use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::Context;
-use super::output::{self, Line, line, table};
+use super::output::{self, line, table};
 use crate::contract::Contract;
 use crate::domain::error::{Kind, Result};
-use crate::domain::moment::{self, End};
-use crate::domain::text::{clip, count};
 use crate::domain::time::Span;
 use crate::keys::Home;
 use crate::site::{Setup, Site};
-use crate::store::Search;
-use crate::trial::{self, Grade, Shadow, Shapes, Trial};
-
-const CHANGES_SHOWN: usize = 50;
+use crate::trial::{Grade, Shapes, Trial};
 
 #[derive(clap::Args)]
 pub struct Testing {
@@ -38,19 +32,6 @@ pub struct Testing {
     wait: Span,
 }
 
-#[derive(clap::Args)]
-pub struct Shadowing {
-    /// Also list the verdicts and requests of recorded runs that would change
-    #[arg(long)]
-    shadow: bool,
-    /// From when
-    #[arg(long, default_value = "30d", value_name = "TIME", requires = "shadow")]
-    since: String,
-    /// At most this many runs, the newest first
-    #[arg(long, default_value_t = 1_000, value_name = "N", requires = "shadow")]
-    limit: usize,
-}
-
 pub async fn test(context: &Context, contract: &Contract, file: &Path, args: Testing) -> Result<()> {
     let (site, _spare) = match context.site().await {
         Ok(site) => (site.clone(), None),
@@ -62,10 +43,8 @@ pub async fn test(context: &Context, contract: &Contract, file: &Path, args: Tes
             (Site::init(setup, "test".parse()?).await?, Some(spare))
         }
     };
-    let (mut trial, is_whole) = (
-        Trial::new(&site, contract, Shapes::beside(file)?, !args.read_only),
-        args.action.is_empty() && args.fixture.is_empty(),
-    );
+    let mut trial = Trial::new(&site, contract, Shapes::beside(file)?, !args.read_only);
+    let is_whole = args.action.is_empty() && args.fixture.is_empty();
     (trial.patience, trial.shapes.is_accepting) = (args.wait, args.accept);
     let usual = Some(file.with_file_name("fixtures")).filter(|folder| is_whole && folder.is_dir());
     for path in args.fixture.iter().chain(&usual) {
@@ -102,38 +81,4 @@ fn files_in(path: &Path) -> Vec<PathBuf> {
     );
     files.sort();
     files
-}
-
-pub async fn shadow(context: &Context, contract: &Contract, args: Shadowing) -> Result<Option<Shadow>> {
-    if !args.shadow {
-        return Ok(None);
-    }
-    let desk = context.desk().await?;
-    let since = Some(moment::parse(&args.since, End::Start, &TimeZone::system(), desk.site.now())?);
-    let search = Search { since, tenants: desk.operator().await?.tenants, ..Search::default() };
-    trial::shadow(&desk.site, contract, &search, args.limit).await.map(Some)
-}
-
-pub fn in_words(shadow: &Shadow) -> Vec<Line> {
-    let mut lines = Vec::new();
-    for changed in shadow.changed.iter().take(CHANGES_SHOWN) {
-        lines.extend([line(""), line(format!("{} (run {})", changed.title, changed.run))]);
-        for change in &changed.changes {
-            let (was, now) = (change.was.lines(), change.now.iter().flat_map(|now| now.lines()));
-            let gone = was.clone().filter(|it| !now.clone().any(|other| other == *it)).map(|it| ('-', it));
-            let new = now.clone().filter(|it| !was.clone().any(|other| other == *it)).map(|it| ('+', it));
-            lines.extend(
-                gone.chain(new).map(|(sign, words)| line(format!("  {sign} {}: {}", change.part, clip(words, 2_000)))),
-            );
-        }
-    }
-    let (writes, runs) = (count(shadow.writes, "write"), count(shadow.runs, "run"));
-    lines.extend([line(""), line(format!("Of {writes} in {runs}, {} would change.", shadow.changed.len()))]);
-    let notes = [
-        (shadow.changed.len().saturating_sub(CHANGES_SHOWN), "Listed only with --json"),
-        (shadow.masked, "Judged with masks in the place of values"),
-        (shadow.gone, "Not judged, since their payloads are gone"),
-    ];
-    lines.extend(notes.into_iter().filter(|(n, _)| *n > 0).map(|(n, words)| line(format!("{words}: {n}."))));
-    lines
 }

@@ -117,7 +117,8 @@ impl Callbacks {
 fn scheme(node: &Node) -> Result<Scheme> {
     let table = node.table(&["header", "prefix", "signed", "timestamp", "timestamp_header", "encoding"])?;
     let text = |key| table.map(key, |node| node.str().map(str::to_owned));
-    let (timestamp, timestamp_header) = (text("timestamp")?, text("timestamp_header")?.map(|it| it.to_lowercase()));
+    let timestamp = text("timestamp")?;
+    let timestamp_header = text("timestamp_header")?.map(|it| it.to_lowercase());
     let signed = text("signed")?.unwrap_or("{body}".into());
     if !signed.contains("{body}")
         || signed.contains("{timestamp}") != (timestamp.is_some() || timestamp_header.is_some())

@@ -1,12 +1,12 @@
 //! What says that a number is money: a currency, or the field that names one.
 
 use super::expr::{Expr, Names, path};
+use super::params::must;
 use super::source::Node;
 use super::{Action, Probe, Read, Vars};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
 use crate::domain::money::{Amount, Money, Units};
-use crate::domain::text::clip;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unit {
@@ -65,8 +65,7 @@ impl Action {
     pub(super) fn misfit_amount(&self, vars: &Vars) -> Option<String> {
         self.params.money().find_map(|(name, unit)| {
             let value = vars.known().get(name).filter(|value| **value != Json::Null)?;
-            let must = |what| format!("the parameter `{name}` must be {what}, not {}", clip(&value.to_string(), 60));
-            unit.of(vars)?.map_or_else(Some, |money| money.misfit(value).map(must))
+            unit.of(vars)?.map_or_else(Some, |money| money.misfit(value).map(|what| must(name, value, &what).cause))
         })
     }
 }

@@ -333,6 +333,6 @@ fn bound(table: &Table, key: &str) -> Result<Option<Decimal>> {
     table.map(key, |node| literal(node)?.as_decimal().ok_or_else(|| node.not_a("a number")))
 }
 
-fn must(name: &str, value: &Json, what: &str) -> Error {
+pub(super) fn must(name: &str, value: &Json, what: &str) -> Error {
     Kind::Invalid.because(format!("the parameter `{name}` must be {what}, not {}", clip(&value.to_string(), 60)))
 }

@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use super::amends::Compensation;
 use super::call::{self, Call};
 use super::expr::{Expr, Names};
-use super::observe::condition;
 use super::prepare::WHOSE;
+use super::reply::condition;
 use super::source::{Node, Source, Table};
 use super::template::{Template, Tree};
 use super::{
@@ -189,7 +189,8 @@ fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<Action> {
     if let Some(ending) = table.get("async").filter(|_| table.get("probe").is_none() && remote.callbacks.is_none()) {
         return Err(ending.key_error("`async` needs a `probe` to poll, or `callbacks` on its system"));
     }
-    let (fields, afterwards) = (remote.fields.with(&table, &names)?, with_before.with(&["result", "current", "now"]));
+    let fields = remote.fields.with(&table, &names)?;
+    let afterwards = with_before.with(&["result", "current", "now"]);
     let rows = table.map("compensations", Node::items)?.unwrap_or_default();
     Ok(Action {
         drafted: false,

@@ -3,8 +3,9 @@
 
 use super::eval::Scope;
 use super::expr::{Expr, path};
+use super::reply::ReplyVars;
 use super::template::Template;
-use super::vars::{ReplyVars, Vars};
+use super::vars::Vars;
 use super::{Action, Consequence, Contract};
 use crate::domain::json::Json;
 use crate::domain::limits::{LABEL_CHARS, TITLE_CHARS};
@@ -32,8 +33,8 @@ impl Contract {
     /// `newest` one, which has the version `rules_version`.
     pub fn prepare(&self, action: &Action, vars: &Vars, newest: &Contract, rules_version: u32) -> Prepared {
         let placeholder = (action.draft.is_some() && vars.draft.is_none()).then(|| action.draft_placeholder());
-        let (scope, expect) =
-            (vars.scope().with("draft", &placeholder), action.read.as_ref().and_then(|it| it.expect(vars)));
+        let scope = vars.scope().with("draft", &placeholder);
+        let expect = action.read.as_ref().and_then(|it| it.expect(vars));
         // A write that changes nothing goes as it is, since an empty one may mean something else.
         let narrows = |(before, expect): &(&Json, &Json)| action.write.only_changes && !before.shows(expect);
         let shown =

@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 
 use super::expr::{Expr, Names};
 use super::parse::one_of;
+use super::reply::ReplyVars;
 use super::source::Node;
 use super::template::Template;
-use super::vars::ReplyVars;
 use super::{Params, Read, Sample, System, Vars, call, sensitive};
 use crate::domain::error::Result;
 use crate::domain::mask::Fields;

@@ -8,7 +8,9 @@ use super::template::{Template, Tree};
 use crate::domain::endpoint::{Address, Endpoint, OAuth, Program, is_secret};
 use crate::domain::error::Result;
 use crate::domain::json::Json;
+use crate::domain::text::list;
 use crate::domain::time::Span;
+use indexmap::IndexSet;
 
 pub const PLACES: [&str; 3] = ["url", "mcp_url", "command"];
 const CREDENTIALS: [&str; 6] = ["read_headers", "write_headers", "oauth", "read_oauth", "write_oauth", "env"];
@@ -34,6 +36,12 @@ struct Credential {
     headers: Option<Tree>,
     oauth: Option<Tree>,
     env: Option<Tree>,
+}
+
+impl Credential {
+    fn trees(&self) -> impl Iterator<Item = &Tree> {
+        [&self.headers, &self.oauth, &self.env].into_iter().flatten()
+    }
 }
 
 pub struct Route {
@@ -108,6 +116,26 @@ impl Route {
 
     /// What it leaves out comes from `shared`.
     pub fn endpoint(&self, shared: &Route, access: Access, env: &Json, timeout: Span) -> Result<Endpoint, String> {
+        self.reach(shared, access, env, timeout).map_err(|why| {
+            let mut lacking = self.variables(shared, access);
+            lacking.retain(|name| env.at(name).is_none());
+            if lacking.len() > 1 { format!("the environment variables {} are not set", list(lacking)) } else { why }
+        })
+    }
+
+    /// The environment's variables that its place and its credential for `access` name.
+    fn variables(&self, shared: &Route, access: Access) -> IndexSet<String> {
+        let of_place = match self.place.as_ref().or(shared.place.as_ref()) {
+            Some(Place::Http(url) | Place::Mcp(url)) => url.fields_of("env"),
+            Some(Place::Command(words)) => words.fields_of("env"),
+            None => Vec::new(),
+        };
+        let credential = self.credentials.as_ref().or(shared.credentials.as_ref()).map(|both| &both[access as usize]);
+        let trees = credential.into_iter().flat_map(Credential::trees);
+        of_place.into_iter().chain(trees.flat_map(|tree| tree.fields_of("env"))).collect()
+    }
+
+    fn reach(&self, shared: &Route, access: Access, env: &Json, timeout: Span) -> Result<Endpoint, String> {
         let (mut address, scope) = (self.address(shared, env)?, Scope::default().with("env", env));
         let [headers, oauth, variables] = self.credential(shared, access, env)?;
         let pair = |(name, value): (&String, &Json)| (name.clone(), value.plain());
@@ -128,7 +156,7 @@ impl Route {
     }
 
     fn trees(&self) -> impl Iterator<Item = &Tree> {
-        self.credentials.iter().flatten().flat_map(|it| [&it.headers, &it.oauth, &it.env]).flatten()
+        self.credentials.iter().flatten().flat_map(Credential::trees)
     }
 
     /// The environment's variables that its credentials come from.

@@ -67,8 +67,10 @@ impl System {
             span if span > Span::ZERO && span <= Span::hours(1) => Ok(span),
             _ => Err(node.error("`timeout` must be above zero and at most 1h")),
         })?;
-        let (shared, text) = (Route::read(&table)?, |key| table.map(key, |node| node.str().map(str::to_owned)));
-        let (mut is_mcp, mut tenants) = (shared.is_mcp().or(table.get("guard").map(|_| true)), IndexMap::new());
+        let shared = Route::read(&table)?;
+        let text = |key| table.map(key, |node| node.str().map(str::to_owned));
+        let mut is_mcp = shared.is_mcp().or(table.get("guard").map(|_| true));
+        let mut tenants = IndexMap::new();
         for entry in table.map("tenants", Node::entries)?.unwrap_or_default() {
             let route = Route::read(&entry.table(&route::keys())?)?;
             let own = route.is_mcp().or(shared.is_mcp());

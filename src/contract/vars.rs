@@ -8,7 +8,6 @@ use crate::domain::roster::Agent;
 use crate::domain::run::Origin;
 use crate::domain::step::Snapshot;
 use crate::domain::time::Time;
-use crate::domain::wire::Reply;
 
 #[derive(Clone, Default)]
 pub struct Vars {
@@ -132,30 +131,5 @@ impl Vars {
             .with("result", &self.result)
             .with("draft", &self.draft)
             .with("now", self.now.as_ref().map(|(_, text)| text))
-    }
-}
-
-pub(super) struct ReplyVars {
-    status: Json,
-    headers: Json,
-    is_error: Json,
-}
-
-impl ReplyVars {
-    pub fn of(reply: &Reply) -> ReplyVars {
-        let headers = Json::object(reply.headers.iter().map(|(name, value)| (name, value.as_str().into())));
-        let (status, is_error) = match reply.said() {
-            None => (reply.status.map(|status| i64::from(status).into()), !reply.is_2xx()),
-            Some(said) => said.map_or((None, true), |said| (said.code, said.is_error)),
-        };
-        ReplyVars { status: status.unwrap_or(0.into()), headers, is_error: Json::Bool(is_error) }
-    }
-
-    pub fn scope<'a>(&'a self, vars: &'a Vars, body: Option<&'a Json>) -> Scope<'a> {
-        vars.scope()
-            .with("status", &self.status)
-            .with("headers", &self.headers)
-            .with("body", body)
-            .with("is_error", &self.is_error)
     }
 }

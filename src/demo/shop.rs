@@ -110,7 +110,8 @@ impl Shop {
 
     async fn call_back(self, path: String, (after_ms, fields): (u64, Value)) {
         tokio::time::sleep(Duration::from_millis(after_ms)).await;
-        let (request, to) = (self.callback(&path, fields, RealWorld.now()), self.inside().calls_back_to.clone());
+        let request = self.callback(&path, fields, RealWorld.now());
+        let to = self.inside().calls_back_to.clone();
         if let Some(to) = to {
             Network::default().send(&to, &request).await;
         }

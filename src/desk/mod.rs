@@ -188,7 +188,8 @@ impl Desk {
         let values = values.map(|values| choice.picks.added_to(values));
         let (now, world) = (self.site.now(), &self.site.setup.world);
         let payload = |json| Payload { salt: world.random(), json };
-        let (filled, shown) = (payload(to_json(&values.clone().unwrap_or_default())), payload(as_shown(page, choice)));
+        let filled = payload(to_json(&values.clone().unwrap_or_default()));
+        let shown = payload(as_shown(page, choice));
         let statement = Statement {
             id: DecisionId::new(now, world.random()),
             tenant: page.tenant.clone(),

@@ -103,8 +103,8 @@ impl Desk {
         if file.case().kind != CaseKind::Confirmation || !step.is_write() {
             return Ok(None);
         }
-        let (roster, params) =
-            (self.site.roster().await?, file.payloads.get::<Json>(step.plan.params).unwrap_or_default());
+        let roster = self.site.roster().await?;
+        let params = file.payloads.get::<Json>(step.plan.params).unwrap_or_default();
         let contract = self.site.contract(roster.contract_version()).await?;
         Ok(Some(contract.action(&step.spec.action).and_then(|action| {
             action.require_policies()?;

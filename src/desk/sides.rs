@@ -40,7 +40,8 @@ pub(super) fn requests(file: &RunFile) -> Result<Vec<Outgoing>> {
             (false, 0) => Some("Completed once the earlier steps are done."),
             (false, _) => Some("Not covered by this approval: you are asked again once it is known whole."),
         };
-        let (action, before) = (file.contract.action(&step.spec.action)?, step.plan.before.map(|seen| seen.snapshot));
+        let action = file.contract.action(&step.spec.action)?;
+        let before = step.plan.before.map(|seen| seen.snapshot);
         let vars = Vars::new(&file.run.origin(), step.id, &params).with_before(file.payloads.get(before));
         Ok(Outgoing {
             number: (case.steps.len() > 1).then(|| file.run.place(step.id) + 1),

@@ -207,7 +207,8 @@ impl Delegation {
             return Err(format!("it is for `{}`, not `{action}`", self.action));
         }
         if !self.covers_target(target) {
-            let (allowed, asked) = (list(self.targets.iter().flatten()), clip(target.unwrap_or("no target"), 80));
+            let allowed = list(self.targets.iter().flatten());
+            let asked = clip(target.unwrap_or("no target"), 80);
             return Err(format!("it covers {allowed}, and this names {asked}"));
         }
         if let Some(stray) = params.fields().find_map(|(name, value)| self.stray_field(&mut vec![name], value)) {

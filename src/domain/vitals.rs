@@ -284,7 +284,8 @@ pub fn is_bad_probe(record: &Record) -> bool {
 fn probes(actions: &BTreeMap<String, Record>, retired: &[String]) -> Vec<Probe> {
     let judged = actions.iter().filter(|(_, record)| record.overrule_rate().is_some()).map(|(action, _)| action);
     let probe = |action: &String| {
-        let (record, retired) = (actions.get(action).cloned().unwrap_or_default(), retired.contains(action));
+        let record = actions.get(action).cloned().unwrap_or_default();
+        let retired = retired.contains(action);
         let (judged, overrule_rate) = (record.upheld + record.overruled, record.overrule_rate());
         let should_retire = !retired && is_bad_probe(&record);
         Probe { action: action.clone(), judged, overruled: record.overruled, overrule_rate, retired, should_retire }

@@ -89,8 +89,8 @@ impl Reply {
 
     /// Its standing, with the words of an error from the places where APIs commonly put them.
     pub fn in_words(&self) -> String {
-        let (body, places) =
-            (self.json().unwrap_or_default(), ["error.message", "message", "detail", "error", "Error", "title", ""]);
+        let body = self.json().unwrap_or_default();
+        let places = ["error.message", "message", "detail", "error", "Error", "title", ""];
         match places.iter().find_map(|path| body.at(path)?.as_str()) {
             Some(words) => format!("{}: {}", self.standing(), clip(words.trim(), 200)),
             None => self.standing(),

@@ -36,8 +36,8 @@ pub async fn take_callback(site: &Site, system: &str, headers: &IndexMap<String,
     let callbacks =
         callbacks.ok_or_else(|| Kind::NotFound.because(format!("no system `{}` has callbacks", clip(system, 80))))?;
     let sender = Sender { site, system, callbacks, accounts: signers(site, callbacks, headers, body)? };
-    let (headers, body) =
-        (Json::object(headers.iter().map(|(name, it)| (name, it.as_str().into()))), Json::parse(body)?);
+    let headers = Json::object(headers.iter().map(|(name, it)| (name, it.as_str().into())));
+    let body = Json::parse(body)?;
     let Some(callback) = callbacks.read_one(&headers, &body) else { return Ok(false) };
     for _ in 0..LOOKS_FOR_THE_REPLY {
         let may_be_early =
@@ -114,7 +114,8 @@ impl Sender<'_> {
         let whole = vars.result.replace(callback.record.clone()).unwrap_or_default().with(&callback.record);
         let Some(ending) = &action.ending else { return Ok(()) };
         let (stage, mut unjudged) = (ending.stage(&vars), ending.trouble(&vars));
-        let (body, result) = (Some(drafter.keep(step.id, action, body)), Some(drafter.keep(step.id, action, &whole)));
+        let body = Some(drafter.keep(step.id, action, body));
+        let result = Some(drafter.keep(step.id, action, &whole));
         let mut external_id = action.external_id(&vars, &step.spec.needed_results);
         drafter.keeper.mask(Some(step.id), external_id.iter_mut().chain(&mut unjudged));
         let is_new = |id| step.external_ids().next().is_some() && !step.external_ids().any(|known| known == id);
@@ -131,7 +132,8 @@ impl Sender<'_> {
             unjudged,
             body,
         };
-        let (fact, actor) = (Fact::Reported { step: step.id, news: news.into() }, Actor::System(self.system.into()));
+        let fact = Fact::Reported { step: step.id, news: news.into() };
+        let actor = Actor::System(self.system.into());
         site.apply(&mut run, &fact, &actor, |change| change.payloads = drafter.keeper.new.clone()).await.map(drop)
     }
 }

@@ -22,7 +22,8 @@ impl Intake {
     }
 
     async fn try_to_compensate(&self, id: RunId, asked: &Json) -> Result<Accepted> {
-        let (asked, run) = (Fields::of(asked, Shape::Compensation, "a compensation")?, self.own_run(id).await?);
+        let asked = Fields::of(asked, Shape::Compensation, "a compensation")?;
+        let run = self.own_run(id).await?;
         let (step, keys) = (named_step(&run, &asked)?, self.site.keys()?);
         let intent = asked.label("intent")?.ok_or_else(|| Kind::Invalid.because("`intent` is missing"))?;
         self.require_grant(&step.spec.action, step.spec.tier)?;

@@ -72,7 +72,8 @@ impl Intake {
             return Err(refuse(format!("only the agent {holder} may use this ticket"))
                 .hint("It sends its own token as the bearer, and the ticket's as the header `Ticket`."));
         }
-        let (caller, agent) = (own.holder.clone().unwrap_or(own.agent.clone()), roster.agent(&own.agent)?.clone());
+        let caller = own.holder.clone().unwrap_or(own.agent.clone());
+        let agent = roster.agent(&own.agent)?.clone();
         Ok(Intake { site, roster, agent, caller, ticket: Some(lineage), guarding: None })
     }
 

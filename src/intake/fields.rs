@@ -27,7 +27,8 @@ impl Shape {
     /// As JSON Schema, with no references.
     pub fn schema(self) -> Json {
         let closed = Json::object([("type", "object".into()), ("additionalProperties", Json::Bool(false))]);
-        let (mut schema, mut inner) = (closed.with(SHAPES.get(&self.to_string()).unwrap_or(&closed)), closed);
+        let mut schema = closed.with(SHAPES.get(&self.to_string()).unwrap_or(&closed));
+        let mut inner = closed;
         match self {
             Shape::Submission => {
                 inner.set("properties.steps.items", Shape::Step.schema());

@@ -49,7 +49,8 @@ impl Intake {
 
     /// Brings `run` up to date until its state is `enough`, or `most` has passed.
     pub async fn wait(&self, run: &mut Run, most: Span, enough: fn(RunState) -> bool) -> Result<()> {
-        let (mut news, deadline) = (self.site.store.news_of(Some(run.id)), Instant::now() + most.duration());
+        let mut news = self.site.store.news_of(Some(run.id));
+        let deadline = Instant::now() + most.duration();
         let mut handed: Option<Arc<Run>> = None;
         while !enough(run.state) && Instant::now() < deadline {
             match handed.take().filter(|newer| newer.events > run.events) {

@@ -61,7 +61,8 @@ impl Intake {
         let Some(id) = self.site.store.newest_with(first.unwrap_or_default(), &self.agent.name).await? else {
             return Ok(None);
         };
-        let (run, launch) = (self.site.store.run(id).await?, self.guarding.as_ref().and_then(|it| it.launch));
+        let run = self.site.store.run(id).await?;
+        let launch = self.guarding.as_ref().and_then(|it| it.launch);
         let is_recent =
             |step: &Step| !run.state.is_final() || self.site.now() < run.updated_at + step.spec.repeat_after_ms;
         let is_like = run.writes().map(|step| step.submitted.identity).eq(identities)

@@ -70,7 +70,8 @@ impl Outline {
     }
 
     fn needs_elevation(&self) -> Result<bool> {
-        let (elevated, most) = (self.specs.iter().filter(|spec| spec.beyond_grant).count(), limits::ELEVATED_STEPS);
+        let elevated = self.specs.iter().filter(|spec| spec.beyond_grant).count();
+        let most = limits::ELEVATED_STEPS;
         if elevated > most {
             let cause = format!("an elevation covers at most {most} steps, and this needs {elevated}");
             return Err(Kind::Invalid.because(cause));

@@ -41,10 +41,11 @@ impl Intake {
 
     async fn try_to_read(&self, name: &str, asked: &Json) -> Result<Found> {
         let (contract, asked) = (self.contract().await?, Fields::of(asked, Shape::Lookup, "a read")?);
-        let (read, reason) = (contract.read(name)?, asked.label("reason")?.filter(|it| !it.trim().is_empty()));
+        let read = contract.read(name)?;
+        let reason = asked.label("reason")?.filter(|it| !it.trim().is_empty());
         let (params, whose) = (read.params.check(&asked.params()?)?, asked.label("on_behalf_of")?);
-        let (vars, mut masker) =
-            (Vars::of_read(&self.agent, whose.as_deref(), &params).at(self.site.now()), self.masker()?);
+        let vars = Vars::of_read(&self.agent, whose.as_deref(), &params).at(self.site.now());
+        let mut masker = self.masker()?;
         masker.learn_params(&params, &read.sensitive);
         let permitted = self.permit_read(&contract, read, &vars, &params);
         permitted.map_err(|error| Error { cause: masker.words(&error.cause), ..error })?;

@@ -1,7 +1,5 @@
 //! Issues, shows and revokes the tickets that agents hand to sub-agents.
 
-use std::collections::BTreeMap;
-
 use wildmatch::WildMatch;
 
 use super::Intake;
@@ -59,15 +57,15 @@ impl Intake {
         if asked.to_string().len() > limits::TICKET_BYTES {
             return Err(Kind::TooLarge.because(format!("a ticket may have {} KiB", limits::TICKET_BYTES >> 10)));
         }
-        let (asked, parent) =
-            (Fields::of(asked, Shape::NewTicket, "a ticket")?, self.ticket.as_ref().map(Lineage::own));
+        let asked = Fields::of(asked, Shape::NewTicket, "a ticket")?;
+        let parent = self.ticket.as_ref().map(Lineage::own);
         let strings = |name| {
             let all =
                 |list: &Json| list.items().iter().map(|it| it.as_str().map(Into::into)).collect::<Option<Vec<_>>>();
             let is_fit = |list: &Json| matches!(list, Json::Array(items) if name == "fields" || !items.is_empty());
             asked.typed(name, "a list of strings", |list| all(list).filter(|_| is_fit(list)))
         };
-        let mut constraints = parent.map(|parent| parent.constraints.clone()).unwrap_or_else(BTreeMap::new);
+        let mut constraints = parent.map(|parent| parent.constraints.clone()).unwrap_or_default();
         for (path, bounds) in asked.object("constraints")?.into_iter().flat_map(Json::fields) {
             constraints.insert(path.clone(), constraint(bounds).map_err(|error| error.within(clip(path, 80)))?);
         }

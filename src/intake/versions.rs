@@ -51,7 +51,8 @@ impl Intake {
     ) -> Result<Option<Sides>> {
         let Version { read, params, state, fields } = self.verified(signed)?;
         let contract = self.contract().await?;
-        let (read, vars) = (contract.read(&read)?, Vars::of_read(&self.agent, whose, &params).at(self.site.now()));
+        let read = contract.read(&read)?;
+        let vars = Vars::of_read(&self.agent, whose, &params).at(self.site.now());
         if read.target(&vars).zip(target).is_some_and(|(read, written)| read != written) {
             return Err(Kind::Invalid.because("`if_version` comes from a read of another target"));
         }

@@ -1,9 +1,9 @@
 //! Where each file lies in a home, and how it is read and written.
 
+use super::{private_folder, write_whole};
 use std::collections::BTreeMap;
-use std::fs::DirBuilder;
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io::ErrorKind;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -155,22 +155,4 @@ impl Home {
 
 fn operator_file(name: &Name) -> String {
     format!("keys/operators/{name}.key")
-}
-
-/// Replaces a file in one move. Only its owner can read it.
-pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
-    let write = || {
-        private_folder(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(bytes)?;
-        draft.as_file().sync_all()?;
-        draft.persist(path)?;
-        std::fs::File::open(folder)?.sync_all()
-    };
-    write().map_err(|error| Kind::Unavailable.because(format!("cannot write {}: {error}", path.display())))
-}
-
-pub fn private_folder(path: &Path) -> std::io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

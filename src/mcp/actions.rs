@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{Asked, Face, answer, no_such_tool, typed};
+use super::calls::{Asked, no_such_tool};
+use super::{Face, answer, typed};
 use crate::contract::{Action, Contract, GuardedRead, Params};
 use crate::domain::digest::Digest;
 use crate::domain::error::Result;

@@ -1,17 +1,17 @@
 //! Stands in front of another MCP server. What only reads passes through, and every other call becomes a step.
 
+use super::reach::{Wanted, declared, place, reach};
 use std::fs::File;
-use std::path::Path;
 use std::sync::Arc;
 
 use rmcp::model::CallToolResult;
 use tokio::sync::Mutex;
 
-use super::{Asked, Face, Upstream, actions, answer, no_such_tool, typed};
+use super::calls::{Asked, no_such_tool};
+use super::{Face, Upstream, actions, answer, typed};
 use crate::contract::draft::{is_read_only, quoted};
-use crate::contract::{Access, Action, Contract};
+use crate::contract::{Action, Contract};
 use crate::domain::digest::Payloads;
-use crate::domain::endpoint::{Address, Endpoint};
 use crate::domain::error::{Kind, Result};
 use crate::domain::json::Json;
 use crate::domain::outcome::Outcome;
@@ -21,16 +21,7 @@ use crate::domain::text::clip;
 use crate::domain::wire::{Delivery, Request};
 use crate::domain::{params, tool};
 use crate::intake::Guarding;
-use crate::site::{Caller, Launch, MOST_CONFLICTS, Site, settled};
-
-/// What the command line says of the server.
-pub struct Wanted {
-    /// Without one, the contract says where `system` is.
-    pub endpoint: Option<Endpoint>,
-    pub system: Option<String>,
-    /// Whether other workers of this home may start it.
-    pub hands_over: bool,
-}
+use crate::site::{Caller, Launch, MOST_CONFLICTS, Site};
 
 pub struct Guard {
     site: Arc<Site>,
@@ -180,54 +171,4 @@ fn loosen(tool: &mut Json) {
     if demands || schema.get("type").and_then(Json::as_str) != Some("object") {
         tool.shift_remove("outputSchema");
     }
-}
-
-/// What tells one server from another. A guard's account does not, so that a repeat across two is still seen.
-fn place(address: &Address, home: &Path) -> Vec<String> {
-    match address {
-        Address::Program(program) => settled(&program.command, &home.join(&program.folder)),
-        Address::Http(url) | Address::Mcp(url) => vec![url.clone()],
-    }
-}
-
-/// The operator's own system for this server: the one that is named, or that has the same command or URL.
-fn declared(site: &Site, contract: &Contract, agent: &Agent, wanted: &Wanted) -> Result<Option<String>> {
-    let place = |address: &Address| place(address, site.setup.home.path());
-    let same = |theirs: Address| wanted.endpoint.as_ref().is_some_and(|ours| place(&ours.address) == place(&theirs));
-    let mut own = contract.systems.iter().filter(|(_, system)| system.guard.is_none());
-    let found = own.find(|(name, system)| match &wanted.system {
-        Some(wanted) => wanted == *name,
-        None => system.address(&agent.tenant, &site.setup.env).is_ok_and(same),
-    });
-    match found {
-        Some((name, system)) if !system.is_mcp => {
-            Err(Kind::Usage.because(format!("the system {name} is no MCP server")))
-        }
-        found => Ok(found.map(|(name, _)| name.clone())),
-    }
-}
-
-/// How the guard reaches its server, and whether that is in a way of its own, which the contract does not tell.
-fn reach(site: &Site, caller: Caller, declared: &Option<String>, wanted: &Wanted) -> Result<(Endpoint, bool)> {
-    let by_contract = declared.as_ref().map(|name| site.endpoint(caller, name, Access::Read));
-    let by_contract = by_contract.map(|found| found.map_err(|why| Kind::Unavailable.because(why)));
-    let Some(mut given) = wanted.endpoint.clone() else {
-        let unknown =
-            || Kind::Usage.because("--system names no MCP server of the contract").hint("Give its command after `--`.");
-        return Ok((by_contract.ok_or_else(unknown)??, false));
-    };
-    match (&mut given.address, by_contract) {
-        (Address::Program(ours), Some(theirs)) => {
-            if let Address::Program(theirs) = theirs?.address {
-                ours.env = theirs.env;
-            }
-        }
-        (Address::Mcp(url), Some(theirs)) if given.credentials.is_empty() => {
-            if let Some(theirs) = Some(theirs?).filter(|theirs| theirs.url() == url) {
-                return Ok((theirs, false));
-            }
-        }
-        _ => {}
-    }
-    Ok((given, true))
 }

@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::{Answer, Face, actions, answer, digits, typed, without};
+use super::calls::Answer;
+use super::{Face, actions, answer, digits, typed, without};
 use crate::domain::error::{Error, Kind};
 use crate::domain::json::Json;
 use crate::domain::run::RunState;

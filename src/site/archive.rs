@@ -53,7 +53,8 @@ impl Site {
         self.store.load(run, wanted.clone(), &mut found).await?;
         let missing: HashSet<Commitment> = wanted.into_iter().filter(|name| !found.contains(*name)).collect();
         if let Some(archive) = archive.filter(|_| !missing.is_empty()) {
-            let (text, start) = (self.read_archive(archive)?.unwrap_or_default(), format!("{{\"run\":\"{run}\""));
+            let text = self.read_archive(archive)?.unwrap_or_default();
+            let start = format!("{{\"run\":\"{run}\"");
             let lines = text.lines().filter(|line| line.starts_with(&start)).flat_map(serde_json::from_str::<Line>);
             let payloads = lines.map(|Line { salt, json, .. }| Payload { salt, json });
             found.extend(payloads.filter(|it| missing.contains(&it.commitment())));

@@ -181,10 +181,9 @@ impl<'a> Drafter<'a> {
         let (resolved, fingerprint) = (vars.is_resolved(), self.fingerprint(action, &sketch.params));
         self.fingerprints.push(fingerprint);
         let is_real = resolved && (action.draft.is_none() || sketch.draft.is_some());
-        let (id, target) = (
-            sketch.id,
-            action.target(&vars).map(|it| clip(&it, limits::TITLE_CHARS)).or(resolved.then(|| fingerprint.to_string())),
-        );
+        let id = sketch.id;
+        let target =
+            action.target(&vars).map(|it| clip(&it, limits::TITLE_CHARS)).or(resolved.then(|| fingerprint.to_string()));
         let whose = action.sensitive.subject(&vars).or_else(|| self.origin.on_behalf_of.clone());
         let plan = Plan {
             title: prepared.title,

@@ -38,8 +38,8 @@ impl Place {
         let line = to_json(anchor) + "\n";
         match self {
             Place::Folder(folder) => {
-                let (time, tag) =
-                    (anchor.anchored_at.written(&TimeZone::UTC, "%F/%H%M%S%.3f"), Digest::of(&[line.as_bytes()]));
+                let time = anchor.anchored_at.written(&TimeZone::UTC, "%F/%H%M%S%.3f");
+                let tag = Digest::of(&[line.as_bytes()]);
                 write_whole(&folder.join(format!("{time}-{}.json", &tag.to_string()[..8])), line.as_bytes())
             }
             Place::Url(url) => match self.call(setup, url, Some(line)).await? {

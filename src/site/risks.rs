@@ -70,8 +70,8 @@ impl RiskRow {
             format!("{}: {approved} approved, {edited} edited", count(record.decided(), "decision"))
         });
         let change = |Shifted { shift, at, by }: &Shifted| {
-            let (by, tenant) =
-                (by.as_ref().map_or("a rule", Name::as_str), shift.tenant.as_ref().map_or("all", Tenant::as_str));
+            let by = by.as_ref().map_or("a rule", Name::as_str);
+            let tenant = shift.tenant.as_ref().map_or("all", Tenant::as_str);
             format!("{}, {} → {} for {tenant}, by {by}: {}", day(*at), shift.from, shift.to, shift.reason)
         };
         let lesson = |it: &Said| format!("{} ({}, {}, run {})", it.text, it.operator, day(it.at), it.run);

@@ -105,7 +105,8 @@ impl<'a> Traffic<'a> {
 
     /// `was` is the condition in which the write was admitted.
     pub async fn write_ended(&self, delivery: &Delivery, answer: &Answer, was: &Condition) -> Result<()> {
-        let (store, is_declared) = (&self.site.store, matches!(answer.outcome, Outcome::Applied | Outcome::Refused));
+        let store = &self.site.store;
+        let is_declared = matches!(answer.outcome, Outcome::Applied | Outcome::Refused);
         let outage = sign_of_outage(delivery).filter(|_| !is_declared);
         let up_until = if outage.is_none() { self.site.now() + KNOWN_UP_FOR } else { Time::default() };
         self.acquaintance(|known| known.known_up_until = up_until).await;
@@ -143,7 +144,8 @@ impl<'a> Traffic<'a> {
             tokio::time::sleep((until - now).duration()).await;
         }
         let Some(gap) = self.system.gaps[Access::Read as usize] else { return Ok(()) };
-        let (now, ahead) = (self.site.now(), if is_patient { PATIENCE.max(gap) } else { self.system.timeout });
+        let now = self.site.now();
+        let ahead = if is_patient { PATIENCE.max(gap) } else { self.system.timeout };
         let turn = self.site.store.take_turn(&format!("reads of {}", self.id), now, gap, ahead).await;
         let turn = turn.map_err(|error| error.cause)?.ok_or_else(|| format!("{} is at its rate limit", self.name))?;
         tokio::time::sleep((turn - now).duration()).await;

@@ -1,5 +1,7 @@
 //! Holds the stored rows of runs against those that their events give.
 
+use crate::domain::digest::Digest;
+use crate::domain::ids::RunId;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Store;
@@ -15,8 +17,8 @@ const RUNS_AT_ONCE: usize = 40;
 /// A stretch of runs, in the order of their ids.
 pub struct Folded {
     pub runs: Vec<(Run, Vec<Event>)>,
-    /// The scope and commitment of each of their payloads.
-    pub payloads: HashSet<(String, String)>,
+    /// The run and commitment of each of their payloads.
+    pub payloads: HashSet<(RunId, Digest)>,
     /// Each with the run that it concerns.
     pub faults: Vec<(String, String)>,
 }
@@ -70,8 +72,9 @@ impl Store {
             faults.extend(compare(&mut db, stored, table, [run, name], &wanted).await?);
         }
         let payloads = within("SELECT scope, commitment FROM payloads WHERE", "scope");
-        let payloads = payloads.all(&mut db, |row| Ok((row.text("scope")?, row.text("commitment")?))).await?;
-        Ok(Folded { runs, payloads: payloads.into_iter().collect(), faults })
+        let payloads =
+            payloads.all(&mut db, |row| Ok(row.parsed("scope").ok().zip(row.parsed("commitment").ok()))).await?;
+        Ok(Folded { runs, payloads: payloads.into_iter().flatten().collect(), faults })
     }
 }
 

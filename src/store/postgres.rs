@@ -22,7 +22,8 @@ pub fn pool(url: &str, size: u32) -> Result<PgPool> {
 }
 
 pub async fn ask(connection: &mut PgConnection, sql: Sql) -> Result<Answer> {
-    let (gives_rows, mut parts) = (sql.only_reads() || sql.text.contains("RETURNING"), sql.text.split('?'));
+    let gives_rows = sql.only_reads() || sql.text.contains("RETURNING");
+    let mut parts = sql.text.split('?');
     let mut text = parts.next().unwrap_or_default().to_owned();
     parts.zip(1..).for_each(|(part, n)| write!(text, "${n}{part}").unwrap_or_default());
     let query = sql.args.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| match value {

@@ -1,6 +1,7 @@
 //! Lists of cases and runs.
 
 use serde::Serialize;
+use strum::VariantArray;
 
 use super::sql::{Row, among, sql, text};
 use super::{CaseFilter, Store};
@@ -96,6 +97,9 @@ pub struct RunRow {
 impl Store {
     /// Those that are parked come last.
     pub async fn cases(&self, filter: &CaseFilter, order: Order, limit: usize) -> Result<Vec<CaseRow>> {
+        // With the kinds named, the index hands over only the first of each, and the rest are never read.
+        let kinds = if filter.kinds.is_empty() { CaseKind::VARIANTS } else { &filter.kinds };
+        let filter = &CaseFilter { kinds: kinds.into(), ..filter.clone() };
         let query = filter.listed("*").and(&format!("ORDER BY {} LIMIT ?", filter.order(order)), [limit.into()]);
         query.all(&self.readers, |row| CaseRow::read(row, filter.now)).await
     }

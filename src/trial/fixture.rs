@@ -52,9 +52,8 @@ impl Fixture {
     }
 
     fn read(file: &Path) -> Result<Fixture> {
-        let (text, not_one) = (read_text(file, 4 * limits::BODY_BYTES)?, |why| {
-            Kind::Malformed.because(format!("{} is not a fixture: {why}", file.display()))
-        });
+        let text = read_text(file, 4 * limits::BODY_BYTES)?;
+        let not_one = |why| Kind::Malformed.because(format!("{} is not a fixture: {why}", file.display()));
         let format = Json::parse(&text).map_err(|error| not_one(error.cause))?.get("format").map(Json::plain);
         if format.as_deref() != Some(FORMAT) {
             return Err(not_one(format!("its `format` is not {FORMAT}"))
@@ -88,7 +87,12 @@ fn only_ours(delivery: &mut Delivery, ids: &[String]) {
     fn prune(json: &mut Json, ids: &[String]) {
         match json {
             Json::Array(items) => items.retain(|item| holds(item, ids)),
-            Json::Object(fields) => fields.values_mut().for_each(|value| prune(value, ids)),
+            Json::Object(fields) => {
+                // What a record holds belongs to it, whatever its id.
+                let is_wrapper = !fields.contains_key("id");
+                fields.retain(|_, value| !is_wrapper || value.get("id").is_none() || holds(value, ids));
+                fields.values_mut().for_each(|value| prune(value, ids));
+            }
             // An MCP server's text may be JSON too.
             Json::String(text) if let Ok(mut inner @ (Json::Array(_) | Json::Object(_))) = Json::parse(text) => {
                 prune(&mut inner, ids);
@@ -143,5 +147,24 @@ impl Trial<'_> {
             faults.into_iter().for_each(|fault| self.fail(&name, "fixture", fault));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::wire::Reply;
+
+    #[test]
+    fn other_records_are_left_out_inside_a_list_and_beside_it() {
+        let body =
+            r#"{"data":[{"id":"a"},{"id":"b"}],"latest":{"id":"b"},"own":{"id":"a","of":{"id":"c"}},"page":{"n":1}}"#;
+        let reply = Reply { status: Some(200), headers: Default::default(), body: Body::Text(body.into()) };
+        let mut delivery = Delivery::Answered(reply);
+        only_ours(&mut delivery, &["a".into()]);
+        assert_eq!(
+            delivery.reply().unwrap().body.lossy(),
+            r#"{"data":[{"id":"a"}],"own":{"id":"a","of":{"id":"c"}},"page":{"n":1}}"#
+        );
     }
 }

@@ -55,8 +55,8 @@ impl Recorded {
     /// `None` if its parameters are no longer kept.
     pub async fn of(site: &Site, run: &Run, step: &Step) -> Result<Option<Recorded>> {
         let (plan, mut payloads) = (&step.plan, Payloads::default());
-        let (before, reply) =
-            (plan.before.map(|it| it.snapshot), step.last_answer().and_then(|it| it.external_response));
+        let before = plan.before.map(|it| it.snapshot);
+        let reply = step.last_answer().and_then(|it| it.external_response);
         let look = step.last_look.as_ref().filter(|_| step.undo.is_none());
         let (looked_at, looks) = look.and_then(|(at, look)| Some((*at, look.exchanges?))).or(step.found_by).unzip();
         let wanted = [Some(plan.params), plan.draft, before, reply, looks];

@@ -34,7 +34,8 @@ pub(super) struct View {
 impl<'a> Trial<'a> {
     /// With no `names`, every action and read.
     pub async fn of_sandbox(mut self, names: &[String]) -> Result<Trial<'a>> {
-        let (contract, is_wanted) = (self.contract, |name: &String| names.is_empty() || names.contains(name));
+        let contract = self.contract;
+        let is_wanted = |name: &String| names.is_empty() || names.contains(name);
         names
             .iter()
             .filter(|name| !contract.reads.contains_key(*name))

@@ -51,7 +51,8 @@ impl Trial<'_> {
     async fn send(&self, action: &Action, vars: &Vars) -> Result<Json, String> {
         let request = self.contract.prepare(action, vars, self.contract, 0).request?;
         let endpoint = self.site.authorize(self.sandbox(&action.system, Access::Write)?.endpoint).await?;
-        let (began, delivery) = (self.site.now(), self.site.setup.transport.send(&endpoint, &request).await);
+        let began = self.site.now();
+        let delivery = self.site.setup.transport.send(&endpoint, &request).await;
         let now = self.site.now();
         match classify(&delivery, now - began, now, |reply, body| action.outcome(vars, reply, body)) {
             answer if answer.outcome == Outcome::Applied => delivery.reply()?.json(),
@@ -93,7 +94,8 @@ impl Trial<'_> {
         vars.draft = Some(result);
         let View { snapshot, records } = self.view(action, &vars).await?;
         let before = vars.before().or(snapshot.as_ref().map(|it| &it.state)).cloned();
-        let (was_read, expect) = (vars.before().is_some(), action.read.as_ref().and_then(|read| read.expect(&vars)));
+        let was_read = vars.before().is_some();
+        let expect = action.read.as_ref().and_then(|read| read.expect(&vars));
         let has_changed = |(now, expect): (&Json, &Json)| match &before {
             Some(before) if was_read => !now.narrowed_to(expect).same(&before.narrowed_to(expect)),
             _ => now.shows(expect),
@@ -153,7 +155,8 @@ impl Trial<'_> {
     /// `None` if nothing can show what it did.
     async fn try_undo(&self, action: &Action, vars: &Vars) -> Result<Option<&'static str>, String> {
         let Some(undo) = &action.undo else { return Ok(None) };
-        let (done, expect) = (self.view(action, vars).await?, action.read.as_ref().and_then(|read| read.expect(vars)));
+        let done = self.view(action, vars).await?;
+        let expect = action.read.as_ref().and_then(|read| read.expect(vars));
         let seen = expect.as_ref().zip(done.snapshot.as_ref()).filter(|_| undo.restores());
         let since = seen.map(|(expect, now)| Since { expect, now: &now.state, taken: &[] });
         let (undoer, its_vars) = self.child(&undo.action, &undo.plan(action, vars, since.as_ref())?.params).await?;

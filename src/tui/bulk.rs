@@ -64,8 +64,8 @@ impl Model {
         let marks = &self.sorting.marks;
         let shown_first = self.listing().selected.and_then(|id| marks.get(&id)).into_iter().chain(marks.values());
         let remedy = shown_first.flat_map(|row| &row.remedies).find(|remedy| press.means(Action::Remedy(**remedy)));
-        let (remedy, rows) =
-            (*remedy.ok_or("No marked case has a remedy on that key.")?, Vec::from_iter(marks.values().cloned()));
+        let remedy = *remedy.ok_or("No marked case has a remedy on that key.")?;
+        let rows = Vec::from_iter(marks.values().cloned());
         self.overlay(Subject::Bulk(
             BulkSheet { opened_at: self.now, remedy, stage: Stage::Reading(0, rows.len()) }.into(),
         ));

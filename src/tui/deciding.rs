@@ -94,8 +94,8 @@ impl Model {
         let open = self.open.as_mut()?;
         let spent = self.now - std::mem::replace(&mut open.since, self.now);
         open.deciding = true;
-        let (remedy, mut picks) =
-            (prompt.offer.remedy, open.review.as_ref().map(|review| review.picks.clone()).unwrap_or_default());
+        let remedy = prompt.offer.remedy;
+        let mut picks = open.review.as_ref().map(|review| review.picks.clone()).unwrap_or_default();
         picks.left_out.retain(|_| remedy == Remedy::Approve);
         let choice =
             Choice { set: prompt.values(), picks, spent, ..Choice::new(remedy, prompt.reason(), Via::Workbench) };

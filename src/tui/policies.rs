@@ -113,8 +113,8 @@ impl Model {
         let Mode::Overlay(Overlay { subject: Subject::Policies(list), .. }) = &mut self.mode else {
             return None;
         };
-        let (means, last) =
-            (|action| keymap::actions(key).any(|other| other == action), list.rows.len().saturating_sub(1));
+        let means = |action| keymap::actions(key).any(|other| other == action);
+        let last = list.rows.len().saturating_sub(1);
         let revocable = list.rows.get(list.selected).filter(|row| row.status != "revoked").map(|row| row.policy.id);
         let mut effect = None;
         match std::mem::take(&mut list.wants_yes) {

@@ -90,7 +90,9 @@ impl Model {
     }
 
     pub(super) fn team_key(&mut self, action: InTeam) -> Option<Effect> {
-        let (me, targets, shown) = (self.me()?.clone(), self.targets(), self.open.as_ref().map(|open| open.page.id));
+        let me = self.me()?.clone();
+        let targets = self.targets();
+        let shown = self.open.as_ref().map(|open| open.page.id);
         let claim = |from| Handling::Claim { holder: me.clone(), from };
         let each = |handling: &dyn Fn(Option<Name>) -> Handling| {
             Some(Effect::Order(Ask::Handle(

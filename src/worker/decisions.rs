@@ -150,7 +150,8 @@ impl Worker {
         }
         let (mut result, mut external_id) = (None, None);
         if let Some((given, step)) = values.result.as_ref().zip(run.steps_of(case).next()) {
-            let (contract, mut vars) = (drafter.contract.clone(), Vars::new(&drafter.origin, step.id, &Json::Null));
+            let contract = drafter.contract.clone();
+            let mut vars = Vars::new(&drafter.origin, step.id, &Json::Null);
             let action = contract.action(&step.spec.action)?;
             vars.result = Some(given.clone());
             (result, external_id) =

@@ -93,8 +93,8 @@ impl Worker {
             run.agenda().filter(|(at, step, _)| (*at <= now || let_through.contains(step)) && !busy.contains(step));
         let tasks: Vec<_> = due.take(self.jobs_at_once - busy.len()).map(|(_, step, task)| (step, task)).collect();
         let contract = self.site.contract(run.proposal.contract_version).await?;
-        let (caller, mut systems) =
-            (Caller::of(&run.proposal, &contract), tasks.iter().map(|(id, _)| &run.step(*id).spec.system));
+        let caller = Caller::of(&run.proposal, &contract);
+        let mut systems = tasks.iter().map(|(id, _)| &run.step(*id).spec.system);
         let well_placed = systems.all(|system| {
             !caller.launch.is_some_and(|launch| self.site.has_other_guard(launch))
                 && [Access::Read, Access::Write]

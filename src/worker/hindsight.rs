@@ -60,7 +60,8 @@ impl Job<'_> {
         for record in sight.records.iter().flatten() {
             ids.extend(self.external_id(vars.clone(), record)?);
         }
-        let (mut runs, mut later) = (IndexSet::<_>::from_iter(linked.iter().map(|(run, _)| *run)), Vec::new());
+        let mut runs = IndexSet::<_>::from_iter(linked.iter().map(|(run, _)| *run));
+        let mut later = Vec::new();
         for id in &ids {
             runs.extend(store.runs_by_term(&Facet::Id.term(id)).await?);
         }
@@ -109,8 +110,8 @@ impl Job<'_> {
         let on_record = || later.iter().filter(|later| later.is_on_our_record);
         let wanted = wanted.fields().filter(|(name, _)| !on_record().any(|later| later.may_have_set(name)));
         let wanted = Json::object(wanted.map(|(name, value)| (name, value.clone())));
-        let (age, has_failed) =
-            (self.site.now() - self.step.sent_at().unwrap_or_default(), self.step.state == StepState::Failed);
+        let age = self.site.now() - self.step.sent_at().unwrap_or_default();
+        let has_failed = self.step.state == StepState::Failed;
         let may_lag = probe.absent_after.map_or(sight.as_expected && age < LISTS_LAG, |proof| age < proof);
         let mut ended = vars.clone();
         ended.result = records.first().cloned();
@@ -145,7 +146,8 @@ impl Job<'_> {
             return (Finding::Inconclusive, sight.summary.clone());
         };
         let unexplained = expect.fields().filter(|(name, _)| !later.iter().any(|later| later.may_have_set(name)));
-        let (ours, now) = (Json::object(unexplained.map(|(name, value)| (name, value.clone()))), &now.state);
+        let ours = Json::object(unexplained.map(|(name, value)| (name, value.clone())));
+        let now = &now.state;
         let as_before = vars.before().is_some_and(|before| before.narrowed_to(&ours).same(&now.narrowed_to(&ours)));
         match diff::in_words(&ours, now) {
             // Anyone could have made the same change, so a read alone does not overturn the system's own refusal.

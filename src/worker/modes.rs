@@ -65,8 +65,8 @@ impl Worker {
     }
 
     async fn ask_to_loosen(&self, tenant: Tenant, loosening: Loosening, roster: &Roster) -> Result<()> {
-        let (now, proposal) =
-            (self.site.now(), Proposal::without_steps(tenant, "indoubt".parse()?, roster.contract_version()));
+        let now = self.site.now();
+        let proposal = Proposal::without_steps(tenant, "indoubt".parse()?, roster.contract_version());
         let origin = Origin { id: RunId::new(now, self.site.setup.world.random()), proposal, on_behalf_of: None };
         let (run, entries) = Run::ask_to_loosen(origin, loosening, self.actor(), now)?;
         self.site.store.commit(Change::of_run(&run, entries)).await.map(drop)
@@ -96,10 +96,11 @@ impl Worker {
                     to: asked.to,
                     reason,
                 };
-                let (version, id, signed) =
-                    (roster.contract_version() + 1, Some(decided.decision), Some(signed.clone()));
-                let (by, what) =
-                    (Actor::Operator(decided.operator.clone()), What::ModeChanged { version, shift, id, signed });
+                let version = roster.contract_version() + 1;
+                let id = Some(decided.decision);
+                let signed = Some(signed.clone());
+                let by = Actor::Operator(decided.operator.clone());
+                let what = What::ModeChanged { version, shift, id, signed };
                 if roster.orders.contains(&decided.decision) || is_overtaken || self.amend(&roster, by, what).await? {
                     break;
                 }
@@ -110,8 +111,8 @@ impl Worker {
 
     /// The event for an order that sets a mode or retires a probe.
     pub(super) async fn adjust(&self, order: &Order, signed: &Signed, roster: &Roster) -> Result<What> {
-        let (contract, operator) =
-            (self.site.contract(roster.contract_version()).await?, roster.operator(&order.operator)?);
+        let contract = self.site.contract(roster.contract_version()).await?;
+        let operator = roster.operator(&order.operator)?;
         let (version, id, signed) = (roster.contract_version() + 1, order.id, signed.clone());
         let conflict = |why: String| Err(Kind::Conflict.because(why));
         match order.command.clone() {

@@ -104,7 +104,8 @@ impl Worker {
             }
             _ => return Ok(()),
         };
-        let (actor, done) = (Actor::Operator(order.operator.clone()), Some((id, DecisionState::Applied(answer))));
+        let actor = Actor::Operator(order.operator.clone());
+        let done = Some((id, DecisionState::Applied(answer)));
         self.site
             .apply(&mut *held.run.lock().await, &fact, &actor, |change| change.decision = done.clone())
             .await

@@ -43,8 +43,8 @@ impl Job<'_> {
         }
         let side =
             |state: &Json| Json::object(changed.iter().map(|name| (*name, field(state, name).unwrap_or_default())));
-        let (sides, sketch) =
-            (Sides { before: None, ours: side(&then), theirs: side(now) }, self.drafter.sketch(&step).await?);
+        let sides = Sides { before: None, ours: side(&then), theirs: side(now) };
+        let sketch = self.drafter.sketch(&step).await?;
         self.drafter.conflict(&sketch, &fresh.plan, &sides).await.map(Some)
     }
 

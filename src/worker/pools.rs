@@ -52,8 +52,8 @@ impl Worker {
         for (member, step) in members.iter().filter_map(|member| Some((member, member.step_at(0)?))) {
             let mut payloads = Payloads::default();
             site.store.load(member.id, vec![step.plan.params], &mut payloads).await?;
-            let (params, contract) =
-                (payloads.require(step.plan.params)?, site.contract(member.proposal.contract_version).await?);
+            let params = payloads.require(step.plan.params)?;
+            let contract = site.contract(member.proposal.contract_version).await?;
             let message = contract.action(&step.spec.action)?.message(&Vars::new(&member.origin(), step.id, &params));
             items.push(Item::new((member.id, step.id), items.len() + 1, &step.spec, &step.plan, &params, message));
         }

@@ -32,8 +32,9 @@ impl Job<'_> {
             return self.finish(Work::Ahead(ahead)).await.map(drop);
         }
         // Rate limits are those of the newest contract, like rules.
-        let (newest, own, run) =
-            (self.drafter.newest.clone(), self.contract.clone(), self.drafter.origin.proposal.clone());
+        let newest = self.drafter.newest.clone();
+        let own = self.contract.clone();
+        let run = self.drafter.origin.proposal.clone();
         let traffic = [&newest, &own]
             .into_iter()
             .find_map(|it| Traffic::to(self.site, Caller::of(&run, it), &self.step.spec.system));

@@ -11,8 +11,9 @@ use crate::domain::wire::Exchange;
 
 impl Job<'_> {
     pub async fn plan_undo(&mut self) -> Result<Work> {
-        let (step, contract, barred) =
-            (self.step.clone(), self.contract.clone(), |why| Ok(Work::UndoPlanned(Err(why))));
+        let step = self.step.clone();
+        let contract = self.contract.clone();
+        let barred = |why| Ok(Work::UndoPlanned(Err(why)));
         let action = contract.action(&step.spec.action)?;
         let Some(undo) = &action.undo else { return barred("the contract has no undo for it".into()) };
         let vars = self.drafter.vars(&step).await?;

@@ -37,7 +37,8 @@ impl Worker {
     async fn watch_record(&self, failed: &mut Option<(Time, Error)>) -> Result<()> {
         let (site, roster) = (&self.site, self.site.roster().await?);
         site.require_unheld(true).await?;
-        let (every, last) = (site.anchor_every()?, site.newest_anchor(false).await?.map(|anchor| anchor.anchored_at));
+        let every = site.anchor_every()?;
+        let last = site.newest_anchor(false).await?.map(|anchor| anchor.anchored_at);
         let due = match (&failed, last.filter(|last| !roster.is_before_loss(*last))) {
             (Some((at, _)), _) => *at + every.min(AFTER_TROUBLE),
             (None, last) => last.map_or(Time::default(), |last| last + every),
@@ -65,7 +66,8 @@ impl Worker {
             return Ok(());
         }
         for chain in self.site.store.heads().await?.into_iter().filter_map(|(chain, _)| chain.parse::<Chain>().ok()) {
-            let (length, head) = (self.site.store.length_of(&chain).await?, reached.entry(chain.clone()).or_default());
+            let length = self.site.store.length_of(&chain).await?;
+            let head = reached.entry(chain.clone()).or_default();
             let broken = self.site.follow_chain(&chain, head, 1).await?;
             if broken.is_some() || head.0 >= length {
                 *head = Default::default();

@@ -77,15 +77,15 @@ async fn a_history_that_is_rewritten_with_the_keys_is_found(rig: &Rig) {
 }
 
 async fn a_store_that_went_back_sends_nothing_until_it_is_released(rig: &Rig) {
-    let (old, length) =
-        (rig.submit(refund(1250)).await, rig.site.store.length_of(&ACME.parse().unwrap()).await.unwrap());
+    let old = rig.submit(refund(1250)).await;
+    let length = rig.site.store.length_of(&ACME.parse().unwrap()).await.unwrap();
     // A refusal leaves an event and no row, so that cutting it off leaves a store that was once whole.
     rig.propose(saga([voucher("8841", 99_999)])).await.map(drop).unwrap_err();
     rig.cli("audit anchor").await.ok();
     cut_after(rig, length).await;
 
-    let (server, token) =
-        (rig.serve().await, rig.add_agent("other", "other", "*", indoubt::domain::step::Tier::External).await);
+    let server = rig.serve().await;
+    let token = rig.add_agent("other", "other", "*", indoubt::domain::step::Tier::External).await;
     let (_, new) = server.call("POST /v1/runs", saga([waybill("1001")])).await;
     Server::send(server.request("POST /v1/runs?wait=1s").bearer_auth(token).body(saga([waybill("9")]).to_string()))
         .await;

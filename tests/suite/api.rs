@@ -125,11 +125,11 @@ async fn the_openapi_document_is_valid_and_describes_the_answers(rig: &Rig) {
     let Some(python) = python() else { return };
     rig.extend_contract("[reads.orders]\nsystem = 'shop'\npath = '/orders'").await;
     let server = rig.serve().await;
-    let (public, own) =
-        (Server::send(server.request("GET /openapi.json")).await.1, server.call("GET /openapi.json", "").await.1);
+    let public = Server::send(server.request("GET /openapi.json")).await.1;
+    let own = server.call("GET /openapi.json", "").await.1;
     assert_eq!([&public, &own].map(|document| document.to_string().contains("refund.create")), [false, true]);
-    let (ticket, mut samples) =
-        (json!({ "action": "refund.*", "constraints": { "amount": { "max": 5 } } }), Vec::new());
+    let ticket = json!({ "action": "refund.*", "constraints": { "amount": { "max": 5 } } });
+    let mut samples = Vec::new();
     for (path, takes, body, gives) in [
         ("/v1/runs", "Submission", shipment(), "Run"),
         ("/v1/runs?dry_run=true", "Submission", refund(5), "Run"),

@@ -98,8 +98,8 @@ async fn a_store_file_that_is_swapped_for_an_older_one_is_held(rig: &Rig) {
     rig.site.store.copy_to(&older).await.unwrap();
     rig.work().await;
     rig.cli("audit anchor").await.ok();
-    let (on_older, plan) =
-        (format!("--store {}", older.display()), rig.file("plan.json", saga([waybill("1002")]).to_string()));
+    let on_older = format!("--store {}", older.display());
+    let plan = rig.file("plan.json", saga([waybill("1002")]).to_string());
     let held = rig.cli(&format!("{on_older} submit {plan} --agent bot")).await;
     assert_has(held.err, "behind its anchors");
     rig.cli(&format!("{on_older} runs resume {queued}")).await.fails(1, "behind its anchors");

@@ -157,8 +157,8 @@ async fn the_random_draw_differs_from_run_to_run(rig: &Rig) {
 
 async fn an_approval_with_an_unopened_sample_is_refused(rig: &Rig) {
     let page = rig.case(rig.submit(mails("a", 10)).await).await;
-    let (mut file, mut choice) =
-        (rig.mei.file(page.id).await.unwrap(), Choice::new(Remedy::Approve, "Fine.", Via::Workbench));
+    let mut file = rig.mei.file(page.id).await.unwrap();
+    let mut choice = Choice::new(Remedy::Approve, "Fine.", Via::Workbench);
     assert_has(rig.mei.decide(&mut file, &page, &choice).await.unwrap_err(), "3 more items of the sample");
     choice.picks.left_out.extend(page.batch.as_ref().unwrap().sample.iter().map(|item| item.step));
     assert_has(rig.mei.decide(&mut file, &page, &choice).await.unwrap_err(), "1 more item of the sample");

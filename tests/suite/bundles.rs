@@ -18,8 +18,8 @@ async fn export(rig: &Rig, run: RunId, more: &str) -> String {
 
 async fn a_bundle_verifies_and_replays_with_only_the_public_key(rig: &Rig) {
     let (id, bare) = (rig.incident().await, tempfile::tempdir().unwrap());
-    let (file, key) =
-        (rig.file("run.json", export(rig, id, "").await), rig.file("key.txt", rig.cli("audit key").await.ok()));
+    let file = rig.file("run.json", export(rig, id, "").await);
+    let key = rig.file("key.txt", rig.cli("audit key").await.ok());
     let elsewhere = async |line: String| run(indoubt(&bare.path().join("none")).args(line.split(' '))).await;
     assert_has(elsewhere(format!("audit verify {file} --key {key}")).await.ok(), "3 signed decisions");
     elsewhere(format!("audit verify {file} --key {key} --anchors {}", rig.home().join("anchors").display())).await.ok();

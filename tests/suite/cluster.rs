@@ -52,8 +52,8 @@ async fn a_home_moves_to_postgres_over_tls_and_rides_out_a_restart() {
 
 /// Every third has a fault.
 fn faulty_run(rig: &Rig, n: usize) -> Value {
-    let (name, faults) =
-        (format!("n{n}x"), [(1, None), (1, Some(500)), (0, Some(503)), (0, Some(429)), (0, Some(422))]);
+    let name = format!("n{n}x");
+    let faults = [(1, None), (1, Some(500)), (0, Some(503)), (0, Some(429)), (0, Some(422))];
     let (plan, on) = match n % 8 {
         0 => {
             rig.shop.put(&format!("charges/{name}"), json!({ "customer": name, "amount": 900, "refunded": 0 }));
@@ -107,8 +107,9 @@ async fn three_workers_and_four_operators_get_through_a_kill_and_a_restart() {
             rig.add_operator("ravi", Role::Support, &[]).await,
             rig.add_operator("ana", Role::Approver, &[]).await,
         ]);
-        let (servers, next, decided) =
-            (join_all([(); 3].map(|()| rig.serve())).await, AtomicUsize::new(0), AtomicUsize::new(0));
+        let servers = join_all([(); 3].map(|()| rig.serve())).await;
+        let next = AtomicUsize::new(0);
+        let decided = AtomicUsize::new(0);
         let agent = async || {
             while let n @ ..RUNS = next.fetch_add(1, SeqCst) {
                 let plan = faulty_run(rig, n).to_string();

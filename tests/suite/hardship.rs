@@ -22,14 +22,12 @@ async fn all_fails(rig: &Rig, wrapper: &[&str], cause: &str) -> [String; 2] {
         format!("submit {} --agent bot", plan.display()),
         format!("cases decide {case} approve --version 1 --reason ok --yes"),
     ];
-    let (events, each) = (
-        rig.site.store.stamp().await.unwrap(),
-        lines.iter().map(async |line| {
-            let mut command = Command::new("env");
-            command.args(wrapper).arg(PROGRAM).args(line.split(' ')).envs(rig.variables());
-            run(&mut command).await.fails(1, cause);
-        }),
-    );
+    let events = rig.site.store.stamp().await.unwrap();
+    let each = lines.iter().map(async |line| {
+        let mut command = Command::new("env");
+        command.args(wrapper).arg(PROGRAM).args(line.split(' ')).envs(rig.variables());
+        run(&mut command).await.fails(1, cause);
+    });
     futures_util::future::join_all(each).await;
     assert_eq!((rig.site.store.stamp().await.unwrap(), rig.shop.writes().len()), (events, 0));
     lines

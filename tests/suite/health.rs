@@ -48,8 +48,8 @@ async fn a_sudden_rise_and_a_rubber_stamp_are_warned_of(rig: &Rig) {
     rig.pass(Span::hours(48)).await;
     assert_eq!(health(rig).await["warnings"], json!([]));
     for n in 10..30 {
-        let (run, choice) =
-            (rig.submit(saga([voucher(n, 2_500)])).await, Choice::new(Remedy::Approve, "ok", Via::Workbench));
+        let run = rig.submit(saga([voucher(n, 2_500)])).await;
+        let choice = Choice::new(Remedy::Approve, "ok", Via::Workbench);
         let mut file = rig.noor.file(rig.case(run).await.id).await.unwrap();
         let page = rig.noor.page(&mut file).await.unwrap();
         rig.noor.decide(&mut file, &page, &Choice { spent: Span::seconds(1), ..choice }).await.unwrap();

@@ -121,12 +121,10 @@ async fn planted_numbers_and_credentials_are_in_no_file_and_no_export(rig: &Rig)
 
 async fn erasing_a_person_leaves_the_chain_whole(rig: &Rig) {
     with_sms(rig).await;
-    let (theirs, other) = (
-        rig.approved(saga([sms("8841", PLANTED[0], "Hi")])).await,
-        rig.approved(saga([sms("77", PLANTED[3], "Hi")])).await,
-    );
-    let (waiting, sealed) =
-        (rig.submit(saga([sms("8841", PLANTED[0], "Later")])).await, rig.site.store.all_secrets(theirs).await.unwrap());
+    let theirs = rig.approved(saga([sms("8841", PLANTED[0], "Hi")])).await;
+    let other = rig.approved(saga([sms("77", PLANTED[3], "Hi")])).await;
+    let waiting = rig.submit(saga([sms("8841", PLANTED[0], "Later")])).await;
+    let sealed = rig.site.store.all_secrets(theirs).await.unwrap();
     rig.cli("--as noor audit erase 8841 --tenant acme --reason Asked").await.fails(1, "`admin` role");
     rig.cli("audit erase 8841 --tenant acme --reason Asked")
         .await

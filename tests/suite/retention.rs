@@ -19,8 +19,8 @@ async fn retain(rig: &Rig) -> (usize, usize) {
 async fn payloads_are_archived_or_erased_by_tier(rig: &Rig) {
     retaining(rig, "financial = { archive_after = \"30d\" }\nexternal = { erase_after = \"7d\" }").await;
     let noted = saga([step("refund.create", json!({ "charge": "ch_1", "amount": 690, "note": "a dented lid" }))]);
-    let (archived, erased) =
-        (rig.approved(noted).await, rig.approved(saga([text_to("+44 7700 900123", "On its way")])).await);
+    let archived = rig.approved(noted).await;
+    let erased = rig.approved(saga([text_to("+44 7700 900123", "On its way")])).await;
     rig.submit(saga([reserve("kettle")])).await;
     rig.fault(json!({ "on": "POST /mails", "status": 504 }));
     rig.approved(saga([mail("Still in doubt")])).await;

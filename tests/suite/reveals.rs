@@ -31,8 +31,8 @@ async fn ask(rig: &Rig, desk: &Arc<Desk>, run: RunId) -> Result<()> {
 }
 
 async fn a_second_person_lets_one_operator_look_for_a_while(rig: &Rig) {
-    let (run, rae) =
-        (rig.approved(saga([text_to(PHONE, "Hi")])).await, rig.add_operator("rae", Role::Reviewer, &[]).await);
+    let run = rig.approved(saga([text_to(PHONE, "Hi")])).await;
+    let rae = rig.add_operator("rae", Role::Reviewer, &[]).await;
     assert_eq!(look(rig, &rig.mei, run).await.unwrap().hidden.len(), 1);
     ask(rig, &rig.mei, run).await.unwrap();
     assert_has(ask(rig, &rig.mei, run).await.unwrap_err(), "asked already");

@@ -93,8 +93,8 @@ async fn an_intent_is_made_up_for_once_as_the_table_says(rig: &Rig) {
             "Only a write that stands",
         );
         while rig.run(run).await.cases().any(|case| case.open) {
-            let (desk, page) =
-                (if rig.run(run).await.cases().any(|it| it.version > 1) { "noor" } else { "mei" }, rig.case(run).await);
+            let desk = if rig.run(run).await.cases().any(|it| it.version > 1) { "noor" } else { "mei" };
+            let page = rig.case(run).await;
             rig.cli(&format!(
                 "--as {desk} cases decide {} approve --reason ok --version {} --yes",
                 page.id, page.version
@@ -126,8 +126,8 @@ async fn an_intent_is_made_up_for_once_as_the_table_says(rig: &Rig) {
 
 async fn a_row_that_fails_chooses_nothing(rig: &Rig) {
     rig.extend_contract(&example("data", "too_late").replace("current.amount", "current.limit")).await;
-    let (run, mut client) =
-        (rig.approved(refund(1_500)).await, Talk::to(rig.command().args(["mcp", "--agent", "bot"])));
+    let run = rig.approved(refund(1_500)).await;
+    let mut client = Talk::to(rig.command().args(["mcp", "--agent", "bot"]));
     let answer = client.call("indoubt_compensate", json!({ "run": run, "intent": "too_late" })).await;
     assert_has(said(&answer), "cannot be worked out: `current.limit` is missing");
     assert_eq!(rig.site.store.runs(&[], &[], 9).await.unwrap().len(), 1);

@@ -44,8 +44,8 @@ fn statements(harm: Harm, [table, row, column]: [usize; 3]) -> (&'static str, St
     let picked = format!("SELECT {key} FROM saved ORDER BY {key} LIMIT 1 OFFSET {row} % (SELECT COUNT(*) FROM saved)");
     let (columns, one) = (Vec::from_iter(columns.split(' ')), format!("({key}) IN ({picked})"));
     let column = columns[column % columns.len()];
-    let (chain, seq) =
-        (format!("(SELECT chain FROM saved WHERE {one})"), format!("(SELECT seq FROM saved WHERE {one})"));
+    let chain = format!("(SELECT chain FROM saved WHERE {one})");
+    let seq = format!("(SELECT seq FROM saved WHERE {one})");
     let done = match (harm, column.strip_suffix('+')) {
         (Harm::Edit, Some(number)) => format!("UPDATE {table} SET {number} = {number} - 1000 WHERE {one}"),
         (Harm::Edit, None) => format!("UPDATE {table} SET {column} = '0' || {column} WHERE {one}"),

@@ -44,6 +44,8 @@ async fn each_sees_the_other_s_claims_notes_and_presence(rig: &Rig) {
     noor.press('m');
     noor.worked("yours for").await;
     noor.press('n');
+    noor.type_in(" ");
+    assert_has(noor.hit(KeyCode::Enter), "needs 1 to");
     noor.type_in("Asked billing");
     noor.hit(KeyCode::Enter);
     noor.worked("noor: Asked billing").await;

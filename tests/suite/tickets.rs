@@ -112,8 +112,8 @@ async fn a_ticket_is_never_wider_than_its_issuer(rig: &Rig) {
         "action": "refund.create", "targets": ["charge/ch_*"], "fields": ["charge", "amount"],
         "constraints": { "amount": { "max": 100 } }, "max_calls": 2, "lifetime": "1h",
     });
-    let (parent, weak) =
-        (issue(&server, &bot, terms).await, json!(rig.add_agent("weak", "acme", "*", Tier::Reversible).await));
+    let parent = issue(&server, &bot, terms).await;
+    let weak = json!(rig.add_agent("weak", "acme", "*", Tier::Reversible).await);
     let (holder, refund) = (&parent["token"], |more: &str| format!(r#"{{"action": "refund.create", {more}}}"#));
     for (by, terms, status, cause) in [
         (&weak, refund(r#""max_calls": 1"#), 403, "`refund.create` is not yours"),

@@ -121,6 +121,8 @@ async fn a_missing_credential_sends_nothing_and_says_which(rig: &Rig) {
     rig.apply_contract(&indoubt::demo::CONTRACT.replace("SHOP_WRITE_KEY", "OTHER_KEY")).await;
     let run = rig.submit(saga([waybill("1001")])).await;
     assert_has(&rig.report(run).await["message"], "the environment variable OTHER_KEY is not set");
+    rig.apply_contract(&indoubt::demo::CONTRACT.replace("env.SHOP_", "env.NO_")).await;
+    assert_has(rig.cli("doctor").await.out, "the environment variables NO_URL and NO_WRITE_KEY are not set");
     assert_eq!(rig.shop.writes(), [""; 0]);
 }
 

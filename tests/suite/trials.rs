@@ -114,8 +114,8 @@ async fn a_shadow_check_lists_what_would_change_and_sends_nothing(rig: &Rig) {
 
     let new = CONTRACT.replace("params.amount > 2000\"", "params.amount > 1000\"");
     let new = new.replacen("amount = \"${params.amount}\"", "amount = \"${major(params.amount, 'EUR')}\"", 1);
-    let (events, changed) =
-        (rig.site.store.stamp().await.unwrap(), shadow(&new, " --json").await.json()["shadow"]["changed"].take());
+    let events = rig.site.store.stamp().await.unwrap();
+    let changed = shadow(&new, " --json").await.json()["shadow"]["changed"].take();
     assert_eq!((changed.as_array().unwrap().len(), &changed[0]["run"]), (2, &json!(large)));
     let told = shadow(&new, "").await.ok();
     ["- verdict: goes at once", "+ verdict: needs 1 to approve", r#""amount":12.50"#]

@@ -26,8 +26,8 @@ impl Replay {
         let (seen, after) =
             (step.evidence.as_ref().and_then(|(_, look)| look.evidence), step.after.map(|seen| seen.snapshot));
         let asked = (step.revision > 0 || request.is_none()).then_some(step.submitted.params);
-        let (heard, changed) =
-            (step.news.last().and_then(|it| it.body.or(it.result)), step.conflict.as_ref().map(|it| it.sides));
+        let heard = step.news.last().and_then(|it| it.body.or(it.result));
+        let changed = step.conflict.as_ref().map(|it| it.sides);
         let found = self.payloads([asked, before, request, reply, seen, after, heard, changed]).await?;
         let mut section = Section { verbatim: true, ..Section::new("Evidence") };
         let shown = |json: &Json| vec![spelled(json, &step.plan.money)];

@@ -1,24 +1,27 @@
 //! One run's history, from a store or a bundle. Its state at each event is rebuilt from the events alone.
 
+mod account;
 mod evidence;
 mod frame;
+mod lines;
+mod section;
 mod summary;
 mod telling;
 mod timeline;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub use frame::{Fact, Frame, Section};
+pub use frame::Frame;
 use jiff::tz::TimeZone;
-use serde::Serialize;
+pub use lines::Line;
+pub use section::{Fact, Section};
 pub use timeline::Stretch;
 
 use crate::domain::bundle::{Bundle, Link, Seal};
 use crate::domain::chain::Chain;
 use crate::domain::digest::{Commitment, Payloads};
 use crate::domain::error::{Kind, Result};
-use crate::domain::event::{Archive, Event, What};
+use crate::domain::event::{Archive, Event};
 use crate::domain::ids::RunId;
 use crate::domain::roster::Operator;
 use crate::domain::run::Run;
@@ -29,40 +32,6 @@ use crate::store::Stored;
 
 /// The run is kept at every so many events, so that none is far from a known state.
 const BETWEEN_CHECKPOINTS: usize = 512;
-
-/// One event, as the list shows it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Line {
-    /// Its place in its chain, and its number in the run or else zero.
-    pub seq: i64,
-    pub n: u32,
-    pub at: Time,
-    pub who: String,
-    pub tone: Tone,
-    pub text: String,
-    /// What is wrong with the record here.
-    pub flaw: Option<String>,
-    /// The place in the list of the event that led to it.
-    #[serde(skip)]
-    pub cause: Option<usize>,
-    #[serde(skip)]
-    pub has_page: bool,
-    /// Whether it adds evidence, which a printed replay then shows under it.
-    #[serde(skip)]
-    pub has_detail: bool,
-}
-
-impl Line {
-    pub fn is_trouble(&self) -> bool {
-        self.flaw.is_some() || matches!(self.tone, Tone::Warning | Tone::Bad)
-    }
-
-    pub fn in_full(&self) -> String {
-        let number = if self.n > 0 { self.n.to_string() } else { String::new() };
-        let flaw = self.flaw.as_ref().map(|flaw| format!(" [{flaw}]")).unwrap_or_default();
-        format!("{number:>4}  {:<12}  {}{flaw}", self.who, self.text)
-    }
-}
 
 enum Source {
     Store(Arc<Site>, Option<Archive>),
@@ -120,8 +89,8 @@ impl Replay {
             Link::Shown(shown) => Some(Event::read(shown.body.as_bytes()).map(|event| (event, true))),
             Link::Hidden(_) => None,
         });
-        let (mut replay, mut payloads) =
-            (Replay::new(extent.run, shown.collect::<Result<_>>()?, zone)?, Payloads::default());
+        let mut replay = Replay::new(extent.run, shown.collect::<Result<_>>()?, zone)?;
+        let mut payloads = Payloads::default();
         payloads.extend(bundle.contents.payloads);
         replay.anchored = extent.anchor.head(&extent.chain).map(|head| (head.seq, extent.anchor.anchored_at));
         Ok(Replay { source: Source::Bundle(payloads), ..replay })
@@ -133,9 +102,8 @@ impl Replay {
             Kind::NotFound.because(format!("there is no run {id}")).hint("`indoubt audit search` finds runs.")
         })?;
         let mut run = Run::begin(&first.entry)?;
-        let (mut lines, mut checkpoints, mut places) = (Vec::new(), Vec::new(), HashMap::new());
-        let (mut folds_to, mut timeline, mut last_n) = (None, timeline::Timeline::default(), 0);
-        let mut seen = HashMap::new();
+        let (mut list, mut timeline) = (lines::List::default(), timeline::Timeline::default());
+        let (mut checkpoints, mut folds_to) = (Vec::new(), None);
         for (at, (event, sound)) in events.iter().enumerate() {
             let entry = &event.entry;
             if at > 0 && entry.n > 0 && folds_to.is_none() && run.apply(entry).is_err() {
@@ -143,46 +111,14 @@ impl Replay {
             }
             checkpoints.extend((at % BETWEEN_CHECKPOINTS == 0).then(|| run.clone()));
             timeline.add(entry, &run);
-            let (cause, (mut tone, text)) =
-                (entry.parent.and_then(|n| places.get(&n).copied()), telling::told(entry, &run));
-            if let What::StepProbed { look, .. } = &entry.what
-                && seen.insert(entry.step, (look.finding, look.evidence)) == Some((look.finding, look.evidence))
-            {
-                // Looks go on by themselves, and only one that sees something new is news.
-                tone = Tone::Quiet;
-            }
-            let flaw = match entry.parent {
-                _ if !sound => Some("it does not verify".into()),
-                Some(parent) if cause.is_none() => Some(format!("its cause, event {parent}, is missing")),
-                _ if entry.n > last_n + 1 => Some(format!("event {} before it is missing", entry.n - 1)),
-                _ => None,
-            };
-            places.insert(entry.n, at);
-            last_n = last_n.max(entry.n);
-            let has_detail = match &entry.what {
-                What::StepAnswered { .. } | What::StepReadAfter { .. } | What::AgentTold { .. } => true,
-                what => tone != Tone::Quiet && !matches!(what, What::StepSending { .. }),
-            };
-            let (who, has_page) = (telling::who(entry), matches!(entry.what, What::CaseDecided { .. }));
-            lines.push(Line {
-                seq: event.seq,
-                n: entry.n,
-                at: entry.occurred_at,
-                who,
-                tone,
-                text,
-                flaw,
-                cause,
-                has_page,
-                has_detail,
-            });
+            list.add(event, *sound, &run);
         }
         Ok(Replay {
             run: id,
             zone,
             stretches: timeline.end(run.updated_at),
-            folds_to: folds_to.unwrap_or(lines.len()),
-            lines,
+            folds_to: folds_to.unwrap_or(events.len()),
+            lines: list.lines,
             anchored: None,
             caveat: None,
             events: events.into_iter().map(|(event, _)| event).collect(),
@@ -195,8 +131,8 @@ impl Replay {
 
     /// The run as it was just after the event at `place`.
     fn state_at(&self, place: usize) -> Run {
-        let (place, mut cursor) =
-            (place.min(self.folds_to - 1), self.cursor.lock().unwrap_or_else(PoisonError::into_inner));
+        let place = place.min(self.folds_to - 1);
+        let mut cursor = self.cursor.lock().unwrap_or_else(PoisonError::into_inner);
         let checkpoint = place / BETWEEN_CHECKPOINTS;
         if !(checkpoint * BETWEEN_CHECKPOINTS..=place).contains(&cursor.0) {
             *cursor = (checkpoint * BETWEEN_CHECKPOINTS, self.checkpoints[checkpoint].clone());

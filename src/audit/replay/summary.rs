@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::frame::{basis, result, steps_of};
+use super::account::{basis, result};
+use super::frame::steps_of;
 use super::telling::standing;
 use super::{Replay, Section};
 use crate::domain::error::Result;

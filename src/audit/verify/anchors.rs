@@ -84,8 +84,8 @@ impl Verifier<'_> {
             (summary.anchored, summary.anchored_at) = (sound.unwrap_or(0).min(summary.events), sound_at);
         }
         let Some((seq, at)) = fails else { return Ok(()) };
-        let (length, from) =
-            (self.site.store.length_at(chain, at).await?, sound.filter(|sound| *sound < seq).unwrap_or(0) + 1);
+        let length = self.site.store.length_at(chain, at).await?;
+        let from = sound.filter(|sound| *sound < seq).unwrap_or(0) + 1;
         let found = match length < seq {
             true => {
                 let what = format!(

@@ -3,10 +3,12 @@
 mod anchors;
 mod bundle;
 mod chains;
+mod payloads;
 mod rows;
 mod signed;
 mod tickets;
 
+use crate::domain::text::count;
 use std::sync::Arc;
 
 pub use bundle::{Trust, verify_bundle};
@@ -87,13 +89,15 @@ impl BreakKind {
     }
 }
 
+/// Is told how many more events have been checked. Each is gone through twice.
+type Progress<'a> = &'a (dyn Fn(usize) + Sync);
+
 struct Verifier<'a> {
     site: &'a Arc<Site>,
     roster: Roster,
     tickets: tickets::Tickets,
     found: Verification,
-    /// Is told how many more events have been checked. Each is gone through twice.
-    progress: &'a (dyn Fn(usize) + Sync),
+    progress: Progress<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,25 +108,18 @@ pub enum Depth {
     All,
 }
 
-pub async fn verify(
-    site: &Arc<Site>,
-    anchors: &[Place],
-    depth: Depth,
-    progress: &(dyn Fn(usize) + Sync),
-) -> Result<Verification> {
+pub async fn verify(site: &Arc<Site>, anchors: &[Place], depth: Depth, progress: Progress<'_>) -> Result<Verification> {
     // The keys follow the roster. If that is broken, the walk below says where.
     site.roster().await.map(drop).or_else(|error| if error.kind == Kind::Unavailable { Err(error) } else { Ok(()) })?;
     let found = Verification { hmacs_checked: site.keys().is_ok(), ..Verification::default() };
     let mut verifier = Verifier { site, roster: Roster::default(), tickets: Default::default(), found, progress };
-    verifier.chains().await?;
-    verifier.anchors(anchors).await?;
-    // Rows cannot be held against events that are broken themselves.
-    if verifier.found.breaks.is_empty() && depth == Depth::All {
-        verifier.rows().await?;
-    }
     match depth {
-        Depth::All => verifier.payloads().await?,
-        Depth::Chains => verifier.found.notes.push("Runs' rows and payloads were not checked.".into()),
+        Depth::All => verifier.everything(anchors).await?,
+        Depth::Chains => {
+            verifier.chains().await?;
+            verifier.anchors(anchors).await?;
+            verifier.found.notes.push("Runs' rows and payloads were not checked.".into());
+        }
     }
     let Verifier { roster, mut found, .. } = verifier;
     found.notes.extend(
@@ -132,4 +129,38 @@ pub async fn verify(
     );
     found.releases = roster.releases.into_iter().map(|(operator, release)| Released { operator, release }).collect();
     Ok(Verification { ok: found.breaks.is_empty(), installation: roster.installation, ..found })
+}
+
+impl Verifier<'_> {
+    async fn everything(&mut self, anchors: &[Place]) -> Result<()> {
+        let (site, progress) = (self.site, self.progress);
+        let (chains, rows, payloads) =
+            tokio::join!(self.chains(), rows::check_all(site, progress), beside(payloads::check_all(site.clone())));
+        chains?;
+        self.anchors(anchors).await?;
+        // Rows cannot be held against events that are broken themselves.
+        if self.found.breaks.is_empty() {
+            let rows = rows?;
+            let bad_row = self.tickets.first_break(&site.store).await?.or(rows.bad_row);
+            let bad_payload = payloads::lost_contract(&site.store, &self.roster).await?.or(rows.bad_payload);
+            self.found.breaks.extend(bad_row.into_iter().chain(bad_payload));
+            self.found.runs = rows.runs;
+            if rows.archives_elsewhere > 0 {
+                let files = count(rows.archives_elsewhere, "archive file");
+                self.found.notes.push(format!("Not in this home, and so not checked: {files}."));
+            }
+        }
+        let (sound, altered) = payloads?;
+        self.found.payloads = sound;
+        self.found.breaks.extend(altered);
+        Ok(())
+    }
+}
+
+/// Starts `work` at once, on whichever core is free.
+fn beside<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let task = tokio::spawn(work);
+    async { task.await.map_err(|panic| Kind::Damaged.because(panic.to_string()))? }
 }

@@ -60,10 +60,8 @@ pub async fn run(context: &Context, args: Search) -> Result<()> {
         .chain(single.map(|(key, value)| (key, Vec::from_iter(value))));
     let mut query = Query(words.iter().flat_map(|word| Query::parse(word).0).collect());
     query.0.extend(lists.flat_map(|(key, values)| values.into_iter().map(move |value| (key.to_owned(), value))));
-    let (desk, most) = (
-        context.desk().await?,
-        if format == Format::Table { context.limit(limit) } else { limit.unwrap_or(usize::MAX) },
-    );
+    let desk = context.desk().await?;
+    let most = if format == Format::Table { context.limit(limit) } else { limit.unwrap_or(usize::MAX) };
     let hits = query.run(&desk.site, &desk.operator().await?, &desk.zone, most).await?;
     let row = |hit: &Hit| {
         let Hit { run, created_at, state, agent, on_behalf_of, title, .. } = hit;

@@ -104,6 +104,7 @@ pub async fn retain(context: &Context, dry_run: bool) -> Result<()> {
         output::note("The contract has no [retention], so everything is kept.");
     }
     let done = site.retain(&Actor::Operator(admin), dry_run).await?;
-    let (lead, archived) = (if dry_run { "Due to be" } else { "Payloads" }, count(done.archived, "run"));
+    let lead = if dry_run { "Due to be" } else { "Payloads" };
+    let archived = count(done.archived, "run");
     context.print(&done, || vec![line(format!("{lead} archived: {archived}. Erased: {}.", count(done.erased, "run")))])
 }

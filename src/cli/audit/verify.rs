@@ -137,7 +137,8 @@ fn in_words(found: &Verification) -> Vec<Line> {
 }
 
 fn verdict(found: &Verification) -> Vec<String> {
-    let (events, decisions) = (count(found.events as usize, "event"), count(found.decisions, "signed decision"));
+    let events = count(found.events as usize, "event");
+    let decisions = count(found.decisions, "signed decision");
     let payloads = count(found.payloads, "payload");
     if let Some(run) = found.run {
         return vec![format!("Verified run {run}: {events}, {decisions} and {payloads}, sealed and anchored.")];

@@ -40,10 +40,8 @@ impl Desk {
         let origin =
             if item.run == file.run() { file.origin.clone() } else { site.store.run(item.run).await?.origin() };
         let contract = site.contract(origin.proposal.contract_version).await?;
-        let (wanted, mut payloads) = (
-            [Some(item.params), item.request, item.expect, item.before.map(|seen| seen.snapshot)],
-            Payloads::default(),
-        );
+        let wanted = [Some(item.params), item.request, item.expect, item.before.map(|seen| seen.snapshot)];
+        let mut payloads = Payloads::default();
         site.store.load(item.run, wanted.into_iter().flatten().collect(), &mut payloads).await?;
         let (action, params): (_, Json) = (contract.action(&item.action)?, payloads.require(item.params)?);
         let request = item.request.map(|request| payloads.require(request)).transpose()?;

@@ -157,8 +157,8 @@ impl Report {
     pub fn needs(run: &Run) -> impl Iterator<Item = Commitment> {
         run.writes()
             .flat_map(|step| {
-                let (submitted, conflict) =
-                    ((step.revision > 0).then_some(step.submitted.params), step.conflict.as_ref());
+                let submitted = (step.revision > 0).then_some(step.submitted.params);
+                let conflict = step.conflict.as_ref();
                 let draft = step.draft.and_then(|draft| run.step(draft).result);
                 [Some(step.plan.params), submitted, step.result, draft, conflict.map(|conflict| conflict.sides)]
             })

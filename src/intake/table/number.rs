@@ -58,7 +58,8 @@ pub fn read(written: &str, param: &Param, notation: Notation) -> Result<Json> {
         return refuse("is ambiguous: it does not look like a count of minor units", in_minor_units(money));
     }
     let is_whole = fraction.is_empty() || (param.kind == Type::Integer && fraction.bytes().all(|digit| digit == b'0'));
-    let (sign, whole) = (if negative || also_negative { "-" } else { "" }, whole.trim_start_matches('0'));
+    let sign = if negative || also_negative { "-" } else { "" };
+    let whole = whole.trim_start_matches('0');
     let fraction = if is_whole { String::new() } else { format!(".{fraction}") };
     Ok(Json::Number(format!("{sign}{}{fraction}", if whole.is_empty() { "0" } else { whole })))
 }

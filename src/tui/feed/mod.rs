@@ -49,7 +49,9 @@ pub struct Feed {
 
 impl Feed {
     pub fn start(desks: Desks, query: QueueQuery, outbox: Outbox) -> Feed {
-        let (queue, case, stale) = (watch::Sender::new(query), watch::Sender::default(), watch::Sender::new(()));
+        let queue = watch::Sender::new(query);
+        let case = watch::Sender::default();
+        let stale = watch::Sender::new(());
         let (draft, search, replay, frame, survey, presence, telling_presence, tasks) = Default::default();
         let mut feed = Feed {
             desks,

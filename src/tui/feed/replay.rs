@@ -75,14 +75,15 @@ pub async fn export(desk: &Desk, what: Export) -> Result<String> {
     let folder = desk.site.setup.home.path().join("exports");
     match what {
         Export::Run(run) => {
-            let (report, bundle) = (folder.join(format!("{run}.md")), folder.join(format!("{run}.evidence.json")));
+            let report = folder.join(format!("{run}.md"));
+            let bundle = folder.join(format!("{run}.evidence.json"));
             write_whole(&report, audit::markdown(&replay(desk, run).await?, false).await?.as_bytes())?;
             write_whole(&bundle, audit::bundle(&desk.site, desk.seal(run, false).await?).await?.as_bytes())?;
             Ok(format!("Wrote {} and, beside it, the report as .md", bundle.display()))
         }
         Export::Risks => {
-            let (day, version) =
-                (desk.site.now().written(&desk.zone, "%F"), desk.site.roster().await?.contract_version());
+            let day = desk.site.now().written(&desk.zone, "%F");
+            let version = desk.site.roster().await?.contract_version();
             let text = audit::risks_as_markdown(
                 &desk.risks().await?,
                 &format!("Contract version {version}, on {day}"),

@@ -45,8 +45,8 @@ pub fn bulk(bulk: &Bulk, width: usize) -> Body {
 
 /// The lines that go into one item's record: what was said of all, and of this one.
 pub fn bulk_as_shown(bulk: &Bulk) -> impl Fn(&BulkItem) -> Vec<String> + Sync {
-    let (heading, with_impact) =
-        (bulk.offer().map(|it| format!("{}: {}", it.label, it.impact)), bulk.one_impact().is_none());
+    let heading = bulk.offer().map(|it| format!("{}: {}", it.label, it.impact));
+    let with_impact = bulk.one_impact().is_none();
     move |each| {
         let mut body = Body::default();
         item(&mut body, bulk.remedy, each, with_impact, UNLIMITED);

@@ -89,7 +89,8 @@ fn steps(steps: &[StepLine], width: usize) -> Vec<Text> {
     let widest = |cell: fn(&StepLine) -> &String| {
         steps.iter().map(|step| text(Role::Text, cell(step)).width()).max().unwrap_or(0)
     };
-    let (system, status) = (widest(|step| &step.system).min(width / 6), widest(|step| &step.status).min(width / 3));
+    let system = widest(|step| &step.system).min(width / 6);
+    let status = widest(|step| &step.status).min(width / 3);
     let record = widest(|step| &step.record).min(width / 6);
     let record_gap = if record > 0 { 2 } else { 0 };
     let title = widest(|step| &step.title).min(width.saturating_sub(6 + system + record + record_gap + status).max(1));

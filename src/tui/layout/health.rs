@@ -69,8 +69,8 @@ fn chart(
 ) -> Panel {
     let values = Vec::from_iter(vitals.series.iter().map(of));
     let most = top.unwrap_or_else(|| values.iter().flatten().copied().fold(1.0, f64::max));
-    let (cell, scale) =
-        (((width - 5) / SLOTS).clamp(1, 4), if top.is_some() { percent(top) } else { grouped(most as usize) });
+    let cell = ((width - 5) / SLOTS).clamp(1, 4);
+    let scale = if top.is_some() { percent(top) } else { grouped(most as usize) };
     let row = |row: usize| {
         let bar = |line: Text, value: &Option<f64>| {
             let eighths =
@@ -120,10 +120,8 @@ fn deciding(vitals: &Vitals, width: usize) -> Panel {
         let sign = if it.rubber_stamp { "! " } else { "  " };
         (format!("{sign}{}, {} yes", it.operator, percent(it.approval_rate)), spread(&it.time_spent))
     });
-    let (decision, send) = (
-        ("per decision".into(), spread(&vitals.time_spent)),
-        ("approval to send".into(), spread(&vitals.confirmation_to_execution)),
-    );
+    let decision = ("per decision".into(), spread(&vitals.time_spent));
+    let send = ("approval to send".into(), spread(&vitals.confirmation_to_execution));
     table("Time, median · p95", [decision].into_iter().chain(each).chain([send]), "", width)
 }
 

@@ -64,7 +64,8 @@ pub fn policies(list: &PolicyList, width: usize, now: Time) -> (Body, std::ops::
         body.lines(text(Role::Text, how).wrapped(width, Wrap::Words));
     }
     for (at, row) in list.rows.iter().enumerate() {
-        let (from, mark) = (body.rows.len(), text(Role::Focus, if at == list.selected { "▌" } else { " " }));
+        let from = body.rows.len();
+        let mark = text(Role::Focus, if at == list.selected { "▌" } else { " " });
         body.lines(policy(row, width - 1, now).into_iter().map(|line| mark.clone().then(line)));
         if at == list.selected {
             body.lines(list.wants_yes.then(|| {

@@ -112,7 +112,8 @@ pub fn prompt(prompt: &Prompt, width: usize) -> Vec<Text> {
     let widest = names.iter().map(|name| text(Role::Text, name).width()).max().unwrap_or(0).min(width / 3);
     let first = (prompt.focus + 1).min(names.len()).saturating_sub(FIELDS_IN_VIEW);
     for (at, name) in names.iter().enumerate().skip(first).take(FIELDS_IN_VIEW) {
-        let (input, checked) = (&prompt.inputs[at], fields.get(at).map(|field| field.check(&prompt.inputs[at].text())));
+        let input = &prompt.inputs[at];
+        let checked = fields.get(at).map(|field| field.check(&prompt.inputs[at].text()));
         let hint = match &checked {
             Some(Ok(Some(read_as))) => text(Role::Good, format!("= {read_as}  ")),
             Some(Err(_)) => text(Role::Bad, "✗  "),

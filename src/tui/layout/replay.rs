@@ -55,7 +55,8 @@ pub fn recorded(lines: &[String], width: usize) -> Vec<Text> {
 }
 
 pub fn timeline(replay: &Replay, width: usize) -> Vec<Text> {
-    let (start, end) = (replay.last.created_at, replay.stretches.iter().map(|stretch| stretch.to).max());
+    let start = replay.last.created_at;
+    let end = replay.stretches.iter().map(|stretch| stretch.to).max();
     let all = (end.unwrap_or(start) - start).max(Span::from_millis(1));
     let bar_width = (width / 3).min(WIDEST_BAR);
     let cell = |at: Time| (((at - start).millis().max(0) as i128 * bar_width as i128) / all.millis() as i128) as usize;

@@ -11,8 +11,8 @@ use crate::tui::theme::Role;
 /// Returns the body, and the rows that the selected action takes.
 pub fn risks(rows: &[RiskRow], selected: usize, width: usize, zone: &TimeZone) -> (Body, Range<usize>) {
     let cells = |row: &RiskRow| {
-        let (risk, lessons) =
-            (&row.risk, if row.lessons.is_empty() { String::new() } else { row.lessons.len().to_string() });
+        let risk = &row.risk;
+        let lessons = if row.lessons.is_empty() { String::new() } else { row.lessons.len().to_string() };
         [
             risk.action.clone(),
             risk.tier.to_string(),
@@ -39,8 +39,8 @@ pub fn risks(rows: &[RiskRow], selected: usize, width: usize, zone: &TimeZone) -
             .unwrap_or_default();
         if line.width() + 16 < width { line.gap(2).with(Role::Quiet, last).clipped(width - 1) } else { line }
     };
-    let (mut body, mut range) =
-        (Body::of([Text::default().gap(1).then(line(&all[0], Role::Quiet, "recommendation"))]), 0..0);
+    let mut body = Body::of([Text::default().gap(1).then(line(&all[0], Role::Quiet, "recommendation"))]);
+    let mut range = 0..0;
     body.lines(rows.is_empty().then(|| text(Role::Text, "The contract declares no actions.")));
     for (at, row) in rows.iter().enumerate() {
         let (mark, role) = if at == selected { ("▌", Role::Title) } else { (" ", Role::Text) };

@@ -55,7 +55,8 @@ fn tabs(model: &Model) -> Vec<(Action, Text)> {
         let queues =
             QUEUES.iter().enumerate().map(|(at, queue)| (Action::Queue(at), queue.name, Some(model.count(at))));
         let tab = |(action, name, count): (Action, &str, Option<usize>)| {
-            let (key, name) = (key_for(action), if name.len() > longest { format!("{name:.4}.") } else { name.into() });
+            let key = key_for(action);
+            let name = if name.len() > longest { format!("{name:.4}.") } else { name.into() };
             let number = count
                 .map(|n| format!(" {}{}", grouped(n.min(most)), if n > most { "+" } else { "" }))
                 .unwrap_or_default();
@@ -106,10 +107,8 @@ pub fn banner_lines(model: &Model) -> Vec<Text> {
 
 pub fn footer_lines(model: &Model) -> Vec<Text> {
     let typing = |lead: &str, input, keys: [&'static str; 2]| {
-        let (lead, hint) = (
-            text(Role::Key, lead).clipped(width(model) / 2 + 8),
-            hints([("enter".into(), keys[0]), ("esc".into(), keys[1])]),
-        );
+        let lead = text(Role::Key, lead).clipped(width(model) / 2 + 8);
+        let hint = hints([("enter".into(), keys[0]), ("esc".into(), keys[1])]);
         let room = width(model).saturating_sub(lead.width() + hint.width() + 2);
         lead.then(layout::typed(input, room)).spread(hint, width(model) - 1)
     };

@@ -42,7 +42,8 @@ impl Geometry {
         use Constraint::{Fill, Length};
         // Nothing is drawn on a smaller screen, so no layout has to cope with one.
         let screen = Rect::new(0, 0, model.size.width.max(SMALLEST.0), model.size.height.max(SMALLEST.1));
-        let (banner, footer) = (bars::banner_lines(model).len() as u16, bars::footer_lines(model).len() as u16);
+        let banner = bars::banner_lines(model).len() as u16;
+        let footer = bars::footer_lines(model).len() as u16;
         let [header, banner, main, footer] =
             screen.layout(&Layout::vertical([Length(1), Length(banner), Fill(1), Length(footer)]));
         let stacked = screen.width < SIDE_BY_SIDE;

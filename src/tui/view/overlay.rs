@@ -29,7 +29,8 @@ pub fn draw(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
     };
     pane.title(text(Role::Title, title), corner);
     let Subject::Bulk(sheet) = &overlay.subject else {
-        let (rows, below) = (pane.height(), pane.scrolled(&overlay.body.rows, overlay.scroll, pane.height()));
+        let rows = pane.height();
+        let below = pane.scrolled(&overlay.body.rows, overlay.scroll, pane.height());
         pane.foot(more_below(below));
         return rows;
     };

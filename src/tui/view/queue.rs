@@ -34,7 +34,8 @@ pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) {
             &text(Role::Quiet, if listing.rows.is_none() { "Reading…" } else { "Empty." }).wrapped(width, Wrap::Words),
         );
     }
-    let ((rows, step), lines_each) = (rows_in_view(model, geometry), if geometry.stacked { 1 } else { 2 });
+    let (rows, step) = rows_in_view(model, geometry);
+    let lines_each = if geometry.stacked { 1 } else { 2 };
     for (at, row) in rows.clone().zip(&listing.rows()[rows.clone()]) {
         let (top, selected) = ((at - rows.start) * step, place == Some(at));
         (top..top + lines_each).filter(|_| selected).for_each(|line| pane.select(line));
@@ -90,8 +91,8 @@ fn lines(model: &Model, row: &CaseRow, gone: bool, width: usize, one_line: bool)
         (age, holder) = (text(Role::Title, size), age);
     }
     let mark = text(Role::Key, if model.sorting.marked(row) > 0 { "● " } else { "" });
-    let (title, summary) =
-        (mark.with(if gone || row.parked { Role::Quiet } else { Role::Text }, title), text(Role::Quiet, summary));
+    let title = mark.with(if gone || row.parked { Role::Quiet } else { Role::Text }, title);
+    let summary = text(Role::Quiet, summary);
     match one_line {
         true => vec![title.fitted(width / 2).gap(2).then(summary).spread(holder.gap(1).then(age), width)],
         false if holder.width() == 0 => vec![title.spread(age, width), summary.clipped(width)],

@@ -89,7 +89,8 @@ fn draw_runs(model: &Model, area: Rect, buffer: &mut Buffer) -> usize {
     } else {
         text(Role::Key, format!(" /{}", finder.query))
     };
-    let (hits, more) = (finder.hits(), if finder.hits().len() < model.search_limit() { "" } else { "+" });
+    let hits = finder.hits();
+    let more = if finder.hits().len() < model.search_limit() { "" } else { "+" };
     pane.title(
         text(Role::Title, "Runs").then(query),
         text(Role::Quiet, count(hits.len(), "run").replacen(' ', &format!("{more} "), 1))

@@ -103,8 +103,8 @@ async fn of_bytes(site: &Site, run: &Run, step: &Step, effects: &[Effect]) -> Op
 
 /// A batch's page shows a sample, and binds the manifest that holds the rest.
 async fn was_shown(site: &Site, confirmation: &Confirmation, request: &Request) -> bool {
-    let (run, mut payloads) =
-        (site.store.run_of_case(confirmation.case).await.unwrap().unwrap().0, Payloads::default());
+    let run = site.store.run_of_case(confirmation.case).await.unwrap().unwrap().0;
+    let mut payloads = Payloads::default();
     let mut pages = 0;
     for event in site.store.outline_events(run, 0).await.unwrap().0 {
         let What::CaseDecided { decided, shown, .. } = event.entry.what else { continue };

@@ -8,8 +8,9 @@ write_headers = { Authorization = "Bearer ${env.SHOP_WRITE_KEY}" }"#;
 
 /// The page's code blocks.
 pub fn blocks(page: &str) -> Vec<String> {
-    let (text, mut blocks, mut inside) =
-        (std::fs::read_to_string(format!("docs/{page}.md")).unwrap(), Vec::new(), false);
+    let text = std::fs::read_to_string(format!("docs/{page}.md")).unwrap();
+    let mut blocks = Vec::new();
+    let mut inside = false;
     for event in Parser::new(&text) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => {

@@ -1,0 +1,151 @@
+//! The account of one event: who, on what basis, and with what result.
+
+use super::Replay;
+use super::Section;
+use crate::domain::case::{Decided, Parked};
+use crate::domain::decision::Via;
+use crate::domain::event::{Actor, Cause, Proposal, What};
+use crate::domain::outcome::Outcome;
+use crate::domain::run::Run;
+use crate::domain::step::{Cover, Step};
+use crate::domain::text::{count, list, spaced};
+use crate::domain::tone::Tone;
+
+impl Replay {
+    pub(super) fn account(&self, place: usize, earlier: &Run, run: &Run, step: Option<&Step>) -> Section {
+        let entry = &self.events[place].entry;
+        let line = &self.lines[place];
+        let mut section = Section::new("What happened");
+        let behalf = entry.on_behalf_of.as_ref().map(|user| format!(" for {user}")).unwrap_or_default();
+        let who = match &entry.actor {
+            Actor::Agent(name) if entry.n == 0 => format!("indoubt, to the agent {name}"),
+            Actor::Agent(name) => format!("the agent {name}{behalf}"),
+            Actor::Operator(name) => format!("the operator {name}"),
+            Actor::System(name) => format!("the system {name}, whose signature was verified"),
+            Actor::Worker(_) => format!("a worker, acting for {}{behalf}", run.proposal.agent),
+        };
+        let spur = match entry.caused_by {
+            Cause::Request => "a request",
+            Cause::Decision => "a decision",
+            Cause::Reply => "a reply",
+            Cause::Callback => "a callback",
+            Cause::Probe => "a probe",
+            Cause::Timer => "a timer",
+            Cause::Progress => "its turn",
+        };
+        let parent = entry
+            .parent
+            .map(|n| format!(", after event {n}{}", if line.cause.is_none() { ", which is missing" } else { "" }));
+        section.add("What", if line.tone == Tone::Quiet { Tone::Plain } else { line.tone }, [&line.text]);
+        section.add("Why", Tone::Plain, why(&entry.what));
+        section.add("Who", Tone::Plain, [who]);
+        let when = entry.occurred_at.written(&self.zone, "%F %T%.3f %Z");
+        section.add("When", Tone::Plain, [format!("{when}, on {spur}{}", parent.unwrap_or_default())]);
+        match (&entry.what, step) {
+            (What::CaseDecided { decided, via, .. }, _) => section.add("Basis", Tone::Plain, [signed(decided, *via)]),
+            (What::RunProposed { proposal }, _) => {
+                let handed = proposal.ticket.map(|ticket| format!(" · {}'s ticket {ticket}", proposal.agent));
+                let basis = format!("contract v{}{}", proposal.contract_version, handed.unwrap_or_default());
+                section.add("Basis", Tone::Plain, [basis])
+            }
+            (_, Some(step)) => {
+                section.add("Basis", Tone::Plain, [basis(step, &self.last.proposal)]);
+                section.add("Result", Tone::Plain, result(step));
+            }
+            _ => {}
+        }
+        let moved =
+            step.and_then(|step| Some((earlier.find_step(step.id)?.state, step.state))).filter(|(from, to)| from != to);
+        section.add("State", Tone::Plain, moved.map(|(from, to)| format!("{} → {}", spaced(from), spaced(to))));
+        section.add(
+            "Run",
+            Tone::Plain,
+            (earlier.state != run.state).then(|| format!("{} → {}", spaced(earlier.state), spaced(run.state))),
+        );
+        section
+    }
+}
+
+/// The words that an event itself gives as its reason.
+fn why(what: &What) -> Option<String> {
+    match what {
+        What::CaseDecided { decided, .. } => Some(format!("“{}”", decided.reason)),
+        What::CaseOpened { reveal: Some(asked), .. } => Some(format!("“{}”", asked.reason)),
+        What::ValuesErased { reason, .. } => Some(format!("“{reason}”")),
+        What::ValuesRevealed { masks, approved_in, .. } if !masks.is_empty() => {
+            let leave =
+                if approved_in.is_empty() { "as the case's own approver" } else { "with a second person's approval" };
+            Some(format!("{}, {leave}", list(masks)))
+        }
+        What::CaseParked { parked: Some(Parked::InBatch { case, .. }), .. } => {
+            Some(format!("The signed decision is in the batch's own run, which a search for {case} finds."))
+        }
+        What::PayloadsRemoved { archive } => archive.as_ref().map(|archive| format!("to {}", archive.file)),
+        What::StepAdded { plan, .. } | What::StepPlanned { plan, .. } => {
+            Some(plan.reasons().chain(plan.verdict.denied.as_deref()).collect::<Vec<_>>().join(" "))
+                .filter(|why| !why.is_empty())
+        }
+        What::StepMoved { note, .. } => note.clone(),
+        What::StepConflicted { conflict } => Some(conflict.in_words()),
+        What::RunProposed { proposal } => proposal.replaces.map(|old| format!("It starts run {old} over.")),
+        What::StepDeferred { why, .. } | What::ApprovalVoided { why } | What::ResendDropped { why } => {
+            Some(why.clone())
+        }
+        What::StepProbed { look, .. } => Some(format!("{} ({})", look.summary, look.finding)),
+        _ => None,
+    }
+}
+
+fn signed(decided: &Decided, via: Via) -> String {
+    let place = match via {
+        Via::Workbench => "in the workbench",
+        Via::Prompt => "at the command line",
+        Via::Bulk => "in bulk, with other cases",
+        Via::Script => "from a script, with no page shown",
+    };
+    format!("signed with {}'s key {place}, on version {} of the case", decided.operator, decided.version)
+}
+
+/// What allowed the step's last send, or else what stands for it so far.
+pub(super) fn basis(step: &Step, run: &Proposal) -> String {
+    let approved =
+        |approvals: &[Decided]| format!("approved by {}", list(approvals.iter().map(|it| it.operator.as_str())));
+    let policy = |cover: Cover| format!("policy {} v{}", cover.policy, cover.version);
+    let parts = match step.attempts.last().map(|attempt| &attempt.ticket) {
+        Some(ticket) => vec![
+            ticket.granted_scope.as_ref().map(|grant| format!("grant {} v{}", grant.allow, grant.roster_version)),
+            step.is_undo().then(|| "the contract's undo".into()),
+            ticket.elevation.as_ref().map(|it| format!("elevated by {}", it.approval.operator)),
+            ticket.policy.map(policy),
+            Some(format!("rules v{}", ticket.rules_version)),
+            ticket.confirmation.as_ref().map(|it| approved(&it.approvals)),
+            ticket.resend.as_ref().map(|it| {
+                it.decided
+                    .as_ref()
+                    .map_or("resent under its idempotency key".into(), |by| format!("retried by {}", by.operator))
+            }),
+            ticket.credential.as_ref().map(|version| format!("credential {version}")),
+        ],
+        None => vec![
+            Some(format!("{} · rules v{}", step.spec.tier, step.plan.verdict.rules_version)),
+            step.plan.cover.map(policy),
+            step.confirmation.as_ref().map(|it| approved(&it.approvals)).or_else(|| {
+                Some(step.plan.approvals_needed())
+                    .filter(|needed| *needed > 0)
+                    .map(|needed| format!("needs {}", count(needed, "approval")))
+            }),
+        ],
+    };
+    let handed = run.ticket.filter(|_| !step.is_undo()).map(|ticket| format!("{}'s ticket {ticket}", run.agent));
+    [handed].into_iter().chain(parts).flatten().collect::<Vec<_>>().join(" · ")
+}
+
+pub(super) fn result(step: &Step) -> Option<String> {
+    let attempts = count(step.attempts.len(), "attempt");
+    let Some(answer) = &step.attempts.last()?.answer else { return Some(format!("no answer yet · {attempts}")) };
+    let took = Some(format!(" · {}", answer.duration_ms))
+        .filter(|_| answer.status.is_none() || answer.outcome == Outcome::Refused);
+    let found = step.evidence.as_ref().and_then(|(_, look)| look.external_id.as_ref());
+    let record = answer.external_id.as_ref().or(found).map(|id| format!(" · {id}")).unwrap_or_default();
+    Some(format!("{} · {attempts}{} · {}{record}", spaced(answer.outcome), took.unwrap_or_default(), answer.summary))
+}

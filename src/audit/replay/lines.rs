@@ -1,0 +1,96 @@
+//! The list of a run's events, a line for each.
+
+use super::telling;
+use crate::domain::digest::Commitment;
+use crate::domain::event::{Event, What};
+use crate::domain::ids::StepId;
+use crate::domain::run::Run;
+use crate::domain::step::Finding;
+use crate::domain::time::Time;
+use crate::domain::tone::Tone;
+use serde::Serialize;
+use std::collections::HashMap;
+
+/// One event, as the list shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Line {
+    /// Its place in its chain, and its number in the run or else zero.
+    pub seq: i64,
+    pub n: u32,
+    pub at: Time,
+    pub who: String,
+    pub tone: Tone,
+    pub text: String,
+    /// What is wrong with the record here.
+    pub flaw: Option<String>,
+    /// The place in the list of the event that led to it.
+    #[serde(skip)]
+    pub cause: Option<usize>,
+    #[serde(skip)]
+    pub has_page: bool,
+    /// Whether it adds evidence, which a printed replay then shows under it.
+    #[serde(skip)]
+    pub has_detail: bool,
+}
+
+impl Line {
+    pub fn is_trouble(&self) -> bool {
+        self.flaw.is_some() || matches!(self.tone, Tone::Warning | Tone::Bad)
+    }
+
+    pub fn in_full(&self) -> String {
+        let number = if self.n > 0 { self.n.to_string() } else { String::new() };
+        let flaw = self.flaw.as_ref().map(|flaw| format!(" [{flaw}]")).unwrap_or_default();
+        format!("{number:>4}  {:<12}  {}{flaw}", self.who, self.text)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct List {
+    pub lines: Vec<Line>,
+    /// By the events' numbers.
+    places: HashMap<u32, usize>,
+    /// What the last look at each step found.
+    seen: HashMap<Option<StepId>, (Finding, Option<Commitment>)>,
+    last_n: u32,
+}
+
+impl List {
+    /// `run` has the event folded in, if it could be.
+    pub fn add(&mut self, event: &Event, sound: bool, run: &Run) {
+        let entry = &event.entry;
+        let cause = entry.parent.and_then(|n| self.places.get(&n).copied());
+        let (mut tone, text) = telling::told(entry, run);
+        if let What::StepProbed { look, .. } = &entry.what
+            && self.seen.insert(entry.step, (look.finding, look.evidence)) == Some((look.finding, look.evidence))
+        {
+            // Looks go on by themselves, and only one that sees something new is news.
+            tone = Tone::Quiet;
+        }
+        let flaw = match entry.parent {
+            _ if !sound => Some("it does not verify".into()),
+            Some(parent) if cause.is_none() => Some(format!("its cause, event {parent}, is missing")),
+            _ if entry.n > self.last_n + 1 => Some(format!("event {} before it is missing", entry.n - 1)),
+            _ => None,
+        };
+        self.places.insert(entry.n, self.lines.len());
+        self.last_n = self.last_n.max(entry.n);
+        let has_detail = match &entry.what {
+            What::StepAnswered { .. } | What::StepReadAfter { .. } | What::AgentTold { .. } => true,
+            what => tone != Tone::Quiet && !matches!(what, What::StepSending { .. }),
+        };
+        let (who, has_page) = (telling::who(entry), matches!(entry.what, What::CaseDecided { .. }));
+        self.lines.push(Line {
+            seq: event.seq,
+            n: entry.n,
+            at: entry.occurred_at,
+            who,
+            tone,
+            text,
+            flaw,
+            cause,
+            has_page,
+            has_detail,
+        });
+    }
+}

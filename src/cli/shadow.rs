@@ -1,0 +1,60 @@
+//! `indoubt contract check --shadow`
+
+use super::Context;
+use super::output::{Line, line};
+use crate::contract::Contract;
+use crate::domain::error::Result;
+use crate::domain::moment::{self, End};
+use crate::domain::text::{clip, count};
+use crate::store::Search;
+use crate::trial::{self, Shadow};
+use jiff::tz::TimeZone;
+
+const CHANGES_SHOWN: usize = 50;
+
+#[derive(clap::Args)]
+pub struct Shadowing {
+    /// Also list the verdicts and requests of recorded runs that would change
+    #[arg(long)]
+    shadow: bool,
+    /// From when
+    #[arg(long, default_value = "30d", value_name = "TIME", requires = "shadow")]
+    since: String,
+    /// At most this many runs, the newest first
+    #[arg(long, default_value_t = 1_000, value_name = "N", requires = "shadow")]
+    limit: usize,
+}
+
+pub async fn run(context: &Context, contract: &Contract, args: Shadowing) -> Result<Option<Shadow>> {
+    if !args.shadow {
+        return Ok(None);
+    }
+    let desk = context.desk().await?;
+    let since = Some(moment::parse(&args.since, End::Start, &TimeZone::system(), desk.site.now())?);
+    let search = Search { since, tenants: desk.operator().await?.tenants, ..Search::default() };
+    trial::shadow(&desk.site, contract, &search, args.limit).await.map(Some)
+}
+
+pub fn in_words(shadow: &Shadow) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for changed in shadow.changed.iter().take(CHANGES_SHOWN) {
+        lines.extend([line(""), line(format!("{} (run {})", changed.title, changed.run))]);
+        for change in &changed.changes {
+            let (was, now) = (change.was.lines(), change.now.iter().flat_map(|now| now.lines()));
+            let gone = was.clone().filter(|it| !now.clone().any(|other| other == *it)).map(|it| ('-', it));
+            let new = now.clone().filter(|it| !was.clone().any(|other| other == *it)).map(|it| ('+', it));
+            lines.extend(
+                gone.chain(new).map(|(sign, words)| line(format!("  {sign} {}: {}", change.part, clip(words, 2_000)))),
+            );
+        }
+    }
+    let (writes, runs) = (count(shadow.writes, "write"), count(shadow.runs, "run"));
+    lines.extend([line(""), line(format!("Of {writes} in {runs}, {} would change.", shadow.changed.len()))]);
+    let notes = [
+        (shadow.changed.len().saturating_sub(CHANGES_SHOWN), "Listed only with --json"),
+        (shadow.masked, "Judged with masks in the place of values"),
+        (shadow.gone, "Not judged, since their payloads are gone"),
+    ];
+    lines.extend(notes.into_iter().filter(|(n, _)| *n > 0).map(|(n, words)| line(format!("{words}: {n}."))));
+    lines
+}

@@ -1,0 +1,72 @@
+//! Which server a guard stands in front of, by its command line and the contract.
+
+use crate::contract::{Access, Contract};
+use crate::domain::endpoint::{Address, Endpoint};
+use crate::domain::error::{Kind, Result};
+use crate::domain::roster::Agent;
+use crate::site::{Caller, Site, settled};
+use std::path::Path;
+
+/// What the command line says of the server.
+pub struct Wanted {
+    /// Without one, the contract says where `system` is.
+    pub endpoint: Option<Endpoint>,
+    pub system: Option<String>,
+    /// Whether other workers of this home may start it.
+    pub hands_over: bool,
+}
+
+/// What tells one server from another. A guard's account does not, so that a repeat across two is still seen.
+pub(super) fn place(address: &Address, home: &Path) -> Vec<String> {
+    match address {
+        Address::Program(program) => settled(&program.command, &home.join(&program.folder)),
+        Address::Http(url) | Address::Mcp(url) => vec![url.clone()],
+    }
+}
+
+/// The operator's own system for this server: the one that is named, or that has the same command or URL.
+pub(super) fn declared(site: &Site, contract: &Contract, agent: &Agent, wanted: &Wanted) -> Result<Option<String>> {
+    let place = |address: &Address| place(address, site.setup.home.path());
+    let same = |theirs: Address| wanted.endpoint.as_ref().is_some_and(|ours| place(&ours.address) == place(&theirs));
+    let mut own = contract.systems.iter().filter(|(_, system)| system.guard.is_none());
+    let found = own.find(|(name, system)| match &wanted.system {
+        Some(wanted) => wanted == *name,
+        None => system.address(&agent.tenant, &site.setup.env).is_ok_and(same),
+    });
+    match found {
+        Some((name, system)) if !system.is_mcp => {
+            Err(Kind::Usage.because(format!("the system {name} is no MCP server")))
+        }
+        found => Ok(found.map(|(name, _)| name.clone())),
+    }
+}
+
+/// How the guard reaches its server, and whether that is in a way of its own, which the contract does not tell.
+pub(super) fn reach(
+    site: &Site,
+    caller: Caller,
+    declared: &Option<String>,
+    wanted: &Wanted,
+) -> Result<(Endpoint, bool)> {
+    let by_contract = declared.as_ref().map(|name| site.endpoint(caller, name, Access::Read));
+    let by_contract = by_contract.map(|found| found.map_err(|why| Kind::Unavailable.because(why)));
+    let Some(mut given) = wanted.endpoint.clone() else {
+        let unknown =
+            || Kind::Usage.because("--system names no MCP server of the contract").hint("Give its command after `--`.");
+        return Ok((by_contract.ok_or_else(unknown)??, false));
+    };
+    match (&mut given.address, by_contract) {
+        (Address::Program(ours), Some(theirs)) => {
+            if let Address::Program(theirs) = theirs?.address {
+                ours.env = theirs.env;
+            }
+        }
+        (Address::Mcp(url), Some(theirs)) if given.credentials.is_empty() => {
+            if let Some(theirs) = Some(theirs?).filter(|theirs| theirs.url() == url) {
+                return Ok((theirs, false));
+            }
+        }
+        _ => {}
+    }
+    Ok((given, true))
+}
