@@ -31,6 +31,7 @@ pub const DAYS_OF_HISTORY: i64 = 7;
 const LATE: &str = "late";
 const BETWEEN_ARRIVALS: Duration = Duration::from_secs(12);
 const MOST_ARRIVALS: usize = 300;
+const MOST_LOOKS: usize = 5;
 const SCENE_WITHIN: Duration = Duration::from_secs(60);
 
 pub struct Cast {
@@ -167,7 +168,18 @@ fn open_case(run: &Run) -> Result<&Case> {
     case.ok_or_else(|| Kind::Conflict.because(format!("“{}” has nothing to decide", run.title())))
 }
 
+/// A probe may revise the case meanwhile. As a person would, it then looks again.
 async fn decide(desk: &Desk, case: &Case, choice: Choice) -> Result<()> {
+    for _ in 1..MOST_LOOKS {
+        match decide_as_it_is(desk, case, choice.clone()).await {
+            Err(error) if error.kind == Kind::Conflict => {}
+            decided => return decided,
+        }
+    }
+    decide_as_it_is(desk, case, choice).await
+}
+
+async fn decide_as_it_is(desk: &Desk, case: &Case, choice: Choice) -> Result<()> {
     let mut file = desk.file(case.id).await?;
     let page = desk.page(&mut file).await?;
     let choice = Choice { lines: crate::tui::as_shown(&page, &[], desk.site.now()), ..choice };

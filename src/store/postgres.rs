@@ -4,17 +4,22 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use sqlx::postgres::PgPoolOptions;
-use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool};
 
 use super::sql::{Answer, CHUNK, Row, Sql, Value, failed};
 use crate::domain::error::{Error, Result};
 
+/// A plan is kept with its statement, so one that was made while a table was small would go on reading all of it.
+/// A scan that cannot be avoided then looks costly enough to compile, which takes longer than it does.
+const SETTINGS: &str = "SET enable_seqscan = off; SET jit = off";
 const ACQUIRE_WITHIN: Duration = Duration::from_secs(20);
 /// A connection that has lain idle for longer may have been cut, and is tried before it is used.
 const TRUSTED_FOR: Duration = Duration::from_millis(200);
 
 pub fn pool(url: &str, size: u32) -> Result<PgPool> {
     let options = PgPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_WITHIN).test_before_acquire(false);
+    let options =
+        options.after_connect(|connection, _| Box::pin(async move { connection.execute(SETTINGS).await.map(drop) }));
     let options = options.before_acquire(|connection, known| {
         Box::pin(async move { Ok(known.idle_for < TRUSTED_FOR || connection.ping().await.is_ok()) })
     });

@@ -21,6 +21,9 @@ const SETTINGS: &str = "PRAGMA busy_timeout = 15000; PRAGMA synchronous = FULL; 
 const WRITER_SETTINGS: &str = "PRAGMA temp_store = MEMORY";
 /// A read that takes longer is begun again on a blocking thread.
 const QUICK: Duration = Duration::from_millis(2);
+/// In steps of SQLite's machine. A short read that was only kept from the CPU is not worth beginning again.
+const ALWAYS_QUICK: i32 = 20_000;
+const BETWEEN_CHECKS: i32 = 2_000;
 const READERS: u32 = 4;
 const KEPT_STATEMENTS: usize = 256;
 
@@ -150,7 +153,12 @@ impl Drop for Lease {
 /// `None` if it was not done in time.
 fn quickly(connection: &mut Connection, sql: &Sql) -> rusqlite::Result<Option<Answer>> {
     let deadline = Instant::now() + QUICK;
-    connection.progress_handler(2_000, Some(move || Instant::now() > deadline))?;
+    let mut steps = 0;
+    let is_overdue = move || {
+        steps += BETWEEN_CHECKS;
+        steps > ALWAYS_QUICK && Instant::now() > deadline
+    };
+    connection.progress_handler(BETWEEN_CHECKS, Some(is_overdue))?;
     let answer = ask(connection, sql);
     connection.progress_handler(0, None::<fn() -> bool>)?;
     match answer {

@@ -1,5 +1,6 @@
 //! What is known of a send, and what is not.
 
+use futures_util::future::{join_all, try_join_all};
 use indoubt::domain::event::Actor;
 use indoubt::domain::run::{Fact, Work};
 
@@ -18,6 +19,7 @@ on_both_stores!(
     absence_is_proof_only_where_declared_and_a_late_find_is_a_mismatch,
     a_read_settles_a_rewritable_step,
     a_doubt_holds_up_its_target_and_no_other,
+    writes_that_are_committed_together_still_stand_in_line,
 );
 on_sqlite!(a_write_that_may_have_gone_does_not_fail_when_it_can_no_longer_be_built);
 
@@ -158,6 +160,17 @@ async fn a_doubt_holds_up_its_target_and_no_other(rig: &Rig) {
     assert_eq!(rig.states(stuck).await, "needs_human: in_doubt");
     let bodies: Vec<_> = rig.shop.effects().into_iter().skip(1).map(|effect| effect.body).collect();
     assert!(bodies[0].contains("third") && bodies[1].contains("fourth"), "{bodies:?}");
+}
+
+async fn writes_that_are_committed_together_still_stand_in_line(rig: &Rig) {
+    rig.fault(json!({ "on": "PATCH /orders", "applies": 0, "status": 500, "times": 12 }));
+    let runs = try_join_all((0..12).map(|n| rig.propose(saga([readdress(&format!("house {n}"))])))).await.unwrap();
+    rig.work().await;
+    let mut states = join_all(runs.iter().map(|accepted| rig.states(accepted.run.id))).await;
+    states.sort();
+    assert_eq!(states[0], "needs_human: in_doubt");
+    assert_eq!(states[1..], ["running: blocked"; 11]);
+    assert_eq!(rig.shop.writes().len(), 1);
 }
 
 async fn a_write_that_may_have_gone_does_not_fail_when_it_can_no_longer_be_built(rig: &Rig) {

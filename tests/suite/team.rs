@@ -44,14 +44,18 @@ async fn each_sees_the_other_s_claims_notes_and_presence(rig: &Rig) {
     noor.press('m');
     noor.worked("yours for").await;
     noor.press('n');
-    noor.type_in(" ");
-    assert_has(noor.hit(KeyCode::Enter), "needs 1 to");
     noor.type_in("Asked billing");
     noor.hit(KeyCode::Enter);
     noor.worked("noor: Asked billing").await;
     for words in ["noor has it for", "noor is looking", "noor: Asked billing"] {
         mei.sees(words).await;
     }
+    mei.press('@');
+    mei.type_in("no such!");
+    let refused = mei.hit(KeyCode::Enter);
+    assert_has(&refused, "name");
+    assert_has(mei.press('?'), "no such!?");
+    mei.hit(KeyCode::Esc);
     assert_has(mei.press('a'), "noor has claimed this case. M takes it over.");
     mei.press('M');
     mei.worked("yours for").await;
