@@ -13,6 +13,7 @@ use crossterm::terminal::{
 };
 use crossterm::{execute, queue};
 use futures_util::StreamExt;
+use futures_util::future::poll_immediate;
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use tokio::sync::Notify;
@@ -90,16 +91,20 @@ async fn show(bench: &mut Workbench) -> std::io::Result<()> {
 /// Collects the keys that arrive together with `first`, which is how pasted text looks where the
 /// terminal does not mark it.
 async fn gather(first: Event, events: &mut EventStream) -> std::io::Result<Vec<Msg>> {
-    let (mut keys, mut next) = (Vec::new(), Some(first));
+    let (mut keys, mut next, mut has_letters) = (Vec::new(), Some(first), false);
     while let Some(event) = next.take() {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 keys.push(key);
                 let moves = matches!(keymap::actions(key).next(), Some(Action::Move(_) | Action::Scroll(_)));
-                let wait = if moves || !matches!(key.code, KeyCode::Char(_)) { Duration::ZERO } else { BURST_GAP };
-                if keys.len() < LONGEST_BURST {
-                    next = timeout(wait, events.next()).await.ok().flatten().transpose()?;
-                }
+                has_letters |= !moves && matches!(key.code, KeyCode::Char(_));
+                let more = match has_letters {
+                    _ if keys.len() >= LONGEST_BURST => None,
+                    true => timeout(BURST_GAP, events.next()).await.ok(),
+                    // Not a time-out of zero, which waits for the timer, and so for a busy thread.
+                    false => poll_immediate(events.next()).await,
+                };
+                next = more.flatten().transpose()?;
             }
             Event::Paste(text) => return Ok(vec![Msg::Keys(keys), Msg::Paste(text)]),
             Event::Mouse(event) if keys.is_empty() => return Ok(vec![Msg::Mouse(event)]),
