@@ -59,6 +59,8 @@ impl Cast {
             try_join_all(all.iter().filter(|part| part.days.contains(&day)).map(|part| self.play(part))).await?;
         }
         clock.set_back(Span::ZERO);
+        // Its last beat is now hours old.
+        self.worker.announce().await;
         self.shop.turn_the_page();
         self.worker.review_modes().await
     }

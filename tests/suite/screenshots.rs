@@ -17,7 +17,12 @@ async fn demo(theme: &str, size: (u16, u16)) -> Pty {
 async fn make() {
     let mut pty = demo("dark", (120, 36)).await;
     shoot(&pty, "confirmation").await;
-    pty.press("j", "Sends the 3 steps").await;
+    // The scenes are played side by side, so the plan has no fixed place.
+    while !pty.text().contains("▌Replace the blender") {
+        pty.send("j");
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    }
+    pty.sees("Sends the 3 steps").await;
     shoot(&pty, "plan").await;
     pty.press("2", "It did not").await;
     shoot(&pty, "in-doubt").await;
