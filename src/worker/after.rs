@@ -9,6 +9,8 @@ use crate::domain::run::Work;
 use crate::domain::step::{Flag, Plan, Sides, Snapshot, Step};
 use crate::domain::time::Span;
 
+/// A change that shows this soon after a write left may be a side effect of that write.
+const AT_ONCE: Span = Span::seconds(5);
 const MOST_FLAWS: usize = 10;
 /// A flaw that goes on opens a case this often.
 const TOLD_FOR: Span = Span::hours(24);
@@ -64,16 +66,16 @@ impl Job<'_> {
         Ok(Some(Flag { flaws, sides, news }))
     }
 
-    /// Whether this step's write accounts for the change from `shown` to `now`. A field that it was
-    /// meant to set must have that value. Other fields get the benefit of the doubt only if the reply
-    /// came at once, since after a time in doubt anyone may have changed them.
+    /// Whether this step's write accounts for the change from `shown` to `now`. A field that it was meant to set must
+    /// have that value. Others get the benefit of the doubt only at once, since later anyone may have changed them.
     fn explains(&self, shown: Option<Snapshot>, now: &Json) -> bool {
-        let Some(shown) = shown else { return false };
+        let Some(Snapshot { state: shown, .. }) = shown else { return false };
         let expect = self.plain().get::<Json>(self.step.plan.expect).unwrap_or_default();
-        let answered_at_once = !self.step.has_unknown_attempt();
-        let changed = now.fields().filter(|(name, value)| !shown.state.get(name).is_some_and(|old| old.same(value)));
-        changed
-            .into_iter()
-            .all(|(name, value)| expect.get(name).map_or(answered_at_once, |expected| value.shows(expected)))
+        let is_at_once = !self.step.has_unknown_attempt()
+            && self.step.attempts.last().is_some_and(|sent| self.site.now() <= sent.at + AT_ONCE);
+        now.fields().chain(shown.fields()).all(|(name, _)| match (shown.get(name), now.get(name)) {
+            (Some(old), Some(new)) if old.same(new) => true,
+            (_, new) => expect.get(name).map_or(is_at_once, |wanted| new.unwrap_or(&Json::default()).shows(wanted)),
+        })
     }
 }

@@ -22,6 +22,7 @@ on_both_stores!(
     whoever_asked_is_neither_of_the_two_approvers,
     a_plan_covers_only_the_requests_that_it_showed_whole,
     a_runs_own_write_does_not_void_its_later_steps,
+    a_change_during_a_slow_write_is_not_taken_for_its_own,
     roles_and_tenants_limit_an_operator,
     a_forged_or_altered_decision_sends_nothing,
     rules_see_the_run_and_count_as_matched_when_they_fail,
@@ -168,6 +169,18 @@ async fn a_plan_covers_only_the_requests_that_it_showed_whole(rig: &Rig) {
 async fn a_runs_own_write_does_not_void_its_later_steps(rig: &Rig) {
     let run = rig.approved(saga([100, 200].map(|amount| refund(amount)["steps"][0].clone()))).await;
     assert_eq!(rig.states(run).await, "succeeded: succeeded succeeded");
+}
+
+async fn a_change_during_a_slow_write_is_not_taken_for_its_own(rig: &Rig) {
+    rig.fault(json!({ "on": "POST /refunds", "delay_ms": 500, "then": { "charges/ch_1": { "amount": 150 } } }));
+    let time_passes = async {
+        until("the first refund is made", async || !rig.effects().is_empty()).await;
+        rig.clock.advance(Span::seconds(6));
+    };
+    let refunds = saga([100, 200].map(|amount| refund(amount)["steps"][0].clone()));
+    let (run, ()) = tokio::join!(rig.approved(refunds), time_passes);
+    assert_eq!(rig.states(run).await, "awaiting_confirmation: succeeded awaiting_confirmation");
+    assert_eq!(rig.effects(), ["Refunded €1.00 on ch_1"]);
 }
 
 async fn roles_and_tenants_limit_an_operator(rig: &Rig) {

@@ -95,6 +95,8 @@ pub async fn episode(seed: u64) -> Outcome {
             82..88 => simulation.reorder_a_callback(&mut dice).await,
             88..92 => simulation.flush().await,
             92..97 => {
+                // Staff take their time. A change in the very moment of a write passes for that write's doing.
+                rig.clock.advance(Span::seconds(6));
                 rig.shop.put(&format!("charges/n{}", n - dice.below(n.min(2) + 1)), json!({ "amount": 90_001 + n }))
             }
             97..99 => simulation.die_after(dice.below(8) as i64),

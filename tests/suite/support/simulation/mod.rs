@@ -14,7 +14,7 @@ use indoubt::domain::error::Result;
 use indoubt::domain::event::What;
 use indoubt::domain::ids::DecisionId;
 use indoubt::domain::run::RunState;
-use indoubt::domain::step::{Basis, Snapshot, StepState};
+use indoubt::domain::step::{Basis, Sides, Snapshot, StepState};
 use indoubt::domain::wire::Request;
 use indoubt::intake::{Intake, Pass, Submission, take_callback};
 use indoubt::worker::Worker;
@@ -121,12 +121,21 @@ impl<'a> Simulation<'a> {
         };
         let set = Vec::from_iter(fields.iter().filter_map(|it| Some((it.name.as_str(), value(&it.name)?))));
         let decision = super::rig::hand_in(desk, page, remedy, &set).await.ok()?;
-        for step in run.steps_of(run.case(page.id)?).filter(|_| remedy == Remedy::Approve) {
-            let (before, mut shown) = (step.plan.before.map(|seen| seen.snapshot), Default::default());
-            self.rig.site.store.load(run.id, before.into_iter().collect(), &mut shown).await.unwrap();
-            self.wire.weather().approved.extend(
-                shown.get::<Snapshot>(before).map(|it| (step.id.to_string(), json!(it.state)["amount"].take())),
-            );
+        for step in run.steps_of(run.case(page.id)?) {
+            let before = step.plan.before.map(|seen| seen.snapshot);
+            let (looked, mut shown) = (step.evidence.as_ref().and_then(|it| it.1.evidence), Default::default());
+            self.rig.site.store.load(run.id, before.into_iter().chain(looked).collect(), &mut shown).await.unwrap();
+            let state = match remedy {
+                Remedy::Approve => shown.get::<Snapshot>(before).map(|it| it.state),
+                Remedy::Retry => shown.get::<Sides>(looked).map(|it| it.theirs),
+                _ => None,
+            };
+            let amount = state.map(|it| json!(it)["amount"].take()).filter(|it| !it.is_null());
+            // A retry is consent to the target as it was last seen, though only the first to leave is checked.
+            let (id, mut weather) = (step.id.to_string(), self.wire.weather());
+            if remedy == Remedy::Approve || weather.approved.contains_key(&id) {
+                weather.approved.extend(amount.map(|amount| (id, amount)));
+            }
         }
         Some(decision)
     }
