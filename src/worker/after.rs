@@ -2,6 +2,7 @@
 
 use super::job::Job;
 use crate::contract::{Flaw, Vars};
+use crate::domain::diff::differing;
 use crate::domain::error::Result;
 use crate::domain::ids::StepId;
 use crate::domain::json::Json;
@@ -73,9 +74,8 @@ impl Job<'_> {
         let expect = self.plain().get::<Json>(self.step.plan.expect).unwrap_or_default();
         let is_at_once = !self.step.has_unknown_attempt()
             && self.step.attempts.last().is_some_and(|sent| self.site.now() <= sent.at + AT_ONCE);
-        now.fields().chain(shown.fields()).all(|(name, _)| match (shown.get(name), now.get(name)) {
-            (Some(old), Some(new)) if old.same(new) => true,
-            (_, new) => expect.get(name).map_or(is_at_once, |wanted| new.unwrap_or(&Json::default()).shows(wanted)),
+        differing(now, &shown).chain(differing(&shown, now)).all(|(name, _)| {
+            expect.get(name).map_or(is_at_once, |wanted| now.get(name).unwrap_or(&Json::Null).shows(wanted))
         })
     }
 }

@@ -18,9 +18,11 @@ async fn make() {
     let mut pty = demo("dark", (120, 36)).await;
     shoot(&pty, "confirmation").await;
     // The scenes are played side by side, so the plan has no fixed place.
-    while !pty.text().contains("▌Replace the blender") {
-        pty.send("j");
-        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    for place in 2.. {
+        pty.press("j", &format!(" {place}/")).await;
+        if pty.text().contains("▌Replace the blender") {
+            break;
+        }
     }
     pty.sees("Sends the 3 steps").await;
     shoot(&pty, "plan").await;

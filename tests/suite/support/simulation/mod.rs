@@ -121,14 +121,13 @@ impl<'a> Simulation<'a> {
         };
         let set = Vec::from_iter(fields.iter().filter_map(|it| Some((it.name.as_str(), value(&it.name)?))));
         let decision = super::rig::hand_in(desk, page, remedy, &set).await.ok()?;
-        for step in run.steps_of(run.case(page.id)?) {
+        for step in run.steps_of(run.case(page.id)?).filter(|_| matches!(remedy, Remedy::Approve | Remedy::Retry)) {
             let before = step.plan.before.map(|seen| seen.snapshot);
             let (looked, mut shown) = (step.evidence.as_ref().and_then(|it| it.1.evidence), Default::default());
             self.rig.site.store.load(run.id, before.into_iter().chain(looked).collect(), &mut shown).await.unwrap();
             let state = match remedy {
                 Remedy::Approve => shown.get::<Snapshot>(before).map(|it| it.state),
-                Remedy::Retry => shown.get::<Sides>(looked).map(|it| it.theirs),
-                _ => None,
+                _ => shown.get::<Sides>(looked).map(|it| it.theirs),
             };
             let amount = state.map(|it| json!(it)["amount"].take()).filter(|it| !it.is_null());
             // A retry is consent to the target as it was last seen, though only the first to leave is checked.
