@@ -141,9 +141,8 @@ async fn a_task_outlives_its_guard(rig: &Rig) {
     assert_eq!(json!([task["status"], task["result"]["structuredContent"]]), json!(["completed", { "result": 1 }]));
     assert_eq!(post.letters(), ["kept"]);
 
-    let in_home = files_in(rig.home()).into_iter().map(|file| std::fs::read(file).unwrap_or_default());
-    let kept = in_home.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect::<String>();
-    assert!(!(kept + &rig.db.dump(rig.home()).await).contains(SECRET));
+    rig.assert_no_file_has(SECRET).await;
+    assert!(!rig.db.dump(rig.home()).await.contains(SECRET));
 }
 
 async fn a_lost_reply_and_an_error_are_unknown(rig: &Rig) {

@@ -109,12 +109,8 @@ async fn a_redirect_is_not_followed(rig: &Rig) {
 async fn credentials_are_never_recorded(rig: &Rig) {
     rig.fault(json!({ "on": "POST /refunds", "applies": 0, "status": 401, "message": "bad key sandbox-write-key" }));
     assert_has(&rig.report(rig.approved(refund(1250)).await).await["message"], "bad key [credential]");
-    for file in ["store.db", "store.db-wal"] {
-        // Read by another process: closing the file here would drop this one's locks on it.
-        let mut grep = tokio::process::Command::new("grep");
-        let found = run(grep.args(["-c", "-e", "sandbox-", "-e", &rig.token]).arg(rig.home().join(file))).await;
-        assert_eq!(found.out, "0\n", "{file}");
-    }
+    rig.assert_no_file_has("sandbox-").await;
+    rig.assert_no_file_has(&rig.token).await;
 }
 
 async fn a_missing_credential_sends_nothing_and_says_which(rig: &Rig) {

@@ -1,13 +1,13 @@
 //! Runs the real program on a rig's home.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use super::{PATIENCE, Rig, assert_has};
+use super::{PATIENCE, Rig, assert_has, files_in};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_indoubt");
 
@@ -85,6 +85,22 @@ impl Rig {
         let path = self.home().join(name);
         std::fs::write(&path, content).unwrap();
         path.display().to_string()
+    }
+
+    /// The text of every file in the home. Another process reads them: closing the store's files here would drop this
+    /// one's locks on them, and the next command would delete a log that is still in use.
+    pub async fn home_files(&self) -> Vec<(PathBuf, String)> {
+        let mut all = Vec::new();
+        for file in files_in(self.home()).into_iter().filter(|file| file.is_file()) {
+            let read = Command::new("cat").arg(&file).output().await.unwrap();
+            assert!(read.status.success() || !file.exists(), "{read:?}");
+            all.push((file, String::from_utf8_lossy(&read.stdout).into_owned()));
+        }
+        all
+    }
+
+    pub async fn assert_no_file_has(&self, text: &str) {
+        self.home_files().await.iter().for_each(|(file, held)| assert!(!held.contains(text), "{text} is in {file:?}"));
     }
 
     /// Decides the run's open case from a shell that has none of an agent's environment.
