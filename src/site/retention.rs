@@ -64,7 +64,8 @@ impl Site {
                 }
             }
         }
-        if done.archived + done.erased > 0 {
+        if !dry_run && done.archived + done.erased > 0 {
+            // Nobody waits on this as on an erasure, and a later round or ordinary use clears the log.
             self.store.forget_deleted().await?;
         }
         Ok(done)
@@ -132,6 +133,11 @@ impl Site {
                 done.runs.push(id);
             }
         }
-        self.store.forget_deleted().await.map(|()| done)
+        if !self.store.forget_deleted().await? {
+            return Err(Kind::Unavailable
+                .because("the values are deleted, but the store's file or log still holds them")
+                .hint("Another program has been using the store for 15 seconds. Erase again once it is done."));
+        }
+        Ok(done)
     }
 }

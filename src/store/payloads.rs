@@ -97,11 +97,10 @@ impl Store {
         query.and("ORDER BY updated_at, id LIMIT 200", []).all(&self.readers, read).await
     }
 
-    /// Empties SQLite's log, which still holds what has just been deleted.
-    pub async fn forget_deleted(&self) -> Result<()> {
-        if let Location::Sqlite(_) = self.location {
-            sql("PRAGMA wal_checkpoint(TRUNCATE)", []).run(&self.writers).await?;
-        }
-        Ok(())
+    /// Empties SQLite's log, which still holds what has just been deleted. False if a long read kept it from that.
+    pub async fn forget_deleted(&self) -> Result<bool> {
+        let Location::Sqlite(_) = self.location else { return Ok(true) };
+        let busy = sql("PRAGMA wal_checkpoint(TRUNCATE)", []).first(&self.writers, |row| row.int("busy")).await?;
+        Ok(busy == Some(0))
     }
 }

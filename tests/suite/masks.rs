@@ -4,6 +4,7 @@ use crate::support::*;
 
 on_both_stores!(planted_numbers_and_credentials_are_in_no_file_and_no_export, erasing_a_person_leaves_the_chain_whole);
 on_sqlite!(
+    an_erasure_says_when_a_reader_keeps_the_values_in_the_log,
     a_diff_shows_that_a_masked_value_changed,
     an_undo_and_a_later_step_get_the_real_value,
     a_mask_is_never_sent_in_a_value_s_place,
@@ -111,10 +112,7 @@ async fn planted_numbers_and_credentials_are_in_no_file_and_no_export(rig: &Rig)
     assert!(!revealed.contains(PLANTED[4]), "another person's number is not kept");
 
     said.iter().for_each(|text| assert_clean(text, text.as_bytes()));
-    files_in(rig.home())
-        .iter()
-        .filter(|file| file.is_file())
-        .for_each(|file| assert_clean(file, &std::fs::read(file).unwrap()));
+    rig.home_files().await.iter().for_each(|(file, text)| assert_clean(file, text.as_bytes()));
     assert_clean("the database", rig.db.dump(rig.home()).await.as_bytes());
     assert_has(std::fs::read_to_string(rig.home().join("serve.log")).unwrap(), "“Text «phone#");
 }
@@ -133,9 +131,7 @@ async fn erasing_a_person_leaves_the_chain_whole(rig: &Rig) {
     assert_eq!(rig.cli("audit erase 8841 --tenant acme --reason Asked --json").await.json()["runs"], json!([waiting]));
     let kept = async |run| rig.site.store.all_secrets(run).await.unwrap().len();
     assert!((kept(theirs).await, kept(waiting).await) == (0, 0) && kept(other).await > 0);
-    for file in files_in(rig.home()).iter().filter(|file| file.is_file()) {
-        assert!(!String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains(&sealed[0].sealed), "{file:?}");
-    }
+    rig.assert_no_file_has(&sealed[0].sealed).await;
     assert_has(rig.cli(&format!("replay {theirs}")).await.ok(), "mei           erased");
     assert_has(rig.cli(&format!("reveal {theirs}")).await.ok(), "The vault holds nothing");
     assert_eq!(
@@ -143,6 +139,21 @@ async fn erasing_a_person_leaves_the_chain_whole(rig: &Rig) {
         theirs,
         "it still counts as a repeat"
     );
+}
+
+async fn an_erasure_says_when_a_reader_keeps_the_values_in_the_log(rig: &Rig) {
+    let run = rig.approved(saga([text_to(PLANTED[0], "Hi")])).await;
+    let sealed = rig.site.store.all_secrets(run).await.unwrap().remove(0).sealed;
+    let reader = rusqlite::Connection::open(rig.home().join("store.db")).unwrap();
+    reader.execute_batch("BEGIN").unwrap();
+    reader.query_row("SELECT * FROM vault", [], |_| Ok(())).unwrap();
+    let erase = format!("audit erase --run {run} --reason Asked");
+    let first = rig.cli(&erase).await;
+    assert!(rig.home_files().await.iter().any(|(_, text)| text.contains(&sealed)));
+    first.fails(1, "still holds them");
+    drop(reader);
+    rig.cli(&erase).await.ok();
+    rig.assert_no_file_has(&sealed).await;
 }
 
 async fn a_diff_shows_that_a_masked_value_changed(rig: &Rig) {
