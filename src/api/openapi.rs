@@ -38,7 +38,7 @@ pub fn document(routes: &[Route], actions: &[&Action], reads: &[&GuardedRead]) -
         own["parameters"] = json!([parameter("Ticket")]);
         own["description"] = json!(read.description.as_deref().unwrap_or_default());
         own["requestBody"]["content"] = content(body);
-        paths[format!("/v1/reads/{}", crate::domain::call::wire::escape(&read.name))]["post"] = own;
+        paths[format!("/v1/reads/{}", crate::domain::call::http::escape(&read.name))]["post"] = own;
     }
     json!({
         "openapi": "3.1.0",

@@ -196,7 +196,7 @@ async fn draft(context: &Context, system: Option<String>, server: &Server) -> Re
     {
         place += &format!("\nread_headers = {{ {headers} }}\nwrite_headers = {{ {headers} }}");
     }
-    let upstream = Upstream::meet(context.setup.clone(), None, endpoint).await?;
+    let upstream = Upstream::meet(None, endpoint).await?;
     let draft = upstream.draft();
     let tools = upstream.tools().await?;
     let text = draft.text(&system.unwrap_or_else(|| draft.name()), &place, &tools);

@@ -150,7 +150,7 @@ impl<'a> Breaker<'a> {
     /// Returns whether it has asked us to come back.
     pub(super) async fn read_ended(&self, delivery: &Delivery) -> bool {
         let now = self.connector.clock.now();
-        let Some(wait) = delivery.reply().ok().filter(|reply| !reply.is_2xx()).and_then(|reply| reply.retry_after(now))
+        let Some(wait) = delivery.http_reply().filter(|reply| !reply.is_2xx()).and_then(|reply| reply.retry_after(now))
         else {
             return false;
         };

@@ -55,21 +55,6 @@ impl Connector {
         fetched.await.unwrap_or_else(|why| Delivery::NotSent { why })
     }
 
-    /// For a call that changes nothing, and so can be made again with a new token.
-    pub async fn ask(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
-        let mut may_retry = true;
-        loop {
-            let authorized = match self.authorize(endpoint.clone()).await {
-                Ok(authorized) => authorized,
-                Err(why) => return Delivery::NotSent { why },
-            };
-            let delivery = self.transport.send(&authorized, request).await;
-            if !(self.drop_refused_token(&authorized, &delivery).await && std::mem::take(&mut may_retry)) {
-                return delivery;
-            }
-        }
-    }
-
     /// What the audit log says of a credential: the start of a keyed hash, which changes when that does.
     pub fn credential_version(&self, endpoint: &Endpoint) -> Option<String> {
         let proofs = Some(Vec::from_iter(endpoint.proofs())).filter(|proofs| !proofs.is_empty())?;

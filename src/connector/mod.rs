@@ -3,11 +3,13 @@
 
 mod breaker;
 mod caller;
+mod dispatch;
 mod endpoint;
+mod http;
 mod launch;
+mod mcp;
 mod mcp_launch;
 mod oauth;
-mod transport;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -24,9 +26,10 @@ use launch::OwnLaunch;
 
 pub use breaker::{Admitted, Breaker, system_behind};
 pub use caller::Caller;
+pub use http::{Network, Transport};
 pub use launch::Launch;
+pub use mcp::{McpClient, McpRequest, next_line};
 pub use mcp_launch::settled;
-pub use transport::{Network, Transport, next_line};
 
 /// The one way to a remote system.
 pub struct Connector {
@@ -39,6 +42,7 @@ pub struct Connector {
     /// The variables that credentials come from.
     pub env: Json,
     pub transport: Arc<dyn Transport>,
+    pub mcp: McpClient,
     /// By the id of their breaker.
     breaker_states: Mutex<HashMap<String, BreakerState>>,
     /// If this process is a guard, how it reaches its server.
@@ -62,6 +66,7 @@ impl Connector {
             home,
             env,
             transport,
+            mcp: McpClient::default(),
             breaker_states: Default::default(),
             launch: Default::default(),
         }

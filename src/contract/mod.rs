@@ -7,7 +7,7 @@ mod lint;
 mod parse;
 mod settings;
 pub mod source;
-mod system;
+pub mod system;
 mod written_credentials;
 
 use std::collections::BTreeMap;

@@ -13,6 +13,7 @@ use super::expr::{Expr, Names};
 use super::settings::modes;
 use super::source::{Node, Source, Table, one_of};
 use super::system::call::{self, Call};
+use super::system::kind::ReplyTest;
 use super::system::reply::condition;
 use super::{
     Access, Async, Contract, Draft, GuardedRead, Limits, Modes, Params, Probe, Read, Retention, Sample, Schedule,
@@ -252,9 +253,9 @@ fn write(node: &Node, system: &System, names: &Names) -> Result<Write> {
             .map("only_changes", Node::bool)?
             .unwrap_or(call.method() == "PATCH" && call.is_conditional()),
         call,
-        retry_later: condition(&table, "retry_later", system, &reply)?,
-        failed: condition(&table, "failed", system, &reply)?,
-        succeeded: condition(&table, "succeeded", system, &reply)?,
+        retry_later: condition(&table, ReplyTest::RetryLater, system, &reply)?,
+        failed: condition(&table, ReplyTest::Failed, system, &reply)?,
+        succeeded: condition(&table, ReplyTest::Succeeded, system, &reply)?,
         declares_success: table.get("succeeded").is_some(),
     })
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::ContractTest;
 use super::replay::{Change, Recorded, changes};
 use crate::contract::{Action, Contract};
-use crate::domain::call::wire::{Body, Delivery};
+use crate::domain::call::http::Body;
+use crate::domain::call::wire::{Delivery, ReplyParts};
 use crate::domain::state::run::Run;
 use crate::domain::state::step::Step;
 use crate::domain::value::error::{Kind, Result};
@@ -112,19 +113,11 @@ fn only_ours(delivery: &mut Delivery, ids: &[String]) {
     match delivery {
         Delivery::Answered(reply) if let Ok(mut body) = reply.json() => {
             prune(&mut body, ids);
-            let body = match reply.status {
-                Some(_) => body,
-                None => Json::object([
-                    ("content", Json::Array(Vec::new())),
-                    ("structuredContent", body),
-                    ("isError", Json::Bool(reply.standing() == "an error")),
-                ]),
-            };
-            reply.body = Body::Text(body.to_string());
+            reply.set_json(body);
         }
-        Delivery::Answered(reply) => reply.body = Body::Text("{".into()),
+        Delivery::Answered(reply) => *reply.parts_mut().1 = Body::Text("{".into()),
         Delivery::Lost { partial, .. } => *partial = None,
-        Delivery::NotSent { .. } => {}
+        Delivery::NotSent { .. } | Delivery::TurnedAway { .. } => {}
     }
 }
 
@@ -162,17 +155,18 @@ impl ContractTest<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::call::http::HttpReply;
     use crate::domain::call::wire::Reply;
 
     #[test]
     fn other_records_are_left_out_inside_a_list_and_beside_it() {
         let body =
             r#"{"data":[{"id":"a"},{"id":"b"}],"latest":{"id":"b"},"own":{"id":"a","of":{"id":"c"}},"page":{"n":1}}"#;
-        let reply = Reply { status: Some(200), headers: Default::default(), body: Body::Text(body.into()) };
+        let reply = Reply::Http(HttpReply::new(200, body));
         let mut delivery = Delivery::Answered(reply);
         only_ours(&mut delivery, &["a".into()]);
         assert_eq!(
-            delivery.reply().unwrap().body.lossy(),
+            delivery.reply().unwrap().body().lossy(),
             r#"{"data":[{"id":"a"}],"own":{"id":"a","of":{"id":"c"}},"page":{"n":1}}"#
         );
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::contract::{Action, Contract, RecordStatus, Vars};
 use crate::domain::call::mask::holds_mask;
 use crate::domain::call::outcome::{Outcome, classify};
-use crate::domain::call::wire::{Delivery, Exchange, Request};
+use crate::domain::call::wire::{Delivery, Exchange, Request, RequestText};
 use crate::domain::state::run::Run;
 use crate::domain::state::step::Step;
 use crate::domain::types::observation::Finding;
@@ -44,11 +44,13 @@ impl Source for Recorded {
     fn fetch<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Delivery> {
         // A mask is spelled one way where it was recorded, and escaped where it is put in again.
         let plain = |request: &Request| {
+            let request = request.text();
             let text = format!("{} {} {}", request.method, request.path, request.body.as_deref().unwrap_or_default());
             crate::domain::call::mask::without_masks(&percent_encoding::percent_decode_str(&text).decode_utf8_lossy())
         };
         let found = self.looks.iter().find(|exchange| plain(&exchange.request) == plain(request));
-        let none = || Delivery::NotSent { why: format!("no reply to {} {} is recorded", request.method, request.path) };
+        let RequestText { method, path, .. } = request.text();
+        let none = || Delivery::NotSent { why: format!("no reply to {method} {path} is recorded") };
         Box::pin(std::future::ready(found.map_or_else(none, |exchange| exchange.delivery.clone())))
     }
 }

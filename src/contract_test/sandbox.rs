@@ -6,6 +6,7 @@ use super::ContractTest;
 use crate::connector::Connector;
 use crate::contract::{Access, Action, Fields, Params, Read, Sample, Vars};
 use crate::domain::call::endpoint::Endpoint;
+use crate::domain::call::http::HttpReply;
 use crate::domain::call::wire::{Delivery, Exchange, Request};
 use crate::domain::types::plan::Snapshot;
 use crate::domain::value::error::Result;
@@ -159,7 +160,7 @@ impl<'a> ContractTest<'a> {
     fn try_listed(&mut self, action: &Action, exchanges: &[Exchange], vars: &Vars) {
         let Some(body) = exchanges
             .first()
-            .and_then(|it| it.delivery.reply().ok().filter(|it| it.status.is_none() || it.is_2xx())?.json().ok())
+            .and_then(|it| it.delivery.reply().ok().filter(|it| it.http().is_none_or(HttpReply::is_2xx))?.json().ok())
         else {
             return;
         };

@@ -54,7 +54,7 @@ impl ContractTest<'_> {
         let request = self.contract.prepare(action, vars, self.contract, 0).request?;
         let endpoint = self.connector.authorize(self.sandbox(&action.system, Access::Write)?.endpoint).await?;
         let began = self.connector.clock.now();
-        let delivery = self.connector.transport.send(&endpoint, &request).await;
+        let delivery = self.connector.deliver(&endpoint, &request).await;
         let now = self.connector.clock.now();
         match classify(&delivery, now - began, now, |reply, body| action.judge_reply(vars, reply, body)) {
             answer if answer.outcome == Outcome::Applied => delivery.reply()?.json(),

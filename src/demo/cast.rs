@@ -15,7 +15,7 @@ use super::clock::Rewound;
 use super::script::{ARRIVALS, HISTORY, OPENING, Part, Scene, parts};
 use crate::connector::{Network, Transport};
 use crate::domain::call::endpoint::{Address, Endpoint};
-use crate::domain::call::wire::Request;
+use crate::domain::call::http::HttpRequest;
 use crate::domain::state::case::Case;
 use crate::domain::state::run::Run;
 use crate::domain::types::case::Remedy;
@@ -152,7 +152,7 @@ impl Cast {
 
     async fn call(&self, method: &str, path: String, body: Option<&Value>) -> Result<RunId> {
         let request =
-            Request { method: method.into(), path, headers: Default::default(), body: body.map(Value::to_string) };
+            HttpRequest { method: method.into(), path, headers: Default::default(), body: body.map(Value::to_string) };
         let reply = self.network.send(&self.api, &request).await.reply().and_then(|reply| reply.json());
         let reply = reply.map_err(|why| Kind::Unavailable.because(why))?;
         reply.get("id").ok_or_else(|| Kind::Invalid.because(reply.to_string()))?.plain().parse()

@@ -21,8 +21,9 @@ use super::Fault;
 use super::books::{Answer, Books, Effect};
 use crate::connector::{Network, Transport};
 use crate::domain::call::endpoint::{Address, Endpoint};
+use crate::domain::call::http::{HttpReply, HttpRequest};
 use crate::domain::call::webhook_signature::signed;
-use crate::domain::call::wire::{Delivery, Reply, Request};
+use crate::domain::call::wire::Delivery;
 use crate::domain::value::clock::Clock;
 use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
@@ -108,7 +109,7 @@ impl Shop {
     }
 
     /// Sets fields of a record, and makes the signed callback that tells of that.
-    pub fn callback(&self, path: &str, fields: Value, now: Time) -> Request {
+    pub fn callback(&self, path: &str, fields: Value, now: Time) -> HttpRequest {
         self.put(path, fields);
         let record = self.get(path);
         let body = json!({ "sequence": record["version"], "timestamp": now, "data": record });
@@ -129,7 +130,7 @@ impl Shop {
     }
 
     /// Takes a call with no network between, and so with no delay.
-    pub fn answer(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
+    pub fn answer(&self, endpoint: &Endpoint, request: &HttpRequest) -> Delivery<HttpReply> {
         let (method, uri): (_, Uri) =
             (request.method.parse().unwrap_or_default(), request.path.parse().unwrap_or_default());
         let query = Query::try_from_uri(&uri).map(|query| query.0).unwrap_or_default();
@@ -140,7 +141,7 @@ impl Shop {
         let (status, body) = reply(answer, &fault);
         match fault.cut {
             true => Delivery::Lost { why: "connection closed".into(), partial: None },
-            false => Delivery::Answered(Reply { status: Some(status), headers: Default::default(), body: body.into() }),
+            false => Delivery::Answered(HttpReply { status: status, headers: Default::default(), body: body.into() }),
         }
     }
 

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use crate::connector::Transport;
 use crate::domain::call::endpoint::{Address, Endpoint};
-use crate::domain::call::wire::{Reply, Request};
+use crate::domain::call::http::{HttpReply, HttpRequest};
 use crate::domain::log::anchor::Anchor;
 use crate::domain::value::digest::{Digest, to_json};
 use crate::domain::value::error::{Error, Kind, Result};
@@ -45,7 +45,7 @@ impl AnchorSink {
             }
             AnchorSink::Url(url) => match self.call(transport, env, url, Some(line)).await? {
                 reply if reply.is_2xx() => Ok(()),
-                reply => Err(self.failed(format!("it answered {}", reply.standing()))),
+                reply => Err(self.failed(format!("it answered {}", reply.status))),
             },
         }
     }
@@ -60,10 +60,10 @@ impl AnchorSink {
             }
             AnchorSink::Url(url) => {
                 let text = match self.call(transport, env, url, None).await? {
-                    reply if reply.status == Some(200) => reply.body.lossy(),
+                    reply if reply.status == 200 => reply.body.lossy(),
                     // It takes anchors, and does not hand them out.
-                    reply if matches!(reply.status, Some(204 | 404 | 405 | 501)) => String::new(),
-                    reply => return Err(self.failed(format!("it answered {}", reply.standing()))),
+                    reply if matches!(reply.status, 204 | 404 | 405 | 501) => String::new(),
+                    reply => return Err(self.failed(format!("it answered {}", reply.status))),
                 };
                 let read = |line| Anchor::read(line).map_err(|error| error.within(self));
                 let mut all: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).map(read).collect();
@@ -73,12 +73,16 @@ impl AnchorSink {
         }
     }
 
-    async fn call(&self, transport: &dyn Transport, env: &Json, url: &str, body: Option<String>) -> Result<Reply> {
+    async fn call(&self, transport: &dyn Transport, env: &Json, url: &str, body: Option<String>) -> Result<HttpReply> {
         let token = env.get(TOKEN).map(|token| token.plain());
         let endpoint = Endpoint::new(Address::Http(url.into()), Span::seconds(10)).with_bearer(token);
         let headers = body.iter().map(|_| ("content-type".into(), "application/json".into())).collect();
-        let request =
-            Request { method: if body.is_some() { "POST" } else { "GET" }.into(), path: String::new(), headers, body };
+        let request = HttpRequest {
+            method: if body.is_some() { "POST" } else { "GET" }.into(),
+            path: String::new(),
+            headers,
+            body,
+        };
         transport.send(&endpoint, &request).await.reply().cloned().map_err(|why| self.failed(why))
     }
 

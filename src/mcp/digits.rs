@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 
 use crate::agent::too_large;
 use crate::connector::next_line;
-use crate::domain::call::mcp_result;
+use crate::domain::call::mcp;
 use crate::domain::value::digest::to_json;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::json::Json;
@@ -21,7 +21,7 @@ type Fields<'a> = IndexMap<String, &'a RawValue>;
 pub fn keep_digits(message: String) -> String {
     let wrapped = || {
         let mut outer: Fields = serde_json::from_str(&message).ok()?;
-        serde_json::from_str::<String>(outer.get("method")?.get()).ok().filter(|method| method == mcp_result::CALL)?;
+        serde_json::from_str::<String>(outer.get("method")?.get()).ok().filter(|method| method == mcp::CALL)?;
         let mut params: Fields = serde_json::from_str(outer.get("params")?.get()).ok()?;
         let written = params.get("arguments").map(|it| it.get()).filter(|it| *it != "null").unwrap_or("{}");
         let arguments = to_raw_value(&IndexMap::from([(AS_WRITTEN, written)])).ok()?;

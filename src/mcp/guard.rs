@@ -12,12 +12,13 @@ use super::request::{Asked, no_such_tool};
 use super::{Upstream, actions, answer};
 use crate::agent::{AgentSession, Guarding};
 use crate::app::App;
-use crate::connector::{Caller, Launch};
+use crate::connector::{Caller, Launch, McpRequest};
 use crate::contract::scaffold::{is_read_only, quoted};
 use crate::contract::{Action, Contract};
+use crate::domain::call::mcp::{self, ToolCall};
 use crate::domain::call::outcome::Outcome;
-use crate::domain::call::wire::{Delivery, Request};
-use crate::domain::call::{mcp_result, params};
+use crate::domain::call::params;
+use crate::domain::call::wire::Delivery;
 use crate::domain::state::run::Report;
 use crate::domain::types::principal::Agent;
 use crate::domain::types::run::RunState;
@@ -45,7 +46,7 @@ impl Guard {
         let (endpoint, is_own) = reach(&app, Caller::new(&contract, &agent.tenant), &declared, &wanted)?;
         let server = (place(&endpoint.address, app.setup.home.path()), &wanted.system);
         let mark = format!("{:.16}", app.keys.require()?.keyed("guard", &server).to_string());
-        let upstream = Upstream::meet(app.setup.clone(), Some(app.clone()), endpoint.clone()).await?;
+        let upstream = Upstream::meet(Some(app.clone()), endpoint.clone()).await?;
         let named = declared.or(wanted.system);
         let tools = upstream.tools().await?.into();
         let guarding = Guarding { system: String::new(), launch: None };
@@ -145,11 +146,9 @@ impl Guard {
             None if named.is_empty() => Err(no_such_tool(name, tools.iter().map(name_of))),
             None if self.is_let_through(&contract, name) || named.iter().copied().all(is_read_only) => {
                 session.let_through(&format!("{}.{name}", self.system()))?;
-                let mut request = Request::of_tool(name, &arguments);
-                request
-                    .headers
-                    .extend(on_behalf_of.map(String::from).map(|whose| (mcp_result::ON_BEHALF_OF.into(), whose)));
-                let result = self.upstream.pass_on(&request).await?;
+                let mut call = ToolCall::new(name, &arguments);
+                call.meta.extend(on_behalf_of.map(|whose| (mcp::ON_BEHALF_OF.into(), whose.into())));
+                let result = self.upstream.pass_on(&McpRequest::Tool(call)).await?;
                 match result.at("error.message").filter(|_| result.get("content").is_none()) {
                     Some(why) => Err(Kind::Invalid.because(format!("the server says: {}", why.plain()))),
                     None => typed(&result).map(Asked::Read),
@@ -171,7 +170,7 @@ impl Guard {
             let reply = run.step_at(0)?.last_answer().filter(|it| it.outcome == Outcome::Applied)?.external_response?;
             let mut payloads = Payloads::default();
             self.app.store.load(run.id, vec![reply], &mut payloads).await.ok()?;
-            payloads.get::<Delivery>(reply)?.reply().ok().filter(|reply| reply.status.is_none())?.result().ok()
+            payloads.get::<Delivery>(reply)?.reply().ok()?.mcp().filter(|reply| reply.is_success())?.whole().ok()
         };
         if report.state == RunState::Succeeded { theirs.await } else { None }
     }

@@ -10,8 +10,8 @@ use super::calls::{Answer, Form, RunAnswer};
 use super::json::{typed, without};
 use super::{Face, actions, answer, digits};
 use crate::agent::Delivery;
-use crate::domain::call::mcp_result::ON_BEHALF_OF;
-use crate::domain::call::wire;
+use crate::connector::McpRequest;
+use crate::domain::call::mcp::ON_BEHALF_OF;
 use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Error, Kind};
 use crate::domain::value::json::Json;
@@ -69,7 +69,7 @@ impl Face {
         let what = method.split('/').next().unwrap_or_default();
         self.session().await?.let_through(&format!("{}.{what}", guard.system()))?;
         let params = without(&typed(params)?, "_meta");
-        let result = guard.upstream.pass_on(&wire::Request::of_mcp(method, Some(params.to_string()))).await?;
+        let result = guard.upstream.pass_on(&McpRequest::Other { method, params: Some(params.to_string()) }).await?;
         match result.get("error") {
             Some(error) => Err(typed(error)?),
             None => Ok(typed(&result)?),

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::app::App;
 use crate::connector::{Caller, settled};
+use crate::contract::system::kind::SystemKind;
 use crate::contract::{Access, Contract};
 use crate::domain::call::endpoint::{Address, Endpoint};
 use crate::domain::types::principal::Agent;
@@ -36,7 +37,7 @@ pub(super) fn declared(app: &App, contract: &Contract, agent: &Agent, wanted: &W
         None => system.address(&agent.tenant, &app.setup.env).is_ok_and(same),
     });
     match found {
-        Some((name, system)) if !system.is_mcp => {
+        Some((name, system)) if system.kind != SystemKind::Mcp => {
             Err(Kind::Usage.because(format!("the system {name} is no MCP server")))
         }
         found => Ok(found.map(|(name, _)| name.clone())),

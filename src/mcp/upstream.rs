@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::app::{App, Setup};
+use crate::app::App;
+use crate::connector::{McpClient, McpRequest};
 use crate::contract::scaffold::Draft;
 use crate::domain::call::endpoint::Endpoint;
-use crate::domain::call::mcp_result::GREET;
-use crate::domain::call::wire::{Delivery, Request};
+use crate::domain::call::wire::Delivery;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::json::Json;
 use crate::domain::value::time::Span;
@@ -16,7 +16,8 @@ const PATIENCE: Span = Span::minutes(30);
 const MOST_PAGES: usize = 100;
 
 pub struct Upstream {
-    setup: Setup,
+    /// For when there is no installation.
+    own_client: McpClient,
     /// Renews OAuth tokens.
     app: Option<Arc<App>>,
     endpoint: Endpoint,
@@ -26,9 +27,9 @@ pub struct Upstream {
 
 impl Upstream {
     /// Starts the server, or reaches it.
-    pub async fn meet(setup: Setup, app: Option<Arc<App>>, endpoint: Endpoint) -> Result<Upstream> {
-        let met = Upstream { setup, app, endpoint, greeting: Json::Null };
-        let greeting = met.ask(&Request::of_mcp(GREET, None), met.endpoint.timeout).await;
+    pub async fn meet(app: Option<Arc<App>>, endpoint: Endpoint) -> Result<Upstream> {
+        let met = Upstream { own_client: McpClient::default(), app, endpoint, greeting: Json::Null };
+        let greeting = met.ask(&McpRequest::Greeting, met.endpoint.timeout).await;
         let greeting = greeting.map_err(|error| error.hint("Try the server by itself first."))?;
         Ok(Upstream { greeting, ..met })
     }
@@ -48,18 +49,18 @@ impl Upstream {
     }
 
     /// Its whole result, or `{"error": ...}`.
-    pub async fn pass_on(&self, request: &Request) -> Result<Json> {
+    pub async fn pass_on(&self, request: &McpRequest) -> Result<Json> {
         self.ask(request, PATIENCE).await
     }
 
-    async fn ask(&self, request: &Request, timeout: Span) -> Result<Json> {
+    async fn ask(&self, request: &McpRequest, timeout: Span) -> Result<Json> {
         let endpoint = Endpoint { timeout, ..self.endpoint.clone() };
         let delivery: Delivery = match &self.app {
-            Some(app) => app.connector.ask(&endpoint, request).await,
-            None => self.setup.transport.send(&endpoint, request).await,
+            Some(app) => app.connector.ask_server(&endpoint, request).await,
+            None => self.own_client.send(&endpoint, request).await,
         };
         let failed = |why| Kind::Unavailable.because(format!("the MCP server cannot be used: {why}"));
-        Json::parse_remote(&delivery.reply().map_err(failed)?.body.lossy())
+        Json::parse_remote(&delivery.reply().map_err(failed)?.body().lossy())
             .map_err(|it| failed(format!("its reply: {}", it.cause)))
     }
 
@@ -68,7 +69,7 @@ impl Upstream {
         let mut cursor = None;
         for _ in 0..MOST_PAGES {
             let params = cursor.map(|cursor| Json::object([("cursor", cursor)]).to_string());
-            let page = self.ask(&Request::of_mcp("tools/list", params), self.endpoint.timeout).await?;
+            let page = self.ask(&McpRequest::Other { method: "tools/list", params }, self.endpoint.timeout).await?;
             if let Some(error) = page.at("error.message").filter(|_| self.greeting.at("capabilities.tools").is_some()) {
                 return Err(
                     Kind::Unavailable.because(format!("the MCP server does not list its tools: {}", error.plain()))

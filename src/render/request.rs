@@ -3,6 +3,7 @@
 use super::theme::Role;
 use super::{Text, Wrap, text};
 use crate::domain::call::message::Message;
+use crate::domain::call::wire::Request;
 use crate::operator::Outgoing;
 
 pub fn request(outgoing: &Outgoing, width: usize) -> Vec<Text> {
@@ -10,7 +11,7 @@ pub fn request(outgoing: &Outgoing, width: usize) -> Vec<Text> {
     let indent = Text::default().gap(lead.width());
     let caveat =
         outgoing.caveat.iter().flat_map(|caveat| text(Role::Quiet, caveat).hung(indent.clone(), width, Wrap::Words));
-    let Some(request) = &outgoing.request else {
+    let Some(request) = outgoing.request.as_ref().map(Request::text) else {
         let unbuilt = text(Role::Quiet, format!("A request to {} that cannot be built yet.", outgoing.system));
         return unbuilt.hung(lead, width, Wrap::Words).into_iter().chain(caveat).collect();
     };

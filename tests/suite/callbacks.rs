@@ -1,7 +1,7 @@
 //! Asynchronous writes: callbacks in any order, polling, and silence.
 
 use indoubt::agent::take_callback;
-use indoubt::domain::call::wire::Request;
+use indoubt::domain::call::http::HttpRequest;
 use indoubt::domain::value::error::Result;
 use tokio::process::Command;
 
@@ -33,11 +33,11 @@ fn contract(polls: bool) -> String {
     example("connect/drafts-and-slow-writes", "bank.callbacks").replace("probe =", if polls { "probe =" } else { "# " })
 }
 
-fn news(rig: &Rig, status: &str) -> Request {
+fn news(rig: &Rig, status: &str) -> HttpRequest {
     rig.shop.callback(PAYOUT, json!({ "status": status }), rig.app.now())
 }
 
-async fn deliver(rig: &Rig, callback: &Request) -> Result<bool> {
+async fn deliver(rig: &Rig, callback: &HttpRequest) -> Result<bool> {
     let taken = take_callback(&rig.app, "bank", &callback.headers, callback.body.as_ref().unwrap()).await;
     rig.work().await;
     taken
@@ -153,9 +153,9 @@ async fn forged_stale_and_foreign_callbacks_change_nothing(rig: &Rig) {
     rig.extend_contract(&contract(false)).await;
     let run = rig.approved(saga([payout()])).await;
     let (pending, paid) = (news(rig, "sent"), news(rig, "paid"));
-    let forged = Request { body: paid.body.clone(), ..pending };
+    let forged = HttpRequest { body: paid.body.clone(), ..pending };
     assert_has(deliver(rig, &forged).await.unwrap_err(), "its signature is wrong");
-    assert_has(deliver(rig, &Request { headers: Default::default(), ..forged }).await.unwrap_err(), "no header");
+    assert_has(deliver(rig, &HttpRequest { headers: Default::default(), ..forged }).await.unwrap_err(), "no header");
     assert_eq!(deliver(rig, &rig.shop.callback("payouts/other", json!({}), rig.app.now())).await, Ok(false));
     rig.pass(Span::minutes(6)).await;
     assert_has(deliver(rig, &paid).await.unwrap_err(), "its timestamp");

@@ -58,7 +58,7 @@ async fn a_conditional_write_that_loses_the_race_is_asked_again(rig: &Rig) {
     rig.fault(json!({ "on": "PATCH /orders", "applies": 0, "status": 412 }));
     let run = rig.approved(saga([readdress("second")])).await;
     assert_eq!(rig.states(run).await, "awaiting_confirmation: awaiting_confirmation");
-    assert_eq!(rig.case(run).await.requests[0].request.as_ref().unwrap().headers["if-match"], "2");
+    assert_eq!(rig.case(run).await.requests[0].request.as_ref().unwrap().text().headers["if-match"], "2");
 }
 
 async fn an_approval_that_lapses_sends_nothing(rig: &Rig) {

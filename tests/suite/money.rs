@@ -221,7 +221,7 @@ fn functions_conditions_and_parameters_use_their_own_systems_minor_units() {
     let vars = vars.with_before(Some(before));
     for (name, body, places) in [("charge", r#"{"v":[5.00,5,162]}"#, 2), ("repay", r#"{"v":[500,500]}"#, 0)] {
         let action = &contract.actions[name];
-        assert_eq!(contract.prepare(action, &vars, &contract, 0).request.unwrap().body.unwrap(), body);
+        assert_eq!(contract.prepare(action, &vars, &contract, 0).request.unwrap().text().body.unwrap(), body);
         assert_eq!(action.params.iter().next().unwrap().1.money().unwrap().places(), places);
         let is_small = action.condition("major(params.amount, 'ISK') < 10").unwrap();
         assert_eq!(is_small.holds(action, &vars), name == "charge");

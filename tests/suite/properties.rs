@@ -47,11 +47,11 @@ proptest! {
         let Ok(request) = contract.prepare(&contract.actions["a"], &vars, &contract, 0).request else {
             assert!(x.chars().all(|c| c == '.')); return Ok(());
         };
-        let url = url::Url::parse(&format!("http://host{}", request.path)).unwrap();
+        let url = url::Url::parse(&format!("http://host{}", request.text().path)).unwrap();
         let path = url.path_segments().unwrap().map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy());
         prop_assert_eq!(Vec::from_iter(path), ["in", &x, "it"]);
         prop_assert_eq!(Vec::from_iter(url.query_pairs().map(|(_, it)| it)), [&*x]);
-        let body: Value = serde_json::from_str(&request.body.unwrap()).unwrap();
+        let body: Value = serde_json::from_str(&request.text().body.unwrap()).unwrap();
         prop_assert_eq!(body, json!({ "whole": x, "part": format!("<{x}>") }));
     }
 

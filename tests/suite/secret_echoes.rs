@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use indoubt::agent::take_callback;
 use indoubt::contract::{Access, Contract};
 use indoubt::domain::call::endpoint::Endpoint;
-use indoubt::domain::call::wire::escape;
+use indoubt::domain::call::http::escape;
 use indoubt::domain::value::json::Json;
 use proptest::prelude::*;
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::lease;
 use super::request::{AccessToken, request_token};
 use crate::connector::Connector;
-use crate::connector::transport::Transport;
+use crate::connector::http::Transport;
 use crate::domain::call::endpoint::{Endpoint, OAuth};
 use crate::domain::value::clock::{Clock, Rng};
 use crate::domain::value::digest::Digest;

@@ -25,11 +25,7 @@ impl Connector {
 
     /// Whether the system has turned away the OAuth token of `endpoint`. The next call then gets a new one.
     pub async fn drop_refused_token(&self, endpoint: &Endpoint, delivery: &Delivery) -> bool {
-        let refused = match delivery {
-            Delivery::Answered(reply) => reply.status == Some(401),
-            Delivery::NotSent { why } => endpoint.is_mcp() && why.contains("with 401"),
-            Delivery::Lost { .. } => false,
-        };
+        let refused = delivery.http_reply().is_some_and(|reply| reply.status == 401);
         let Some(client) = endpoint.oauth.as_ref().filter(|_| refused) else { return false };
         let Ok(grant) = Grant::of(self, client) else { return false };
         if let Err(error) = Box::pin(grant.forget_token_of(endpoint)).await {

@@ -4,9 +4,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use crate::connector::transport::Transport;
+use crate::connector::http::Transport;
 use crate::domain::call::endpoint::{Address, Endpoint, OAuth};
-use crate::domain::call::wire::{Request, escape};
+use crate::domain::call::http::{HttpRequest, escape};
 use crate::domain::value::clock::Clock;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::json::Json;
@@ -49,7 +49,7 @@ pub async fn request_token(
         ("client_secret", client.client_secret.as_deref().filter(|_| basic.is_none())),
     ];
     let form = Vec::from_iter(fields.into_iter().filter_map(|(name, it)| Some(format!("{name}={}", escape(it?)))));
-    let mut request = Request::post("", "application/x-www-form-urlencoded", form.join("&"));
+    let mut request = HttpRequest::post("", "application/x-www-form-urlencoded", form.join("&"));
     request.headers.insert("accept".into(), "application/json".into());
     let basic = basic.map(|secret| STANDARD.encode(format!("{}:{}", escape(&client.client_id), escape(secret))));
     let endpoint = Endpoint {
@@ -70,7 +70,7 @@ pub async fn request_token(
             .get("error")
             .and_then(Json::as_str)
             .map_or("no token".into(), |code| clip(&system.scrubber().error(code), 30));
-        return Err(Kind::Unavailable.because(format!("its server answered {} with {code}", reply.standing())));
+        return Err(Kind::Unavailable.because(format!("its server answered {} with {code}", reply.status)));
     };
     let seconds = text("expires_in").and_then(|seconds| seconds.parse::<u32>().ok());
     let life = seconds.map_or(USUAL_LIFE, |seconds| Span::seconds(seconds.into())).millis();

@@ -3,13 +3,15 @@
 use super::Action;
 use crate::contract::expr::Expr;
 use crate::contract::expr::vars::Vars;
-use crate::contract::system::reply::{ReplyVars, SUCCESS_BY_STATUS};
+use crate::contract::system::kind::ReplyTest;
+use crate::contract::system::reply::ReplyVars;
 use crate::contract::system::scaffold::quoted;
 use crate::domain::call::failure_report::{
     FailureReport, Segment, cancellation, failure_reports, is_web_page, pending_status, plain_name,
 };
+use crate::domain::call::http::HttpReply;
 use crate::domain::call::outcome::{Judgement, Outcome};
-use crate::domain::call::wire::{Body, Reply};
+use crate::domain::call::wire::Reply;
 use crate::domain::state::step::Step;
 use crate::domain::value::diff;
 use crate::domain::value::json::Json;
@@ -128,14 +130,14 @@ impl Action {
     /// What speaks against a reply that has only its status in its favour.
     fn doubt_in(&self, vars: &Vars, reply: &Reply, body: &Json) -> Option<Judgement> {
         let content_type = reply.content_type();
-        let as_success =
-            format!("succeeded = {}", quoted(if reply.status.is_some() { SUCCESS_BY_STATUS } else { "!is_error" }));
+        let as_success = format!("succeeded = {}", quoted(self.write.call.kind().default_test(ReplyTest::Succeeded)));
         let write = format!("the `write` of {}", self.name);
         let if_success = format!("If such a reply is a success, add `{as_success}` to {write}.");
-        let cancelled = cancellation(body).filter(|_| reply.status == Some(201) || self.has_verb(vars, MAKING_VERBS));
+        let cancelled =
+            cancellation(body).filter(|_| reply.http_status() == Some(201) || self.has_verb(vars, MAKING_VERBS));
         let cancelled = cancelled.filter(|_| !self.has_verb(vars, CANCELLING_VERBS));
         let reports = self.unasked(vars, failure_reports(body).into_iter().chain(cancelled));
-        let (why, advice) = if reply.status == Some(202) {
+        let (why, advice) = if reply.http_status() == Some(202) {
             ("it was only accepted".into(), format!("{if_success} If the system finishes it later, declare `async`."))
         } else if is_web_page(content_type, body) {
             ("the reply is a web page".into(), if_success)
@@ -146,7 +148,7 @@ impl Action {
                  If it is a success, add `{as_success}`."
             );
             (format!("it says {}", list(reports.iter().take(2).map(FailureReport::in_words))), advice)
-        } else if reply.status == Some(207) {
+        } else if reply.http_status() == Some(207) {
             ("it has a status for each of its parts".into(), if_success)
         } else if content_type.contains("problem+") {
             ("the reply describes a problem".into(), if_success)
@@ -184,7 +186,7 @@ impl Action {
 
     /// Whether one of `verbs` is the write's method, or a word of the last part of its name or of its path.
     fn has_verb(&self, vars: &Vars, verbs: &[&str]) -> bool {
-        let path = self.write.call.request(&vars.scope(), None).map(|request| request.path).unwrap_or_default();
+        let path = self.write.call.request(&vars.scope(), None).map(|request| request.text().path).unwrap_or_default();
         let last_segment = path.split('?').next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
         let last_of_name = self.name.rsplit('.').next().unwrap_or_default();
         let own_words = words_of(last_of_name);
@@ -206,7 +208,7 @@ impl Action {
             }
             _ => test_of("body", &report.path, &report.value),
         };
-        if let Some(status) = reply.status {
+        if let Some(status) = reply.http_status() {
             test = format!("status == {status} && {test}");
         }
         match self.write.failed.text.as_str() {
@@ -230,7 +232,7 @@ impl Action {
         let mut held = None;
         // A record has no HTTP status, so it gets each that a success could have.
         for status in [200, 201, 202] {
-            let reply = Reply { status: Some(status), headers: Default::default(), body: Body::Text(String::new()) };
+            let reply = Reply::Http(HttpReply::new(status, ""));
             match ReplyVars::of(&reply).scope(vars, Some(&body)).holds(test) {
                 Ok(true) => return Some(true),
                 Ok(false) => held = Some(false),

@@ -8,10 +8,11 @@ use crate::contract::expr::eval::Scope;
 use crate::contract::expr::template::Template;
 use crate::contract::expr::vars::Vars;
 use crate::contract::expr::{Expr, path};
+use crate::domain::call::http::escape;
 use crate::domain::call::message::Message;
 use crate::domain::call::params::is_clear;
 use crate::domain::call::secret::cut_from;
-use crate::domain::call::wire::{Request, escape};
+use crate::domain::call::wire::Request;
 use crate::domain::types::plan::Verdict;
 use crate::domain::types::step::Tier;
 use crate::domain::value::json::Json;
@@ -50,7 +51,7 @@ impl Contract {
                 if let (Some((header, _)), Some(id)) =
                     (&self.system_of(action).idempotency, scope.get("step").and_then(|step| step.get("id")))
                 {
-                    request.headers.insert(header.clone(), id.plain());
+                    request.labels_mut().insert(header.clone(), id.plain());
                 }
                 request
             },

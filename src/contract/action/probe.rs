@@ -5,6 +5,7 @@ use crate::contract::expr::vars::Vars;
 use crate::contract::expr::{Expr, Names};
 use crate::contract::source::Node;
 use crate::contract::system::call::{self, Call};
+use crate::contract::system::kind::ReplyTest;
 use crate::contract::system::reply::{ReplyVars, condition, require_ok};
 use crate::contract::{Access, System};
 use crate::domain::call::failure_report::{failure_reports, is_web_page};
@@ -46,11 +47,11 @@ impl Probe {
         }
         Ok(Probe {
             call: Call::read(&table, system, Access::Read, &names)?,
-            ok: condition(&table, "ok", system, &reply)?,
+            ok: condition(&table, ReplyTest::Ok, system, &reply)?,
             declares_ok: table.get("ok").is_some(),
             found: Expr::read(table.need("found")?, &reply)?,
             matches: table.map("match", |node| Tree::read_table(node, &names))?.unwrap_or_else(Tree::empty),
-            more: condition(&table, "more", system, &reply)?,
+            more: condition(&table, ReplyTest::More, system, &reply)?,
             next: table.map("next", |node| Tree::read_table(node, &reply))?,
             absent_after: table.map("absent_after", Node::span)?,
         })
@@ -74,7 +75,7 @@ impl Probe {
             Json::Array(records) => records,
             Json::Null | Json::Bool(false) => Vec::new(),
             // The proof of a deletion. Its body is an error about the probe, and no record of the write.
-            Json::Bool(true) if matches!(reply.status, Some(404 | 410)) => {
+            Json::Bool(true) if matches!(reply.http_status(), Some(404 | 410)) => {
                 vec![Json::object([("gone", Json::Bool(true))])]
             }
             Json::Bool(true) => vec![body.clone()],

@@ -6,6 +6,7 @@ use crate::contract::expr::vars::Vars;
 use crate::contract::expr::{Expr, Names};
 use crate::contract::source::{Node, Table};
 use crate::contract::system::call::{self, Call};
+use crate::contract::system::kind::ReplyTest;
 use crate::contract::system::reply::{ReplyVars, condition, require_ok};
 use crate::contract::{Access, System};
 use crate::domain::call::wire::{Reply, Request};
@@ -39,8 +40,8 @@ impl Read {
         let reply = names.with_reply();
         Ok(Read {
             call: Call::read(table, system, Access::Read, names)?,
-            ok: condition(table, "ok", system, &reply)?,
-            missing: condition(table, "missing", system, &reply)?,
+            ok: condition(table, ReplyTest::Ok, system, &reply)?,
+            missing: condition(table, ReplyTest::Missing, system, &reply)?,
             state: table.map("state", |node| Tree::read(node, &reply))?,
             expect: table.map("expect", |node| Tree::read_table(node, &names.with(&["before"])))?,
             version: table.map("version", |node| Template::read(node, &reply))?,

@@ -3,19 +3,21 @@
 use indexmap::IndexMap;
 
 use super::headers::check_header_names;
+use super::kind::SystemKind;
 use crate::contract::expr::Names;
 use crate::contract::expr::eval::{Fault, Scope};
 use crate::contract::expr::template::{Template, Tree};
 use crate::contract::source::{Node, Table};
 use crate::contract::{Access, System};
+use crate::domain::call::http::{HttpRequest, escape};
+use crate::domain::call::mcp::ToolCall;
 use crate::domain::call::secret::refusal_of_cut_text;
-use crate::domain::call::wire::{Request, escape};
+use crate::domain::call::wire::Request;
 use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
 use crate::domain::value::text::{clip, suggest};
 
 pub const ALL_KEYS: &[&str] = &["method", "path", "query", "headers", "json", "form", "tool", "arguments"];
-const TOOL_KEYS: &[&str] = &["tool", "arguments"];
 const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 
 pub struct Call {
@@ -45,16 +47,15 @@ enum Encoding {
 
 impl Call {
     pub fn read(table: &Table, system: &System, access: Access, names: &Names) -> Result<Call> {
-        let foreign = ALL_KEYS.iter().filter(|key| TOOL_KEYS.contains(key) != system.is_mcp);
+        let foreign = ALL_KEYS.iter().filter(|key| !system.kind.call_keys().contains(key));
         if let Some(stray) = foreign.into_iter().find_map(|key| table.get(key)) {
-            let takes =
-                if system.is_mcp { "an MCP server, which takes `tool`" } else { "an HTTP API, which takes `path`" };
+            let takes = system.kind.in_words();
             return Err(stray.key_error(format!("`{}` has no place here: the system is {takes}", stray.key)));
         }
-        let shape = match (system.is_mcp, access) {
-            (false, Access::Read) => Shape::Http(Http::read(table, "GET", names)?),
-            (false, Access::Write) => Shape::Http(Http::read(table, "POST", names)?),
-            (true, _) => {
+        let shape = match (system.kind, access) {
+            (SystemKind::Http, Access::Read) => Shape::Http(Http::read(table, "GET", names)?),
+            (SystemKind::Http, Access::Write) => Shape::Http(Http::read(table, "POST", names)?),
+            (SystemKind::Mcp, _) => {
                 let usual = || if access == Access::Write { Tree::Text(Template::of("params")) } else { Tree::empty() };
                 let arguments = table.map("arguments", |node| Tree::read(node, names))?.unwrap_or_else(usual);
                 Shape::Tool { name: table.need("tool")?.str()?.into(), arguments }
@@ -71,6 +72,13 @@ impl Call {
     /// Leaves out the body's fields whose values are as `shown`.
     pub fn request_without(&self, scope: &Scope, shown: &Json) -> Result<Request, Fault> {
         self.build(scope, None, shown)
+    }
+
+    pub fn kind(&self) -> SystemKind {
+        match self.shape {
+            Shape::Http(_) => SystemKind::Http,
+            Shape::Tool { .. } => SystemKind::Mcp,
+        }
     }
 
     /// Empty for a tool.
@@ -93,16 +101,18 @@ impl Call {
 
     fn build(&self, scope: &Scope, more: Option<&Json>, shown: &Json) -> Result<Request, Fault> {
         let mut request = match &self.shape {
-            Shape::Http(http) => http.request(scope, more, shown)?,
+            Shape::Http(http) => Request::Http(http.request(scope, more, shown)?),
             Shape::Tool { name, arguments } => match without(arguments.value(scope)?, shown) {
-                given @ Json::Object(_) => Request::of_tool(name, &more.map_or(given.clone(), |more| given.with(more))),
+                given @ Json::Object(_) => {
+                    Request::Tool(ToolCall::new(name, &more.map_or(given.clone(), |more| given.with(more))))
+                }
                 other => return Err(Fault::Other(format!("a tool's arguments are an object, not {}", other.kind()))),
             },
         };
         let whose = scope.get("run").and_then(|run| run.get("on_behalf_of")?.as_str());
         if let Some((header, whose)) = self.identity.clone().zip(whose) {
             let fits = self.tool().is_some() || whose.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b'%');
-            request.headers.entry(header).or_insert_with(|| if fits { whose.into() } else { escape(whose) });
+            request.labels_mut().entry(header).or_insert_with(|| if fits { whose.into() } else { escape(whose) });
         }
         if let Some(why) = refusal_of_cut_text("the request", &request.lines().join("\n")) {
             return Err(Fault::Other(why));
@@ -146,7 +156,7 @@ impl Http {
         })
     }
 
-    fn request(&self, scope: &Scope, more_query: Option<&Json>, shown: &Json) -> Result<Request, Fault> {
+    fn request(&self, scope: &Scope, more_query: Option<&Json>, shown: &Json) -> Result<HttpRequest, Fault> {
         let mut path = self.path.fill(|expr| scope.value(expr).and_then(|value| segment(&expr.text, &value)))?;
         if path.split('?').next().unwrap_or_default().split('/').any(|segment| matches!(segment, "." | "..")) {
             return Err(Fault::Other("a path segment may not be `.` or `..`".into()));
@@ -171,7 +181,7 @@ impl Http {
         for (name, value) in self.headers.value(scope)?.fields().filter(|(_, value)| **value != Json::Null) {
             headers.insert(name.to_ascii_lowercase(), header_value(name, value.plain())?);
         }
-        Ok(Request { method: self.method.clone(), path, headers, body })
+        Ok(HttpRequest { method: self.method.clone(), path, headers, body })
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod call;
 pub mod callbacks;
 pub mod headers;
+pub mod kind;
 pub mod reply;
 pub mod route;
 pub mod scaffold;
@@ -18,15 +19,17 @@ use super::action::money::read_minor_units;
 use super::expr::Names;
 use super::source::{Node, Table};
 use crate::domain::call::endpoint::{Address, Endpoint};
+use crate::domain::call::http::HttpRequest;
+use crate::domain::call::mask;
 use crate::domain::call::secret::Secret;
 use crate::domain::call::wire::Request;
-use crate::domain::call::{mask, mcp_result};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Tenant;
 use crate::domain::value::json::Json;
 use crate::domain::value::money::MinorUnits;
 use crate::domain::value::time::Span;
 use headers::is_header_name;
+use kind::SystemKind;
 use route::{ADDRESS_KEYS, Access, Route};
 use secrets::SecretCollector;
 
@@ -46,7 +49,7 @@ const KEYS: &[&str] = &[
 const TRAFFIC_KEYS: &[&str] = &["callbacks", "rate", "down_after", "health"];
 
 pub struct System {
-    pub is_mcp: bool,
+    pub kind: SystemKind,
     shared: Route,
     tenants: IndexMap<Tenant, Route>,
     /// Where `contract test` goes.
@@ -87,34 +90,34 @@ impl System {
         })?;
         let shared = Route::read(&table)?;
         let text = |key| table.map(key, |node| node.str().map(str::to_owned));
-        let mut is_mcp = shared.is_mcp().or(table.get("guard").map(|_| true));
+        let mut kind = shared.kind().or(table.get("guard").map(|_| SystemKind::Mcp));
         let mut tenants = IndexMap::new();
         for entry in table.map("tenants", Node::entries)?.unwrap_or_default() {
             let route = Route::read(&entry.table(&route::keys())?)?;
-            let own = route.is_mcp().or(shared.is_mcp());
+            let own = route.kind().or(shared.kind());
             let own = own.ok_or_else(|| entry.key_error("neither this tenant nor its system has a `url`"))?;
-            if *is_mcp.get_or_insert(own) != own {
+            if *kind.get_or_insert(own) != own {
                 return Err(entry.key_error("a system is an HTTP API or an MCP server, and the same for each tenant"));
             }
             tenants.insert(entry.name()?, route);
         }
-        let is_mcp = is_mcp.map_or_else(|| table.need(ADDRESS_KEYS[0]).map(|_| false), Ok)?;
+        let kind = kind.map_or_else(|| table.need(ADDRESS_KEYS[0]).map(|_| SystemKind::Http), Ok)?;
         let minor_units = table.map("minor_units", read_minor_units)?.unwrap_or_default();
         let names = Names { minor_units: minor_units.clone(), ..Names::default() };
         Ok(System {
-            is_mcp,
+            kind,
             shared,
             tenants,
-            sandbox: table.map("sandbox", |node| sandbox(node, is_mcp))?,
+            sandbox: table.map("sandbox", |node| sandbox(node, kind))?,
             fields: Fields::default().with(&table, &Names { params: vec!["currency"], ..names.clone() })?,
             minor_units,
             timeout: timeout.unwrap_or(Span::seconds(30)),
             callbacks: table.map("callbacks", |node| Callbacks::read(node, &names))?,
             gaps: table.map("rate", gaps)?.unwrap_or_default(),
             down_after: table.map("down_after", |node| node.number(1..=1_000_000))?.unwrap_or(5),
-            health: table.map("health", |node| health(node, is_mcp))?,
+            health: table.map("health", |node| health(node, kind))?,
             idempotency: table.map("idempotency", idempotency)?,
-            identity: identity(&table, is_mcp)?,
+            identity: identity(&table, kind)?,
             sensitive: table.map("sensitive", sensitive_fields)?.unwrap_or_default(),
             server: text("server")?,
             guard: text("guard")?,
@@ -139,7 +142,7 @@ impl System {
 
     /// Each tenant with a route of its own, after `None` for all the others if the system serves them.
     pub fn tenants(&self) -> impl Iterator<Item = Option<&Tenant>> {
-        self.shared.is_mcp().map(|_| None).into_iter().chain(self.tenants.keys().map(Some))
+        self.shared.kind().map(|_| None).into_iter().chain(self.tenants.keys().map(Some))
     }
 
     pub fn require_tenant(&self, name: &str, tenant: &Tenant) -> Result<()> {
@@ -207,15 +210,15 @@ impl System {
         let coarse = |tenant| {
             let [read, write] =
                 [Access::Read, Access::Write].map(|it| self.route(tenant).credential(&self.shared, it, &env));
-            read == write && (write != Ok(Default::default()) || self.is_mcp)
+            read == write && (write != Ok(Default::default()) || self.kind.has_own_access())
         };
         self.guard.is_some() || self.tenants().any(coarse)
     }
 }
 
-fn sandbox(node: &Node, is_mcp: bool) -> Result<Route> {
+fn sandbox(node: &Node, kind: SystemKind) -> Result<Route> {
     let route = Route::read(&node.table(&route::keys())?)?;
-    match route.is_mcp() == Some(is_mcp) {
+    match route.kind() == Some(kind) {
         true => Ok(route),
         false => Err(node.key_error("a sandbox needs an address of its own, of the same kind as its system's")),
     }
@@ -232,12 +235,11 @@ fn header(node: &Node) -> Result<String> {
     }
 }
 
-fn identity(table: &Table, is_mcp: bool) -> Result<Option<String>> {
-    let usual = if is_mcp { mcp_result::ON_BEHALF_OF } else { "on-behalf-of" };
+fn identity(table: &Table, kind: SystemKind) -> Result<Option<String>> {
     match table.get("on_behalf_of") {
         Some(name) if name.value().is_str() => header(name).map(Some),
         Some(flag) if !flag.bool()? => Ok(None),
-        _ => Ok(Some(usual.into())),
+        _ => Ok(Some(kind.identity_label().into())),
     }
 }
 
@@ -257,11 +259,13 @@ fn gaps(node: &Node) -> Result<[Option<Span>; 2]> {
     Ok([table.map("reads", gap)?, table.map("writes", gap)?])
 }
 
-fn health(node: &Node, is_mcp: bool) -> Result<Request> {
+fn health(node: &Node, kind: SystemKind) -> Result<Request> {
+    if let Some(objection) = kind.objection_to_health() {
+        return Err(node.key_error(objection));
+    }
     match node.str()? {
-        _ if is_mcp => Err(node.key_error("an MCP server needs no `health`: it is greeted before each call")),
         path if path.starts_with('/') && path.bytes().all(|byte| byte.is_ascii_graphic()) => {
-            Ok(Request { method: "GET".into(), path: path.into(), headers: Default::default(), body: None })
+            Ok(Request::Http(HttpRequest::get(path)))
         }
         _ => Err(node.error("`health` is a path that starts with `/`")),
     }

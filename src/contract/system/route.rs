@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::headers::check_header_names;
+use super::kind::SystemKind;
 use super::secrets::SecretCollector;
 use crate::contract::expr::Names;
 use crate::contract::expr::eval::{Fault, Scope};
@@ -88,10 +89,10 @@ impl Route {
     }
 
     /// `None` if it names no place.
-    pub fn is_mcp(&self) -> Option<bool> {
+    pub fn kind(&self) -> Option<SystemKind> {
         self.place.as_ref().map(|place| match place {
-            Place::Http(_) => false,
-            Place::Mcp(_) | Place::Command(_) => true,
+            Place::Http(_) => SystemKind::Http,
+            Place::Mcp(_) | Place::Command(_) => SystemKind::Mcp,
         })
     }
 

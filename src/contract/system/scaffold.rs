@@ -2,6 +2,7 @@
 
 use include_dir::{Dir, include_dir};
 
+use super::kind::SystemKind;
 use crate::contract::Contract;
 use crate::contract::action::Action;
 use crate::contract::action::params::is_param_name;
@@ -167,7 +168,7 @@ impl Contract {
         let is_free = |action: &Action| {
             let declared = action.write.call.tool().and_then(|tool| self.action_for(&action.system, tool));
             let taken = self.actions.contains_key(&action.name) || self.reads.contains_key(&action.name);
-            self.system_of(action).is_mcp && declared.is_none() && !taken
+            self.system_of(action).kind == SystemKind::Mcp && declared.is_none() && !taken
         };
         let free: Vec<Action> = draft.actions.into_values().filter(is_free).collect();
         let names: Vec<String> = free.iter().map(|action| action.name.clone()).collect();

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::secret::{Scrubber, Secret, is_credential_name};
-use super::wire::Request;
 use crate::domain::value::time::Span;
 
 /// Variables that differ between two starts of one client, and say nothing of an account.
@@ -86,13 +85,6 @@ impl Endpoint {
         self
     }
 
-    pub fn is_mcp(&self) -> bool {
-        match self.address {
-            Address::Http(_) => false,
-            Address::Mcp(_) | Address::Program(_) => true,
-        }
-    }
-
     pub fn url(&self) -> &str {
         match &self.address {
             Address::Http(url) | Address::Mcp(url) => url,
@@ -121,13 +113,12 @@ impl Endpoint {
         Scrubber::new(&self.all_secrets())
     }
 
-    /// For the reply to `request`. A value that the request or its step holds is on record already, and a probe may
+    /// For the reply to the request whose text is `sent`. A value that the request or its step holds is on record already, and a probe may
     /// have to find it, so that is not cut.
-    pub fn scrubber_for(&self, request: &Request) -> Scrubber {
-        let sent = request.lines().join("\n");
-        let decoded = percent_decode_str(&sent).decode_utf8_lossy();
+    pub fn scrubber_for(&self, sent: &str) -> Scrubber {
+        let decoded = percent_decode_str(sent).decode_utf8_lossy();
         let mut secrets = self.all_secrets();
-        secrets.retain(|secret| !secret.is_in(&sent) && !secret.is_in(&decoded) && !secret.is_in(&self.step_params));
+        secrets.retain(|secret| !secret.is_in(sent) && !secret.is_in(&decoded) && !secret.is_in(&self.step_params));
         Scrubber::new(&secrets)
     }
 

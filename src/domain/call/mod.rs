@@ -2,8 +2,9 @@
 
 pub mod endpoint;
 pub mod failure_report;
+pub mod http;
 pub mod mask;
-pub mod mcp_result;
+pub mod mcp;
 pub mod message;
 pub mod outcome;
 pub mod params;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::http::HttpReply;
 use super::wire::{Delivery, Reply};
 use crate::domain::value::json::Json;
 use crate::domain::value::payload::Commitment;
@@ -50,6 +51,21 @@ impl Answer {
         self.is_from_tool || self.status.is_some_and(|status| status < 500)
     }
 
+    /// Whether the system refused a conditional write because its target had changed.
+    pub fn says_target_changed(&self) -> bool {
+        self.status == Some(412)
+    }
+
+    /// Whether the system says that the target does not exist.
+    pub fn says_target_is_gone(&self) -> bool {
+        matches!(self.status, Some(404 | 410))
+    }
+
+    /// Whether the system has taken the write in, to work on it later.
+    pub fn says_only_accepted(&self) -> bool {
+        self.status == Some(202)
+    }
+
     pub fn without_reply(outcome: Outcome, summary: impl Into<String>, duration_ms: Span) -> Answer {
         Answer {
             outcome,
@@ -86,38 +102,44 @@ pub fn classify(
     judge: impl FnOnce(&Reply, Option<&Json>) -> Judgement,
 ) -> Answer {
     let reply = match delivery {
-        Delivery::NotSent { why } => return Answer::without_reply(Outcome::NotSent, why, took),
+        Delivery::NotSent { why } | Delivery::TurnedAway { why, .. } => {
+            return Answer::without_reply(Outcome::NotSent, why, took);
+        }
         Delivery::Lost { why, .. } => return Answer::without_reply(Outcome::Unknown, why, took),
         Delivery::Answered(reply) => reply,
     };
     let status = reply.standing();
+    let http = reply.http();
     let body = reply.json();
     let mut advice = None;
     let (outcome, summary) = match (judge(reply, body.as_ref().ok()), &body) {
         (Judgement::Is(Outcome::Applied), Err(_)) => (Outcome::Unknown, format!("{status} with an unreadable reply")),
         (Judgement::Is(Outcome::Applied), Ok(_)) => (Outcome::Applied, format!("{status} after {took}")),
-        (Judgement::Is(refusal), _) => (refusal_or_throttle(refusal, reply), reply.in_words()),
+        (Judgement::Is(refusal), _) => {
+            (http.map_or(refusal, |http| refusal_or_throttle(refusal, http)), reply.in_words())
+        }
         (Judgement::Doubtful { why, advice: line }, _) => {
             advice = line;
             (Outcome::Unknown, format!("{status}, but {why}"))
         }
-        (Judgement::Undeclared, _) if reply.status.is_some() => (Outcome::Unknown, format!("{status} after {took}")),
+        (Judgement::Undeclared, _) if http.is_some() => (Outcome::Unknown, format!("{status} after {took}")),
         (Judgement::Undeclared, Ok(_)) => (Outcome::Unknown, reply.in_words()),
         (Judgement::Undeclared, Err(why)) => (Outcome::Unknown, format!("an unreadable result: {why}")),
     };
-    let may_be_throttled = outcome == Outcome::RetryLater || !reply.is_2xx();
+    let may_be_throttled = |http: &&HttpReply| outcome == Outcome::RetryLater || !http.is_2xx();
+    let spends_key = |http: &HttpReply| http.is_replay() || http.should_retry() == Some(false);
     Answer {
-        status: reply.status,
-        is_from_tool: reply.status.is_none(),
-        retry_after_ms: reply.retry_after(now).filter(|_| may_be_throttled),
+        status: reply.http_status(),
+        is_from_tool: reply.mcp().is_some(),
+        retry_after_ms: http.filter(may_be_throttled).and_then(|http| http.retry_after(now)),
         advice,
-        is_key_spent: outcome == Outcome::Unknown && (reply.is_replay() || reply.should_retry() == Some(false)),
+        is_key_spent: outcome == Outcome::Unknown && http.is_some_and(spends_key),
         ..Answer::without_reply(outcome, summary, took)
     }
 }
 
 /// For a write that was not applied, the reply's headers say best whether sending it later can help.
-fn refusal_or_throttle(declared: Outcome, reply: &Reply) -> Outcome {
+fn refusal_or_throttle(declared: Outcome, reply: &HttpReply) -> Outcome {
     match reply.should_retry() {
         Some(true) => Outcome::RetryLater,
         Some(false) => Outcome::Refused,

@@ -6,7 +6,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use indexmap::IndexMap;
 use sha2::Sha256;
 
-use super::wire::Request;
+use super::http::HttpRequest;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::time::{Span, Time};
 
@@ -97,13 +97,13 @@ impl Scheme {
 }
 
 /// A webhook of our own.
-pub fn signed(id: String, now: Time, body: String, key: &[u8]) -> Request {
+pub fn signed(id: String, now: Time, body: String, key: &[u8]) -> HttpRequest {
     let scheme = Scheme::standard();
     let seconds = (now.millis() / 1_000).to_string();
     let mut headers = Headers::from([("webhook-id".into(), id), ("webhook-timestamp".into(), seconds.clone())]);
     let mac = scheme.mac(key, &headers, &seconds, &body).finalize().into_bytes();
     headers.insert(scheme.header, scheme.prefix + &STANDARD.encode(mac));
-    let mut request = Request::post("", "application/json", body);
+    let mut request = HttpRequest::post("", "application/json", body);
     request.headers.extend(headers);
     request
 }

@@ -1,183 +1,296 @@
-//! What goes to a system and what comes back.
+//! What goes to a system of any kind, and what comes back.
+//!
+//! Each kind of system has request and reply types of its own. The enums here hold one of them, and answer the
+//! questions that the rest of the product asks of every kind.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use indexmap::IndexMap;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
+use super::http::{Body, Headers, HttpReply, HttpRequest};
+use super::mcp::{CALL, McpReply, ToolCall};
 use crate::domain::value::json::Json;
 use crate::domain::value::text::clip;
-use crate::domain::value::time::{Span, Time};
 
 /// More of a reply than this is in the audit log, but is not shown.
 const SHOWN_BYTES: usize = 64 << 10;
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// Where APIs commonly put the words of an error. The empty path is a body that is only text.
+const ERROR_FIELDS: [&str; 7] = ["error.message", "message", "detail", "error", "Error", "title", ""];
 
-/// For a path, a query or a form.
-pub fn escape(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "RequestText", into = "RequestText")]
+pub enum Request {
+    Http(HttpRequest),
+    Tool(ToolCall),
 }
 
 /// A request without its credentials. These bytes are shown, approved, stored and sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Request {
+#[schemars(rename = "Request")]
+pub struct RequestText {
     pub method: String,
     /// With the query, escaped.
     pub path: String,
-    pub headers: IndexMap<String, String>,
+    pub headers: Headers,
     pub body: Option<String>,
 }
 
-impl Request {
-    pub fn post(path: &str, content_type: &str, body: String) -> Request {
-        let headers = [("content-type".into(), content_type.into())].into();
-        Request { method: "POST".into(), path: path.into(), headers, body: Some(body) }
-    }
-
-    pub fn lines(&self) -> Vec<String> {
-        let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}"));
-        [format!("{} {}", self.method, self.path)].into_iter().chain(headers).chain(self.body.clone()).collect()
-    }
-}
-
-/// A reply's body: text, or its bytes where they are not exactly text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Body {
-    Text(String),
-    Base64(String),
-}
-
-impl From<Vec<u8>> for Body {
-    fn from(bytes: Vec<u8>) -> Body {
-        String::from_utf8(bytes).map_or_else(|error| Body::Base64(STANDARD.encode(error.as_bytes())), Body::Text)
-    }
-}
-
-impl Body {
-    pub fn lossy(&self) -> String {
-        match self {
-            Body::Text(text) => text.clone(),
-            Body::Base64(encoded) => String::from_utf8_lossy(&STANDARD.decode(encoded).unwrap_or_default()).into(),
+impl From<Request> for RequestText {
+    fn from(request: Request) -> RequestText {
+        match request {
+            Request::Http(HttpRequest { method, path, headers, body }) => RequestText { method, path, headers, body },
+            Request::Tool(ToolCall { tool, meta, arguments }) => {
+                RequestText { method: CALL.into(), path: tool, headers: meta, body: Some(arguments) }
+            }
         }
     }
 }
 
+impl From<RequestText> for Request {
+    fn from(RequestText { method, path, headers, body }: RequestText) -> Request {
+        if method == CALL {
+            return Request::Tool(ToolCall { tool: path, meta: headers, arguments: body.unwrap_or_default() });
+        }
+        Request::Http(HttpRequest { method, path, headers, body })
+    }
+}
+
+impl Request {
+    pub fn text(&self) -> RequestText {
+        self.clone().into()
+    }
+
+    /// The named values that travel beside the body, such as an idempotency key.
+    pub fn labels_mut(&mut self) -> &mut Headers {
+        match self {
+            Request::Http(request) => &mut request.headers,
+            Request::Tool(call) => &mut call.meta,
+        }
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let RequestText { method, path, headers, body } = self.text();
+        let mut lines = vec![format!("{method} {path}")];
+        lines.extend(header_lines(&headers));
+        lines.extend(body);
+        lines
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reply {
+#[serde(from = "StoredReply", into = "StoredReply")]
+pub enum Reply {
+    Http(HttpReply),
+    Mcp(McpReply),
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredReply {
     /// `None` from an MCP server.
-    pub status: Option<u16>,
-    /// Names are in lower case.
-    pub headers: IndexMap<String, String>,
-    pub body: Body,
+    status: Option<u16>,
+    headers: Headers,
+    body: Body,
+}
+
+impl From<Reply> for StoredReply {
+    fn from(reply: Reply) -> StoredReply {
+        match reply {
+            Reply::Http(HttpReply { status, headers, body }) => StoredReply { status: Some(status), headers, body },
+            Reply::Mcp(McpReply { body }) => StoredReply { status: None, headers: Headers::new(), body },
+        }
+    }
+}
+
+impl From<StoredReply> for Reply {
+    fn from(StoredReply { status, headers, body }: StoredReply) -> Reply {
+        match status {
+            Some(status) => Reply::Http(HttpReply { status, headers, body }),
+            None => Reply::Mcp(McpReply { body }),
+        }
+    }
+}
+
+/// What is needed to cut secrets and sensitive values from a reply.
+pub trait ReplyParts {
+    /// Whether the protocol itself calls it a success. The contract may judge otherwise.
+    fn is_success(&self) -> bool;
+    fn parts_mut(&mut self) -> (Option<&mut Headers>, &mut Body);
+}
+
+impl ReplyParts for HttpReply {
+    fn is_success(&self) -> bool {
+        self.is_2xx()
+    }
+
+    fn parts_mut(&mut self) -> (Option<&mut Headers>, &mut Body) {
+        (Some(&mut self.headers), &mut self.body)
+    }
+}
+
+impl ReplyParts for Reply {
+    fn is_success(&self) -> bool {
+        match self {
+            Reply::Http(reply) => reply.is_2xx(),
+            Reply::Mcp(reply) => reply.is_success(),
+        }
+    }
+
+    fn parts_mut(&mut self) -> (Option<&mut Headers>, &mut Body) {
+        match self {
+            Reply::Http(reply) => reply.parts_mut(),
+            Reply::Mcp(reply) => (None, &mut reply.body),
+        }
+    }
 }
 
 impl Reply {
-    pub fn is_2xx(&self) -> bool {
-        matches!(self.status, Some(200..300))
+    pub fn http(&self) -> Option<&HttpReply> {
+        if let Reply::Http(reply) = self { Some(reply) } else { None }
+    }
+
+    pub fn mcp(&self) -> Option<&McpReply> {
+        if let Reply::Mcp(reply) = self { Some(reply) } else { None }
+    }
+
+    pub fn http_status(&self) -> Option<u16> {
+        self.http().map(|reply| reply.status)
     }
 
     pub fn content_type(&self) -> &str {
-        self.headers.get("content-type").map_or("", String::as_str)
+        self.http().map_or("", HttpReply::content_type)
+    }
+
+    pub fn body(&self) -> &Body {
+        match self {
+            Reply::Http(reply) => &reply.body,
+            Reply::Mcp(reply) => &reply.body,
+        }
+    }
+
+    /// What a contract's expressions see as `body`.
+    pub fn json(&self) -> Result<Json, String> {
+        match self {
+            Reply::Http(reply) => reply.json(),
+            Reply::Mcp(reply) => reply.tool_result().map(|result| result.content),
+        }
+    }
+
+    /// Makes [`Reply::json`] give `content`, and leaves the rest of the reply's meaning as it is.
+    pub fn set_json(&mut self, content: Json) {
+        let body = match self {
+            Reply::Http(_) => content,
+            Reply::Mcp(reply) => Json::object([
+                ("content", Json::Array(Vec::new())),
+                ("structuredContent", content),
+                ("isError", Json::Bool(!reply.is_success())),
+            ]),
+        };
+        *self.parts_mut().1 = Body::Text(body.to_string());
+    }
+
+    /// What a contract's expressions see as `status`: HTTP's, or JSON-RPC's error code.
+    pub fn code(&self) -> Option<Json> {
+        match self {
+            Reply::Http(reply) => Some(i64::from(reply.status).into()),
+            Reply::Mcp(reply) => reply.tool_result().ok()?.code,
+        }
     }
 
     /// `404`, or for a tool `an error`.
     pub fn standing(&self) -> String {
-        match self.status {
-            Some(status) => status.to_string(),
-            None if matches!(self.said(), Some(Ok(said)) if said.is_error) => "an error".into(),
-            None => "a result".into(),
+        match self {
+            Reply::Http(reply) => reply.status.to_string(),
+            Reply::Mcp(reply) if reply.tool_result().is_ok_and(|result| result.is_error) => "an error".into(),
+            Reply::Mcp(_) => "a result".into(),
         }
     }
 
-    /// Its standing, with the words of an error from the places where APIs commonly put them.
+    /// Its standing, with the words of its error if it has any.
     pub fn in_words(&self) -> String {
         let body = self.json().unwrap_or_default();
-        let places = ["error.message", "message", "detail", "error", "Error", "title", ""];
-        match places.iter().find_map(|path| body.at(path)?.as_str()) {
+        match ERROR_FIELDS.iter().find_map(|path| body.at(path)?.as_str()) {
             Some(words) => format!("{}: {}", self.standing(), clip(words.trim(), 200)),
             None => self.standing(),
         }
     }
 
-    pub fn retry_after(&self, now: Time) -> Option<Span> {
-        let value = self.headers.get("retry-after")?;
-        let seconds = value.trim().parse::<u32>().map(|seconds| Span::seconds(seconds.into()));
-        seconds.ok().or_else(|| Some(value.parse::<Time>().ok()? - now))
-    }
-
-    /// What the system says of sending the same request again, in Stripe's header or the one of other SDKs.
-    pub fn should_retry(&self) -> Option<bool> {
-        let value = self.headers.get("stripe-should-retry").or(self.headers.get("x-should-retry"))?;
-        value.trim().parse().ok()
-    }
-
-    /// Whether it is the stored reply to an earlier request with the same idempotency key.
-    pub fn is_replay(&self) -> bool {
-        self.headers.get("idempotent-replayed").is_some_and(|value| value.trim() == "true")
-    }
-
     fn lines(&self) -> Vec<String> {
-        let body = self.body.lossy();
+        let mut lines = Vec::new();
+        if let Some(reply) = self.http() {
+            lines.push(format!("HTTP {}", reply.status));
+            lines.extend(header_lines(&reply.headers));
+        }
+        let body = self.body().lossy();
         let (shown, rest) = body.split_at(body.floor_char_boundary(SHOWN_BYTES));
-        let headers = self.headers.iter().map(|(name, value)| format!("{name}: {value}"));
-        let body = shown.split_terminator('\n').map(Into::into);
-        let rest = (!rest.is_empty()).then(|| format!("({} more bytes are in the record)", rest.len()));
-        self.status.map(|status| format!("HTTP {status}")).into_iter().chain(headers).chain(body).chain(rest).collect()
+        lines.extend(shown.split_terminator('\n').map(Into::into));
+        if !rest.is_empty() {
+            lines.push(format!("({} more bytes are in the record)", rest.len()));
+        }
+        lines
     }
+}
 
-    /// The body as JSON or else as a string. An error if it is meant to be JSON but is not.
-    pub fn json(&self) -> Result<Json, String> {
-        if let Some(said) = self.said() {
-            return said.map(|said| said.body);
-        }
-        let text = self.body.lossy();
-        let text = text.trim_start_matches('\u{feff}');
-        if text.trim().is_empty() {
-            return Ok(Json::Null);
-        }
-        let meant_as_json = self.content_type().contains("json");
-        match Json::parse_remote(text) {
-            Ok(json) => Ok(json),
-            Err(error) if meant_as_json => Err(error.cause),
-            Err(_) => Ok(text.into()),
-        }
-    }
+fn header_lines(headers: &Headers) -> impl Iterator<Item = String> {
+    headers.iter().map(|(name, value)| format!("{name}: {value}"))
 }
 
 /// How one call went on the wire.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Delivery {
+pub enum Delivery<R = Reply> {
     /// No byte of the request left.
     NotSent {
         why: String,
     },
+    /// The HTTP server in front of an MCP server refused the message, so no tool has seen it.
+    TurnedAway {
+        why: String,
+        reply: HttpReply,
+    },
     /// The request may have arrived, and no whole reply came back.
     Lost {
         why: String,
-        partial: Option<Reply>,
+        partial: Option<R>,
     },
-    Answered(Reply),
+    Answered(R),
+}
+
+impl<R> Delivery<R> {
+    /// The whole reply, or why there is none.
+    pub fn reply(&self) -> Result<&R, String> {
+        match self {
+            Delivery::Answered(reply) => Ok(reply),
+            Delivery::NotSent { why } | Delivery::TurnedAway { why, .. } | Delivery::Lost { why, .. } => {
+                Err(why.clone())
+            }
+        }
+    }
+
+    pub fn map<T>(self, convert: impl FnOnce(R) -> T) -> Delivery<T> {
+        match self {
+            Delivery::NotSent { why } => Delivery::NotSent { why },
+            Delivery::TurnedAway { why, reply } => Delivery::TurnedAway { why, reply },
+            Delivery::Lost { why, partial } => Delivery::Lost { why, partial: partial.map(convert) },
+            Delivery::Answered(reply) => Delivery::Answered(convert(reply)),
+        }
+    }
 }
 
 impl Delivery {
+    /// The whole HTTP reply, whether an API gave it or the server in front of an MCP server.
+    pub fn http_reply(&self) -> Option<&HttpReply> {
+        match self {
+            Delivery::Answered(reply) => reply.http(),
+            Delivery::TurnedAway { reply, .. } => Some(reply),
+            Delivery::NotSent { .. } | Delivery::Lost { .. } => None,
+        }
+    }
+
     pub fn lines(&self) -> Vec<String> {
         match self {
-            Delivery::NotSent { why } => vec![format!("(not sent: {why})")],
+            Delivery::NotSent { why } | Delivery::TurnedAway { why, .. } => vec![format!("(not sent: {why})")],
             Delivery::Lost { why, partial } => {
                 partial.iter().flat_map(Reply::lines).chain([format!("({why})")]).collect()
             }
             Delivery::Answered(reply) => reply.lines(),
-        }
-    }
-
-    /// The whole reply, or why there is none.
-    pub fn reply(&self) -> Result<&Reply, String> {
-        match self {
-            Delivery::Answered(reply) => Ok(reply),
-            Delivery::NotSent { why } | Delivery::Lost { why, .. } => Err(why.clone()),
         }
     }
 }

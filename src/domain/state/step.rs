@@ -203,7 +203,7 @@ impl Step {
     /// Whether the system has said of some attempt that it has taken it in, to work on it later.
     pub fn may_wait_there(&self) -> bool {
         let mut answers = self.attempts.iter().filter_map(|attempt| attempt.answer.as_ref());
-        self.was_ever_accepted || answers.any(|answer| answer.status == Some(202))
+        self.was_ever_accepted || answers.any(Answer::says_only_accepted)
     }
 
     /// When an accepted step has been silent for too long.

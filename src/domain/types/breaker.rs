@@ -35,11 +35,13 @@ pub fn back_off(so_far: Span) -> Span {
 /// What a call says of an outage. Other tenants are told, so it quotes no reply.
 pub fn sign_of_outage(delivery: &Delivery) -> Option<String> {
     match delivery {
-        Delivery::NotSent { why } => Some(why.clone()),
+        Delivery::NotSent { why } | Delivery::TurnedAway { why, .. } => Some(why.clone()),
         Delivery::Lost { .. } => Some("it does not answer".into()),
-        // A stored reply tells how the system was doing when the first request came.
-        Delivery::Answered(reply) if reply.is_replay() => None,
-        Delivery::Answered(reply) => reply.status.filter(|status| *status >= 500).map(|it| format!("it answers {it}")),
+        Delivery::Answered(reply) => {
+            // A stored reply tells how the system was doing when the first request came.
+            let failed = reply.http().filter(|reply| reply.status >= 500 && !reply.is_replay())?;
+            Some(format!("it answers {}", failed.status))
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::twin::{Twin, record_id};
 use crate::domain::call::outcome::Outcome;
-use crate::domain::call::wire::Request;
+use crate::domain::call::wire::{Request, RequestText};
 use crate::domain::log::event::Proposal;
 use crate::domain::state::step::Step;
 use crate::domain::types::case::{CaseKind, Parked};
@@ -171,7 +171,11 @@ impl CaseDescription<'_> {
         lines.push(format!("What: {}", write.plan.title));
         lines.extend(record_id(write, &self.file.payloads).map(|id| format!("Your record: {id}")));
         let request = self.file.payloads.get::<Request>(write.plan.request);
-        lines.extend(request.map(|request| format!("Request: {} {}", request.method, clip(&request.path, 200))));
+        lines.extend(
+            request
+                .map(RequestText::from)
+                .map(|request| format!("Request: {} {}", request.method, clip(&request.path, 200))),
+        );
         lines.push(format!("Our reference: {} (run {})", write.id, run.id));
         for attempt in step.attempts.iter().rev().take(5).rev() {
             let answer = attempt.answer.as_ref().map_or("no answer", |answer| &answer.summary);

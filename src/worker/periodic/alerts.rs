@@ -7,8 +7,8 @@ use tokio::time::{Instant, sleep};
 use super::webhooks::pause_after;
 use crate::connector::system_behind;
 use crate::contract::{Format, Sink};
+use crate::domain::call::http::HttpRequest;
 use crate::domain::call::webhook_signature::signed;
-use crate::domain::call::wire::Request;
 use crate::domain::projection::alert::{Alert, Topic};
 use crate::domain::projection::health::{Concern, USUAL_WINDOW};
 use crate::domain::value::digest::Digest;
@@ -125,7 +125,7 @@ impl Worker {
         });
         let request = match key {
             Some(key) => signed(message.id.clone(), self.clock.now(), body, &key),
-            None => Request::post("", "application/json", body),
+            None => HttpRequest::post("", "application/json", body),
         };
         match self.post(&self.connector.in_home(endpoint), &request).await {
             Ok(()) => store.delivered(&message, now).await,

@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use serde::Serialize;
 
 use crate::domain::call::endpoint::Endpoint;
+use crate::domain::call::http::HttpRequest;
 use crate::domain::call::webhook_signature::signed;
-use crate::domain::call::wire::Request;
 use crate::domain::state::run::Report;
 use crate::domain::value::digest::to_json;
 use crate::domain::value::error::Result;
@@ -34,10 +34,10 @@ pub(super) fn pause_after(age: Span) -> Span {
 }
 
 impl Worker {
-    pub(super) async fn post(&self, endpoint: &Endpoint, request: &Request) -> Result<(), String> {
+    pub(super) async fn post(&self, endpoint: &Endpoint, request: &HttpRequest) -> Result<(), String> {
         match self.transport.send(endpoint, request).await.reply()? {
             reply if reply.is_2xx() => Ok(()),
-            reply => Err(format!("it answered {}", reply.standing())),
+            reply => Err(format!("it answered {}", reply.status)),
         }
     }
 

@@ -4,8 +4,6 @@ use super::job::Job;
 use crate::connector::{Admitted, Breaker};
 use crate::contract::Access;
 use crate::domain::call::endpoint::Endpoint;
-use crate::domain::call::mcp_result::GREET;
-use crate::domain::call::wire::Request;
 use crate::domain::log::chain::Chain;
 use crate::domain::log::event::EventKind;
 use crate::domain::state::run::{Ready, Work};
@@ -24,6 +22,12 @@ pub struct Clearance {
     pub endpoint: Endpoint,
     /// What the circuit breaker knew of the system when it let the write through.
     pub admitted: Admitted,
+}
+
+/// Whether a write's system can take it now.
+enum Readiness {
+    Ready(Box<Endpoint>, Admitted),
+    Blocked(Box<Work>),
 }
 
 impl Job<'_> {
@@ -46,8 +50,8 @@ impl Job<'_> {
     /// `None` means that the write must not leave. The run has then recorded why, or another worker came first.
     pub(super) async fn authorize(&mut self, breaker: &Breaker<'_>) -> Result<Option<Clearance>> {
         let (endpoint, admitted) = match self.check_ready(breaker).await? {
-            Ok(ready) => ready,
-            Err(obstacle) => {
+            Readiness::Ready(endpoint, admitted) => (*endpoint, admitted),
+            Readiness::Blocked(obstacle) => {
                 self.finish(*obstacle).await?;
                 return Ok(None);
             }
@@ -65,11 +69,11 @@ impl Job<'_> {
     }
 
     /// All that can take long or fail without an effect is done here, before the lease begins.
-    async fn check_ready(&self, breaker: &Breaker<'_>) -> Result<Result<(Endpoint, Admitted), Box<Work>>> {
+    async fn check_ready(&self, breaker: &Breaker<'_>) -> Result<Readiness> {
         let step = &self.step;
-        let unready = |why| Ok(Err(Work::Unready(why).into()));
+        let unready = |why| Ok(Readiness::Blocked(Work::Unready(why).into()));
         if let Some(pause) = self.held.run.lock().await.pause_on(step, &self.planner.directory) {
-            return Ok(Err(Work::Barred(pause).into()));
+            return Ok(Readiness::Blocked(Work::Barred(pause).into()));
         }
         if let Some(old) = self.planner.origin.proposal.replaces.filter(|_| !step.is_undo())
             && !self.worker.store.run(old).await?.state.is_final()
@@ -82,20 +86,21 @@ impl Job<'_> {
         };
         let admitted = match breaker.admit_write(step.barrier.as_deref()).await? {
             Ok(admitted) => admitted,
-            Err(barrier) => return Ok(Err(Work::Barred(barrier).into())),
+            Err(barrier) => return Ok(Readiness::Blocked(Work::Barred(barrier).into())),
         };
         let check = match breaker.system().health.as_ref().filter(|_| admitted.condition.is_down) {
             Some(health) => Some(self.worker.connector.fetch(self.planner.caller(), &step.spec.system, health).await),
-            None if endpoint.is_mcp() => {
-                Some(self.worker.connector.ask(&endpoint, &Request::of_mcp(GREET, None)).await)
-            }
-            None => None,
+            None => self.worker.connector.get_ready(&endpoint).await,
         };
         if let Some(why) = check.as_ref().and_then(sign_of_outage) {
             breaker.failed(&why, false).await?;
             return unready(why);
         }
-        self.worker.connector.authorize(endpoint).await.map_or_else(unready, |endpoint| Ok(Ok((endpoint, admitted))))
+        self.worker
+            .connector
+            .authorize(endpoint)
+            .await
+            .map_or_else(unready, |endpoint| Ok(Readiness::Ready(Box::new(endpoint), admitted)))
     }
 
     /// The last probe may be minutes old by the time that a person retries. `None` if a new one finds nothing.

@@ -56,7 +56,7 @@ impl Job<'_> {
         let action = self.contract.action(&self.step.spec.action)?;
         let header = self.contract.system_of(action).idempotency_header();
         if let (Some(header), Some(key)) = (header, &permit.idempotency_key) {
-            request.headers.insert(header.into(), key.clone());
+            request.labels_mut().insert(header.into(), key.clone());
         }
         if self.worker.clock.now() > permit.expires_at {
             return Ok(Err("the worker stalled before sending"));
@@ -71,7 +71,7 @@ impl Job<'_> {
         vars.draft = self.plain().get(self.step.plan.draft);
         let vars = vars.with_before(self.plain().get(permit.before_snapshot)).sent_at(Some(started_at));
 
-        let delivery = self.worker.transport.send(endpoint, request).await;
+        let delivery = self.worker.connector.deliver(endpoint, request).await;
         Ok(Sent { vars, started_at, delivery })
     }
 }

@@ -7,7 +7,7 @@ use indoubt::app::App;
 use indoubt::audit::{Depth, Verification, verify};
 use indoubt::demo::{Effect, Received, Shop};
 use indoubt::domain::call::outcome::Outcome;
-use indoubt::domain::call::wire::Request;
+use indoubt::domain::call::wire::RequestText;
 use indoubt::domain::log::event::EventKind;
 use indoubt::domain::state::run::Run;
 use indoubt::domain::state::step::{Attempt, Step};
@@ -119,13 +119,13 @@ async fn of_bytes(app: &App, run: &Run, step: &Step, effects: &[Effect]) -> Opti
     let (mut payloads, mut redactor) =
         (Payloads::default(), Redactor::new(&app.planning, &run.origin()).await.unwrap());
     app.store.load(run.id, vec![ticket.external_request], &mut payloads).await.unwrap();
-    let request: Request = payloads.require(ticket.external_request).unwrap();
+    let request: RequestText = payloads.require(ticket.external_request).unwrap();
     // Values that have been erased cannot be compared.
     let unmasked = redactor
         .load([Some(ticket.external_request)])
         .await
         .ok()
-        .and(redactor.plain.get::<Request>(ticket.external_request));
+        .and(redactor.plain.get::<RequestText>(ticket.external_request));
     if unmasked.is_some_and(|sent| effects.iter().any(|effect| Some(&effect.body) != sent.body.as_ref())) {
         return Some("arrived with other bytes than were recorded");
     }
@@ -137,7 +137,7 @@ async fn of_bytes(app: &App, run: &Run, step: &Step, effects: &[Effect]) -> Opti
         return (needs_one && ticket.policy.is_none()).then_some("was sent without consent");
     };
     app.store.load(run.id, vec![confirmation.request], &mut payloads).await.unwrap();
-    let approved: Request = payloads.require(confirmation.request).unwrap();
+    let approved: RequestText = payloads.require(confirmation.request).unwrap();
     // The run's own earlier write moves the target's version on, and a conditional write has to carry the new one.
     let mut as_approved = request;
     if let Some(version) = approved.headers.get("if-match")
@@ -152,7 +152,7 @@ async fn of_bytes(app: &App, run: &Run, step: &Step, effects: &[Effect]) -> Opti
 }
 
 /// A batch's page shows a sample, and binds the manifest that holds the rest.
-async fn was_shown(app: &App, confirmation: &Confirmation, request: &Request) -> bool {
+async fn was_shown(app: &App, confirmation: &Confirmation, request: &RequestText) -> bool {
     let run = app.store.run_of_case(confirmation.case).await.unwrap().unwrap().0;
     let mut payloads = Payloads::default();
     let mut pages = 0;

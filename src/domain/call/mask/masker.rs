@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 
 use super::reshaped::{Reshaped, stands_alone};
 use super::{Fields, ID_DIGITS, ID_LENGTH, field_of, masks_in, places, scan, splice};
-use crate::domain::call::wire::escape;
+use crate::domain::call::http::escape;
 use crate::domain::value::digest::{Digest, to_json};
 use crate::domain::value::json::Json;
 

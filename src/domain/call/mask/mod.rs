@@ -101,7 +101,7 @@ pub fn unmasked(json: &Json, values: &HashMap<String, Json>) -> Json {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::call::wire::{Body, Delivery, Reply};
+    use crate::domain::call::wire::{Delivery, Reply};
     use crate::domain::value::digest::{Digest, to_json};
 
     const PHONE: &str = "+31 6 1234 5678";
@@ -130,7 +130,7 @@ mod tests {
         let (mut masker, fields) = masker();
         masker.learn("phone", PHONE);
         let body = r#"{"echo":"to \u002B31 6 1234 5678","data":[{"id":7,"phone":["0201112222"]},{"Phone": "030999"#;
-        let reply = Reply { status: Some(200), headers: Default::default(), body: Body::Text(body.into()) };
+        let reply = Reply::Http(HttpReply::new(200, body));
         let delivery = Delivery::Answered(reply);
         delivery.teach(&mut masker, &fields);
         let masked = to_json(&delivery.masked(&mut masker));
@@ -185,9 +185,9 @@ mod tests {
         masker.learn("phone", PHONE);
         masker.learn("text", "Zoë 🙂 O'Brien");
         let body = format!(r#"{{"error":"To {PHONE}: Zo\u00eb \ud83d\ude42 O'Brien!","page":"Zoë 🙂 O&#x27;Brien"}}"#);
-        let reply = Reply { status: Some(502), headers: Default::default(), body: Body::Text(body) };
+        let reply = Reply::Http(HttpReply::new(502, body));
         reply.teach(&mut masker, &fields);
-        let masked = reply.masked(&mut masker).body.lossy();
+        let masked = reply.masked(&mut masker).body().lossy();
         assert_eq!(Vec::from_iter(masks_in(&masked).map(field_of)), ["phone", "text", "text"], "{masked}");
         assert!(masked.contains(r#"»!","page":"«"#) && masked.ends_with(".html»\"}"), "{masked}");
     }

@@ -1,10 +1,11 @@
 //! Where each kind of payload can hold a sensitive value.
 
-use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{Fields, Masker};
-use crate::domain::call::wire::{Body, Delivery, Exchange, Reply, Request};
+use crate::domain::call::http::{Body, Headers};
+use crate::domain::call::mcp::McpReply;
+use crate::domain::call::wire::{Delivery, Exchange, Reply, ReplyParts, Request};
 use crate::domain::types::observation::Sides;
 use crate::domain::types::plan::Snapshot;
 use crate::domain::value::json::Json;
@@ -46,44 +47,59 @@ impl Maskable for Sides {
     }
 }
 
-fn headers(headers: &IndexMap<String, String>, masker: &mut Masker) -> IndexMap<String, String> {
-    headers.iter().map(|(name, value)| (name.clone(), masker.text(value))).collect()
+fn mask_headers(headers: &mut Headers, masker: &mut Masker) {
+    for value in headers.values_mut() {
+        *value = masker.text(value);
+    }
+}
+
+fn masked_reply<R: ReplyParts + Clone>(reply: &R, masker: &mut Masker) -> R {
+    let mut reply = reply.clone();
+    let (headers, body) = reply.parts_mut();
+    match body {
+        Body::Text(text) => *text = masker.text(text),
+        // Bytes that are no text cannot be masked in part.
+        Body::Base64(bytes) if masker.knows_any() => *bytes = masker.mask("bytes", bytes.as_str().into()),
+        Body::Base64(_) => {}
+    }
+    if let Some(headers) = headers {
+        mask_headers(headers, masker);
+    }
+    reply
 }
 
 impl Maskable for Request {
     fn teach(&self, masker: &mut Masker, fields: &Fields) {
-        self.body.iter().for_each(|body| masker.learn_from(body, fields));
+        if let Some(body) = self.text().body {
+            masker.learn_from(&body, fields);
+        }
     }
 
     fn masked(&self, masker: &mut Masker) -> Request {
-        Request {
-            method: self.method.clone(),
-            path: masker.text(&self.path),
-            headers: headers(&self.headers, masker),
-            body: self.body.as_ref().map(|body| masker.text(body)),
-        }
+        let mut text = self.text();
+        text.path = masker.text(&text.path);
+        mask_headers(&mut text.headers, masker);
+        text.body = text.body.map(|body| masker.text(&body));
+        text.into()
     }
 }
 
 impl Maskable for Reply {
     fn teach(&self, masker: &mut Masker, fields: &Fields) {
-        for (field, value) in self.headers.iter().filter_map(|(name, value)| Some((fields.holding(&[name])?, value))) {
-            masker.learn(field, value);
+        for (name, value) in self.http().iter().flat_map(|reply| &reply.headers) {
+            if let Some(field) = fields.holding(&[name]) {
+                masker.learn(field, value);
+            }
         }
-        masker.learn_from(&self.body.lossy(), fields);
+        masker.learn_from(&self.body().lossy(), fields);
         // A tool's text is often JSON.
-        let text = self.said().and_then(Result::ok).map(|said| said.body.plain());
-        text.iter().for_each(|text| masker.learn_from(text, fields));
+        if let Some(Ok(result)) = self.mcp().map(McpReply::tool_result) {
+            masker.learn_from(&result.content.plain(), fields);
+        }
     }
 
     fn masked(&self, masker: &mut Masker) -> Reply {
-        let body = match &self.body {
-            Body::Text(text) => Body::Text(masker.text(text)),
-            // Bytes that are no text cannot be masked in part.
-            Body::Base64(_) if !masker.knows_any() => self.body.clone(),
-            Body::Base64(bytes) => Body::Base64(masker.mask("bytes", bytes.as_str().into())),
-        };
-        Reply { status: self.status, headers: headers(&self.headers, masker), body }
+        masked_reply(self, masker)
     }
 }
 
@@ -97,6 +113,9 @@ impl Maskable for Delivery {
     fn masked(&self, masker: &mut Masker) -> Delivery {
         match self {
             Delivery::NotSent { why } => Delivery::NotSent { why: masker.text(why) },
+            Delivery::TurnedAway { why, reply } => {
+                Delivery::TurnedAway { why: masker.text(why), reply: masked_reply(reply, masker) }
+            }
             Delivery::Lost { why, partial } => {
                 Delivery::Lost { why: masker.text(why), partial: partial.as_ref().map(|reply| reply.masked(masker)) }
             }

@@ -9,7 +9,8 @@ use serde::de::IgnoredAny;
 
 use super::escapes::Unescaped;
 use super::{Secret, is_whole_word};
-use crate::domain::call::wire::{Body, Delivery, Reply};
+use crate::domain::call::http::{Body, Headers};
+use crate::domain::call::wire::{Delivery, ReplyParts};
 
 /// Enough for a URL in JSON, in the text of a tool's result, in JSON again.
 const MOST_ESCAPE_LAYERS: usize = 4;
@@ -70,10 +71,13 @@ impl Scrubber {
         self.text(text, Context::Result)
     }
 
-    pub fn delivery(&self, delivery: Delivery) -> Delivery {
+    pub fn delivery<R: ReplyParts>(&self, delivery: Delivery<R>) -> Delivery<R> {
         match delivery {
             Delivery::Answered(reply) => Delivery::Answered(self.reply(reply)),
             Delivery::NotSent { why } => Delivery::NotSent { why: self.error(&why) },
+            Delivery::TurnedAway { why, reply } => {
+                Delivery::TurnedAway { why: self.error(&why), reply: self.reply(reply) }
+            }
             Delivery::Lost { why, partial } => {
                 let partial = partial.map(|reply| self.without_broken_end(self.reply(reply)));
                 Delivery::Lost { why: self.error(&why), partial }
@@ -81,16 +85,16 @@ impl Scrubber {
         }
     }
 
-    pub fn reply(&self, mut reply: Reply) -> Reply {
+    pub fn reply<R: ReplyParts>(&self, mut reply: R) -> R {
         if self.finder.is_none() {
             return reply;
         }
-        let is_result = if reply.status.is_some() { reply.is_2xx() } else { reply.result().is_ok() };
-        let context = if is_result { Context::Result } else { Context::Error };
-        for value in reply.headers.values_mut() {
+        let context = if reply.is_success() { Context::Result } else { Context::Error };
+        let (headers, body) = reply.parts_mut();
+        for value in headers.into_iter().flat_map(Headers::values_mut) {
             *value = self.text(value, context);
         }
-        reply.body = match &reply.body {
+        *body = match &*body {
             Body::Text(text) => Body::Text(self.text(text, context)),
             Body::Base64(encoded) => self.bytes(&STANDARD.decode(encoded).unwrap_or_default(), context).into(),
         };
@@ -98,8 +102,8 @@ impl Scrubber {
     }
 
     /// A reply can break off in the middle of a secret.
-    fn without_broken_end(&self, mut reply: Reply) -> Reply {
-        let Body::Text(text) = &mut reply.body else { return reply };
+    fn without_broken_end<R: ReplyParts>(&self, mut reply: R) -> R {
+        let Body::Text(text) = reply.parts_mut().1 else { return reply };
         for spelling in self.spellings.iter().filter(|spelling| spelling.rarity == Rarity::Unique) {
             let mut lengths = (4..spelling.bytes.len()).rev();
             if let Some(length) = lengths.find(|length| text.as_bytes().ends_with(&spelling.bytes[..*length])) {

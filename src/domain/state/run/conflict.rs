@@ -9,7 +9,6 @@ use crate::domain::types::plan::Plan;
 use crate::domain::types::step::StepState;
 use crate::domain::value::ids::StepId;
 
-const PRECONDITION_FAILED: u16 = 412;
 /// How often a conditional write is made anew when only other fields have changed.
 const RACES: usize = 3;
 
@@ -26,17 +25,14 @@ impl Transition<'_> {
 
     /// Whether a conditional write found its target changed at the last moment, and is to be checked anew.
     pub fn lost_race(&self, step: &Step, answer: &Answer) -> bool {
-        let races = step.attempts.iter().filter(|it| it.answer.as_ref().is_some_and(is_race)).count();
-        is_race(answer) && step.spec.has_read && (step.confirmation.is_some() || races <= RACES)
+        let races =
+            step.attempts.iter().filter(|it| it.answer.as_ref().is_some_and(Answer::says_target_changed)).count();
+        answer.says_target_changed() && step.spec.has_read && (step.confirmation.is_some() || races <= RACES)
     }
 
     /// The refusal that stands, if the read shows no change to explain it.
     pub fn unexplained_race<'a>(&self, step: &'a Step, plan: &Plan) -> Option<&'a str> {
-        let answer = step.last_answer().filter(|answer| is_race(answer) && !step.was_approved)?;
+        let answer = step.last_answer().filter(|answer| answer.says_target_changed() && !step.was_approved)?;
         (step.plan.version() == plan.version()).then_some(&answer.summary)
     }
-}
-
-fn is_race(answer: &Answer) -> bool {
-    answer.status == Some(PRECONDITION_FAILED)
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Run;
 use super::edit::Edit;
 use super::message::{WAITS_BEHIND, message, reasons};
-use crate::domain::call::wire::Request;
+use crate::domain::call::wire::RequestText;
 use crate::domain::log::event::Amends;
 use crate::domain::state::step::Step;
 use crate::domain::types::plan::Cover;
@@ -92,7 +92,7 @@ pub struct StepReport {
     pub read_back: Option<ReadBack>,
     /// In a dry run, what would be sent.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub request: Option<Request>,
+    pub request: Option<RequestText>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use super::Run;
 use super::input::NewStep;
 use super::transition::Transition;
+use crate::domain::call::outcome::Answer;
 use crate::domain::log::event::EventKind;
 use crate::domain::state::step::Step;
 use crate::domain::types::case::{CaseKind, Remedy};
@@ -145,5 +146,5 @@ impl Transition<'_> {
 }
 
 fn is_gone(undo: &Step) -> bool {
-    !undo.has_unknown_attempt() && undo.last_answer().is_some_and(|answer| matches!(answer.status, Some(404 | 410)))
+    !undo.has_unknown_attempt() && undo.last_answer().is_some_and(Answer::says_target_is_gone)
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use indoubt::agent::{AgentSession, Pass, Submission, take_callback};
-use indoubt::domain::call::wire::Request;
+use indoubt::domain::call::http::HttpRequest;
 use indoubt::domain::log::event::EventKind;
 use indoubt::domain::types::observation::Sides;
 use indoubt::domain::types::plan::Snapshot;
@@ -158,7 +158,7 @@ impl<'a> Simulation<'a> {
         while self.have(async |it: Process| it.worker.apply_decisions().await).await.transpose().unwrap() != Some(0) {}
     }
 
-    async fn call_back(&mut self, Request { headers, body, .. }: Request) {
+    async fn call_back(&mut self, HttpRequest { headers, body, .. }: HttpRequest) {
         // One that has grown old is refused.
         self.have(async move |it: Process| take_callback(&it.app, "bank", &headers, &body.unwrap()).await).await;
     }

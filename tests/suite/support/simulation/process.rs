@@ -8,7 +8,8 @@ use futures_util::future::BoxFuture;
 use indoubt::app::{App, Setup};
 use indoubt::connector::Transport;
 use indoubt::domain::call::endpoint::Endpoint;
-use indoubt::domain::call::wire::{Delivery, Request};
+use indoubt::domain::call::http::{HttpReply, HttpRequest};
+use indoubt::domain::call::wire::Delivery;
 use indoubt::domain::value::clock::Clock;
 use indoubt::domain::value::time::Time;
 use indoubt::worker::Worker;
@@ -53,7 +54,7 @@ impl Clock for Life {
 }
 
 impl Transport for Life {
-    fn send<'a>(&'a self, endpoint: &'a Endpoint, request: &'a Request) -> BoxFuture<'a, Delivery> {
+    fn send<'a>(&'a self, endpoint: &'a Endpoint, request: &'a HttpRequest) -> BoxFuture<'a, Delivery<HttpReply>> {
         let is_write = (request.method != "GET").into();
         Box::pin(async move {
             self.pass(is_write);

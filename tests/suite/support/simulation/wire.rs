@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use indoubt::demo::Shop;
 use indoubt::domain::call::endpoint::Endpoint;
-use indoubt::domain::call::wire::{Delivery, Reply, Request};
+use indoubt::domain::call::http::{HttpReply, HttpRequest};
+use indoubt::domain::call::wire::Delivery;
 use indoubt::domain::value::clock::Clock;
 use indoubt::domain::value::time::Time;
 use tokio::sync::{Notify, oneshot};
@@ -32,12 +33,12 @@ pub struct Weather {
     /// How often each mishap has struck.
     pub tally: HashMap<&'static str, usize>,
     /// Writes that are still on their way, though their senders have given up.
-    pub late: Vec<(Endpoint, Request)>,
+    pub late: Vec<(Endpoint, HttpRequest)>,
     /// By the step that made it, until when lists leave a record out.
     pub unlisted: HashMap<String, Time>,
     /// When each idempotency key was first seen, and how often it has expired.
     keys: HashMap<String, (Time, usize)>,
-    pub callbacks: Vec<Request>,
+    pub callbacks: Vec<HttpRequest>,
     pub paused: Vec<oneshot::Sender<()>>,
     /// By its step, the charge's amount on the page on which a refund was approved, until that is sent.
     pub approved: HashMap<String, Value>,
@@ -75,15 +76,15 @@ impl Weather {
     }
 }
 
-fn status(status: u16) -> Delivery {
-    Delivery::Answered(Reply { status: Some(status), headers: Default::default(), body: Vec::new().into() })
+fn status(status: u16) -> Delivery<HttpReply> {
+    Delivery::Answered(HttpReply { status: status, headers: Default::default(), body: Vec::new().into() })
 }
 
-fn lost() -> Delivery {
+fn lost() -> Delivery<HttpReply> {
     Delivery::Lost { why: "no answer".into(), partial: None }
 }
 
-fn body_of(delivery: &Delivery) -> Option<Value> {
+fn body_of(delivery: &Delivery<HttpReply>) -> Option<Value> {
     serde_json::from_str(&delivery.reply().ok().filter(|reply| reply.is_2xx())?.body.lossy()).ok()
 }
 
@@ -105,7 +106,7 @@ impl Wire {
         self.weather().dice.as_mut().map(|dice| dice.below(sides))
     }
 
-    pub async fn carry(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
+    pub async fn carry(&self, endpoint: &Endpoint, request: &HttpRequest) -> Delivery<HttpReply> {
         if request.method == "GET" {
             return self.read(endpoint, request);
         }
@@ -169,7 +170,7 @@ impl Wire {
         !due.is_empty()
     }
 
-    fn read(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
+    fn read(&self, endpoint: &Endpoint, request: &HttpRequest) -> Delivery<HttpReply> {
         let mut delivery = self.shop.answer(endpoint, request);
         let path = request.path.trim_start_matches('/');
         self.weather().unseeable.take_if(|(changed, _)| changed == path);
@@ -189,7 +190,7 @@ impl Wire {
         if is_down { status(503) } else { delivery }
     }
 
-    pub fn apply(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
+    pub fn apply(&self, endpoint: &Endpoint, request: &HttpRequest) -> Delivery<HttpReply> {
         let (mut request, now) = (request.clone(), self.clock.now());
         for (_, key) in request.headers.iter_mut().filter(|(name, _)| name.eq_ignore_ascii_case("idempotency-key")) {
             let mut weather = self.weather();

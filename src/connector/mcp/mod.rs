@@ -1,6 +1,7 @@
-//! The MCP adapter. It writes JSON-RPC itself, since rmcp's client rounds the numbers in a call's
+//! The connector for MCP servers. It writes JSON-RPC itself, since rmcp's client rounds the numbers in a call's
 //! arguments, and does not tell a call that never left from one whose answer was lost.
 
+mod lines;
 mod message;
 mod program;
 mod remote;
@@ -11,15 +12,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use indexmap::IndexMap;
 
-use super::http::Http;
+use super::http::Network;
 use crate::domain::call::endpoint::{Address, Endpoint};
-use crate::domain::call::mcp_result::GREET;
-use crate::domain::call::wire::{Delivery, Reply, Request};
+use crate::domain::call::mcp::McpReply;
+use crate::domain::call::wire::{Delivery, Reply};
 use crate::domain::value::digest::Digest;
 use crate::domain::value::json::Json;
 use crate::domain::value::time::Span;
 use message::{Message, NEWEST, NEWEST_WITH_INITIALIZE};
 use program::Running;
+
+pub use lines::next_line;
+pub use message::McpRequest;
 
 /// Beyond these, the one that has been idle longest is closed.
 const MOST_SESSIONS: usize = 16;
@@ -29,7 +33,8 @@ const START_WITHIN: Span = Span::seconds(90);
 type Slot = Arc<tokio::sync::Mutex<Option<Arc<Session>>>>;
 
 #[derive(Default)]
-pub struct Mcp {
+pub struct McpClient {
+    http: Network,
     /// The one that was used last comes last.
     sessions: Mutex<IndexMap<Digest, Slot>>,
 }
@@ -46,13 +51,21 @@ struct Session {
     expired: AtomicBool,
 }
 
-impl Mcp {
-    pub async fn send(&self, http: &Http, endpoint: &Endpoint, request: &Request) -> Delivery {
+impl McpClient {
+    /// Sends `request` at most once. What comes back holds none of the secrets of `endpoint`.
+    pub async fn send(&self, endpoint: &Endpoint, request: &McpRequest) -> Delivery {
+        let delivery = self.exchange(&self.http, endpoint, request).await;
+        endpoint.scrubber_for(&Message::of(0, request, false).text).delivery(delivery)
+    }
+
+    async fn exchange(&self, http: &Network, endpoint: &Endpoint, request: &McpRequest) -> Delivery {
         let started = tokio::time::Instant::now();
-        let greets = request.method == GREET;
+        let greets = matches!(request, McpRequest::Greeting);
         let patience = if greets { endpoint.timeout.max(START_WITHIN) } else { endpoint.timeout };
         let session = match tokio::time::timeout(patience.duration(), self.session(http, endpoint)).await {
-            Ok(Ok(session)) if greets => return Delivery::Answered(Reply::of_mcp(session.greeting.clone())),
+            Ok(Ok(session)) if greets => {
+                return Delivery::Answered(Reply::Mcp(McpReply::new(session.greeting.clone())));
+            }
             Ok(Ok(session)) => session,
             Ok(Err(why)) => return Delivery::NotSent { why },
             Err(_) => return Delivery::NotSent { why: format!("its server did not answer a greeting in {patience}") },
@@ -63,7 +76,7 @@ impl Mcp {
         session.ask(http, &endpoint, request).await.0
     }
 
-    async fn session(&self, http: &Http, endpoint: &Endpoint) -> Result<Arc<Session>, String> {
+    async fn session(&self, http: &Network, endpoint: &Endpoint) -> Result<Arc<Session>, String> {
         let slot = self.slot(Digest::of_value(&(&endpoint.address, &endpoint.credentials)));
         let mut slot = slot.lock().await;
         match slot.as_ref().filter(|session| session.is_open()) {
@@ -84,13 +97,13 @@ impl Mcp {
 
 impl Session {
     /// `initialize` comes first: every server that knows it answers at once, while an old one may ignore `discover`.
-    async fn open(http: &Http, endpoint: &Endpoint) -> Result<Session, String> {
+    async fn open(http: &Network, endpoint: &Endpoint) -> Result<Session, String> {
         let program =
             if let Address::Program(it) = &endpoint.address { Some(Running::start(it, endpoint)?) } else { None };
         let (headers, greeting, next_id, expired) = Default::default();
         let mut session = Session { program, headers, stateless: false, greeting, next_id, expired };
         let endpoint = &Endpoint { timeout: endpoint.timeout.max(START_WITHIN), ..endpoint.clone() };
-        let (answer, id) = session.ask(http, endpoint, &Request::of_mcp(GREET, Some(message::introduction()))).await;
+        let (answer, id) = session.ask(http, endpoint, &McpRequest::Greeting).await;
         if let Ok(result) = result_of(&answer) {
             let version = result.get("protocolVersion").map_or(NEWEST_WITH_INITIALIZE.into(), Json::plain);
             session.headers.insert("mcp-protocol-version".into(), version);
@@ -102,7 +115,8 @@ impl Session {
         if session.is_open() {
             session.stateless = true;
             session.headers.insert("mcp-protocol-version".into(), NEWEST.into());
-            let (second, _) = session.ask(http, endpoint, &Request::of_mcp("server/discover", None)).await;
+            let (second, _) =
+                session.ask(http, endpoint, &McpRequest::Other { method: "server/discover", params: None }).await;
             if let Ok(result) = result_of(&second) {
                 return Ok(Session { greeting: result.to_string(), ..session });
             }
@@ -116,12 +130,12 @@ impl Session {
     }
 
     /// Also gives the session's id, if the reply names one.
-    async fn ask(&self, http: &Http, endpoint: &Endpoint, request: &Request) -> (Delivery, Option<String>) {
+    async fn ask(&self, http: &Network, endpoint: &Endpoint, request: &McpRequest) -> (Delivery, Option<String>) {
         let message = Message::of(self.next_id.fetch_add(1, Relaxed) + 1, request, self.stateless);
         self.carry(http, endpoint, &message).await
     }
 
-    async fn carry(&self, http: &Http, endpoint: &Endpoint, message: &Message) -> (Delivery, Option<String>) {
+    async fn carry(&self, http: &Network, endpoint: &Endpoint, message: &Message) -> (Delivery, Option<String>) {
         if let Some(program) = &self.program {
             return (program.ask(message, endpoint).await, None);
         }
@@ -132,5 +146,8 @@ impl Session {
 }
 
 fn result_of(delivery: &Delivery) -> Result<Json, String> {
-    delivery.reply()?.result()
+    match delivery.reply()? {
+        Reply::Mcp(reply) if reply.is_success() => reply.whole(),
+        reply => Err(format!("it answered {}", reply.in_words())),
+    }
 }

@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 
 use super::message::{Incoming, Message};
-use crate::connector::transport::http::Http;
+use crate::connector::http::Network;
 use crate::domain::call::endpoint::Endpoint;
-use crate::domain::call::wire::{Delivery, Reply, Request};
+use crate::domain::call::http::HttpRequest;
+use crate::domain::call::wire::{Delivery, Reply};
 
 pub struct Posted {
     pub delivery: Delivery,
@@ -14,29 +15,36 @@ pub struct Posted {
     pub expired: bool,
 }
 
-pub async fn post(http: &Http, endpoint: &Endpoint, session: &IndexMap<String, String>, message: &Message) -> Posted {
-    let mut request = Request::post("", "application/json", message.text.clone());
+pub async fn post(
+    http: &Network,
+    endpoint: &Endpoint,
+    session: &IndexMap<String, String>,
+    message: &Message,
+) -> Posted {
+    let mut request = HttpRequest::post("", "application/json", message.text.clone());
     request.headers.insert("accept".into(), "application/json, text/event-stream".into());
     request.headers.extend(session.clone().into_iter().chain(message.routing.clone()));
     let enough = |bytes: &[u8]| {
         (bytes.ends_with(b"\n\n") || bytes.ends_with(b"\r\n\r\n"))
             && answer(&String::from_utf8_lossy(bytes), message).is_some()
     };
-    let reply = match http.send(endpoint, &request, enough).await {
+    let reply = match http.send_until(endpoint, &request, enough).await {
         Delivery::Answered(reply) => reply,
-        delivery => return Posted { delivery, session: None, expired: false },
+        delivery => return Posted { delivery: delivery.map(Reply::Http), session: None, expired: false },
     };
-    let expired = matches!(reply.status, Some(400 | 404)) && session.contains_key("mcp-session-id");
+    let expired = matches!(reply.status, 400 | 404) && session.contains_key("mcp-session-id");
     let id = reply.headers.get("mcp-session-id").cloned();
     // Its words are shortened, and half a secret would not be found afterwards.
-    let in_words = || endpoint.scrubber().reply(reply.clone()).in_words();
+    let in_words = || endpoint.scrubber().reply(Reply::Http(reply.clone())).in_words();
     let delivery = match (answer(&reply.body.lossy(), message), reply.status) {
         // These turn a call away at the door, before any tool has seen it.
-        (_, Some(401 | 403 | 429)) | (None, Some(404 | 405)) => {
-            Delivery::NotSent { why: format!("it turned the call away with {}", in_words()) }
+        (_, 401 | 403 | 429) | (None, 404 | 405) => {
+            Delivery::TurnedAway { why: format!("it turned the call away with {}", in_words()), reply }
         }
         (Some(answer), _) => Delivery::Answered(answer),
-        (None, _) => Delivery::Lost { why: format!("{} with no result", in_words()), partial: Some(reply) },
+        (None, _) => {
+            Delivery::Lost { why: format!("{} with no result", in_words()), partial: Some(Reply::Http(reply)) }
+        }
     };
     Posted { delivery, session: id, expired }
 }

@@ -10,9 +10,10 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
+use super::lines::next_line;
 use super::message::{Incoming, Message};
-use crate::connector::transport::next_line;
 use crate::domain::call::endpoint::{Endpoint, Program};
+use crate::domain::call::mcp::McpReply;
 use crate::domain::call::secret::Scrubber;
 use crate::domain::call::wire::{Delivery, Reply};
 use crate::domain::value::limits;
@@ -100,7 +101,7 @@ impl Running {
             state.waiting.retain(|_, waiting| !waiting.is_closed());
             match message.id {
                 Some(id) => state.waiting.insert(id, answer),
-                None => return Delivery::Answered(Reply::of_mcp("{}".into())),
+                None => return Delivery::Answered(Reply::Mcp(McpReply::new("{}".into()))),
             };
         }
         let why = match timeout(endpoint.timeout.duration(), answered).await {

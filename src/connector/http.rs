@@ -1,31 +1,55 @@
-//! The HTTP adapter. It never retries, follows a redirect or reuses a connection, since each of
+//! The connector for HTTP APIs. It never retries, follows a redirect or reuses a connection, since each of
 //! those can repeat a write or blur whether it left.
 
 use std::collections::HashMap;
 use std::error::Error as _;
 use std::sync::{Mutex, PoisonError};
 
+use futures_util::future::BoxFuture;
 use indexmap::IndexMap;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Method, Proxy, Response, redirect, retry};
 use tokio::time::{Instant, timeout_at};
 
 use crate::domain::call::endpoint::Endpoint;
-use crate::domain::call::wire::{Body, Delivery, Reply, Request};
+use crate::domain::call::http::{Body, HttpReply, HttpRequest};
+use crate::domain::call::wire::{Delivery, Request};
 use crate::domain::value::limits;
 use crate::domain::value::time::Span;
 
 /// What a client is built from: whether it needs TLS, its CA file, its proxy and its time-out.
 type ClientKey = (bool, Option<String>, Option<String>, i64);
 
+/// Carries HTTP requests. The simulation puts its own in the place of [`Network`].
+pub trait Transport: Send + Sync {
+    /// Sends `request` at most once. What comes back holds none of the secrets of `endpoint`.
+    fn send<'a>(&'a self, endpoint: &'a Endpoint, request: &'a HttpRequest) -> BoxFuture<'a, Delivery<HttpReply>>;
+}
+
 #[derive(Default)]
-pub struct Http {
+pub struct Network {
     clients: Mutex<HashMap<ClientKey, Client>>,
 }
 
-impl Http {
+impl Transport for Network {
+    fn send<'a>(&'a self, endpoint: &'a Endpoint, request: &'a HttpRequest) -> BoxFuture<'a, Delivery<HttpReply>> {
+        Box::pin(async move {
+            let delivery = self.send_until(endpoint, request, |_| false).await;
+            // Systems quote the key that they refuse and the URL that they do not know, and replies are recorded.
+            let sent = Request::Http(request.clone()).lines().join("\n");
+            endpoint.scrubber_for(&sent).delivery(delivery)
+        })
+    }
+}
+
+impl Network {
     /// Reads the reply to its end, or until it is `enough`: a stream may stay open after its answer.
-    pub async fn send(&self, endpoint: &Endpoint, request: &Request, enough: impl Fn(&[u8]) -> bool) -> Delivery {
+    pub(super) async fn send_until(
+        &self,
+        endpoint: &Endpoint,
+        request: &HttpRequest,
+        enough: impl Fn(&[u8]) -> bool,
+    ) -> Delivery<HttpReply> {
         let call = match self.client(endpoint).and_then(|client| build(&client, endpoint, request)) {
             Ok(call) => call,
             Err(why) => return Delivery::NotSent { why },
@@ -76,7 +100,7 @@ impl Http {
 }
 
 /// Credentials are added last, so they replace any header of the same name.
-fn build(client: &Client, endpoint: &Endpoint, request: &Request) -> Result<reqwest::RequestBuilder, String> {
+fn build(client: &Client, endpoint: &Endpoint, request: &HttpRequest) -> Result<reqwest::RequestBuilder, String> {
     let mut headers = HeaderMap::new();
     for (name, value) in request.headers.iter().chain(endpoint.credentials.iter().map(|(name, value)| (name, value))) {
         let unfit = || format!("the header {name} holds a character that HTTP does not allow");
@@ -115,7 +139,7 @@ async fn receive(
     endpoint: &Endpoint,
     deadline: Instant,
     enough: impl Fn(&[u8]) -> bool,
-) -> Delivery {
+) -> Delivery<HttpReply> {
     let promised = response.content_length();
     let mut bytes = Vec::new();
     let broke = loop {
@@ -141,7 +165,7 @@ async fn receive(
     }
     let got = bytes.len();
     let body = decode(bytes, response.headers()).await;
-    let reply = Reply { status: Some(response.status().as_u16()), headers, body };
+    let reply = HttpReply { status: response.status().as_u16(), headers, body };
     let Some(why) = broke else { return Delivery::Answered(reply) };
     let of = promised.map(|promised| format!(" of {promised}")).unwrap_or_default();
     Delivery::Lost { why: format!("{why} after {got}{of} reply bytes"), partial: Some(reply) }

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::domain::call::mcp_result::CALL;
-use crate::domain::call::wire::{Reply, Request};
+use crate::domain::call::mcp::{CALL, McpReply, ToolCall};
+use crate::domain::call::wire::Reply;
 use crate::domain::value::json::Json;
 
 pub const NEWEST: &str = "2026-07-28";
@@ -18,8 +18,18 @@ fn client() -> Value {
     json!({ "name": "indoubt", "version": env!("CARGO_PKG_VERSION") })
 }
 
-pub fn introduction() -> String {
+fn introduction() -> String {
     json!({ "protocolVersion": NEWEST_WITH_INITIALIZE, "capabilities": {}, "clientInfo": client() }).to_string()
+}
+
+pub enum McpRequest {
+    /// Starts the server if need be, and gives what it said of itself.
+    Greeting,
+    Tool(ToolCall),
+    Other {
+        method: &'static str,
+        params: Option<String>,
+    },
 }
 
 pub struct Message {
@@ -37,26 +47,28 @@ impl Message {
         Message { id: None, text, routing: IndexMap::new() }
     }
 
-    pub fn of(id: u64, request: &Request, stateless: bool) -> Message {
-        let mut meta: serde_json::Map<_, _> =
-            request.headers.iter().map(|(name, it)| (name.clone(), json!(it))).collect();
-        let given = request.body.as_deref().unwrap_or("{}");
+    pub fn of(id: u64, request: &McpRequest, stateless: bool) -> Message {
+        let mut meta = serde_json::Map::new();
+        let (method, given) = match request {
+            McpRequest::Greeting => ("initialize", introduction()),
+            McpRequest::Tool(call) => {
+                meta.extend(call.meta.iter().map(|(name, value)| (name.clone(), json!(value))));
+                (CALL, format!(r#"{{"name":{},"arguments":{}}}"#, json!(call.tool), call.arguments))
+            }
+            McpRequest::Other { method, params } => (*method, params.clone().unwrap_or_else(|| "{}".into())),
+        };
         let mut routing = IndexMap::new();
         if stateless {
             let own = [("protocolVersion", json!(NEWEST)), ("clientInfo", client()), ("clientCapabilities", json!({}))];
             meta.extend(own.map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value)));
-            let named = || Json::parse(given).ok().and_then(|it| it.get("name").or(it.get("uri")).map(Json::plain));
-            let name = if request.method == CALL { Some(request.path.clone()) } else { named() };
-            routing.insert("mcp-method".into(), request.method.clone());
+            let name = Json::parse(&given).ok().and_then(|it| it.get("name").or(it.get("uri")).map(Json::plain));
+            routing.insert("mcp-method".into(), method.into());
             routing.extend(name.map(|name| ("mcp-name".into(), header_safe(name))));
         }
-        let own = match request.method == CALL {
-            true => format!("\"name\":{},\"arguments\":{given}", json!(request.path)),
-            false => given.strip_prefix('{').and_then(|it| it.strip_suffix('}')).unwrap_or_default().into(),
-        };
+        let own = given.strip_prefix('{').and_then(|it| it.strip_suffix('}')).unwrap_or_default().to_owned();
         let meta = (!meta.is_empty()).then(|| format!("\"_meta\":{}", Value::Object(meta)));
         let params: Vec<String> = Some(own).filter(|own| !own.is_empty()).into_iter().chain(meta).collect();
-        let method = json!(request.method);
+        let method = json!(method);
         let params = params.join(",");
         Message {
             id: Some(id),
@@ -94,7 +106,7 @@ impl<'a> Incoming<'a> {
         let id = self.id.as_ref().filter(|_| self.method.is_none())?;
         let error = self.error.map(|error| format!("{{\"error\":{error}}}"));
         let body = error.or(self.result.map(|result| result.get().into()))?;
-        Some((id.as_u64().or_else(|| id.as_str()?.parse().ok())?, Reply::of_mcp(body)))
+        Some((id.as_u64().or_else(|| id.as_str()?.parse().ok())?, Reply::Mcp(McpReply::new(body))))
     }
 
     /// Our answer, if it is a request. We offer no sampling, roots or elicitation.

@@ -1,0 +1,98 @@
+//! The kinds of system, and what a contract says differently for each.
+
+use crate::domain::call::mcp::ON_BEHALF_OF;
+
+const SUCCESS_BY_STATUS: &str = "status >= 200 && status < 300";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SystemKind {
+    Http,
+    Mcp,
+}
+
+/// A test of a reply that a call can declare.
+#[derive(Clone, Copy)]
+pub enum ReplyTest {
+    /// A read has worked.
+    Ok,
+    /// A read's target does not exist.
+    Missing,
+    /// A list has another page.
+    More,
+    Succeeded,
+    Failed,
+    RetryLater,
+}
+
+impl ReplyTest {
+    pub fn key(self) -> &'static str {
+        match self {
+            ReplyTest::Ok => "ok",
+            ReplyTest::Missing => "missing",
+            ReplyTest::More => "more",
+            ReplyTest::Succeeded => "succeeded",
+            ReplyTest::Failed => "failed",
+            ReplyTest::RetryLater => "retry_later",
+        }
+    }
+}
+
+impl SystemKind {
+    /// The keys that describe a call to such a system.
+    pub fn call_keys(self) -> &'static [&'static str] {
+        match self {
+            SystemKind::Http => &["method", "path", "query", "headers", "json", "form"],
+            SystemKind::Mcp => &["tool", "arguments"],
+        }
+    }
+
+    /// For the error about a key of another kind.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            SystemKind::Http => "an HTTP API, which takes `path`",
+            SystemKind::Mcp => "an MCP server, which takes `tool`",
+        }
+    }
+
+    /// The expression that holds where a call does not declare `test`.
+    pub fn default_test(self, test: ReplyTest) -> &'static str {
+        match self {
+            SystemKind::Http => match test {
+                ReplyTest::Ok | ReplyTest::Succeeded => SUCCESS_BY_STATUS,
+                ReplyTest::Missing => "status == 404",
+                ReplyTest::Failed => "status in [400, 401, 402, 403, 404, 405, 410, 412, 413, 415, 422]",
+                ReplyTest::RetryLater => "status == 429",
+                ReplyTest::More => "false",
+            },
+            // A tool's error proves nothing unless the contract says so.
+            SystemKind::Mcp => match test {
+                ReplyTest::Ok | ReplyTest::Succeeded => "!is_error",
+                ReplyTest::Missing | ReplyTest::More | ReplyTest::Failed | ReplyTest::RetryLater => "false",
+            },
+        }
+    }
+
+    /// The usual name under which a run's `on_behalf_of` is sent.
+    pub fn identity_label(self) -> &'static str {
+        match self {
+            SystemKind::Http => "on-behalf-of",
+            SystemKind::Mcp => ON_BEHALF_OF,
+        }
+    }
+
+    /// Why such a system cannot have a `health` path. `None` if it can.
+    pub fn objection_to_health(self) -> Option<&'static str> {
+        match self {
+            SystemKind::Http => None,
+            SystemKind::Mcp => Some("an MCP server needs no `health`: it is greeted before each call"),
+        }
+    }
+
+    /// Whether such a system can write with access of its own, even where the contract gives it no credential.
+    pub fn has_own_access(self) -> bool {
+        match self {
+            SystemKind::Http => false,
+            SystemKind::Mcp => true,
+        }
+    }
+}
