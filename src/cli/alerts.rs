@@ -9,7 +9,7 @@ use crate::domain::projection::alert::{Alert, Topic};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::text::grouped;
 use crate::domain::value::time::Span;
-use crate::store::Outbox;
+use crate::store::SinkStatus;
 use crate::worker::Worker;
 
 #[derive(clap::Subcommand)]
@@ -26,7 +26,7 @@ struct Row<'a> {
     format: Format,
     on: &'a [Topic],
     #[serde(flatten)]
-    outbox: Outbox,
+    status: SinkStatus,
 }
 
 pub async fn run(context: &Context, command: Command) -> Result<()> {
@@ -50,21 +50,21 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     }
     let mut rows = Vec::new();
     for (name, sink) in &contract.alerts {
-        rows.push(Row { name, format: sink.format, on: &sink.topics, outbox: app.store.outbox(name).await? });
+        rows.push(Row { name, format: sink.format, on: &sink.topics, status: app.store.sink_status(name).await? });
     }
-    let row = |Row { name, format, outbox, .. }: &Row| {
+    let row = |Row { name, format, status, .. }: &Row| {
         [
             (*name).into(),
             format.to_string(),
-            grouped(outbox.waiting),
-            grouped(outbox.delivered),
-            outbox.trouble.clone().unwrap_or_default(),
+            grouped(status.waiting),
+            grouped(status.delivered),
+            status.trouble.clone().unwrap_or_default(),
         ]
     };
     let none = "The contract has no `[alerts.NAME]`, so nobody is told.";
     context
         .print(&rows, || table(["NAME", "FORMAT", "WAITING", "DELIVERED", "TROUBLE"], rows.iter().map(row), none))?;
-    match rows.iter().find(|row| row.outbox.trouble.is_some()).filter(|_| is_test) {
+    match rows.iter().find(|row| row.status.trouble.is_some()).filter(|_| is_test) {
         Some(row) => Err(Kind::Unavailable
             .because(format!("the test has not reached {}", row.name))
             .hint("A worker keeps trying.")),

@@ -1,10 +1,11 @@
 //! What a reviewer does: search runs, replay one, and take evidence out.
 
 use super::OperatorSession;
-use crate::audit::{self, Hit, Query, Replay};
+use crate::audit::{self, Hit, Replay};
 use crate::contract::Contract;
 use crate::contract_test::{self, Fixture, Shadow};
 use crate::domain::log::anchor::Anchor;
+use crate::domain::projection::query::Query;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, RunId};
 use crate::domain::value::time::Time;
@@ -20,7 +21,7 @@ pub struct ReplayStamp {
 impl OperatorSession {
     /// The newest runs first.
     pub async fn search(&self, query: &Query, limit: usize) -> Result<Vec<Hit>> {
-        query.run(&self.integrity, &self.operator().await?, &self.zone, limit).await
+        audit::find_runs(query, &self.integrity, &self.operator().await?, &self.zone, limit).await
     }
 
     pub async fn replay(&self, run: RunId) -> Result<Replay> {

@@ -64,7 +64,7 @@ impl OperatorSession {
     pub(super) async fn team(&self, case: &Case, run: RunId, tenant: &Tenant) -> Result<Team> {
         let store = &self.store;
         let now = self.clock.now();
-        let signature = case.profile().signature.clone();
+        let signature = case.summary().action_and_cause();
         let mut by_remedy = BTreeMap::new();
         if case.open && case.kind != CaseKind::ModeChange {
             for precedent in store.precedents(tenant, case.kind, &signature, run).await? {

@@ -19,14 +19,14 @@ use crate::domain::value::clock::{Clock, Rng};
 use crate::domain::value::error::Result;
 use database::lacks_keys;
 
-pub use control::alerts::{Message, Outbox};
+pub use control::alerts::SinkStatus;
 pub use control::caps::Asked;
 pub use control::decisions::{DecisionState, Submitted, Waiting};
 pub use control::dedup::{LaterWrites, LedgerQuery, WriteScope};
 pub use control::oauth_tokens::TokenRow;
+pub use control::outbox::{Channel, Message};
 pub use control::reads::Tally;
 pub use control::schedule::{ScheduledCheck, Sent};
-pub use control::webhooks::Notice;
 pub use control::workers::SILENT_AFTER;
 pub use database::Database;
 pub use db::backup::Replacing;

@@ -203,7 +203,7 @@ impl Model {
         };
         self.focus = Pane::Queue;
         self.set_filter(String::new());
-        self.go_to(QUEUES.iter().position(|queue| queue.kinds.contains(&kind)).unwrap_or(self.tab));
+        self.go_to(QUEUES.iter().position(|queue| queue.holds.kinds().contains(&kind)).unwrap_or(self.tab));
         self.listings[self.tab] = Listing::at(id);
         self.sorting.grouping = None;
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use crate::domain::projection::filter::{Grouping, Order};
-use crate::domain::types::case::CaseKind;
+use crate::domain::types::case::CaseQueue;
 use crate::domain::value::ids::CaseId;
 use crate::domain::value::text::visible;
 use crate::operator::CaseRow;
@@ -16,19 +16,15 @@ pub const PAGE: usize = 200;
 
 pub struct Queue {
     pub name: &'static str,
-    pub kinds: &'static [CaseKind],
+    pub holds: CaseQueue,
     pub when_empty: &'static str,
 }
 
 pub const QUEUES: [Queue; 4] = [
-    Queue {
-        name: "Confirm",
-        kinds: &[CaseKind::Confirmation, CaseKind::Elevation, CaseKind::ModeChange],
-        when_empty: "Nothing waits for approval.",
-    },
-    Queue { name: "In doubt", kinds: &[CaseKind::InDoubt, CaseKind::Mismatch], when_empty: "No write is in doubt." },
-    Queue { name: "Compensation", kinds: &[CaseKind::Compensation], when_empty: "No undo has failed." },
-    Queue { name: "Batches", kinds: &[CaseKind::Batch], when_empty: "No batch waits or runs." },
+    Queue { name: "Confirm", holds: CaseQueue::Confirm, when_empty: "Nothing waits for approval." },
+    Queue { name: "In doubt", holds: CaseQueue::InDoubt, when_empty: "No write is in doubt." },
+    Queue { name: "Compensation", holds: CaseQueue::Compensation, when_empty: "No undo has failed." },
+    Queue { name: "Batches", holds: CaseQueue::Batches, when_empty: "No batch waits or runs." },
 ];
 
 #[derive(Default)]

@@ -263,7 +263,7 @@ impl Model {
     }
 
     pub fn count(&self, tab: usize) -> usize {
-        self.counts.iter().filter(|(kind, _)| QUEUES[tab].kinds.contains(kind)).map(|(_, count)| count).sum()
+        self.counts.iter().filter(|(kind, _)| QUEUES[tab].holds.kinds().contains(kind)).map(|(_, count)| count).sum()
     }
 
     pub fn queue_query(&self) -> QueueQuery {

@@ -4,7 +4,8 @@ use strum::VariantArray;
 
 use super::listing::{Listing, QUEUES};
 use super::model::{Effect, Model, Pane, QueueQuery};
-use crate::domain::projection::filter::{Filter, words};
+use crate::domain::projection::filter::Filter;
+use crate::domain::projection::query::words;
 use crate::domain::value::error::Result;
 use crate::domain::value::limits::BULK_CASES;
 use crate::domain::value::text::{count, grouped};
@@ -110,7 +111,7 @@ impl Model {
         match found {
             Err(error) => self.say(Tone::Bad, error.in_full()),
             Ok(Found::Case(row)) => {
-                self.go_to(QUEUES.iter().position(|queue| queue.kinds.contains(&row.kind)).unwrap_or(self.tab));
+                self.go_to(QUEUES.iter().position(|queue| queue.holds.kinds().contains(&row.kind)).unwrap_or(self.tab));
                 self.focus = Pane::Queue;
                 self.sorting.grouping = None;
                 self.set_filter(if row.open { row.id.to_string() } else { format!("{HISTORY} {}", row.id) });

@@ -98,7 +98,7 @@ impl Worker {
             }
             CommandKind::AttachLesson { action, text, .. } => {
                 require_words(text, "a lesson")?;
-                let of_cases = run.cases().map(|case| &case.profile().action);
+                let of_cases = run.cases().map(|case| &case.summary().action);
                 if !run.steps().map(|step| &step.spec.action).chain(of_cases).any(|it| it == action) {
                     return Err(Kind::Invalid.because("this run has no step of that action"));
                 }

@@ -33,6 +33,7 @@ async fn filters_orders_and_groups_pick_what_they_say(rig: &Rig) {
         ("TIER:fin unclaimed", "2"),
         ("kind:in_doubt 502", "01"),
         ("claimed:mei", "3"),
+        ("actor:bot cause:*502", "01"),
         ("age>1h", ""),
         ("%", ""),
         ("system:", "01234"),

@@ -1,6 +1,6 @@
 //! Runs are found by each thing that a reviewer may know of them.
 
-use indoubt::audit::Query;
+use indoubt::domain::projection::query::Query;
 use indoubt::domain::types::principal::Role;
 use jiff::tz::TimeZone;
 
@@ -25,14 +25,13 @@ async fn each_part_of_a_search_narrows_it(rig: &Rig) {
     let theirs: RunId = theirs["id"].as_str().unwrap().parse().unwrap();
     let case = rig.case(doubted).await.id;
     let find = async |text: &str| {
-        let hits =
-            Query::parse(text).run(&rig.app.integrity, &rig.mei.operator().await.unwrap(), &TimeZone::UTC, 50).await;
+        let hits = rig.mei.search(&Query::parse(text)?, 50).await;
         hits.map(|hits| Vec::from_iter(hits.iter().map(|hit| hit.run)))
     };
     for (text, runs) in [
         ("tenant:other".into(), vec![theirs]),
         ("target:charge/ch_1 tenant:acme".into(), vec![refunded]),
-        (Query::for_target("shipment/a \"b\" c"), vec![doubted]),
+        (indoubt::audit::query_for_target("shipment/a \"b\" c"), vec![doubted]),
         ("action:waybill.create".into(), vec![doubted, shipment]),
         ("action:waybill.cancel".into(), vec![shipment]),
         ("state:partial,succeeded".into(), vec![refunded, shipment]),
@@ -43,6 +42,7 @@ async fn each_part_of_a_search_narrows_it(rig: &Rig) {
         ("id:re_101".into(), vec![refunded]),
         ("WB101".into(), vec![shipment]),
         ("FOUR orders".into(), vec![shipment]),
+        ("agent:noor".into(), vec![refunded]),
         (case.to_string(), vec![doubted]),
         ("since:2020-01-01 14:30 UTC actor:noor".into(), vec![refunded]),
         ("http://127.0.0.1/a".into(), vec![]),
@@ -52,9 +52,12 @@ async fn each_part_of_a_search_narrows_it(rig: &Rig) {
     ] {
         assert_eq!(find(&text).await.unwrap(), runs, "{text:?}");
     }
-    for (text, told) in
-        [("traget:x", "Did you mean `target`?"), ("state:partly", "`partial`"), ("since:01/02/2026", "is not a time")]
-    {
+    for (text, told) in [
+        ("traget:x", "Did you mean `target`?"),
+        ("state:partly", "`partial`"),
+        ("tier:financial", "cannot be narrowed by `tier`"),
+        ("since:01/02/2026", "is not a time"),
+    ] {
         assert_has(find(text).await.unwrap_err().in_full(), told);
     }
     rig.add_operator("otto", Role::Reviewer, &["other"]).await;
@@ -82,7 +85,7 @@ async fn every_search_but_a_bare_word_starts_from_an_index(rig: &Rig) {
         "id:a",
         &id,
     ] {
-        let search = Query::parse(text).search(&TimeZone::UTC, rig.app.now()).unwrap();
+        let search = indoubt::audit::search_for(&Query::parse(text).unwrap(), &TimeZone::UTC, rig.app.now()).unwrap();
         let plan = rig.app.store.plan_of(&search).await.unwrap();
         assert!(!plan.iter().any(|line| line.starts_with("SCAN")), "{text}: {plan:#?}");
     }

@@ -5,7 +5,7 @@ use crate::domain::call::outcome::Outcome;
 use crate::domain::log::event::{Actor, Cause, EventKind, Proposal};
 use crate::domain::state::run::Run;
 use crate::domain::state::step::Step;
-use crate::domain::types::case::{Decided, Parked};
+use crate::domain::types::case::Decided;
 use crate::domain::types::decision::Via;
 use crate::domain::types::plan::Cover;
 use crate::domain::value::text::{count, list, spaced};
@@ -37,7 +37,7 @@ impl Replay {
             .parent
             .map(|n| format!(", after event {n}{}", if line.cause.is_none() { ", which is missing" } else { "" }));
         section.add("What", if line.tone == Tone::Quiet { Tone::Plain } else { line.tone }, [&line.text]);
-        section.add("Why", Tone::Plain, why(&entry.kind));
+        section.add("Why", Tone::Plain, line.reason.clone());
         section.add("Who", Tone::Plain, [who]);
         let when = entry.occurred_at.written(&self.zone, "%F %T%.3f %Z");
         section.add("When", Tone::Plain, [format!("{when}, on {spur}{}", parent.unwrap_or_default())]);
@@ -65,36 +65,6 @@ impl Replay {
             (earlier.state != run.state).then(|| format!("{} → {}", spaced(earlier.state), spaced(run.state))),
         );
         section
-    }
-}
-
-/// The words that an event itself gives as its reason.
-fn why(what: &EventKind) -> Option<String> {
-    match what {
-        EventKind::CaseDecided { decided, .. } => Some(format!("“{}”", decided.reason)),
-        EventKind::CaseOpened { reveal: Some(asked), .. } => Some(format!("“{}”", asked.reason)),
-        EventKind::ValuesErased { reason, .. } => Some(format!("“{reason}”")),
-        EventKind::ValuesRevealed { masks, approved_in, .. } if !masks.is_empty() => {
-            let leave =
-                if approved_in.is_empty() { "as the case's own approver" } else { "with a second person's approval" };
-            Some(format!("{}, {leave}", list(masks)))
-        }
-        EventKind::CaseParked { parked: Some(Parked::InBatch { case, .. }), .. } => {
-            Some(format!("The signed decision is in the batch's own run, which a search for {case} finds."))
-        }
-        EventKind::PayloadsRemoved { archive } => archive.as_ref().map(|archive| format!("to {}", archive.file)),
-        EventKind::StepAdded { plan, .. } | EventKind::StepPlanned { plan, .. } => {
-            Some(plan.reasons().chain(plan.verdict.denied.as_deref()).collect::<Vec<_>>().join(" "))
-                .filter(|why| !why.is_empty())
-        }
-        EventKind::StepMoved { note, .. } => note.clone(),
-        EventKind::StepConflicted { conflict } => Some(conflict.in_words()),
-        EventKind::RunProposed { proposal } => proposal.replaces.map(|old| format!("It starts run {old} over.")),
-        EventKind::StepDeferred { why, .. } | EventKind::ApprovalVoided { why } | EventKind::ResendDropped { why } => {
-            Some(why.clone())
-        }
-        EventKind::StepProbed { observation, .. } => Some(format!("{} ({})", observation.summary, observation.finding)),
-        _ => None,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::telling::standing;
+use super::standing::standing;
 use super::{Replay, Section};
 use crate::domain::log::event::{Entry, Event, EventKind};
 use crate::domain::state::run::Run;

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::telling;
-use crate::domain::log::event::{Event, EventKind};
+use crate::domain::log::event::{Actor, Entry, Event, EventKind};
+use crate::domain::projection::event_text::{self, Setting};
 use crate::domain::state::run::Run;
 use crate::domain::types::observation::Finding;
 use crate::domain::value::ids::StepId;
 use crate::domain::value::payload::Commitment;
+use crate::domain::value::text::clip;
 use crate::domain::value::time::Time;
-use crate::domain::value::tone::Tone;
+use crate::domain::value::tone::{Note, Tone};
 
 /// One event, as the list shows it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -23,6 +24,9 @@ pub struct Line {
     pub who: String,
     pub tone: Tone,
     pub text: String,
+    /// The reason that the event itself gives.
+    #[serde(skip)]
+    pub reason: Option<String>,
     /// What is wrong with the audit log here.
     pub flaw: Option<String>,
     /// The place in the list of the event that led to it.
@@ -62,7 +66,13 @@ impl List {
     pub fn add(&mut self, event: &Event, sound: bool, run: &Run) {
         let entry = &event.entry;
         let cause = entry.parent.and_then(|n| self.places.get(&n).copied());
-        let (mut tone, text) = telling::told(entry, run);
+        // A replay shows no sentences, which alone need a setting.
+        let words = event_text::describe(entry, &Setting { step_name: "", system: "", clock: &|_| String::new() });
+        let Note { mut tone, mut text } = words.label;
+        if let Some(id) = entry.step {
+            let title = run.find_step(id).map(|step| step.plan.title.as_str()).or(entry.action.as_deref());
+            text = format!("{text} · {}", clip(title.unwrap_or_default(), 120));
+        }
         if let EventKind::StepProbed { observation, .. } = &entry.kind
             && self.seen.insert(entry.step, (observation.finding, observation.evidence))
                 == Some((observation.finding, observation.evidence))
@@ -82,7 +92,7 @@ impl List {
             EventKind::StepAnswered { .. } | EventKind::StepReadAfter { .. } | EventKind::AgentTold { .. } => true,
             what => tone != Tone::Quiet && !matches!(what, EventKind::StepSending { .. }),
         };
-        let who = telling::who(entry);
+        let who = who(entry);
         let has_page = matches!(entry.kind, EventKind::CaseDecided { .. });
         self.lines.push(Line {
             seq: event.seq,
@@ -91,10 +101,20 @@ impl List {
             who,
             tone,
             text,
+            reason: words.reason,
             flaw,
             cause,
             has_page,
             has_detail,
         });
+    }
+}
+
+fn who(entry: &Entry) -> String {
+    match (&entry.actor, &entry.kind) {
+        (_, EventKind::AgentTold { .. }) => "indoubt".into(),
+        (Actor::Agent(name) | Actor::Operator(name), _) => name.to_string(),
+        (Actor::System(name), _) => name.clone(),
+        (Actor::Worker(_), _) => "worker".into(),
     }
 }

@@ -5,8 +5,8 @@ mod evidence;
 mod frame;
 mod lines;
 mod section;
+mod standing;
 mod summary;
-mod telling;
 mod timeline;
 
 use std::sync::{Arc, Mutex, PoisonError};

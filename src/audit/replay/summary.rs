@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::account::{basis, result};
 use super::frame::steps_of;
-use super::telling::standing;
+use super::standing::standing;
 use super::{Replay, Section};
 use crate::domain::state::step::Step;
 use crate::domain::types::step::StepState;

@@ -1,9 +1,10 @@
 //! `indoubt audit search`
 
-use crate::audit::{self, Hit, Query};
+use crate::audit::{self, Hit};
 use crate::cli::Context;
 use crate::cli::output::{self, table};
 use crate::cli::words::word;
+use crate::domain::projection::query::{Key, Part, Query};
 use crate::domain::value::error::Result;
 
 crate::domain::words! {
@@ -47,20 +48,24 @@ pub struct Search {
 pub async fn run(context: &Context, args: Search) -> Result<()> {
     let Search { words, tenant, since, until, state, target, action, actor, on_behalf_of, external_id, format, limit } =
         args;
-    let single = [
-        ("since", since),
-        ("until", until),
-        ("target", target),
-        ("action", action),
-        ("actor", actor),
-        ("for", on_behalf_of),
-        ("id", external_id),
+    let mut query = Query::default();
+    for word in &words {
+        query.0.extend(Query::parse(word)?.0);
+    }
+    let flags = [
+        (Key::Tenant, tenant),
+        (Key::State, state),
+        (Key::Since, Vec::from_iter(since)),
+        (Key::Until, Vec::from_iter(until)),
+        (Key::Target, Vec::from_iter(target)),
+        (Key::Action, Vec::from_iter(action)),
+        (Key::Agent, Vec::from_iter(actor)),
+        (Key::For, Vec::from_iter(on_behalf_of)),
+        (Key::Id, Vec::from_iter(external_id)),
     ];
-    let lists = [("tenant", tenant), ("state", state)]
-        .into_iter()
-        .chain(single.map(|(key, value)| (key, Vec::from_iter(value))));
-    let mut query = Query(words.iter().flat_map(|word| Query::parse(word).0).collect());
-    query.0.extend(lists.flat_map(|(key, values)| values.into_iter().map(move |value| (key.to_owned(), value))));
+    for (key, values) in flags {
+        query.0.extend(values.iter().map(|value| Part::new(Some(key), value)));
+    }
     let session = context.session().await?;
     let most = if format == Format::Table { context.limit(limit) } else { limit.unwrap_or(usize::MAX) };
     let hits = session.search(&query, most).await?;

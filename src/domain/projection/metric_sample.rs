@@ -71,12 +71,12 @@ pub fn signals(run: &Run, entry: &Entry) -> Vec<MetricSample> {
 }
 
 fn of_case(case: &Case, entry: &Entry, plain: impl Fn(Sign) -> MetricSample) -> Vec<MetricSample> {
-    let Some(profile) = case.profile_at(entry.n).filter(|_| case.subject.reveal().is_none()) else { return Vec::new() };
-    let action = &profile.action;
-    let signature = &profile.signature;
+    let Some(about) = case.summary_at(entry.n).filter(|_| case.subject.reveal().is_none()) else { return Vec::new() };
+    let action = &about.action;
+    let signature = &about.action_and_cause();
     let signal = |sign| MetricSample {
         action: action.clone(),
-        step: profile.step,
+        step: about.step,
         kind: Some(case.kind),
         signature: signature.clone(),
         ..plain(sign)
@@ -92,7 +92,7 @@ fn of_case(case: &Case, entry: &Entry, plain: impl Fn(Sign) -> MetricSample) -> 
             let remedy = Some(decided.remedy);
             let took = (*via != Via::Script).then_some(*spent_ms);
             let decided = MetricSample { remedy, took, ..signal(Sign::Decided) };
-            return [decided].into_iter().chain(verdict.filter(|_| profile.by_probe).map(signal)).collect();
+            return [decided].into_iter().chain(verdict.filter(|_| about.by_probe).map(signal)).collect();
         }
         EventKind::BatchReviewed { left_out, .. } if !left_out.is_empty() => signal(Sign::Trimmed),
         EventKind::CaseClosed { .. } if case.kind.asks_consent() && entry.caused_by == Cause::Timer => {

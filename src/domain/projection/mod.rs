@@ -2,8 +2,10 @@
 
 pub mod action_stats;
 pub mod alert;
+pub mod event_text;
 pub mod filter;
 pub mod health;
 pub mod metric_sample;
 pub mod mode_rules;
+pub mod query;
 pub mod search_term;

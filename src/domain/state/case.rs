@@ -42,7 +42,7 @@ pub struct Case {
     /// When it last opened, closed or was changed, but for claims and notes.
     pub changed_at: Time,
     /// Each with the number of the event from which it holds.
-    profiles: Vec<(u32, CaseSummary)>,
+    summaries: Vec<(u32, CaseSummary)>,
 }
 
 impl Case {
@@ -75,9 +75,9 @@ impl Case {
             claim: earlier.and_then(|case| case.claim.clone()),
             remarks: earlier.map(|case| case.remarks.clone()).unwrap_or_default(),
             changed_at: entry.occurred_at,
-            profiles: earlier
+            summaries: earlier
                 .iter()
-                .flat_map(|case| case.profiles.clone())
+                .flat_map(|case| case.summaries.clone())
                 .chain(own.map(|it| (entry.n, it)))
                 .collect(),
         })
@@ -161,17 +161,17 @@ impl Case {
         remedy == Remedy::Applied || (remedy == Remedy::Done && self.by_hand)
     }
 
-    pub fn profile(&self) -> &CaseSummary {
-        self.profile_at(u32::MAX).expect("a case gets its profile as it opens")
+    pub fn summary(&self) -> &CaseSummary {
+        self.summary_at(u32::MAX).expect("a case gets its summary as it opens")
     }
 
-    pub fn profile_at(&self, event: u32) -> Option<&CaseSummary> {
-        self.profiles.iter().rfind(|(from, _)| *from <= event).map(|(_, profile)| profile)
+    pub fn summary_at(&self, event: u32) -> Option<&CaseSummary> {
+        self.summaries.iter().rfind(|(from, _)| *from <= event).map(|(_, summary)| summary)
     }
 
-    pub(super) fn describe(&mut self, event: u32, profile: CaseSummary) {
-        if self.profile_at(event) != Some(&profile) {
-            self.profiles.push((event, profile));
+    pub(super) fn describe(&mut self, event: u32, summary: CaseSummary) {
+        if self.summary_at(event) != Some(&summary) {
+            self.summaries.push((event, summary));
         }
     }
 
@@ -187,15 +187,7 @@ impl Case {
 
     /// Who may decide it.
     pub fn role(&self) -> Role {
-        match &self.subject {
-            Subject::Batch(batch) if batch.large => Role::BatchApprover,
-            Subject::Confirmation
-            | Subject::Batch(_)
-            | Subject::Elevation
-            | Subject::Reveal(_)
-            | Subject::ModeChange(_) => Role::Approver,
-            Subject::InDoubt | Subject::Mismatch | Subject::Compensation => Role::Support,
-        }
+        self.subject.role()
     }
 
     /// Why `operator` may not approve, where it needs `needed` people. `asked_for_it` says that the run is theirs.

@@ -3,6 +3,7 @@
 pub mod batch_review;
 pub mod case;
 pub mod case_summary;
+pub mod cause;
 pub mod directory;
 pub mod run;
 pub mod signers;

@@ -3,6 +3,9 @@
 use crate::domain::types::batch::BatchSummary;
 use crate::domain::types::case::{CaseKind, Reveal};
 use crate::domain::types::mode::Loosening;
+use crate::domain::types::principal::Role;
+use crate::domain::value::digest::Digest;
+use crate::domain::value::ids::StepId;
 
 /// What a case asks of a person, with the data that its steps do not hold.
 ///
@@ -58,6 +61,42 @@ impl Subject {
             Subject::InDoubt => CaseKind::InDoubt,
             Subject::Mismatch => CaseKind::Mismatch,
             Subject::Compensation => CaseKind::Compensation,
+        }
+    }
+
+    /// Who may decide such a case.
+    pub fn role(&self) -> Role {
+        match self {
+            Subject::Batch(batch) if batch.large => Role::BatchApprover,
+            Subject::Confirmation
+            | Subject::Batch(_)
+            | Subject::Elevation
+            | Subject::Reveal(_)
+            | Subject::ModeChange(_) => Role::Approver,
+            Subject::InDoubt | Subject::Mismatch | Subject::Compensation => Role::Support,
+        }
+    }
+
+    /// How many people must approve such a case. `None` if the plans of its steps say so.
+    pub fn own_approvals(&self) -> Option<usize> {
+        match self {
+            Subject::Batch(batch) => Some(batch.approvals),
+            Subject::Elevation | Subject::Reveal(_) | Subject::ModeChange(_) => Some(1),
+            Subject::Confirmation | Subject::InDoubt | Subject::Mismatch | Subject::Compensation => None,
+        }
+    }
+
+    /// A digest of what a decision rests on. `None` if it rests on the requests and the evidence of `steps`.
+    pub fn own_digest(&self, steps: &[StepId]) -> Option<Digest> {
+        match self {
+            Subject::Batch(batch) => Some(batch.manifest.0),
+            Subject::ModeChange(loosening) => Some(Digest::of_value(loosening)),
+            Subject::Reveal(reveal) => Some(Digest::of_value(&(reveal, steps))),
+            Subject::Confirmation
+            | Subject::Elevation
+            | Subject::InDoubt
+            | Subject::Mismatch
+            | Subject::Compensation => None,
         }
     }
 

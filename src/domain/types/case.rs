@@ -10,7 +10,31 @@ crate::domain::words! {
     pub enum CaseKind { Confirmation, InDoubt, Mismatch, Compensation, Batch, Elevation, ModeChange }
 }
 
+/// The workbench has a tab for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaseQueue {
+    Confirm,
+    InDoubt,
+    Compensation,
+    Batches,
+}
+
+impl CaseQueue {
+    pub fn kinds(self) -> Vec<CaseKind> {
+        <CaseKind as strum::VariantArray>::VARIANTS.iter().copied().filter(|kind| kind.queue() == self).collect()
+    }
+}
+
 impl CaseKind {
+    pub fn queue(self) -> CaseQueue {
+        match self {
+            CaseKind::Confirmation | CaseKind::Elevation | CaseKind::ModeChange => CaseQueue::Confirm,
+            CaseKind::InDoubt | CaseKind::Mismatch => CaseQueue::InDoubt,
+            CaseKind::Compensation => CaseQueue::Compensation,
+            CaseKind::Batch => CaseQueue::Batches,
+        }
+    }
+
     /// Whether it asks for permission, and expires if nobody answers.
     pub fn asks_consent(self) -> bool {
         match self {

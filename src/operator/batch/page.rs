@@ -19,7 +19,7 @@ use crate::operator::choice::Picks;
 use crate::operator::view::describe::claims;
 use crate::operator::view::offer::{Wording, rejection};
 use crate::operator::view::{approval, comparison, history};
-use crate::operator::{CaseFile, Moment, Offer, OperatorSession, Page, Safeguard};
+use crate::operator::{CaseFile, Offer, OperatorSession, Page, Safeguard};
 
 impl OperatorSession {
     pub(in crate::operator) async fn batch_page(&self, file: &mut BatchFile) -> Result<Page> {
@@ -52,8 +52,7 @@ impl OperatorSession {
         let clock = |time: Time| time.local(&self.zone, self.clock.now());
         let moment = |event: &Event| {
             let is_its_own_end = terms.collected && matches!(event.entry.kind, EventKind::RunMoved { .. });
-            let (tone, text) = history::of_run(case.id, false, event, clock).filter(|_| !is_its_own_end)?;
-            Some(Moment { seq: event.seq, time: clock(event.entry.occurred_at), tone, text })
+            history::of_run(case.id, false, event, &clock).filter(|_| !is_its_own_end)
         };
         let offers = self.batch_offers(file, &batch).await?;
         Ok(Page {

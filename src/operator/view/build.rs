@@ -1,12 +1,12 @@
 //! Puts the page of a case together.
 
 use super::describe::CaseDescription;
+use super::kinds::{self, KindPage};
 use super::page::Page;
 use super::twin::Twin;
-use super::{comparison, history, kinds, offers};
+use super::{comparison, history, offers};
 use crate::domain::state::case::Case;
 use crate::domain::state::run::{Origin, Run};
-use crate::domain::state::subject::Subject;
 use crate::domain::types::case::Parked;
 use crate::domain::types::plan::Repeat;
 use crate::domain::value::digest::Digest;
@@ -33,10 +33,10 @@ impl OperatorSession {
             kind: case.kind,
             run: run.id,
             version: case.version,
-            title: case.profile().title.clone(),
+            title: case.summary().title.clone(),
             remedies: offers.iter().map(|offer| offer.remedy).collect(),
             open: case.open,
-            tier: case.profile().tier,
+            tier: case.summary().tier,
             tenant: run.proposal.tenant.clone(),
             agent: run.proposal.agent.clone(),
             opened_at: case.opened_at,
@@ -56,7 +56,7 @@ impl OperatorSession {
             batch: None,
             shows_other_runs: false,
             about: Default::default(),
-            action: case.profile().action.clone(),
+            action: case.summary().action.clone(),
             policy: None,
         })
     }
@@ -65,15 +65,10 @@ impl OperatorSession {
         file.catch_up(&self.store).await?;
         let run = &file.run;
         let case = file.case();
-        let view = match &case.subject {
-            Subject::Confirmation => kinds::confirmation::VIEW,
-            Subject::Elevation => kinds::elevation::VIEW,
-            Subject::Reveal(_) => kinds::reveal::VIEW,
-            Subject::InDoubt => kinds::in_doubt::VIEW,
-            Subject::Mismatch => kinds::mismatch::VIEW,
-            Subject::Compensation => kinds::compensation::VIEW,
-            Subject::ModeChange(asked) => return self.loosening_page(file, asked).await,
-            Subject::Batch(_) => return Err(Kind::Damaged.because("the case has turned into a batch")),
+        let view = match kinds::page_of(&case.subject) {
+            KindPage::OfSteps(view) => view,
+            KindPage::OfModeChange(asked) => return self.loosening_page(file, asked).await,
+            KindPage::OfBatch => return Err(Kind::Damaged.because("the case has turned into a batch")),
         };
         let held_up = self.held_up(file).await?;
         let twins = self.twins(file).await?;

@@ -1,18 +1,13 @@
-//! Events as short lines, to say what followed a decision.
+//! Picks the events that a case's page tells of, to say what followed a decision.
 
 use serde::Serialize;
 
 use super::describe::{CaseDescription, quoted};
-use crate::domain::log::event::{Actor, Cause, Event, EventKind};
-use crate::domain::state::step::Step;
-use crate::domain::types::case::{CaseKind, Parked};
-use crate::domain::types::command::RunOrder;
-use crate::domain::types::run::RunState;
-use crate::domain::types::step::{Basis, StepState};
+use crate::domain::log::event::{Event, EventKind};
+use crate::domain::projection::event_text::{self, Setting};
 use crate::domain::value::ids::CaseId;
-use crate::domain::value::text::{count, grouped};
 use crate::domain::value::time::Time;
-use crate::domain::value::tone::Tone;
+use crate::domain::value::tone::{Note, Tone};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Moment {
@@ -25,103 +20,30 @@ pub struct Moment {
 
 /// `None` for an event that is only bookkeeping.
 pub(super) fn moment(description: &CaseDescription, event: &Event) -> Option<Moment> {
-    let (tone, text) = match event.entry.step {
-        Some(step) => of_step(description, description.file.run.step(step), event)?,
-        None => of_run(description.file.id, description.file.run.is_saga(), event, |time| description.clock(time))?,
+    let run = &description.file.run;
+    let clock = |time| description.clock(time);
+    let Some(step) = event.entry.step.map(|id| run.step(id)) else {
+        return of_run(description.file.id, run.is_saga(), event, &clock);
     };
-    Some(Moment { seq: event.seq, time: description.clock(event.entry.occurred_at), tone, text })
+    // Probes go on by themselves, so only the latest is news.
+    let is_latest_probe = step.last_probe.as_ref().is_some_and(|(at, _)| *at == event.entry.occurred_at);
+    if matches!(event.entry.kind, EventKind::StepProbed { .. }) && !(step.case.is_some() && is_latest_probe) {
+        return None;
+    }
+    told(event, &Setting { step_name: &quoted(step), system: &step.spec.system, clock: &clock })
 }
 
-/// An event that concerns no one step, for the case `id`. In a `saga`, the other cases are part of its story.
-pub fn of_run(id: CaseId, saga: bool, event: &Event, clock: impl Fn(Time) -> String) -> Option<(Tone, String)> {
-    let ours = |case| case == id;
-    Some(match &event.entry.kind {
-        EventKind::CaseDecided { case, decided, .. } if ours(*case) => {
-            (Tone::Plain, format!("{} {}: “{}”", decided.operator, decided.remedy.deed(), decided.reason))
-        }
-        EventKind::CaseParked { case, parked: Some(Parked::Until(time)) } if ours(*case) => {
-            (Tone::Quiet, format!("Set aside until {}", clock(*time)))
-        }
-        EventKind::CaseClosed { case, why } if ours(*case) && event.entry.caused_by != Cause::Decision => {
-            (Tone::Quiet, format!("Closed: {why}"))
-        }
-        EventKind::CaseOpened { case, kind, why, voided, by_hand, .. } if ours(*case) || saga => {
-            let text = match kind {
-                _ if *by_hand => "The next step is for a person to do".into(),
-                CaseKind::Confirmation if *voided => format!("Approval voided: {why}"),
-                CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation | CaseKind::ModeChange => {
-                    "The next step needs approval".into()
-                }
-                CaseKind::InDoubt => "Needs a person: the outcome is unknown".into(),
-                CaseKind::Mismatch | CaseKind::Compensation => format!("Needs a person: {why}"),
-            };
-            (Tone::Warning, text)
-        }
-        EventKind::BatchReviewed { case, opened, left_out, .. } if ours(*case) => {
-            let opened = match opened.len() {
-                0 => "No item was opened".into(),
-                n => format!("Opened {}", count(n, "item")),
-            };
-            (
-                Tone::Quiet,
-                format!(
-                    "{opened}. Left out: {}",
-                    if left_out.is_empty() { "none".into() } else { grouped(left_out.len()) }
-                ),
-            )
-        }
-        EventKind::RunElevated { elevation } => (Tone::Plain, format!("Elevated until {}", clock(elevation.until))),
-        EventKind::RunOrdered { order, .. } if let Actor::Operator(who) = &event.entry.actor => {
-            let did = match order {
-                RunOrder::Pause => "paused",
-                RunOrder::Resume => "resumed",
-                RunOrder::Cancel => "cancelled",
-            };
-            (Tone::Plain, format!("{who} {did} the run"))
-        }
-        EventKind::RunMoved { state: RunState::Succeeded } => (Tone::Good, "The run succeeded".into()),
-        EventKind::RunMoved { state } if state.is_final() => (Tone::Plain, format!("The run ended as {state}")),
-        _ => return None,
-    })
+/// An event that concerns no one step, for the case `id`. In a saga, the opening of another case is part of its story.
+pub fn of_run(id: CaseId, is_saga: bool, event: &Event, clock: &dyn Fn(Time) -> String) -> Option<Moment> {
+    let kind = &event.entry.kind;
+    let is_of_other_case = kind.case().is_some_and(|case| case != id);
+    if is_of_other_case && !(is_saga && matches!(kind, EventKind::CaseOpened { .. })) {
+        return None;
+    }
+    told(event, &Setting { step_name: "", system: "", clock })
 }
 
-fn of_step(description: &CaseDescription, step: &Step, event: &Event) -> Option<(Tone, String)> {
-    let name = quoted(step);
-    Some(match &event.entry.kind {
-        EventKind::StepSending { .. } => (Tone::Quiet, format!("Sent {name} to {}", step.spec.system)),
-        EventKind::StepBlocked { .. } => (Tone::Warning, format!("{name} waits for an earlier write to its target")),
-        EventKind::StepDeferred { why, barrier: Some(_), .. } => (Tone::Warning, format!("{name} is queued: {why}")),
-        EventKind::StepDeferred { until, why, .. } => {
-            (Tone::Warning, format!("{name} is tried again at {}: {why}", description.clock(*until)))
-        }
-        EventKind::ResendDropped { why } => (Tone::Warning, format!("{name} was not sent again: {why}")),
-        // Looks go on by themselves, so only the latest is news.
-        EventKind::StepProbed { observation, .. }
-            if step.case.is_some()
-                && step.last_probe.as_ref().is_some_and(|(at, _)| *at == event.entry.occurred_at) =>
-        {
-            (Tone::Quiet, format!("Looked: {}", observation.summary))
-        }
-        EventKind::StepMoved { state, basis, note, .. } => {
-            let why = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
-            match state {
-                // The decision's own line has said as much.
-                _ if *basis == Basis::Asserted && event.entry.caused_by == Cause::Decision => return None,
-                StepState::Succeeded if note.is_none() && event.entry.caused_by == Cause::Decision => return None,
-                StepState::Succeeded if event.entry.caused_by == Cause::Reply => {
-                    (Tone::Good, format!("{name} succeeded"))
-                }
-                StepState::Succeeded => (Tone::Good, format!("{name} succeeded{why}")),
-                StepState::Compensated => (Tone::Good, format!("{name}{why}")),
-                StepState::Accepted => (Tone::Plain, format!("{name} was accepted, and its outcome is to come")),
-                StepState::InDoubt => (Tone::Warning, format!("{name} is in doubt{why}")),
-                StepState::Failed => (Tone::Bad, format!("{name} failed{why}")),
-                StepState::Rejected | StepState::Expired if event.entry.caused_by != Cause::Decision => {
-                    (Tone::Bad, format!("{name}{why}"))
-                }
-                _ => return None,
-            }
-        }
-        _ => return None,
-    })
+fn told(event: &Event, setting: &Setting) -> Option<Moment> {
+    let Note { tone, text } = event_text::describe(&event.entry, setting).sentence?;
+    Some(Moment { seq: event.seq, time: (setting.clock)(event.entry.occurred_at), tone, text })
 }

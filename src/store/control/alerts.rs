@@ -1,7 +1,10 @@
-//! The outbox of alerts. A row stays after its delivery, so that the same alert is not raised again.
+//! The alerts that have been raised. A row stays after its delivery, so that the same alert is not raised again.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::outbox::{Channel, Message, messages_to};
 use crate::domain::projection::alert::{Alert, Burst, NAMED, Topic};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::Tenant;
@@ -15,16 +18,8 @@ const REMEMBERED_FOR: Span = Span::hours(24 * 7);
 const BEFORE_EXPIRY: Span = Span::minutes(15);
 const COLUMNS: &str = "INSERT INTO alerts (sink, topic, name, tenant, case_id, words, raised_at)";
 
-/// Alerts that go out together.
-pub struct Message {
-    pub sink: String,
-    pub id: String,
-    pub began_at: Time,
-    due_at: Time,
-}
-
 #[derive(Serialize)]
-pub struct Outbox {
+pub struct SinkStatus {
     pub waiting: usize,
     pub delivered: usize,
     /// Why the last try failed.
@@ -75,60 +70,60 @@ impl Database {
             .map(drop)
     }
 
-    /// The message that is due for `sink`. While one is undelivered, later alerts gather behind it.
-    pub async fn due_message(&self, sink: &str, gather: Span, new_id: &str, now: Time) -> Result<Option<Message>> {
-        let first = || {
-            let query = "SELECT message, raised_at, due_at FROM alerts WHERE delivered = 0 AND sink = ?";
-            sql(query, [text(sink)]).and("ORDER BY message DESC, raised_at LIMIT 1", []).first(&self.readers, |row| {
-                let id = row.text("message")?;
-                let began_at = row.time("raised_at")?;
-                Ok(Message { sink: sink.into(), id, began_at, due_at: row.time("due_at")? })
-            })
-        };
-        let mut found = first().await?;
-        if found.as_ref().is_some_and(|it| it.id.is_empty() && it.began_at + gather <= now) {
-            let update = "UPDATE alerts SET message = ? WHERE delivered = 0 AND sink = ? AND message = ''";
-            sql(update, [text(new_id), text(sink)]).run(&self.writers).await?;
-            found = first().await?;
+    /// Queues a message for `sink` once its oldest alert has waited for `gather`. While one message is undelivered,
+    /// later alerts gather behind it.
+    pub async fn queue_alerts(&self, sink: &str, gather: Span, new_id: &str, now: Time) -> Result<()> {
+        let query =
+            "SELECT sink FROM alerts WHERE delivered = 0 AND sink = ? AND message = '' AND raised_at <= ? LIMIT 1";
+        let is_due = sql(query, [text(sink), (now - gather).into()]).first(&self.readers, |_| Ok(())).await?.is_some();
+        if !is_due || messages_to("id", Channel::Alerts, sink).first(&self.readers, |_| Ok(())).await?.is_some() {
+            return Ok(());
         }
-        Ok(found.filter(|it| !it.id.is_empty() && it.due_at <= now))
+        let row = [text(new_id), text(Channel::Alerts), text(sink), text(""), now.into(), now.into()];
+        let insert = sql("INSERT INTO outbox (id, channel, recipient, run, queued_at, due_at) VALUES", []);
+        insert.list(row).run(&self.writers).await.map(drop)
     }
 
-    /// False if another worker has moved it first.
-    pub async fn put_message_off(&self, message: &mut Message, until: Time, trouble: &str) -> Result<bool> {
-        let moved = sql("UPDATE alerts SET due_at = ?, trouble = ?", [until.into(), text(visible(trouble))])
-            .and("WHERE delivered = 0 AND sink = ? AND message = ?", [text(&message.sink), text(&message.id)])
-            .and("AND due_at = ?", [std::mem::replace(&mut message.due_at, until).into()]);
-        Ok(moved.run(&self.writers).await? > 0)
-    }
-
-    pub async fn burst(&self, message: &Message) -> Result<Burst> {
+    /// The alerts of `message`, and when the first was raised. They are fixed at its first try. `None` if another message
+    /// has taken them.
+    pub async fn burst(&self, message: &Message) -> Result<Option<(Burst, Time)>> {
+        let own = [text(&message.recipient), text(&message.id)];
+        sql("UPDATE alerts SET message = ? WHERE delivered = 0 AND message = ''", [text(&message.id)])
+            .and("AND sink = ?", [text(&message.recipient)])
+            .and("AND NOT EXISTS (SELECT 1 FROM alerts a WHERE a.sink = ? AND a.message = ?)", own.clone())
+            .run(&self.writers)
+            .await?;
         let read = |row: &Row| {
             let alert = Alert::new(row.parsed("topic")?, "", row.text("words")?);
-            Ok(Alert { tenant: row.parsed("tenant").ok(), case: row.parsed("case_id").ok(), ..alert })
+            let alert = Alert { tenant: row.parsed("tenant").ok(), case: row.parsed("case_id").ok(), ..alert };
+            Ok((alert, row.time("raised_at")?))
         };
         let query = "SELECT * FROM alerts WHERE delivered = 0 AND sink = ? AND message = ? ORDER BY raised_at, name";
-        let mut alerts = sql(query, [text(&message.sink), text(&message.id)]).all(&self.readers, read).await?;
-        let mut counts = std::collections::BTreeMap::new();
-        alerts.iter().for_each(|alert| *counts.entry(alert.topic).or_default() += 1);
+        let (mut alerts, times): (Vec<Alert>, Vec<Time>) =
+            sql(query, own).all(&self.readers, read).await?.into_iter().unzip();
+        let mut counts = BTreeMap::new();
+        for alert in &alerts {
+            *counts.entry(alert.topic).or_default() += 1;
+        }
         alerts.sort_by_key(|alert| alert.topic);
         alerts.truncate(NAMED);
-        Ok(Burst { counts, alerts })
+        Ok(times.first().map(|first| (Burst { counts, alerts }, *first)))
     }
 
-    pub async fn delivered(&self, message: &Message, now: Time) -> Result<()> {
-        let update = "UPDATE alerts SET delivered = 1, trouble = '' WHERE delivered = 0 AND sink = ? AND message = ?";
-        sql(update, [text(&message.sink), text(&message.id)]).run(&self.writers).await?;
+    pub async fn mark_alerts_delivered(&self, message: &Message, now: Time) -> Result<()> {
+        let update = "UPDATE alerts SET delivered = 1 WHERE delivered = 0 AND sink = ? AND message = ?";
+        sql(update, [text(&message.recipient), text(&message.id)]).run(&self.writers).await?;
         let old = sql("DELETE FROM alerts WHERE delivered = 1 AND raised_at < ?", [(now - REMEMBERED_FOR).into()]);
         old.run(&self.writers).await.map(drop)
     }
 
-    pub async fn outbox(&self, sink: &str) -> Result<Outbox> {
-        let columns = "COUNT(*) AS total, COUNT(CASE WHEN delivered = 0 THEN 1 END) AS waiting, COALESCE(MAX(trouble), '') AS why";
-        let read = |row: &Row| Ok((row.count("total")?, row.count("waiting")?, row.text("why")?));
-        let found =
-            sql(&format!("SELECT {columns} FROM alerts WHERE sink = ?"), [text(sink)]).first(&self.readers, read);
-        let (total, waiting, why) = found.await?.unwrap_or_default();
-        Ok(Outbox { waiting, delivered: total - waiting, trouble: Some(why).filter(|why| !why.is_empty()) })
+    pub async fn sink_status(&self, sink: &str) -> Result<SinkStatus> {
+        let query =
+            "SELECT COUNT(*) AS total, COUNT(CASE WHEN delivered = 0 THEN 1 END) AS waiting FROM alerts WHERE sink = ?";
+        let read = |row: &Row| Ok((row.count("total")?, row.count("waiting")?));
+        let (total, waiting) = sql(query, [text(sink)]).first(&self.readers, read).await?.unwrap_or_default();
+        let troubled = messages_to("trouble", Channel::Alerts, sink).and("AND trouble <> ''", []);
+        let trouble = troubled.first(&self.readers, |row| row.text("trouble")).await?;
+        Ok(SinkStatus { waiting, delivered: total - waiting, trouble })
     }
 }

@@ -14,7 +14,7 @@ use crate::store::control::counts::Counts;
 use crate::store::control::decisions::DecisionState;
 use crate::store::control::dedup::LedgerQuery;
 use crate::store::projection::rows::Rows;
-use crate::store::{Notice, Tally};
+use crate::store::{Message, Tally};
 
 /// What a change was made from no longer holds. Read again, and make it anew.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +74,7 @@ pub struct Change {
     pub(super) counts: Option<Counts>,
     /// The ticket of a run whose write leaves with this. It must not have been revoked.
     pub(super) sends_under: Option<TicketId>,
-    pub(super) notice: Option<Notice>,
+    pub(super) webhook: Option<Message>,
     /// The run, if this brings it to a new state. Those who wait for that in this process need not read it back.
     pub(super) moved: Option<Arc<Run>>,
     pub payloads: Payloads,
@@ -96,7 +96,7 @@ impl Change {
             rows: None,
             counts: None,
             sends_under: None,
-            notice: None,
+            webhook: None,
             moved: None,
             payloads: Payloads::default(),
             removal: Removal::default(),
@@ -110,7 +110,7 @@ impl Change {
     /// `entries` are the latest events of `run`. It conflicts if the run has had others meanwhile.
     pub fn of_run(run: &Run, entries: Vec<Entry>) -> Change {
         let rows = Some(Rows::touched(run, &entries));
-        let notice = Notice::of(run, &entries);
+        let webhook = Message::of_run_end(run, &entries);
         let moves = entries.iter().any(|entry| matches!(entry.kind, EventKind::RunMoved { .. }));
         let moved = moves.then(|| Arc::new(run.clone()));
         let counts = Some(Counts::touched(run, &entries));
@@ -118,7 +118,7 @@ impl Change {
         let sends_a_write = sends.filter_map(|entry| entry.step).any(|step| !run.step(step).is_undo());
         let sends_under = run.proposal.ticket.filter(|_| sends_a_write);
         let chain = Chain::Tenant(run.proposal.tenant.clone());
-        Change { rows, counts, sends_under, notice, moved, ..Change::outside_run(chain, entries) }
+        Change { rows, counts, sends_under, webhook, moved, ..Change::outside_run(chain, entries) }
     }
 
     /// Like [`Change::of_run`], and it writes all of the run's rows again. `earlier` are its other events.

@@ -90,7 +90,7 @@ impl Change {
         if let Some(run) = run {
             payloads::remove(db, run, &self.removal).await?;
         }
-        pending.add("notices", IfTaken::Skip, self.notice.iter().map(|notice| notice.row()));
+        pending.add("outbox", IfTaken::Skip, self.webhook.iter().map(|message| message.row()));
         payloads::add(pending, run, &self.payloads);
         Ok(())
     }

@@ -120,9 +120,9 @@ impl Feed {
 
     pub fn mark(&mut self, QueueQuery { seat, tab, filter, order, .. }: QueueQuery) {
         let session = self.sessions[seat].clone();
-        let kinds = QUEUES[tab].kinds;
+        let kinds = QUEUES[tab].holds.kinds();
         self.report(async move {
-            Msg::Marked(tab, session.queue(Listed { kinds, filter: &filter }, order, BULK_CASES).await)
+            Msg::Marked(tab, session.queue(Listed { kinds: &kinds, filter: &filter }, order, BULK_CASES).await)
         });
     }
 

@@ -51,7 +51,8 @@ async fn read_queue(
         };
         Ok(counted.insert((now, counts)).1.clone())
     };
-    let listed = Listed { kinds: QUEUES[*tab].kinds, filter };
+    let kinds = QUEUES[*tab].holds.kinds();
+    let listed = Listed { kinds: &kinds, filter };
     let rows = async {
         if let Some(by) = grouping {
             return Ok(session

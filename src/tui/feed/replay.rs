@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::reader::{Outbox, Sessions, until_due};
-use crate::audit::{self, Query};
+use crate::audit;
+use crate::domain::projection::query::Query;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::RunId;
 use crate::domain::value::text::count;
@@ -22,7 +23,7 @@ pub async fn read_hits(
     loop {
         let query = wanted.borrow_and_update().clone();
         if let Some(query) = query {
-            let hits = sessions[query.seat].search(&Query::parse(&query.text), query.limit).await;
+            let hits = async { sessions[query.seat].search(&Query::parse(&query.text)?, query.limit).await }.await;
             let _ = outbox.send(Msg::Hits(query, hits)).await;
         }
         until_due(&mut wanted, &mut stale, false).await;
@@ -84,7 +85,7 @@ pub async fn export(session: &OperatorSession, what: Export) -> Result<String> {
             write_whole(&file, text.as_bytes()).map(|()| format!("Wrote {}", file.display()))
         }
         Export::Search(text) => {
-            let hits = session.search(&Query::parse(&text), usize::MAX).await?;
+            let hits = session.search(&Query::parse(&text)?, usize::MAX).await?;
             let file = folder.join(session.clock.now().written(&session.zone, "runs-%FT%H%M%S.csv"));
             write_whole(&file, audit::csv(&hits, &session.zone).as_bytes())?;
             Ok(format!("Wrote {} to {}", count(hits.len(), "run"), file.display()))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Finder, Player, Start};
-use crate::audit::{Frame, Query};
+use crate::audit::Frame;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::tone::Tone;
@@ -73,7 +73,7 @@ impl Model {
         match self.about().and_then(|about| about.target) {
             Some(target) => {
                 self.open_replay_tab();
-                self.search(Query::for_target(&target));
+                self.search(crate::audit::query_for_target(&target));
             }
             None => self.say(Tone::Warning, "Select a case, an item or an event that has a target."),
         }

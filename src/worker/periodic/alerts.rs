@@ -1,19 +1,13 @@
-//! Raises alerts, and delivers them in bursts. A message may come twice, with the same id.
+//! Raises alerts. The outbox delivers them in bursts.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::webhooks::pause_after;
 use crate::connector::system_behind;
-use crate::contract::{Format, Sink};
-use crate::domain::call::http::HttpRequest;
-use crate::domain::call::webhook_signature::signed;
 use crate::domain::projection::alert::{Alert, Topic};
 use crate::domain::projection::health::{Concern, USUAL_WINDOW};
-use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
-use crate::domain::value::text::visible_json;
 use crate::domain::value::time::Span;
 use crate::worker::{POLL, Worker};
 
@@ -100,40 +94,5 @@ impl Worker {
             }
         }
         Ok(())
-    }
-
-    /// A sink whose secret it lacks is left to other workers.
-    pub async fn deliver_alerts(&self) -> Result<()> {
-        let contract = self.registry.contract_as_known().await?;
-        let each = contract.alerts.iter().map(|(name, sink)| self.deliver_to(name, sink, sink.gather));
-        futures_util::future::join_all(each).await.into_iter().collect()
-    }
-
-    pub async fn deliver_to(&self, name: &str, sink: &Sink, gather: Span) -> Result<()> {
-        let store = &self.store;
-        let now = self.clock.now();
-        let Ok((endpoint, key)) = sink.webhook.resolve(&self.env) else { return Ok(()) };
-        let new_id = format!("msg_{}", &Digest::to_string(&self.rng.random())[..24]);
-        let Some(mut message) = store.due_message(name, gather, &new_id, now).await? else { return Ok(()) };
-        if !store.put_message_off(&mut message, now + endpoint.timeout + POLL, "").await? {
-            return Ok(());
-        }
-        let burst = store.burst(&message).await?;
-        let body = visible_json(&match sink.format {
-            Format::Signed => burst.as_json(message.began_at),
-            Format::Slack => burst.for_slack(),
-        });
-        let request = match key {
-            Some(key) => signed(message.id.clone(), self.clock.now(), body, &key),
-            None => HttpRequest::post("", "application/json", body),
-        };
-        match self.post(&self.connector.in_home(endpoint), &request).await {
-            Ok(()) => store.delivered(&message, now).await,
-            Err(why) => {
-                tracing::warn!("the alerts for {name} did not arrive, and will be tried again: {why}");
-                let pause = pause_after(self.clock.now() - message.began_at - gather).min(Span::minutes(1));
-                store.put_message_off(&mut message, self.clock.now() + pause, &why).await.map(drop)
-            }
-        }
     }
 }

@@ -3,6 +3,6 @@
 pub mod alerts;
 pub mod maintenance;
 pub mod modes;
+pub mod outbox;
 pub mod reconcile;
 pub mod schedule;
-pub mod webhooks;

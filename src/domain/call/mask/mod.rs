@@ -101,6 +101,7 @@ pub fn unmasked(json: &Json, values: &HashMap<String, Json>) -> Json {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::call::http::HttpReply;
     use crate::domain::call::wire::{Delivery, Reply};
     use crate::domain::value::digest::{Digest, to_json};
 

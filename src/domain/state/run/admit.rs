@@ -17,7 +17,7 @@ impl Run {
         if !case.open {
             return Vec::new();
         }
-        let offered = rules_of(&case.subject).iter().filter(|rule| (rule.is_offered)(self, case));
+        let offered = rules_of(&case.subject).remedies.iter().filter(|rule| (rule.is_offered)(self, case));
         offered.map(|rule| rule.remedy).collect()
     }
 

@@ -1,7 +1,9 @@
 //! Opening and closing a run's cases.
 
-use super::NewBatch;
+use super::kinds::rules_of;
+use super::kinds::shared::UNANSWERED;
 use super::transition::Transition;
+use super::{NewBatch, Run};
 use crate::domain::log::event::EventKind;
 use crate::domain::state::case::Case;
 use crate::domain::state::step::Step;
@@ -13,6 +15,13 @@ use crate::domain::value::time::{Span, Time};
 
 /// How long a case that is not a confirmation may wait before it counts as overdue.
 const SETTLE_WITHIN: Span = Span::hours(4);
+
+impl Run {
+    /// An open case's second line in a queue.
+    pub fn queue_line(&self, case: &Case) -> String {
+        (rules_of(&case.subject).queue_line)(self, case)
+    }
+}
 
 impl Transition<'_> {
     /// Opens a case for `steps`. If the first has had one of this kind, that case opens again.
@@ -69,6 +78,12 @@ impl Transition<'_> {
 
     pub fn close(&mut self, case: &Case, why: impl Into<String>) {
         self.record(EventKind::CaseClosed { case: case.id, why: why.into() });
+    }
+
+    /// Ends a request for consent that nobody has answered.
+    pub fn expire(&mut self, case: &Case) {
+        self.close(case, UNANSWERED);
+        (rules_of(&case.subject).on_expiry)(self, case);
     }
 
     /// Closes the step's case, if it has one.

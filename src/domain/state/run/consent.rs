@@ -7,19 +7,16 @@ use crate::domain::log::event::{EventKind, Replan};
 use crate::domain::state::case::Case;
 use crate::domain::state::directory::Directory;
 use crate::domain::state::step::Step;
-use crate::domain::state::subject::Subject;
 use crate::domain::types::case::{CaseKind, Decided};
 use crate::domain::types::observation::Conflict;
 use crate::domain::types::permit::Confirmation;
 use crate::domain::types::plan::{Plan, Seen};
 use crate::domain::types::principal::Role;
-use crate::domain::types::run::Halt;
 use crate::domain::types::step::{Basis, StepState};
 use crate::domain::value::ids::{CaseId, StepId};
 use crate::domain::value::text::list;
 
 pub const LAPSED: &str = "the approval lapsed before it could be used";
-const UNANSWERED: &str = "nobody answered in time";
 const TARGET_CHANGED: &str = "the target changed after it was shown";
 
 impl Transition<'_> {
@@ -196,22 +193,6 @@ impl Transition<'_> {
         let state = StepState::Rejected;
         let basis = Basis::Asserted;
         self.record_on(id, EventKind::StepMoved { state, basis, note: Some(note), result: None });
-    }
-
-    /// Ends a request for consent. One to reveal values leaves the run as it is.
-    pub fn expire(&mut self, case: &Case) {
-        self.close(case, UNANSWERED);
-        match case.subject {
-            Subject::Confirmation | Subject::Batch(_) => {
-                for id in &case.steps {
-                    self.shift(*id, StepState::Expired, format!("not sent: {UNANSWERED}"));
-                }
-            }
-            Subject::Elevation => self.halt(Halt::Expired),
-            Subject::Reveal(_) | Subject::ModeChange(_) => {}
-            // These become overdue, and never expire.
-            Subject::InDoubt | Subject::Mismatch | Subject::Compensation => {}
-        }
     }
 
     pub fn read_after(&mut self, id: StepId, after: Option<Seen>, followers: &[Rebound]) {

@@ -27,7 +27,7 @@ impl Transition<'_> {
             external_id: ruling.external_id.clone(),
         });
         let case = self.run.case(id).expect("it has been admitted").clone();
-        let rule = rules_of(&case.subject).iter().find(|rule| rule.remedy == decided.remedy);
+        let rule = rules_of(&case.subject).remedies.iter().find(|rule| rule.remedy == decided.remedy);
         let rule = rule.expect("only a remedy with a rule is admitted");
         (rule.apply)(self, &Chosen { case: &case, decided: &decided, ruling });
         self.actor = worker;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Run;
+use super::kinds::rules_of;
 use crate::domain::log::event::{Entry, Event, EventKind, Mark, Replan};
 use crate::domain::state::case::Case;
 use crate::domain::state::case_summary::CaseSummary;
@@ -168,14 +169,13 @@ impl Run {
         let case = self.case(id)?;
         if case.has_main_step() {
             case.steps.iter().try_for_each(|step| self.find_step(*step).map(drop))?;
-            // An edit leaves the cause as it was.
-            let mut profile = CaseSummary::of_step(self.case_title(case), self.main_step(case), case.kind, &case.why);
-            if let Some(earlier) =
-                case.profile_at(entry.n).filter(|_| matches!(entry.kind, EventKind::CaseRevised { .. }))
-            {
-                profile.signature.clone_from(&earlier.signature);
-            }
-            self.case_mut(id)?.describe(entry.n, profile);
+            let cause = match case.summary_at(entry.n) {
+                // An edit or new evidence leaves the cause as it was.
+                Some(earlier) if matches!(entry.kind, EventKind::CaseRevised { .. }) => earlier.cause.clone(),
+                _ => (rules_of(&case.subject).cause)(self, case),
+            };
+            let summary = CaseSummary::of_step(self.case_title(case), self.main_step(case), case.kind, cause);
+            self.case_mut(id)?.describe(entry.n, summary);
         }
         Some(())
     }

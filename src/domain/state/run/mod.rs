@@ -41,7 +41,6 @@ use std::sync::Arc;
 
 use super::case::Case;
 use super::step::Step;
-use super::subject::Subject;
 use crate::domain::log::event::{Archive, Proposal};
 use crate::domain::types::case::CaseKind;
 use crate::domain::types::permit::Elevation;
@@ -183,14 +182,14 @@ impl Run {
     }
 
     pub fn title(&self) -> &str {
-        let whole = self.cases.first().filter(|case| !case.has_main_step()).map(|case| &case.profile().title);
+        let whole = self.cases.first().filter(|case| !case.has_main_step()).map(|case| &case.summary().title);
         let first = whole.or(self.steps.first().map(|step| &step.plan.title));
         self.proposal.goal.as_ref().or(first).map_or("", String::as_str)
     }
 
     pub fn case_title(&self, case: &Case) -> String {
         let title = match &self.proposal.goal {
-            _ if !case.has_main_step() => &case.profile().title,
+            _ if !case.has_main_step() => &case.summary().title,
             Some(goal) if case.steps.len() > 1 => goal,
             _ => &self.main_step(case).plan.title,
         };
@@ -199,33 +198,20 @@ impl Run {
 
     /// A digest of all that a decision on `case` rests on.
     pub fn manifest(&self, case: &Case) -> Digest {
-        match &case.subject {
-            Subject::Batch(batch) => batch.manifest.0,
-            Subject::ModeChange(loosening) => Digest::of_value(loosening),
-            Subject::Reveal(reveal) => Digest::of_value(&(reveal, &case.steps)),
-            Subject::Confirmation
-            | Subject::Elevation
-            | Subject::InDoubt
-            | Subject::Mismatch
-            | Subject::Compensation => {
-                let steps = self.steps_of(case).map(|step| {
-                    let evidence = step.evidence.as_ref().map(|(_, observation)| observation.evidence);
-                    (step.id, step.plan.params, step.plan.request, step.plan.version(), evidence)
-                });
-                Digest::of_value(&steps.collect::<Vec<_>>())
-            }
+        if let Some(digest) = case.subject.own_digest(&case.steps) {
+            return digest;
         }
+        let steps = self.steps_of(case).map(|step| {
+            let evidence = step.evidence.as_ref().map(|(_, observation)| observation.evidence);
+            (step.id, step.plan.params, step.plan.request, step.plan.version(), evidence)
+        });
+        Digest::of_value(&steps.collect::<Vec<_>>())
     }
 
     /// How many different people must approve `case`.
     pub fn approvals_needed(&self, case: &Case) -> usize {
-        match &case.subject {
-            Subject::Batch(batch) => batch.approvals,
-            Subject::Elevation | Subject::Reveal(_) | Subject::ModeChange(_) => 1,
-            Subject::Confirmation | Subject::InDoubt | Subject::Mismatch | Subject::Compensation => {
-                self.steps_of(case).map(|step| step.plan.approvals_needed()).fold(1, usize::max)
-            }
-        }
+        let by_plans = || self.steps_of(case).map(|step| step.plan.approvals_needed()).fold(1, usize::max);
+        case.subject.own_approvals().unwrap_or_else(by_plans)
     }
 
     /// Whether a probe of `step` asks if it has been undone, rather than if it was applied.

@@ -12,24 +12,44 @@ pub mod mode_change;
 pub mod reveal;
 mod shared;
 
+use crate::domain::state::subject::Subject;
+use crate::domain::types::mode::Loosening;
+use kind_view::KindView;
+
+/// How the page of a kind of case is made.
+pub(super) enum KindPage<'a> {
+    OfSteps(&'static KindView),
+    OfModeChange(&'a Loosening),
+    OfBatch,
+}
+
+pub(super) fn page_of(subject: &Subject) -> KindPage<'_> {
+    match subject {
+        Subject::Confirmation => KindPage::OfSteps(confirmation::VIEW),
+        Subject::Elevation => KindPage::OfSteps(elevation::VIEW),
+        Subject::Reveal(_) => KindPage::OfSteps(reveal::VIEW),
+        Subject::InDoubt => KindPage::OfSteps(in_doubt::VIEW),
+        Subject::Mismatch => KindPage::OfSteps(mismatch::VIEW),
+        Subject::Compensation => KindPage::OfSteps(compensation::VIEW),
+        Subject::ModeChange(asked) => KindPage::OfModeChange(asked),
+        Subject::Batch(_) => KindPage::OfBatch,
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use strum::VariantArray;
+
     use super::*;
     use crate::domain::state::run::possible_remedies;
-    use crate::domain::state::subject::Subject;
-    use crate::domain::types::case::Reveal;
+    use crate::domain::types::case::{CaseKind, Reveal};
 
     #[test]
     fn every_remedy_of_a_kind_has_its_words() {
         let asked = Reveal { operator: "mei".parse().unwrap(), reason: "The customer phoned".into() };
-        for (subject, view) in [
-            (Subject::Confirmation, confirmation::VIEW),
-            (Subject::Elevation, elevation::VIEW),
-            (Subject::Reveal(asked), reveal::VIEW),
-            (Subject::InDoubt, in_doubt::VIEW),
-            (Subject::Mismatch, mismatch::VIEW),
-            (Subject::Compensation, compensation::VIEW),
-        ] {
+        let without_data = CaseKind::VARIANTS.iter().filter_map(|kind| Subject::of_event(*kind, None, None, None));
+        for subject in without_data.chain([Subject::Reveal(asked)]) {
+            let KindPage::OfSteps(view) = page_of(&subject) else { panic!("{subject:?} has no view") };
             let worded = Vec::from_iter(view.wordings.iter().map(|(remedy, _)| *remedy));
             assert_eq!(worded, possible_remedies(&subject), "{subject:?}");
         }

@@ -39,13 +39,13 @@ impl OperatorSession {
             offer(Remedy::Reject, "Reject", format!("The mode stays {from}."), refusals),
         ];
         let clock = |time: Time| time.local(&self.zone, self.clock.now());
-        let moment = |event: &Event| {
-            let (tone, text) = match event.entry.kind {
-                EventKind::RunMoved { state: RunState::Succeeded } => (Tone::Good, format!("The mode is {to}")),
-                EventKind::RunMoved { .. } => return None,
-                _ => history::of_run(case.id, false, event, clock)?,
-            };
-            Some(Moment { seq: event.seq, time: clock(event.entry.occurred_at), tone, text })
+        let moment = |event: &Event| match event.entry.kind {
+            EventKind::RunMoved { state: RunState::Succeeded } => {
+                let text = format!("The mode is {to}");
+                Some(Moment { seq: event.seq, time: clock(event.entry.occurred_at), tone: Tone::Good, text })
+            }
+            EventKind::RunMoved { .. } => None,
+            _ => history::of_run(case.id, false, event, &clock),
         };
         let risk = file.contract.risks(&self.env).into_iter().find(|risk| risk.action == *action);
         let risk = risk.map(|it| {

@@ -36,3 +36,23 @@ DROP TABLE reads;
 ALTER TABLE steps DROP COLUMN parent;
 ALTER TABLE steps DROP COLUMN revision;
 ALTER TABLE steps DROP COLUMN target;
+
+-- One outbox for agents' webhooks and for bursts of alerts.
+CREATE TABLE outbox (
+    id        TEXT PRIMARY KEY,
+    channel   TEXT NOT NULL,
+    recipient TEXT NOT NULL,        -- an agent or a sink
+    run       TEXT NOT NULL,        -- empty for alerts
+    queued_at BIGINT NOT NULL,
+    due_at    BIGINT NOT NULL,
+    trouble   TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX outbox_due ON outbox (channel, recipient, due_at);
+INSERT INTO outbox (id, channel, recipient, run, queued_at, due_at)
+    SELECT 'msg_' || run || '_' || CAST(n AS TEXT), 'webhook', agent, run, ended_at, due_at FROM notices;
+INSERT INTO outbox (id, channel, recipient, run, queued_at, due_at, trouble)
+    SELECT message, 'alerts', MIN(sink), '', MIN(raised_at), MIN(due_at), MAX(trouble) FROM alerts
+    WHERE delivered = 0 AND message <> '' GROUP BY message;
+DROP TABLE notices;
+ALTER TABLE alerts DROP COLUMN due_at;
+ALTER TABLE alerts DROP COLUMN trouble;

@@ -1,9 +1,11 @@
 //! Batches: one decision on many steps, of this run or of the single runs that were collected.
 
-use super::rule::{Chosen, Rule, always};
+use super::rule::{Chosen, KindRules, Rule, always};
+use super::shared;
 use crate::domain::log::event::EventKind;
 use crate::domain::state::batch_review::{Consent, Review};
 use crate::domain::state::case::Case;
+use crate::domain::state::cause::CaseCause;
 use crate::domain::state::run::Run;
 use crate::domain::state::run::consent::approved_by;
 use crate::domain::state::run::transition::Transition;
@@ -11,7 +13,10 @@ use crate::domain::types::batch::Item;
 use crate::domain::types::case::{Decided, Parked, Remedy};
 use crate::domain::types::step::StepState;
 
-pub(super) const RULES: &[Rule] = &[
+pub(super) const RULES: KindRules =
+    KindRules { remedies: REMEDIES, cause: |_, _| CaseCause::Batch, on_expiry: shared::expire_steps, queue_line };
+
+const REMEDIES: &[Rule] = &[
     Rule { remedy: Remedy::Approve, is_offered: always, apply: decide },
     Rule { remedy: Remedy::Reject, is_offered: always, apply: decide },
 ];
@@ -87,5 +92,14 @@ impl Transition<'_> {
 impl Run {
     pub fn collecting_case(&self) -> Option<&Case> {
         self.cases().find(|case| case.open && matches!(case.parked, Some(Parked::Collecting { .. })))
+    }
+}
+
+fn queue_line(_: &Run, case: &Case) -> String {
+    match case.subject.batch() {
+        Some(batch) if batch.approvals > 1 && !case.approvals.is_empty() => {
+            format!("{} of {} approvals", case.approvals.len(), batch.approvals)
+        }
+        batch => batch.map(|batch| batch.size.clone()).unwrap_or_default(),
     }
 }

@@ -1,15 +1,20 @@
 //! A compensation case: an effect should be undone, but its undo failed or it has none.
 
-use super::rule::{Chosen, Rule, always};
+use super::rule::{Chosen, KindRules, Rule, always, leave_run_alone};
 use super::shared;
+use crate::domain::call::outcome::Outcome;
 use crate::domain::log::event::{EventKind, Mark};
 use crate::domain::state::case::Case;
+use crate::domain::state::cause::{CaseCause, Pattern};
 use crate::domain::state::run::Run;
 use crate::domain::state::run::transition::Transition;
 use crate::domain::types::case::Remedy;
-use crate::domain::types::step::{Basis, StepState};
+use crate::domain::types::step::{Basis, ReadBack, StepState};
 
-pub(super) const RULES: &[Rule] = &[
+pub(super) const RULES: KindRules =
+    KindRules { remedies: REMEDIES, cause, on_expiry: leave_run_alone, queue_line: shared::why_line };
+
+const REMEDIES: &[Rule] = &[
     shared::PROBE,
     Rule { remedy: Remedy::Retry, is_offered: |run, case| run.main_step(case).spec.undo.is_some(), apply: retry },
     Rule { remedy: Remedy::Continue, is_offered: has_more_to_undo, apply: skip },
@@ -45,4 +50,20 @@ fn stop_undoing(transition: &mut Transition, chosen: &Chosen) {
     transition.close_case(chosen.step(transition.run), chosen.note("chose to stop undoing"));
     let effects = transition.steps_where(|step| step.unwanted && step.state.has_effect());
     shared::mark(transition, effects, Mark::Stands);
+}
+
+fn cause(run: &Run, case: &Case) -> CaseCause {
+    let step = run.main_step(case);
+    if step.spec.undo.is_none() {
+        return CaseCause::NoUndo;
+    }
+    let Some(undo) = step.undo.map(|undo| run.step(undo)) else { return CaseCause::UndoNotSent };
+    if undo.state.has_effect() {
+        let does_not_show = step.read_back == Some(ReadBack::Diverged);
+        return if does_not_show { CaseCause::UndoDoesNotShow } else { CaseCause::PartlyUndone };
+    }
+    match undo.last_answer().filter(|answer| answer.outcome != Outcome::NotSent) {
+        Some(answer) => CaseCause::UndoRefused { status: answer.status, error: Pattern::of(&answer.summary) },
+        None => CaseCause::UndoNotSent,
+    }
 }

@@ -1,8 +1,9 @@
 //! Elevation: a person lets one run's steps go beyond their agent's grants, for a time.
 
-use super::rule::{Chosen, Rule, always};
+use super::rule::{Chosen, KindRules, Rule, always};
 use crate::domain::log::event::EventKind;
 use crate::domain::state::case::Case;
+use crate::domain::state::cause::CaseCause;
 use crate::domain::state::run::Run;
 use crate::domain::state::run::input::Ready;
 use crate::domain::state::run::transition::Transition;
@@ -13,7 +14,14 @@ use crate::domain::types::permit::Elevation;
 use crate::domain::types::principal::Role;
 use crate::domain::types::run::Halt;
 
-pub(super) const RULES: &[Rule] = &[
+pub(super) const RULES: KindRules = KindRules {
+    remedies: REMEDIES,
+    cause: |_, _| CaseCause::Elevation,
+    on_expiry: |transition, _| transition.halt(Halt::Expired),
+    queue_line: |run, _| format!("elevation · {}", run.proposal.agent),
+};
+
+const REMEDIES: &[Rule] = &[
     Rule { remedy: Remedy::Approve, is_offered: always, apply: approve },
     Rule { remedy: Remedy::Reject, is_offered: always, apply: reject },
 ];

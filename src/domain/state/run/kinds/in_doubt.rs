@@ -1,16 +1,21 @@
 //! A step in doubt: it was sent, and neither its reply nor a probe says whether it took effect.
 
-use super::rule::{Chosen, Rule, always};
+use super::rule::{Chosen, KindRules, Rule, always, leave_run_alone};
 use super::shared;
+use crate::domain::call::outcome::Outcome;
 use crate::domain::log::event::{EventKind, Mark};
 use crate::domain::state::case::Case;
+use crate::domain::state::cause::CaseCause;
 use crate::domain::state::run::Run;
 use crate::domain::state::run::transition::Transition;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::permit::Resend;
 use crate::domain::types::step::Basis;
 
-pub(super) const RULES: &[Rule] = &[
+pub(super) const RULES: KindRules =
+    KindRules { remedies: REMEDIES, cause, on_expiry: leave_run_alone, queue_line: shared::why_line };
+
+const REMEDIES: &[Rule] = &[
     shared::PROBE,
     shared::WAIT,
     Rule { remedy: Remedy::Applied, is_offered: always, apply: applied },
@@ -71,4 +76,14 @@ fn release(transition: &mut Transition, chosen: &Chosen) {
     let waiting = run.unsent_after(stuck).filter(|_| run.is_saga());
     let steps = std::iter::once(stuck).chain(waiting).map(|step| step.id).collect();
     shared::mark(transition, steps, Mark::Released);
+}
+
+fn cause(run: &Run, case: &Case) -> CaseCause {
+    let step = run.main_step(case);
+    match step.last_answer() {
+        _ if step.was_accepted => CaseCause::NoOutcome,
+        Some(answer) if answer.outcome == Outcome::Unknown || !step.maybe_sent => CaseCause::of_unclear(answer),
+        _ if step.maybe_sent => CaseCause::Rollback,
+        _ => CaseCause::NoReply,
+    }
 }

@@ -1,17 +1,27 @@
 //! A mismatch: the system shows something other than what our log says of a step.
 
-use super::rule::{Chosen, Rule, always};
+use super::rule::{Chosen, KindRules, Rule, always, leave_run_alone};
 use super::shared;
+use crate::domain::call::outcome::Outcome;
 use crate::domain::log::event::{EventKind, Mark};
 use crate::domain::state::case::Case;
+use crate::domain::state::cause::CaseCause;
 use crate::domain::state::run::Run;
 use crate::domain::state::run::transition::Transition;
 use crate::domain::types::callback::Taken;
 use crate::domain::types::case::Remedy;
+use crate::domain::types::observation::Finding;
 use crate::domain::types::step::{Basis, StepState};
 use crate::domain::value::ids::StepId;
 
-pub(super) const RULES: &[Rule] = &[
+pub(super) const RULES: KindRules = KindRules {
+    remedies: REMEDIES,
+    cause,
+    on_expiry: leave_run_alone,
+    queue_line: |_, case| shared::parked_line(case).unwrap_or_else(|| format!("mismatch · {}", case.why)),
+};
+
+const REMEDIES: &[Rule] = &[
     shared::PROBE,
     shared::WAIT,
     Rule { remedy: Remedy::Adopt, is_offered: always, apply: adopt },
@@ -82,5 +92,24 @@ fn take_their_state(transition: &mut Transition, id: StepId, note: String) {
         None if step.is_under_way_there() => transition.accept(id, step.found_result(), Some(note)),
         None if step.is_only_flagged() => transition.settle(id, step.basis, None, Some(note)),
         None => transition.settle(id, Basis::Observed, step.found_result(), Some(note)),
+    }
+}
+
+fn cause(run: &Run, case: &Case) -> CaseCause {
+    let step = run.main_step(case);
+    let finding = step.evidence.as_ref().map(|(_, observation)| observation.finding);
+    let was_refused = step.last_answer().is_some_and(|answer| answer.outcome != Outcome::Applied);
+    if step.disputed.is_some() || (step.latest.is_some() && was_refused && finding.is_none()) {
+        CaseCause::CallbackDisagrees
+    } else if step.state == StepState::Failed {
+        CaseCause::HappenedAfterAll
+    } else if step.is_only_flagged() {
+        CaseCause::FlawInReply
+    } else if finding == Some(Finding::Absent) {
+        CaseCause::RecordMissing
+    } else if step.records > 1 {
+        CaseCause::SeveralRecords
+    } else {
+        CaseCause::RecordDiffers
     }
 }

@@ -1,4 +1,4 @@
-//! One module for each kind of case: which remedies it offers, and what each of them does.
+//! One module for each kind of case: its cause, which remedies it offers, and what each of them does.
 //!
 //! `operator/view/kinds` has the words for the same kinds.
 
@@ -15,14 +15,14 @@ pub mod shared;
 
 use crate::domain::state::subject::Subject;
 use crate::domain::types::case::Remedy;
-use rule::Rule;
+use rule::KindRules;
 
 /// The remedies that such a case can offer, in the order in which they are shown.
 pub fn possible_remedies(subject: &Subject) -> Vec<Remedy> {
-    rules_of(subject).iter().map(|rule| rule.remedy).collect()
+    rules_of(subject).remedies.iter().map(|rule| rule.remedy).collect()
 }
 
-pub(super) fn rules_of(subject: &Subject) -> &'static [Rule] {
+pub(super) fn rules_of(subject: &Subject) -> KindRules {
     match subject {
         Subject::Confirmation => confirmation::RULES,
         Subject::Batch(_) => batch::RULES,

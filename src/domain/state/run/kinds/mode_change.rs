@@ -1,8 +1,9 @@
 //! A mode change: an action has a clean history, and a person is asked whether it may need less supervision.
 
-use super::rule::Rule;
+use super::rule::{KindRules, Rule, leave_run_alone};
 use super::shared;
 use crate::domain::log::event::{Actor, Entry};
+use crate::domain::state::cause::CaseCause;
 use crate::domain::state::run::{Origin, Run};
 use crate::domain::state::subject::Subject;
 use crate::domain::types::mode::Loosening;
@@ -11,8 +12,15 @@ use crate::domain::value::time::{Span, Time};
 
 const SIGN_OFF_WITHIN: Span = Span::hours(24 * 7);
 
+pub(super) const RULES: KindRules = KindRules {
+    remedies: REMEDIES,
+    cause: |_, _| CaseCause::ModeChange,
+    on_expiry: leave_run_alone,
+    queue_line: |_, _| "mode change · a clean record".into(),
+};
+
 /// The mode belongs to the directory, not to a run. A worker changes it once this case is approved.
-pub(super) const RULES: &[Rule] = shared::SIGN_OFF;
+const REMEDIES: &[Rule] = shared::SIGN_OFF;
 
 impl Run {
     /// The run of a mode change, which has a case and no steps.

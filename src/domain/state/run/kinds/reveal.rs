@@ -1,8 +1,9 @@
 //! Who may see a step's masked values, and the case in which a second person is asked.
 
-use super::rule::Rule;
+use super::rule::{KindRules, Rule, leave_run_alone};
 use super::shared;
 use crate::domain::state::case::Case;
+use crate::domain::state::cause::CaseCause;
 use crate::domain::state::directory::Directory;
 use crate::domain::state::run::Run;
 use crate::domain::state::run::transition::Transition;
@@ -18,7 +19,10 @@ use crate::domain::value::time::{Span, Time};
 pub const REVEAL_LASTS: Span = Span::minutes(15);
 const ANSWER_WITHIN: Span = Span::hours(24);
 
-pub(super) const RULES: &[Rule] = shared::SIGN_OFF;
+pub(super) const RULES: KindRules =
+    KindRules { remedies: REMEDIES, cause: |_, _| CaseCause::Elevation, on_expiry: leave_run_alone, queue_line };
+
+const REMEDIES: &[Rule] = shared::SIGN_OFF;
 
 impl Run {
     /// The case in which a second person has let `operator` see all of a step's values.
@@ -66,4 +70,8 @@ impl Transition<'_> {
     pub fn ask_to_reveal(&mut self, steps: Vec<StepId>, reveal: Reveal) {
         self.open_case_for(Subject::Reveal(reveal), steps, self.now + ANSWER_WITHIN);
     }
+}
+
+fn queue_line(_: &Run, case: &Case) -> String {
+    format!("reveal · {}", case.subject.reveal().map_or("", |reveal| reveal.operator.as_str()))
 }

@@ -1,11 +1,26 @@
-//! The form in which a kind of case declares a remedy.
+//! The form in which a kind of case declares its rules.
 
 use crate::domain::state::case::Case;
+use crate::domain::state::cause::CaseCause;
 use crate::domain::state::run::Run;
 use crate::domain::state::run::input::Ruling;
 use crate::domain::state::run::transition::Transition;
 use crate::domain::types::case::{Decided, Remedy};
 use crate::domain::value::ids::StepId;
+
+/// All that the state machine does differently for one kind of case.
+pub(in crate::domain::state::run) struct KindRules {
+    /// In the order in which they are shown.
+    pub remedies: &'static [Rule],
+    /// Asked when the case opens.
+    pub cause: fn(&Run, &Case) -> CaseCause,
+    /// What follows once a request for consent has closed because nobody answered.
+    pub on_expiry: fn(&mut Transition, &Case),
+    /// The second line of the open case in a queue.
+    pub queue_line: fn(&Run, &Case) -> String,
+}
+
+pub(super) fn leave_run_alone(_: &mut Transition, _: &Case) {}
 
 /// One remedy of one kind of case.
 pub(in crate::domain::state::run) struct Rule {

@@ -7,6 +7,7 @@ use crate::domain::state::run::Run;
 use crate::domain::state::run::transition::Transition;
 use crate::domain::types::case::{Parked, Remedy};
 use crate::domain::types::run::Halt;
+use crate::domain::types::step::StepState;
 use crate::domain::value::ids::StepId;
 use crate::domain::value::time::Span;
 
@@ -62,4 +63,25 @@ pub(super) fn undo_saga(transition: &mut Transition) {
     if transition.run.is_saga() {
         transition.halt(Halt::Compensate);
     }
+}
+
+pub const UNANSWERED: &str = "nobody answered in time";
+
+pub(super) fn expire_steps(transition: &mut Transition, case: &Case) {
+    for id in &case.steps {
+        transition.shift(*id, StepState::Expired, format!("not sent: {UNANSWERED}"));
+    }
+}
+
+/// The queue's line for a case that has been set aside.
+pub(super) fn parked_line(case: &Case) -> Option<String> {
+    match case.parked? {
+        Parked::Until(_) => Some(format!("waiting · {}", case.why)),
+        Parked::Escalated => Some(format!("escalated · {}", case.why)),
+        Parked::Collecting { .. } | Parked::InBatch { .. } => None,
+    }
+}
+
+pub(super) fn why_line(_: &Run, case: &Case) -> String {
+    parked_line(case).unwrap_or_else(|| case.why.clone())
 }

@@ -1,0 +1,160 @@
+//! The one grammar of what a person types to narrow a list: `system:pay amount>100 since:2h "four orders"`.
+//!
+//! This file only splits the text into parts. Each list says what a part means for it: `filter.rs` for cases, and
+//! `audit/search.rs` for runs.
+
+use std::cmp::Ordering;
+
+use jiff::tz::TimeZone;
+use strum::VariantNames;
+
+use crate::domain::value::error::{Error, Kind, Result};
+use crate::domain::value::text::{clip, suggest};
+use crate::domain::value::time::Time;
+use crate::domain::value::time_input::{self, End};
+
+const MOST_PARTS: usize = 32;
+const OTHER_SPELLINGS: [(&str, Key); 3] =
+    [("actor", Key::Agent), ("on_behalf_of", Key::For), ("cause", Key::Signature)];
+
+crate::domain::words! {
+    pub enum Key {
+        System, Action, Agent, Tenant, Tier, Kind, Signature, Claimed, By, Remedy, Amount, Age,
+        Since, Until, State, Target, For, Id,
+    }
+}
+
+impl Key {
+    fn is_number(self) -> bool {
+        matches!(self, Key::Amount | Key::Age)
+    }
+
+    /// The error for a list that has no use for this key.
+    pub fn has_no_place_in(self, list: &str) -> Error {
+        Kind::Invalid.because(format!("{list} cannot be narrowed by `{self}`"))
+    }
+}
+
+/// How a value must stand to a bound: on this side of it, or also on it.
+pub type Bound = (Ordering, bool);
+
+const EQUAL: Bound = (Ordering::Equal, true);
+/// The longer signs come first.
+const SIGNS: [(&str, Bound); 5] = [
+    (">=", (Ordering::Greater, true)),
+    ("<=", (Ordering::Less, true)),
+    (">", (Ordering::Greater, false)),
+    ("<", (Ordering::Less, false)),
+    ("=", EQUAL),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part {
+    /// `None` for a bare word.
+    pub key: Option<Key>,
+    pub bound: Bound,
+    pub value: String,
+    /// A value in quotes stands for itself, with any commas and stars in it.
+    pub is_quoted: bool,
+    /// Whether it began with `-`.
+    pub is_negated: bool,
+}
+
+impl Part {
+    pub fn new(key: Option<Key>, value: &str) -> Part {
+        Part { key, bound: EQUAL, value: value.into(), is_quoted: false, is_negated: false }
+    }
+}
+
+/// A row must meet every part.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Query(pub Vec<Part>);
+
+impl Query {
+    /// A part that is only half typed, such as `system:`, is left out.
+    pub fn parse(text: &str) -> Result<Query> {
+        let mut parts: Vec<Part> = Vec::new();
+        for word in words(text) {
+            let part = part(word)?;
+            if part.value.is_empty() && !(part.is_quoted && part.key.is_some()) {
+                continue;
+            }
+            match parts.last_mut() {
+                Some(last) if continues_time(last, &part) => last.value = format!("{} {}", last.value, part.value),
+                _ => parts.push(part),
+            }
+            if parts.len() > MOST_PARTS {
+                return Err(Kind::Invalid.because(format!("a query has at most {MOST_PARTS} parts")));
+            }
+        }
+        Ok(Query(parts))
+    }
+}
+
+/// `value` as it must be typed to stand for itself.
+pub fn quoted(value: &str) -> String {
+    if value.is_empty() || value.contains(|c: char| "\",*".contains(c) || c.is_whitespace()) {
+        return format!("\"{}\"", value.replace('"', "\"\""));
+    }
+    value.into()
+}
+
+/// A word with spaces stands in double quotes, in which a quote is written twice.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_in_quotes = false;
+    let is_gap = move |c: char| {
+        is_in_quotes ^= c == '"';
+        c.is_whitespace() && !is_in_quotes
+    };
+    text.split(is_gap).filter(|word| !word.is_empty())
+}
+
+fn part(word: &str) -> Result<Part> {
+    let is_negated = word.starts_with('-');
+    let word = word.strip_prefix('-').unwrap_or(word);
+    let (key, bound, value) = split(word)?;
+    let unquoted = value.strip_prefix('"').map(|rest| rest.strip_suffix('"').unwrap_or(rest).replace("\"\"", "\""));
+    Ok(Part { key, bound, is_quoted: unquoted.is_some(), value: unquoted.unwrap_or_else(|| value.into()), is_negated })
+}
+
+fn split(word: &str) -> Result<(Option<Key>, Bound, &str)> {
+    let bare = Ok((None, EQUAL, word));
+    let name_length = word.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(0);
+    let (name, rest) = word.split_at(name_length);
+    if name.is_empty() || rest.starts_with("://") {
+        return bare;
+    }
+    let name = name.to_lowercase();
+    let key = name.parse().ok().or(OTHER_SPELLINGS.iter().find(|(other, _)| *other == name).map(|(_, key)| *key));
+    let after_colon = rest.strip_prefix(':');
+
+    if key.is_some_and(Key::is_number) {
+        let compared = strip_sign(after_colon.unwrap_or(rest)).or(after_colon.map(|value| (EQUAL, value)));
+        return compared.map_or(bare, |(bound, value)| Ok((key, bound, value)));
+    }
+    match (key, after_colon) {
+        (Some(_), Some(value)) => Ok((key, EQUAL, value)),
+        (None, Some(_)) => {
+            let known = Key::VARIANTS.iter().copied().chain(OTHER_SPELLINGS.map(|(other, _)| other));
+            let unknown = Kind::Invalid.because(format!("there is no filter by `{}`", clip(&name, 40)));
+            Err(unknown.hint(suggest(&name, known)))
+        }
+        (_, None) if rest.len() > 1 && rest.starts_with(['<', '>']) => {
+            Err(Kind::Invalid.because(format!("only `amount` and `age` can be compared, not `{}`", clip(&name, 40))))
+        }
+        (_, None) => bare,
+    }
+}
+
+fn strip_sign(text: &str) -> Option<(Bound, &str)> {
+    SIGNS.iter().find_map(|(sign, bound)| Some((*bound, text.strip_prefix(sign)?)))
+}
+
+/// Whether `next` is the rest of a time that was typed without quotes, as in `since:2026-03-01 14:30`.
+fn continues_time(last: &Part, next: &Part) -> bool {
+    let joined = format!("{} {}", last.value, next.value);
+    matches!(last.key, Some(Key::Since | Key::Until))
+        && next.key.is_none()
+        && !next.is_negated
+        && time_input::parse(&joined, End::Start, &TimeZone::UTC, Time::default()).is_ok()
+}
