@@ -1,7 +1,7 @@
 //! An agent changes a write that is staged.
 
+use super::bodies::EditBody;
 use super::compensate::named_step;
-use super::fields::{Fields, Shape};
 use super::{AgentSession, plan};
 use crate::contract::Vars;
 use crate::domain::state::run::{Input, Run};
@@ -16,15 +16,14 @@ impl AgentSession {
     }
 
     async fn try_to_amend(&self, id: RunId, asked: &Json) -> Result<Run> {
-        let asked = Fields::of(asked, Shape::Amendment, "an edit")?;
+        let asked = EditBody::read(asked)?;
         let mut run = self.own_run(id).await?;
-        let step = named_step(&run, &asked)?;
-        let changes = asked.object("params")?.ok_or_else(|| Kind::Invalid.because("`params` is missing"))?;
+        let step = named_step(&run, asked.step)?;
         run.staging(step)?;
         self.require_grant(&step.spec.action, step.spec.tier)?;
         self.integrity.require_unheld(true).await?;
         let mut planner = Planner::within(&self.planning, &run, self.directory.clone()).await?;
-        let (plan, params) = planner.edit(step, changes).await?;
+        let (plan, params) = planner.edit(step, &asked.params).await?;
         let contract = planner.contract.clone();
         let action = contract.action(&step.spec.action)?;
         plan::permit(self, action, action.target(&Vars::new(&planner.origin, step.id, &params)).as_deref(), &params)?;

@@ -1,6 +1,6 @@
 //! An agent says why a write must be made up for, and the contract chooses how.
 
-use super::fields::{Fields, Shape};
+use super::bodies::CompensationBody;
 use super::{Accepted, AgentSession, Submission};
 use crate::domain::log::event::{Amends, RequestKey};
 use crate::domain::state::run::Run;
@@ -23,18 +23,17 @@ impl AgentSession {
     }
 
     async fn try_to_compensate(&self, id: RunId, asked: &Json) -> Result<Accepted> {
-        let asked = Fields::of(asked, Shape::Compensation, "a compensation")?;
+        let CompensationBody { intent, step, context } = CompensationBody::read(asked)?;
         let run = self.own_run(id).await?;
-        let step = named_step(&run, &asked)?;
+        let step = named_step(&run, step)?;
         let keys = self.keys.require()?;
-        let intent = asked.label("intent")?.ok_or_else(|| Kind::Invalid.because("`intent` is missing"))?;
         self.require_grant(&step.spec.action, step.spec.tier)?;
         self.contract().await?.action(&step.spec.action)?.require_intent(&intent)?;
         for tries in 0..MOST_TRIES {
             let key =
                 RequestKey { key: keys.keyed("compensation", &(step.id, tries)), body: keys.keyed("intent", &intent) };
             let Some((earlier, body)) = self.store.run_for_key(&self.agent.tenant, key).await? else {
-                let submission = self.choose(&run, step, intent, asked.object("context")?).await?;
+                let submission = self.choose(&run, step, intent, context.as_ref()).await?;
                 return self.admit(&submission, Some(key)).await;
             };
             let earlier = self.run(earlier).await?;
@@ -95,8 +94,8 @@ impl AgentSession {
 }
 
 /// The write that `asked` names, or the run's only one.
-pub(super) fn named_step<'r>(run: &'r Run, asked: &Fields) -> Result<&'r Step> {
-    match asked.typed("step", "a step's id", |id| id.as_str()?.parse::<StepId>().ok())? {
+pub(super) fn named_step(run: &Run, id: Option<StepId>) -> Result<&Step> {
+    match id {
         Some(id) => (run.find_step(id).filter(|step| step.is_write()))
             .ok_or_else(|| Kind::NotFound.because(format!("this run has no step {id}"))),
         None => (run.step_at(0).filter(|_| run.proposal.steps == 1))

@@ -1,44 +1,44 @@
-//! The shapes of what agents send. One file gives both the fields that are taken and the schemas that are published.
+//! Reads the fields of a request's body, and derives the body's schema.
 
 use std::fmt::Display;
-use std::sync::LazyLock;
+use std::str::FromStr;
 
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::Value;
+
+use crate::domain::value::digest::to_json;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::json::Json;
 use crate::domain::value::limits;
 use crate::domain::value::text::{clip, suggest};
 use crate::domain::value::time::Span;
 
-static SHAPES: LazyLock<Json> = LazyLock::new(|| Json::parse(include_str!("requests.json")).expect("our own file"));
-
-#[derive(Clone, Copy, strum::Display)]
-pub enum Shape {
-    Submission,
-    Step,
-    Amendment,
-    Compensation,
-    Elevation,
-    NewTicket,
-    Constraint,
-    Lookup,
+/// The schema of `T` in its plainest form, which models' APIs and client generators all take.
+pub(super) fn schema_of<T: JsonSchema>() -> Json {
+    let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(simplify));
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    let schema = settings.into_generator().into_root_schema_for::<T>();
+    Json::parse(&to_json(&schema)).expect("a derived schema is JSON")
 }
 
-impl Shape {
-    /// As JSON Schema, with no references.
-    pub fn schema(self) -> Json {
-        let closed = Json::object([("type", "object".into()), ("additionalProperties", Json::Bool(false))]);
-        let mut schema = closed.with(SHAPES.get(&self.to_string()).unwrap_or(&closed));
-        let mut inner = closed;
-        match self {
-            Shape::Submission => {
-                inner.set("properties.steps.items", Shape::Step.schema());
-                inner.set("properties.elevation", Shape::Elevation.schema());
-                schema = schema.with(&inner);
-            }
-            Shape::NewTicket => schema.set("properties.constraints.additionalProperties", Shape::Constraint.schema()),
-            _ => {}
-        }
-        schema
+/// Leaves out that an optional field may also be null, and what only Rust cares about.
+fn simplify(schema: &mut Schema) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    keywords.remove("title");
+    if keywords.get("format").is_some_and(|format| format != "date-time") {
+        keywords.remove("format");
+    }
+    if let Some(Value::Array(types)) = keywords.get("type") {
+        keywords.insert("type".into(), types[0].clone());
+    }
+    if let Some(Value::Array(values)) = keywords.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if let Some(Value::String(words)) = keywords.get_mut("description") {
+        *words = words.replace('\n', " ");
     }
 }
 
@@ -46,8 +46,8 @@ impl Shape {
 pub(super) struct Fields<'a>(&'a Json);
 
 impl<'a> Fields<'a> {
-    pub fn of(json: &'a Json, shape: Shape, what: &str) -> Result<Fields<'a>> {
-        let properties = SHAPES.get(&shape.to_string()).and_then(|it| it.get("properties"));
+    pub fn of(json: &'a Json, schema: &Json, what: &str) -> Result<Fields<'a>> {
+        let properties = schema.get("properties");
         let known = || properties.into_iter().flat_map(Json::fields).map(|(name, _)| name);
         if !matches!(json, Json::Object(_)) {
             return Err(Kind::Invalid.because(format!("{what} must be an object, not {}", json.kind())));
@@ -86,6 +86,15 @@ impl<'a> Fields<'a> {
         self.typed(name, wanted, |value| {
             value.as_str().filter(|text| text.chars().count() <= limits::LABEL_CHARS).map(Into::into)
         })
+    }
+
+    pub fn required_label(&self, name: &str) -> Result<String> {
+        self.label(name)?.ok_or_else(|| Kind::Invalid.because(format!("`{name}` is missing")))
+    }
+
+    /// A string that stands for a `T`.
+    pub fn parsed<T: FromStr>(&self, name: &str, wanted: &str) -> Result<Option<T>> {
+        self.typed(name, wanted, |value| value.as_str()?.parse().ok())
     }
 
     pub fn flag(&self, name: &str) -> Result<bool> {

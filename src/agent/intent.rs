@@ -1,7 +1,7 @@
 //! Whether a submission is a run that is known already, a new one, or one that starts another over.
 
+use super::bodies::IfLive;
 use super::plan::Planned;
-use super::submission::IfLive;
 use super::{AgentSession, Submission};
 use crate::domain::state::run::Run;
 use crate::domain::state::step::Step;

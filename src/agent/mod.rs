@@ -3,6 +3,7 @@
 mod admit;
 mod amend;
 mod auth;
+mod bodies;
 mod callbacks;
 mod compensate;
 mod fields;
@@ -39,8 +40,8 @@ use crate::store::{Change, Guard, Store};
 
 pub use admit::Accepted;
 pub use auth::Pass;
+pub use bodies::Shape;
 pub use callbacks::take_callback;
-pub use fields::Shape;
 pub use follow::Delivery;
 pub use reads::Found;
 pub use submission::{Submission, too_large};

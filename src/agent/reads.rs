@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::AgentSession;
-use super::fields::{Fields, Shape};
+use super::bodies::ReadBody;
 use crate::connector::Caller;
 use crate::contract::{Access, Contract, GuardedRead, Vars};
 use crate::domain::call::mask::{Maskable, Masker};
@@ -43,11 +43,9 @@ impl AgentSession {
 
     async fn try_to_read(&self, name: &str, asked: &Json) -> Result<Found> {
         let contract = self.contract().await?;
-        let asked = Fields::of(asked, Shape::Lookup, "a read")?;
+        let ReadBody { params, reason, on_behalf_of: whose } = ReadBody::read(asked)?;
         let read = contract.read(name)?;
-        let reason = asked.label("reason")?.filter(|it| !it.trim().is_empty());
-        let params = read.params.check(&asked.params()?)?;
-        let whose = asked.label("on_behalf_of")?;
+        let params = read.params.check(&params)?;
         let vars = Vars::of_read(&self.agent, whose.as_deref(), &params).at(self.clock.now());
         let mut masker = self.masker()?;
         masker.learn_params(&params, &read.sensitive);

@@ -1,6 +1,6 @@
 //! Reads what an agent submits.
 
-use super::fields::{Fields, Shape};
+use super::bodies::{IfLive, RunBody, StepBody};
 use crate::domain::log::event::{Amends, ElevationRequest, Model};
 use crate::domain::types::run::RunKind;
 use crate::domain::types::step::Tier;
@@ -12,11 +12,6 @@ use crate::domain::value::text::clip;
 use crate::domain::value::time::{Span, Time};
 
 const USUAL_ELEVATION: Span = Span::minutes(15);
-const LONGEST_BUDGET: Span = Span::hours(24 * 30);
-
-crate::domain::words! {
-    pub enum IfLive { Resume, StartOver }
-}
 
 pub struct Submission {
     pub kind: RunKind,
@@ -78,47 +73,35 @@ impl Submission {
     }
 
     pub fn of(whole: Json) -> Result<Submission> {
-        let run = Fields::of(&whole, Shape::Submission, "a run")?;
-        let kind = match run.label("kind")? {
-            None => RunKind::Saga,
-            Some(word) => {
-                word.parse().map_err(|_| Kind::Invalid.because(format!("`kind` is `saga` or `batch`, not `{word}`")))?
-            }
-        };
+        let body = RunBody::read(&whole)?;
+        let claimed = |name| body.context.as_ref()?.get(name)?.as_str().map(|text| clip(text, 200));
+        let repeat = body.repeat || body.steps.iter().any(|step| step.repeat);
         let mut steps = Vec::new();
-        let mut repeat = run.flag("repeat")?;
-        for (at, step) in step_list(&run, kind)?.iter().enumerate() {
-            let place = format!("steps[{at}]");
-            let (step, repeats) = asked(step, &place).map_err(|error| error.within(place))?;
-            steps.push(step);
-            repeat |= repeats;
+        for (at, StepBody { action, params, optional, if_version, .. }) in body.steps.into_iter().enumerate() {
+            steps.push(Asked { action, params, optional, if_version, place: format!("steps[{at}]") });
         }
-        let context = run.object("context")?.cloned();
-        let claimed = |name| context.as_ref()?.get(name)?.as_str().map(|text| clip(text, 200));
+        let elevation = body
+            .elevation
+            .map(|asked| ElevationRequest { reason: asked.reason, for_ms: asked.lasts.unwrap_or(USUAL_ELEVATION) });
         Ok(Submission {
-            kind,
-            goal: run.label("goal")?.filter(|goal| !goal.trim().is_empty()),
-            on_behalf_of: run.label("on_behalf_of")?,
+            kind: body.kind,
+            goal: body.goal,
+            on_behalf_of: body.on_behalf_of,
             requester: None,
             repeat,
-            if_live: run.typed("if_live", "`resume` or `start_over`", |word| word.as_str()?.parse().ok())?,
-            replaces: run.typed("replaces", "a run's id", |id| id.as_str()?.parse().ok())?,
-            budget: run.span("budget", LONGEST_BUDGET)?,
-            instructed_at: run.typed(
-                "instructed_at",
-                "a time with a zone, such as \"2026-03-01T14:30:00Z\"",
-                |time| time.as_str()?.parse().ok(),
-            )?,
+            if_live: body.if_live,
+            replaces: body.replaces,
+            budget: body.budget,
+            instructed_at: body.instructed_at,
             steps,
             model: Model {
                 model_id: claimed("model_id"),
                 prompt_hash: claimed("prompt_hash"),
                 tool_version: claimed("tool_version"),
             },
-            context,
-            elevation: run.get("elevation").map(elevation).transpose()?,
-            confirmed_targets: run
-                .typed("confirmed_targets", "a whole number", |value| value.to_string().parse().ok())?,
+            context: body.context,
+            elevation,
+            confirmed_targets: body.confirmed_targets,
             asks_again: false,
             compensates: None,
             sensitive: Vec::new(),
@@ -130,38 +113,4 @@ impl Submission {
 pub fn too_large(most: usize) -> Error {
     let cause = format!("the request is too large: the limit is {} MiB", most >> 20);
     Kind::TooLarge.because(cause).hint("Split it into several.")
-}
-
-fn step_list<'a>(run: &Fields<'a>, kind: RunKind) -> Result<&'a [Json]> {
-    let most = if kind == RunKind::Saga { limits::SAGA_STEPS } else { limits::BATCH_STEPS };
-    match run.get("steps") {
-        Some(Json::Array(steps)) if steps.len() > most => {
-            let cause = format!("too many steps: {} is over the limit of {most} for a {kind}", steps.len());
-            Err(Kind::Invalid.because(cause).hint("Split it, or send independent steps with \"kind\": \"batch\"."))
-        }
-        Some(Json::Array(steps)) if !steps.is_empty() => Ok(steps),
-        _ => Err(Kind::Invalid
-            .because("`steps` must be a list of at least one step")
-            .hint(r#"A run looks like {"steps": [{"action": "...", "params": {...}}]}."#)),
-    }
-}
-
-fn elevation(json: &Json) -> Result<ElevationRequest> {
-    let asked = Fields::of(json, Shape::Elevation, "`elevation`")?;
-    let reason = asked.label("reason")?.filter(|reason| !reason.trim().is_empty());
-    Ok(ElevationRequest {
-        reason: reason
-            .ok_or_else(|| Kind::Invalid.because("`elevation` needs a `reason`, for the person who decides"))?,
-        for_ms: asked.span("for", limits::LONGEST_ELEVATION)?.unwrap_or(USUAL_ELEVATION),
-    })
-}
-
-fn asked(json: &Json, place: &str) -> Result<(Asked, bool)> {
-    let step = Fields::of(json, Shape::Step, "a step")?;
-    let action = step.label("action")?.ok_or_else(|| Kind::Invalid.because("`action` is missing"))?;
-    let if_version = step.typed("if_version", "the `version` that a read gave", |it| it.as_str().map(Into::into))?;
-    Ok((
-        Asked { action, params: step.params()?, optional: step.flag("optional")?, if_version, place: place.into() },
-        step.flag("repeat")?,
-    ))
 }

@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use super::AgentSession;
-use super::fields::{Fields, Shape};
+use super::bodies::{ConstraintBody, TicketBody};
 use crate::contract::{Contract, Params};
 use crate::domain::call::mask;
 use crate::domain::log::event::EventKind;
@@ -60,20 +60,13 @@ impl AgentSession {
         if asked.to_string().len() > limits::TICKET_BYTES {
             return Err(Kind::TooLarge.because(format!("a ticket may have {} KiB", limits::TICKET_BYTES >> 10)));
         }
-        let asked = Fields::of(asked, Shape::NewTicket, "a ticket")?;
+        let asked = TicketBody::read(asked)?;
         let parent = self.ticket.as_ref().map(Lineage::own);
-        let strings = |name| {
-            let all =
-                |list: &Json| list.items().iter().map(|it| it.as_str().map(Into::into)).collect::<Option<Vec<_>>>();
-            let is_fit = |list: &Json| matches!(list, Json::Array(items) if name == "fields" || !items.is_empty());
-            asked.typed(name, "a list of strings", |list| all(list).filter(|_| is_fit(list)))
-        };
         let mut constraints = parent.map(|parent| parent.constraints.clone()).unwrap_or_default();
-        for (path, bounds) in asked.object("constraints")?.into_iter().flat_map(Json::fields) {
-            constraints.insert(path.clone(), constraint(bounds).map_err(|error| error.within(clip(path, 80)))?);
+        for (path, ConstraintBody { min, max, one_of }) in asked.constraints {
+            constraints.insert(path, Constraint { min, max, one_of });
         }
-        let calls = |value: &Json| value.to_string().parse::<u32>().ok().filter(|calls| *calls > 0);
-        let holder = asked.label("holder")?.map(|name| name.parse::<Name>()).transpose()?;
+        let holder = asked.holder;
         if holder
             .as_ref()
             .is_some_and(|name| !self.directory.agent(name).is_ok_and(|it| it.tenant == self.agent.tenant))
@@ -88,13 +81,13 @@ impl AgentSession {
             agent: self.agent.name.clone(),
             holder,
             parent: parent.map(|parent| parent.id),
-            action: asked.label("action")?.ok_or_else(|| Kind::Invalid.because("`action` is missing"))?,
-            targets: strings("targets")?.or_else(|| parent?.targets.clone()),
-            fields: strings("fields")?.or_else(|| parent?.fields.clone()),
+            action: asked.action,
+            targets: asked.targets.or_else(|| parent?.targets.clone()),
+            fields: asked.fields.or_else(|| parent?.fields.clone()),
             constraints,
-            max_calls: asked.typed("max_calls", "a whole number above zero", calls)?.unwrap_or(1) as usize,
+            max_calls: asked.max_calls.unwrap_or(1) as usize,
             issued_at: now,
-            expires_at: asked.span("lifetime", limits::LONGEST_TICKET)?.map_or(usual_end, |life| now + life),
+            expires_at: asked.lifetime.map_or(usual_end, |life| now + life),
             token_digest: Default::default(),
             agent_token_digest: self.agent.token_digest,
         })
@@ -173,22 +166,6 @@ fn covered<'a>(contract: &'a Contract, glob: &str) -> Vec<Covered<'a>> {
     });
     let glob = WildMatch::new(glob);
     actions.chain(reads).filter(|it| glob.matches(it.name)).collect()
-}
-
-fn constraint(json: &Json) -> Result<Constraint> {
-    let bounds = Fields::of(json, Shape::Constraint, "a constraint")?;
-    let number = |name| bounds.typed(name, "a number", |value| value.as_decimal().map(|_| value.to_string()));
-    let values =
-        |list: &Json| Some(Vec::from_iter(list.items().iter().map(Json::to_string))).filter(|all| !all.is_empty());
-    let bound = |name| bounds.get(name).and_then(Json::as_decimal);
-    if bound("min").zip(bound("max")).is_some_and(|(min, max)| min > max) {
-        return Err(Kind::Invalid.because("`min` is above `max`"));
-    }
-    Ok(Constraint {
-        min: number("min")?,
-        max: number("max")?,
-        one_of: bounds.typed("one_of", "a list of values", values)?,
-    })
 }
 
 fn wider(why: String) -> Error {

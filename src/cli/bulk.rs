@@ -98,13 +98,13 @@ pub async fn run(context: &Context, session: &OperatorSession, args: Args) -> Re
 
 async fn frozen(session: &OperatorSession, args: &Args) -> Result<Vec<CaseRow>> {
     let mut rows = match &args.filter {
-        Some(filter) => session.queue(Listed { kinds: &args.kind, filter }, Order::Due, BULK_CASES + 1).await?,
+        Some(filter) => session.queue(Listed::new(&args.kind, filter), Order::Due, BULK_CASES + 1).await?,
         None => Vec::new(),
     };
     for given in args.cases.iter().take(BULK_CASES + 1) {
         let (id, version) = given.split_once('@').map_or((given.as_str(), None), |(id, version)| (id, Some(version)));
         let id: CaseId = id.parse()?;
-        let row = session.row(&id.to_string()).await?.filter(|row| row.id == id);
+        let row = session.row(id.to_string()).await?.filter(|row| row.id == id);
         let row = row.ok_or_else(|| Kind::NotFound.because(format!("there is no case {id}")))?;
         let unfit = |_| Kind::Usage.because(format!("`{}` is not a case and its version", clip(given, 60)));
         let version = version.map_or(Ok(row.version), str::parse).map_err(unfit)?;

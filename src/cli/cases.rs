@@ -69,9 +69,8 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Bulk(args) => bulk::run(context, &session, args).await,
         Command::Team(command) => team::run(context, &session, command).await,
         Command::Show { id, all } => {
-            let mut file = session.file(id.parse()?).await?;
-            let page = session.page(&mut file).await?;
-            let raw = session.raw(&mut file).await?;
+            let page = session.page(id.parse()?).await?;
+            let raw = session.raw(page.id).await?;
             let items = page.batch.as_ref().filter(|_| all).map(|batch| batch.items());
             context.print(&Shown { page: &page, raw: &raw, items }, || {
                 let extra = Extra { raw: &raw, items: &[], list_all: all };
@@ -88,7 +87,7 @@ async fn list(
     List { kind, filter, closed, order, group_by, limit }: List,
 ) -> Result<()> {
     let filter = if closed { format!("closed {filter}") } else { filter };
-    let listed = Listed { kinds: &kind, filter: &filter };
+    let listed = Listed::new(&kind, &filter);
     let none = if filter.is_empty() { "No open cases." } else { "No case matches." };
     if let Some(by) = group_by {
         let groups = session.groups(listed, by, context.limit(limit)).await?;

@@ -128,7 +128,7 @@ async fn check(context: &Context, file: File, shadowing: Shadowing) -> Result<()
         // A file can be checked where no store is within reach.
         let _ = context.warn_of_unapplied_contract().await;
     }
-    let shadow = shadow::run(context, &contract, shadowing).await?;
+    let shadow = shadow::run(context, &text, shadowing).await?;
     let data =
         json!({ "ok": true, "actions": contract.risks(&context.setup.env), "warnings": warnings, "shadow": shadow });
     let valid = line(format!("{name} is valid: {}.", size(&contract)));

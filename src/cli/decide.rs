@@ -13,7 +13,7 @@ use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Via;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::{CaseId, DecisionId, StepId};
-use crate::operator::{CaseFile, Choice, ItemPage, OperatorSession, Page, Picks};
+use crate::operator::{Choice, ItemPage, OperatorSession, Page, Picks};
 use crate::render::{self, Extra};
 
 #[derive(clap::Args)]
@@ -56,29 +56,28 @@ struct Outcome {
 
 pub async fn run(context: &Context, session: &OperatorSession, args: Decide) -> Result<()> {
     check_usage(&args)?;
-    let mut file = session.file(args.id.parse()?).await?;
-    let mut page = session.page(&mut file).await?;
+    let mut page = session.follow_page(args.id.parse()?).await?;
     let began = session.clock.now();
     let via = if args.yes { Via::Script } else { Via::Prompt };
     let mut choice = Choice { set: args.set, ..Choice::new(args.remedy, args.reason, via) };
     choice.picks.left_out = args.leave_out.iter().map(|item| step_of(&page, item)).collect::<Result<_>>()?;
     page.version = args.version.unwrap_or(page.version);
     if !args.yes {
-        let substitutes = open_sample(session, &mut file, &page, &mut choice.picks).await?;
-        session.sign(&mut file, &page, &choice).await?;
+        let substitutes = open_sample(session, &page, &mut choice.picks).await?;
+        session.sign(&page, &choice).await?;
         choice.lines = render::as_shown(&page, &substitutes, session.clock.now());
         ask(session, &page, &choice, &substitutes)?;
         choice.spent = session.clock.now() - began;
     }
-    let decision = session.decide(&mut file, &page, &choice).await?;
+    let decision = session.decide(&page, &choice).await?;
     let state = handed::to_a_worker(context.app().await?, session, decision).await?;
     let collected =
         page.batch.iter().flat_map(|batch| batch.items()).map(|item| item.run).filter(|run| *run != page.run);
     let run = match state {
         State::Applied => handed::see_through(context.app().await?, page.run, &Vec::from_iter(collected)).await?,
-        State::Waiting => context.app().await?.runs.report(&session.run(page.run).await?).await?,
+        State::Waiting => session.report(page.run).await?,
     };
-    let page = session.page(&mut file).await?;
+    let page = session.follow_page(page.id).await?;
     let Page { id: case, open: case_open, version, .. } = page;
     context.print(&Outcome { decision, case, remedy: choice.remedy, state, case_open, version, run }, || {
         let mut lines = render::what_happened(&page);
@@ -101,16 +100,12 @@ fn step_of(page: &Page, item: &str) -> Result<StepId> {
 }
 
 /// Counts a batch's sample as opened, since it is about to be printed. Returns any item that stands in for it.
-async fn open_sample(
-    session: &OperatorSession,
-    file: &mut CaseFile,
-    page: &Page,
-    picks: &mut Picks,
-) -> Result<Vec<ItemPage>> {
-    let (Some(batch), mut substitutes) = (&page.batch, Vec::new()) else { return Ok(Vec::new()) };
+async fn open_sample(session: &OperatorSession, page: &Page, picks: &mut Picks) -> Result<Vec<ItemPage>> {
+    let Some(batch) = &page.batch else { return Ok(Vec::new()) };
+    let mut substitutes = Vec::new();
     picks.opened.extend(batch.sample.iter().map(|item| item.step));
     for place in batch.to_open(picks) {
-        substitutes.push(session.item(file, place).await?);
+        substitutes.push(session.item(page.id, place).await?);
     }
     picks.opened.extend(substitutes.iter().map(|item| item.step));
     Ok(substitutes)

@@ -33,7 +33,7 @@ impl State {
 }
 
 pub async fn to_a_worker(app: &Arc<App>, session: &OperatorSession, id: DecisionId) -> Result<State> {
-    if app.store.has_live_worker(app.now()).await? {
+    if session.live_workers().await? > 0 {
         let _ = tokio::time::timeout(TAKEN_WITHIN, session.until_taken(id)).await;
     }
     if let (Ok(worker), DecisionState::Waiting) = (Worker::new(app), session.fate_of(id).await?) {

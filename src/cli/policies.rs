@@ -66,8 +66,8 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
                 let left = if policy.expires_at > now { (policy.expires_at - now).in_two_units() } else { "-".into() };
                 let agent = policy.agent.as_ref().map_or("any", Name::as_str);
                 [
-                    &policy.id.to_string(),
-                    row.status,
+                    policy.id.to_string().as_str(),
+                    &row.status,
                     &policy.action,
                     agent,
                     &row.spent(),
@@ -86,7 +86,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
 async fn add(context: &Context, session: &OperatorSession, args: Add) -> Result<()> {
     let (tenant, agent, action, when) = match (args.from_case, args.tenant, args.action) {
         (Some(case), ..) => {
-            let like = session.page(&mut session.file(case.parse()?).await?).await?.policy;
+            let like = session.page(case.parse()?).await?.policy;
             let like = like.ok_or_else(|| Kind::Invalid.because("a policy is made from a confirmation"))??;
             (like.tenant, like.agent, like.action, args.when.unwrap_or(like.when))
         }
@@ -97,7 +97,7 @@ async fn add(context: &Context, session: &OperatorSession, args: Add) -> Result<
     let total = args.total.unwrap_or_default();
     let reason = args.reason.unwrap_or_default();
     let draft = PolicyDraft { tenant, agent, action, when, count, total, lasts: args.lasts, reason };
-    let preview = session.preview(&draft).await?;
+    let preview = session.preview(draft.clone().into()).await?;
     let mut lines = vec![line(preview.in_words())];
     lines.extend(preview.examples.iter().map(|(title, state)| line(format!("  {title} · {state}"))));
     if args.dry_run {

@@ -43,7 +43,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     let session = context.session().await?;
     match command {
         Command::List { state, limit } => {
-            let rows = session.runs(&state, context.limit(limit)).await?;
+            let rows = session.runs(state, context.limit(limit)).await?;
             let row = |run: &RunRow| {
                 let age = (session.clock.now() - run.created_at).brief();
                 [run.id.to_string(), run.state.to_string(), age, run.agent.to_string(), run.title.clone()]

@@ -25,13 +25,13 @@ pub struct Shadowing {
     limit: usize,
 }
 
-pub async fn run(context: &Context, contract: &Contract, args: Shadowing) -> Result<Option<Shadow>> {
+pub async fn run(context: &Context, contract: &str, args: Shadowing) -> Result<Option<Shadow>> {
     if !args.shadow {
         return Ok(None);
     }
     let session = context.session().await?;
     let since = time_input::parse(&args.since, End::Start, &TimeZone::system(), session.clock.now())?;
-    session.shadow(contract, since, args.limit).await.map(Some)
+    session.shadow(contract.into(), since, args.limit).await.map(Some)
 }
 
 pub fn in_words(shadow: &Shadow) -> Vec<Line> {

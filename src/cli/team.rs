@@ -41,7 +41,8 @@ pub struct Taking {
 
 pub async fn run(context: &Context, session: &OperatorSession, command: Command) -> Result<()> {
     let claim = async |Taking { id, take_over }, holder| {
-        let from = session.row(&id).await?.and_then(|row| row.claim).filter(|_| take_over).map(|claim| claim.holder);
+        let from =
+            session.row(id.clone()).await?.and_then(|row| row.claim).filter(|_| take_over).map(|claim| claim.holder);
         Ok::<_, Error>((id, Handling::Claim { holder, from }))
     };
     let (id, handling) = match command {
@@ -54,7 +55,7 @@ pub async fn run(context: &Context, session: &OperatorSession, command: Command)
     let case: CaseId = id.parse()?;
     let state =
         handed::to_a_worker(context.app().await?, session, session.handle(case, handling.clone()).await?).await?;
-    let claim = session.row(&id).await?.and_then(|row| row.claim);
+    let claim = session.row(id.clone()).await?.and_then(|row| row.claim);
     context.print(&json!({ "case": case, "state": state, "claim": claim }), || {
         let lapses = claim.iter().filter(|_| matches!(handling, Handling::Claim { .. }));
         let lapses = lapses.map(|it| format!(", until {}", it.until.local(&session.zone, session.clock.now())));

@@ -1,7 +1,7 @@
 //! What an owner of the contract should know: the risk list, and warnings.
 
 use indexmap::IndexSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::action::Action;
 use super::{Access, Contract, System};
@@ -9,7 +9,7 @@ use crate::domain::types::mode::Mode;
 use crate::domain::types::step::Tier;
 use crate::domain::value::json::Json;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Risk {
     pub action: String,
     pub system: String,
@@ -19,11 +19,11 @@ pub struct Risk {
     pub mode: Mode,
     pub loosest_mode: Mode,
     /// `always`, `unless a policy covers it`, `by rule` or `never`.
-    pub confirmation: &'static str,
+    pub confirmation: String,
     /// The strength of its undo.
     pub undo: String,
     /// What settles it when a reply is lost.
-    pub lost_reply: &'static str,
+    pub lost_reply: String,
     /// Whether a standing policy may take the approver's place.
     pub policies: bool,
     pub rules: Vec<String>,
@@ -69,7 +69,8 @@ impl Contract {
                 (true, _) => "always",
                 (false, true) => "by rule",
                 (false, false) => "never",
-            },
+            }
+            .into(),
             undo: action.undo.as_ref().map_or("none".into(), |undo| undo.strength.to_string()),
             lost_reply: match (&action.probe, &self.system_of(action).idempotency) {
                 (Some(_), _) => "probe",
@@ -77,7 +78,8 @@ impl Contract {
                 (None, _) if action.ending.is_some() => "callback",
                 (None, Some(_)) if !action.at_most_once => "idempotent resend",
                 (None, _) => "a person",
-            },
+            }
+            .into(),
             policies: action.policies,
             coarse_credential: self.system_of(action).has_coarse_credential(env),
             drafted: action.drafted,

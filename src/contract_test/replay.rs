@@ -153,7 +153,7 @@ impl Recorded {
     }
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
     /// `verdict`, `request`, `outcome`, `reply`, `undo` or `look`.
     pub part: String,

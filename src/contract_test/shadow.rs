@@ -1,6 +1,6 @@
 //! What a new contract would have made of recorded runs, beside what the one in use does.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::replay::{Change, Recorded, changes};
 use crate::contract::Contract;
@@ -9,7 +9,7 @@ use crate::domain::value::ids::{RunId, StepId};
 use crate::planner::Planning;
 use crate::store::Search;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Shadow {
     pub runs: usize,
     pub writes: usize,
@@ -20,7 +20,7 @@ pub struct Shadow {
     pub changed: Vec<Changed>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Changed {
     pub run: RunId,
     pub step: StepId,

@@ -194,8 +194,7 @@ async fn decide(session: &OperatorSession, case: &Case, choice: Choice) -> Resul
 }
 
 async fn decide_as_it_is(session: &OperatorSession, case: &Case, choice: Choice) -> Result<()> {
-    let mut file = session.file(case.id).await?;
-    let page = session.page(&mut file).await?;
+    let page = session.page(case.id).await?;
     let choice = Choice { lines: crate::render::as_shown(&page, &[], session.clock.now()), ..choice };
-    session.until_taken(session.decide(&mut file, &page, &choice).await?).await
+    session.until_taken(session.decide(&page, &choice).await?).await
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::tz::TimeZone;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Health;
 use crate::contract::{Contract, Risk};
@@ -20,7 +20,7 @@ use crate::store::TimeWindow;
 
 const MOST_LESSONS: usize = 1_000;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RiskRow {
     #[serde(flatten)]
     pub risk: Risk,
@@ -79,7 +79,7 @@ impl RiskRow {
             format!("{}, {} → {} for {tenant}, by {by}: {}", day(*at), shift.from, shift.to, shift.reason)
         };
         let lesson = |it: &Said| format!("{} ({}, {}, run {})", it.text, it.operator, day(it.at), it.run);
-        let mut facts = vec![("blast radius", risk.blast_radius.clone()), ("asks a person", risk.confirmation.into())];
+        let mut facts = vec![("blast radius", risk.blast_radius.clone()), ("asks a person", risk.confirmation.clone())];
         facts.push((
             "a lost reply",
             format!("goes to {}", risk.lost_reply.replace("probe", "its probe").replace("read", "its read")),

@@ -1,5 +1,8 @@
 //! What has been read for one case, whether that is a run's or a batch's.
 
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+
 use super::batch::BatchFile;
 use super::load::RunFile;
 use crate::domain::state::case::Case;
@@ -45,5 +48,39 @@ impl CaseFile {
             CaseFile::Run(file) => &file.run.proposal.tenant,
             CaseFile::Batch(file) => &file.origin.proposal.tenant,
         }
+    }
+}
+
+/// The files that a service keeps, so that it need not read a large run again for each request.
+#[derive(Default)]
+pub struct KeptFiles {
+    /// Of the case that is on the screen.
+    followed: Mutex<Option<CaseFile>>,
+    /// Of the runs that a bulk decision is going through. They serve any case of their run.
+    for_bulk: Mutex<VecDeque<CaseFile>>,
+}
+
+/// As many as a bulk decision reads at once.
+pub(super) const RUNS_AT_ONCE: usize = 8;
+
+impl KeptFiles {
+    pub(super) fn take_followed(&self, case: CaseId) -> Option<CaseFile> {
+        self.followed.lock().unwrap_or_else(PoisonError::into_inner).take().filter(|file| file.id() == case)
+    }
+
+    pub(super) fn keep_followed(&self, file: CaseFile) {
+        *self.followed.lock().unwrap_or_else(PoisonError::into_inner) = Some(file);
+    }
+
+    pub(super) fn take_for_bulk(&self, run: RunId, case: CaseId) -> Option<CaseFile> {
+        let mut files = self.for_bulk.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = files.iter().position(|file| file.run() == run)?;
+        files.remove(place)?.turned_to(case)
+    }
+
+    pub(super) fn keep_for_bulk(&self, file: CaseFile) {
+        let mut files = self.for_bulk.lock().unwrap_or_else(PoisonError::into_inner);
+        files.push_front(file);
+        files.truncate(RUNS_AT_ONCE);
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::{Values, Via};
 use crate::domain::value::ids::StepId;
 use crate::domain::value::time::Span;
 
 /// What an operator has opened of a batch, and left out of it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Picks {
     pub opened: HashSet<StepId>,
     pub left_out: HashSet<StepId>,
@@ -23,7 +25,7 @@ impl Picks {
 }
 
 /// A remedy as an operator chose it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Choice {
     pub remedy: Remedy,
     pub reason: String,

@@ -1,8 +1,8 @@
 //! What an operator may see of the installation's directory.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::OperatorSession;
+use super::local::LocalService;
 use crate::domain::log::chain::PublicKey;
 use crate::domain::types::mode::Shifted;
 use crate::domain::types::principal::Operator;
@@ -10,7 +10,7 @@ use crate::domain::types::step::Tier;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{Name, Tenant};
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct AgentRow {
     pub name: Name,
     pub tenant: Tenant,
@@ -21,13 +21,14 @@ pub struct AgentRow {
     pub suspended: bool,
 }
 
-impl OperatorSession {
+impl LocalService {
     /// Those of every tenant.
-    pub async fn operators(&self) -> Result<Vec<Operator>> {
+    pub(super) async fn operators(&self) -> Result<Vec<Operator>> {
+        self.operator().await?;
         Ok(self.registry.directory().await?.operators.values().cloned().collect())
     }
 
-    pub async fn agents(&self) -> Result<Vec<AgentRow>> {
+    pub(super) async fn agents(&self) -> Result<Vec<AgentRow>> {
         let directory = self.registry.directory().await?;
         let operator = directory.operator(&self.name)?;
         let visible = directory.agents.values().filter(|agent| operator.sees(&agent.tenant));
@@ -43,19 +44,20 @@ impl OperatorSession {
     }
 
     /// Every change of a mode that applies to one of the operator's tenants, the oldest first.
-    pub async fn mode_history(&self) -> Result<Vec<Shifted>> {
+    pub(super) async fn mode_history(&self) -> Result<Vec<Shifted>> {
         let directory = self.registry.directory().await?;
         let operator = directory.operator(&self.name)?;
         let is_visible = |change: &&Shifted| change.shift.tenant.as_ref().is_none_or(|tenant| operator.sees(tenant));
         Ok(directory.shifts.iter().filter(is_visible).cloned().collect())
     }
 
-    pub async fn contract_version(&self) -> Result<u32> {
+    pub(super) async fn contract_version(&self) -> Result<u32> {
+        self.operator().await?;
         Ok(self.registry.directory().await?.contract_version())
     }
 
     /// The public key that verifies this installation's bundles.
-    pub async fn installation_key(&self) -> Result<Option<PublicKey>> {
+    pub(super) async fn installation_key(&self) -> Result<Option<PublicKey>> {
         Ok(self.registry.directory().await?.installation)
     }
 }

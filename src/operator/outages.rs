@@ -1,8 +1,8 @@
 //! What keeps writes from going now: pauses, outages and throttling.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::OperatorSession;
+use super::local::LocalService;
 use crate::connector::system_behind;
 use crate::domain::types::breaker::{Pause, Scope};
 use crate::domain::value::error::Result;
@@ -12,20 +12,20 @@ use crate::domain::value::time::{Span, Time};
 /// With no write to try it, nobody knows whether a system is still down.
 const SHOWN_FOR: Span = Span::seconds(30);
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outage {
     pub scope: Scope,
     pub name: String,
     /// `paused`, `down` or `throttled`.
-    pub state: &'static str,
+    pub state: String,
     pub since: Option<Time>,
     /// How many writes wait for it.
     pub waiting: usize,
     pub message: String,
 }
 
-impl OperatorSession {
-    pub async fn outages(&self) -> Result<Vec<Outage>> {
+impl LocalService {
+    pub(super) async fn outages(&self) -> Result<Vec<Outage>> {
         let store = &self.store;
         let now = self.clock.now();
         let operator = self.operator().await?;
@@ -45,7 +45,7 @@ impl OperatorSession {
                 clock(since),
                 queued(waiting, "")
             );
-            all.push(Outage { scope, name, state: "paused", since: Some(since), waiting, message });
+            all.push(Outage { scope, name, state: "paused".into(), since: Some(since), waiting, message });
         }
         for (id, condition) in store.closed_since(now - SHOWN_FOR).await? {
             let is_seen = |tenant: &str| tenant.parse().is_ok_and(|tenant| operator.sees(&tenant));
@@ -65,7 +65,7 @@ impl OperatorSession {
             };
             let scope = Scope::System;
             let message = message.trim_end().into();
-            all.push(Outage { scope, name: name.into(), state, since, waiting, message });
+            all.push(Outage { scope, name: name.into(), state: state.into(), since, waiting, message });
         }
         Ok(all)
     }

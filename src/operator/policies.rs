@@ -1,9 +1,9 @@
 //! Drafts, previews, grants, lists and revokes standing policies.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::OperatorSession;
 use super::load::RunFile;
+use super::local::LocalService;
 use crate::contract::{Condition, Vars};
 use crate::domain::log::event::EventKind;
 use crate::domain::state::run::Run;
@@ -28,7 +28,7 @@ const NAMED: usize = 5;
 const DRAFT_COUNT: i64 = 20;
 
 /// A policy as an operator types it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PolicyDraft {
     pub tenant: Tenant,
     pub agent: Option<Name>,
@@ -41,14 +41,14 @@ pub struct PolicyDraft {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PolicyRow {
     #[serde(flatten)]
     pub policy: Policy,
     pub version: i64,
     pub used: Usage,
     /// `active`, `used up`, `expired`, `revoked`, `grantor revoked` or `store went back`.
-    pub status: &'static str,
+    pub status: String,
 }
 
 impl PolicyRow {
@@ -60,7 +60,7 @@ impl PolicyRow {
 }
 
 /// What a policy would have done to the past writes that needed a person, leaving its caps aside.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preview {
     pub policy: Policy,
     pub looked_at: usize,
@@ -99,7 +99,7 @@ impl Preview {
     }
 }
 
-impl OperatorSession {
+impl LocalService {
     /// `None` for a case that no policy could have spared anyone.
     pub(super) async fn policy_like(&self, file: &RunFile) -> Result<Option<Result<PolicyDraft>>> {
         let step = file.main_step();
@@ -172,10 +172,10 @@ impl OperatorSession {
     }
 
     /// The reason may still be missing.
-    pub async fn preview(&self, draft: &PolicyDraft) -> Result<Preview> {
+    pub(super) async fn preview(&self, draft: Box<PolicyDraft>) -> Result<Preview> {
         let reason =
             Some(draft.reason.clone()).filter(|reason| !reason.trim().is_empty()).unwrap_or_else(|| "-".into());
-        let (policy, condition) = self.policy_from(&PolicyDraft { reason, ..draft.clone() }).await?;
+        let (policy, condition) = self.policy_from(&PolicyDraft { reason, ..*draft }).await?;
         let past = self.store.asked(&policy.tenant, &policy.action, policy.agent.as_ref(), LOOKS_BACK).await?;
         let mut examples = Vec::new();
         let mut spent = Usage::default();
@@ -226,20 +226,20 @@ impl OperatorSession {
         })
     }
 
-    pub async fn grant_policy(&self, draft: &PolicyDraft) -> Result<(PolicyId, DecisionId)> {
-        let (policy, _) = self.policy_from(draft).await?;
-        Ok((policy.id, self.order(CommandKind::GrantPolicy(policy.into()), Some(&draft.tenant)).await?))
+    pub(super) async fn check_policy(&self, draft: Box<PolicyDraft>) -> Result<Policy> {
+        Ok(self.policy_from(&draft).await?.0)
     }
 
-    pub async fn revoke_policy(&self, id: PolicyId) -> Result<DecisionId> {
+    pub(super) async fn tenant_of_policy(&self, id: PolicyId) -> Result<Tenant> {
         let tenant = self.registry.directory().await?.policy(id)?.policy.tenant.clone();
-        let unseen = || -> Error { Kind::NotFound.because(format!("there is no policy {id}")) };
-        self.operator().await?.sees(&tenant).then_some(()).ok_or_else(unseen)?;
-        self.order(CommandKind::RevokePolicy(id), Some(&tenant)).await
+        if !self.operator().await?.sees(&tenant) {
+            return Err(Kind::NotFound.because(format!("there is no policy {id}")));
+        }
+        Ok(tenant)
     }
 
     /// Those in force first, and then the newest first.
-    pub async fn policies(&self) -> Result<Vec<PolicyRow>> {
+    pub(super) async fn policies(&self) -> Result<Vec<PolicyRow>> {
         let directory = self.registry.directory().await?;
         let operator = self.operator().await?;
         let mut rows = Vec::new();
@@ -248,7 +248,7 @@ impl OperatorSession {
             let used = self.store.usage(&policy.tenant, policy.id).await?;
             let one_more = Usage { count: 1, amount: policy.max_amount.is_some().into() };
             let in_force = if policy.allows(used.plus(one_more)) { "active" } else { "used up" };
-            let status = directory.end_of(standing, self.clock.now()).unwrap_or(in_force);
+            let status = directory.end_of(standing, self.clock.now()).unwrap_or(in_force).into();
             rows.push(PolicyRow { policy, version: standing.version, used, status });
         }
         rows.sort_by_key(|row| row.status != "active");

@@ -1,57 +1,92 @@
 //! What a reviewer does: search runs, replay one, and take evidence out.
 
-use super::OperatorSession;
-use crate::audit::{self, Hit, Replay};
+use serde::{Deserialize, Serialize};
+
+use super::local::LocalService;
+use crate::audit::{self, Hit, Replay, RunRecord};
 use crate::contract::Contract;
 use crate::contract_test::{self, Fixture, Shadow};
 use crate::domain::log::anchor::Anchor;
+use crate::domain::log::bundle::Seal;
+use crate::domain::log::event::Archive;
 use crate::domain::projection::query::Query;
+use crate::domain::types::decision::Signed;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, RunId};
+use crate::domain::value::payload::{Commitment, Payload};
 use crate::domain::value::time::Time;
 use crate::store::Search;
 
 /// Changes whenever the replay of a run would: with the run's events, and with the anchor that vouches for them.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ReplayStamp {
     events: Option<i64>,
-    anchor: Option<Anchor>,
+    anchored_at: Option<Time>,
 }
 
-impl OperatorSession {
+impl LocalService {
     /// The newest runs first.
-    pub async fn search(&self, query: &Query, limit: usize) -> Result<Vec<Hit>> {
-        audit::find_runs(query, &self.integrity, &self.operator().await?, &self.zone, limit).await
+    pub(super) async fn search(&self, query: Query, limit: usize) -> Result<Vec<Hit>> {
+        audit::find_runs(&query, &self.integrity, &self.operator().await?, &self.zone, limit).await
     }
 
-    pub async fn replay(&self, run: RunId) -> Result<Replay> {
-        Replay::of_store(self.integrity.clone(), &self.operator().await?, run, self.zone.clone()).await
+    pub(super) async fn run_record(&self, run: RunId) -> Result<RunRecord> {
+        RunRecord::read(&self.integrity, &self.operator().await?, run).await
+    }
+
+    pub(super) async fn payloads(
+        &self,
+        run: RunId,
+        wanted: Vec<Commitment>,
+        archive: Option<Archive>,
+    ) -> Result<Vec<Payload>> {
+        // A replay is also for a run whose first event does not verify, but only with access to every tenant.
+        if !self.operator().await?.tenants.is_empty() {
+            self.tenant_of(run).await?;
+        }
+        // Only the run's own events may name the file that is read.
+        let archive = match archive {
+            Some(_) => self.run(run).await?.removed.and_then(|(_, archive)| archive),
+            None => None,
+        };
+        let found = self.integrity.payloads_of(run, wanted, archive.as_ref()).await?;
+        Ok(found.iter().map(|(_, payload)| payload.clone()).collect())
     }
 
     /// A part that cannot be read is left out, since reading the replay itself will report that.
-    pub async fn replay_stamp(&self, run: RunId) -> ReplayStamp {
-        let events = self.store.stamp_of(run).await.ok();
-        ReplayStamp { events, anchor: self.store.noted_anchor().await.ok().flatten() }
+    pub(super) async fn replay_stamp(&self, run: RunId) -> Result<ReplayStamp> {
+        let is_seen = self.tenant_of(run).await.is_ok();
+        let events = self.store.stamp_of(run).await.ok().filter(|_| is_seen);
+        let anchor = self.store.noted_anchor().await.ok().flatten();
+        Ok(ReplayStamp { events, anchored_at: anchor.map(|anchor| anchor.anchored_at) })
     }
 
-    /// The run's evidence bundle. `with_others` includes the payloads that show other runs.
-    pub async fn bundle(&self, run: RunId, with_others: bool) -> Result<String> {
-        audit::bundle(&self.integrity, self.seal(run, with_others).await?).await
+    pub(super) async fn try_seal(&self, run: RunId, with_others: bool) -> Result<Option<Signed>> {
+        self.tenant_of(run).await?;
+        if self.keys.require().is_err() {
+            return Ok(None);
+        }
+        self.integrity.seal(run, with_others).await.map(Some)
+    }
+
+    pub(super) async fn sealed_bundle(&self, seal: Signed) -> Result<String> {
+        self.tenant_of(seal.read::<Seal>()?.extent.run).await?;
+        audit::bundle(&self.integrity, seal).await
     }
 
     /// A test for `contract test`, of the run's writes or only of those of `case`.
-    pub async fn fixture(&self, run: RunId, case: Option<CaseId>, with_others: bool) -> Result<Fixture> {
+    pub(super) async fn fixture(&self, run: RunId, case: Option<CaseId>, with_others: bool) -> Result<String> {
         let run = self.run(run).await?;
         let (steps, about) = match case.and_then(|case| run.case(case)) {
             Some(case) => (run.steps_of(case).collect(), format!("{}: {}", run.case_title(case), case.why)),
             None => (run.writes().collect(), run.title().into()),
         };
-        Fixture::of(&self.planning, &run, steps, about, with_others).await
+        Ok(Fixture::of(&self.planning, &run, steps, about, with_others).await?.text())
     }
 
     /// What `contract` would have changed in the newest `limit` runs since a time.
-    pub async fn shadow(&self, contract: &Contract, since: Time, limit: usize) -> Result<Shadow> {
+    pub(super) async fn shadow(&self, contract: String, since: Time, limit: usize) -> Result<Shadow> {
         let search = Search { since: Some(since), tenants: self.operator().await?.tenants, ..Search::default() };
-        contract_test::shadow(&self.planning, contract, &search, limit).await
+        contract_test::shadow(&self.planning, &Contract::parse(&contract, "the contract")?, &search, limit).await
     }
 }

@@ -1,8 +1,9 @@
 //! Whether writes can leave, and how the audit log is doing.
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::OperatorSession;
+use super::local::LocalService;
 use crate::domain::value::error::Result;
 use crate::domain::value::text::count;
 use crate::domain::value::time::Time;
@@ -11,7 +12,7 @@ use crate::store::{ScheduledCheck, Store};
 
 const NO_WORKER: &str = "No worker is running, so nothing is sent. Start `indoubt serve`.";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
     /// What an operator must know now.
     pub warning: Option<String>,
@@ -31,22 +32,18 @@ impl Status {
     }
 }
 
-impl OperatorSession {
-    /// Fires when something may have changed. A hint can be lost, so also watch [`OperatorSession::stamp`].
-    pub fn changes(&self) -> watch::Receiver<()> {
-        self.store.changes()
-    }
-
-    /// A number that moves whenever the audit log does.
-    pub async fn stamp(&self) -> Result<i64> {
+impl LocalService {
+    pub(super) async fn stamp(&self) -> Result<i64> {
+        self.operator().await?;
         self.store.stamp().await
     }
 
-    pub async fn live_workers(&self) -> Result<usize> {
+    pub(super) async fn live_workers(&self) -> Result<usize> {
+        self.operator().await?;
         self.store.live_workers(self.clock.now()).await
     }
 
-    pub async fn status(&self) -> Result<Status> {
+    pub(super) async fn status(&self) -> Result<Status> {
         let store = &self.store;
         let directory = self.registry.directory().await?;
         let tenants = &directory.operator(&self.name)?.tenants;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::OperatorSession;
+use super::local::LocalService;
 use crate::domain::state::case::Case;
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::claim::{Claim, Handling};
@@ -16,7 +16,7 @@ use crate::domain::value::text::grouped;
 use crate::domain::value::tone::{Note, Tone};
 use crate::store::Precedent;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Team {
     pub signature: String,
     pub claim: Option<Claim>,
@@ -28,12 +28,12 @@ pub struct Team {
 }
 
 /// One way in which cases with the same signature were decided.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Earlier {
     pub remedy: Remedy,
     pub cases: usize,
     /// How their writes stand now.
-    pub outcomes: BTreeMap<&'static str, usize>,
+    pub outcomes: BTreeMap<String, usize>,
 }
 
 impl Earlier {
@@ -60,7 +60,7 @@ fn outcome(Precedent { remedy, state, contradicted }: &Precedent) -> Option<&'st
     })
 }
 
-impl OperatorSession {
+impl LocalService {
     pub(super) async fn team(&self, case: &Case, run: RunId, tenant: &Tenant) -> Result<Team> {
         let store = &self.store;
         let now = self.clock.now();
@@ -72,7 +72,9 @@ impl OperatorSession {
                 let earlier =
                     by_remedy.entry(remedy).or_insert(Earlier { remedy, cases: 0, outcomes: BTreeMap::new() });
                 earlier.cases += 1;
-                outcome(&precedent).into_iter().for_each(|outcome| *earlier.outcomes.entry(outcome).or_default() += 1);
+                if let Some(outcome) = outcome(&precedent) {
+                    *earlier.outcomes.entry(outcome.into()).or_default() += 1;
+                }
             }
         }
         let mut precedents = Vec::from_iter(by_remedy.into_values());
@@ -88,15 +90,16 @@ impl OperatorSession {
         Ok(Team { signature, claim: case.claim_at(now).cloned(), viewers, notes: notes.collect(), precedents })
     }
 
-    /// Refuses at once what a worker would refuse.
-    pub async fn handle(&self, case: CaseId, handling: Handling) -> Result<DecisionId> {
-        let run = self.run(self.file(case).await?.run()).await?;
+    pub(super) async fn check_handling(&self, case: CaseId, handling: Handling) -> Result<RunId> {
+        let run = self.run(self.locate(case).await?.0).await?;
         run.admit_handling(case, &handling, &self.name, &*self.registry.directory().await?, self.clock.now())?;
-        self.order(CommandKind::Handle { run: run.id, case, handling }, Some(&run.proposal.tenant)).await
+        Ok(run.id)
     }
 
-    /// Tells colleagues which case this operator has on the screen.
-    pub async fn move_on(&self, from: Option<CaseId>, to: Option<CaseId>) -> Result<()> {
+    pub(super) async fn move_on(&self, from: Option<CaseId>, to: Option<CaseId>) -> Result<()> {
+        if let Some(case) = to {
+            self.locate(case).await?;
+        }
         self.store.move_on(&self.name, from, to, self.clock.now()).await
     }
 }

@@ -1,14 +1,14 @@
 //! The tickets that agents have made for their sub-agents.
 
-use super::OperatorSession;
+use super::local::LocalService;
 use crate::domain::log::event::Actor;
 use crate::domain::state::ticket::TicketReport;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::TicketId;
 
-impl OperatorSession {
+impl LocalService {
     /// The newest first.
-    pub async fn tickets(&self, limit: usize) -> Result<Vec<TicketReport>> {
+    pub(super) async fn tickets(&self, limit: usize) -> Result<Vec<TicketReport>> {
         let mut reports = Vec::new();
         for id in self.store.tickets(&self.operator().await?.tenants, limit).await? {
             reports.push(self.ticket(id).await?);
@@ -17,7 +17,7 @@ impl OperatorSession {
     }
 
     /// Another tenant's ticket is not told apart from one that does not exist.
-    pub async fn ticket(&self, id: TicketId) -> Result<TicketReport> {
+    pub(super) async fn ticket(&self, id: TicketId) -> Result<TicketReport> {
         let report = self.store.lineage(id).await?.report(&*self.registry.directory().await?, self.clock.now());
         if !self.operator().await?.sees(&report.tenant) {
             return Err(Kind::NotFound.because(format!("there is no ticket {id}")));
@@ -25,7 +25,7 @@ impl OperatorSession {
         Ok(report)
     }
 
-    pub async fn revoke_ticket(&self, id: TicketId) -> Result<()> {
+    pub(super) async fn revoke_ticket(&self, id: TicketId) -> Result<()> {
         let visible = self.ticket(id).await?;
         self.identity.require_admin(&self.name).await?;
         self.registry.revoke_ticket(visible.id, Actor::Operator(self.name.clone())).await.map(drop)

@@ -37,7 +37,7 @@ async fn an_adopted_amount_is_shown_everywhere(rig: &Rig) {
     for command in commands {
         assert_has(rig.cli(&command).await.ok().replace('\\', ""), title);
     }
-    let closed = rig.mei.page(&mut rig.mei.file(case).await.unwrap()).await.unwrap();
+    let closed = rig.mei.page(case).await.unwrap();
     assert_eq!((closed.title.as_str(), closed.steps[0].status.as_str()), (title, "done, not as asked"));
     rig.pass(Span::minutes(10)).await;
     assert_eq!(rig.states(run).await, "succeeded: succeeded");
@@ -63,7 +63,7 @@ async fn an_item_of_a_batch_shows_its_adopted_amount(rig: &Rig) {
     let batch = rig.case(run).await.id;
     rig.decide(run, Remedy::Approve).await;
     rig.decide(run, Remedy::Adopt).await;
-    let page = rig.mei.page(&mut rig.mei.file(batch).await.unwrap()).await.unwrap();
+    let page = rig.mei.page(batch).await.unwrap();
     assert_has(page.batch.as_ref().unwrap().outcome(1).3, "€200.00 instead of €2.00");
 }
 

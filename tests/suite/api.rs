@@ -97,7 +97,7 @@ async fn input_past_a_limit_is_refused(rig: &Rig) {
         assert_eq!(got, status, "{problem}");
         assert_has(&problem["detail"], cause);
     }
-    assert!(rig.mei.runs(&[], 1).await.unwrap().is_empty());
+    assert!(rig.mei.runs(Vec::new(), 1).await.unwrap().is_empty());
 }
 
 async fn a_running_server_picks_up_new_tokens_and_contracts(rig: &Rig) {

@@ -93,7 +93,10 @@ async fn a_batch_is_paused_resumed_and_cancelled(rig: &Rig) {
     rig.mei.until_taken(rig.mei.order_run(run, RunOrder::Pause).await.unwrap()).await.unwrap();
     until("those that were out have ended", async || rig.run(run).await.active_steps().next().is_none()).await;
     let sent = rig.effects().len();
-    assert_eq!(rig.mei.running_batches("", 9).await.unwrap()[0].summary, format!("paused · {} to go", 200 - sent));
+    assert_eq!(
+        rig.mei.running_batches(String::new(), 9).await.unwrap()[0].summary,
+        format!("paused · {} to go", 200 - sent)
+    );
 
     rig.mei.order_run(run, RunOrder::Resume).await.unwrap();
     until("it goes on", async || rig.effects().len() > sent).await;
@@ -157,11 +160,10 @@ async fn the_random_draw_differs_from_run_to_run(rig: &Rig) {
 
 async fn an_approval_with_an_unopened_sample_is_refused(rig: &Rig) {
     let page = rig.case(rig.submit(mails("a", 10)).await).await;
-    let mut file = rig.mei.file(page.id).await.unwrap();
     let mut choice = Choice::new(Remedy::Approve, "Fine.", Via::Workbench);
-    assert_has(rig.mei.decide(&mut file, &page, &choice).await.unwrap_err(), "3 more items of the sample");
+    assert_has(rig.mei.decide(&page, &choice).await.unwrap_err(), "3 more items of the sample");
     choice.picks.left_out.extend(page.batch.as_ref().unwrap().sample.iter().map(|item| item.step));
-    assert_has(rig.mei.decide(&mut file, &page, &choice).await.unwrap_err(), "1 more item of the sample");
+    assert_has(rig.mei.decide(&page, &choice).await.unwrap_err(), "1 more item of the sample");
 }
 
 async fn a_batch_is_rejected_or_expires_whole(rig: &Rig) {

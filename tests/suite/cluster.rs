@@ -95,13 +95,8 @@ async fn operate(rig: &Rig, session: &OperatorSession, decided: &AtomicUsize) {
             CaseKind::Compensation => Remedy::Done,
             _ => Remedy::Approve,
         };
-        let decide = async {
-            session
-                .until_taken(
-                    rig.hand_in(session, &session.page(&mut session.file(row.id).await?).await?, remedy).await?,
-                )
-                .await
-        };
+        let decide =
+            async { session.until_taken(rig.hand_in(session, &session.page(row.id).await?, remedy).await?).await };
         decided.fetch_add(decide.await.is_ok().into(), SeqCst);
     }
 }

@@ -192,7 +192,7 @@ async fn roles_and_tenants_limit_an_operator(rig: &Rig) {
     let outsider = rig.add_operator("gil", Role::Approver, &["globex"]).await;
     assert!(
         outsider.queue(Default::default(), Default::default(), 10).await.unwrap().is_empty()
-            && outsider.runs(&[], 10).await.unwrap().is_empty()
+            && outsider.runs(Vec::new(), 10).await.unwrap().is_empty()
     );
     assert_has(rig.decide_as(&outsider, run, Remedy::Approve, &[]).await.unwrap_err(), "there is no case");
     rig.cli(&format!("--as rae runs cancel {run}")).await.fails(1, "role");
@@ -204,8 +204,7 @@ async fn a_forged_or_altered_decision_sends_nothing(rig: &Rig) {
     let page = rig.case(run).await;
     let choice = Choice::new(Remedy::Reject, "No.", Via::Script);
     for (old, new) in [("\"reject\"", "\"approve\""), ("\"noor\"", "\"mei\"")] {
-        let (statement, mut decision) =
-            rig.noor.sign(&mut rig.noor.file(page.id).await.unwrap(), &page, &choice).await.unwrap();
+        let (statement, mut decision) = rig.noor.sign(&page, &choice).await.unwrap();
         decision.signed.statement = decision.signed.statement.replace(old, new);
         assert!(rig.app.store.submit(&statement, decision).await.unwrap());
         rig.work().await;
@@ -236,7 +235,7 @@ async fn grants_stop_at_their_glob_and_tier(rig: &Rig) {
     let plan = rig.file("run.json", saga([waybill("1001"), mail("Hello")]).to_string());
     rig.cli(&format!("submit {plan} --agent careful")).await.fails(1, "stops at the tier reversible");
     rig.cli(&format!("submit {plan} --agent shipper")).await.fails(1, "covers only waybill.*");
-    assert!(rig.mei.runs(&[], 10).await.unwrap().is_empty());
+    assert!(rig.mei.runs(Vec::new(), 10).await.unwrap().is_empty());
 }
 
 async fn an_edit_from_100_to_10_sends_one_request_for_10(rig: &Rig) {

@@ -37,7 +37,7 @@ async fn a_full_pool_is_asked_for_once_and_each_run_gets_its_own_answer(rig: &Ri
     {
         assert_eq!(rig.report(*run).await["state"], state);
     }
-    assert_eq!((rig.effects().len(), rig.mei.runs(&[], 100).await.unwrap().len()), (4, 6));
+    assert_eq!((rig.effects().len(), rig.mei.runs(Vec::new(), 100).await.unwrap().len()), (4, 6));
 }
 
 async fn a_pool_whose_time_is_up_is_asked_for_by_its_size(rig: &Rig) {

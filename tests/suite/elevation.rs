@@ -30,7 +30,7 @@ async fn asking(rig: &Rig, run: Value) -> RunId {
 
 async fn decide(rig: &Rig, kind: CaseKind, remedy: Remedy) {
     let case = rig.queue(&[kind]).await[0].id;
-    rig.hand_in(&rig.mei, &rig.mei.page(&mut rig.mei.file(case).await.unwrap()).await.unwrap(), remedy).await.unwrap();
+    rig.hand_in(&rig.mei, &rig.mei.page(case).await.unwrap(), remedy).await.unwrap();
     rig.work().await;
 }
 

@@ -33,7 +33,7 @@ async fn it_stops_and_goes_on_once_a_person_says_so(rig: &Rig) {
     assert_has(rig.situation(run).await, &format!("{} more wait behind it", ITEMS - failed - 1));
 
     let batch = rig.run(run).await.cases().next().unwrap().id;
-    assert!(rig.mei.page(&mut rig.mei.file(batch).await.unwrap()).await.unwrap().batch.unwrap().stopped);
+    assert!(rig.mei.page(batch).await.unwrap().batch.unwrap().stopped);
 
     rig.shop.clear_faults();
     rig.decide(run, Remedy::Approve).await;

@@ -22,7 +22,7 @@ async fn filters_orders_and_groups_pick_what_they_say(rig: &Rig) {
     let runs = some_cases(rig).await;
     rig.cli(&format!("cases claim {}", rig.case(runs[3]).await.id)).await.ok();
     let picks = async |filter, order| {
-        let rows = rig.mei.queue(Listed { kinds: &[], filter }, order, 9).await.unwrap();
+        let rows = rig.mei.queue(Listed::new(&[], filter), order, 9).await.unwrap();
         String::from_iter(rows.iter().map(|row| runs.iter().position(|run| *run == row.run).unwrap().to_string()))
     };
     for (filter, wanted) in [
@@ -45,10 +45,7 @@ async fn filters_orders_and_groups_pick_what_they_say(rig: &Rig) {
     assert_eq!(picks("overdue", Order::Due).await, "01");
     for group in rig.mei.groups(Listed::default(), Grouping::Signature, 9).await.unwrap() {
         let filter = Grouping::Signature.part(&group.key);
-        assert_eq!(
-            rig.mei.queue(Listed { kinds: &[], filter: &filter }, Order::Due, 9).await.unwrap().len(),
-            group.cases
-        );
+        assert_eq!(rig.mei.queue(Listed::new(&[], &filter), Order::Due, 9).await.unwrap().len(), group.cases);
     }
     assert_has(rig.cli("cases list --group-by system").await.ok(), "system:mail");
     rig.cli("cases list --filter sytem:pay").await.fails(1, "Did you mean `system`?");
@@ -62,7 +59,7 @@ const FILTERS: &str =
 async fn any_filter_is_answered_or_explained(rig: &Rig) {
     some_cases(rig).await;
     for filter in samples(FILTERS, 300) {
-        match rig.mei.queue(Listed { kinds: &[], filter: &filter }, Order::Due, 9).await {
+        match rig.mei.queue(Listed::new(&[], &filter), Order::Due, 9).await {
             Ok(rows) => assert!(rows.len() <= 5),
             Err(error) => assert_eq!(Err(error), Filter::parse(&filter), "{filter}"),
         }

@@ -31,7 +31,7 @@ async fn note(rig: &Rig, run: RunId, text: &str) {
 
 async fn decide(rig: &Rig, run: RunId, choice: Choice) {
     let page = rig.case(run).await;
-    let decision = rig.mei.decide(&mut rig.mei.file(page.id).await.unwrap(), &page, &choice).await.unwrap();
+    let decision = rig.mei.decide(&page, &choice).await.unwrap();
     rig.work().await;
     rig.mei.until_taken(decision).await.unwrap();
 }

@@ -50,9 +50,8 @@ async fn a_sudden_rise_and_a_rubber_stamp_are_warned_of(rig: &Rig) {
     for n in 10..30 {
         let run = rig.submit(saga([voucher(n, 2_500)])).await;
         let choice = Choice::new(Remedy::Approve, "ok", Via::Workbench);
-        let mut file = rig.noor.file(rig.case(run).await.id).await.unwrap();
-        let page = rig.noor.page(&mut file).await.unwrap();
-        rig.noor.decide(&mut file, &page, &Choice { spent: Span::seconds(1), ..choice }).await.unwrap();
+        let page = rig.noor.page(rig.case(run).await.id).await.unwrap();
+        rig.noor.decide(&page, &Choice { spent: Span::seconds(1), ..choice }).await.unwrap();
     }
     rig.work().await;
     let warnings = health(rig).await["warnings"].take();

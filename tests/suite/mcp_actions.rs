@@ -76,7 +76,7 @@ async fn a_slow_system_does_not_hold_the_answer_up(rig: &Rig) {
     rig.until_it_is(run_of(&sent), "succeeded: succeeded").await;
     rig.fault(json!({ "on": "GET /charges", "delay_ms": 6_000 }));
     assert_has(said(&client.call("refund_create", &refund).await), "submitted before");
-    assert_eq!(rig.mei.runs(&[], 9).await.unwrap().len(), 2);
+    assert_eq!(rig.mei.runs(Vec::new(), 9).await.unwrap().len(), 2);
 }
 
 async fn a_b_a_is_three_writes_though_the_agent_never_asked(rig: &Rig) {

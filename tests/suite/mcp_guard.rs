@@ -249,7 +249,7 @@ async fn arguments_keep_their_bytes_and_bad_ones_are_refused(rig: &Rig) {
         assert_has(said(&refusal), cause);
         assert_has(said(&refusal), "refused this call, and did nothing");
     }
-    assert_eq!((post.letters().len(), rig.mei.runs(&[], 9).await.unwrap().len()), (1, 1));
+    assert_eq!((post.letters().len(), rig.mei.runs(Vec::new(), 9).await.unwrap().len()), (1, 1));
 }
 
 async fn with_no_handover_the_workbench_says_that_nobody_can_send(rig: &Rig) {

@@ -151,7 +151,7 @@ async fn a_cancelled_call_delivers_nothing(rig: &Rig) {
         client.process.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).await.unwrap();
     }
     until("the waybill is made", async || rig.effects().len() == 1).await;
-    let run = rig.mei.runs(&[], 1).await.unwrap()[0].id;
+    let run = rig.mei.runs(Vec::new(), 1).await.unwrap()[0].id;
     rig.until_it_is(run, "succeeded: succeeded").await;
     client.end().await;
 

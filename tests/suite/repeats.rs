@@ -30,7 +30,7 @@ async fn three_calls_submitted_five_times_give_three_effects(rig: &Rig) {
         assert_eq!(rig.report(run).await["steps"][0]["result"]["id"], result);
     }
     rig.work().await;
-    assert_eq!((rig.mei.runs(&[], 100).await.unwrap().len(), rig.effects().len()), (3, 3));
+    assert_eq!((rig.mei.runs(Vec::new(), 100).await.unwrap().len(), rig.effects().len()), (3, 3));
 }
 
 async fn simultaneous_submissions_give_one_run(rig: &Rig) {

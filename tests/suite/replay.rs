@@ -15,7 +15,7 @@ on_sqlite!(
 );
 
 async fn replay(rig: &Rig, run: RunId) -> Replay {
-    Replay::of_store(rig.app.integrity.clone(), &rig.mei.operator().await.unwrap(), run, TimeZone::UTC).await.unwrap()
+    rig.mei.replay(run).await.unwrap()
 }
 
 async fn the_incident_is_told_from_its_events_alone(rig: &Rig) {

@@ -25,7 +25,7 @@ async fn each_part_of_a_search_narrows_it(rig: &Rig) {
     let theirs: RunId = theirs["id"].as_str().unwrap().parse().unwrap();
     let case = rig.case(doubted).await.id;
     let find = async |text: &str| {
-        let hits = rig.mei.search(&Query::parse(text)?, 50).await;
+        let hits = rig.mei.search(Query::parse(text)?, 50).await;
         hits.map(|hits| Vec::from_iter(hits.iter().map(|hit| hit.run)))
     };
     for (text, runs) in [

@@ -233,5 +233,5 @@ async fn nothing_is_submitted_from_a_file_with_a_bad_row(rig: &Rig) {
         let file = rig.file("plan.csv", format!("customer,amount\na,1\nb,2\n{last}\n"));
         rig.cli(&format!("submit {file} --agent bot --action voucher.give")).await.fails(1, told);
     }
-    assert!(rig.mei.runs(&[], 1).await.unwrap().is_empty() && rig.shop.writes().is_empty());
+    assert!(rig.mei.runs(Vec::new(), 1).await.unwrap().is_empty() && rig.shop.writes().is_empty());
 }

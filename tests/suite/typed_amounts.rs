@@ -107,7 +107,7 @@ async fn a_policys_total_is_read_like_any_amount(rig: &Rig) {
             lasts: "1d".into(),
             reason: "Small".into(),
         };
-        rig.mei.preview(&draft).await.map(|preview| preview.policy.max_amount.unwrap().minor)
+        rig.mei.preview(draft.into()).await.map(|preview| preview.policy.max_amount.unwrap().minor)
     };
     for typed in ["17000", "17 000", "17.000,00", "€17,000.00", "17 000 EUR"] {
         assert_eq!(cap(typed).await, Ok(1_700_000), "{typed}");

@@ -4,6 +4,7 @@ mod account;
 mod evidence;
 mod frame;
 mod lines;
+mod record;
 mod section;
 mod standing;
 mod summary;
@@ -11,6 +12,7 @@ mod timeline;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use futures_util::future::BoxFuture;
 use jiff::tz::TimeZone;
 
 use crate::domain::log::bundle::{Bundle, Link, Seal};
@@ -20,7 +22,7 @@ use crate::domain::state::run::Run;
 use crate::domain::types::principal::Operator;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::RunId;
-use crate::domain::value::payload::{Commitment, Payloads};
+use crate::domain::value::payload::{Commitment, Payload, Payloads};
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
 use crate::integrity::Integrity;
@@ -28,14 +30,19 @@ use crate::store::Stored;
 
 pub use frame::Frame;
 pub use lines::Line;
+pub use record::RunRecord;
 pub use section::{Fact, Section};
 pub use timeline::Stretch;
 
 /// The run is kept at every so many events, so that none is far from a known state.
 const BETWEEN_CHECKPOINTS: usize = 512;
 
+/// Reads some of a run's payloads, from the store or else from the archive that they were moved to.
+pub type LoadPayloads =
+    Arc<dyn Fn(Vec<Commitment>, Option<Archive>) -> BoxFuture<'static, Result<Vec<Payload>>> + Send + Sync>;
+
 enum Source {
-    Store(Arc<Integrity>, Option<Archive>),
+    Store { load: LoadPayloads, is_verified: bool },
     Bundle(Payloads),
 }
 
@@ -60,33 +67,12 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub async fn of_store(
-        integrity: Arc<Integrity>,
-        operator: &Operator,
-        run: RunId,
-        zone: TimeZone,
-    ) -> Result<Replay> {
-        let stored = integrity.store.record_of(run).await?;
-        let directory = integrity.registry.directory().await?;
-        let read = |row: &Stored| Some((row.event().ok()?, integrity.store.is_sound(row)));
-        let events: Vec<(Event, bool)> = stored.iter().filter_map(read).collect();
-        let unread = stored.len() - events.len();
-        let mut replay = Replay::new(run, events, zone)?;
-        let tenant = &replay.last.proposal.tenant;
-        if !operator.sees(tenant) {
-            return Err(Kind::NotFound.because(format!("there is no run {run}")));
-        }
-        let chain = Chain::Tenant(tenant.clone());
-        if let Some(anchor) = integrity.store.noted_anchor().await?
-            && let Some(head) = anchor.head(&chain).filter(|head| anchor.vouches_for(head, &directory.public_keys()))
-            && integrity.has_head(head).await?
-        {
-            replay.anchored = Some((head.seq, anchor.anchored_at));
-        }
-        replay.caveat = (unread > 0)
-            .then(|| Tone::Bad.note(format!("{unread} of its events cannot be read. Run `indoubt audit verify`.")));
-        replay.source = Source::Store(integrity, replay.last.removed.clone().and_then(|(_, archive)| archive));
-        Ok(replay)
+    pub fn of_record(run: RunId, record: RunRecord, load: LoadPayloads, zone: TimeZone) -> Result<Replay> {
+        let RunRecord { events, unread, anchored, is_verified } = record;
+        let replay = Replay::new(run, events, zone)?;
+        let caveat = format!("{unread} of its events cannot be read. Run `indoubt audit verify`.");
+        let caveat = (unread > 0).then(|| Tone::Bad.note(caveat));
+        Ok(Replay { anchored, caveat, source: Source::Store { load, is_verified }, ..replay })
     }
 
     /// The bundle must have been verified.
@@ -159,7 +145,12 @@ impl Replay {
     async fn payloads(&self, wanted: impl IntoIterator<Item = Option<Commitment>>) -> Result<Payloads> {
         let wanted: Vec<Commitment> = wanted.into_iter().flatten().collect();
         match &self.source {
-            Source::Store(integrity, archive) => integrity.payloads_of(self.run, wanted, archive.as_ref()).await,
+            Source::Store { load, .. } => {
+                let archive = self.last.removed.clone().and_then(|(_, archive)| archive);
+                let mut payloads = Payloads::default();
+                payloads.extend(load(wanted, archive).await?);
+                Ok(payloads)
+            }
             Source::Bundle(all) => Ok(all.only(&wanted)),
         }
     }
@@ -168,8 +159,8 @@ impl Replay {
     fn why_absent(&self) -> &'static str {
         match (&self.source, &self.last.removed) {
             (_, Some((_, None))) => "(erased by retention)",
-            (Source::Store(..), Some(_)) => "(archived, and the file is not in this home)",
-            (Source::Store(..), None) => "(missing from the store)",
+            (Source::Store { .. }, Some(_)) => "(archived, and the file is not in this home)",
+            (Source::Store { .. }, None) => "(missing from the store)",
             (Source::Bundle(_), _) => "(not in this bundle)",
         }
     }
@@ -180,7 +171,7 @@ impl Replay {
 
     /// How far the event at `place` can be relied on.
     pub fn standing(&self, place: usize) -> Note {
-        let checked = !matches!(&self.source, Source::Store(integrity, _) if integrity.keys.require().is_err());
+        let checked = !matches!(self.source, Source::Store { is_verified: false, .. });
         let verified = if checked { "verified" } else { "hash matches" };
         match &self.lines[place] {
             Line { flaw: Some(flaw), .. } => Tone::Bad.note(flaw),

@@ -35,7 +35,7 @@ pub async fn run(context: &Context, args: Export) -> Result<()> {
     let session = context.session().await?;
     let case = args.case.map(|id| id.parse()).transpose()?;
     let run = match case {
-        Some(case) => session.file(case).await?.run(),
+        Some(case) => session.page(case).await?.run,
         None => args.run.unwrap_or_default().parse()?,
     };
     let named_as_report = args.out.as_ref().is_some_and(|file| file.extension().is_some_and(|kind| kind == "md"));
@@ -48,7 +48,7 @@ pub async fn run(context: &Context, args: Export) -> Result<()> {
     let file = args.out.unwrap_or_else(|| format!("{run}.{ending}").into());
     let text = match format {
         Format::Bundle => session.bundle(run, args.with_others).await?,
-        Format::Fixture => session.fixture(run, case, args.with_others).await?.text(),
+        Format::Fixture => session.fixture(run, case, args.with_others).await?,
         Format::Markdown => audit::markdown(&session.replay(run).await?, args.with_others).await?,
     };
     if file.as_os_str() == "-" {

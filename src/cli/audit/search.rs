@@ -68,7 +68,7 @@ pub async fn run(context: &Context, args: Search) -> Result<()> {
     }
     let session = context.session().await?;
     let most = if format == Format::Table { context.limit(limit) } else { limit.unwrap_or(usize::MAX) };
-    let hits = session.search(&query, most).await?;
+    let hits = session.search(query, most).await?;
     let row = |hit: &Hit| {
         let Hit { run, created_at, state, agent, on_behalf_of, title, .. } = hit;
         let began = created_at.written(&session.zone, "%F %T %Z");

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::contract::Vars;
 use crate::contract::expr::{Expr, Names, path};
 use crate::contract::source::Node;
@@ -9,7 +11,7 @@ use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
 use crate::domain::value::money::{MOST_PLACES, MinorUnits, Money};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unit {
     /// With no currency, if that stands in a field.
     pub money: Money,

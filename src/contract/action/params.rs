@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
 use super::fields::{TIMING_KEYS, timing};
@@ -24,7 +25,7 @@ words! {
     pub enum Type { String, Integer, Decimal, Boolean, Time, Json }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Param {
     pub kind: Type,
     pub optional: bool,

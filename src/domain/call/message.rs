@@ -3,7 +3,7 @@
 use html5gum::{Token, Tokenizer};
 use indexmap::IndexSet;
 use linkify::{LinkFinder, LinkKind};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::domain::value::json::Json;
 
@@ -11,7 +11,7 @@ const BLOCKS: &[&str] = &["p", "div", "tr", "li", "ul", "ol", "table", "blockquo
 const UNREAD: &[&str] = &["script", "style", "title"];
 const LINKING: &[&str] = &["href", "src", "action", "formaction", "background", "poster", "srcset"];
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     /// `to`, `cc` or `bcc`, each with one address.
     pub recipients: Vec<(String, String)>,
@@ -20,7 +20,7 @@ pub struct Message {
     pub links: Vec<Link>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Link {
     pub url: String,
     /// Where a browser would really go. Another script's letters come out as `xn--`.

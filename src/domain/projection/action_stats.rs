@@ -1,6 +1,6 @@
 //! How writes have fared with people over a time window.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::metric_sample::Sign;
 use crate::domain::types::case::{CaseKind, Remedy};
@@ -18,7 +18,7 @@ pub struct Count {
     pub total: usize,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ActionStats {
     /// Sent, or done by hand.
     pub writes: usize,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::action_stats::{ActionStats, Count, percent, share};
 use crate::domain::types::case::{CaseKind, Remedy};
@@ -37,7 +37,7 @@ pub struct Timed {
 }
 
 /// A question or a lesson.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Said {
     pub action: String,
     pub operator: Name,
@@ -46,7 +46,7 @@ pub struct Said {
     pub text: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Queue {
     pub kind: CaseKind,
     pub open: usize,
@@ -68,7 +68,7 @@ pub struct Readings {
     pub retired_probes: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     #[serde(flatten)]
     pub record: ActionStats,
@@ -92,7 +92,7 @@ impl From<ActionStats> for Figures {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spread {
     pub count: usize,
     pub median_ms: Option<Span>,
@@ -109,7 +109,7 @@ impl FromIterator<Span> for Spread {
 }
 
 /// How one operator deals with requests for consent.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approver {
     pub operator: Name,
     pub time_spent: Spread,
@@ -117,7 +117,7 @@ pub struct Approver {
     pub rubber_stamp: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Probe {
     pub action: String,
     pub judged: usize,
@@ -127,7 +127,7 @@ pub struct Probe {
     pub should_retire: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cause {
     pub signature: String,
     pub cases: usize,
@@ -137,7 +137,7 @@ crate::domain::words! {
     pub enum Concern { ApprovalRise, EditRise, RubberStamp, NoDuplicates, ManyExpire, BadProbe }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Warning {
     pub code: Concern,
     /// An action or an operator. Empty for all.
@@ -145,7 +145,7 @@ pub struct Warning {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HealthReport {
     pub since: Time,
     pub until: Time,

@@ -3,9 +3,8 @@
 //! This file only splits the text into parts. Each list says what a part means for it: `filter.rs` for cases, and
 //! `audit/search.rs` for runs.
 
-use std::cmp::Ordering;
-
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
 use crate::domain::value::error::{Error, Kind, Result};
@@ -35,20 +34,36 @@ impl Key {
     }
 }
 
-/// How a value must stand to a bound: on this side of it, or also on it.
-pub type Bound = (Ordering, bool);
+crate::domain::words! {
+    /// How a row's number must stand to the typed one.
+    pub enum Bound { AtLeast, AtMost, Above, Below, Equal }
+}
 
-const EQUAL: Bound = (Ordering::Equal, true);
-/// The longer signs come first.
-const SIGNS: [(&str, Bound); 5] = [
-    (">=", (Ordering::Greater, true)),
-    ("<=", (Ordering::Less, true)),
-    (">", (Ordering::Greater, false)),
-    ("<", (Ordering::Less, false)),
-    ("=", EQUAL),
-];
+impl Bound {
+    /// As it is typed, and as SQL has it.
+    pub fn sign(self) -> &'static str {
+        match self {
+            Bound::AtLeast => ">=",
+            Bound::AtMost => "<=",
+            Bound::Above => ">",
+            Bound::Below => "<",
+            Bound::Equal => "=",
+        }
+    }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+    /// For the same comparison with its two sides swapped.
+    pub fn reversed(self) -> Bound {
+        match self {
+            Bound::AtLeast => Bound::AtMost,
+            Bound::AtMost => Bound::AtLeast,
+            Bound::Above => Bound::Below,
+            Bound::Below => Bound::Above,
+            Bound::Equal => Bound::Equal,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Part {
     /// `None` for a bare word.
     pub key: Option<Key>,
@@ -62,12 +77,12 @@ pub struct Part {
 
 impl Part {
     pub fn new(key: Option<Key>, value: &str) -> Part {
-        Part { key, bound: EQUAL, value: value.into(), is_quoted: false, is_negated: false }
+        Part { key, bound: Bound::Equal, value: value.into(), is_quoted: false, is_negated: false }
     }
 }
 
 /// A row must meet every part.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Query(pub Vec<Part>);
 
 impl Query {
@@ -118,7 +133,7 @@ fn part(word: &str) -> Result<Part> {
 }
 
 fn split(word: &str) -> Result<(Option<Key>, Bound, &str)> {
-    let bare = Ok((None, EQUAL, word));
+    let bare = Ok((None, Bound::Equal, word));
     let name_length = word.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(0);
     let (name, rest) = word.split_at(name_length);
     if name.is_empty() || rest.starts_with("://") {
@@ -129,11 +144,11 @@ fn split(word: &str) -> Result<(Option<Key>, Bound, &str)> {
     let after_colon = rest.strip_prefix(':');
 
     if key.is_some_and(Key::is_number) {
-        let compared = strip_sign(after_colon.unwrap_or(rest)).or(after_colon.map(|value| (EQUAL, value)));
+        let compared = strip_sign(after_colon.unwrap_or(rest)).or(after_colon.map(|value| (Bound::Equal, value)));
         return compared.map_or(bare, |(bound, value)| Ok((key, bound, value)));
     }
     match (key, after_colon) {
-        (Some(_), Some(value)) => Ok((key, EQUAL, value)),
+        (Some(_), Some(value)) => Ok((key, Bound::Equal, value)),
         (None, Some(_)) => {
             let known = Key::VARIANTS.iter().copied().chain(OTHER_SPELLINGS.map(|(other, _)| other));
             let unknown = Kind::Invalid.because(format!("there is no filter by `{}`", clip(&name, 40)));
@@ -147,7 +162,8 @@ fn split(word: &str) -> Result<(Option<Key>, Bound, &str)> {
 }
 
 fn strip_sign(text: &str) -> Option<(Bound, &str)> {
-    SIGNS.iter().find_map(|(sign, bound)| Some((*bound, text.strip_prefix(sign)?)))
+    // The longer signs come first.
+    <Bound as strum::VariantArray>::VARIANTS.iter().find_map(|bound| Some((*bound, text.strip_prefix(bound.sign())?)))
 }
 
 /// Whether `next` is the rest of a time that was typed without quotes, as in `since:2026-03-01 14:30`.

@@ -1,6 +1,6 @@
 //! What has become of a ticket, and of those that it was cut from.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::directory::Directory;
 use crate::domain::types::delegation::Delegation;
@@ -28,7 +28,7 @@ crate::domain::words! {
 }
 
 /// A ticket as agents and operators are shown it.
-#[derive(Debug, Serialize, schemars::JsonSchema)]
+#[derive(Debug, Serialize, schemars::JsonSchema, Deserialize)]
 #[schemars(rename = "Ticket")]
 pub struct TicketReport {
     pub id: TicketId,

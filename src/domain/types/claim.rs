@@ -44,7 +44,7 @@ impl Handling {
 }
 
 /// While it lasts, only its holder decides the case.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     pub holder: Name,
     pub until: Time,

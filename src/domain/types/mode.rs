@@ -41,7 +41,7 @@ pub struct Shift {
 }
 
 /// A shift in the directory.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shifted {
     #[serde(flatten)]
     pub shift: Shift,

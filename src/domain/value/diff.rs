@@ -1,7 +1,7 @@
 //! Sets two states side by side: fields by path, list items by id, and long text by line.
 
 use indexmap::IndexSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::json::Json;
@@ -10,7 +10,7 @@ use super::json::Json;
 const MOST_PIECES: usize = 2_000;
 
 /// One field on each side. `None` means that the side does not have it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
     pub path: String,
     pub before: Option<Json>,

@@ -1,5 +1,7 @@
 //! The one error type: a kind, the cause, and what to do next.
 
+use serde::{Deserialize, Serialize};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 crate::domain::words! {
@@ -29,7 +31,7 @@ crate::domain::words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 #[error("{cause}")]
 pub struct Error {
     pub kind: Kind,

@@ -5,6 +5,7 @@ pub mod diff;
 pub mod digest;
 pub mod error;
 pub mod ids;
+pub mod internal;
 pub mod json;
 pub mod limits;
 pub mod money;

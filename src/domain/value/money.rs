@@ -22,7 +22,7 @@ const TOO_LARGE: i64 = i64::MAX;
 const WITHDRAWN: &[&str] = &["ANG", "EEK", "LTL", "LVL", "MRO", "STD", "VEF"];
 
 /// How many decimal places a system's minor units have, for the currencies in which it differs from ISO 4217.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MinorUnits(Arc<BTreeMap<String, u32>>);
 
 /// Says that a number is money: in which currency, and whether in cents or in euros.

@@ -4,6 +4,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
+use serde::{Deserialize, Serialize};
 
 use super::json::Json;
 use super::time::{Span, Time};
@@ -14,10 +15,11 @@ crate::domain::words! {
     pub enum TimeUnit { Seconds, Millis, Text }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Timing {
     pub unit: TimeUnit,
     /// For text that names none.
+    #[serde(with = "jiff::fmt::serde::tz::optional")]
     pub zone: Option<TimeZone>,
     /// How far it may lie from now.
     pub past: Span,

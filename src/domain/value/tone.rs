@@ -1,12 +1,12 @@
 //! How much attention a piece of text deserves. The faces choose its colour and sign.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 crate::domain::words! {
     pub enum Tone { Plain, Quiet, Good, Warning, Bad }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Note {
     pub tone: Tone,
     pub text: String,

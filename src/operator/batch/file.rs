@@ -25,7 +25,7 @@ pub struct BatchFile {
     pub case: Case,
     pub(super) paused: bool,
     pub(super) is_stopped: bool,
-    pub(super) manifest: Arc<Manifest>,
+    pub(in crate::operator) manifest: Arc<Manifest>,
     pub(super) summary: Arc<Summary>,
     pub(super) sample: Arc<Vec<ItemPage>>,
     pub(super) states: Arc<Vec<(StepState, String)>>,

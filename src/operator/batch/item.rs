@@ -1,15 +1,16 @@
 //! One item of a batch, in full.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::domain::value::ids::StepId;
+use crate::domain::value::internal;
 use crate::domain::value::tone::Note;
 use crate::operator::{Comparison, Outgoing};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ItemPage {
     /// Its place among the batch's items.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub place: usize,
     pub step: StepId,
     pub number: usize,

@@ -7,12 +7,13 @@ mod page;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::choice::Picks;
 use crate::domain::types::batch::{Item, Manifest, Summary};
 use crate::domain::types::step::StepState;
 use crate::domain::value::ids::StepId;
+use crate::domain::value::internal;
 use crate::domain::value::money::{self, Amount};
 use crate::domain::value::text::{count, grouped, list};
 use crate::domain::value::tone::Tone;
@@ -20,7 +21,7 @@ use crate::domain::value::tone::Tone;
 pub use file::BatchFile;
 pub use item::ItemPage;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     pub large: bool,
     pub collected: bool,
@@ -35,13 +36,13 @@ pub struct Batch {
     /// How many items are in each state.
     pub counts: BTreeMap<StepState, usize>,
     /// The page's `manifest` is the commitment to this.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub manifest: Arc<Manifest>,
     /// What earlier approvers have left out.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub left_out: HashSet<StepId>,
     /// For each item, its state and why.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub states: Arc<Vec<(StepState, String)>>,
 }
 

@@ -16,12 +16,13 @@ use crate::domain::value::text::{count, grouped, list};
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
 use crate::operator::choice::Picks;
+use crate::operator::local::LocalService;
 use crate::operator::view::describe::claims;
 use crate::operator::view::offer::{Wording, rejection};
 use crate::operator::view::{approval, comparison, history};
-use crate::operator::{CaseFile, Offer, OperatorSession, Page, Safeguard};
+use crate::operator::{Offer, Page, Safeguard};
 
-impl OperatorSession {
+impl LocalService {
     pub(in crate::operator) async fn batch_page(&self, file: &mut BatchFile) -> Result<Page> {
         file.catch_up(&self.store).await?;
         if file.case.open && file.sample.is_empty() {
@@ -112,15 +113,8 @@ pub(super) fn purpose(file: &BatchFile, opened: String) -> String {
     )
 }
 
-impl OperatorSession {
-    pub async fn item(&self, file: &mut CaseFile, place: usize) -> Result<ItemPage> {
-        match file {
-            CaseFile::Batch(file) => self.item_page(file, place).await,
-            CaseFile::Run(_) => Err(Kind::Invalid.because("this case is not a batch")),
-        }
-    }
-
-    pub(super) async fn item_page(&self, file: &mut BatchFile, place: usize) -> Result<ItemPage> {
+impl LocalService {
+    pub(in crate::operator) async fn item_page(&self, file: &mut BatchFile, place: usize) -> Result<ItemPage> {
         let manifest = file.manifest.clone();
         let item = manifest.items.get(place).ok_or_else(|| Kind::NotFound.because("the batch has no such item"))?;
         // A collected item may have begun under another version of the contract than the batch.

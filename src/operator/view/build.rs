@@ -14,12 +14,13 @@ use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::payload::Payloads;
 use crate::operator::load::RunFile;
-use crate::operator::{Offer, OperatorSession, Team};
+use crate::operator::local::LocalService;
+use crate::operator::{Offer, Team};
 
 /// How many waiting writes, and how many repeated ones, a page names.
 pub(super) const NAMED: usize = 5;
 
-impl OperatorSession {
+impl LocalService {
     /// What the page of any kind of case has.
     pub(in crate::operator) async fn bare_page(
         &self,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::twin::Twin;
 use crate::contract::{Action, Vars};
@@ -15,6 +15,7 @@ use crate::domain::types::plan::{Seen, Snapshot};
 use crate::domain::types::step::StepState;
 use crate::domain::value::diff::{self, Row};
 use crate::domain::value::error::Result;
+use crate::domain::value::internal;
 use crate::domain::value::json::Json;
 use crate::domain::value::money::{Money, Units};
 use crate::domain::value::payload::{Commitment, Payloads};
@@ -202,7 +203,7 @@ fn both_sides(file: &RunFile, left: &str) -> Option<Comparison> {
 }
 
 /// A request as it will be sent.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outgoing {
     /// Its number in the plan, where the case has several.
     pub number: Option<usize>,
@@ -217,7 +218,7 @@ pub struct Outgoing {
     pub caveat: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Comparison {
     pub heading: String,
     pub left: String,
@@ -229,6 +230,6 @@ pub struct Comparison {
     pub omitted: usize,
     pub money: BTreeMap<String, Money>,
     /// Nobody has seen the right side, so it neither agrees nor differs.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub right_is_unknown: bool,
 }

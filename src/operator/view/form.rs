@@ -1,6 +1,6 @@
 //! The values that some remedies ask for.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::contract::{Param, Type, Vars};
 use crate::domain::call::mask::{Fields, holds_mask};
@@ -9,6 +9,7 @@ use crate::domain::state::step::Step;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Values;
 use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::internal;
 use crate::domain::value::json::Json;
 use crate::domain::value::money::Money;
 use crate::domain::value::number::{self, Notation, Scale};
@@ -16,16 +17,16 @@ use crate::domain::value::text::{clip, suggest};
 use crate::operator::choice::Choice;
 use crate::operator::load::RunFile;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field {
     pub name: String,
     /// What it holds now, as `--set` takes it.
     pub value: String,
     pub hint: Option<String>,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     param: Option<Param>,
     /// Its unit, if it is an amount whose currency is known.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     money: Option<Money>,
 }
 

@@ -1,6 +1,6 @@
 //! Picks the events that a case's page tells of, to say what followed a decision.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::describe::{CaseDescription, quoted};
 use crate::domain::log::event::{Event, EventKind};
@@ -9,7 +9,7 @@ use crate::domain::value::ids::CaseId;
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Moment {
     /// The event's number in its tenant's chain.
     pub seq: i64,

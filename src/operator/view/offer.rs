@@ -1,11 +1,11 @@
 //! A remedy as it is offered to an operator.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::form::Field;
 use crate::domain::types::case::Remedy;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offer {
     pub remedy: Remedy,
     pub label: String,
@@ -20,7 +20,7 @@ pub struct Offer {
 }
 
 /// What an operator must do, beyond pressing its key, to choose a remedy.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "needs", rename_all = "snake_case")]
 pub enum Safeguard {
     /// One key settles it, and the evidence is recorded as the reason.

@@ -1,6 +1,6 @@
 //! A case as it is put before a person. A decision's record holds this very page.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::comparison::{Comparison, Outgoing};
 use crate::domain::types::case::{CaseKind, Remedy};
@@ -8,11 +8,12 @@ use crate::domain::types::step::Tier;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, Name, RunId, StepId, Tenant};
+use crate::domain::value::internal;
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
 use crate::operator::{Batch, Moment, Offer, PolicyDraft, Team};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Page {
     pub id: CaseId,
     pub kind: CaseKind,
@@ -48,19 +49,19 @@ pub struct Page {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<Batch>,
     /// Whether it says something of another run, such as an earlier write.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub shows_other_runs: bool,
     /// The steps that it is about, with their undos, and the target of the chief one.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub about: (Vec<StepId>, Option<String>),
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub action: String,
     /// A first draft of a policy that would cover writes like this one.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub policy: Option<Result<PolicyDraft>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepLine {
     pub mark: char,
     pub tone: Tone,

@@ -1,26 +1,28 @@
 //! The requests and replies of a case, as they went over the wire.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::domain::call::wire::{Delivery, Exchange, Request};
 use crate::domain::state::step::Step;
 use crate::domain::value::error::Result;
+use crate::domain::value::ids::CaseId;
 use crate::domain::value::json::Json;
 use crate::domain::value::time::Time;
-use crate::operator::{CaseFile, OperatorSession};
+use crate::operator::case_file::CaseFile;
+use crate::operator::local::LocalService;
 
 const SHOWN_ATTEMPTS: usize = 5;
 const ERASED: &str = "(no longer in the store)";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RawSection {
     pub heading: String,
     pub lines: Vec<String>,
 }
 
-impl OperatorSession {
-    pub async fn raw(&self, file: &mut CaseFile) -> Result<Vec<RawSection>> {
-        let CaseFile::Run(file) = file else { return Ok(Vec::new()) };
+impl LocalService {
+    pub(in crate::operator) async fn raw(&self, case: CaseId) -> Result<Vec<RawSection>> {
+        let CaseFile::Run(mut file) = self.file(case).await? else { return Ok(Vec::new()) };
         file.catch_up(&self.store).await?;
         let run = file.run.clone();
         let ours = run.steps_of(run.case(file.id).unwrap_or(file.case())).map(|step| step.id).collect::<Vec<_>>();

@@ -11,7 +11,7 @@ use crate::domain::value::text::visible;
 use crate::store::Database;
 use crate::store::db::sql::{Db, Row, Value, sql, text};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DecisionState {
     Waiting,
     /// With what an order asked for, if anything.

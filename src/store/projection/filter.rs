@@ -29,16 +29,6 @@ pub(super) fn worth(units: Decimal) -> i64 {
     units.abs().checked_mul(10_000.into()).and_then(|worth| worth.to_i64()).unwrap_or(i64::MAX)
 }
 
-fn sign((side, or_equal): Bound) -> &'static str {
-    match (side, or_equal) {
-        (Ordering::Equal, _) => "=",
-        (Ordering::Greater, true) => ">=",
-        (Ordering::Greater, false) => ">",
-        (Ordering::Less, true) => "<=",
-        (Ordering::Less, false) => "<",
-    }
-}
-
 impl CaseFilter {
     /// `what` names the table of cases `c`, and ends in a test.
     pub(super) fn select(&self, what: &str) -> Sql {
@@ -80,10 +70,10 @@ impl CaseFilter {
                 (each.join(" OR "), values.iter().map(|value| text(pattern(value).replace('*', "%"))).collect())
             }
             Test::Amount(bound, units) => {
-                (format!("c.currency <> '' AND c.worth {} ?", sign(*bound)), vec![worth(*units).into()])
+                (format!("c.currency <> '' AND c.worth {} ?", bound.sign()), vec![worth(*units).into()])
             }
-            Test::Age((side, or_equal), age) => {
-                (format!("c.opened_at {} ?", sign((side.reverse(), *or_equal))), vec![(self.now - *age).into()])
+            Test::Age(bound, age) => {
+                (format!("c.opened_at {} ?", bound.reversed().sign()), vec![(self.now - *age).into()])
             }
             Test::Flag(Flag::Mine) if self.typed.wants_closed() => ("c.decider = ?".into(), vec![me]),
             Test::Flag(Flag::Mine) => ("c.holder = ? AND c.held_until > ?".into(), vec![me, now]),

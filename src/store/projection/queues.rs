@@ -1,6 +1,6 @@
 //! Lists of cases and runs.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use crate::domain::projection::filter::{Grouping, Order};
@@ -16,7 +16,7 @@ use crate::domain::value::time::Time;
 use crate::store::db::sql::{Row, among, sql, text};
 use crate::store::{CaseFilter, Database};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CaseRow {
     pub id: CaseId,
     pub kind: CaseKind,
@@ -45,7 +45,7 @@ pub struct CaseRow {
 }
 
 /// Cases that have something in common, with the oldest of them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Group {
     pub key: String,
     pub cases: usize,
@@ -84,7 +84,7 @@ impl CaseRow {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunRow {
     pub id: RunId,
     pub state: RunState,

@@ -1,6 +1,6 @@
 //! Finds runs by what their events say.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::domain::projection::search_term::Facet;
 use crate::domain::types::run::RunState;
@@ -30,7 +30,7 @@ pub struct Search {
     pub words: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hit {
     pub run: RunId,
     pub created_at: Time,

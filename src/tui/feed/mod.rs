@@ -21,7 +21,7 @@ use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{CaseId, RunId, StepId};
 use crate::domain::value::limits::BULK_CASES;
 use crate::domain::value::time::Time;
-use crate::operator::{Bulk, CaseFile, CaseRow, Choice, Listed, OperatorSession, Page, PolicyDraft};
+use crate::operator::{Bulk, CaseRow, Choice, Listed, OperatorSession, Page, PolicyDraft};
 use reader::{BETWEEN_READS, Outbox, PULSE, Sessions, until_due};
 
 /// A store that takes longer than this to answer counts as lost.
@@ -121,9 +121,9 @@ impl Feed {
     pub fn mark(&mut self, QueueQuery { seat, tab, filter, order, .. }: QueueQuery) {
         let session = self.sessions[seat].clone();
         let kinds = QUEUES[tab].holds.kinds();
-        self.report(async move {
-            Msg::Marked(tab, session.queue(Listed { kinds: &kinds, filter: &filter }, order, BULK_CASES).await)
-        });
+        self.report(
+            async move { Msg::Marked(tab, session.queue(Listed::new(&kinds, &filter), order, BULK_CASES).await) },
+        );
     }
 
     pub fn plan_bulk(&mut self, seat: usize, sheet: Time, rows: Vec<CaseRow>, remedy: Remedy) {
@@ -141,14 +141,14 @@ impl Feed {
     pub fn find(&mut self, seat: usize, id: String) {
         let session = self.sessions[seat].clone();
         self.report(async move {
-            let found = session.find(&id).await;
+            let found = session.find(id.clone()).await;
             Msg::Found(id, found)
         });
     }
 
     pub fn read_raw(&mut self, seat: usize, id: CaseId) {
         let session = self.sessions[seat].clone();
-        self.report(async move { Msg::Raw(id, async { session.raw(&mut session.file(id).await?).await }.await) });
+        self.report(async move { Msg::Raw(id, session.raw(id).await) });
     }
 
     pub fn decide(&mut self, seat: usize, page: Arc<Page>, choice: Box<Choice>) {
@@ -222,7 +222,7 @@ impl Feed {
 
 async fn decide(session: &OperatorSession, page: &Page, choice: Choice) -> Result<()> {
     let choice = Choice { lines: crate::render::as_shown(page, &[], session.clock.now()), ..choice };
-    session.until_taken(session.decide(&mut session.file(page.id).await?, page, &choice).await?).await
+    session.until_taken(session.decide(page, &choice).await?).await
 }
 
 async fn relay_hints(session: Arc<OperatorSession>, stale: watch::Sender<()>) {
@@ -256,21 +256,15 @@ async fn read_cases(
     mut stale: watch::Receiver<()>,
     outbox: Outbox,
 ) {
-    let mut kept: Option<CaseFile> = None;
     loop {
         let CaseQuery { seat, case, item } = *wanted.borrow_and_update();
         let mut failed = false;
         if let Some(id) = case {
             let read = async {
-                let mut file = match kept.take().filter(|file| file.id() == id) {
-                    Some(file) => file,
-                    None => sessions[seat].file(id).await?,
-                };
-                let page = sessions[seat].page(&mut file).await?;
+                let page = sessions[seat].follow_page(id).await?;
                 if let Some(place) = item.filter(|_| page.batch.is_some()) {
-                    let _ = outbox.send(Msg::Item(id, sessions[seat].item(&mut file, place).await.map(Arc::new))).await;
+                    let _ = outbox.send(Msg::Item(id, sessions[seat].item(id, place).await.map(Arc::new))).await;
                 }
-                kept = Some(file);
                 Ok(Arc::new(page))
             };
             let page: Result<_> = read.await;
@@ -285,7 +279,7 @@ async fn preview_drafts(sessions: Sessions, mut wanted: watch::Receiver<(usize, 
     while wanted.changed().await.is_ok() {
         let (seat, draft) = wanted.borrow_and_update().clone();
         if let Some(draft) = draft {
-            let preview = sessions[seat].preview(&draft).await;
+            let preview = sessions[seat].preview(draft.clone().into()).await;
             let _ = outbox.send(Msg::Previewed(draft, preview.into())).await;
         }
     }

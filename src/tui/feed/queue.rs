@@ -42,31 +42,35 @@ async fn read_queue(
 ) -> Result<Queued> {
     let counts = async {
         if !filter.is_empty() {
-            return session.counts(filter).await;
+            return session.counts(filter.clone()).await;
         }
         let now = (*seat, session.stamp().await?);
         let counts = match counted.take().filter(|(then, _)| *then == now) {
             Some((_, counts)) => counts,
-            None => session.counts(filter).await?,
+            None => session.counts(filter.clone()).await?,
         };
         Ok(counted.insert((now, counts)).1.clone())
     };
     let kinds = QUEUES[*tab].holds.kinds();
-    let listed = Listed { kinds: &kinds, filter };
+    let listed = Listed::new(&kinds, filter);
     let rows = async {
         if let Some(by) = grouping {
             return Ok(session
-                .groups(listed, *by, *limit)
+                .groups(listed.clone(), *by, *limit)
                 .await?
                 .into_iter()
                 .map(|group| (group.first, group.cases))
                 .unzip());
         }
-        let mut rows = session.queue(listed, *order, *limit).await?;
+        let mut rows = session.queue(listed.clone(), *order, *limit).await?;
         if listed.kinds.contains(&CaseKind::Batch) && !Filter::parse(filter)?.wants_closed() {
             let waiting: Vec<CaseId> = rows.iter().map(|row| row.id).collect();
             rows.extend(
-                session.running_batches(filter, *limit).await?.into_iter().filter(|row| !waiting.contains(&row.id)),
+                session
+                    .running_batches(filter.clone(), *limit)
+                    .await?
+                    .into_iter()
+                    .filter(|row| !waiting.contains(&row.id)),
             );
         }
         Ok((rows, Vec::new()))

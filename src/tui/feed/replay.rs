@@ -23,7 +23,7 @@ pub async fn read_hits(
     loop {
         let query = wanted.borrow_and_update().clone();
         if let Some(query) = query {
-            let hits = async { sessions[query.seat].search(&Query::parse(&query.text)?, query.limit).await }.await;
+            let hits = async { sessions[query.seat].search(Query::parse(&query.text)?, query.limit).await }.await;
             let _ = outbox.send(Msg::Hits(query, hits)).await;
         }
         until_due(&mut wanted, &mut stale, false).await;
@@ -40,7 +40,7 @@ pub async fn read_replays(
     loop {
         let (query, mut failed) = (*wanted.borrow_and_update(), false);
         if let Some((seat, run)) = query {
-            let stamp = sessions[seat].replay_stamp(run).await;
+            let stamp = sessions[seat].replay_stamp(run).await.ok();
             if known.replace(stamp.clone()) != Some(stamp) {
                 let read = sessions[seat].replay(run).await.map(Arc::new);
                 failed = read.is_err();
@@ -85,7 +85,7 @@ pub async fn export(session: &OperatorSession, what: Export) -> Result<String> {
             write_whole(&file, text.as_bytes()).map(|()| format!("Wrote {}", file.display()))
         }
         Export::Search(text) => {
-            let hits = session.search(&Query::parse(&text)?, usize::MAX).await?;
+            let hits = session.search(Query::parse(&text)?, usize::MAX).await?;
             let file = folder.join(session.clock.now().written(&session.zone, "runs-%FT%H%M%S.csv"));
             write_whole(&file, audit::csv(&hits, &session.zone).as_bytes())?;
             Ok(format!("Wrote {} to {}", count(hits.len(), "run"), file.display()))

@@ -86,7 +86,7 @@ fn policy(row: &PolicyRow, width: usize, now: Time) -> Vec<Text> {
     let status = match active {
         true => text(Role::Good, "active")
             .with(Role::Quiet, format!(" · expires in {}", (policy.expires_at - now).in_two_units())),
-        false => text(Role::Quiet, row.status),
+        false => text(Role::Quiet, &row.status),
     };
     let head = text(if active { Role::Title } else { Role::Quiet }, scope(policy)).spread(status, width);
     let facts = [

@@ -7,6 +7,7 @@ mod database;
 mod invariants;
 mod manual;
 mod mcp;
+mod over_json;
 mod peers;
 mod picture;
 mod plans;

@@ -30,6 +30,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::clock::TestClock;
+use super::over_json::OverJson;
 use super::{Db, database, invariants};
 
 pub struct Rig {
@@ -242,13 +243,13 @@ impl Rig {
 
     /// The open cases of `kinds`, or of all, as they are due.
     pub async fn queue(&self, kinds: &[CaseKind]) -> Vec<CaseRow> {
-        self.mei.queue(Listed { kinds, filter: "" }, Order::Due, 10_000).await.unwrap()
+        self.mei.queue(Listed::new(kinds, ""), Order::Due, 10_000).await.unwrap()
     }
 
     /// The run's newest open case.
     pub async fn case(&self, id: RunId) -> Page {
         let case = self.run(id).await.cases().rev().find(|case| case.open).expect("an open case").id;
-        self.mei.page(&mut self.mei.file(case).await.unwrap()).await.unwrap()
+        self.mei.page(case).await.unwrap()
     }
 
     /// What the run's newest open case says of its situation.
@@ -267,7 +268,7 @@ impl Rig {
         remedy: Remedy,
         set: &[(&str, &str)],
     ) -> Result<()> {
-        let page = session.page(&mut session.file(self.case(id).await.id).await?).await?;
+        let page = session.page(self.case(id).await.id).await?;
         let decision = hand_in(session, &page, remedy, set).await?;
         self.work().await;
         session.until_taken(decision).await
@@ -283,8 +284,11 @@ impl Rig {
     }
 }
 
+/// Every test thus checks that the operator service loses nothing in JSON. The benchmarks measure it without that.
 async fn session(app: &Arc<App>, name: &str) -> Arc<OperatorSession> {
-    Arc::new(OperatorSession::open(app, name.parse().unwrap(), TimeZone::UTC).await.unwrap())
+    let session = OperatorSession::open(app, name.parse().unwrap(), TimeZone::UTC).await.unwrap();
+    let is_benchmark = env!("CARGO_CRATE_NAME") == "speed";
+    Arc::new(if is_benchmark { session } else { session.through(|local| Arc::new(OverJson(local))) })
 }
 
 pub(super) async fn hand_in(
@@ -297,5 +301,5 @@ pub(super) async fn hand_in(
     let mut choice = Choice { set, spent: Span::seconds(7), ..Choice::new(remedy, "Checked.", Via::Workbench) };
     choice.lines = indoubt::render::as_shown(page, &[], session.clock.now());
     choice.picks.opened.extend(page.batch.iter().flat_map(|batch| batch.sample.iter()).map(|item| item.step));
-    session.decide(&mut session.file(page.id).await?, page, &choice).await
+    session.decide(page, &choice).await
 }

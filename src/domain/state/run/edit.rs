@@ -1,7 +1,7 @@
 //! What a person has changed in a step's parameters, as its agent is told.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::domain::call::params::is_known;
 use crate::domain::state::step::Step;
@@ -10,7 +10,7 @@ use crate::domain::value::json::Json;
 use crate::domain::value::payload::Payloads;
 use crate::domain::value::text::{clip, list};
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, JsonSchema, Deserialize)]
 pub struct Edit {
     pub name: String,
     pub from: Option<Json>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Run;
 use super::edit::Edit;
@@ -19,7 +19,7 @@ use crate::domain::value::json::Json;
 use crate::domain::value::payload::{Commitment, Payloads};
 use crate::domain::value::time::Time;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, JsonSchema, Deserialize)]
 #[schemars(rename = "Run")]
 pub struct Report {
     pub id: RunId,
@@ -51,7 +51,7 @@ pub struct Report {
     pub steps: Vec<StepReport>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, JsonSchema, Deserialize)]
 #[schemars(rename = "Step")]
 pub struct StepReport {
     pub id: StepId,
@@ -95,7 +95,7 @@ pub struct StepReport {
     pub request: Option<RequestText>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, JsonSchema, Deserialize)]
 #[schemars(rename = "Booked")]
 pub struct BookedReport {
     pub summary: String,
@@ -103,7 +103,7 @@ pub struct BookedReport {
     pub records: Vec<String>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, JsonSchema, Deserialize)]
 #[schemars(rename = "Draft")]
 pub struct DraftReport {
     pub state: StepState,
@@ -111,7 +111,7 @@ pub struct DraftReport {
     pub lapses_at: Option<Time>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, JsonSchema, Deserialize)]
 #[schemars(rename = "Conflict")]
 pub struct ConflictReport {
     /// What the other party has changed. `from` is null where only the agent knows it.
@@ -121,7 +121,7 @@ pub struct ConflictReport {
     pub rounds: usize,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, JsonSchema, Deserialize)]
 #[schemars(rename = "Undo")]
 pub struct UndoReport {
     pub strength: String,

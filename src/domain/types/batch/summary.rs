@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::item::Item;
+use crate::domain::value::internal;
 use crate::domain::value::money::{self, Amount};
 use crate::domain::value::text::{clip, count, grouped};
 
@@ -21,7 +22,7 @@ const OUTLIER_TIMES: i64 = 4;
 /// Values, each with the places of the items that have it.
 type Groups<'a> = IndexMap<&'a str, Vec<usize>>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     pub count: usize,
     /// How many different targets there are, where the items declare them.
@@ -35,17 +36,17 @@ pub struct Summary {
     pub stands_out: Vec<Notable>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Category {
     pub field: String,
     /// Each value and its count, the most common first.
     pub values: Vec<(String, usize)>,
     /// For each value, the items that have it.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub places: Vec<Vec<usize>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spread {
     /// The signed sum.
     pub total: Amount,
@@ -56,17 +57,17 @@ pub struct Spread {
     /// How many amounts fall in each step from the least to the most, on a logarithmic scale.
     pub bars: Vec<usize>,
     /// The items with the least and the most.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub extremes: [usize; 2],
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notable {
     pub text: String,
     /// The word that marks its items in the list.
     pub tag: String,
     /// Its items, the most telling first.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "internal::is_hidden")]
     pub places: Vec<usize>,
 }
 

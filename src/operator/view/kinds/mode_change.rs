@@ -9,9 +9,10 @@ use crate::domain::value::text::sentence;
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::Tone;
 use crate::operator::load::RunFile;
+use crate::operator::local::LocalService;
 use crate::operator::view::history;
 use crate::operator::view::offer::{Wording, reason};
-use crate::operator::{Moment, Offer, OperatorSession, Page, Safeguard};
+use crate::operator::{Moment, Offer, Page, Safeguard};
 
 fn meaning(mode: Mode) -> &'static str {
     match mode {
@@ -22,7 +23,7 @@ fn meaning(mode: Mode) -> &'static str {
     }
 }
 
-impl OperatorSession {
+impl LocalService {
     pub(in crate::operator::view) async fn loosening_page(&self, file: &RunFile, asked: &Loosening) -> Result<Page> {
         let run = &file.run;
         let case = file.case();

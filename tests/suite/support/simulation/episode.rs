@@ -46,7 +46,7 @@ impl Simulation<'_> {
         let (mut sessions, mut pages, mut decisions) = ([&rig.mei, &rig.noor], Vec::new(), Vec::new());
         sessions.rotate_left(dice.below(2));
         for session in sessions.into_iter().take(1 + usize::from(dice.below(4) == 0)) {
-            pages.push((session, session.page(&mut session.file(case.id).await.unwrap()).await.unwrap()));
+            pages.push((session, session.page(case.id).await.unwrap()));
         }
         for (session, page) in &pages {
             let is_plain = page.kind.asks_consent() && dice.below(6) > 0;

@@ -208,7 +208,7 @@ impl<'a> Simulation<'a> {
             let cases = rig.queue(&[]).await;
             for row in &cases {
                 let (session, chosen) = ([&rig.mei, &rig.noor][row.version as usize % 2], remedies.first().copied());
-                let page = session.page(&mut session.file(row.id).await.unwrap()).await.unwrap();
+                let page = session.page(row.id).await.unwrap();
                 let chosen = chosen.filter(|it| page.offer(*it).is_some());
                 if self.hand_in(session, &page, chosen.unwrap_or(self.truthful(&page))).await.is_some() {
                     remedies.drain(..chosen.iter().len());

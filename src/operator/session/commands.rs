@@ -3,11 +3,13 @@
 use super::OperatorSession;
 use crate::domain::log::chain::Purpose;
 use crate::domain::state::run::Run;
+use crate::domain::types::claim::Handling;
 use crate::domain::types::command::{Command, CommandKind, RunOrder, SignedCommand};
 use crate::domain::types::decision::set_aside;
 use crate::domain::value::error::Result;
-use crate::domain::value::ids::{DecisionId, RunId, Tenant};
+use crate::domain::value::ids::{CaseId, DecisionId, PolicyId, RunId, Tenant};
 use crate::domain::value::payload::Payload;
+use crate::operator::policies::PolicyDraft;
 
 impl OperatorSession {
     pub async fn order_run(&self, run: RunId, order: RunOrder) -> Result<DecisionId> {
@@ -18,11 +20,18 @@ impl OperatorSession {
         self.order_in(run, CommandKind::AttachLesson { run, action: action.into(), text: text.trim().into() }).await
     }
 
-    /// Fails as for a run that does not exist, if it is not of one of the operator's tenants.
-    pub async fn tenant_of(&self, run: RunId) -> Result<Tenant> {
-        // Its first event says so, and a pause must not wait for the rest to be read.
-        let begun = Run::from_events(run, self.store.event(run, 1).await?.as_slice())?;
-        Ok(self.if_seen(begun).await?.proposal.tenant)
+    pub async fn handle(&self, case: CaseId, handling: Handling) -> Result<DecisionId> {
+        let run = self.check_handling(case, handling.clone()).await?;
+        self.order_in(run, CommandKind::Handle { run, case, handling }).await
+    }
+
+    pub async fn grant_policy(&self, draft: &PolicyDraft) -> Result<(PolicyId, DecisionId)> {
+        let policy = self.check_policy(draft.clone().into()).await?;
+        Ok((policy.id, self.order(CommandKind::GrantPolicy(policy.into()), Some(&draft.tenant)).await?))
+    }
+
+    pub async fn revoke_policy(&self, id: PolicyId) -> Result<DecisionId> {
+        self.order(CommandKind::RevokePolicy(id), Some(&self.tenant_of_policy(id).await?)).await
     }
 
     pub(super) async fn order_in(&self, run: RunId, command: CommandKind) -> Result<DecisionId> {
@@ -31,12 +40,13 @@ impl OperatorSession {
 
     pub async fn order(&self, mut command: CommandKind, tenant: Option<&Tenant>) -> Result<DecisionId> {
         command.permit(&self.operator().await?, tenant)?;
-        let (key, now) = (self.identity.unlock(&self.name).await?, self.clock.now());
+        let key = self.identity.unlock(&self.name).await?;
+        let now = self.clock.now();
         let id = DecisionId::new(now, self.rng.random());
         let typed = command.text_mut().and_then(|text| set_aside(text, || self.rng.random()));
         let commitment = typed.as_ref().map(Payload::commitment);
         let order = Command { id, operator: self.name.clone(), ordered_at: now, command, typed: commitment };
         let signed = key.sign(Purpose::Order, &order);
-        self.store.submit_order(id, SignedCommand { signed, typed }).await.map(|()| id)
+        self.submit_command(SignedCommand { signed, typed }.into()).await.map(|()| id)
     }
 }

@@ -7,9 +7,7 @@ use futures_util::{StreamExt, stream};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::choice::Choice;
-use super::view::offer::Wording;
-use super::{CaseFile, Offer, OperatorSession, Page, Safeguard};
+use super::OperatorSession;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::principal::Role;
 use crate::domain::types::step::StepState;
@@ -20,9 +18,12 @@ use crate::domain::value::money::{self, Amount};
 use crate::domain::value::text::{count, grouped, list, spaced};
 use crate::domain::value::time::Span;
 use crate::domain::value::tone::{Note, Tone};
+use crate::operator::case_file::RUNS_AT_ONCE;
+use crate::operator::choice::Choice;
+use crate::operator::view::offer::Wording;
+use crate::operator::{Offer, Page, Safeguard};
 use crate::store::CaseRow;
 
-const RUNS_AT_ONCE: usize = 8;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
 pub struct Bulk {
@@ -129,10 +130,9 @@ impl OperatorSession {
             return Err(Kind::TooLarge.because(format!("one decision covers at most {}", count(BULK_CASES, "case"))));
         }
         let of_run = async |places: Vec<usize>| {
-            let mut kept = None;
             let mut items = Vec::new();
             for at in places {
-                items.push((at, self.bulk_item(&rows[at], remedy, &mut kept).await));
+                items.push((at, self.bulk_item(&rows[at], remedy).await));
                 progress();
             }
             items
@@ -141,18 +141,14 @@ impl OperatorSession {
         let mut items = stream::iter(each).buffer_unordered(RUNS_AT_ONCE).concat().await;
         items.sort_by_key(|(at, item)| (item.page.is_err(), item.warnings.is_empty(), *at));
         let bulk = Bulk { remedy, items: items.into_iter().map(|(_, item)| item).collect() };
-        let most = self.registry.newest_contract().await?.limits.large_batch;
-        if remedy == Remedy::Approve && bulk.pages().count() > most {
-            self.operator()
-                .await?
-                .require(Role::BatchApprover)
-                .map_err(|error| error.within(format!("approving more than {most} at once")))?;
+        if remedy == Remedy::Approve {
+            self.check_bulk_approval(bulk.pages().count()).await?;
         }
         Ok(bulk)
     }
 
-    async fn bulk_item(&self, row: &CaseRow, remedy: Remedy, kept: &mut Option<CaseFile>) -> BulkItem {
-        let page = async { self.own_page(self.file_in(row, kept).await?).await }.await;
+    async fn bulk_item(&self, row: &CaseRow, remedy: Remedy) -> BulkItem {
+        let page = self.page_for_bulk(row.id).await;
         let page = page.map_err(|error| error.cause).and_then(|page| match self.why_not_in_bulk(&page, row, remedy) {
             Some(why) => Err(why),
             None => Ok(Arc::new(page)),
@@ -198,20 +194,19 @@ impl OperatorSession {
         told: &(dyn Fn(usize, Fate) + Sync),
     ) {
         let spent = Span::from_millis(choice.spent.millis() / bulk.pages().count().max(1) as i64);
-        let decide = async |item: &BulkItem, page: &Page, kept: &mut Option<CaseFile>| {
+        let decide = async |item: &BulkItem, page: &Page| {
             let reason = match page.offer(bulk.remedy).map(|offer| &offer.guard) {
                 Some(Safeguard::Nothing { reason } | Safeguard::Yes { reason }) if choice.reason.is_empty() => reason,
                 _ => &choice.reason,
             };
             let choice = Choice { reason: reason.clone(), spent, lines: shown(item), ..choice.clone() };
-            self.decide(self.file_in(&item.row, kept).await?, page, &choice).await
+            self.decide_one(page, &choice, true).await
         };
         let of_run = async |places: Vec<usize>| {
-            let mut kept = None;
             for at in places {
                 let fate = match &bulk.items[at].page {
                     Err(why) => Fate::Skipped { why: why.clone() },
-                    Ok(page) => match decide(&bulk.items[at], page, &mut kept).await {
+                    Ok(page) => match decide(&bulk.items[at], page).await {
                         Ok(decision) => Fate::Waiting { decision },
                         Err(error) => Fate::Refused { why: error.cause },
                     },
@@ -234,7 +229,7 @@ impl OperatorSession {
             Fate::Applied { state: None } => {}
             _ => return Ok(fate.clone()),
         }
-        Ok(Fate::Applied { state: self.store.resting_state(row.id, self.clock.now()).await? })
+        Ok(Fate::Applied { state: self.resting_state(row.id).await? })
     }
 
     /// Follows `fates` until none can change, and tells of each that does.

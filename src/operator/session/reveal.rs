@@ -34,11 +34,10 @@ impl OperatorSession {
     }
 
     pub async fn seal(&self, run: RunId, with_others: bool) -> Result<Signed> {
-        self.tenant_of(run).await?;
-        if self.keys.require().is_ok() {
-            return self.integrity.seal(run, with_others).await;
+        if let Some(seal) = self.try_seal(run, with_others).await? {
+            return Ok(seal);
         }
-        if !self.store.has_live_worker(self.clock.now()).await? {
+        if self.live_workers().await? == 0 {
             return Err(Kind::Unavailable
                 .because(
                     "a bundle is sealed with the installation's key, which this home lacks, and no worker is running",

@@ -1,0 +1,117 @@
+//! Takes in what an operator has signed, for the workers. They verify it again before they apply it.
+
+use serde::{Deserialize, Serialize};
+
+use super::case_file::CaseFile;
+use super::choice::Choice;
+use super::local::LocalService;
+use super::view::form;
+use crate::domain::state::batch_review::Review;
+use crate::domain::state::case::Case;
+use crate::domain::state::run::Run;
+use crate::domain::types::command::SignedCommand;
+use crate::domain::types::decision::{Decision, Statement, Values};
+use crate::domain::types::principal::Role;
+use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::ids::{CaseId, DecisionId, Name};
+use crate::store::Submitted;
+use crate::store::control::decisions::DecisionState;
+
+/// A decision that its case would admit.
+#[derive(Serialize, Deserialize)]
+pub struct Checked {
+    /// What was filled in, or what is wrong with that.
+    pub values: Result<Values>,
+}
+
+impl LocalService {
+    pub(super) async fn check_decision(
+        &self,
+        statement: Box<Statement>,
+        choice: Box<Choice>,
+        is_in_bulk: bool,
+    ) -> Result<Checked> {
+        let mut file =
+            if is_in_bulk { self.file_for_bulk(statement.case).await? } else { self.file(statement.case).await? };
+        let (run, values, manifest) = match &mut file {
+            CaseFile::Run(file) => {
+                file.catch_up(&self.store).await?;
+                (file.run.clone(), form::values(file, &choice), None)
+            }
+            CaseFile::Batch(file) => {
+                (self.store.run(file.run()).await?, form::no_values(&choice), Some(file.manifest.clone()))
+            }
+        };
+        if is_in_bulk {
+            self.kept.keep_for_bulk(file);
+        }
+        let case = run.admit(&statement, &self.operator().await?, self.clock.now())?;
+        let values = values.and_then(|values| {
+            let values = choice.picks.added_to(values);
+            run.check_values(case, choice.remedy, &values)?;
+            if let Some(manifest) = manifest {
+                Review::of(manifest, case, choice.remedy, choice.via, &values)?;
+            }
+            Ok(values)
+        });
+        Ok(Checked { values })
+    }
+
+    pub(super) async fn check_bulk_approval(&self, cases: usize) -> Result<()> {
+        let most = self.registry.newest_contract().await?.limits.large_batch;
+        if cases <= most {
+            return Ok(());
+        }
+        let allowed = self.operator().await?.require(Role::BatchApprover);
+        allowed.map_err(|error| error.within(format!("approving more than {most} at once")))
+    }
+
+    pub(super) async fn submit_decision(&self, decision: Box<Decision>) -> Result<()> {
+        let statement = decision.statement()?;
+        self.require_own(&statement.operator).await?;
+        self.locate(statement.case).await?;
+        if self.store.submit(&statement, *decision).await? {
+            return Ok(());
+        }
+        // The other decision is either still waiting, or has been applied in the last moment.
+        let waiting = self.waiting_on(statement.case).await?;
+        self.run(statement.run).await?.admit(&statement, &self.operator().await?, statement.decided_at)?;
+        Err(match waiting {
+            Some(first) => first.decided().came_first(),
+            None => Kind::Conflict.because("another decision got in the way").hint("Try again."),
+        })
+    }
+
+    pub(super) async fn submit_command(&self, signed: Box<SignedCommand>) -> Result<()> {
+        let command = signed.order()?;
+        self.require_own(&command.operator).await?;
+        self.store.submit_order(command.id, *signed).await
+    }
+
+    async fn require_own(&self, signer: &Name) -> Result<()> {
+        if self.operator().await?.name != *signer {
+            return Err(Kind::Forbidden.because(format!("{} cannot act as {signer}", self.name)));
+        }
+        Ok(())
+    }
+
+    /// Only whoever signed a decision knows its id, which is random.
+    pub(super) async fn fate_of(&self, decision: DecisionId) -> Result<DecisionState> {
+        let state = self.store.decision_state(decision).await?;
+        Ok(state.unwrap_or_else(|| DecisionState::Refused("The decision is no longer in the store.".into())))
+    }
+
+    /// The decision on `case` that no worker has taken yet.
+    async fn waiting_on(&self, case: CaseId) -> Result<Option<Statement>> {
+        let waiting = self.store.waiting_decisions(Some(case)).await?;
+        Ok(waiting.into_iter().find_map(|waiting| match waiting.handed {
+            Ok(Submitted::Decision(decision)) => decision.statement().ok(),
+            _ => None,
+        }))
+    }
+
+    pub(super) async fn waiting_in_words(&self, case: &Case) -> Result<Option<String>> {
+        let waiting = self.waiting_on(case.id).await?.filter(|statement| statement.version == case.version);
+        Ok(waiting.map(|said| format!("{}'s `{}` is recorded, waiting for a worker.", said.operator, said.remedy)))
+    }
+}

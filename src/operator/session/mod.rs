@@ -1,0 +1,66 @@
+//! The half of an operator's work that stays on their own machine: signing, and following what was signed.
+
+pub mod bulk;
+mod commands;
+mod decide;
+mod evidence;
+pub mod reveal;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+
+use super::interface::OperatorService;
+use super::local::LocalService;
+use crate::app::App;
+use crate::domain::value::clock::{Clock, Rng};
+use crate::domain::value::error::Result;
+use crate::domain::value::ids::Name;
+use crate::home::Home;
+use crate::registry::Identity;
+
+/// One operator's way into an installation. It has no handle on the store: all that it knows comes from its service.
+pub struct OperatorSession {
+    pub name: Name,
+    pub zone: TimeZone,
+    pub clock: Arc<dyn Clock>,
+    pub home: Home,
+    rng: Arc<dyn Rng>,
+    identity: Arc<Identity>,
+    service: Arc<dyn OperatorService>,
+}
+
+/// The calls of the service are made on the session, as in `session.queue(..)`.
+impl Deref for OperatorSession {
+    type Target = dyn OperatorService;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.service
+    }
+}
+
+impl OperatorSession {
+    pub async fn open(app: &App, name: Name, zone: TimeZone) -> Result<OperatorSession> {
+        app.identity.identify(&name).await?;
+        Ok(OperatorSession {
+            service: Arc::new(LocalService::new(app, name.clone(), zone.clone())),
+            clock: app.setup.clock.clone(),
+            rng: app.setup.rng.clone(),
+            home: app.setup.home.clone(),
+            identity: app.identity.clone(),
+            name,
+            zone,
+        })
+    }
+
+    /// The same session, with `layer` between it and its service.
+    pub fn through(self, layer: impl FnOnce(Arc<dyn OperatorService>) -> Arc<dyn OperatorService>) -> OperatorSession {
+        OperatorSession { service: layer(self.service), ..self }
+    }
+
+    /// Asks for the passphrase of the operator's key now, before a full screen would hide the question.
+    pub async fn unlock(&self) -> Result<()> {
+        self.identity.unlock(&self.name).await.map(drop)
+    }
+}
