@@ -5,7 +5,7 @@ use super::compensate::named_step;
 use super::{AgentSession, plan};
 use crate::contract::Vars;
 use crate::domain::state::run::{Input, Run};
-use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::error::Result;
 use crate::domain::value::ids::RunId;
 use crate::domain::value::json::Json;
 use crate::planner::Planner;

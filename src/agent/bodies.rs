@@ -244,6 +244,7 @@ pub struct TicketBody {
     /// An action or a read, or a glob such as order.*
     pub action: String,
     /// Globs such as order/1001. Default: any.
+    #[schemars(length(min = 1))]
     pub targets: Option<Vec<String>>,
     /// The parameters that may be given, such as address.city. Default: any.
     pub fields: Option<Vec<String>>,
@@ -293,7 +294,7 @@ pub struct ConstraintBody {
     pub min: Option<String>,
     #[schemars(with = "Option<f64>")]
     pub max: Option<String>,
-    #[schemars(with = "Option<Vec<serde_json::Value>>", extend("items" = {}))]
+    #[schemars(with = "Option<Vec<serde_json::Value>>", length(min = 1), extend("items" = {}))]
     pub one_of: Option<Vec<String>>,
 }
 

@@ -11,7 +11,7 @@ use crate::domain::state::ticket::{Lineage, TicketReport};
 use crate::domain::types::delegation::{Constraint, Delegation};
 use crate::domain::types::step::Tier;
 use crate::domain::value::error::{Error, Kind, Result};
-use crate::domain::value::ids::{Name, TicketId};
+use crate::domain::value::ids::TicketId;
 use crate::domain::value::json::Json;
 use crate::domain::value::limits;
 use crate::domain::value::text::{clip, suggest};

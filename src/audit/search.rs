@@ -43,12 +43,10 @@ pub async fn find_runs(
 pub fn search_for(query: &Query, zone: &TimeZone, now: Time) -> Result<Search> {
     let mut search = Search::default();
     for Part { key, value, is_negated, .. } in query.0.iter().filter(|part| !part.value.is_empty()) {
-        if *is_negated {
-            let hint = "To search for a word that begins with `-`, put it in double quotes.";
-            return Err(Kind::Invalid.because("a search for runs cannot leave anything out").hint(hint));
-        }
         match key {
+            None if *is_negated => search.words.push(format!("-{value}")),
             None => search.words.push(value.clone()),
+            Some(_) if *is_negated => return Err(Kind::Invalid.because("a search for runs cannot leave anything out")),
             Some(Key::Tenant) => search.tenants.push(value.parse()?),
             Some(Key::Since) => search.since = Some(time_input::parse(value, End::Start, zone, now)?),
             Some(Key::Until) => search.until = Some(time_input::parse(value, End::Finish, zone, now)?),

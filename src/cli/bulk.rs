@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::output::{self, line};
 use super::words::word;
-use super::{Context, decide, handed};
+use super::{Context, await_worker, decide};
 use crate::app::App;
 use crate::domain::projection::filter::Order;
 use crate::domain::types::case::{CaseKind, Remedy};
@@ -115,7 +115,7 @@ async fn frozen(session: &OperatorSession, args: &Args) -> Result<Vec<CaseRow>> 
 
 async fn carry_out(app: &Arc<App>, session: &OperatorSession, bulk: &Bulk, choice: &Choice) -> Result<Vec<Fate>> {
     let bar = output::progress("Deciding");
-    let own = match handed::stand_in(app).await? {
+    let own = match await_worker::stand_in(app).await? {
         Some(worker) => Some(worker.start().await),
         None => None,
     };
@@ -144,5 +144,5 @@ async fn carry_out(app: &Arc<App>, session: &OperatorSession, bulk: &Bulk, choic
             return Ok(all());
         }
     }
-    handed::warn_if_no_worker(app).await.map(|()| all())
+    await_worker::warn_if_no_worker(app).await.map(|()| all())
 }

@@ -7,10 +7,9 @@ use serde_json::json;
 use super::output::{self, line};
 use super::server::Server;
 use super::shadow::{self, Shadowing};
-use super::{Context, handed, risks, trial};
+use super::{Context, await_worker, risks, trial};
 use crate::contract::scaffold::quoted;
 use crate::contract::{Contract, refuse_written_credentials};
-use crate::domain::call::endpoint::Address;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::limits;
 use crate::domain::value::text::count;
@@ -80,7 +79,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Show { file, markdown } => show(context, file, markdown).await,
         Command::Lesson { action, text, run } => {
             let session = context.session().await?;
-            let state = handed::to_a_worker(
+            let state = await_worker::until_taken(
                 context.app().await?,
                 &session,
                 session.attach_lesson(run.parse()?, &action, &text).await?,
@@ -181,12 +180,12 @@ async fn draft(context: &Context, system: Option<String>, server: &Server) -> Re
     let endpoint = server.endpoint(context)?.ok_or_else(missing)?;
     // Only `${` would be read as an expression.
     let literal = |text: &str| quoted(&text.replace("${", "${'$'}{"));
-    let mut place = match &endpoint.address {
-        Address::Program(program) => {
+    let mut place = match endpoint.address.program() {
+        Some(program) => {
             let command = crate::connector::settled(&program.command, program.folder.as_ref());
             format!("command = [{}]", Vec::from_iter(command.iter().map(|it| literal(it))).join(", "))
         }
-        Address::Http(url) | Address::Mcp(url) => format!("mcp_url = {}", literal(url)),
+        None => format!("mcp_url = {}", literal(endpoint.url())),
     };
     let variable = |(name, _): &(String, String)| {
         format!("{} = \"${{env.MCP_{}}}\"", quoted(name), name.to_uppercase().replace(['-', '.'], "_"))

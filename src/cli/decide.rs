@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stdin};
 use serde::Serialize;
 
 use super::Context;
-use super::handed::{self, State};
+use super::await_worker::{self, State};
 use super::output::{self, line};
 use super::words::word;
 use crate::domain::state::run::Report;
@@ -70,11 +70,11 @@ pub async fn run(context: &Context, session: &OperatorSession, args: Decide) -> 
         choice.spent = session.clock.now() - began;
     }
     let decision = session.decide(&page, &choice).await?;
-    let state = handed::to_a_worker(context.app().await?, session, decision).await?;
+    let state = await_worker::until_taken(context.app().await?, session, decision).await?;
     let collected =
         page.batch.iter().flat_map(|batch| batch.items()).map(|item| item.run).filter(|run| *run != page.run);
     let run = match state {
-        State::Applied => handed::see_through(context.app().await?, page.run, &Vec::from_iter(collected)).await?,
+        State::Applied => await_worker::see_through(context.app().await?, page.run, &Vec::from_iter(collected)).await?,
         State::Waiting => session.report(page.run).await?,
     };
     let page = session.follow_page(page.id).await?;

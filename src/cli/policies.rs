@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::{line, table};
-use super::{Context, handed};
+use super::{Context, await_worker};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{Name, Tenant};
 use crate::operator::{OperatorSession, PolicyDraft, PolicyRow};
@@ -55,7 +55,8 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Add(args) => add(context, &session, *args).await,
         Command::Revoke { id } => {
             let state =
-                handed::to_a_worker(context.app().await?, &session, session.revoke_policy(id.parse()?).await?).await?;
+                await_worker::until_taken(context.app().await?, &session, session.revoke_policy(id.parse()?).await?)
+                    .await?;
             context.print(&json!({ "id": id, "state": state }), || vec![line(state.or_else(format!("Revoked {id}.")))])
         }
         Command::List => {
@@ -104,7 +105,7 @@ async fn add(context: &Context, session: &OperatorSession, args: Add) -> Result<
         return context.print(&preview, || lines);
     }
     let (id, order) = session.grant_policy(&draft).await?;
-    let state = handed::to_a_worker(context.app().await?, session, order).await?;
+    let state = await_worker::until_taken(context.app().await?, session, order).await?;
     lines.push(line(state.or_else(format!("Granted policy {id}."))));
     context
         .print(&json!({ "id": id, "state": state, "covered": preview.covered, "looked_at": preview.looked_at }), || {

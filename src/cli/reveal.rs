@@ -1,7 +1,7 @@
 //! `indoubt reveal`
 
 use super::Context;
-use super::handed::{self, State};
+use super::await_worker::{self, State};
 use super::output::{line, table};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::StepId;
@@ -32,9 +32,12 @@ pub async fn run(context: &Context, args: Reveal) -> Result<()> {
     };
     run.check_reveal(&steps).map_err(|error| error.hint(hint))?;
     if let Some(reason) = &args.ask {
-        let state =
-            handed::to_a_worker(context.app().await?, &session, session.ask_to_reveal(run.id, &steps, reason).await?)
-                .await?;
+        let state = await_worker::until_taken(
+            context.app().await?,
+            &session,
+            session.ask_to_reveal(run.id, &steps, reason).await?,
+        )
+        .await?;
         let case = session.run(run.id).await?.asked_to_reveal(&steps, &session.operator().await?).map(|case| case.id);
         let asked = case
             .map(|case| format!("An approver is asked in case {case}. Once they agree, run this again without --ask."));
@@ -43,7 +46,7 @@ pub async fn run(context: &Context, args: Reveal) -> Result<()> {
         });
     }
     let looking = session.look(run.id, &steps).await?;
-    if handed::to_a_worker(context.app().await?, &session, looking.order).await? == State::Waiting {
+    if await_worker::until_taken(context.app().await?, &session, looking.order).await? == State::Waiting {
         return Err(Kind::Unavailable
             .because("only a worker can open the vault, and none answers")
             .hint("Start `indoubt serve`."));

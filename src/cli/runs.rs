@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::Context;
-use super::handed::{self, State};
+use super::await_worker::{self, State};
 use super::output::{self, Line, line, table};
 use super::words::word;
 use crate::domain::state::run::{Report, StepReport};
@@ -54,7 +54,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             Ok(())
         }
         Command::Show { id } => {
-            print(context, &handed::report(context.app().await?, session.run(id.parse()?).await?.id).await?)
+            print(context, &await_worker::report(context.app().await?, session.run(id.parse()?).await?.id).await?)
         }
         Command::Pause { id } => order(context, &session, id.parse()?, RunOrder::Pause).await,
         Command::Resume { id } => order(context, &session, id.parse()?, RunOrder::Resume).await,
@@ -63,11 +63,12 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
 }
 
 async fn order(context: &Context, session: &OperatorSession, run: RunId, order: RunOrder) -> Result<()> {
-    if handed::to_a_worker(context.app().await?, session, session.order_run(run, order).await?).await? == State::Waiting
+    if await_worker::until_taken(context.app().await?, session, session.order_run(run, order).await?).await?
+        == State::Waiting
     {
         output::warn(&format!("your `{order}` is recorded, waiting for a worker"));
     }
-    print(context, &handed::see_through(context.app().await?, run, &[]).await?)
+    print(context, &await_worker::see_through(context.app().await?, run, &[]).await?)
 }
 
 pub fn print(context: &Context, report: &Report) -> Result<()> {

@@ -4,7 +4,6 @@ use jiff::tz::TimeZone;
 
 use super::Context;
 use super::output::{Line, line};
-use crate::contract::Contract;
 use crate::contract_test::Shadow;
 use crate::domain::value::error::Result;
 use crate::domain::value::text::{clip, count};

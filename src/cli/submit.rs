@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use encoding_rs::Encoding;
 
-use super::{Context, handed, runs};
+use super::{Context, await_worker, runs};
 use crate::agent::{AgentSession, Pass, Submission, Table};
 use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Kind, Result};
@@ -65,7 +65,7 @@ pub async fn run(context: &Context, args: Submit) -> Result<()> {
         return runs::print(context, &session.dry_run(&submission).await?);
     }
     let accepted = session.submit(&submission, None).await?;
-    let report = handed::see_through(app, accepted.run.id, &[]).await?;
+    let report = await_worker::see_through(app, accepted.run.id, &[]).await?;
     let report = if accepted.duplicate { report.into_duplicate() } else { report };
     runs::print(context, &report)?;
     // An answer that could not be printed has told nobody.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::output::line;
-use super::{Context, handed};
+use super::{Context, await_worker};
 use crate::domain::types::claim::Handling;
 use crate::domain::value::error::{Error, Result};
 use crate::domain::value::ids::{CaseId, Name};
@@ -54,7 +54,7 @@ pub async fn run(context: &Context, session: &OperatorSession, command: Command)
     };
     let case: CaseId = id.parse()?;
     let state =
-        handed::to_a_worker(context.app().await?, session, session.handle(case, handling.clone()).await?).await?;
+        await_worker::until_taken(context.app().await?, session, session.handle(case, handling.clone()).await?).await?;
     let claim = session.row(id.clone()).await?.and_then(|row| row.claim);
     context.print(&json!({ "case": case, "state": state, "claim": claim }), || {
         let lapses = claim.iter().filter(|_| matches!(handling, Handling::Claim { .. }));

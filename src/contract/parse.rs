@@ -12,8 +12,8 @@ use super::expr::template::{Template, Tree};
 use super::expr::{Expr, Names};
 use super::settings::modes;
 use super::source::{Node, Source, Table, one_of};
-use super::system::call::{self, Call};
-use super::system::kind::ReplyTest;
+use super::system::call::Call;
+use super::system::kind::{ReplyTest, all_call_keys};
 use super::system::reply::condition;
 use super::{
     Access, Async, Contract, Draft, GuardedRead, Limits, Modes, Params, Probe, Read, Retention, Sample, Schedule,
@@ -242,7 +242,8 @@ fn collect(node: &Node) -> Result<Collect> {
 }
 
 fn write(node: &Node, system: &System, names: &Names) -> Result<Write> {
-    let table = node.table(&[call::ALL_KEYS, &["retry_later", "failed", "succeeded", "only_changes"]].concat())?;
+    let table =
+        node.table(&[&all_call_keys()[..], &["retry_later", "failed", "succeeded", "only_changes"]].concat())?;
     let call = Call::read(&table, system, Access::Write, names)?;
     if call.fields_of("step").iter().any(|field| field != "id") {
         return Err(node.key_error("a write may use only `step.id`: its bytes are fixed before it is sent"));

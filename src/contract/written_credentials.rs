@@ -7,7 +7,7 @@ use url::Url;
 use super::expr::eval::Scope;
 use super::expr::template::{Template, literal};
 use super::source::{Node, Source};
-use super::system::route;
+use super::system::route::{self, ADDRESS_KEYS};
 use crate::domain::call::secret::{
     credential_arguments, has_credential_format, is_credential_name, looks_generated, parse_url,
 };
@@ -52,7 +52,6 @@ fn check_route(route: &Node) -> Result<()> {
     for node in &entries_of_route {
         match node.key {
             "url" if is_slack => refuse_if(has_secret_path(&written(node)), node)?,
-            "url" | "mcp_url" | "proxy" | "health" => refuse_if(url_has_credential(&written(node)), node)?,
             "secret" => refuse_if(is_written_out(&written(node)), node)?,
             "read_headers" | "write_headers" | "oauth" | "read_oauth" | "write_oauth" => {
                 for field in entries(node) {
@@ -66,6 +65,9 @@ fn check_route(route: &Node) -> Result<()> {
                 }
             }
             "command" => refuse_if(command_has_credential(node), node)?,
+            key if ADDRESS_KEYS.contains(&key) || ["proxy", "health"].contains(&key) => {
+                refuse_if(url_has_credential(&written(node)), node)?;
+            }
             "callbacks" => check_callbacks(node)?,
             "sandbox" => check_route(node)?,
             "tenants" => entries(node).iter().try_for_each(check_route)?,

@@ -21,9 +21,9 @@ pub struct Wanted {
 
 /// What tells one server from another. A guard's account does not, so that a repeat across two is still seen.
 pub(super) fn place(address: &Address, home: &Path) -> Vec<String> {
-    match address {
-        Address::Program(program) => settled(&program.command, &home.join(&program.folder)),
-        Address::Http(url) | Address::Mcp(url) => vec![url.clone()],
+    match address.program() {
+        Some(program) => settled(&program.command, &home.join(&program.folder)),
+        None => vec![address.url().into()],
     }
 }
 

@@ -58,6 +58,7 @@ impl LocalService {
 
     /// The public key that verifies this installation's bundles.
     pub(super) async fn installation_key(&self) -> Result<Option<PublicKey>> {
+        self.operator().await?;
         Ok(self.registry.directory().await?.installation)
     }
 }

@@ -8,7 +8,6 @@ use super::local::LocalService;
 use super::view::form;
 use crate::domain::state::batch_review::Review;
 use crate::domain::state::case::Case;
-use crate::domain::state::run::Run;
 use crate::domain::types::command::SignedCommand;
 use crate::domain::types::decision::{Decision, Statement, Values};
 use crate::domain::types::principal::Role;
@@ -58,11 +57,12 @@ impl LocalService {
     }
 
     pub(super) async fn check_bulk_approval(&self, cases: usize) -> Result<()> {
+        let operator = self.operator().await?;
         let most = self.registry.newest_contract().await?.limits.large_batch;
         if cases <= most {
             return Ok(());
         }
-        let allowed = self.operator().await?.require(Role::BatchApprover);
+        let allowed = operator.require(Role::BatchApprover);
         allowed.map_err(|error| error.within(format!("approving more than {most} at once")))
     }
 
@@ -95,7 +95,8 @@ impl LocalService {
         Ok(())
     }
 
-    /// Only whoever signed a decision knows its id, which is random.
+    /// Only whoever signed a decision knows its id, which is random. An operator who has just been revoked
+    /// must still learn that it was refused.
     pub(super) async fn fate_of(&self, decision: DecisionId) -> Result<DecisionState> {
         let state = self.store.decision_state(decision).await?;
         Ok(state.unwrap_or_else(|| DecisionState::Refused("The decision is no longer in the store.".into())))

@@ -18,7 +18,7 @@ use crate::domain::value::ids::{CaseId, Name, RunId, Tenant};
 use crate::domain::value::json::Json;
 use crate::domain::value::time::Span;
 use crate::health::{Health, RiskRow};
-use crate::home::{Home, Keyring};
+use crate::home::Keyring;
 use crate::integrity::Integrity;
 use crate::planner::Planning;
 use crate::registry::{Identity, Registry};

@@ -12,8 +12,8 @@ use crate::domain::types::command::CommandKind;
 use crate::domain::types::plan::Plan;
 use crate::domain::types::policy::{Policy, Usage};
 use crate::domain::types::step::StepState;
-use crate::domain::value::error::{Error, Kind, Result};
-use crate::domain::value::ids::{DecisionId, Name, PolicyId, Tenant};
+use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::ids::{Name, PolicyId, Tenant};
 use crate::domain::value::json::Json;
 use crate::domain::value::money::Amount;
 use crate::domain::value::number::{Notation, Scale, read_amount};
@@ -133,6 +133,7 @@ impl LocalService {
     }
 
     async fn policy_from(&self, draft: &PolicyDraft) -> Result<(Policy, Condition)> {
+        let operator = self.operator().await?;
         let directory = self.registry.directory().await?;
         let now = self.clock.now();
         let contract = self.registry.contract(directory.contract_version()).await?;
@@ -166,7 +167,7 @@ impl LocalService {
             grantor: self.name.clone(),
             reason: draft.reason.trim().to_owned(),
         };
-        CommandKind::GrantPolicy(policy.clone().into()).permit(&self.operator().await?, Some(&policy.tenant))?;
+        CommandKind::GrantPolicy(policy.clone().into()).permit(&operator, Some(&policy.tenant))?;
         let condition = self.planning.check_policy(&policy, &directory).await?;
         Ok((policy, condition))
     }
@@ -231,11 +232,12 @@ impl LocalService {
     }
 
     pub(super) async fn tenant_of_policy(&self, id: PolicyId) -> Result<Tenant> {
-        let tenant = self.registry.directory().await?.policy(id)?.policy.tenant.clone();
-        if !self.operator().await?.sees(&tenant) {
-            return Err(Kind::NotFound.because(format!("there is no policy {id}")));
-        }
-        Ok(tenant)
+        let operator = self.operator().await?;
+        let directory = self.registry.directory().await?;
+        let tenant = directory.policies.get(&id).map(|standing| standing.policy.tenant.clone());
+        let missing =
+            || Kind::NotFound.because(format!("there is no policy {id}")).hint("`indoubt policies list` shows them.");
+        tenant.filter(|tenant| operator.sees(tenant)).ok_or_else(missing)
     }
 
     /// Those in force first, and then the newest first.

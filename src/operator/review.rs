@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::local::LocalService;
-use crate::audit::{self, Hit, Replay, RunRecord};
+use crate::audit::{self, Hit, RunRecord};
 use crate::contract::Contract;
 use crate::contract_test::{self, Fixture, Shadow};
-use crate::domain::log::anchor::Anchor;
 use crate::domain::log::bundle::Seal;
+use crate::domain::log::chain::Chain;
 use crate::domain::log::event::Archive;
 use crate::domain::projection::query::Query;
 use crate::domain::types::decision::Signed;
-use crate::domain::value::error::Result;
+use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{CaseId, RunId};
 use crate::domain::value::payload::{Commitment, Payload};
 use crate::domain::value::time::Time;
@@ -55,6 +55,7 @@ impl LocalService {
 
     /// A part that cannot be read is left out, since reading the replay itself will report that.
     pub(super) async fn replay_stamp(&self, run: RunId) -> Result<ReplayStamp> {
+        self.operator().await?;
         let is_seen = self.tenant_of(run).await.is_ok();
         let events = self.store.stamp_of(run).await.ok().filter(|_| is_seen);
         let anchor = self.store.noted_anchor().await.ok().flatten();
@@ -70,7 +71,10 @@ impl LocalService {
     }
 
     pub(super) async fn sealed_bundle(&self, seal: Signed) -> Result<String> {
-        self.tenant_of(seal.read::<Seal>()?.extent.run).await?;
+        let extent = seal.read::<Seal>()?.extent;
+        if extent.chain != Chain::Tenant(self.tenant_of(extent.run).await?) {
+            return Err(Kind::Invalid.because("the seal names another tenant than its run's"));
+        }
         audit::bundle(&self.integrity, seal).await
     }
 

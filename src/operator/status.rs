@@ -1,7 +1,6 @@
 //! Whether writes can leave, and how the audit log is doing.
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
 
 use super::local::LocalService;
 use crate::domain::value::error::Result;

@@ -8,10 +8,9 @@ use super::local::LocalService;
 use crate::domain::state::case::Case;
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::claim::{Claim, Handling};
-use crate::domain::types::command::CommandKind;
 use crate::domain::types::step::StepState;
 use crate::domain::value::error::Result;
-use crate::domain::value::ids::{CaseId, DecisionId, Name, RunId, Tenant};
+use crate::domain::value::ids::{CaseId, Name, RunId, Tenant};
 use crate::domain::value::text::grouped;
 use crate::domain::value::tone::{Note, Tone};
 use crate::store::Precedent;
@@ -44,12 +43,12 @@ impl Earlier {
 }
 
 fn outcome(Precedent { remedy, state, contradicted }: &Precedent) -> Option<&'static str> {
-    let is_a_word =
+    let is_assertion =
         matches!(remedy, Remedy::Applied | Remedy::NotApplied | Remedy::Adopt | Remedy::Keep | Remedy::Done);
     Some(match (*state)? {
         _ if *contradicted => "contradicted later",
         StepState::Rejected if *remedy == Remedy::Reject => return None,
-        _ if is_a_word => "held",
+        _ if is_assertion => "held",
         StepState::InDoubt => "in doubt",
         StepState::Succeeded if matches!(remedy, Remedy::Approve | Remedy::Edit | Remedy::Retry) => "succeeded",
         StepState::Succeeded | StepState::CompensationFailed => "not undone",
@@ -97,6 +96,7 @@ impl LocalService {
     }
 
     pub(super) async fn move_on(&self, from: Option<CaseId>, to: Option<CaseId>) -> Result<()> {
+        self.operator().await?;
         if let Some(case) = to {
             self.locate(case).await?;
         }

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::dialogs::{BulkNews, BulkSheet, Stage};
-use super::model::{Effect, Mode, Model, Overlay, Subject};
+use super::model::{Content, Effect, Mode, Model, Overlay};
 use super::prompt::{Answer, Prompt};
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Via;
@@ -14,7 +14,7 @@ use crate::render::keymap::{Action, Motion, Press, key_for};
 
 impl Model {
     pub fn bulk_sheet(&mut self) -> Option<&mut BulkSheet> {
-        if let Mode::Overlay(Overlay { subject: Subject::Bulk(sheet), .. }) = &mut self.mode {
+        if let Mode::Overlay(Overlay { content: Content::Bulk(sheet), .. }) = &mut self.mode {
             Some(sheet)
         } else {
             None
@@ -29,7 +29,7 @@ impl Model {
         let remedy = shown_first.flat_map(|row| &row.remedies).find(|remedy| press.means(Action::Remedy(**remedy)));
         let remedy = *remedy.ok_or("No marked case has a remedy on that key.")?;
         let rows = Vec::from_iter(marks.values().cloned());
-        self.overlay(Subject::Bulk(
+        self.overlay(Content::Bulk(
             BulkSheet { opened_at: self.now, remedy, stage: Stage::Reading(0, rows.len()) }.into(),
         ));
         Ok(Effect::PlanBulk(self.now, rows, remedy))
@@ -57,7 +57,7 @@ impl Model {
     }
 
     pub(super) fn bulk_drawn(&mut self, rows: usize) {
-        let Mode::Overlay(Overlay { subject: Subject::Bulk(sheet), body, scroll }) = &mut self.mode else { return };
+        let Mode::Overlay(Overlay { content: Content::Bulk(sheet), body, scroll }) = &mut self.mode else { return };
         if let (Stage::Asking { prompt: Some(prompt), shown_at, ends_seen, .. }, 1..) = (&mut sheet.stage, rows) {
             prompt.drawn = true;
             *scroll = body.rows.len().saturating_sub(rows).min(*scroll);
@@ -86,7 +86,7 @@ impl Model {
                 Answer::Pending => return None,
                 Answer::Cancelled => None,
                 Answer::Refused(why) => Some(why.to_owned()),
-                Answer::Given if !alone || !super::guard::is_armed(*shown_at, now) => {
+                Answer::Given if !alone || !super::safeguard::is_armed(*shown_at, now) => {
                     Some("That came too soon, so it did nothing. Read, then press again.".into())
                 }
                 Answer::Given if ends_seen.contains(&false) => Some(format!(

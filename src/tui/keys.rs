@@ -5,7 +5,7 @@ use crossterm::event::KeyEvent;
 use super::dialogs::Survey;
 use super::input::Input;
 use super::listing::{Listing, QUEUES};
-use super::model::{Effect, Mode, Model, Overlay, Pane, Subject};
+use super::model::{Content, Effect, Mode, Model, Overlay, Pane};
 use crate::operator::Tone;
 use crate::render::Detail;
 use crate::render::keymap::{self, Action, Motion, Press};
@@ -30,7 +30,7 @@ impl Model {
             match &mut self.mode {
                 _ if self.question.is_some() => effects.extend(self.question_key(*key)),
                 _ if self.palette.is_some() => effects.extend(self.palette_key(*key, alone)),
-                Mode::Overlay(Overlay { subject: Subject::Bulk(_), .. }) => effects.extend(self.bulk_key(*key, alone)),
+                Mode::Overlay(Overlay { content: Content::Bulk(_), .. }) => effects.extend(self.bulk_key(*key, alone)),
                 Mode::Overlay(_) if asks => effects.extend(self.reason_key(*key)),
                 Mode::Filter(_) => self.filter_key(*key),
                 Mode::Prompt(_) => effects.extend(self.prompt_key(*key, alone)),
@@ -66,7 +66,7 @@ impl Model {
             return input.paste(&text.split_whitespace().collect::<Vec<_>>().join(" "));
         }
         match &mut self.mode {
-            Mode::Overlay(Overlay { subject: Subject::Bulk(sheet), .. }) => sheet.paste(text),
+            Mode::Overlay(Overlay { content: Content::Bulk(sheet), .. }) => sheet.paste(text),
             Mode::Prompt(prompt) if !prompt.wants_yes() => prompt.paste(text),
             Mode::Policy(form) if !form.wants_yes => form.inputs[form.focus].paste(text),
             Mode::Filter(input) => {
@@ -74,7 +74,7 @@ impl Model {
                 let typed = input.text();
                 self.set_filter(typed);
             }
-            Mode::Overlay(Overlay { subject: Subject::Reveal(sheet), .. }) if sheet.asks() => {
+            Mode::Overlay(Overlay { content: Content::Reveal(sheet), .. }) if sheet.asks() => {
                 sheet.reason.paste(text);
                 self.lay_out();
             }
@@ -149,7 +149,7 @@ impl Model {
                     format!("Theme: {}. To keep it, pass --theme or set it in settings.toml.", self.theme().name),
                 );
             }
-            Action::Help => self.overlay(Subject::Help),
+            Action::Help => self.overlay(Content::Help),
             Action::Quit => return Some(Effect::Quit),
             Action::Colleague if self.seats.len() > 1 => {
                 self.close_case();
@@ -158,7 +158,7 @@ impl Model {
                 self.sorting.marks.clear();
                 self.say(Tone::Plain, format!("You are now {}.", self.seats[self.seat].name));
             }
-            Action::Shop if self.shop.is_some() => self.overlay(Subject::Shop),
+            Action::Shop if self.shop.is_some() => self.overlay(Content::Shop),
             Action::Colleague
             | Action::Shop
             | Action::Remedy(_)

@@ -9,11 +9,11 @@ use ratatui::layout::Size;
 use super::dialogs::{
     BulkNews, BulkSheet, Palette, PolicyForm, PolicyList, Question, RevealSheet, Survey, SurveySheet, Surveyed,
 };
-use super::guard::Arming;
 use super::input::Input;
 use super::listing::{Listing, QUEUES, Sorting};
 use super::prompt::Prompt;
 use super::replay::{Finder, Player};
+use super::safeguard::Arming;
 use crate::audit::{Frame, Hit, Replay};
 use crate::domain::projection::filter::{Grouping, Order};
 use crate::domain::types::case::{CaseKind, Remedy};
@@ -160,12 +160,12 @@ pub enum Mode {
 }
 
 pub struct Overlay {
-    pub subject: Subject,
+    pub content: Content,
     pub body: Body,
     pub scroll: usize,
 }
 
-pub enum Subject {
+pub enum Content {
     Help,
     Raw(Vec<RawSection>),
     Shop,

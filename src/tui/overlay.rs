@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use super::dialogs::{Stage, Surveyed};
-use super::model::{Mode, Model, Overlay, Subject};
+use super::model::{Content, Mode, Model, Overlay};
 use super::view::{Geometry, policies, sheets};
 use crate::operator::Tone;
 use crate::render::{self, Body};
 
 impl Model {
-    pub fn overlay(&mut self, subject: Subject) {
-        self.mode = Mode::Overlay(Overlay { subject, body: Default::default(), scroll: 0 });
+    pub fn overlay(&mut self, content: Content) {
+        self.mode = Mode::Overlay(Overlay { content, body: Default::default(), scroll: 0 });
         self.lay_out_overlay();
     }
 
@@ -23,11 +23,11 @@ impl Model {
                 *scroll = selected.end.saturating_sub(self.rows_drawn.max(8)).max(*scroll).min(selected.start);
                 body
             };
-            overlay.body = match &overlay.subject {
-                Subject::Help => sheets::help(width, self.shop.is_some()),
-                Subject::Raw(sections) => render::raw(sections, width),
-                Subject::Reveal(sheet) => sheets::reveal(sheet, width),
-                Subject::Page(place) => {
+            overlay.body = match &overlay.content {
+                Content::Help => sheets::help(width, self.shop.is_some()),
+                Content::Raw(sections) => render::raw(sections, width),
+                Content::Reveal(sheet) => sheets::reveal(sheet, width),
+                Content::Page(place) => {
                     let frame = self
                         .player
                         .as_ref()
@@ -35,7 +35,7 @@ impl Model {
                         .filter(|frame| frame.place == *place);
                     Body::of(frame.iter().flat_map(|frame| render::replay::recorded(&frame.page, width)))
                 }
-                Subject::Event => {
+                Content::Event => {
                     let event = self
                         .player
                         .as_ref()
@@ -45,18 +45,18 @@ impl Model {
                         width,
                     ))
                 }
-                Subject::Timeline => {
+                Content::Timeline => {
                     let replay = self.player.as_ref().and_then(|player| player.replay.as_ref());
                     Body::of(replay.iter().flat_map(|replay| render::replay::timeline(replay, width)))
                 }
-                Subject::Shop => sheets::shop(self.shop.as_deref().unwrap_or_default(), width),
-                Subject::Policies(list) => in_view(policies::policies(list, width, self.now)),
-                Subject::Bulk(sheet) => match &sheet.stage {
+                Content::Shop => sheets::shop(self.shop.as_deref().unwrap_or_default(), width),
+                Content::Policies(list) => in_view(policies::policies(list, width, self.now)),
+                Content::Bulk(sheet) => match &sheet.stage {
                     Stage::Reading(..) => Body::default(),
                     Stage::Asking { bulk, .. } => render::bulk(bulk, width),
                     Stage::Running(bulk, fates) => render::results(bulk, fates, width),
                 },
-                Subject::Survey(sheet) => match sheet.found.as_ref().map(Result::as_deref) {
+                Content::Survey(sheet) => match sheet.found.as_ref().map(Result::as_deref) {
                     None => Body::of(render::note(&Tone::Quiet.note("Reading…"), width)),
                     Some(Err(error)) => Body::of(render::note(&Tone::Bad.note(error.in_full()), width)),
                     Some(Ok(Surveyed::Health(health))) => render::health(health, width, true),

@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::dialogs::{FIELDS, PolicyForm, PolicyList};
 use super::input::Input;
-use super::model::{Ask, Effect, Mode, Model, Overlay, Subject};
+use super::model::{Ask, Content, Effect, Mode, Model, Overlay};
 use crate::domain::value::error::Result;
 use crate::operator::{PolicyDraft, PolicyRow, Preview, Tone};
 use crate::render::keymap::{self, Action, Motion};
@@ -52,7 +52,7 @@ impl Model {
     pub(super) fn list_policies(&mut self, rows: Vec<PolicyRow>) {
         match &self.mode {
             Mode::Browse | Mode::Overlay(_) => {
-                self.overlay(Subject::Policies(PolicyList { rows, selected: 0, wants_yes: false }))
+                self.overlay(Content::Policies(PolicyList { rows, selected: 0, wants_yes: false }))
             }
             _ => {}
         }
@@ -60,7 +60,7 @@ impl Model {
 
     /// `None` if the list has no use for the key.
     pub(super) fn policy_list_key(&mut self, key: KeyEvent) -> Option<Option<Effect>> {
-        let Mode::Overlay(Overlay { subject: Subject::Policies(list), .. }) = &mut self.mode else {
+        let Mode::Overlay(Overlay { content: Content::Policies(list), .. }) = &mut self.mode else {
             return None;
         };
         let means = |action| keymap::actions(key).any(|other| other == action);

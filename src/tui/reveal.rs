@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::dialogs::RevealSheet;
 use super::input::Input;
-use super::model::{Ask, Effect, Mode, Model, Overlay, Subject};
+use super::model::{Ask, Content, Effect, Mode, Model, Overlay};
 use crate::domain::call::mask::masks_in;
 use crate::domain::types::decision::Revealed;
 use crate::domain::value::error::Result;
@@ -31,14 +31,14 @@ impl Model {
         };
         let run = about.run;
         let steps = about.steps;
-        self.overlay(Subject::Reveal(
+        self.overlay(Content::Reveal(
             RevealSheet { run, steps: steps.clone(), found: None, reason: Input::default() }.into(),
         ));
         Some(Effect::Look(run, steps))
     }
 
     pub(super) fn reveal_sheet(&mut self) -> Option<&mut RevealSheet> {
-        if let Mode::Overlay(Overlay { subject: Subject::Reveal(sheet), .. }) = &mut self.mode {
+        if let Mode::Overlay(Overlay { content: Content::Reveal(sheet), .. }) = &mut self.mode {
             Some(sheet)
         } else {
             None

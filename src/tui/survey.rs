@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use super::dialogs::{About, Survey, SurveySheet, Surveyed, WINDOWS};
-use super::model::{Effect, Export, Mode, Model, Overlay, Subject};
+use super::model::{Content, Effect, Export, Mode, Model, Overlay};
 use crate::domain::value::error::Result;
 use crate::operator::Tone;
 use crate::render::keymap::{Action, InReplay, Press, Triage};
 
 impl Model {
     pub fn survey(&self) -> Option<&SurveySheet> {
-        if let Mode::Overlay(Overlay { subject: Subject::Survey(sheet), .. }) = &self.mode { Some(sheet) } else { None }
+        if let Mode::Overlay(Overlay { content: Content::Survey(sheet), .. }) = &self.mode { Some(sheet) } else { None }
     }
 
     pub(super) fn open_survey(&mut self, of: Survey) {
-        self.overlay(Subject::Survey(SurveySheet { of, found: None, selected: 0 }));
+        self.overlay(Content::Survey(SurveySheet { of, found: None, selected: 0 }));
     }
 
     pub(super) fn surveyed(&mut self, of: Survey, found: Result<Arc<Surveyed>>) {
-        if let Mode::Overlay(Overlay { subject: Subject::Survey(sheet), .. }) = &mut self.mode
+        if let Mode::Overlay(Overlay { content: Content::Survey(sheet), .. }) = &mut self.mode
             && sheet.of == of
         {
             sheet.found = Some(found);
@@ -28,7 +28,7 @@ impl Model {
 
     /// `None` if the sheet has no use of its own for the key.
     pub(super) fn survey_key(&mut self, press: &Press) -> Option<Option<Effect>> {
-        let Mode::Overlay(Overlay { subject: Subject::Survey(sheet), .. }) = &mut self.mode else { return None };
+        let Mode::Overlay(Overlay { content: Content::Survey(sheet), .. }) = &mut self.mode else { return None };
         let found = sheet.found.clone().and_then(Result::ok);
         match (press.first()?, sheet.of, found.as_deref()) {
             (Action::OtherPane, Survey::Risks, _) => self.open_survey(Survey::HEALTH),

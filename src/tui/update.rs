@@ -1,7 +1,7 @@
 //! Takes a message into the model, and returns what has to be done as data.
 
 use super::listing::QUEUES;
-use super::model::{Ask, Effect, Mode, Model, Msg, Overlay, QueueQuery, Queued, Subject};
+use super::model::{Ask, Content, Effect, Mode, Model, Msg, Overlay, QueueQuery, Queued};
 use crate::domain::value::error::Result;
 use crate::domain::value::text::{clip, count};
 use crate::domain::value::time::{Span, Time};
@@ -57,7 +57,7 @@ impl Model {
                 .say(Tone::Good, format!("New runs no longer probe {action}. `indoubt probes restore` undoes that.")),
             (Ask::Run(..) | Ask::Handle(_), _) => {}
         }
-        let listing = matches!(&self.mode, Mode::Overlay(Overlay { subject: Subject::Policies(_), .. }));
+        let listing = matches!(&self.mode, Mode::Overlay(Overlay { content: Content::Policies(_), .. }));
         listing.then_some(Effect::Policies).into_iter().collect()
     }
 
@@ -73,7 +73,7 @@ impl Model {
             Msg::Surveyed(of, found) => self.surveyed(of, found),
             Msg::Found(id, found) => self.jump(id, found),
             Msg::Raw(id, Ok(sections)) if self.listing().selected == Some(id) && matches!(self.mode, Mode::Browse) => {
-                self.overlay(Subject::Raw(sections));
+                self.overlay(Content::Raw(sections));
             }
             Msg::Item(id, Ok(item)) if self.listing().selected == Some(id) => {
                 self.in_review(|review, _| review.read = Some(item));

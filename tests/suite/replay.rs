@@ -2,7 +2,6 @@
 
 use crossterm::event::KeyCode;
 use indoubt::audit::Replay;
-use jiff::tz::TimeZone;
 
 use crate::support::*;
 

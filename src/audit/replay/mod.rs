@@ -16,17 +16,13 @@ use futures_util::future::BoxFuture;
 use jiff::tz::TimeZone;
 
 use crate::domain::log::bundle::{Bundle, Link, Seal};
-use crate::domain::log::chain::Chain;
 use crate::domain::log::event::{Archive, Event};
 use crate::domain::state::run::Run;
-use crate::domain::types::principal::Operator;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::payload::{Commitment, Payload, Payloads};
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
-use crate::integrity::Integrity;
-use crate::store::Stored;
 
 pub use frame::Frame;
 pub use lines::Line;

@@ -1,8 +1,8 @@
 //! `indoubt audit`
 
 mod export;
+mod maintenance;
 mod search;
-mod upkeep;
 mod verify;
 
 use super::Context;
@@ -25,7 +25,7 @@ pub enum Command {
     /// Put new keys to use. What the old ones made still verifies
     Rotate,
     /// Let a store that was rolled back send again
-    Release(upkeep::Release),
+    Release(maintenance::Release),
     /// Go back to this machine's time, after a wrong clock has put the audit log in the future
     ResetClock {
         /// What went wrong. It goes into the audit log
@@ -33,7 +33,7 @@ pub enum Command {
         reason: String,
     },
     /// Erase the sensitive values of one person or one run
-    Erase(upkeep::Erase),
+    Erase(maintenance::Erase),
     /// Archive or erase old payloads now, as the contract's [retention] says
     Retain {
         /// Only count the runs that are due
@@ -45,14 +45,14 @@ pub enum Command {
 pub async fn run(context: &Context, command: Command) -> Result<()> {
     match command {
         Command::Verify(args) => verify::run(context, args).await,
-        Command::Anchor => upkeep::anchor(context).await,
+        Command::Anchor => maintenance::anchor(context).await,
         Command::Search(args) => search::run(context, args).await,
         Command::Export(args) => export::run(context, args).await,
-        Command::Key => upkeep::key(context).await,
-        Command::Rotate => upkeep::rotate(context).await,
-        Command::Release(args) => upkeep::release(context, args).await,
-        Command::ResetClock { reason } => upkeep::reset_clock(context, &reason).await,
-        Command::Erase(args) => upkeep::erase(context, args).await,
-        Command::Retain { dry_run } => upkeep::retain(context, dry_run).await,
+        Command::Key => maintenance::key(context).await,
+        Command::Rotate => maintenance::rotate(context).await,
+        Command::Release(args) => maintenance::release(context, args).await,
+        Command::ResetClock { reason } => maintenance::reset_clock(context, &reason).await,
+        Command::Erase(args) => maintenance::erase(context, args).await,
+        Command::Retain { dry_run } => maintenance::retain(context, dry_run).await,
     }
 }

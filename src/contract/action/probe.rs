@@ -4,8 +4,8 @@ use crate::contract::expr::template::Tree;
 use crate::contract::expr::vars::Vars;
 use crate::contract::expr::{Expr, Names};
 use crate::contract::source::Node;
-use crate::contract::system::call::{self, Call};
-use crate::contract::system::kind::ReplyTest;
+use crate::contract::system::call::Call;
+use crate::contract::system::kind::{ReplyTest, all_call_keys};
 use crate::contract::system::reply::{ReplyVars, condition, require_ok};
 use crate::contract::{Access, System};
 use crate::domain::call::failure_report::{failure_reports, is_web_page};
@@ -39,7 +39,7 @@ pub enum More {
 impl Probe {
     pub(in crate::contract) fn parse(node: &Node, system: &System, names: &Names) -> Result<Probe> {
         let table =
-            node.table(&[call::ALL_KEYS, &["ok", "found", "match", "more", "next", "absent_after"]].concat())?;
+            node.table(&[&all_call_keys()[..], &["ok", "found", "match", "more", "next", "absent_after"]].concat())?;
         let names = names.with(&["before", "result"]);
         let reply = names.with_reply();
         if let (Some(next), None) = (table.get("next"), table.get("more")) {

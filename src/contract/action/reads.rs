@@ -6,8 +6,9 @@ use super::sensitive;
 use crate::contract::expr::template::Template;
 use crate::contract::expr::{Expr, Names};
 use crate::contract::source::{Node, one_of};
+use crate::contract::system::kind::all_call_keys;
 use crate::contract::system::reply::ReplyVars;
-use crate::contract::system::{call, sensitive_fields};
+use crate::contract::system::sensitive_fields;
 use crate::contract::{Params, Read, Sample, System, Vars};
 use crate::domain::call::mask::Fields;
 use crate::domain::call::wire::Reply;
@@ -36,7 +37,7 @@ pub struct GuardedRead {
 
 impl GuardedRead {
     pub(in crate::contract) fn parse(node: &Node, systems: &IndexMap<String, System>) -> Result<GuardedRead> {
-        let table = node.table(&[KEYS, call::ALL_KEYS, REPLY_KEYS, CAP_KEYS].concat())?;
+        let table = node.table(&[KEYS, &all_call_keys()[..], REPLY_KEYS, CAP_KEYS].concat())?;
         let system = one_of(table.need("system")?, "system", systems.keys())?;
         let params = Params::read(table.get("params"), None, &systems[&system].minor_units)?;
         let plain = Names { variables: vec!["params", "tenant"], ..params.for_expressions() };

@@ -5,8 +5,8 @@ use crate::contract::expr::template::{Template, Tree};
 use crate::contract::expr::vars::Vars;
 use crate::contract::expr::{Expr, Names};
 use crate::contract::source::{Node, Table};
-use crate::contract::system::call::{self, Call};
-use crate::contract::system::kind::ReplyTest;
+use crate::contract::system::call::Call;
+use crate::contract::system::kind::{ReplyTest, all_call_keys};
 use crate::contract::system::reply::{ReplyVars, condition, require_ok};
 use crate::contract::{Access, System};
 use crate::domain::call::wire::{Reply, Request};
@@ -29,7 +29,8 @@ pub struct Read {
 
 impl Read {
     pub(in crate::contract) fn parse(node: &Node, system: &System, fields: &Fields, names: &Names) -> Result<Read> {
-        let table = node.table(&[call::ALL_KEYS, &["ok", "missing", "state", "expect", "version", "each"]].concat())?;
+        let table =
+            node.table(&[&all_call_keys()[..], &["ok", "missing", "state", "expect", "version", "each"]].concat())?;
         Read::of(&table, system, fields, &names.with(&["result"]))
     }
 

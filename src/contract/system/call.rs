@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::headers::check_header_names;
-use super::kind::SystemKind;
+use super::kind::{SystemKind, all_call_keys};
 use crate::contract::expr::Names;
 use crate::contract::expr::eval::{Fault, Scope};
 use crate::contract::expr::template::{Template, Tree};
@@ -17,7 +17,6 @@ use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
 use crate::domain::value::text::{clip, suggest};
 
-pub const ALL_KEYS: &[&str] = &["method", "path", "query", "headers", "json", "form", "tool", "arguments"];
 const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 
 pub struct Call {
@@ -47,8 +46,8 @@ enum Encoding {
 
 impl Call {
     pub fn read(table: &Table, system: &System, access: Access, names: &Names) -> Result<Call> {
-        let foreign = ALL_KEYS.iter().filter(|key| !system.kind.call_keys().contains(key));
-        if let Some(stray) = foreign.into_iter().find_map(|key| table.get(key)) {
+        let mut foreign = all_call_keys().into_iter().filter(|key| !system.kind.call_keys().contains(key));
+        if let Some(stray) = foreign.find_map(|key| table.get(key)) {
             let takes = system.kind.in_words();
             return Err(stray.key_error(format!("`{}` has no place here: the system is {takes}", stray.key)));
         }

@@ -1,10 +1,12 @@
 //! The kinds of system, and what a contract says differently for each.
 
+use strum::VariantArray;
+
 use crate::domain::call::mcp::ON_BEHALF_OF;
 
 const SUCCESS_BY_STATUS: &str = "status >= 200 && status < 300";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum SystemKind {
     Http,
     Mcp,
@@ -35,6 +37,11 @@ impl ReplyTest {
             ReplyTest::RetryLater => "retry_later",
         }
     }
+}
+
+/// The keys that describe a call to a system of any kind.
+pub fn all_call_keys() -> Vec<&'static str> {
+    SystemKind::VARIANTS.iter().flat_map(|kind| kind.call_keys()).copied().collect()
 }
 
 impl SystemKind {

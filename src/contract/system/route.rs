@@ -32,7 +32,7 @@ pub enum Access {
     Write,
 }
 
-enum Place {
+enum AddressTemplate {
     Http(Template),
     Mcp(Template),
     Command(Tree),
@@ -51,7 +51,7 @@ impl Credential {
 }
 
 pub struct Route {
-    place: Option<Place>,
+    place: Option<AddressTemplate>,
     /// For reading, and for writing.
     credentials: Option<[Credential; 2]>,
     ca_file: Option<Template>,
@@ -68,8 +68,8 @@ impl Route {
         if let Some(second) = ADDRESS_KEYS.iter().filter_map(|key| table.get(key)).nth(1) {
             return Err(second.key_error("give only one of `url`, `mcp_url` and `command`"));
         }
-        let place = (table.map("url", |node| url(node, true))?.map(Place::Http))
-            .or(table.map("mcp_url", |node| url(node, true))?.map(Place::Mcp))
+        let place = (table.map("url", |node| url(node, true))?.map(AddressTemplate::Http))
+            .or(table.map("mcp_url", |node| url(node, true))?.map(AddressTemplate::Mcp))
             .or(table.map("command", command)?);
         let credential = |headers, own_oauth| -> Result<Credential> {
             Ok(Credential {
@@ -91,8 +91,8 @@ impl Route {
     /// `None` if it names no place.
     pub fn kind(&self) -> Option<SystemKind> {
         self.place.as_ref().map(|place| match place {
-            Place::Http(_) => SystemKind::Http,
-            Place::Mcp(_) | Place::Command(_) => SystemKind::Mcp,
+            AddressTemplate::Http(_) => SystemKind::Http,
+            AddressTemplate::Mcp(_) | AddressTemplate::Command(_) => SystemKind::Mcp,
         })
     }
 
@@ -101,9 +101,9 @@ impl Route {
         let scope = Scope::default().with("env", env);
         let place = self.place.as_ref().or(shared.place.as_ref());
         Ok(match place.ok_or("only the guard that met its server knows how to start it, and none is running")? {
-            Place::Http(url) => Address::Http(url.text(&scope).map_err(unset)?),
-            Place::Mcp(url) => Address::Mcp(url.text(&scope).map_err(unset)?),
-            Place::Command(words) => Address::Program(Program {
+            AddressTemplate::Http(url) => Address::Http(url.text(&scope).map_err(unset)?),
+            AddressTemplate::Mcp(url) => Address::Mcp(url.text(&scope).map_err(unset)?),
+            AddressTemplate::Command(words) => Address::Program(Program {
                 command: words.value(&scope).map_err(unset)?.items().iter().map(Json::plain).collect(),
                 folder: String::new(),
                 env: Default::default(),
@@ -135,8 +135,8 @@ impl Route {
     /// The environment's variables that its place and its credential for `access` name.
     fn variables(&self, shared: &Route, access: Access) -> IndexSet<String> {
         let of_place = match self.place.as_ref().or(shared.place.as_ref()) {
-            Some(Place::Http(url) | Place::Mcp(url)) => url.fields_of("env"),
-            Some(Place::Command(words)) => words.fields_of("env"),
+            Some(AddressTemplate::Http(url) | AddressTemplate::Mcp(url)) => url.fields_of("env"),
+            Some(AddressTemplate::Command(words)) => words.fields_of("env"),
             None => Vec::new(),
         };
         let credential = self.credentials.as_ref().or(shared.credentials.as_ref()).map(|both| &both[access as usize]);
@@ -168,8 +168,8 @@ impl Route {
     pub fn secrets(&self, shared: &Route, env: &Json) -> Vec<Secret> {
         let mut collector = SecretCollector::new(env);
         match self.place.as_ref().or(shared.place.as_ref()) {
-            Some(Place::Http(url) | Place::Mcp(url)) => collector.add_url(url),
-            Some(Place::Command(words)) => collector.add_command(words),
+            Some(AddressTemplate::Http(url) | AddressTemplate::Mcp(url)) => collector.add_url(url),
+            Some(AddressTemplate::Command(words)) => collector.add_command(words),
             None => {}
         }
         let credentials = self.credentials.as_ref().or(shared.credentials.as_ref());
@@ -213,12 +213,12 @@ pub fn url(node: &Node, may_have_query: bool) -> Result<Template> {
     Template::read(node, &names())
 }
 
-fn command(node: &Node) -> Result<Place> {
+fn command(node: &Node) -> Result<AddressTemplate> {
     let words = node.items().map_err(|error| error.hint(r#"It is run without a shell: ["npx", "-y", "a-server"]."#))?;
     words.iter().try_for_each(|word| word.str().map(drop))?;
     match words.is_empty() {
         true => Err(node.error("`command` names no program")),
-        false => Tree::read(node, &names()).map(Place::Command),
+        false => Tree::read(node, &names()).map(AddressTemplate::Command),
     }
 }
 

@@ -73,9 +73,13 @@ impl Draft {
         for tool in tools.iter().filter(|tool| !is_read_only(tool)) {
             let Some(name) = tool.get("name").and_then(Json::as_str).filter(|name| !is_known(name)) else { continue };
             let short = format!("{system}.{}", plain(name, 70));
-            let twins = taken.iter().filter(|other| **other == short).count();
-            text +=
-                &action(&if twins == 0 { short.clone() } else { format!("{short}:{}", twins + 1) }, system, name, tool);
+            let earlier_writes = taken.iter().filter(|other| **other == short).count();
+            text += &action(
+                &if earlier_writes == 0 { short.clone() } else { format!("{short}:{}", earlier_writes + 1) },
+                system,
+                name,
+                tool,
+            );
             taken.push(short);
         }
         text

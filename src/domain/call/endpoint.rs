@@ -23,6 +23,20 @@ pub enum Address {
     Program(Program),
 }
 
+impl Address {
+    /// Empty for a program.
+    pub fn url(&self) -> &str {
+        match self {
+            Address::Http(url) | Address::Mcp(url) => url,
+            Address::Program(_) => "",
+        }
+    }
+
+    pub fn program(&self) -> Option<&Program> {
+        if let Address::Program(program) = self { Some(program) } else { None }
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Program {
     pub command: Vec<String>,
@@ -86,10 +100,7 @@ impl Endpoint {
     }
 
     pub fn url(&self) -> &str {
-        match &self.address {
-            Address::Http(url) | Address::Mcp(url) => url,
-            Address::Program(_) => "",
-        }
+        self.address.url()
     }
 
     /// All that may decide whose account a call reaches.
@@ -103,7 +114,7 @@ impl Endpoint {
 
     /// The headers, and the variables of a program that look like credentials.
     pub fn proofs(&self) -> impl Iterator<Item = (&String, &String)> {
-        let env = if let Address::Program(program) = &self.address { Some(&program.env) } else { None };
+        let env = self.address.program().map(|program| &program.env);
         let headers = self.credentials.iter().map(|(name, value)| (name, value));
         headers.chain(env.into_iter().flatten().filter(|(name, _)| is_credential_name(name)))
     }

@@ -27,7 +27,7 @@ pub struct Answer {
     /// In a few words, such as `504 after 10.0 s`.
     pub summary: String,
     pub status: Option<u16>,
-    /// Whether an MCP tool has answered, which it does without a status.
+    /// Whether a system has answered that has no HTTP status to give, such as an MCP tool.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_from_tool: bool,
     pub duration_ms: Span,
@@ -130,7 +130,7 @@ pub fn classify(
     let spends_key = |http: &HttpReply| http.is_replay() || http.should_retry() == Some(false);
     Answer {
         status: reply.http_status(),
-        is_from_tool: reply.mcp().is_some(),
+        is_from_tool: http.is_none(),
         retry_after_ms: http.filter(may_be_throttled).and_then(|http| http.retry_after(now)),
         advice,
         is_key_spent: outcome == Outcome::Unknown && http.is_some_and(spends_key),

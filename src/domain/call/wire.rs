@@ -44,6 +44,7 @@ impl From<Request> for RequestText {
     }
 }
 
+/// The stored form names no kind, so each kind but HTTP must be told from its `method` here.
 impl From<RequestText> for Request {
     fn from(RequestText { method, path, headers, body }: RequestText) -> Request {
         if method == CALL {
@@ -99,6 +100,7 @@ impl From<Reply> for StoredReply {
     }
 }
 
+/// A further kind needs a further optional field in the stored form, by which it is told here.
 impl From<StoredReply> for Reply {
     fn from(StoredReply { status, headers, body }: StoredReply) -> Reply {
         match status {
@@ -152,6 +154,17 @@ impl Reply {
 
     pub fn http_status(&self) -> Option<u16> {
         self.http().map(|reply| reply.status)
+    }
+
+    /// What it says of an outage of its system.
+    pub fn sign_of_outage(&self) -> Option<String> {
+        match self {
+            // A stored reply tells how the system was doing when the first request came.
+            Reply::Http(reply) if reply.status >= 500 && !reply.is_replay() => {
+                Some(format!("it answers {}", reply.status))
+            }
+            Reply::Http(_) | Reply::Mcp(_) => None,
+        }
     }
 
     pub fn content_type(&self) -> &str {

@@ -53,18 +53,26 @@ impl<'a> FromIterator<&'a Count> for ActionStats {
 
 impl ActionStats {
     pub fn add(&mut self, count: &Count) {
-        use CaseKind::*;
-        *match (count.sign, count.kind, count.remedy) {
+        if (count.sign, count.kind, count.remedy) == (Sign::Decided, Some(CaseKind::Confirmation), Some(Remedy::Done)) {
+            // A person made the write, so no send has counted it.
+            self.writes += count.total;
+        }
+        if let Some(counter) = self.counter_for(count) {
+            *counter += count.total;
+        }
+    }
+
+    fn counter_for(&mut self, count: &Count) -> Option<&mut usize> {
+        use CaseKind::{Batch, Compensation, Confirmation, Elevation, Mismatch};
+        let counter = match (count.sign, count.kind, count.remedy) {
             (Sign::Sent, ..) => &mut self.writes,
             (Sign::Opened, Some(Confirmation | Batch), _) => &mut self.asked,
-            (Sign::Opened, Some(InDoubt), _) => &mut self.in_doubt,
             (Sign::Opened, Some(Mismatch), _) => &mut self.mismatch,
             (Sign::Opened, Some(Compensation), _) => &mut self.compensation,
             (Sign::Opened, Some(Elevation), _) => &mut self.elevation,
-            (Sign::Decided, Some(Confirmation), Some(Remedy::Done)) => {
-                self.writes += count.total;
-                &mut self.approved
-            }
+            // Any other trouble counts as a doubt, so that no kind of it leaves a history clean.
+            (Sign::Opened, Some(kind), _) if !kind.asks_consent() => &mut self.in_doubt,
+            (Sign::Decided, Some(Confirmation), Some(Remedy::Done)) => &mut self.approved,
             (Sign::Decided, Some(Confirmation | Batch), Some(Remedy::Approve)) => &mut self.approved,
             (Sign::Decided, Some(Confirmation | Batch), Some(Remedy::Reject)) => &mut self.rejected,
             (Sign::Decided, _, Some(Remedy::Edit)) | (Sign::Trimmed, ..) => &mut self.edited,
@@ -75,8 +83,9 @@ impl ActionStats {
             (Sign::Questioned, ..) => &mut self.questions,
             (Sign::Upheld, ..) => &mut self.upheld,
             (Sign::Overruled, ..) => &mut self.overruled,
-            _ => return,
-        } += count.total;
+            _ => return None,
+        };
+        Some(counter)
     }
 
     /// With nothing that a person had to refuse, correct or settle.

@@ -149,16 +149,24 @@ fn split(word: &str) -> Result<(Option<Key>, Bound, &str)> {
     }
     match (key, after_colon) {
         (Some(_), Some(value)) => Ok((key, Bound::Equal, value)),
+        (None, Some("")) => Ok((None, Bound::Equal, "")),
         (None, Some(_)) => {
             let known = Key::VARIANTS.iter().copied().chain(OTHER_SPELLINGS.map(|(other, _)| other));
             let unknown = Kind::Invalid.because(format!("there is no filter by `{}`", clip(&name, 40)));
             Err(unknown.hint(suggest(&name, known)))
         }
-        (_, None) if rest.len() > 1 && rest.starts_with(['<', '>']) => {
+        (Some(_), None) if matches!(rest, "<" | ">") => Ok((None, Bound::Equal, "")),
+        (_, None) if !name.contains('_') && compares_with_number(rest) => {
             Err(Kind::Invalid.because(format!("only `amount` and `age` can be compared, not `{}`", clip(&name, 40))))
         }
         (_, None) => bare,
     }
+}
+
+/// `Ade<ade@example.com>` is a word, and `amout>100` is a slip.
+fn compares_with_number(rest: &str) -> bool {
+    strip_sign(rest)
+        .is_some_and(|(bound, value)| bound != Bound::Equal && value.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 fn strip_sign(text: &str) -> Option<(Bound, &str)> {

@@ -9,7 +9,7 @@ use crate::domain::value::ids::StepId;
 
 /// What a case asks of a person, with the data that its steps do not hold.
 ///
-/// Code that depends on the kind of case matches on this, without a wildcard arm. [`CaseKind`] is the name under which
+/// What each kind of case must declare is chosen by matches on this that have no wildcard arm. [`CaseKind`] is the name under which
 /// the case is stored and listed, and there a reveal counts as an `elevation`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Subject {

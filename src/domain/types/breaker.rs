@@ -37,11 +37,7 @@ pub fn sign_of_outage(delivery: &Delivery) -> Option<String> {
     match delivery {
         Delivery::NotSent { why } | Delivery::TurnedAway { why, .. } => Some(why.clone()),
         Delivery::Lost { .. } => Some("it does not answer".into()),
-        Delivery::Answered(reply) => {
-            // A stored reply tells how the system was doing when the first request came.
-            let failed = reply.http().filter(|reply| reply.status >= 500 && !reply.is_replay())?;
-            Some(format!("it answers {}", failed.status))
-        }
+        Delivery::Answered(reply) => reply.sign_of_outage(),
     }
 }
 

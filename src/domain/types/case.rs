@@ -35,6 +35,20 @@ impl CaseKind {
         }
     }
 
+    /// What an agent is told of a run that waits for such a case.
+    pub fn told_to_agent(self) -> &'static str {
+        match self {
+            CaseKind::InDoubt => {
+                "The outcome is unknown: it may or may not have happened. A person is looking into it."
+            }
+            CaseKind::Mismatch => "The system shows something other than our record. A person is looking into it.",
+            CaseKind::Compensation => "It did not go through, and not all could be undone. A person is on it.",
+            CaseKind::Confirmation | CaseKind::Batch | CaseKind::Elevation | CaseKind::ModeChange => {
+                "Not done yet. A person must approve it."
+            }
+        }
+    }
+
     /// Whether it asks for permission, and expires if nobody answers.
     pub fn asks_consent(self) -> bool {
         match self {

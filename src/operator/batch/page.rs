@@ -143,9 +143,9 @@ impl LocalService {
                 Some(earlier) => earlier,
                 None => self.run(repeat.run).await?,
             };
-            if let Some(twin) = self.twin(item.step, file.earlier.insert(earlier), repeat).await? {
-                notes.push(twin.note(|time| time.local(&self.zone, self.clock.now())));
-                comparisons.extend(comparison::beside(&money, &twin, &params));
+            if let Some(earlier_write) = self.earlier_write(item.step, file.earlier.insert(earlier), repeat).await? {
+                notes.push(earlier_write.note(|time| time.local(&self.zone, self.clock.now())));
+                comparisons.extend(comparison::beside(&money, &earlier_write, &params));
             }
         }
         comparisons

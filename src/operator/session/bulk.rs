@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use super::OperatorSession;
 use crate::domain::types::case::Remedy;
-use crate::domain::types::principal::Role;
 use crate::domain::types::step::StepState;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{DecisionId, RunId};

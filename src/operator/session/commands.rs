@@ -2,7 +2,6 @@
 
 use super::OperatorSession;
 use crate::domain::log::chain::Purpose;
-use crate::domain::state::run::Run;
 use crate::domain::types::claim::Handling;
 use crate::domain::types::command::{Command, CommandKind, RunOrder, SignedCommand};
 use crate::domain::types::decision::set_aside;

@@ -1,9 +1,9 @@
 //! Puts the page of a case together.
 
 use super::describe::CaseDescription;
+use super::earlier_write::EarlierWrite;
 use super::kinds::{self, KindPage};
 use super::page::Page;
-use super::twin::Twin;
 use super::{comparison, history, offers};
 use crate::domain::state::case::Case;
 use crate::domain::state::run::{Origin, Run};
@@ -72,9 +72,14 @@ impl LocalService {
             KindPage::OfBatch => return Err(Kind::Damaged.because("the case has turned into a batch")),
         };
         let held_up = self.held_up(file).await?;
-        let twins = self.twins(file).await?;
-        let description =
-            CaseDescription { file, zone: &self.zone, now: self.clock.now(), held_up: &held_up, twins: &twins };
+        let earlier_writes = self.earlier_writes(file).await?;
+        let description = CaseDescription {
+            file,
+            zone: &self.zone,
+            now: self.clock.now(),
+            held_up: &held_up,
+            earlier_writes: &earlier_writes,
+        };
         let offers = offers::all(view, &description, &self.operator().await?);
         Ok(Page {
             purpose: description.purpose(),
@@ -83,7 +88,8 @@ impl LocalService {
             requests: comparison::requests(file)?,
             comparisons: if case.open { (view.comparisons)(&description) } else { Vec::new() },
             aftermath: file.aftermath.iter().filter_map(|event| history::moment(&description, event)).collect(),
-            shows_other_runs: !held_up.is_empty() || twins.iter().any(|twin| run.find_step(twin.step.id).is_none()),
+            shows_other_runs: !held_up.is_empty()
+                || earlier_writes.iter().any(|earlier_write| run.find_step(earlier_write.step.id).is_none()),
             about: (
                 run.steps_of(case).flat_map(|step| [Some(step.id), step.undo]).flatten().collect(),
                 file.main_step().plan.target.clone(),
@@ -110,21 +116,26 @@ impl LocalService {
         Ok(titles)
     }
 
-    async fn twins(&self, file: &RunFile) -> Result<Vec<Twin>> {
-        let mut twins = Vec::new();
+    async fn earlier_writes(&self, file: &RunFile) -> Result<Vec<EarlierWrite>> {
+        let mut earlier_writes = Vec::new();
         let repeats = file.run.steps_of(file.case()).filter_map(|step| Some((step.id, step.plan.repeats.clone()?)));
         for (of, repeat) in repeats.take(NAMED).collect::<Vec<_>>() {
-            twins.extend(self.twin(of, &self.other_run(file, repeat.run).await?, &repeat).await?);
+            earlier_writes.extend(self.earlier_write(of, &self.other_run(file, repeat.run).await?, &repeat).await?);
         }
-        Ok(twins)
+        Ok(earlier_writes)
     }
 
-    pub(in crate::operator) async fn twin(&self, of: StepId, earlier: &Run, repeat: &Repeat) -> Result<Option<Twin>> {
+    pub(in crate::operator) async fn earlier_write(
+        &self,
+        of: StepId,
+        earlier: &Run,
+        repeat: &Repeat,
+    ) -> Result<Option<EarlierWrite>> {
         let Some(step) = earlier.find_step(repeat.step).cloned() else { return Ok(None) };
         let wanted = [Some(step.plan.params), step.result];
         let mut payloads = Payloads::default();
         self.store.load(earlier.id, wanted.into_iter().flatten().collect(), &mut payloads).await?;
-        Ok(Some(Twin { of, why: repeat.why.clone(), step, payloads }))
+        Ok(Some(EarlierWrite { of, why: repeat.why.clone(), step, payloads }))
     }
 
     async fn other_run(&self, file: &RunFile, id: RunId) -> Result<Run> {

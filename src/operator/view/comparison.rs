@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::twin::Twin;
+use super::earlier_write::EarlierWrite;
 use crate::contract::{Action, Vars};
 use crate::domain::call::message::Message;
 use crate::domain::call::params::with_placeholders;
@@ -65,10 +65,10 @@ pub(super) fn requests(file: &RunFile) -> Result<Vec<Outgoing>> {
 }
 
 /// For steps that wait to be sent: what has changed, what they may repeat, and what they would do.
-pub(super) fn before_sending(file: &RunFile, twins: &[Twin]) -> Vec<Comparison> {
+pub(super) fn before_sending(file: &RunFile, earlier_writes: &[EarlierWrite]) -> Vec<Comparison> {
     let steps = || file.run.steps_of(file.case());
     let changed = steps().filter_map(|step| since_approval(file, step).or_else(|| by_others(file, step)));
-    let repeated = twins.iter().filter_map(|twin| beside_earlier(file, twin));
+    let repeated = earlier_writes.iter().filter_map(|earlier_write| beside_earlier(file, earlier_write));
     changed.chain(repeated).chain(steps().filter_map(|step| afterwards(file, step))).collect()
 }
 
@@ -134,13 +134,13 @@ fn disputed(file: &RunFile) -> Option<Comparison> {
     Some(compare(&step.plan.money, labels, &sides, [None; 2]))
 }
 
-fn beside_earlier(file: &RunFile, twin: &Twin) -> Option<Comparison> {
-    let step = file.run.step(twin.of);
-    beside(&step.plan.money, twin, &file.payloads.get(step.plan.params)?)
+fn beside_earlier(file: &RunFile, earlier_write: &EarlierWrite) -> Option<Comparison> {
+    let step = file.run.step(earlier_write.of);
+    beside(&step.plan.money, earlier_write, &file.payloads.get(step.plan.params)?)
 }
 
-pub fn beside(money: &Units, twin: &Twin, params: &Json) -> Option<Comparison> {
-    let sides = pair(twin.payloads.get(twin.step.plan.params)?, with_placeholders(params));
+pub fn beside(money: &Units, earlier_write: &EarlierWrite, params: &Json) -> Option<Comparison> {
+    let sides = pair(earlier_write.payloads.get(earlier_write.step.plan.params)?, with_placeholders(params));
     Some(compare(money, ["Beside the earlier write", "The earlier one", "This one"].map(Into::into), &sides, [None; 2]))
 }
 

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::twin::{Twin, record_id};
+use super::earlier_write::{EarlierWrite, record_id};
 use crate::domain::call::outcome::Outcome;
 use crate::domain::call::wire::{Request, RequestText};
 use crate::domain::log::event::Proposal;
@@ -22,7 +22,7 @@ pub(super) struct CaseDescription<'a> {
     pub now: Time,
     /// The titles of the writes that wait behind this run.
     pub held_up: &'a [String],
-    pub twins: &'a [Twin],
+    pub earlier_writes: &'a [EarlierWrite],
 }
 
 pub(super) fn quoted(step: &Step) -> String {

@@ -1,7 +1,7 @@
 //! A case's steps, each as one line with its status.
 
 use super::describe::CaseDescription;
-use super::twin::record_id;
+use super::earlier_write::record_id;
 use crate::domain::state::step::Step;
 use crate::domain::types::step::{Basis, StepState, Strength};
 use crate::domain::value::tone::Tone;

@@ -125,3 +125,18 @@ pub fn markdown() -> String {
     }
     table
 }
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantArray;
+
+    use super::*;
+    use crate::domain::types::case::Remedy;
+
+    #[test]
+    fn every_remedy_has_a_key() {
+        for remedy in Remedy::VARIANTS {
+            assert!(all().iter().any(|binding| binding.action == Action::Remedy(*remedy)), "{remedy}");
+        }
+    }
+}

@@ -114,7 +114,8 @@ impl Database {
         let update = "UPDATE alerts SET delivered = 1 WHERE delivered = 0 AND sink = ? AND message = ?";
         sql(update, [text(&message.recipient), text(&message.id)]).run(&self.writers).await?;
         let old = sql("DELETE FROM alerts WHERE delivered = 1 AND raised_at < ?", [(now - REMEMBERED_FOR).into()]);
-        old.run(&self.writers).await.map(drop)
+        // A message that lost its alerts would take new ones under its old id.
+        old.and("AND message NOT IN (SELECT id FROM outbox)", []).run(&self.writers).await.map(drop)
     }
 
     pub async fn sink_status(&self, sink: &str) -> Result<SinkStatus> {

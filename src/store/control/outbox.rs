@@ -100,7 +100,9 @@ impl Database {
         Ok(moved == 1)
     }
 
+    /// Does nothing if another worker has taken the message over.
     pub async fn remove_message(&self, message: &Message) -> Result<()> {
-        sql("DELETE FROM outbox WHERE id = ?", [text(&message.id)]).run(&self.writers).await.map(drop)
+        let delete = sql("DELETE FROM outbox WHERE id = ? AND due_at = ?", [text(&message.id), message.due_at.into()]);
+        delete.run(&self.writers).await.map(drop)
     }
 }

@@ -1,12 +1,9 @@
 //! A typed filter on cases, as SQL.
 
-use std::cmp::Ordering;
-
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
 use crate::domain::projection::filter::{Field, Filter, Flag, Order, Test};
-use crate::domain::projection::query::Bound;
 use crate::domain::types::case::CaseKind;
 use crate::domain::value::ids::{Name, Tenant};
 use crate::domain::value::text::visible;

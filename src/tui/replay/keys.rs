@@ -8,7 +8,7 @@ use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::tone::Tone;
 use crate::render::keymap::{Action, InReplay, Press};
-use crate::tui::model::{Effect, Export, Mode, Model, Pane, Subject};
+use crate::tui::model::{Content, Effect, Export, Mode, Model, Pane};
 
 /// What the selected case, item or event is about.
 pub struct About {
@@ -135,11 +135,11 @@ impl Model {
             (Action::Replay(InReplay::Trouble { forwards }), Some(player)) => refusal = player.seek_trouble(forwards),
             (Action::Replay(InReplay::Cause), Some(player)) => refusal = player.follow_cause(),
             (Action::Replay(InReplay::Page), Some(player)) => match player.nearest_decision() {
-                Some(place) => self.overlay(Subject::Page(place)),
+                Some(place) => self.overlay(Content::Page(place)),
                 None => refusal = Err("Nobody has decided anything in this run."),
             },
-            (Action::Replay(InReplay::Timeline), Some(_)) => self.overlay(Subject::Timeline),
-            (Action::Raw, Some(_)) => self.overlay(Subject::Event),
+            (Action::Replay(InReplay::Timeline), Some(_)) => self.overlay(Content::Timeline),
+            (Action::Raw, Some(_)) => self.overlay(Content::Event),
             (Action::Remedy(_), _) => refusal = Err("Nothing is decided here. That is done in the queues."),
             (
                 Action::Replay(_)
@@ -159,7 +159,7 @@ impl Model {
     /// The event whose frame is to be read.
     pub fn wanted_place(&self) -> Option<usize> {
         match &self.mode {
-            Mode::Overlay(overlay) if let Subject::Page(place) = overlay.subject => Some(place),
+            Mode::Overlay(overlay) if let Content::Page(place) = overlay.content => Some(place),
             _ => self.player.as_ref().map(|player| player.place),
         }
     }

@@ -7,7 +7,7 @@ use crate::render::theme::Role;
 use crate::render::{self, Text, Wrap, text};
 use crate::tui::dialogs::{Stage, Survey};
 use crate::tui::listing::QUEUES;
-use crate::tui::model::{Mode, Model, Overlay, Subject};
+use crate::tui::model::{Content, Mode, Model, Overlay};
 
 const MOST_LINES: usize = 2;
 const FILTER_EXAMPLE: &str = "Any word, or system:pay action:refund.* amount>100 age>2h mine -parked";
@@ -123,13 +123,13 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
             render::note(&note, width(model) - 1)
         }
         (None, Mode::Prompt(_)) => vec![hints([("pgdn/pgup".into(), "scroll the case")])],
-        (None, Mode::Overlay(Overlay { subject: Subject::Bulk(sheet), .. }))
+        (None, Mode::Overlay(Overlay { content: Content::Bulk(sheet), .. }))
             if matches!(sheet.stage, Stage::Asking { prompt: Some(_), .. }) =>
         {
             vec![hints([("pgdn/pgup".into(), "scroll the cases")])]
         }
         (None, Mode::Policy(_)) => vec![Text::default()],
-        (None, Mode::Overlay(Overlay { subject: Subject::Reveal(sheet), .. })) if sheet.asks() => {
+        (None, Mode::Overlay(Overlay { content: Content::Reveal(sheet), .. })) if sheet.asks() => {
             vec![hints([("enter".into(), "ask"), ("esc".into(), "back")])]
         }
         (None, Mode::Browse | Mode::Overlay(_)) => vec![keys(model)],
@@ -139,10 +139,10 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
 
 fn keys(model: &Model) -> Text {
     let footer = match (&model.mode, &model.player) {
-        (Mode::Overlay(Overlay { subject, .. }), _) => match subject {
-            Subject::Policies(_) => keymap::POLICIES_FOOTER,
-            Subject::Survey(sheet) if sheet.of == Survey::Risks => keymap::RISKS_FOOTER,
-            Subject::Survey(_) => keymap::HEALTH_FOOTER,
+        (Mode::Overlay(Overlay { content, .. }), _) => match content {
+            Content::Policies(_) => keymap::POLICIES_FOOTER,
+            Content::Survey(sheet) if sheet.of == Survey::Risks => keymap::RISKS_FOOTER,
+            Content::Survey(_) => keymap::HEALTH_FOOTER,
             _ => keymap::OVERLAY_FOOTER,
         },
         (_, Some(_)) if model.in_replay => keymap::REPLAY_FOOTER,

@@ -10,22 +10,22 @@ use crate::render::keymap::{Action, key_for};
 use crate::render::theme::Role;
 use crate::render::{self, Text, Wrap, text, window};
 use crate::tui::dialogs::{BulkSheet, Palette, Stage, Survey};
-use crate::tui::model::{Model, Overlay, Subject};
+use crate::tui::model::{Content, Model, Overlay};
 
 const ENTRIES: usize = 10;
 
 /// Returns how many rows the part that scrolls had.
 pub fn draw(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
     let other_page = |name| text(Role::Key, key_for(Action::OtherPane)).with(Role::Quiet, name);
-    let (title, corner) = match &overlay.subject {
-        Subject::Survey(sheet) if let Survey::Health(window) = sheet.of => {
+    let (title, corner) = match &overlay.content {
+        Content::Survey(sheet) if let Survey::Health(window) = sheet.of => {
             (format!("Health · the last {}", window.in_two_units()), other_page(" the risk list"))
         }
-        Subject::Survey(_) => ("The risk list".into(), other_page(" health")),
-        subject => (title(model, subject), Text::default()),
+        Content::Survey(_) => ("The risk list".into(), other_page(" health")),
+        content => (title(model, content), Text::default()),
     };
     pane.title(text(Role::Title, title), corner);
-    let Subject::Bulk(sheet) = &overlay.subject else {
+    let Content::Bulk(sheet) = &overlay.content else {
         let rows = pane.height();
         let below = pane.scrolled(&overlay.body.rows, overlay.scroll, pane.height());
         pane.foot(more_below(below));
@@ -40,21 +40,21 @@ pub fn draw(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
     rows
 }
 
-fn title(model: &Model, subject: &Subject) -> String {
-    match (subject, &model.open) {
-        (Subject::Help, _) => "Keys".into(),
-        (Subject::Raw(_), Some(open)) => format!("Raw · {}", open.page.title),
-        (Subject::Raw(_), None) => "Raw".into(),
-        (Subject::Policies(_), _) => "Standing policies".into(),
-        (Subject::Reveal(_), _) => "Masked values".into(),
-        (Subject::Page(place), _) => {
+fn title(model: &Model, content: &Content) -> String {
+    match (content, &model.open) {
+        (Content::Help, _) => "Keys".into(),
+        (Content::Raw(_), Some(open)) => format!("Raw · {}", open.page.title),
+        (Content::Raw(_), None) => "Raw".into(),
+        (Content::Policies(_), _) => "Standing policies".into(),
+        (Content::Reveal(_), _) => "Masked values".into(),
+        (Content::Page(place), _) => {
             let line = model.player.as_ref().and_then(|player| player.replay.as_ref()?.lines.get(*place));
             line.map(|line| format!("What {} saw, as signed in event {}", line.who, line.n)).unwrap_or_default()
         }
-        (Subject::Event, _) => "The event's fields".into(),
-        (Subject::Timeline, _) => "Where the time went".into(),
-        (Subject::Shop, _) => "The shop's own record".into(),
-        (Subject::Bulk(_) | Subject::Survey(_), _) => "The marked cases".into(),
+        (Content::Event, _) => "The event's fields".into(),
+        (Content::Timeline, _) => "Where the time went".into(),
+        (Content::Shop, _) => "The shop's own record".into(),
+        (Content::Bulk(_) | Content::Survey(_), _) => "The marked cases".into(),
     }
 }
 

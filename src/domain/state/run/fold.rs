@@ -48,7 +48,7 @@ impl Run {
             spent: Span::ZERO,
             steps: Vec::new(),
             cases: Vec::new(),
-            past_doubt: false,
+            undoes_despite_doubt: false,
             failures: Default::default(),
             tier: Tier::Rewritable,
             index: Default::default(),
@@ -158,7 +158,7 @@ impl Run {
                         step.settled.push(gist);
                     }
                 })?;
-                self.past_doubt |= decided.remedy == Remedy::Compensate;
+                self.undoes_despite_doubt |= decided.remedy == Remedy::Compensate;
                 Some(())
             }
             _ => Some(()),

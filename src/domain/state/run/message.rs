@@ -32,7 +32,6 @@ pub fn message(run: &Run, payloads: &Payloads) -> String {
 /// What has become of the run as a whole.
 fn lead(run: &Run) -> String {
     const ONCE: &str = "Do not submit it again.";
-    let has_case = |kind| run.cases().any(|case| case.open && case.kind == kind);
     match run.state {
         RunState::AwaitingConfirmation if run.cases().any(|case| case.open && case.by_hand) => {
             format!("Not done yet. It is a proposal, for a person to carry out. {ONCE}")
@@ -40,15 +39,12 @@ fn lead(run: &Run) -> String {
         RunState::AwaitingConfirmation if run.is_stopped_by_failures() => {
             format!("Not done yet. Its items kept failing alike, so a person must say whether the rest goes. {ONCE}")
         }
-        RunState::AwaitingConfirmation => format!("Not done yet. A person must approve it. {} {ONCE}", reasons(run)),
-        RunState::NeedsHuman if has_case(CaseKind::InDoubt) => {
-            format!("The outcome is unknown: it may or may not have happened. A person is looking into it. {ONCE}")
-        }
-        RunState::NeedsHuman if has_case(CaseKind::Mismatch) => {
-            format!("The system shows something other than our record. A person is looking into it. {ONCE}")
-        }
+        RunState::AwaitingConfirmation => format!("{} {} {ONCE}", CaseKind::Confirmation.told_to_agent(), reasons(run)),
         RunState::NeedsHuman => {
-            format!("It did not go through, and not all could be undone. A person is on it. {ONCE}")
+            // The kinds are in the order of how much they leave unknown.
+            let kinds = run.cases().filter(|case| case.open && !case.kind.asks_consent()).map(|case| case.kind);
+            let trouble = kinds.min().unwrap_or(CaseKind::Compensation).told_to_agent();
+            format!("{trouble} {ONCE}")
         }
         RunState::Running if run.halt.is_some() => format!("It has stopped, and what it did is being settled. {ONCE}"),
         RunState::Running if run.paused => format!("Not done yet. A person has paused it. {ONCE}"),

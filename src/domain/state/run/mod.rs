@@ -95,7 +95,7 @@ pub struct Run {
     steps: Vec<Arc<Step>>,
     cases: Vec<Arc<Case>>,
     /// A person chose to undo the earlier steps without waiting for one that is in doubt.
-    past_doubt: bool,
+    undoes_despite_doubt: bool,
     failures: Failures,
     tier: Tier,
     index: index::Index,

@@ -20,7 +20,7 @@ impl Run {
     pub(super) fn next_to_undo(&self) -> Option<&Step> {
         let next = self.active_steps().rev().find(|step| step.awaits_undo())?;
         let holds_up = |step: &Step| {
-            let unknown = step.state.is_unknown() && !(step.state == StepState::InDoubt && self.past_doubt);
+            let unknown = step.state.is_unknown() && !(step.state == StepState::InDoubt && self.undoes_despite_doubt);
             let being_undone = step.awaits_undo() && step.undo.is_some();
             let failed_undo = self.case_of(step).is_some_and(|case| case.kind == CaseKind::Compensation);
             (self.is_saga() && (unknown || step.after_due)) || being_undone || failed_undo

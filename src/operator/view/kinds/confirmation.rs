@@ -21,7 +21,7 @@ use crate::operator::view::offer::{Safeguard, Wording, reason};
 
 pub(in crate::operator::view) const VIEW: &KindView = &KindView {
     situation,
-    comparisons: |description| comparison::before_sending(description.file, description.twins),
+    comparisons: |description| comparison::before_sending(description.file, description.earlier_writes),
     recommendation: |_| None,
     wordings: &[
         (Remedy::Approve, approve),
@@ -94,7 +94,9 @@ fn situation(description: &CaseDescription) -> Vec<Note> {
             .then(|| "If a step fails midway, those before it are undone, newest first, where they can be.".into()),
     );
     notes.extend((!words.is_empty()).then(|| Tone::Plain.note(words.join(" "))));
-    notes.extend(description.twins.iter().map(|twin| twin.note(|time| description.clock(time))));
+    notes.extend(
+        description.earlier_writes.iter().map(|earlier_write| earlier_write.note(|time| description.clock(time))),
+    );
     if let Some(why) = run.steps_of(case).find_map(|step| step.plan.unread.as_ref()) {
         notes.push(
             Tone::Warning.note(format!("The target could not be read ({why}). Once it can be, you are asked again.")),

@@ -14,7 +14,7 @@ use crate::operator::view::offer::{Safeguard, Wording};
 
 pub(in crate::operator::view) const VIEW: &KindView = &KindView {
     situation,
-    comparisons: |description| comparison::before_sending(description.file, description.twins),
+    comparisons: |description| comparison::before_sending(description.file, description.earlier_writes),
     recommendation: |_| None,
     wordings: &[(Remedy::Approve, approve), (Remedy::Reject, shared::reject)],
 };

@@ -65,7 +65,7 @@ fn retry(transition: &mut Transition, chosen: &Chosen) {
 }
 
 fn can_compensate(run: &Run, case: &Case) -> bool {
-    !run.past_doubt && !run.effects_before(run.main_step(case)).is_empty()
+    !run.undoes_despite_doubt && !run.effects_before(run.main_step(case)).is_empty()
 }
 
 /// Lets other runs write to the step's target. The later steps of a saga hold up their own targets while they wait for

@@ -9,14 +9,14 @@ use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
 
 /// An earlier write that a step may repeat.
-pub struct Twin {
+pub struct EarlierWrite {
     pub of: StepId,
     pub why: String,
     pub step: Step,
     pub payloads: Payloads,
 }
 
-impl Twin {
+impl EarlierWrite {
     pub fn note(&self, clock: impl Fn(Time) -> String) -> Note {
         let record = record_id(&self.step, &self.payloads).map(|id| format!(" as {id}")).unwrap_or_default();
         let outcome = self.step.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();

@@ -32,7 +32,7 @@ impl State {
     }
 }
 
-pub async fn to_a_worker(app: &Arc<App>, session: &OperatorSession, id: DecisionId) -> Result<State> {
+pub async fn until_taken(app: &Arc<App>, session: &OperatorSession, id: DecisionId) -> Result<State> {
     if session.live_workers().await? > 0 {
         let _ = tokio::time::timeout(TAKEN_WITHIN, session.until_taken(id)).await;
     }
