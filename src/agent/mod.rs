@@ -9,6 +9,7 @@ mod compensate;
 mod fields;
 mod follow;
 mod gates;
+mod held_calls;
 mod intent;
 mod plan;
 mod reads;

@@ -292,6 +292,7 @@ fn origin(id: RunId, session: &AgentSession, contract: &Contract, submission: &S
         targets_confirmed: false,
         ticket: session.ticket_id(),
         launch: session.guarding.as_ref().and_then(|guarding| guarding.launch),
+        session: submission.session.clone(),
         notifies: contract.webhooks.contains_key(&agent.name),
         budget_ms: submission.budget.or(contract.limits.budget.filter(|_| submission.kind == RunKind::Saga)),
         instructed_at: submission.instructed_at.map(|at| at.min(session.clock.now())),

@@ -2,6 +2,7 @@
 
 use super::bodies::{IfLive, RunBody, StepBody};
 use crate::domain::log::event::{Amends, ElevationRequest, Model};
+use crate::domain::types::call_session::CallSession;
 use crate::domain::types::run::RunKind;
 use crate::domain::types::step::Tier;
 use crate::domain::value::error::{Error, Kind, Result};
@@ -13,6 +14,7 @@ use crate::domain::value::time::{Span, Time};
 
 const USUAL_ELEVATION: Span = Span::minutes(15);
 
+#[derive(Clone)]
 pub struct Submission {
     pub kind: RunKind,
     pub goal: Option<String>,
@@ -33,6 +35,8 @@ pub struct Submission {
     /// For a caller that asks for an outcome by making its call again. It gets one that it has not been told yet,
     /// even where the ledger would take the call for a new write.
     pub asks_again: bool,
+    /// For a call that a guard holds. No request can set this.
+    pub session: Option<Box<CallSession>>,
     /// If the contract chose its steps: for which write, and that one's action and tier.
     pub compensates: Option<(Amends, (String, Tier))>,
     /// The fields and values that are masked in the run that it makes up for.
@@ -41,6 +45,7 @@ pub struct Submission {
     pub whole: Json,
 }
 
+#[derive(Clone)]
 pub struct Asked {
     pub action: String,
     pub params: Json,
@@ -103,6 +108,7 @@ impl Submission {
             elevation,
             confirmed_targets: body.confirmed_targets,
             asks_again: false,
+            session: None,
             compensates: None,
             sensitive: Vec::new(),
             whole,

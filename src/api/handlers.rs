@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER};
@@ -19,7 +20,7 @@ use crate::domain::types::run::RunState;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::limits;
-use crate::mcp::{Face, keep_digits};
+use crate::mcp::{Face, GuardedServers, keep_digits};
 
 pub(super) type Shared = State<Arc<App>>;
 
@@ -129,8 +130,20 @@ pub(super) async fn mcp(State(app): Shared, request: Request) -> Result<Response
     parts.headers.remove(CONTENT_LENGTH);
     let pass = request::pass(&parts.headers)?;
     let on_behalf_of = request::header(&parts.headers, "on-behalf-of");
-    let service = Face { app, pass, on_behalf_of, guard: None }.over_http();
+    let service = Face::new(app, pass, on_behalf_of).over_http();
     Ok(service.handle(Request::from_parts(parts, Body::from(keep_digits(body)))).await.into_response())
+}
+
+pub(super) async fn guarded(
+    State(app): Shared,
+    Extension(servers): Extension<Arc<GuardedServers>>,
+    system: Id,
+    request: Request,
+) -> Result<Response> {
+    let (parts, body) = request.into_parts();
+    let (_, body) = with_body(&app, &parts.headers, body).await?;
+    let face = Face::new(app, request::pass(&parts.headers)?, request::header(&parts.headers, "on-behalf-of"));
+    servers.serve(face, &in_path(system), &parts.method, &parts.headers, &body).await
 }
 
 pub(super) async fn health(State(app): Shared) -> Result<Response> {

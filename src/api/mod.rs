@@ -18,6 +18,7 @@ use tokio::net::TcpListener;
 use crate::app::App;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::text::clip;
+use crate::mcp::GuardedServers;
 
 pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
     let failed = |error| {
@@ -29,9 +30,10 @@ pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
 }
 
 /// Serves until it is dropped.
-pub async fn serve(app: Arc<App>, listener: TcpListener) {
+pub async fn serve(app: Arc<App>, listener: TcpListener, guarded: Arc<GuardedServers>) {
     let routes = routes::all().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
     let routes = routes.fallback(no_route).method_not_allowed_fallback(problem::wrong_method).with_state(app);
+    let routes = routes.layer(axum::Extension(guarded));
     let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
     let _ = axum::serve(listener, routes).await;
 }

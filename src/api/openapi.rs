@@ -116,7 +116,10 @@ fn operation(route: &Route) -> Value {
         "parameters": Value::from_iter(in_path.chain(route.options.iter().copied()).chain(headers).map(parameter)),
         "responses": responses,
     });
-    if let Some(schema) = route.takes.map(named).or((route.gives == Gives::Mcp).then(|| json!({ "type": "object" }))) {
+    if let Some(schema) =
+        route.takes.map(named).or((route.gives == Gives::Mcp && route.method == axum::http::Method::POST)
+            .then(|| json!({ "type": "object" })))
+    {
         operation["requestBody"] = json!({ "required": true, "content": content(schema) });
     }
     if is_public {

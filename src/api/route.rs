@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::handler::Handler;
 use axum::http::Method;
-use axum::routing::{MethodRouter, get, post};
+use axum::routing::{MethodRouter, delete, get, post};
 
 use crate::agent::Shape;
 use crate::app::App;
@@ -39,7 +39,11 @@ pub(super) fn route<T: 'static>(
     about: &'static str,
 ) -> Route {
     let ((method, path), (name, summary)) = at.split_once(' ').zip(about.split_once(": ")).expect("our own table");
-    let (method, handler) = if method == "GET" { (Method::GET, get(handler)) } else { (Method::POST, post(handler)) };
+    let (method, handler) = match method {
+        "GET" => (Method::GET, get(handler)),
+        "DELETE" => (Method::DELETE, delete(handler)),
+        _ => (Method::POST, post(handler)),
+    };
     Route { name, method, path, summary, options: &[], takes: None, gives, handler }
 }
 

@@ -6,8 +6,8 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 
 use super::handlers::{
-    SUBMIT, Shared, WAIT, amend, callback, cancel, compensate, figures, health, issue, mcp, read, revoke, show, submit,
-    ticket,
+    SUBMIT, Shared, WAIT, amend, callback, cancel, compensate, figures, guarded, health, issue, mcp, read, revoke,
+    show, submit, ticket,
 };
 use super::openapi;
 use super::problem::json;
@@ -33,6 +33,9 @@ pub fn all() -> Vec<Route> {
         route("POST /v1/tickets/{id}/revoke", revoke, Ticket, "revokeTicket: Revoke a ticket, and all cut from it"),
         route("POST /v1/reads/{name}", read, Reading, "read: Make a guarded read").taking(Shape::Lookup),
         route("POST /mcp", mcp, Mcp, "mcp: The contract's actions as MCP tools, over Streamable HTTP"),
+        route("POST /mcp/{system}", guarded, Mcp, "guard: The guard for a declared MCP server, over Streamable HTTP"),
+        route("GET /mcp/{system}", guarded, Mcp, "followGuard: What a guarded server says outside any request"),
+        route("DELETE /mcp/{system}", guarded, Mcp, "endGuard: End a session with a guarded server"),
         route("GET /healthz", health, Public, "health: Whether the store answers"),
         route("GET /metrics", figures, Metrics, "metrics: The health figures, for Prometheus"),
         route(

@@ -176,6 +176,9 @@ fn in_words(what: &EventKind) -> Option<String> {
         EventKind::ContractApplied { version, .. } => format!("contract version {version} was applied"),
         EventKind::PolicyGranted { policy, .. } => format!("the policy {} was granted", policy.id),
         EventKind::ModeChanged { shift, .. } => format!("the mode of {} was set to {}", shift.action, shift.to),
+        EventKind::ToolTaught { taught, .. } => {
+            format!("it was taught that {} {}", taught.tool, taught.lesson.in_words())
+        }
         EventKind::ProbeRetired { of, .. } => format!("the probe of {of} was retired or put back"),
         EventKind::KeyRotated { .. } => "the keys were rotated".into(),
         _ => return None,

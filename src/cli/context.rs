@@ -117,6 +117,7 @@ impl Context {
 
     pub async fn close(&self) {
         if let Some(app) = self.app.get() {
+            app.connector.mcp.close_all().await;
             let _ = tokio::time::timeout(CLOSE_WITHIN, app.store.close()).await;
         }
     }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::output::{self, line};
 use super::server::Server;
 use super::shadow::{self, Shadowing};
-use super::{Context, await_worker, risks, trial};
+use super::{Context, await_worker, risks, teach, trial};
 use crate::contract::scaffold::quoted;
 use crate::contract::{Contract, refuse_written_credentials};
 use crate::domain::value::error::{Kind, Result};
@@ -15,7 +15,6 @@ use crate::domain::value::limits;
 use crate::domain::value::text::count;
 use crate::health::RiskRow;
 use crate::home::read_text;
-use crate::mcp::Upstream;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -52,6 +51,8 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         run: String,
     },
+    /// Say what a guarded tool does, from one of its cases
+    Teach(teach::Teach),
     /// Print a first contract for an MCP server, from its list of tools
     Draft {
         /// The server's name in the contract [default: its own]
@@ -88,6 +89,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             let done = state.or_else(format!("The risk list has it under {action}."));
             context.print(&json!({ "action": action, "run": run, "state": state }), || vec![line(done)])
         }
+        Command::Teach(args) => teach::run(context, args).await,
         Command::Draft { system, server } => draft(context, system, &server).await,
     }
 }
@@ -195,9 +197,7 @@ async fn draft(context: &Context, system: Option<String>, server: &Server) -> Re
     {
         place += &format!("\nread_headers = {{ {headers} }}\nwrite_headers = {{ {headers} }}");
     }
-    let upstream = Upstream::meet(None, endpoint).await?;
-    let draft = upstream.draft();
-    let tools = upstream.tools().await?;
+    let (draft, tools) = crate::mcp::survey(&endpoint).await?;
     let text = draft.text(&system.unwrap_or_else(|| draft.name()), &place, &tools);
     let contract = Contract::parse(&text, "the draft")?;
     output::note(&format!(

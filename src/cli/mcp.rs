@@ -10,7 +10,7 @@ use crate::app::App;
 use crate::domain::types::step::Tier;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::Name;
-use crate::mcp::{Face, Guard, Wanted};
+use crate::mcp::{Face, Relay, Wanted};
 use crate::worker::Worker;
 
 const USUAL_AGENT: &str = "mcp";
@@ -39,36 +39,35 @@ pub async fn run(context: &Context, args: Mcp) -> Result<()> {
     let stop = signals::stop()?;
     let (app, pass) = set_up(context, args.agent).await?;
     let worker = Worker::new(&app)?;
-    let agent = AgentSession::open(&app, &pass).await?.agent().clone();
+    AgentSession::open(&app, &pass).await?;
     context.warn_of_unapplied_contract().await?;
-    let sender = worker.clone();
-    let start = async {
-        let mut face = Face { app: app.clone(), pass, on_behalf_of: args.on_behalf_of, guard: None };
-        if endpoint.is_some() || args.system.is_some() {
-            let wanted = Wanted { endpoint, system: args.system, hands_over: !args.no_handover };
-            let guard = face.guard.insert(Guard::open(app.clone(), agent, wanted).await?.into());
-            let system = guard.system();
-            let home = app.setup.home.path().display();
-            output::note(&format!("Guarding {system}. Its writes wait in the workbench: indoubt --home {home}"));
-        }
-        Result::<_>::Ok((face, worker.start().await))
+    let face = Face::new(app.clone(), pass, args.on_behalf_of);
+    let is_guard = endpoint.is_some() || args.system.is_some();
+    let wanted = Wanted { endpoint, system: args.system, hands_over: !args.no_handover };
+    let relay = if is_guard { Some(Relay::new(face.clone(), wanted).await?) } else { None };
+    let announce = |system: &str| {
+        let home = app.setup.home.path().display();
+        output::note(&format!("Guarding {system}. Its writes wait in the workbench: indoubt --home {home}"));
     };
-    let mut stop = std::pin::pin!(stop);
-    let (face, worker) = tokio::select! {
-        () = &mut stop => return Ok(()),
-        started = start => started?,
-    };
+
+    let running = worker.clone().start().await;
     let serve = async {
-        let served = face.clone().on_stdio().await;
+        let served = match &relay {
+            Some(relay) => relay.on_stdio(announce).await,
+            None => face.on_stdio().await,
+        };
         // A client that has gone is in no hurry, and a call that is cut short would be in doubt.
-        sender.finish_what_is_out().await;
+        worker.finish_what_is_out().await;
         served
     };
     let served = tokio::select! {
         () = stop => Ok(()),
         served = serve => served,
     };
-    worker.stop().await;
+    running.stop().await;
+    if let Some(relay) = relay {
+        relay.end().await;
+    }
     served
 }
 

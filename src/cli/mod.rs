@@ -33,6 +33,7 @@ mod shadow;
 mod signals;
 mod store;
 mod submit;
+mod teach;
 mod team;
 mod tickets;
 mod trial;

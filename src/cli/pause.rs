@@ -58,6 +58,6 @@ async fn order(context: &Context, session: &OperatorSession, command: CommandKin
 
 async fn list(context: &Context, session: &OperatorSession) -> Result<()> {
     let all = session.outages().await?;
-    let none = all.is_empty().then(|| line("Nothing is paused or down."));
+    let none = all.is_empty().then(|| line("There is no pause and no outage."));
     context.print(&all, || all.iter().map(|outage| line(&outage.message)).chain(none).collect())
 }

@@ -4,6 +4,7 @@ use super::output::{self, line};
 use super::{Context, signals};
 use crate::api;
 use crate::domain::value::error::Result;
+use crate::mcp::GuardedServers;
 use crate::worker::Worker;
 
 #[derive(clap::Args)]
@@ -31,12 +32,14 @@ pub async fn run(context: &Context, args: Serve) -> Result<()> {
     worker.announce().await;
     let url = format!("http://{address}");
     context.print(&serde_json::json!({ "url": url }), || vec![line(format!("Listening on {url}"))])?;
+    let guarded = GuardedServers::start();
     let api = async {
         tokio::select! {
             () = stop => {}
-            () = api::serve(app.clone(), listener) => {}
+            () = api::serve(app.clone(), listener, guarded.clone()) => {}
         }
     };
     worker.serve(api).await;
+    guarded.end_all().await;
     Ok(())
 }

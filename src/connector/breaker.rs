@@ -11,6 +11,7 @@ use crate::domain::state::run::Run;
 use crate::domain::types::breaker::{
     Condition, LONGEST_WAIT, OpenBreaker, TURN_AHEAD, back_off, is_pause, sign_of_outage,
 };
+use crate::domain::types::call_session::{CallStanding, awaited_call};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::time::{Span, Time};
@@ -162,6 +163,10 @@ impl<'a> Breaker<'a> {
 impl Connector {
     /// When a barrier opens, and for how many steps.
     async fn opening(&self, barrier: &str) -> Result<(Time, usize)> {
+        if let Some(earlier) = awaited_call(barrier) {
+            let is_pending = self.store.run(earlier).await?.call_standing() == CallStanding::Pending;
+            return Ok((if is_pending { Time::NEVER } else { Time::default() }, usize::MAX));
+        }
         if !is_pause(barrier) {
             return self.store.condition(barrier).await.map(|condition| (condition.opens_at(), condition.room()));
         }

@@ -1,54 +1,61 @@
 //! Hands a request to the connector for its kind of system.
 
 use super::Connector;
-use super::mcp::McpRequest;
+use super::mcp::Waited;
 use crate::domain::call::endpoint::{Address, Endpoint};
 use crate::domain::call::wire::{Delivery, Reply, Request};
 
 impl Connector {
-    /// Sends `request` at most once. What comes back holds none of the secrets of `endpoint`.
-    pub async fn deliver(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
+    /// Sends `request` at most once, and waits for one time-out. What comes back holds none of the secrets of `endpoint`.
+    pub async fn begin(&self, endpoint: &Endpoint, request: &Request) -> Waited {
         match request {
-            Request::Http(request) => self.transport.send(endpoint, request).await.map(Reply::Http),
-            Request::Tool(call) => self.mcp.send(endpoint, &McpRequest::Tool(call.clone())).await,
+            Request::Http(request) => Waited::Ended(self.transport.send(endpoint, request).await.map(Reply::Http)),
+            Request::Tool(call) => self.mcp.begin(endpoint, call).await,
         }
     }
 
-    /// Does what must come before a write and can fail without an effect, such as starting a server. `None` if this kind
-    /// of system needs nothing.
+    /// The same, but it waits on while the system reports progress.
+    pub async fn deliver(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
+        self.begin(endpoint, request).await.to_the_end(endpoint.timeout).await
+    }
+
+    /// Does what must come before a write and can fail without an effect, such as starting a server. Returns the failure.
     pub async fn get_ready(&self, endpoint: &Endpoint) -> Option<Delivery> {
         match endpoint.address {
             Address::Http(_) => None,
-            Address::Mcp(_) | Address::Program(_) => Some(self.ask_server(endpoint, &McpRequest::Greeting).await),
+            Address::Mcp(_) | Address::Program(_) => {
+                let open = |authorized| async move { self.mcp.ready_session(&authorized).await };
+                self.with_token(endpoint, open).await.err().map(|failure| *failure)
+            }
         }
     }
 
-    /// For a call that changes nothing.
+    /// For a call that changes nothing, and so can be made again.
     pub async fn ask(&self, endpoint: &Endpoint, request: &Request) -> Delivery {
-        self.with_token(endpoint, |authorized| async move { self.deliver(&authorized, request).await }).await
+        let ask = |authorized| async move {
+            let delivery = self.deliver(&authorized, request).await;
+            if delivery.is_worth_repeating() { Err(Box::new(delivery)) } else { Ok(delivery) }
+        };
+        self.with_token(endpoint, ask).await.unwrap_or_else(|failure| *failure)
     }
 
-    /// The same for any request to an MCP server.
-    pub async fn ask_server(&self, endpoint: &Endpoint, request: &McpRequest) -> Delivery {
-        self.with_token(endpoint, |authorized| async move { self.mcp.send(&authorized, request).await }).await
-    }
-
-    /// Makes the call once more, with a new OAuth token, if the system refuses the first.
-    async fn with_token<F: Future<Output = Delivery>>(
+    /// Makes `call` with an OAuth token, if the endpoint needs one. Makes it once more if the token was refused, or if
+    /// the session was over.
+    pub async fn with_token<T, F: Future<Output = Result<T, Box<Delivery>>>>(
         &self,
         endpoint: &Endpoint,
         call: impl Fn(Endpoint) -> F,
-    ) -> Delivery {
+    ) -> Result<T, Box<Delivery>> {
         let mut may_retry = true;
         loop {
-            let authorized = match self.authorize(endpoint.clone()).await {
-                Ok(authorized) => authorized,
-                Err(why) => return Delivery::NotSent { why },
+            let authorized = self.authorize(endpoint.clone()).await.map_err(|why| Delivery::NotSent { why })?;
+            let failure = match call(authorized.clone()).await {
+                Ok(done) => return Ok(done),
+                Err(failure) => failure,
             };
-            let delivery = call(authorized.clone()).await;
-            let was_refused = self.drop_refused_token(&authorized, &delivery).await;
-            if !(was_refused && may_retry) {
-                return delivery;
+            let was_refused = self.drop_refused_token(&authorized, &failure).await;
+            if !(may_retry && (was_refused || *failure == Delivery::SessionOver)) {
+                return Err(failure);
             }
             may_retry = false;
         }

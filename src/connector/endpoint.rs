@@ -4,7 +4,7 @@ use super::Connector;
 use super::breaker::Breaker;
 use super::caller::Caller;
 use crate::contract::Access;
-use crate::domain::call::endpoint::{Address, Endpoint};
+use crate::domain::call::endpoint::{Address, Endpoint, WantedSession};
 use crate::domain::call::wire::{Delivery, Request};
 use crate::domain::types::breaker::sign_of_outage;
 use crate::domain::value::json::Json;
@@ -13,13 +13,20 @@ impl Connector {
     /// It has no OAuth token yet.
     pub fn endpoint(&self, caller: Caller, name: &str, access: Access) -> Result<Endpoint, String> {
         let system = caller.contract.systems.get(name).ok_or("its system is not in the contract")?;
-        match caller.launch.and_then(|launch| self.launched(launch, name)) {
-            Some(endpoint) => Ok(Endpoint { timeout: system.timeout, ..endpoint }),
+        let endpoint = match caller.launch.and_then(|launch| self.launched(launch, name)) {
+            Some(endpoint) => Endpoint { timeout: system.timeout, ..endpoint },
             None => {
                 let endpoint = system.endpoint(Some(caller.tenant), access, &self.env)?;
-                Ok(self.in_home(caller.contract.with_inherited_secrets(endpoint)))
+                self.in_home(caller.contract.with_inherited_secrets(endpoint))
             }
-        }
+        };
+        let session = caller.session.filter(|session| session.system == name).map(|session| WantedSession {
+            id: session.id,
+            may_be_new: true,
+            client: session.client,
+            roots: session.roots.clone(),
+        });
+        Ok(Endpoint { session, ..endpoint })
     }
 
     /// `endpoint` with its paths taken from the home.

@@ -34,7 +34,7 @@ pub struct Network {
 impl Transport for Network {
     fn send<'a>(&'a self, endpoint: &'a Endpoint, request: &'a HttpRequest) -> BoxFuture<'a, Delivery<HttpReply>> {
         Box::pin(async move {
-            let delivery = self.send_until(endpoint, request, |_| false).await;
+            let delivery = self.exchange(endpoint, request).await;
             // Systems quote the key that they refuse and the URL that they do not know, and replies are recorded.
             let sent = Request::Http(request.clone()).lines().join("\n");
             endpoint.scrubber_for(&sent).delivery(delivery)
@@ -43,27 +43,29 @@ impl Transport for Network {
 }
 
 impl Network {
-    /// Reads the reply to its end, or until it is `enough`: a stream may stay open after its answer.
-    pub(super) async fn send_until(
+    async fn exchange(&self, endpoint: &Endpoint, request: &HttpRequest) -> Delivery<HttpReply> {
+        let deadline = Instant::now() + endpoint.timeout.duration();
+        match timeout_at(deadline, self.open(endpoint, request)).await {
+            Err(_) => Delivery::Lost { why: format!("no answer in {}", endpoint.timeout), partial: None },
+            Ok(Err(failure)) => failure,
+            Ok(Ok(response)) => receive(response, endpoint, deadline).await,
+        }
+    }
+
+    /// Sends `request` at most once, and waits for the head of its reply for as long as that takes.
+    pub(super) async fn open(
         &self,
         endpoint: &Endpoint,
         request: &HttpRequest,
-        enough: impl Fn(&[u8]) -> bool,
-    ) -> Delivery<HttpReply> {
-        let call = match self.client(endpoint).and_then(|client| build(&client, endpoint, request)) {
-            Ok(call) => call,
-            Err(why) => return Delivery::NotSent { why },
-        };
-        let deadline = Instant::now() + endpoint.timeout.duration();
-        let lost = |why| Delivery::Lost { why, partial: None };
-        match timeout_at(deadline, call.send()).await {
-            Err(_) => lost(format!("no answer in {}", endpoint.timeout)),
-            Ok(Err(error)) if error.is_connect() || error.is_builder() => {
+    ) -> Result<Response, Delivery<HttpReply>> {
+        let call = self.client(endpoint).and_then(|client| build(&client, endpoint, request));
+        call.map_err(|why| Delivery::NotSent { why })?.send().await.map_err(|error| {
+            if error.is_connect() || error.is_builder() {
                 Delivery::NotSent { why: format!("could not connect: {}", root_cause(error)) }
+            } else {
+                Delivery::Lost { why: root_cause(error), partial: None }
             }
-            Ok(Err(error)) => lost(root_cause(error)),
-            Ok(Ok(response)) => receive(response, endpoint, deadline, enough).await,
-        }
+        })
     }
 
     fn client(&self, endpoint: &Endpoint) -> Result<Client, String> {
@@ -134,12 +136,7 @@ fn url_of(endpoint: &Endpoint, path: &str) -> String {
     }
 }
 
-async fn receive(
-    mut response: Response,
-    endpoint: &Endpoint,
-    deadline: Instant,
-    enough: impl Fn(&[u8]) -> bool,
-) -> Delivery<HttpReply> {
+pub(super) async fn receive(mut response: Response, endpoint: &Endpoint, deadline: Instant) -> Delivery<HttpReply> {
     let promised = response.content_length();
     let mut bytes = Vec::new();
     let broke = loop {
@@ -148,12 +145,7 @@ async fn receive(
             Ok(Ok(Some(chunk))) if bytes.len() + chunk.len() > limits::REPLY_BYTES => {
                 break Some(format!("reply over the limit of {} MiB", limits::REPLY_BYTES >> 20));
             }
-            Ok(Ok(Some(chunk))) => {
-                bytes.extend_from_slice(&chunk);
-                if enough(&bytes) {
-                    break None;
-                }
-            }
+            Ok(Ok(Some(chunk))) => bytes.extend_from_slice(&chunk),
             Ok(Err(error)) => break Some(root_cause(error)),
             Err(_) => break Some(format!("no whole answer in {}", endpoint.timeout)),
         }
@@ -189,7 +181,7 @@ async fn decode(bytes: Vec<u8>, headers: &HeaderMap) -> Body {
 }
 
 /// The innermost cause, without the URL, which may hold a secret.
-fn root_cause(error: reqwest::Error) -> String {
+pub(super) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last().unwrap_or(&error);
     match cause.downcast_ref::<std::io::Error>() {

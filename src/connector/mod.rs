@@ -7,7 +7,7 @@ mod dispatch;
 mod endpoint;
 mod http;
 mod launch;
-mod mcp;
+pub mod mcp;
 mod mcp_launch;
 mod oauth;
 
@@ -23,12 +23,12 @@ use crate::home::{Home, Keyring};
 use crate::registry::Registry;
 use crate::store::Store;
 use launch::OwnLaunch;
+use mcp::McpClient;
 
 pub use breaker::{Admitted, Breaker, system_behind};
 pub use caller::Caller;
 pub use http::{Network, Transport};
 pub use launch::Launch;
-pub use mcp::{McpClient, McpRequest, next_line};
 pub use mcp_launch::settled;
 
 /// The one way to a remote system.

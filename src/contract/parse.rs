@@ -22,6 +22,7 @@ use super::{
 use crate::domain::call::mask::Fields;
 use crate::domain::types::plan::Collect;
 use crate::domain::types::step::Tier;
+use crate::domain::types::tool_lesson::ToolDefinition;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::limits;
 use crate::domain::value::text::visible;
@@ -50,6 +51,7 @@ const ACTION_KEYS: &[&str] = &[
     "external_id",
     "description",
     "other_params",
+    "definition",
     "belongs",
     "draft",
     "lifetime",
@@ -172,6 +174,8 @@ pub(super) fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<
     let system = one_of(table.need("system")?, "system", systems.keys())?;
     let remote = &systems[&system];
     let mut params = Params::read(Some(table.need("params")?), state.clone(), &remote.minor_units)?;
+    let definition = table.map("definition", tool_definition)?;
+    params.are_sent_as_given = definition.is_some();
     params.open = table.map("other_params", Node::bool)?.unwrap_or(false);
     let plain = Names { variables: vec!["params", "tenant"], state, ..params.for_expressions() };
     let tier: Tier = table.need("tier")?.word()?;
@@ -192,6 +196,9 @@ pub(super) fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<
     let rows = table.map("compensations", Node::items)?.unwrap_or_default();
     Ok(Action {
         drafted: false,
+        definition,
+        harmless_errors: Vec::new(),
+        lapsed_lessons: Vec::new(),
         modes: Modes::read(&table, tier)?,
         blast_radius: table.map("blast_radius", Node::str)?.map(Into::into),
         compensations: rows.iter().map(|row| Compensation::read(row, &afterwards)).collect::<Result<_>>()?,
@@ -290,4 +297,9 @@ impl Contract {
             self.actions[&action].sensitive.fields.0.extend(fields.0);
         }
     }
+}
+
+fn tool_definition(node: &Node) -> Result<ToolDefinition> {
+    let table = node.table(&["digest", "text"])?;
+    Ok(ToolDefinition { digest: table.need("digest")?.str()?.into(), text: table.need("text")?.str()?.into() })
 }

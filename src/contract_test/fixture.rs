@@ -117,7 +117,7 @@ fn only_ours(delivery: &mut Delivery, ids: &[String]) {
         }
         Delivery::Answered(reply) => *reply.parts_mut().1 = Body::Text("{".into()),
         Delivery::Lost { partial, .. } => *partial = None,
-        Delivery::NotSent { .. } | Delivery::TurnedAway { .. } => {}
+        Delivery::NotSent { .. } | Delivery::TurnedAway { .. } | Delivery::SessionOver => {}
     }
 }
 

@@ -79,7 +79,7 @@ impl Demo {
             sessions.push(Arc::new(OperatorSession::open(&app, name, TimeZone::system()).await?));
         }
         let mut tasks = JoinSet::new();
-        tasks.spawn(api::serve(app.clone(), listener));
+        tasks.spawn(api::serve(app.clone(), listener, crate::mcp::GuardedServers::start()));
         let worker = Worker::new(&app)?;
         tasks.spawn(worker.clone().serve(std::future::pending()));
         let cast = Cast::new(address, &token, shop.clone(), app.store.clone(), sessions.clone(), worker);

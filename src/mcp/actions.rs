@@ -27,7 +27,7 @@ fn tool(name: &str, description: &str, input: &Json, read_only: bool) -> Json {
 }
 
 /// Those that a guard has too. Some are offered only where `actions` call for them.
-pub fn own_tools<'a>(actions: impl Iterator<Item = &'a Action> + Clone) -> Vec<Json> {
+pub fn own_tools<'a>(actions: impl Iterator<Item = &'a Action> + Clone, is_guard: bool) -> Vec<Json> {
     let input = |properties, required: &[&str]| {
         typed(&json!({ "type": "object", "properties": properties, "required": required })).unwrap_or_default()
     };
@@ -51,10 +51,14 @@ pub fn own_tools<'a>(actions: impl Iterator<Item = &'a Action> + Clone) -> Vec<J
         let input = Shape::Compensation.schema().with(&input(run.clone(), &["run", "intent"]));
         tools.push(tool(COMPENSATE, &about, &input, false));
     }
-    if actions.clone().any(|action| action.staged) {
+    let has_staged = actions.clone().any(|action| action.staged);
+    if has_staged {
         let edit = Shape::Amendment.schema().with(&input(run.clone(), &["run", "params"]));
         tools.push(tool(EDIT, "Changes a staged write that still waits for a person.", &edit, false));
-        tools.push(tool(WITHDRAW, "Withdraws a run that has not ended.", &input(run, &["run"]), false));
+    }
+    if has_staged || is_guard {
+        let withdraw = "Takes back a write that has not happened yet, such as one that waits for a person.";
+        tools.push(tool(WITHDRAW, withdraw, &input(run, &["run"]), false));
     }
     tools
 }
@@ -110,7 +114,7 @@ pub async fn tools(session: &AgentSession) -> Result<Vec<Json>> {
         list(actions.iter().map(|action| &action.name))
     );
     tools.push(tool(PLAN, &plan, &Shape::Submission.schema(), false));
-    Ok([tools, own_tools(actions.into_iter())].concat())
+    Ok([tools, own_tools(actions.into_iter(), false)].concat())
 }
 
 /// Makes a read at once, and turns a write into a run that is yet to be submitted.

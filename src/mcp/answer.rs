@@ -1,7 +1,7 @@
 //! What a model is told of a write. Until it is done, that is an error result: no `outputSchema` applies to one, and
 //! no model takes it for success.
 
-use rmcp::model::{CallToolResult, Task, TaskStatus};
+use rmcp::model::{Task, TaskStatus};
 use serde_json::json;
 
 use super::json::typed;
@@ -18,10 +18,6 @@ const POLL_MS: u64 = 2_000;
 fn result(texts: &[String], is_error: bool) -> Json {
     let block = |text: &String| Json::object([("type", "text".into()), ("text", text.as_str().into())]);
     Json::object([("content", Json::Array(texts.iter().map(block).collect())), ("isError", Json::Bool(is_error))])
-}
-
-fn own(result: &Json) -> CallToolResult {
-    typed(result).unwrap_or_default()
 }
 
 pub fn words(report: &Report) -> String {
@@ -59,28 +55,28 @@ fn tagged(mut result: Json, report: &Report) -> Json {
     result
 }
 
-fn with_data(words: String, report: &Report, is_error: bool) -> CallToolResult {
+fn with_data(words: String, report: &Report, is_error: bool) -> Json {
     let mut result = result(&[words, to_json(report)], is_error);
     result.set("structuredContent", typed(report).unwrap_or_default());
-    own(&tagged(result, report))
+    tagged(result, report)
 }
 
-pub fn with_report(report: &Report) -> CallToolResult {
+pub fn with_report(report: &Report) -> Json {
     with_data(words(report), report, report.state != RunState::Succeeded)
 }
 
-pub fn status(report: &Report) -> CallToolResult {
+pub fn status(report: &Report) -> Json {
     with_data(words(report), report, false)
 }
 
 /// For a call whose outcome has been given out before.
-pub fn not_run_again(report: &Report) -> CallToolResult {
+pub fn not_run_again(report: &Report) -> Json {
     with_data(not_run_again_words(report), report, true)
 }
 
 /// The same behind a guard. The server's earlier result follows as text only, since a program would take
 /// structured content for a new result.
-pub fn not_run_again_for_guard(report: &Report, theirs: Option<Json>) -> CallToolResult {
+pub fn not_run_again_for_guard(report: &Report, theirs: Option<Json>) -> Json {
     let mut texts = vec![not_run_again_words(report)];
     let their_blocks = theirs.as_ref().and_then(|theirs| theirs.get("content")).map_or(&[][..], Json::items);
     if !their_blocks.is_empty() {
@@ -91,7 +87,7 @@ pub fn not_run_again_for_guard(report: &Report, theirs: Option<Json>) -> CallToo
     let mut answer = result(&texts, true);
     let our_blocks = answer.get("content").map_or(&[][..], Json::items);
     answer.set("content", Json::Array([our_blocks, their_blocks].concat()));
-    own(&tagged(answer, report))
+    tagged(answer, report)
 }
 
 fn not_run_again_words(report: &Report) -> String {
@@ -109,28 +105,26 @@ fn not_run_again_words(report: &Report) -> String {
 }
 
 /// In the place of a guarded tool's own result, or around it if there is one.
-pub fn for_guard(report: &Report, theirs: Option<Json>) -> CallToolResult {
+pub fn for_guard(report: &Report, theirs: Option<Json>) -> Json {
     let mut ours = result(&[words(report)], report.state != RunState::Succeeded);
     if report.state == RunState::Succeeded {
         ours.set("structuredContent", Json::Object(Default::default()));
     }
     let as_asked = !report.duplicate && report.steps.iter().all(|step| !step.edited);
-    let around = theirs.and_then(|mut theirs| {
-        let blocks = [&theirs].into_iter().chain((!as_asked).then_some(&ours)).filter_map(|it| it.get("content"));
-        theirs.set("content", Json::Array(blocks.flat_map(Json::items).cloned().collect()));
-        typed(&tagged(theirs, report)).ok()
-    });
-    around.unwrap_or_else(|| own(&tagged(ours, report)))
+    let Some(mut theirs) = theirs else { return tagged(ours, report) };
+    let blocks = [&theirs].into_iter().chain((!as_asked).then_some(&ours)).filter_map(|it| it.get("content"));
+    theirs.set("content", Json::Array(blocks.flat_map(Json::items).cloned().collect()));
+    tagged(theirs, report)
 }
 
-pub fn data(value: &impl serde::Serialize) -> CallToolResult {
+pub fn data(value: &impl serde::Serialize) -> Json {
     let mut result = result(&[to_json(value)], false);
     result.set("structuredContent", typed(value).unwrap_or_default());
-    own(&result)
+    result
 }
 
 /// `earlier` is the last run of the same call.
-pub fn still_checking(earlier: Option<&Run>) -> CallToolResult {
+pub fn still_checking(earlier: Option<&Run>) -> Json {
     let lead = match earlier {
         None => "This has NOT happened yet. Its target is slow to answer, so it has no run yet".into(),
         Some(run) => format!(
@@ -140,10 +134,10 @@ pub fn still_checking(earlier: Option<&Run>) -> CallToolResult {
         ),
     };
     let rest = "Make the very same call again to learn how it stands: that will not do it twice.";
-    own(&result(&[format!("{lead}, and it may go on without you. {rest}")], true))
+    result(&[format!("{lead}, and it may go on without you. {rest}")], true)
 }
 
-pub fn refusal(error: &Error) -> CallToolResult {
+pub fn refusal(error: &Error) -> Json {
     let lead = match error.kind {
         // The store may have failed after it took the run.
         Kind::Unavailable | Kind::Damaged => {
@@ -151,7 +145,7 @@ pub fn refusal(error: &Error) -> CallToolResult {
         }
         _ => "indoubt refused this call, and did nothing.",
     };
-    own(&result(&[format!("{lead} {}", error.in_full())], true))
+    result(&[format!("{lead} {}", error.in_full())], true)
 }
 
 /// A task is a run, so it outlives the process that made it.

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::CallToolResult;
+use rmcp::model::{CreateTaskResult, DetailedTask, GetTaskResult, TaskPayload};
 use tokio::time::{Instant, timeout_at};
 
-use super::json::without;
+use super::json::{typed, without};
 use super::request::{Asked, COMPENSATE, EDIT, REPEAT, STATUS, WITHDRAW, required};
 use super::{Face, actions, answer};
-use crate::agent::{Accepted, AgentSession, Submission};
+use crate::agent::{Accepted, AgentSession, Delivery, Submission};
 use crate::domain::state::run::{Report, Run};
 use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Error, Kind, Result};
@@ -23,20 +23,20 @@ const ANSWER_WITHIN: Duration = Duration::from_millis(2_800);
 const FOR_THE_RECORD: Duration = Duration::from_millis(300);
 
 /// What a call comes to.
-pub(super) enum Answer {
+enum Answer {
     Run(Box<RunAnswer>),
-    Done(CallToolResult),
+    Done(Json),
 }
 
 /// A run that the caller has yet to be told of. It may still be open.
-pub(super) struct RunAnswer {
+struct RunAnswer {
     pub session: AgentSession,
     pub accepted: Accepted,
     pub form: Form,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Form {
+enum Form {
     /// As the result of the write that the call asked for.
     Write,
     /// As the answer of one of indoubt's own tools, which says how the run stands.
@@ -49,9 +49,69 @@ impl Answer {
     }
 }
 
+/// What a client gets for a call.
+pub(super) enum Response {
+    Result(Json),
+    Task(CreateTaskResult),
+}
+
 impl Face {
+    /// `has_tasks` says that the client can follow a task.
+    pub(super) async fn respond(
+        &self,
+        tool: &str,
+        arguments: Json,
+        has_tasks: bool,
+        is_cancelled: impl Fn() -> bool,
+    ) -> Result<Response> {
+        let RunAnswer { session, accepted, form } = match self.call(tool, arguments, false).await? {
+            Answer::Run(answer) => *answer,
+            Answer::Done(result) => return Ok(Response::Result(result)),
+        };
+        // A client that has cancelled or hung up reads no answer, so it must not count as told.
+        if is_cancelled() {
+            return Err(Kind::Unavailable.because("the client cancelled the call"));
+        }
+        if matches!(form, Form::Status) && !accepted.duplicate {
+            return Ok(Response::Result(answer::status(&session.answer(&accepted).await)));
+        }
+        let report = match session.deliver(&accepted).await? {
+            Delivery::Fresh(report) => report,
+            Delivery::Again(report) => return Ok(Response::Result(self.not_run_again(&report).await)),
+        };
+        Ok(match form {
+            Form::Status => Response::Result(answer::status(&report)),
+            Form::Write if has_tasks && !report.state.is_final() => {
+                Response::Task(CreateTaskResult::new(answer::task(&report)))
+            }
+            Form::Write => Response::Result(self.result_of(&report).await),
+        })
+    }
+
+    /// A task stands for one call, so reading it again gives that call's result again. That result is also returned
+    /// with its exact numbers.
+    pub(super) async fn read_task(&self, id: RunId) -> Result<(GetTaskResult, Option<Json>)> {
+        let session = self.session().await?;
+        let report = session.report(&self.named_run(&session, id).await?).await?;
+        let mut result = None;
+        let payload = match report.state {
+            RunState::Cancelled => TaskPayload::Cancelled,
+            state if state.is_final() => {
+                TaskPayload::Completed { result: typed(result.insert(self.result_of(&report).await))? }
+            }
+            _ => TaskPayload::Working,
+        };
+        Ok((GetTaskResult::new(DetailedTask::new(answer::task(&report), payload)), result))
+    }
+
+    pub(super) async fn withdraw_task(&self, id: RunId) -> Result<()> {
+        let session = self.session().await?;
+        let run = self.named_run(&session, id).await?;
+        session.cancel(run.id).await.map(drop)
+    }
+
     /// `repeat` says that an earlier write is meant to be made again.
-    pub(super) async fn call(&self, tool: &str, arguments: Json, repeat: bool) -> Result<Answer> {
+    async fn call(&self, tool: &str, arguments: Json, repeat: bool) -> Result<Answer> {
         let deadline = Instant::now() + ANSWER_WITHIN;
         let asked = match (tool, &self.guard) {
             (STATUS, _) => {
@@ -67,9 +127,7 @@ impl Face {
                 let inner = arguments.get("arguments").cloned().unwrap_or(Json::Object(Default::default()));
                 return Box::pin(self.call(&required(&arguments, "tool")?, inner, true)).await;
             }
-            (_, Some(guard)) => {
-                guard.interpret(&self.session().await?, self.on_behalf_of.as_deref(), tool, arguments).await?
-            }
+            (_, Some(guard)) => guard.interpret(&self.session().await?, tool, arguments).await?,
             (_, None) => {
                 actions::interpret(&self.session().await?, self.on_behalf_of.as_deref(), tool, arguments).await?
             }
@@ -107,7 +165,11 @@ impl Face {
         let asked = submission.clone();
         let taken = tokio::spawn(async move {
             let session = face.session().await?;
-            Ok::<_, Error>((session.submit(&asked, None).await?, session))
+            let accepted = match &face.guard {
+                Some(guard) => guard.submit(&session, &asked).await?,
+                None => session.submit(&asked, None).await?,
+            };
+            Ok::<_, Error>((accepted, session))
         });
         let Ok(taken) = timeout_at(deadline - FOR_THE_RECORD, taken).await else {
             return self.meanwhile(&submission).await;
@@ -136,7 +198,7 @@ impl Face {
     }
 
     /// What the tool that made `report`'s run answers now.
-    pub(super) async fn result_of(&self, report: &Report) -> CallToolResult {
+    pub(super) async fn result_of(&self, report: &Report) -> Json {
         match &self.guard {
             Some(guard) => guard.result_of(report).await,
             None => answer::with_report(report),
@@ -144,7 +206,7 @@ impl Face {
     }
 
     /// What it answers once the outcome has been given out before.
-    pub(super) async fn not_run_again(&self, report: &Report) -> CallToolResult {
+    pub(super) async fn not_run_again(&self, report: &Report) -> Json {
         match &self.guard {
             Some(guard) => answer::not_run_again_for_guard(report, guard.server_result(report).await),
             None => answer::not_run_again(report),

@@ -6,7 +6,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 
 use crate::agent::too_large;
-use crate::connector::next_line;
+use crate::connector::mcp::next_line;
 use crate::domain::call::mcp;
 use crate::domain::value::digest::to_json;
 use crate::domain::value::error::{Kind, Result};
@@ -36,6 +36,10 @@ pub fn keep_digits(message: String) -> String {
 pub fn arguments(wrapped: Option<JsonObject>) -> Result<Json> {
     let written =
         wrapped.as_ref().and_then(|it| it.get(AS_WRITTEN)?.as_str()).ok_or_else(|| too_large(limits::BODY_BYTES))?;
+    parse_arguments(written)
+}
+
+pub fn parse_arguments(written: &str) -> Result<Json> {
     match Json::parse(written)? {
         given @ Json::Object(_) => Ok(given),
         other => Err(Kind::Invalid.because(format!("a tool's arguments are an object, not {}", other.kind()))),
@@ -64,7 +68,7 @@ async fn next_message(input: &mut BufReader<impl AsyncRead + Unpin>) -> Option<S
 }
 
 /// A call with no arguments, which is answered as too large.
-fn in_place_of_too_long(id: &Json) -> String {
+pub fn in_place_of_too_long(id: &Json) -> String {
     let meta =
         r#"{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}"#;
     format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"","_meta":{meta}}}}}"#)

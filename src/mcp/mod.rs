@@ -3,11 +3,14 @@
 mod actions;
 mod answer;
 mod calls;
+mod client;
 mod digits;
 mod guard;
 mod handler;
+mod held;
 mod json;
 mod reach;
+mod relay;
 mod request;
 mod upstream;
 
@@ -21,11 +24,12 @@ use crate::agent::{AgentSession, Pass};
 use crate::app::App;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::limits;
+use guard::Guard;
 
 pub use digits::keep_digits;
-pub use guard::Guard;
 pub use reach::Wanted;
-pub use upstream::Upstream;
+pub use relay::{GuardedServers, Relay};
+pub use upstream::survey;
 
 #[derive(Clone)]
 pub struct Face {
@@ -34,10 +38,19 @@ pub struct Face {
     /// What the client's settings say. It overrides the model's word.
     pub on_behalf_of: Option<String>,
     /// Without one, the contract's actions are offered.
-    pub guard: Option<Arc<Guard>>,
+    guard: Option<Arc<Guard>>,
 }
 
 impl Face {
+    pub fn new(app: Arc<App>, pass: Pass, on_behalf_of: Option<String>) -> Face {
+        Face { app, pass, on_behalf_of, guard: None }
+    }
+
+    /// This face for the user whom a request names, unless the client's settings name one.
+    fn for_user(&self, claimed: Option<String>) -> Face {
+        Face { on_behalf_of: self.on_behalf_of.clone().or(claimed), ..self.clone() }
+    }
+
     /// Serves until its input ends.
     pub async fn on_stdio(self) -> Result<()> {
         use rmcp::service::ServerInitializeError::ConnectionClosed;

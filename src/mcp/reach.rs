@@ -9,6 +9,7 @@ use crate::contract::{Access, Contract};
 use crate::domain::call::endpoint::{Address, Endpoint};
 use crate::domain::types::principal::Agent;
 use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::ids::Name;
 
 /// What the command line says of the server.
 pub struct Wanted {
@@ -17,6 +18,26 @@ pub struct Wanted {
     pub system: Option<String>,
     /// Whether other workers of this home may start it.
     pub hands_over: bool,
+}
+
+/// Which server a guard stands in front of, and for whom.
+pub struct Reach {
+    pub wanted: Wanted,
+    pub agent: Name,
+    /// The operator's own system for the server.
+    pub declared: Option<String>,
+    pub endpoint: Endpoint,
+    /// Whether the guard reaches it in a way that the contract does not tell.
+    pub is_own: bool,
+}
+
+impl Reach {
+    pub async fn find(app: &App, agent: &Agent, wanted: Wanted) -> Result<Reach> {
+        let contract = app.registry.newest_contract().await?;
+        let declared = declared(app, &contract, agent, &wanted)?;
+        let (endpoint, is_own) = reach(app, Caller::new(&contract, &agent.tenant), &declared, &wanted)?;
+        Ok(Reach { wanted, agent: agent.name.clone(), declared, endpoint, is_own })
+    }
 }
 
 /// What tells one server from another. A guard's account does not, so that a repeat across two is still seen.
@@ -28,7 +49,7 @@ pub(super) fn place(address: &Address, home: &Path) -> Vec<String> {
 }
 
 /// The operator's own system for this server: the one that is named, or that has the same command or URL.
-pub(super) fn declared(app: &App, contract: &Contract, agent: &Agent, wanted: &Wanted) -> Result<Option<String>> {
+fn declared(app: &App, contract: &Contract, agent: &Agent, wanted: &Wanted) -> Result<Option<String>> {
     let place = |address: &Address| place(address, app.setup.home.path());
     let same = |theirs: Address| wanted.endpoint.as_ref().is_some_and(|ours| place(&ours.address) == place(&theirs));
     let mut own = contract.systems.iter().filter(|(_, system)| system.guard.is_none());
@@ -45,7 +66,7 @@ pub(super) fn declared(app: &App, contract: &Contract, agent: &Agent, wanted: &W
 }
 
 /// How the guard reaches its server, and whether that is in a way of its own, which the contract does not tell.
-pub(super) fn reach(app: &App, caller: Caller, declared: &Option<String>, wanted: &Wanted) -> Result<(Endpoint, bool)> {
+fn reach(app: &App, caller: Caller, declared: &Option<String>, wanted: &Wanted) -> Result<(Endpoint, bool)> {
     let by_contract = declared.as_ref().map(|name| app.connector.endpoint(caller, name, Access::Read));
     let by_contract = by_contract.map(|found| found.map_err(|why| Kind::Unavailable.because(why)));
     let Some(mut given) = wanted.endpoint.clone() else {

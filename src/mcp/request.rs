@@ -1,7 +1,5 @@
 //! What a call to a tool asks for.
 
-use rmcp::model::CallToolResult;
-
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::json::Json;
 use crate::domain::value::text::{clip, suggest};
@@ -10,7 +8,7 @@ use crate::domain::value::text::{clip, suggest};
 pub(super) enum Asked {
     /// A run, as an agent would submit it.
     Write(Json),
-    Read(CallToolResult),
+    Read(Json),
 }
 
 impl Asked {
@@ -39,3 +37,8 @@ pub const WITHDRAW: &str = "indoubt_withdraw";
 pub const COMPENSATE: &str = "indoubt_compensate";
 
 pub(super) const PLAN: &str = "indoubt_plan";
+
+/// Whether `tool` is one of indoubt's own that a guard offers.
+pub(super) fn is_own_tool(tool: &str) -> bool {
+    [STATUS, REPEAT, EDIT, WITHDRAW, COMPENSATE].contains(&tool)
+}

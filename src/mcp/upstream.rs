@@ -1,86 +1,106 @@
-//! The server behind a guard, for all that only reads.
+//! The server behind a guard, and the guard's session with it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::app::App;
-use crate::connector::{McpClient, McpRequest};
+use crate::connector::mcp::jsonrpc::Object;
+use crate::connector::mcp::{Hello, NoClient, Peer, Session, result_of, revision};
 use crate::contract::scaffold::Draft;
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::call::wire::Delivery;
-use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::digest::Digest;
+use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::json::Json;
-use crate::domain::value::time::Span;
 
-/// A read may take as long as its client cares to wait.
-const PATIENCE: Span = Span::minutes(30);
-const MOST_PAGES: usize = 100;
+/// A session, with the name under which held calls know it.
+#[derive(Clone)]
+pub struct Current {
+    pub id: Digest,
+    pub session: Arc<Session>,
+}
 
 pub struct Upstream {
-    /// For when there is no installation.
-    own_client: McpClient,
-    /// Renews OAuth tokens.
-    app: Option<Arc<App>>,
-    endpoint: Endpoint,
-    /// What it has said of itself.
-    pub greeting: Json,
+    app: Arc<App>,
+    pub endpoint: Endpoint,
+    peer: Arc<dyn Peer>,
+    /// How the client began. If the server ends or forgets the session, the next one begins in the same way.
+    hello: Mutex<Hello>,
+    current: tokio::sync::Mutex<Option<Current>>,
+}
+
+fn own_hello() -> Hello {
+    Hello::Initialize(revision::own_introduction(false))
+}
+
+pub fn unusable(failure: &Delivery) -> Error {
+    Kind::Unavailable
+        .because(format!("the MCP server cannot be used: {}", result_of(failure).err().unwrap_or_default()))
+}
+
+/// A contract in the making, by the name that the server gives itself.
+pub fn draft_for(session: &Session) -> Draft {
+    Draft::for_server(&Object::of(session.server_info().as_deref()).get::<String>("name").unwrap_or_default())
+}
+
+/// Meets a server without an installation, to draft a contract for its tools.
+pub async fn survey(endpoint: &Endpoint) -> Result<(Draft, Arc<Vec<Json>>)> {
+    let opened = Session::open(&Arc::default(), endpoint, &own_hello(), Arc::new(NoClient::default())).await;
+    let session = opened.map_err(|failure| unusable(&failure).hint("Try the server by itself first."))?;
+    let tools = session.tools(endpoint).await;
+    session.close().await;
+    Ok((draft_for(&session), tools.map_err(|failure| unusable(&failure))?))
 }
 
 impl Upstream {
-    /// Starts the server, or reaches it.
-    pub async fn meet(app: Option<Arc<App>>, endpoint: Endpoint) -> Result<Upstream> {
-        let met = Upstream { own_client: McpClient::default(), app, endpoint, greeting: Json::Null };
-        let greeting = met.ask(&McpRequest::Greeting, met.endpoint.timeout).await;
-        let greeting = greeting.map_err(|error| error.hint("Try the server by itself first."))?;
-        Ok(Upstream { greeting, ..met })
+    pub fn new(app: Arc<App>, endpoint: Endpoint, peer: Arc<dyn Peer>) -> Upstream {
+        Upstream { app, endpoint, peer, hello: own_hello().into(), current: Default::default() }
     }
 
-    pub fn about(&self) -> Option<&Json> {
-        self.greeting
-            .get("serverInfo")
-            .or_else(|| self.greeting.get("_meta")?.get("io.modelcontextprotocol/serverInfo"))
+    /// Ends any session that there is, and begins one as the client asks.
+    pub async fn begin(&self, hello: Hello) -> Result<Current> {
+        *self.hello.lock().unwrap_or_else(PoisonError::into_inner) = hello;
+        self.close().await;
+        self.current().await
     }
 
-    pub fn timeout(&self) -> Span {
-        self.endpoint.timeout
-    }
-
-    pub fn draft(&self) -> Draft {
-        Draft::for_server(self.about().and_then(|about| about.get("name")?.as_str()).unwrap_or_default())
-    }
-
-    /// Its whole result, or `{"error": ...}`.
-    pub async fn pass_on(&self, request: &McpRequest) -> Result<Json> {
-        self.ask(request, PATIENCE).await
-    }
-
-    async fn ask(&self, request: &McpRequest, timeout: Span) -> Result<Json> {
-        let endpoint = Endpoint { timeout, ..self.endpoint.clone() };
-        let delivery: Delivery = match &self.app {
-            Some(app) => app.connector.ask_server(&endpoint, request).await,
-            None => self.own_client.send(&endpoint, request).await,
-        };
-        let failed = |why| Kind::Unavailable.because(format!("the MCP server cannot be used: {why}"));
-        Json::parse_remote(&delivery.reply().map_err(failed)?.body().lossy())
-            .map_err(|it| failed(format!("its reply: {}", it.cause)))
-    }
-
-    pub async fn tools(&self) -> Result<Vec<Json>> {
-        let mut tools = Vec::new();
-        let mut cursor = None;
-        for _ in 0..MOST_PAGES {
-            let params = cursor.map(|cursor| Json::object([("cursor", cursor)]).to_string());
-            let page = self.ask(&McpRequest::Other { method: "tools/list", params }, self.endpoint.timeout).await?;
-            if let Some(error) = page.at("error.message").filter(|_| self.greeting.at("capabilities.tools").is_some()) {
-                return Err(
-                    Kind::Unavailable.because(format!("the MCP server does not list its tools: {}", error.plain()))
-                );
-            }
-            tools.extend_from_slice(page.get("tools").map(Json::items).unwrap_or_default());
-            cursor = page.get("nextCursor").filter(|next| next.as_str().is_some_and(|it| !it.is_empty())).cloned();
-            if cursor.is_none() {
-                return Ok(tools);
-            }
+    /// Starts the server, or reaches it, if no session is open.
+    pub async fn current(&self) -> Result<Current> {
+        let mut current = self.current.lock().await;
+        if let Some(open) = current.as_ref().filter(|current| current.session.is_open()) {
+            return Ok(open.clone());
         }
-        Err(Kind::TooLarge.because(format!("the MCP server lists more than {MOST_PAGES} pages of tools")))
+        let connector = &self.app.connector;
+        let hello = &self.hello.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let open =
+            |endpoint| async move { Session::open(&connector.mcp.network, &endpoint, hello, self.peer.clone()).await };
+        let opened = connector.with_token(&self.endpoint, open).await;
+        let session = Arc::new(opened.map_err(|failure| unusable(&failure).hint("Try the server by itself first."))?);
+        session.listen();
+        let id = self.app.setup.rng.random();
+        connector.mcp.enter(id, &session);
+        Ok(current.insert(Current { id, session }).clone())
+    }
+
+    /// Runs `call` in the current session, and once more if the token or the session turns out to have lapsed.
+    pub async fn with_session<T, F: Future<Output = Result<T, Box<Delivery>>>>(
+        &self,
+        call: impl Fn(Current, Endpoint) -> F,
+    ) -> Result<T> {
+        let call = &call;
+        let in_session = |endpoint| async move {
+            let current = self.current().await.map_err(|error| Delivery::NotSent { why: error.cause })?;
+            call(current, endpoint).await
+        };
+        self.app.connector.with_token(&self.endpoint, in_session).await.map_err(|failure| unusable(&failure))
+    }
+
+    pub async fn tools(&self) -> Result<Arc<Vec<Json>>> {
+        self.with_session(|current, endpoint| async move { current.session.tools(&endpoint).await }).await
+    }
+
+    pub async fn close(&self) {
+        if let Some(current) = self.current.lock().await.take() {
+            current.session.close().await;
+        }
     }
 }

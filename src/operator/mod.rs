@@ -43,6 +43,7 @@ pub use status::Status;
 pub use team::{Earlier, Team};
 pub use view::comparison::{Comparison, Outgoing};
 pub use view::form::Field;
+pub use view::held_call::UnknownTool;
 pub use view::history::Moment;
 pub use view::offer::{Offer, Safeguard};
 pub use view::page::{Page, StepLine};

@@ -3,6 +3,7 @@
 use super::Runs;
 use crate::domain::log::event::{Actor, Entry};
 use crate::domain::state::run::{Input, Report, Run};
+use crate::domain::types::call_session::{CallSession, SessionNews};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::payload::Payloads;
 use crate::store::{Change, MOST_CONFLICTS};
@@ -41,7 +42,12 @@ impl Runs {
             let mut change = Change::of_run(&next, entries.concat());
             attach(&mut change);
             if self.store.commit(change).await?.is_ok() {
+                let has_gone_wrong = !run.call_standing().went_wrong() && next.call_standing().went_wrong();
                 *run = next;
+                if has_gone_wrong && run.proposal.session.is_some() {
+                    // If this fails, each later call finds out just before it would be sent.
+                    let _ = Box::pin(self.tell_later_calls(run, actor)).await;
+                }
                 return Ok(entries);
             }
             self.store.catch_up_wholly(run).await?;
@@ -51,6 +57,19 @@ impl Runs {
             }
         }
         Err(Kind::Conflict.because(format!("run {} changed meanwhile", run.id)).hint("Try again."))
+    }
+
+    /// For a held call that was rejected, has failed or is in doubt.
+    async fn tell_later_calls(&self, earlier: &Run, actor: &Actor) -> Result<()> {
+        let Some(session) = &earlier.proposal.session else { return Ok(()) };
+        let news = Input::Session(SessionNews::EarlierCallWentWrong { run: earlier.id });
+        for id in self.store.open_runs_by_term(&CallSession::client_term(session.client)).await? {
+            let mut later = self.store.run(id).await?;
+            if later.proposal.session.as_ref().is_some_and(|session| session.pending.contains(&earlier.id)) {
+                self.apply(&mut later, &news, actor, |_| {}).await?;
+            }
+        }
+        Ok(())
     }
 
     pub async fn report(&self, run: &Run) -> Result<Report> {

@@ -7,6 +7,7 @@ use super::prompt::Prompt;
 use crate::domain::projection::health::{HealthReport, USUAL_WINDOW};
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Revealed;
+use crate::domain::types::tool_lesson::{TaughtTool, ToolLesson};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, Name, RunId, StepId};
 use crate::domain::value::time::{Span, Time};
@@ -170,6 +171,8 @@ pub enum About {
     Why(CaseId),
     Lesson(RunId, String),
     Retire(String),
+    /// What is typed is the reason, or for an error its words.
+    Teach(Box<TaughtTool>),
 }
 
 impl Question {
@@ -177,6 +180,12 @@ impl Question {
         match &self.about {
             About::Assign(cases) if cases.len() > 1 => format!("Assign {} cases to", cases.len()),
             About::Assign(_) => "Assign to".into(),
+            About::Teach(taught) if let ToolLesson::HarmlessError(_) = taught.lesson => {
+                format!("From now on, {} has done nothing when its error holds", taught.tool)
+            }
+            About::Teach(taught) => {
+                format!("From now on, nobody is asked about {}: it {}, because", taught.tool, taught.lesson.in_words())
+            }
             About::Note(_) => "Note".into(),
             About::Why(_) => "Flag “why am I asked this?”, with any remark".into(),
             About::Lesson(_, action) => format!("Lesson for {action}"),

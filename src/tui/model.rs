@@ -20,6 +20,7 @@ use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::claim::Handling;
 use crate::domain::types::command::RunOrder;
 use crate::domain::types::decision::Revealed;
+use crate::domain::types::tool_lesson::TaughtTool;
 use crate::domain::value::error::{Error, Result};
 use crate::domain::value::ids::{CaseId, Name, PolicyId, RunId, StepId};
 use crate::domain::value::time::Time;
@@ -91,6 +92,7 @@ pub enum Ask {
     Lesson(RunId, String, String),
     /// The action and the reason.
     RetireProbe(String, String),
+    Teach(Box<TaughtTool>, String),
 }
 
 pub enum Export {

@@ -6,6 +6,7 @@ use super::dialogs::{About, Question};
 use super::input::Input;
 use super::model::{Ask, Effect, Model};
 use crate::domain::types::claim::{Handling, require_words};
+use crate::domain::types::tool_lesson::{TaughtTool, ToolLesson};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, Name};
 use crate::operator::Tone;
@@ -64,11 +65,27 @@ impl Model {
             }
             (InTeam::Claim, _) => return each(&|_| claim(None)),
             (InTeam::TakeOver, _) => return each(&claim),
+            (InTeam::ToolOnlyReads, _) => self.teach(ToolLesson::OnlyReads),
+            (InTeam::ToolIsReversible, _) => self.teach(ToolLesson::Reversible),
+            (InTeam::ErrorIsHarmless, _) => self.teach(ToolLesson::HarmlessError(String::new())),
             (InTeam::Assign, _) => self.ask(About::Assign(targets.clone())),
             (InTeam::Note, Some(case)) => self.ask(About::Note(case)),
             (InTeam::Question, Some(case)) => self.ask(About::Why(case)),
         }
         None
+    }
+
+    /// The answer is filled in, so that Enter is enough.
+    fn teach(&mut self, lesson: ToolLesson) {
+        let Some(tool) = self.open.as_ref().and_then(|open| open.page.tool.clone()) else {
+            return self.say(Tone::Warning, "This is for a guarded tool that no contract describes.");
+        };
+        let text = match (&lesson, &tool.error) {
+            (ToolLesson::HarmlessError(_), Some(error)) => error.as_str(),
+            (ToolLesson::HarmlessError(_), None) => return self.say(Tone::Warning, "This call has given no error."),
+            _ => "I know this tool",
+        };
+        self.question = Some(Question { input: Input::with(text), about: About::Teach(tool.taught(lesson).into()) });
     }
 
     pub(super) fn question_key(&mut self, key: KeyEvent) -> Option<Effect> {
@@ -111,6 +128,11 @@ impl Question {
             About::Note(case) => Ask::Handle(vec![(*case, Handling::Note(text))]),
             About::Why(case) => Ask::Handle(vec![(*case, Handling::Question(text))]),
             About::Lesson(run, action) => Ask::Lesson(*run, action.clone(), text),
+            About::Teach(taught) if let ToolLesson::HarmlessError(_) = taught.lesson => {
+                let taught = TaughtTool { lesson: ToolLesson::HarmlessError(text), ..(**taught).clone() };
+                Ask::Teach(taught.into(), "Seen in a case".into())
+            }
+            About::Teach(taught) => Ask::Teach(taught.clone(), text),
             About::Retire(action) => Ask::RetireProbe(action.clone(), text),
         })
     }

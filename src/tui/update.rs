@@ -50,6 +50,10 @@ impl Model {
                 let of = if cases.len() > 1 { format!(" ({})", count(cases.len(), "case")) } else { String::new() };
                 self.say(Tone::Good, format!("You {}{of}.", clip(&handling.deed(me), 70)))
             }
+            (Ask::Teach(taught, _), _) => {
+                let lesson = format!("{} {}", taught.tool, taught.lesson.in_words());
+                self.say(Tone::Good, format!("For new calls, {lesson}. This case is still yours to decide."))
+            }
             (Ask::Lesson(..), _) => {
                 self.say(Tone::Good, format!("The lesson is on the risk list, which {} shows.", key_for(Action::Risks)))
             }

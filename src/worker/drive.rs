@@ -90,6 +90,9 @@ impl Worker {
         if run.next_timer().is_some_and(|at| at <= now) {
             self.runs.apply(run, &Input::Tick, &self.actor(), |_| {}).await?;
         }
+        if self.is_hosted_elsewhere(run).await? {
+            return Ok((Vec::new(), false));
+        }
         let let_through = self.free(run, busy.len()).await?;
         let due =
             run.agenda().filter(|(at, step, _)| (*at <= now || let_through.contains(step)) && !busy.contains(step));

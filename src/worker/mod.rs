@@ -37,6 +37,7 @@ use crate::planner::Planning;
 use crate::registry::{CLOCKS_DIFFER_BY, Registry};
 use crate::runs::Runs;
 use crate::store::Store;
+use task::late_reply::LateReplies;
 
 pub use periodic::reconcile::Reconciled;
 
@@ -63,6 +64,7 @@ pub struct Worker {
     eraser: Arc<Eraser>,
     health: Arc<Health>,
     id: WorkerId,
+    late_replies: LateReplies,
     /// How many of one run's tasks it has under way at once.
     jobs_at_once: usize,
     stopping: AtomicBool,
@@ -121,12 +123,14 @@ impl Worker {
             jobs_at_once,
             stopping: false.into(),
             run_cache: Default::default(),
+            late_replies: LateReplies::default(),
             trouble: Default::default(),
         }))
     }
 
     /// Others count it as alive from here on.
     pub async fn announce(&self) {
+        self.connector.mcp.host.get_or_init(|| self.id);
         let _ = self.store.beat(self.id, self.clock.now(), "").await;
     }
 
@@ -149,6 +153,8 @@ impl Worker {
             () = self.keep_retaining() => {}
             () = self.keep_removing_launches() => {}
             () = self.keep_notifying() => {}
+            () = self.keep_taking_late_replies() => {}
+            () = self.keep_ending_sessions() => {}
             () = self.keep_to_schedule() => {}
             () = self.keep_reviewing() => {}
             () = self.keep_alerting() => {}

@@ -48,6 +48,8 @@ mod masks;
 mod mcp_actions;
 mod mcp_guard;
 mod mcp_repeats;
+mod mcp_servers;
+mod mcp_sessions;
 mod modes;
 mod money;
 mod oauth;

@@ -68,7 +68,7 @@ async fn reads_pass_and_a_write_waits_in_both_revisions(rig: &Rig) {
         assert_eq!(agreed, revision);
         let tools = client.ask(json!(["list_tools"])).await;
         let names = Value::from_iter(tools["tools"].as_array().unwrap().iter().map(|tool| tool["name"].clone()));
-        assert_eq!(names, json!(["letters", "post", "recall", "indoubt_status", "indoubt_repeat"]));
+        assert_eq!(names, json!(["letters", "post", "recall", "indoubt_status", "indoubt_repeat", "indoubt_withdraw"]));
         assert_eq!(client.ask(json!(["read_resource", "post://hours"])).await["contents"][0]["text"], "9 to 5");
         assert_eq!(client.ask(json!(["list_resources"])).await["resources"][0]["uri"], "post://hours");
         assert_has(client.ask(json!(["get_prompt", "greeting", { "name": "Ade" }])).await, "Dear Ade,");
@@ -231,7 +231,8 @@ async fn arguments_keep_their_bytes_and_bad_ones_are_refused(rig: &Rig) {
     let run = run_of(&guard.call("post", arguments).await);
     rig.settle(run, "approve").await;
     rig.until_it_is(run, "succeeded: succeeded").await;
-    let sent = format!(r#""arguments":{arguments},"_meta":{{"indoubt/on_behalf_of":"ade"}}"#);
+    let step = rig.run(run).await.step_at(0).unwrap().id;
+    let sent = format!(r#""arguments":{arguments},"_meta":{{"indoubt/on_behalf_of":"ade","indoubt/step":"{step}""#);
     assert_has(std::fs::read_to_string(wire).unwrap(), &sent);
 
     let long = |bytes| json!({ "text": "x".repeat(bytes) }).to_string();

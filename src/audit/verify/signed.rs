@@ -88,6 +88,10 @@ pub fn holds(event: &Event, directory: &Directory) -> bool {
             let given = CommandKind::RetireProbe { action: of.clone(), retired: *retired, reason: reason.clone() };
             (signed, order(signed, &|it| it == given))
         }
+        EventKind::ToolTaught { taught, reason, signed, .. } => {
+            let given = CommandKind::TeachTool { taught: taught.clone(), reason: reason.clone() };
+            (signed, order(signed, &|it| it == given))
+        }
         EventKind::RevealAsked { signed, .. } => {
             (signed, order(signed, &|it| matches!(it, CommandKind::AskToReveal { run, .. } if in_run(run))))
         }

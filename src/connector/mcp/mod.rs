@@ -1,153 +1,148 @@
 //! The connector for MCP servers. It writes JSON-RPC itself, since rmcp's client rounds the numbers in a call's
 //! arguments, and does not tell a call that never left from one whose answer was lost.
+//!
+//! A guard opens a session for its client, and enters it here, so that the client's held calls are sent in it. Any other
+//! call goes in a session that this module opens.
 
+mod events;
+mod inbox;
+pub mod jsonrpc;
 mod lines;
-mod message;
+mod link;
+mod no_client;
 mod program;
 mod remote;
+pub mod revision;
+mod session;
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use indexmap::IndexMap;
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::http::Network;
-use crate::domain::call::endpoint::{Address, Endpoint};
-use crate::domain::call::mcp::McpReply;
-use crate::domain::call::wire::{Delivery, Reply};
+use crate::domain::call::endpoint::Endpoint;
+use crate::domain::call::mcp::ToolCall;
+use crate::domain::call::wire::Delivery;
 use crate::domain::value::digest::Digest;
-use crate::domain::value::json::Json;
+use crate::domain::value::ids::WorkerId;
 use crate::domain::value::time::Span;
-use message::{Message, NEWEST, NEWEST_WITH_INITIALIZE};
-use program::Running;
+use jsonrpc::Message;
 
+pub use inbox::{Peer, Responding};
 pub use lines::next_line;
-pub use message::McpRequest;
+pub use link::{PendingCall, Waited};
+pub use no_client::{NoClient, respond_alone};
+pub use session::{Hello, LoggedCall, Session, result_of};
 
 /// Beyond these, the one that has been idle longest is closed.
 const MOST_SESSIONS: usize = 16;
-/// A server's first start may have to download it.
-const START_WITHIN: Span = Span::seconds(90);
+/// How long a new session waits for its server to ask for the roots, and then to apply them. The protocol has no way to
+/// learn that it has.
+const ASKS_FOR_ROOTS_WITHIN: Duration = Duration::from_secs(2);
+const APPLIES_ROOTS_WITHIN: Duration = Duration::from_millis(500);
 
 type Slot = Arc<tokio::sync::Mutex<Option<Arc<Session>>>>;
 
 #[derive(Default)]
 pub struct McpClient {
-    http: Network,
+    pub network: Arc<Network>,
+    /// The worker of this process, which alone can send in its guards' sessions.
+    pub host: OnceLock<WorkerId>,
+    of_guards: Mutex<HashMap<Digest, Weak<Session>>>,
     /// The one that was used last comes last.
-    sessions: Mutex<IndexMap<Digest, Slot>>,
-}
-
-struct Session {
-    /// `None` for a server at a URL.
-    program: Option<Running>,
-    /// What each request to a URL carries, once the server has greeted us.
-    headers: IndexMap<String, String>,
-    /// Whether it speaks only the revision that has no `initialize`.
-    stateless: bool,
-    greeting: String,
-    next_id: AtomicU64,
-    expired: AtomicBool,
+    own: Mutex<IndexMap<Digest, Slot>>,
 }
 
 impl McpClient {
-    /// Sends `request` at most once. What comes back holds none of the secrets of `endpoint`.
-    pub async fn send(&self, endpoint: &Endpoint, request: &McpRequest) -> Delivery {
-        let delivery = self.exchange(&self.http, endpoint, request).await;
-        endpoint.scrubber_for(&Message::of(0, request, false).text).delivery(delivery)
+    /// Lets the calls that are held in a guard's session be sent in it.
+    pub fn enter(&self, id: Digest, session: &Arc<Session>) {
+        let mut sessions = self.of_guards.lock().unwrap_or_else(PoisonError::into_inner);
+        sessions.retain(|_, session| session.strong_count() > 0);
+        sessions.insert(id, Arc::downgrade(session));
     }
 
-    async fn exchange(&self, http: &Network, endpoint: &Endpoint, request: &McpRequest) -> Delivery {
-        let started = tokio::time::Instant::now();
-        let greets = matches!(request, McpRequest::Greeting);
-        let patience = if greets { endpoint.timeout.max(START_WITHIN) } else { endpoint.timeout };
-        let session = match tokio::time::timeout(patience.duration(), self.session(http, endpoint)).await {
-            Ok(Ok(session)) if greets => {
-                return Delivery::Answered(Reply::Mcp(McpReply::new(session.greeting.clone())));
-            }
+    /// The session `id` of a guard of this process, unless it has ended.
+    pub fn open_session(&self, id: Digest) -> Option<Arc<Session>> {
+        let sessions = self.of_guards.lock().unwrap_or_else(PoisonError::into_inner);
+        sessions.get(&id)?.upgrade().filter(|session| session.is_open())
+    }
+
+    /// Sends `call` at most once, and waits for one time-out.
+    pub async fn begin(&self, endpoint: &Endpoint, call: &ToolCall) -> Waited {
+        let started = Instant::now();
+        let session = match timeout(endpoint.timeout.duration(), self.ready_session(endpoint)).await {
             Ok(Ok(session)) => session,
-            Ok(Err(why)) => return Delivery::NotSent { why },
-            Err(_) => return Delivery::NotSent { why: format!("its server did not answer a greeting in {patience}") },
+            Ok(Err(failure)) => return Waited::Ended(*failure),
+            Err(_) => {
+                let why = format!("its server did not answer a greeting in {}", endpoint.timeout);
+                return Waited::Ended(Delivery::NotSent { why });
+            }
         };
         // A send must end inside its lease, however long the start took.
-        let spent = started.elapsed().as_secs() as i64 * 1_000;
-        let endpoint = Endpoint { timeout: Span::from_millis(endpoint.timeout.millis() - spent), ..endpoint.clone() };
-        session.ask(http, &endpoint, request).await.0
+        let left = endpoint.timeout.millis() - started.elapsed().as_secs() as i64 * 1_000;
+        session.call(endpoint, call).wait(Span::from_millis(left)).await
     }
 
-    async fn session(&self, http: &Network, endpoint: &Endpoint) -> Result<Arc<Session>, String> {
-        let slot = self.slot(Digest::of_value(&(&endpoint.address, &endpoint.credentials)));
-        let mut slot = slot.lock().await;
-        match slot.as_ref().filter(|session| session.is_open()) {
-            Some(session) => Ok(session.clone()),
-            None => Ok(slot.insert(Session::open(http, endpoint).await?.into()).clone()),
+    /// The session that a call to `endpoint` goes in. It is opened if need be. An error is a delivery that was not sent.
+    pub async fn ready_session(&self, endpoint: &Endpoint) -> Result<Arc<Session>, Box<Delivery>> {
+        let session = match &endpoint.session {
+            Some(wanted) if let Some(session) = self.open_session(wanted.id) => session,
+            Some(wanted) if !wanted.may_be_new => return Err(Delivery::SessionOver.into()),
+            _ => self.own_session(endpoint).await?,
+        };
+        if session.needs_schemas()
+            && let Err(failure) = session.tools(endpoint).await
+        {
+            return Err(match *failure {
+                Delivery::TurnedAway { ref reply, .. } if reply.status != 403 => failure,
+                _ => Delivery::NotSent { why: "its server does not list its tools".into() }.into(),
+            });
         }
+        Ok(session)
+    }
+
+    async fn own_session(&self, endpoint: &Endpoint) -> Result<Arc<Session>, Box<Delivery>> {
+        // What one client's calls leave in a session must not change what another's mean.
+        let client = endpoint.session.as_ref().map(|wanted| (wanted.client, &wanted.roots));
+        let slot = self.slot(Digest::of_value(&(&endpoint.address, &endpoint.credentials, client)));
+        let mut slot = slot.lock().await;
+        if let Some(session) = slot.as_ref().filter(|session| session.is_open()) {
+            return Ok(session.clone());
+        }
+
+        let roots = client.and_then(|(_, roots)| roots.as_deref()).map(serde_json::from_str).transpose();
+        let roots = roots.map_err(|_| Delivery::NotSent { why: "its client's roots are no longer stored".into() })?;
+        let peer = Arc::new(NoClient { roots, ..NoClient::default() });
+        let hello = Hello::Initialize(revision::own_introduction(peer.roots.is_some()));
+        let session = Session::open(&self.network, endpoint, &hello, peer.clone()).await?;
+        if peer.roots.is_some() {
+            session.listen();
+            if timeout(ASKS_FOR_ROOTS_WITHIN, peer.was_asked_for_roots.notified()).await.is_ok() {
+                sleep(APPLIES_ROOTS_WITHIN).await;
+                session.ask(endpoint, Message::new("ping", &json!({}))).await;
+            }
+        }
+        Ok(slot.insert(session.into()).clone())
     }
 
     fn slot(&self, name: Digest) -> Slot {
-        let mut sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sessions = self.own.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = sessions.shift_remove(&name).unwrap_or_default();
         if sessions.len() >= MOST_SESSIONS {
             sessions.shift_remove_index(0);
         }
         sessions.entry(name).or_insert(slot).clone()
     }
-}
 
-impl Session {
-    /// `initialize` comes first: every server that knows it answers at once, while an old one may ignore `discover`.
-    async fn open(http: &Network, endpoint: &Endpoint) -> Result<Session, String> {
-        let program =
-            if let Address::Program(it) = &endpoint.address { Some(Running::start(it, endpoint)?) } else { None };
-        let (headers, greeting, next_id, expired) = Default::default();
-        let mut session = Session { program, headers, stateless: false, greeting, next_id, expired };
-        let endpoint = &Endpoint { timeout: endpoint.timeout.max(START_WITHIN), ..endpoint.clone() };
-        let (answer, id) = session.ask(http, endpoint, &McpRequest::Greeting).await;
-        if let Ok(result) = result_of(&answer) {
-            let version = result.get("protocolVersion").map_or(NEWEST_WITH_INITIALIZE.into(), Json::plain);
-            session.headers.insert("mcp-protocol-version".into(), version);
-            session.headers.extend(id.map(|id| ("mcp-session-id".into(), id)));
-            session.greeting = result.to_string();
-            session.carry(http, endpoint, &Message::initialized()).await;
-            return Ok(session);
-        }
-        if session.is_open() {
-            session.stateless = true;
-            session.headers.insert("mcp-protocol-version".into(), NEWEST.into());
-            let (second, _) =
-                session.ask(http, endpoint, &McpRequest::Other { method: "server/discover", params: None }).await;
-            if let Ok(result) = result_of(&second) {
-                return Ok(Session { greeting: result.to_string(), ..session });
-            }
-        }
-        let answer = endpoint.scrubber().delivery(answer);
-        result_of(&answer).map(|_| session).map_err(|why| format!("its server did not greet us: {why}"))
-    }
-
-    fn is_open(&self) -> bool {
-        !self.expired.load(Relaxed) && self.program.as_ref().is_none_or(Running::is_alive)
-    }
-
-    /// Also gives the session's id, if the reply names one.
-    async fn ask(&self, http: &Network, endpoint: &Endpoint, request: &McpRequest) -> (Delivery, Option<String>) {
-        let message = Message::of(self.next_id.fetch_add(1, Relaxed) + 1, request, self.stateless);
-        self.carry(http, endpoint, &message).await
-    }
-
-    async fn carry(&self, http: &Network, endpoint: &Endpoint, message: &Message) -> (Delivery, Option<String>) {
-        if let Some(program) = &self.program {
-            return (program.ask(message, endpoint).await, None);
-        }
-        let posted = remote::post(http, endpoint, &self.headers, message).await;
-        self.expired.fetch_or(posted.expired, Relaxed);
-        (posted.delivery, posted.session)
-    }
-}
-
-fn result_of(delivery: &Delivery) -> Result<Json, String> {
-    match delivery.reply()? {
-        Reply::Mcp(reply) if reply.is_success() => reply.whole(),
-        reply => Err(format!("it answered {}", reply.in_words())),
+    /// Ends the sessions that it has opened, and their servers.
+    pub async fn close_all(&self) {
+        let slots = std::mem::take(&mut *self.own.lock().unwrap_or_else(PoisonError::into_inner));
+        let sessions: Vec<_> = slots.values().filter_map(|slot| slot.try_lock().ok()?.take()).collect();
+        join_all(sessions.iter().map(|session| session.close())).await;
     }
 }

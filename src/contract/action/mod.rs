@@ -15,6 +15,7 @@ pub mod repeats;
 pub mod sample;
 pub mod sensitive;
 pub mod snapshot;
+mod taught;
 pub mod undo;
 pub mod undo_plan;
 
@@ -26,6 +27,7 @@ use super::source::must;
 use super::system::call::Call;
 use crate::domain::types::plan::Collect;
 use crate::domain::types::step::Tier;
+use crate::domain::types::tool_lesson::{TaughtTool, ToolDefinition};
 use crate::domain::value::json::Json;
 use crate::domain::value::money::{Amount, Units};
 use crate::domain::value::time::Span;
@@ -45,6 +47,12 @@ pub struct Action {
     pub description: Option<String>,
     /// Whether a guard drafted it. Then only a guard can submit it.
     pub drafted: bool,
+    /// For a tool that a guard knows only from its server's list.
+    pub definition: Option<ToolDefinition>,
+    /// The errors that it has been taught to take for a refusal.
+    pub(in crate::contract) harmless_errors: Vec<String>,
+    /// What was taught when the tool had another definition.
+    pub lapsed_lessons: Vec<TaughtTool>,
     pub tier: Tier,
     pub modes: Modes,
     /// Who and what a wrong write hurts, in the business side's words.
@@ -77,7 +85,7 @@ pub struct Action {
     pub(super) repeat_after: Span,
     pub(super) confirm_within: Span,
     pub(super) execute_within: Span,
-    pub(super) write: Write,
+    pub(in crate::contract) write: Write,
     pub(super) rules: Vec<Rule>,
     pub(super) policies: bool,
     pub(super) collect: Option<Collect>,
@@ -85,7 +93,7 @@ pub struct Action {
 }
 
 pub(super) struct Write {
-    pub(super) call: Call,
+    pub call: Call,
     /// Whether it is to leave out the fields that the target shows already. Only a conditional write does.
     pub(super) only_changes: bool,
     pub(super) retry_later: Expr,

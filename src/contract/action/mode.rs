@@ -46,6 +46,9 @@ impl Action {
 impl Contract {
     /// Takes in what has been set since the file was applied.
     pub fn adjust(&mut self, edition: &Edition) {
+        for taught in &edition.taught {
+            self.apply_lesson(taught);
+        }
         for (name, action) in &mut self.actions {
             let own = edition.modes.iter().filter(|((of, _), _)| of == name);
             action.modes.set = own.map(|((_, tenant), mode)| (tenant.to_string(), *mode)).collect();

@@ -275,6 +275,6 @@ fn test_of(subject: &str, path: &[Segment], value: &Json) -> String {
     }
 }
 
-fn cel_text(text: &str) -> String {
+pub(super) fn cel_text(text: &str) -> String {
     format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'").replace('\n', "\\n").replace('\r', "\\r"))
 }

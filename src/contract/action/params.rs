@@ -44,6 +44,8 @@ pub struct Params {
     declared: IndexMap<String, Param>,
     /// Whether others are taken too, as they are.
     pub(in crate::contract) open: bool,
+    /// Whether they only mirror a tool's schema, so that the server has the last word on what they may be.
+    pub(in crate::contract) are_sent_as_given: bool,
     minor_units: MinorUnits,
 }
 
@@ -74,7 +76,12 @@ impl Params {
         let params = entries.iter().map(|entry| entry.key).collect();
         let names = Names { params, state, minor_units: minor_units.clone(), ..Names::default() };
         let declared = entries.iter().map(|entry| Ok((entry.key.to_owned(), Param::read(entry, &names)?)));
-        Ok(Params { declared: declared.collect::<Result<_>>()?, open: false, minor_units: names.minor_units })
+        Ok(Params {
+            declared: declared.collect::<Result<_>>()?,
+            open: false,
+            are_sent_as_given: false,
+            minor_units: names.minor_units,
+        })
     }
 
     /// Those of the system that takes these parameters.
@@ -141,6 +148,9 @@ impl Params {
             return Err(Kind::TooLarge.because(format!("the parameters are over the limit of {limit} MiB for a step")));
         }
         given.fields().try_for_each(|(name, _)| self.param(name).map(drop))?;
+        if self.are_sent_as_given {
+            return self.check_kinds(given, is_checked).map(|()| given.clone());
+        }
         let mut checked = Vec::new();
         let others = given.fields().filter(|(name, _)| !self.declared.contains_key(*name));
         for (name, param) in self.declared.iter().chain(others.map(|(name, _)| (name, UNDECLARED))) {
@@ -158,6 +168,28 @@ impl Params {
             }
         }
         Ok(Json::object(checked))
+    }
+
+    /// Refuses only what no schema of these types allows. A null and `1.0` for an integer may be allowed.
+    fn check_kinds(&self, given: &Json, is_checked: fn(&Json) -> bool) -> Result<()> {
+        for (name, param) in &self.declared {
+            match (given.get(name), param.kind) {
+                (None, _) if !param.optional => {
+                    let missing = Kind::Invalid.because(format!("the parameter `{name}` is missing"));
+                    let stray = given.fields().map(|(name, _)| name).find(|name| !self.declared.contains_key(*name));
+                    return Err(match stray {
+                        Some(stray) => missing.hint(suggest(stray, self.declared.keys())),
+                        None => missing,
+                    });
+                }
+                (None | Some(Json::Null), _)
+                | (Some(Json::String(_)), Type::String)
+                | (Some(Json::Number(_)), Type::Integer | Type::Decimal) => {}
+                (Some(value), _) if is_checked(value) => param.check(name, value)?,
+                (Some(_), _) => {}
+            }
+        }
+        Ok(())
     }
 
     pub fn parse(&self, name: &str, typed: &str) -> Result<Json> {

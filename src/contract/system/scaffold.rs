@@ -6,8 +6,13 @@ use super::kind::SystemKind;
 use crate::contract::Contract;
 use crate::contract::action::Action;
 use crate::contract::action::params::is_param_name;
+use crate::domain::types::tool_lesson::ToolDefinition;
 use crate::domain::value::json::Json;
+use crate::domain::value::limits;
 use crate::domain::value::text::{clip, visible};
+
+/// How much of a draft its tools' definitions may take together.
+const DEFINITION_BYTES: usize = limits::CONTRACT_BYTES / 2;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/fixtures/contracts");
 
@@ -33,6 +38,8 @@ pub struct Draft {
     server: String,
     /// The built-in contract for it, with the name that its system has there.
     known: Option<(String, &'static str, Contract)>,
+    /// Whether a guard uses it as it is. Otherwise a person goes on with it.
+    pub is_for_guard: bool,
 }
 
 impl Draft {
@@ -43,7 +50,7 @@ impl Draft {
             Some((system.clone(), text, contract))
         };
         let names_it = |(_, text): &(&str, &str)| text.contains(&format!("\nserver = {}\n", quoted(server)));
-        Draft { server: server.into(), known: all_built_in().filter(names_it).find_map(read) }
+        Draft { server: server.into(), known: all_built_in().filter(names_it).find_map(read), is_for_guard: false }
     }
 
     /// A name for its system.
@@ -73,13 +80,12 @@ impl Draft {
         for tool in tools.iter().filter(|tool| !is_read_only(tool)) {
             let Some(name) = tool.get("name").and_then(Json::as_str).filter(|name| !is_known(name)) else { continue };
             let short = format!("{system}.{}", plain(name, 70));
-            let earlier_writes = taken.iter().filter(|other| **other == short).count();
-            text += &action(
-                &if earlier_writes == 0 { short.clone() } else { format!("{short}:{}", earlier_writes + 1) },
-                system,
-                name,
-                tool,
-            );
+            let twins = taken.iter().filter(|other| **other == short).count();
+            let own_name = if twins == 0 { short.clone() } else { format!("{short}:{}", twins + 1) };
+            text += &action(&own_name, system, name, tool, self.is_for_guard);
+            if self.is_for_guard {
+                text += &definition_line(tool, DEFINITION_BYTES / tools.len());
+            }
             taken.push(short);
         }
         text
@@ -106,7 +112,7 @@ const PREAMBLE: &str = "\
 # say which errors mean `failed`, and add a `target`, `read`, `probe` and `undo`.
 ";
 
-fn action(name: &str, system: &str, tool_name: &str, tool: &Json) -> String {
+fn action(name: &str, system: &str, tool_name: &str, tool: &Json, is_for_guard: bool) -> String {
     let schema = tool.get("inputSchema").cloned().unwrap_or_default();
     let properties = || schema.get("properties").into_iter().flat_map(Json::fields);
     let param = |(name, property): (&String, &Json)| {
@@ -120,7 +126,9 @@ fn action(name: &str, system: &str, tool_name: &str, tool: &Json) -> String {
     };
     let params: Vec<String> = properties().filter(|(name, _)| is_param_name(name)).map(param).collect();
     let composed = ["anyOf", "oneOf", "allOf", "$ref", "patternProperties"].iter().any(|key| schema.get(key).is_some());
-    let takes_more = schema.get("additionalProperties").map_or(params.is_empty(), |more| *more != Json::Bool(false));
+    // A schema allows further properties unless it says otherwise. A person's contract starts out stricter.
+    let takes_more =
+        schema.get("additionalProperties").map_or(is_for_guard || params.is_empty(), |more| *more != Json::Bool(false));
     let open = composed || takes_more || params.len() < properties().count();
     let about = tool.get("description").and_then(Json::as_str).and_then(|words| words.trim().lines().next());
     let lines = [
@@ -132,6 +140,12 @@ fn action(name: &str, system: &str, tool_name: &str, tool: &Json) -> String {
         Some(format!("write = {{ tool = {} }}", quoted(tool_name))),
     ];
     lines.into_iter().flatten().map(|line| line + "\n").collect()
+}
+
+fn definition_line(tool: &Json, most_bytes: usize) -> String {
+    let ToolDefinition { digest, text } = ToolDefinition::of(tool);
+    let text = Some(quoted(&text)).filter(|text| text.len() <= most_bytes).unwrap_or_else(|| quoted(""));
+    format!("definition = {{ digest = {}, text = {text} }}\n", quoted(&digest))
 }
 
 fn plain(name: &str, most: usize) -> String {

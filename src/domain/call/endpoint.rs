@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::secret::{Scrubber, Secret, is_credential_name};
+use crate::domain::value::digest::Digest;
 use crate::domain::value::time::Span;
 
 /// Variables that differ between two starts of one client, and say nothing of an account.
@@ -78,6 +79,20 @@ pub struct Endpoint {
     /// The parameters of the step that a read is for, as JSON.
     #[serde(skip)]
     pub step_params: String,
+    /// For a call that a guard holds.
+    #[serde(skip)]
+    pub session: Option<WantedSession>,
+}
+
+/// The MCP session in which a call was made.
+#[derive(Clone)]
+pub struct WantedSession {
+    pub id: Digest,
+    /// Whether the call may go in a new session if that one is over.
+    pub may_be_new: bool,
+    /// Whose a new session is, and what it answers to `roots/list`.
+    pub client: Digest,
+    pub roots: Option<String>,
 }
 
 impl Endpoint {
@@ -91,6 +106,7 @@ impl Endpoint {
             proxy: None,
             secrets: Vec::new(),
             step_params: String::new(),
+            session: None,
         }
     }
 

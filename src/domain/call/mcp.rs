@@ -8,6 +8,8 @@ use crate::domain::value::json::Json;
 pub const CALL: &str = "tools/call";
 /// The key in `_meta` that names the user behind a call.
 pub const ON_BEHALF_OF: &str = "indoubt/on_behalf_of";
+/// The key in `_meta` that names a write's step. A server can take it for an idempotency key.
+pub const STEP: &str = "indoubt/step";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolCall {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::http::HttpReply;
-use super::wire::{Delivery, Reply};
+use super::wire::{Delivery, Reply, SESSION_OVER};
 use crate::domain::value::json::Json;
 use crate::domain::value::payload::Commitment;
 use crate::domain::value::time::{Span, Time};
@@ -102,9 +102,9 @@ pub fn classify(
     judge: impl FnOnce(&Reply, Option<&Json>) -> Judgement,
 ) -> Answer {
     let reply = match delivery {
-        Delivery::NotSent { why } | Delivery::TurnedAway { why, .. } => {
-            return Answer::without_reply(Outcome::NotSent, why, took);
-        }
+        Delivery::NotSent { why } => return Answer::without_reply(Outcome::NotSent, why, took),
+        Delivery::SessionOver => return Answer::without_reply(Outcome::NotSent, SESSION_OVER, took),
+        Delivery::TurnedAway { why, reply } => return turned_away(why, reply, took, now),
         Delivery::Lost { why, .. } => return Answer::without_reply(Outcome::Unknown, why, took),
         Delivery::Answered(reply) => reply,
     };
@@ -136,6 +136,18 @@ pub fn classify(
         is_key_spent: outcome == Outcome::Unknown && http.is_some_and(spends_key),
         ..Answer::without_reply(outcome, summary, took)
     }
+}
+
+fn turned_away(why: &str, reply: &HttpReply, took: Span, now: Time) -> Answer {
+    let outcome = match reply.status {
+        // It is about this one tool, such as a scope that the token lacks.
+        403 => Outcome::Refused,
+        429 => Outcome::RetryLater,
+        _ => return Answer::without_reply(Outcome::NotSent, why, took),
+    };
+    let summary = Reply::Http(reply.clone()).in_words();
+    let retry_after_ms = reply.retry_after(now).filter(|_| outcome == Outcome::RetryLater);
+    Answer { status: Some(reply.status), retry_after_ms, ..Answer::without_reply(outcome, summary, took) }
 }
 
 /// For a write that was not applied, the reply's headers say best whether sending it later can help.

@@ -12,6 +12,7 @@ use crate::domain::value::text::clip;
 
 /// More of a reply than this is in the audit log, but is not shown.
 const SHOWN_BYTES: usize = 64 << 10;
+pub const SESSION_OVER: &str = "its session with the server is over";
 /// Where APIs commonly put the words of an error. The empty path is a body that is only text.
 const ERROR_FIELDS: [&str; 7] = ["error.message", "message", "detail", "error", "Error", "title", ""];
 
@@ -258,6 +259,8 @@ pub enum Delivery<R = Reply> {
         why: String,
         reply: HttpReply,
     },
+    /// The MCP session that the request was meant for is over, so no tool has seen it.
+    SessionOver,
     /// The request may have arrived, and no whole reply came back.
     Lost {
         why: String,
@@ -271,6 +274,7 @@ impl<R> Delivery<R> {
     pub fn reply(&self) -> Result<&R, String> {
         match self {
             Delivery::Answered(reply) => Ok(reply),
+            Delivery::SessionOver => Err(SESSION_OVER.into()),
             Delivery::NotSent { why } | Delivery::TurnedAway { why, .. } | Delivery::Lost { why, .. } => {
                 Err(why.clone())
             }
@@ -280,6 +284,7 @@ impl<R> Delivery<R> {
     pub fn map<T>(self, convert: impl FnOnce(R) -> T) -> Delivery<T> {
         match self {
             Delivery::NotSent { why } => Delivery::NotSent { why },
+            Delivery::SessionOver => Delivery::SessionOver,
             Delivery::TurnedAway { why, reply } => Delivery::TurnedAway { why, reply },
             Delivery::Lost { why, partial } => Delivery::Lost { why, partial: partial.map(convert) },
             Delivery::Answered(reply) => Delivery::Answered(convert(reply)),
@@ -288,12 +293,17 @@ impl<R> Delivery<R> {
 }
 
 impl Delivery {
+    /// Whether the same read may well work with a new token, or in a new session.
+    pub fn is_worth_repeating(&self) -> bool {
+        *self == Delivery::SessionOver || self.http_reply().is_some_and(|reply| reply.status == 401)
+    }
+
     /// The whole HTTP reply, whether an API gave it or the server in front of an MCP server.
     pub fn http_reply(&self) -> Option<&HttpReply> {
         match self {
             Delivery::Answered(reply) => reply.http(),
             Delivery::TurnedAway { reply, .. } => Some(reply),
-            Delivery::NotSent { .. } | Delivery::Lost { .. } => None,
+            Delivery::NotSent { .. } | Delivery::SessionOver | Delivery::Lost { .. } => None,
         }
     }
 
@@ -303,6 +313,7 @@ impl Delivery {
             Delivery::Lost { why, partial } => {
                 partial.iter().flat_map(Reply::lines).chain([format!("({why})")]).collect()
             }
+            Delivery::SessionOver => vec![format!("(not sent: {SESSION_OVER})")],
             Delivery::Answered(reply) => reply.lines(),
         }
     }

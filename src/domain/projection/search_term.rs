@@ -1,6 +1,7 @@
 //! The words by which a run is found. They follow from its events, and so outlast its payloads.
 
 use crate::domain::log::event::{Actor, Entry, EventKind};
+use crate::domain::types::call_session::CallSession;
 use crate::domain::types::observation::Flag;
 use crate::domain::value::text::{clip, visible};
 
@@ -40,6 +41,12 @@ pub fn terms(entry: &Entry) -> Vec<String> {
         }
         EventKind::StepFlagged { flag } => terms.extend(flag.news.iter().map(|sign| Flag::term(*sign))),
         _ => {}
+    }
+    if let EventKind::RunProposed { proposal } = &entry.kind
+        && let Some(session) = &proposal.session
+    {
+        terms.push(CallSession::client_term(session.client));
+        terms.extend(session.host.map(|host| CallSession::host_term(&host.to_string())));
     }
     terms
 }

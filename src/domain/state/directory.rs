@@ -14,6 +14,7 @@ use crate::domain::types::mode::{Mode, Shift, Shifted};
 use crate::domain::types::policy::{Policy, Standing};
 use crate::domain::types::principal::{Agent, Grant, Operator, Role};
 use crate::domain::types::step::Tier;
+use crate::domain::types::tool_lesson::{TaughtTool, ToolLesson};
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{DecisionId, Name, PolicyId, Tenant};
@@ -31,6 +32,8 @@ pub struct Edition {
     /// By action and tenant, the modes that rules and people have set since the file declared its own.
     pub modes: BTreeMap<(String, Tenant), Mode>,
     pub retired_probes: BTreeSet<String>,
+    /// What admins have taught about drafted tools, the oldest first.
+    pub taught: Vec<TaughtTool>,
 }
 
 impl Edition {
@@ -114,6 +117,15 @@ impl Directory {
                 let mut edition = self.edition();
                 edition.retired_probes.retain(|action| action != of);
                 edition.retired_probes.extend(retired.then(|| of.clone()));
+                self.orders.insert(*id);
+                self.contracts.push(edition.into());
+            }
+            EventKind::ToolTaught { taught, id, .. } => {
+                let mut edition = self.edition();
+                let forgets = taught.lesson == ToolLesson::Forget;
+                let still_holds = |old: &TaughtTool| old.definition.digest == taught.definition.digest && !forgets;
+                edition.taught.retain(|old| !old.is_about(&taught.system, &taught.tool) || still_holds(old));
+                edition.taught.extend((!forgets).then(|| (**taught).clone()));
                 self.orders.insert(*id);
                 self.contracts.push(edition.into());
             }

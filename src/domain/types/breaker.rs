@@ -35,6 +35,9 @@ pub fn back_off(so_far: Span) -> Span {
 /// What a call says of an outage. Other tenants are told, so it quotes no reply.
 pub fn sign_of_outage(delivery: &Delivery) -> Option<String> {
     match delivery {
+        // A server may forbid one tool, slow us down or forget a session, and be up all the while.
+        Delivery::TurnedAway { reply, .. } if matches!(reply.status, 403 | 429) => None,
+        Delivery::SessionOver => None,
         Delivery::NotSent { why } | Delivery::TurnedAway { why, .. } => Some(why.clone()),
         Delivery::Lost { .. } => Some("it does not answer".into()),
         Delivery::Answered(reply) => reply.sign_of_outage(),

@@ -8,6 +8,7 @@ use super::decision::{Signed, put_back};
 use super::mode::Mode;
 use super::policy::Policy;
 use super::principal::{Operator, Role};
+use super::tool_lesson::TaughtTool;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, Tenant};
@@ -69,6 +70,10 @@ pub enum CommandKind {
     RetireProbe {
         action: String,
         retired: bool,
+        reason: String,
+    },
+    TeachTool {
+        taught: Box<TaughtTool>,
         reason: String,
     },
     GrantPolicy(Box<Policy>),
@@ -145,7 +150,12 @@ impl CommandKind {
                     Kind::Forbidden.because(format!("a probe serves every tenant, and {} does not", operator.name))
                 );
             }
-            CommandKind::RetireProbe { .. } => return operator.require(Role::Admin),
+            CommandKind::TeachTool { .. } if !operator.tenants.is_empty() => {
+                return Err(
+                    Kind::Forbidden.because(format!("a tool serves every tenant, and {} does not", operator.name))
+                );
+            }
+            CommandKind::RetireProbe { .. } | CommandKind::TeachTool { .. } => return operator.require(Role::Admin),
             CommandKind::GrantPolicy(_) => &[],
             CommandKind::RevokePolicy(_) => &[Role::Admin],
             CommandKind::Run { .. }

@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod breaker;
+pub mod call_session;
 pub mod callback;
 pub mod case;
 pub mod claim;
@@ -18,3 +19,4 @@ pub mod policy;
 pub mod principal;
 pub mod run;
 pub mod step;
+pub mod tool_lesson;

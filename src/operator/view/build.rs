@@ -59,6 +59,7 @@ impl LocalService {
             about: Default::default(),
             action: case.summary().action.clone(),
             policy: None,
+            tool: None,
         })
     }
 
@@ -84,11 +85,13 @@ impl LocalService {
         Ok(Page {
             purpose: description.purpose(),
             steps: description.steps(),
-            situation: description.situation(view.situation),
+            situation: [description.situation(view.situation), self.held_call_notes(file).await?].concat(),
+            tool: self.unknown_tool(file).await?,
             requests: comparison::requests(file)?,
             comparisons: if case.open { (view.comparisons)(&description) } else { Vec::new() },
             aftermath: file.aftermath.iter().filter_map(|event| history::moment(&description, event)).collect(),
             shows_other_runs: !held_up.is_empty()
+                || run.proposal.session.is_some()
                 || earlier_writes.iter().any(|earlier_write| run.find_step(earlier_write.step.id).is_none()),
             about: (
                 run.steps_of(case).flat_map(|step| [Some(step.id), step.undo]).flatten().collect(),

@@ -7,6 +7,7 @@ pub mod describe;
 pub mod earlier_write;
 pub mod facts;
 pub mod form;
+pub mod held_call;
 pub mod history;
 pub mod kinds;
 pub mod offer;

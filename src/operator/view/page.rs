@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::comparison::{Comparison, Outgoing};
+use super::held_call::UnknownTool;
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::step::Tier;
 use crate::domain::value::digest::Digest;
@@ -56,6 +57,9 @@ pub struct Page {
     pub about: (Vec<StepId>, Option<String>),
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub action: String,
+    /// The tool, if it is one that an admin can teach about.
+    #[serde(skip_serializing_if = "internal::is_hidden")]
+    pub tool: Option<UnknownTool>,
     /// A first draft of a policy that would cover writes like this one.
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub policy: Option<Result<PolicyDraft>>,

@@ -88,6 +88,9 @@ pub enum InTeam {
     Note,
     Question,
     Lesson,
+    ToolOnlyReads,
+    ToolIsReversible,
+    ErrorIsHarmless,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

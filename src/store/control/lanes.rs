@@ -82,6 +82,14 @@ impl Database {
             .await
     }
 
+    /// The runs that have `term` and have not ended.
+    pub async fn open_runs_by_term(&self, term: &str) -> Result<Vec<RunId>> {
+        sql("SELECT t.run FROM terms t CROSS JOIN runs r WHERE r.id = t.run AND t.term = ?", [text(term)])
+            .and("AND r.state IN ('awaiting_confirmation', 'running', 'needs_human')", [])
+            .all(&self.readers, |row| row.parsed("run"))
+            .await
+    }
+
     /// The newest runs that have `term`.
     pub async fn runs_by_term(&self, term: &str) -> Result<Vec<RunId>> {
         sql(

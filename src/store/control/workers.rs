@@ -31,6 +31,12 @@ impl Database {
             .map(drop)
     }
 
+    pub async fn is_worker_live(&self, worker: WorkerId, now: Time) -> Result<bool> {
+        let query =
+            sql("SELECT id FROM workers WHERE id = ? AND seen_at > ?", [text(worker), (now - SILENT_AFTER).into()]);
+        Ok(query.first(&self.readers, |_| Ok(())).await?.is_some())
+    }
+
     /// Every worker that has not said goodbye, and when it was last heard of.
     pub async fn workers(&self) -> Result<Vec<(String, Time)>> {
         sql("SELECT id, seen_at FROM workers", [])

@@ -191,6 +191,9 @@ impl Feed {
                         )
                         .await
                 }
+                Ask::Teach(taught, reason) => {
+                    session.order(CommandKind::TeachTool { taught: taught.clone(), reason: reason.clone() }, None).await
+                }
                 Ask::Handle(cases) => {
                     let done = team::handle(&session, cases).await;
                     return Msg::Ordered(ask, done);

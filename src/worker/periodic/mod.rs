@@ -6,3 +6,4 @@ pub mod modes;
 pub mod outbox;
 pub mod reconcile;
 pub mod schedule;
+mod sessions;

@@ -171,6 +171,11 @@ impl Worker {
                     _ => Ok(EventKind::ProbeRetired { version, of: action, retired, reason, id, signed }),
                 }
             }
+            CommandKind::TeachTool { taught, reason } => {
+                order.command.permit(operator, None).and(require_words(&reason, "the reason"))?;
+                contract.check_lesson(&taught)?;
+                Ok(EventKind::ToolTaught { version, taught, reason, id, signed })
+            }
             _ => Err(Kind::Invalid.because("this order changes no mode and no probe")),
         }
     }

@@ -37,6 +37,9 @@ impl Job<'_> {
         if let Some(hold) = self.worker.integrity.hold(&self.planner.directory, Some(&chain)).await? {
             return Err(hold.error());
         }
+        if !self.may_go_in_its_session().await? {
+            return Ok(false);
+        }
         let ahead = self.worker.store.ahead_of(self.step.id).await?;
         if ahead.is_none() {
             return Ok(true);
@@ -81,7 +84,7 @@ impl Job<'_> {
             return unready("the run that it replaces is still being undone".into());
         }
         let endpoint = match self.worker.connector.endpoint(self.planner.caller(), &step.spec.system, Access::Write) {
-            Ok(endpoint) => endpoint,
+            Ok(endpoint) => self.bind_to_session(endpoint).await,
             Err(why) => return unready(why),
         };
         let admitted = match breaker.admit_write(step.barrier.as_deref()).await? {

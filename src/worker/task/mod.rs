@@ -1,9 +1,11 @@
 //! The tasks that a worker performs on one step: preparing it, sending it, probing for it and undoing it.
 
 pub mod authorize;
-pub mod conflicts;
+pub mod call_session;
+mod conflicts;
 pub mod failing_batch;
 pub mod job;
+pub mod late_reply;
 pub mod own_writes;
 pub mod prepare;
 pub mod probe;

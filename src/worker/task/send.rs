@@ -2,12 +2,16 @@
 
 use super::authorize::Clearance;
 use super::job::Job;
+use super::late_reply::LateReply;
 use super::report::Sent;
+use crate::connector::mcp::{PendingCall, Waited};
 use crate::connector::{Breaker, Caller};
 use crate::contract::Vars;
 use crate::domain::call::endpoint::Endpoint;
+use crate::domain::call::mcp::STEP;
 use crate::domain::call::outcome::{Answer, Outcome};
 use crate::domain::call::wire::Request;
+use crate::domain::state::run::Input;
 use crate::domain::types::permit::Permit;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::json::Json;
@@ -36,16 +40,19 @@ impl Job<'_> {
         if admitted.condition.is_down {
             let _ = breaker.trial_begins().await;
         }
-        let answer = match self.request_to_send(&permit)? {
-            Ok(request) => {
-                let sent = self.deliver(&permit, &endpoint, &request).await?;
-                let answer = self.answer_of(&sent, &endpoint).await?;
-                let _ = breaker.write_ended(&sent.delivery, &answer, &admitted.condition).await;
-                answer
-            }
-            Err(why) => Answer::without_reply(Outcome::NotSent, why, Span::ZERO),
+        let request = match self.request_to_send(&permit)? {
+            Ok(request) => request,
+            Err(why) => return self.report(&permit, Answer::without_reply(Outcome::NotSent, why, Span::ZERO)).await,
         };
-        self.report(&permit, answer).await
+        let (sent, silent_call) = self.deliver(&permit, &endpoint, &request).await?;
+        let answer = self.answer_of(&sent, &endpoint).await?;
+        let _ = breaker.write_ended(&sent.delivery, &answer, &admitted.condition).await;
+        self.report(&permit, answer).await?;
+        if let Some(call) = silent_call {
+            let run = self.planner.origin.id;
+            self.worker.late_replies.expect(LateReply { run, step: self.step.id, permit, endpoint, sent, call });
+        }
+        Ok(())
     }
 
     /// The request that `permit` allows, with its idempotency key, or the reason why it can no longer be sent.
@@ -58,20 +65,41 @@ impl Job<'_> {
         if let (Some(header), Some(key)) = (header, &permit.idempotency_key) {
             request.labels_mut().insert(header.into(), key.clone());
         }
+        if let Request::Tool(call) = &mut request {
+            call.meta.insert(STEP.into(), permit.idempotency_key.clone().unwrap_or_else(|| self.step.id.to_string()));
+        }
         if self.worker.clock.now() > permit.expires_at {
             return Ok(Err("the worker stalled before sending"));
         }
         Ok(Ok(request))
     }
 
-    async fn deliver(&self, permit: &Permit, endpoint: &Endpoint, request: &Request) -> Result<Sent> {
+    /// Also gives the call if it has timed out, and its reply may still come.
+    async fn deliver(
+        &self,
+        permit: &Permit,
+        endpoint: &Endpoint,
+        request: &Request,
+    ) -> Result<(Sent, Option<Box<PendingCall>>)> {
         let params: Json = self.plain().require(self.step.plan.params)?;
         let started_at = self.worker.clock.now();
         let mut vars = Vars::new(&self.planner.origin, self.step.id, &params);
         vars.draft = self.plain().get(self.step.plan.draft);
         let vars = vars.with_before(self.plain().get(permit.before_snapshot)).sent_at(Some(started_at));
 
-        let delivery = self.worker.connector.deliver(endpoint, request).await;
-        Ok(Sent { vars, started_at, delivery })
+        let mut waited = self.worker.connector.begin(endpoint, request).await;
+        let (delivery, silent_call) = loop {
+            match waited {
+                Waited::Ended(delivery) => break (delivery, None),
+                Waited::Silent(lost, call) => break (lost, Some(call)),
+                Waited::Working(call) => {
+                    // If this fails, the lease lapses, and the reply then settles a doubt.
+                    let still_working = Input::StillWorking { step: self.step.id, attempt: permit.attempt };
+                    let _ = self.commit(&still_working, Vec::new()).await;
+                    waited = call.wait(endpoint.timeout).await;
+                }
+            }
+        };
+        Ok((Sent { vars, started_at, delivery }, silent_call))
     }
 }

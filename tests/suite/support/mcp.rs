@@ -31,13 +31,20 @@ impl Talk {
         Talk { lines: BufReader::new(process.stdout.take().unwrap()).lines(), process, asks_again: true }
     }
 
+    pub async fn hear_line(&mut self) -> String {
+        tokio::time::timeout(PATIENCE, self.lines.next_line()).await.unwrap().unwrap().expect("it is still running")
+    }
+
     pub async fn hear(&mut self) -> Value {
-        let line = tokio::time::timeout(PATIENCE, self.lines.next_line()).await.unwrap().unwrap();
-        serde_json::from_str(&line.expect("it is still running")).unwrap()
+        serde_json::from_str(&self.hear_line().await).unwrap()
+    }
+
+    pub async fn tell(&mut self, line: impl ToString) {
+        self.process.stdin.as_mut().unwrap().write_all((line.to_string() + "\n").as_bytes()).await.unwrap();
     }
 
     pub async fn ask(&mut self, line: impl ToString) -> Value {
-        self.process.stdin.as_mut().unwrap().write_all((line.to_string() + "\n").as_bytes()).await.unwrap();
+        self.tell(line).await;
         self.hear().await
     }
 
@@ -97,4 +104,78 @@ pub fn said(result: &Value) -> String {
 
 pub fn run_of(result: &Value) -> super::RunId {
     result["_meta"]["indoubt/run"].as_str().unwrap_or_else(|| panic!("no run in {result}")).parse().unwrap()
+}
+
+/// A client of a revision that begins with `initialize`.
+pub struct SessionClient {
+    pub talk: Talk,
+    /// What it answers to `roots/list`.
+    pub roots: Value,
+    /// The server's notifications and requests so far.
+    pub heard: Vec<Value>,
+    requests: u64,
+}
+
+impl SessionClient {
+    pub async fn start(command: &mut Command, capabilities: Value) -> SessionClient {
+        let mut client = SessionClient { talk: Talk::to(command), roots: json!([]), heard: Vec::new(), requests: 0 };
+        let about = json!({ "name": "test", "version": "1" });
+        let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": about });
+        client.ask("initialize", hello).await;
+        client.talk.tell(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).await;
+        client
+    }
+
+    /// Sends a request, and returns its id.
+    pub async fn send(&mut self, method: &str, params: impl ToString) -> u64 {
+        self.requests += 1;
+        let (id, params) = (self.requests, params.to_string());
+        self.talk.tell(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#)).await;
+        id
+    }
+
+    /// The next line, after it has been answered if it is a request.
+    pub async fn hear(&mut self) -> (String, Value) {
+        let line = self.talk.hear_line().await;
+        let message: Value = serde_json::from_str(&line).unwrap();
+        let result = match message["method"].as_str() {
+            None => return (line, message),
+            Some("roots/list") => json!({ "roots": self.roots }),
+            Some("elicitation/create") => json!({ "action": "decline" }),
+            Some("sampling/createMessage") => {
+                json!({ "role": "assistant", "model": "none", "content": { "type": "text", "text": "Sampled." } })
+            }
+            Some(_) => json!({}),
+        };
+        if !message["id"].is_null() {
+            self.talk.tell(json!({ "jsonrpc": "2.0", "id": message["id"], "result": result })).await;
+        }
+        self.heard.push(message.clone());
+        (line, message)
+    }
+
+    /// The response as it was written.
+    pub async fn ask_for_line(&mut self, method: &str, params: impl ToString) -> String {
+        let id = self.send(method, params).await;
+        loop {
+            let (line, message) = self.hear().await;
+            if message["id"] == id && message["method"].is_null() {
+                return line;
+            }
+        }
+    }
+
+    pub async fn ask(&mut self, method: &str, params: impl ToString) -> Value {
+        let mut response: Value = serde_json::from_str(&self.ask_for_line(method, params).await).unwrap();
+        if response["error"].is_null() { response["result"].take() } else { response }
+    }
+
+    pub async fn call(&mut self, tool: &str, arguments: impl ToString) -> Value {
+        let params = format!(r#"{{"name":"{tool}","arguments":{}}}"#, arguments.to_string());
+        let mut result = self.ask("tools/call", &params).await;
+        while result.to_string().contains("it has no run yet") {
+            result = self.ask("tools/call", &params).await;
+        }
+        result
+    }
 }

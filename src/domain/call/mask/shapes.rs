@@ -113,6 +113,7 @@ impl Maskable for Delivery {
     fn masked(&self, masker: &mut Masker) -> Delivery {
         match self {
             Delivery::NotSent { why } => Delivery::NotSent { why: masker.text(why) },
+            Delivery::SessionOver => Delivery::SessionOver,
             Delivery::TurnedAway { why, reply } => {
                 Delivery::TurnedAway { why: masker.text(why), reply: masked_reply(reply, masker) }
             }

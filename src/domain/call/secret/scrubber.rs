@@ -75,6 +75,7 @@ impl Scrubber {
         match delivery {
             Delivery::Answered(reply) => Delivery::Answered(self.reply(reply)),
             Delivery::NotSent { why } => Delivery::NotSent { why: self.error(&why) },
+            Delivery::SessionOver => Delivery::SessionOver,
             Delivery::TurnedAway { why, reply } => {
                 Delivery::TurnedAway { why: self.error(&why), reply: self.reply(reply) }
             }

@@ -8,6 +8,7 @@ use crate::domain::log::anchor::Release;
 use crate::domain::log::chain::{KeyTerm, PublicKey};
 use crate::domain::types::batch::BatchSummary;
 use crate::domain::types::breaker::Pause;
+use crate::domain::types::call_session::SessionNews;
 use crate::domain::types::callback::{News, Taken};
 use crate::domain::types::case::{CaseKind, Decided, Parked, Reveal};
 use crate::domain::types::claim::Handling;
@@ -23,6 +24,7 @@ use crate::domain::types::policy::Policy;
 use crate::domain::types::principal::{Agent, Operator};
 use crate::domain::types::run::{Halt, RunState};
 use crate::domain::types::step::{Basis, ReadBack, StepState};
+use crate::domain::types::tool_lesson::TaughtTool;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::{CaseId, DecisionId, Name, PolicyId, StepId, TicketId};
 use crate::domain::value::payload::Commitment;
@@ -91,6 +93,14 @@ pub enum EventKind {
         version: u32,
         system: String,
         text: Commitment,
+    },
+    /// This too is a new version.
+    ToolTaught {
+        version: u32,
+        taught: Box<TaughtTool>,
+        reason: String,
+        id: DecisionId,
+        signed: Signed,
     },
     PolicyGranted {
         policy: Box<Policy>,
@@ -180,6 +190,10 @@ pub enum EventKind {
         failures: usize,
     },
     BatchResumed,
+    /// For a call that a guard holds.
+    SessionChanged {
+        news: SessionNews,
+    },
     RunMoved {
         state: RunState,
     },
@@ -253,6 +267,10 @@ pub enum EventKind {
     StepSending {
         #[serde(rename = "ticket")]
         permit: Box<Permit>,
+    },
+    /// The system has reported progress, so the send may take longer.
+    LeaseExtended {
+        until: Time,
     },
     StepAnswered {
         attempt: usize,

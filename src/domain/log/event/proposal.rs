@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::domain::types::call_session::CallSession;
 use crate::domain::types::run::RunKind;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::{Name, RunId, StepId, Tenant, TicketId};
@@ -43,6 +44,9 @@ pub struct Proposal {
     /// For a call that a guard holds: a keyed hash of how that guard reaches its server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launch: Option<Digest>,
+    /// For the same: the session in which it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<Box<CallSession>>,
     /// Whether its agent is told of its end by a webhook.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub notifies: bool,
@@ -84,6 +88,7 @@ impl Proposal {
             targets_confirmed: false,
             ticket: None,
             launch: None,
+            session: None,
             notifies: false,
             budget_ms: None,
             instructed_at: None,

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use super::{Entry, Event, EventKind};
 use crate::domain::log::chain::Chain;
 use crate::domain::state::run::LAPSED;
+use crate::domain::types::call_session::SessionNews;
 use crate::domain::types::permit::{Confirmation, Resend};
 use crate::domain::types::plan::Plan;
 use crate::domain::value::digest::{Digest, to_json};
@@ -90,10 +91,16 @@ impl EventKind {
             EventKind::AgentTold { message, .. } => vec![message],
             EventKind::RunProposed { proposal } => {
                 let reason = proposal.elevation.iter_mut().map(|asked| &mut asked.reason);
-                proposal.goal.iter_mut().chain(reason).collect()
+                let roots = proposal.session.iter_mut().flat_map(|session| &mut session.roots);
+                proposal.goal.iter_mut().chain(reason).chain(roots).collect()
             }
             EventKind::RunElevated { elevation } => vec![&mut elevation.approval.reason],
             EventKind::LessonAttached { text, .. } => vec![text],
+            EventKind::SessionChanged { news } => match news {
+                SessionNews::CallsPassed { calls, .. } => calls.iter_mut().collect(),
+                SessionNews::Ended { roots } => roots.iter_mut().collect(),
+                SessionNews::EarlierCallWentWrong { .. } => Vec::new(),
+            },
             EventKind::ValuesErased { reason, .. } => vec![reason],
             EventKind::StepAdded { plan, .. } | EventKind::StepPlanned { plan, .. } => of_plan(plan),
             EventKind::StepMoved { note, .. } => note.iter_mut().collect(),
@@ -125,6 +132,8 @@ impl EventKind {
             | EventKind::ContractApplied { .. }
             | EventKind::ModeChanged { .. }
             | EventKind::ProbeRetired { .. }
+            | EventKind::ToolTaught { .. }
+            | EventKind::LeaseExtended { .. }
             | EventKind::ServerDrafted { .. }
             | EventKind::PolicyGranted { .. }
             | EventKind::PolicyRevoked { .. }

@@ -2,6 +2,7 @@
 
 use super::text::{EventText, Setting, label};
 use crate::domain::log::event::{Actor, Entry, EventKind};
+use crate::domain::types::call_session::SessionNews;
 use crate::domain::types::command::RunOrder;
 use crate::domain::types::run::{Halt, RunState};
 use crate::domain::value::text::{count, list, spaced};
@@ -34,6 +35,13 @@ pub(super) fn describe(entry: &Entry, setting: &Setting) -> Option<EventText> {
         EventKind::BatchStopped { failures, .. } => {
             label(Warning, format!("stopped the batch, since {} went wrong alike", count(*failures, "item")))
         }
+        EventKind::SessionChanged { news } => match news {
+            SessionNews::CallsPassed { calls, count: passed } => {
+                label(Quiet, format!("{} passed in its session", count(*passed, "call"))).because(calls.join("; "))
+            }
+            SessionNews::Ended { .. } => label(Plain, "its session ended"),
+            SessionNews::EarlierCallWentWrong { run } => label(Warning, format!("the earlier call {run} went wrong")),
+        },
         EventKind::BatchResumed => label(Plain, "the batch goes on"),
         EventKind::RunHalted { halt: Halt::Compensate } => label(Plain, "the run stops, to be undone"),
         EventKind::RunHalted { halt } => label(Plain, format!("the run stops: {halt}")),

@@ -57,6 +57,7 @@ pub(super) fn describe(entry: &Entry, setting: &Setting) -> Option<EventText> {
             let words = if permit.attempt > 1 { "→ sent again" } else { "→ sent" };
             label(Plain, words).told(Quiet, format!("Sent {name} to {}", setting.system))
         }
+        EventKind::LeaseExtended { .. } => label(Quiet, "the system is still at work"),
         EventKind::StepAnswered { answer, .. } => {
             let tone = if answer.outcome == Outcome::Applied { Quiet } else { Plain };
             label(tone, format!("← {}", clip(&answer.summary, 60)))

@@ -49,6 +49,7 @@ impl Run {
             steps: Vec::new(),
             cases: Vec::new(),
             undoes_despite_doubt: false,
+            session: Default::default(),
             failures: Default::default(),
             tier: Tier::Rewritable,
             index: Default::default(),
@@ -94,6 +95,7 @@ impl Run {
             EventKind::PayloadsRemoved { archive } => self.removed = Some((entry.n, archive.clone())),
             EventKind::BatchStopped { next, .. } => self.find_step(*next).map(drop)?,
             EventKind::BatchResumed => {}
+            EventKind::SessionChanged { news } => self.session.add(news),
             EventKind::ValuesErased { .. } => self.has_erased_values = true,
             EventKind::DuplicateStopped | EventKind::DecisionRefused { .. } => {}
             kind => self.apply_to_case(kind.case()?, entry)?,
@@ -291,6 +293,7 @@ fn change_step(step: &mut Step, kind: &EventKind, at: Time) -> Option<()> {
             (step.news, step.latest, step.disputed) = Default::default();
             step.attempts.push(Attempt { at, permit: (**permit).clone(), answer: None });
         }
+        EventKind::LeaseExtended { until } => step.attempts.last_mut()?.permit.lease_until = *until,
         EventKind::StepAnswered { attempt, answer } => {
             step.attempts.get_mut(attempt.checked_sub(1)?)?.answer = Some(answer.clone());
         }

@@ -8,6 +8,7 @@ use crate::domain::state::batch_review::{Consent, Review};
 use crate::domain::state::directory::Directory;
 use crate::domain::types::batch::{BatchSummary, Item};
 use crate::domain::types::breaker::OpenBreaker;
+use crate::domain::types::call_session::SessionNews;
 use crate::domain::types::callback::News;
 use crate::domain::types::case::{Parked, Reveal};
 use crate::domain::types::claim::Handling;
@@ -124,6 +125,12 @@ pub enum Input {
         attempt: usize,
         answer: Answer,
     },
+    /// The system has reported progress on this attempt.
+    StillWorking {
+        step: StepId,
+        attempt: usize,
+    },
+    Session(SessionNews),
     Reported {
         step: StepId,
         news: Box<News>,
@@ -180,9 +187,10 @@ impl Input {
             | Input::Ordered { .. }
             | Input::AskedToReveal { .. }
             | Input::Handled { .. }
+            | Input::Session(_)
             | Input::Noted(_) => Cause::Request,
             Input::Decided(_) | Input::Relayed(..) | Input::DecisionRefused { .. } => Cause::Decision,
-            Input::Answered { .. } => Cause::Reply,
+            Input::Answered { .. } | Input::StillWorking { .. } => Cause::Reply,
             Input::Reported { .. } => Cause::Callback,
             Input::Worked { work, .. }
                 if matches!(**work, Work::Probed(_) | Work::Contradicted(_) | Work::ReadBack(_)) =>

@@ -9,6 +9,7 @@ mod admit;
 mod advance;
 mod agenda;
 mod budget;
+mod call_session;
 mod cases;
 mod conflict;
 mod consent;
@@ -42,6 +43,7 @@ use std::sync::Arc;
 use super::case::Case;
 use super::step::Step;
 use crate::domain::log::event::{Archive, Proposal};
+use crate::domain::types::call_session::SessionHistory;
 use crate::domain::types::case::CaseKind;
 use crate::domain::types::permit::Elevation;
 use crate::domain::types::run::{Halt, RunKind, RunState};
@@ -96,6 +98,8 @@ pub struct Run {
     cases: Vec<Arc<Case>>,
     /// A person chose to undo the earlier steps without waiting for one that is in doubt.
     undoes_despite_doubt: bool,
+    /// For a call that a guard holds.
+    pub session: SessionHistory,
     failures: Failures,
     tier: Tier,
     index: index::Index,

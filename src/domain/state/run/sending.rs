@@ -33,6 +33,14 @@ impl Transition<'_> {
         }
     }
 
+    /// Gives a send one more time-out. A lease that has lapsed stays so.
+    pub fn extend_lease(&mut self, id: StepId, attempt: usize) {
+        let step = self.step(id);
+        if step.state == StepState::Sending && attempt == step.attempts.len() {
+            self.record_on(id, EventKind::LeaseExtended { until: self.now + step.spec.timeout_ms + LEASE_MARGIN });
+        }
+    }
+
     /// Acts on the worker's last check of a step. This is the only way to a permit.
     pub fn ready(&mut self, id: StepId, ready: &Ready) {
         if let Some(pause) = self.run.pause_on(self.step(id), &ready.directory) {

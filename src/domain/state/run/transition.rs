@@ -75,6 +75,8 @@ impl Run {
                 transition.record(EventKind::DecisionRefused { decision: *decision, why: why.clone() });
             }
             Input::Answered { step, attempt, answer } => transition.answered(*step, *attempt, answer.clone()),
+            Input::StillWorking { step, attempt } => transition.extend_lease(*step, *attempt),
+            Input::Session(news) => transition.session_changed(news),
             Input::Reported { step, news } => transition.reported(*step, news),
             Input::Amended { step, as_of, plan } => transition.amended(*step, *as_of, plan)?,
             Input::Worked { step, as_of, work } if transition.step(*step).last_event == *as_of => {

@@ -1,0 +1,221 @@
+//! Answers one request of the client: by the server's own answer, or by holding a write.
+
+use std::sync::{Mutex, PoisonError};
+
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::greeting::{self, TASKS};
+use super::{Relay, Turn};
+use crate::agent::too_large;
+use crate::connector::mcp::Hello;
+use crate::connector::mcp::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS, Message, Object, Raw, raw};
+use crate::connector::mcp::revision::{CAPABILITIES_KEY, STATELESS, VERSION_KEY};
+use crate::domain::call::endpoint::Endpoint;
+use crate::domain::call::mcp::{CALL, ON_BEHALF_OF};
+use crate::domain::call::wire::{Delivery, Reply};
+use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::ids::RunId;
+use crate::domain::value::limits;
+use crate::mcp::calls::Response;
+use crate::mcp::request::is_own_tool;
+use crate::mcp::upstream::Current;
+use crate::mcp::{Face, answer, digits};
+
+const UNSUPPORTED_REVISION: i32 = -32022;
+
+/// The client's `notifications/cancelled` for a request, once it has come.
+type Cancellation = watch::Receiver<Option<Message>>;
+
+fn success(result: &impl serde::Serialize) -> Message {
+    Message::success(None, result)
+}
+
+impl Relay {
+    /// `None` for a request that the client has cancelled.
+    pub(super) async fn respond(&self, request: Message, turn: Turn, cancellation: Cancellation) -> Option<Message> {
+        let id = request.id.clone();
+        let method = request.method().to_owned();
+        let revision = request.params().object("_meta").get::<String>(VERSION_KEY);
+        if let Some(other) = revision.as_ref().filter(|revision| *revision != STATELESS) {
+            let data = json!({ "supported": [STATELESS], "requested": other });
+            let error =
+                json!({ "code": UNSUPPORTED_REVISION, "message": "Unsupported protocol version", "data": data });
+            return Some(Message { id, error: Some(raw(&error)), ..Message::default() });
+        }
+        let is_stateless = revision.is_some();
+        let mut response = match self.answer(request, is_stateless, turn, &cancellation).await {
+            Ok(response) => response,
+            Err(error) if method == CALL => success(&answer::refusal(&error)),
+            Err(error) => {
+                let is_ours = matches!(error.kind, Kind::Unavailable | Kind::Damaged | Kind::Held);
+                Message::failure(None, if is_ours { INTERNAL_ERROR } else { INVALID_PARAMS }, &error.in_full())
+            }
+        };
+        if is_stateless {
+            response.result = response.result.map(|result| greeting::as_stateless(&method, &result));
+        }
+        cancellation.borrow().is_none().then_some(Message { id, ..response })
+    }
+
+    async fn answer(
+        &self,
+        request: Message,
+        is_stateless: bool,
+        turn: Turn,
+        cancellation: &Cancellation,
+    ) -> Result<Message> {
+        let params = request.params();
+        let mut has_begun = self.has_begun.lock().await;
+        if request.method() == "initialize" {
+            let current = self.upstream.begin(Hello::Initialize(params.clone())).await?;
+            *has_begun = true;
+            return Ok(success(&greeting::initialized(&current.session, &params)));
+        }
+        if !*has_begun && (is_stateless || request.method() == "server/discover") {
+            self.upstream.begin(Hello::Discover).await?;
+            *has_begun = true;
+        }
+        drop(has_begun);
+
+        let task = params.get::<String>("taskId").and_then(|id| id.parse::<RunId>().ok());
+        match (request.method(), task) {
+            ("server/discover", _) => Ok(success(&greeting::discovered(&self.upstream.current().await?.session))),
+            ("tools/list", _) => {
+                self.face.session().await?;
+                Ok(success(&Object([("tools".into(), raw(&self.guard().await?.tools().await?))].into())))
+            }
+            (CALL, _) => self.call_tool(request, params, turn, cancellation).await,
+            ("tasks/get", Some(run)) if self.is_run(run).await? => {
+                let (task, result) = self.face_for(&params).await?.read_task(run).await?;
+                let mut task = Object::of(Some(&raw(&task)));
+                result.inspect(|result| task.set("result", result));
+                Ok(success(&task))
+            }
+            ("tasks/cancel", Some(run)) if self.is_run(run).await? => {
+                self.face_for(&params).await?.withdraw_task(run).await?;
+                Ok(success(&json!({})))
+            }
+            ("ping", _) if !is_stateless && self.upstream.current().await?.session.is_stateless => {
+                Ok(success(&json!({})))
+            }
+            (method, _) => {
+                let agent = self.face.session().await?;
+                let family = method.split('/').next().unwrap_or_default();
+                // These show nothing by themselves.
+                if !["ping", "logging"].contains(&family) {
+                    let family = if family == "subscriptions" { "resources" } else { family };
+                    agent.let_through(&format!("{}.{family}", self.guard().await?.system()))?;
+                }
+                self.pass(request, turn, cancellation).await
+            }
+        }
+    }
+
+    /// A server's own task may have an id that looks like a run's.
+    async fn is_run(&self, id: RunId) -> Result<bool> {
+        Ok(self.face.app.store.stamp_of(id).await? > 0)
+    }
+
+    async fn face_for(&self, params: &Object) -> Result<Face> {
+        let face = self.face.for_user(params.object("_meta").get(ON_BEHALF_OF));
+        Ok(Face { guard: Some(self.guard().await?.clone()), ..face })
+    }
+
+    async fn call_tool(
+        &self,
+        request: Message,
+        mut params: Object,
+        turn: Turn,
+        cancellation: &Cancellation,
+    ) -> Result<Message> {
+        let name = params.get::<String>("name").ok_or_else(|| Kind::Invalid.because("the call names no tool"))?;
+        if name.is_empty() && !params.has("arguments") {
+            return Err(too_large(limits::BODY_BYTES));
+        }
+        // Some servers read keys in any letter case, and would take another tool than the one that is judged here.
+        if params.0.keys().any(|key| key != "name" && key.eq_ignore_ascii_case("name")) {
+            return Err(Kind::Invalid.because("the call names its tool twice"));
+        }
+        let face = self.face_for(&params).await?;
+        let guard = self.guard().await?;
+        let agent = face.session().await?;
+        if !is_own_tool(&name) && guard.action_for(&agent, &name).await?.is_none() {
+            agent.let_through(&format!("{}.{name}", guard.system()))?;
+            if let Some(user) = &face.on_behalf_of {
+                let mut meta = params.object("_meta");
+                meta.set(ON_BEHALF_OF, user);
+                params.set("_meta", &meta);
+            }
+            return self.pass(Message { params: Some(raw(&params)), ..request }, turn, cancellation).await;
+        }
+
+        let arguments = params.0.get("arguments").map(|written| written.get()).filter(|written| *written != "null");
+        let arguments = digits::parse_arguments(arguments.unwrap_or("{}"))?;
+        let has_tasks = params.object("_meta").object(CAPABILITIES_KEY).object("extensions").has(TASKS);
+        let responding = face.respond(&name, arguments, has_tasks, || cancellation.borrow().is_some());
+        // What comes next waits only until this call has its place among the held ones, and not for its outcome.
+        let stored = async {
+            if name != crate::mcp::request::STATUS {
+                guard.held.until_one_has_its_place().await;
+            }
+            drop(turn);
+            std::future::pending().await
+        };
+        let response = tokio::select! {
+            biased;
+            never = stored => never,
+            response = responding => response?,
+        };
+        Ok(match response {
+            Response::Result(result) => success(&result),
+            Response::Task(task) => success(&task),
+        })
+    }
+
+    /// Gives the server's own answer, however long that takes.
+    async fn pass(&self, request: Message, turn: Turn, cancellation: &Cancellation) -> Result<Message> {
+        let turn = &Mutex::new(Some(turn));
+        let request = &request;
+        let ask = |Current { session, .. }, endpoint: Endpoint| async move {
+            if request.method() == CALL {
+                let params = request.params();
+                let arguments = params.0.get("arguments").map_or("{}", |arguments| arguments.get());
+                // Whether any call has passed decides what the session's end does to approvals, so that must be on
+                // record even if this process is killed the next moment.
+                if session.log_call(&params.get::<String>("name").unwrap_or_default(), arguments, None) == 0 {
+                    self.record_news(false).await.map_err(|error| Delivery::NotSent { why: error.cause })?;
+                }
+            }
+            let id = session.free_id(request.id.clone());
+            let mut call = session.send(&endpoint, Message { id: Some(id.clone()), ..request.clone() });
+            turn.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let delivery = tokio::select! {
+                delivery = call.ended() => delivery,
+                Some(mut params) = cancelled(cancellation.clone()) => {
+                    params.set("requestId", &id);
+                    session.tell(&Message::new("notifications/cancelled", &params)).await;
+                    Delivery::NotSent { why: "the client cancelled it".into() }
+                }
+            };
+            match delivery {
+                Delivery::Answered(Reply::Mcp(reply)) => Ok(reply),
+                failure => Err(Box::new(failure)),
+            }
+        };
+        let body = self.upstream.with_session(ask).await?.body.lossy();
+        let body: Raw = serde_json::from_str(&body).map_err(|error| Kind::Malformed.because(error.to_string()))?;
+        // The connector wraps a JSON-RPC error in an object of its own.
+        let mut wrapper = Object::of(Some(&body).filter(|body| body.get().starts_with("{\"error\":")).map(|it| &**it));
+        Ok(match wrapper.0.shift_remove("error").filter(|_| wrapper.0.is_empty()) {
+            Some(error) => Message { error: Some(error), ..Message::default() },
+            None => Message { result: Some(body), ..Message::default() },
+        })
+    }
+}
+
+/// The parameters of the cancellation, once there is one.
+async fn cancelled(mut cancellation: Cancellation) -> Option<Object> {
+    let notification = cancellation.wait_for(Option::is_some).await.ok()?;
+    notification.as_ref().map(Message::params)
+}
