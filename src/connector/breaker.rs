@@ -9,9 +9,9 @@ use crate::domain::call::outcome::{Answer, Outcome};
 use crate::domain::call::wire::Delivery;
 use crate::domain::state::run::Run;
 use crate::domain::types::breaker::{
-    Condition, LONGEST_WAIT, OpenBreaker, TURN_AHEAD, back_off, is_pause, sign_of_outage,
+    Condition, LONGEST_WAIT, OpenBreaker, TURN_AHEAD, awaited_call, back_off, is_pause, sign_of_outage,
 };
-use crate::domain::types::call_session::{CallStanding, awaited_call};
+use crate::domain::types::call_session::CallStanding;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::time::{Span, Time};

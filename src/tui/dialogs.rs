@@ -184,7 +184,7 @@ impl Question {
                 format!("From now on, {} has done nothing when its error holds", taught.tool)
             }
             About::Teach(taught) => {
-                format!("From now on, nobody is asked about {}: it {}, because", taught.tool, taught.lesson.in_words())
+                format!("Ask nobody from now on: {} {}, because", taught.tool, taught.lesson.in_words())
             }
             About::Note(_) => "Note".into(),
             About::Why(_) => "Flag “why am I asked this?”, with any remark".into(),

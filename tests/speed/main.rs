@@ -6,6 +6,7 @@ mod support;
 
 mod batch;
 mod flow;
+mod guard;
 mod large;
 mod record;
 
@@ -66,6 +67,9 @@ async fn main() {
     }
     if "decision".contains(&word) {
         on_each_store(flow::decision).await;
+    }
+    if "guard".contains(&word) {
+        on_each_store(guard::passed_read).await;
     }
     if "list".contains(&word) {
         on_each_store(flow::list).await;

@@ -270,9 +270,9 @@ async fn a_tool_is_taught_with_one_key(rig: &Rig) {
     let mut client = db.client().await;
     let run = execute(&mut client, "first").await;
     let mut pty = Pty::start(&[], rig.variables(), (120, 36));
-    pty.sees("first").await;
+    pty.sees("Why it needs you").await;
     pty.send("I");
-    pty.sees("it only reads, because").await;
+    pty.sees("execute only reads, because").await;
     pty.send("\r");
     pty.sees("For new calls, execute only reads").await;
     pty.quit().await;

@@ -6,10 +6,11 @@ use wildmatch::WildMatch;
 use crate::domain::call::wire::Delivery;
 use crate::domain::log::event::Proposal;
 use crate::domain::state::step::Step;
-use crate::domain::value::ids::{DecisionId, Name, Tenant};
+use crate::domain::value::ids::{DecisionId, Name, RunId, Tenant};
 use crate::domain::value::time::{Span, Time};
 
 const PAUSE: &str = "pause ";
+const AFTER: &str = "after ";
 pub const SHORTEST_WAIT: Span = Span::from_millis(500);
 pub const LONGEST_WAIT: Span = Span::minutes(5);
 /// A write may take a turn of the rate limit that lies this far ahead, and wait for it.
@@ -21,6 +22,17 @@ pub struct OpenBreaker {
     pub id: String,
     pub why: String,
     pub opens_at: Time,
+}
+
+/// What keeps a call waiting for its turn.
+pub fn wait_for_call(earlier: RunId) -> OpenBreaker {
+    let why = format!("its client made the call {earlier} first");
+    OpenBreaker { id: format!("{AFTER}{earlier}"), why, opens_at: Time::NEVER }
+}
+
+/// The call that a step with this barrier waits for.
+pub fn awaited_call(barrier: &str) -> Option<RunId> {
+    barrier.strip_prefix(AFTER)?.parse().ok()
 }
 
 pub fn is_pause(barrier: &str) -> bool {

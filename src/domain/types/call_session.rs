@@ -5,12 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::breaker::OpenBreaker;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::{RunId, WorkerId};
-use crate::domain::value::time::Time;
 
-const AFTER: &str = "after ";
 const LISTED_CALLS: usize = 20;
 
 /// The session as it was when the call was made.
@@ -96,15 +93,4 @@ impl CallStanding {
     pub fn went_wrong(self) -> bool {
         matches!(self, CallStanding::InDoubt | CallStanding::NotDone)
     }
-}
-
-/// What keeps a call waiting for its turn.
-pub fn wait_for_call(earlier: RunId) -> OpenBreaker {
-    let why = format!("its client made the call {earlier} first");
-    OpenBreaker { id: format!("{AFTER}{earlier}"), why, opens_at: Time::NEVER }
-}
-
-/// The call that a step with this barrier waits for.
-pub fn awaited_call(barrier: &str) -> Option<RunId> {
-    barrier.strip_prefix(AFTER)?.parse().ok()
 }

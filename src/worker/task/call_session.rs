@@ -3,7 +3,8 @@
 use super::job::Job;
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::state::run::{Input, Work};
-use crate::domain::types::call_session::{CallStanding, SessionNews, wait_for_call};
+use crate::domain::types::breaker::wait_for_call;
+use crate::domain::types::call_session::{CallStanding, SessionNews};
 use crate::domain::value::error::Result;
 
 impl Job<'_> {
