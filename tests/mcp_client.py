@@ -11,12 +11,18 @@ from typing import Any
 import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import ListRootsResult, Root
 
 
 def client_for(settings: dict[str, Any]) -> Client:
     mode = settings.pop("mode", "auto")
     if "url" not in settings:
-        return Client(StdioServerParameters(**settings), mode=mode)
+        root = settings.pop("root", None)
+
+        async def list_roots(_: object) -> ListRootsResult:
+            return ListRootsResult(roots=[Root(uri=root)])
+
+        return Client(StdioServerParameters(**settings), mode=mode, list_roots_callback=list_roots if root else None)
     http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {settings['token']}"}, trust_env=False)
     return Client(streamable_http_client(settings["url"], http_client=http), mode=mode)
 

@@ -36,6 +36,8 @@ def list_tools(params: Json) -> Json:
 def execute(sql: str, meta: Json) -> Json:
     if sql.startswith("fail "):
         return said(f"no such table: '{sql[5:]}'", isError=True)
+    if sql == "locked":
+        return said("Locked: nothing was written")
     if sql == "slow":
         time.sleep(2)
     if sql == "long":

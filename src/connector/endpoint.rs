@@ -21,7 +21,7 @@ impl Connector {
             }
         };
         let session = caller.session.filter(|session| session.system == name).map(|session| WantedSession {
-            id: session.id,
+            id: Some(session.id),
             may_be_new: true,
             client: session.client,
             roots: session.roots.clone(),

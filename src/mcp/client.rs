@@ -16,7 +16,9 @@ pub const MOST_UNREAD: usize = 4_096;
 /// A client that is slow to answer a ping must not hold up a call. The guard is there, and answers for it.
 const ANSWERS_PING_WITHIN: Duration = Duration::from_secs(1);
 const SAYS_ROOTS_WITHIN: Duration = Duration::from_secs(2);
-const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
+/// It is no JSON, so a call with these roots is never sent in a new session.
+const UNKNOWN_ROOTS: &str = "changed, and not known";
+pub const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// A way to the client. On standard output there is one. Over HTTP, each request has one until it is answered.
 struct Stream {
@@ -35,9 +37,11 @@ struct State {
     takes_requests: bool,
     asked: HashMap<String, oneshot::Sender<Message>>,
     has_roots: bool,
-    /// Its last answer to `roots/list`, and whether it has said since that they changed.
+    /// Its last answer to `roots/list`.
     roots: Option<Raw>,
-    have_roots_changed: bool,
+    /// How often it has said that they changed, and how often it had when it was asked for that answer.
+    root_changes: u64,
+    root_changes_answered: u64,
     own_requests: u64,
 }
 
@@ -104,19 +108,21 @@ impl Client {
     /// Returns whether its roots had been asked for before.
     pub fn note_changed_roots(&self) -> bool {
         let mut state = self.state();
-        state.have_roots_changed = true;
+        state.root_changes += 1;
         state.roots.is_some()
     }
 
     pub fn last_roots(&self) -> Option<String> {
-        self.state().roots.as_ref().map(|roots| roots.get().into())
+        let state = self.state();
+        let is_outdated = state.root_changes > state.root_changes_answered;
+        state.roots.as_ref().map(|roots| if is_outdated { UNKNOWN_ROOTS } else { roots.get() }.into())
     }
 
     /// Its roots as they are now, if it has any. A call that may run after the client has gone needs them.
     pub async fn roots(&self) -> Result<Option<String>> {
         let id = {
             let mut state = self.state();
-            if !state.has_roots || (state.roots.is_some() && !state.have_roots_changed) {
+            if !state.has_roots || (state.roots.is_some() && state.root_changes == state.root_changes_answered) {
                 return Ok(state.roots.as_ref().map(|roots| roots.get().into()));
             }
             state.own_requests += 1;
@@ -124,8 +130,8 @@ impl Client {
         };
         let request = Message { id: Some(raw(&id)), ..Message::new("roots/list", &Object::default()) };
         match timeout(SAYS_ROOTS_WITHIN, self.ask(request)).await {
-            // A client that refuses has no roots for the server either.
-            Ok(Some(response)) => Ok(response.result.map(|roots| roots.get().into())),
+            // A client that has never given roots has none for the server either.
+            Ok(Some(_)) => Ok(self.last_roots()),
             _ => {
                 Err(Kind::Unavailable
                     .because("the client did not answer `roots/list`, and a held call keeps to its roots"))
@@ -154,13 +160,13 @@ impl Peer for Client {
         let key = request.key().unwrap_or_default();
         let mut state = self.state();
         if state.takes_requests {
-            state.have_roots_changed &= request.method() != "roots/list";
             state.asked.retain(|_, asker| !asker.is_closed());
             state.asked.insert(key, asker);
             state.send(request.clone());
         } else {
             let _ = asker.send(Message::default());
         }
+        let root_changes = state.root_changes;
         let client = self.clone();
         Box::pin(async move {
             let response = match request.method() {
@@ -174,6 +180,7 @@ impl Peer for Client {
             }
             if request.method() == "roots/list" && response.result.is_some() {
                 state.roots.clone_from(&response.result);
+                state.root_changes_answered = root_changes;
             }
             Some(Message { id: request.id, ..response })
         })

@@ -18,8 +18,8 @@ use crate::domain::value::ids::RunId;
 const MOST_NAMED: usize = 50;
 /// Each time that a held call is told of other calls, the next time comes this much later, so that an agent that keeps
 /// reading does not fill the audit log.
-const PAUSE_GROWS_BY: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const PAUSE_GROWS_BY: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 struct HeldCall {
     run: RunId,
@@ -58,13 +58,19 @@ impl HeldCalls {
         let mut pending = Vec::new();
         let mut in_doubt = Vec::new();
         let mut settled = Vec::new();
-        for call in open.iter().rev().take(MOST_NAMED).rev() {
+        for call in open.iter().rev() {
+            if pending.len() == MOST_NAMED {
+                break;
+            }
             match app.store.run(call.run).await?.call_standing() {
                 CallStanding::Pending => pending.push(call.run),
-                CallStanding::InDoubt => in_doubt.push(call.run),
+                CallStanding::InDoubt if in_doubt.len() < MOST_NAMED => in_doubt.push(call.run),
+                CallStanding::InDoubt => {}
                 CallStanding::Done | CallStanding::NotDone => settled.push(call.run),
             }
         }
+        pending.reverse();
+        in_doubt.reverse();
         open.retain(|call| !settled.contains(&call.run));
 
         let (known_calls, _) = current.session.calls_since(usize::MAX);

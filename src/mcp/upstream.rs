@@ -26,6 +26,7 @@ pub struct Upstream {
     /// How the client began. If the server ends or forgets the session, the next one begins in the same way.
     hello: Mutex<Hello>,
     current: tokio::sync::Mutex<Option<Current>>,
+    knows_initialize: tokio::sync::OnceCell<bool>,
 }
 
 fn own_hello() -> Hello {
@@ -53,7 +54,14 @@ pub async fn survey(endpoint: &Endpoint) -> Result<(Draft, Arc<Vec<Json>>)> {
 
 impl Upstream {
     pub fn new(app: Arc<App>, endpoint: Endpoint, peer: Arc<dyn Peer>) -> Upstream {
-        Upstream { app, endpoint, peer, hello: own_hello().into(), current: Default::default() }
+        Upstream {
+            app,
+            endpoint,
+            peer,
+            hello: own_hello().into(),
+            current: Default::default(),
+            knows_initialize: Default::default(),
+        }
     }
 
     /// Ends any session that there is, and begins one as the client asks.
@@ -79,6 +87,19 @@ impl Upstream {
         let id = self.app.setup.rng.random();
         connector.mcp.enter(id, &session);
         Ok(current.insert(Current { id, session }).clone())
+    }
+
+    /// Whether the server speaks a revision that begins with `initialize`. A session of its own finds that out.
+    pub async fn knows_initialize(&self) -> Result<bool> {
+        let connector = &self.app.connector;
+        let meet = |endpoint| async move {
+            let session =
+                Session::open(&connector.mcp.network, &endpoint, &own_hello(), Arc::new(NoClient::default())).await?;
+            session.close().await;
+            Ok(!session.is_stateless)
+        };
+        let known = self.knows_initialize.get_or_try_init(|| connector.with_token(&self.endpoint, meet)).await;
+        known.copied().map_err(|failure| unusable(&failure))
     }
 
     /// Runs `call` in the current session, and once more if the token or the session turns out to have lapsed.

@@ -181,10 +181,10 @@ impl Question {
             About::Assign(cases) if cases.len() > 1 => format!("Assign {} cases to", cases.len()),
             About::Assign(_) => "Assign to".into(),
             About::Teach(taught) if let ToolLesson::HarmlessError(_) = taught.lesson => {
-                format!("From now on, {} has done nothing when its error holds", taught.tool)
+                "Nothing happened if the error has".into()
             }
             About::Teach(taught) => {
-                format!("Ask nobody from now on: {} {}, because", taught.tool, taught.lesson.in_words())
+                format!("This tool {}, because", taught.lesson.in_words())
             }
             About::Note(_) => "Note".into(),
             About::Why(_) => "Flag “why am I asked this?”, with any remark".into(),

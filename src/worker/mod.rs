@@ -37,7 +37,7 @@ use crate::planner::Planning;
 use crate::registry::{CLOCKS_DIFFER_BY, Registry};
 use crate::runs::Runs;
 use crate::store::Store;
-use task::late_reply::LateReplies;
+use task::sent::LateReplies;
 
 pub use periodic::reconcile::Reconciled;
 

@@ -47,6 +47,7 @@ mod layers;
 mod masks;
 mod mcp_actions;
 mod mcp_guard;
+mod mcp_remote;
 mod mcp_repeats;
 mod mcp_servers;
 mod mcp_sessions;

@@ -13,6 +13,7 @@ use crate::support::*;
 on_sqlite!(
     the_conformance_suite_passes_through_the_guard,
     the_filesystem_server_ends_in_the_same_state,
+    the_roots_of_the_official_client_hold_after_it_has_gone,
     the_sqlite_server_ends_in_the_same_state,
     the_everything_server_says_the_same,
 );
@@ -118,6 +119,32 @@ async fn the_filesystem_server_ends_in_the_same_state(rig: &Rig) {
     }
     assert_eq!(ends[0], ends[1]);
     assert_eq!(ends[1].1, ("one\n2\n".into(), 0));
+}
+
+async fn the_roots_of_the_official_client_hold_after_it_has_gone(rig: &Rig) {
+    let Some((python, node)) = python().zip(node_folder()) else { return };
+    rig.skip_the_checker();
+    let wide = rig.home().join("wide");
+    std::fs::create_dir_all(wide.join("in")).unwrap();
+    let args = [
+        vec!["mcp".into(), "--".into()],
+        node_server(&node, "mcp-server-filesystem"),
+        vec![wide.display().to_string()],
+    ];
+    let root = format!("file://{}/in", wide.display());
+    let env = Value::from_iter(rig.variables());
+    let settings = json!({ "command": PROGRAM, "args": args.concat(), "env": env, "root": root });
+    let (mut client, revision) = Talk::official(&python, settings).await;
+    assert_eq!(revision, "2025-11-25");
+    let mut runs = Vec::new();
+    for path in ["in/new", "new"] {
+        runs.push(run_of(&client.tool("create_directory", &json!({ "path": wide.join(path) })).await));
+    }
+    client.end().await;
+    for run in runs {
+        rig.settle(run, "approve").await;
+    }
+    assert_eq!([wide.join("in/new").exists(), wide.join("new").exists()], [true, false]);
 }
 
 async fn the_sqlite_server_ends_in_the_same_state(rig: &Rig) {

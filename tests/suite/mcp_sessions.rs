@@ -13,6 +13,7 @@ on_both_stores!(
 on_sqlite!(
     what_is_not_held_passes_as_it_was_written,
     a_tool_that_stops_being_read_only_is_held,
+    a_stateless_client_never_has_its_roots_dropped,
     a_held_call_goes_in_its_session_as_it_was_given,
     an_approval_outlives_a_session_in_which_nothing_passed,
     the_roots_and_the_client_are_there_for_a_held_call,
@@ -97,6 +98,19 @@ async fn what_is_not_held_passes_as_it_was_written(rig: &Rig) {
     assert_has(client.ask("tools/call", r#"{"name":"inspect","NAME":"execute"}"#).await, "names its tool twice");
     client.ask("tools/call", r#"{"name":"execute","name":"inspect"}"#).await;
     assert!(!db.file("heard").contains("execute"), "{}", db.file("heard"));
+}
+
+async fn a_stateless_client_never_has_its_roots_dropped(rig: &Rig) {
+    let Some(db) = Database::at(rig) else { return };
+    let mut client = Talk::to(rig.command().args(["mcp", "--", &db.python, "-B"]).args([&db.script, &db.folder]));
+    let roots = || json!({ "roots": {} });
+    assert_eq!(client.rpc("server/discover", "", roots()).await["error"]["code"], -32601);
+    for tool in ["query", "execute"] {
+        let call = format!(r#""name":"{tool}","arguments":{{"sql":"wide"}}"#);
+        assert_has(said(&client.rpc("tools/call", &call, roots()).await), "could not ask this client for its roots");
+    }
+    assert_eq!(client.rpc("server/discover", "", json!({})).await["supportedVersions"][0], "2026-07-28");
+    assert!(db.effects().is_empty());
 }
 
 async fn a_tool_that_stops_being_read_only_is_held(rig: &Rig) {
@@ -247,6 +261,8 @@ async fn an_admin_teaches_a_tool_until_it_changes(rig: &Rig) {
     let refused = execute(&mut client, "fail b").await;
     assert_has(db.page(refused).await, "is in doubt");
     db.approve_and_wait(refused, "failed: failed").await;
+    rig.cli(&teach("--harmless-error Locked:")).await.ok();
+    db.approve_and_wait(execute(&mut client, "locked").await, "failed: failed").await;
     rig.cli(&teach("--reversible")).await.ok();
     rig.until_it_is(execute(&mut client, "recorded").await, DONE).await;
     rig.cli(&teach("--only-reads")).await.ok();
@@ -272,7 +288,7 @@ async fn a_tool_is_taught_with_one_key(rig: &Rig) {
     let mut pty = Pty::start(&[], rig.variables(), (120, 36));
     pty.sees("Why it needs you").await;
     pty.send("I");
-    pty.sees("execute only reads, because").await;
+    pty.sees("This tool only reads, because").await;
     pty.send("\r");
     pty.sees("For new calls, execute only reads").await;
     pty.quit().await;

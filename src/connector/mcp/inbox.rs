@@ -42,18 +42,35 @@ struct State {
 pub struct Inbox {
     state: Mutex<State>,
     peer: Arc<dyn Peer>,
-    pub scrubber: Scrubber,
+    /// For what the server says unasked. It follows the session's credential.
+    scrubber: Mutex<Arc<Scrubber>>,
+    /// Whether the stream that would tell of changed tools is broken just now.
+    pub is_deaf: AtomicBool,
     /// Whether the server's tools may differ from when they were last listed.
     pub tools_may_differ: AtomicBool,
 }
 
 impl Inbox {
     pub fn new(peer: Arc<dyn Peer>, scrubber: Scrubber) -> Arc<Inbox> {
-        Arc::new(Inbox { state: Mutex::default(), peer, scrubber, tools_may_differ: true.into() })
+        Arc::new(Inbox {
+            state: Mutex::default(),
+            peer,
+            scrubber: Mutex::new(scrubber.into()),
+            is_deaf: false.into(),
+            tools_may_differ: true.into(),
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn scrubber(&self) -> Arc<Scrubber> {
+        self.scrubber.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set_scrubber(&self, scrubber: Scrubber) {
+        *self.scrubber.lock().unwrap_or_else(PoisonError::into_inner) = scrubber.into();
     }
 
     /// Fails if the session is over, or if another request with that id is still out.
@@ -122,7 +139,7 @@ impl Inbox {
             self.resolve(&message.key()?, Delivery::Answered(Reply::Mcp(McpReply::new(body))));
             return None;
         }
-        let message = Message::read(&self.scrubber.result(&message.line()))?;
+        let message = Message::read(&self.scrubber().result(&message.line()))?;
         if message.id.is_none() {
             self.notified(message);
             return None;

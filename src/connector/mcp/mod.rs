@@ -91,7 +91,7 @@ impl McpClient {
     /// The session that a call to `endpoint` goes in. It is opened if need be. An error is a delivery that was not sent.
     pub async fn ready_session(&self, endpoint: &Endpoint) -> Result<Arc<Session>, Box<Delivery>> {
         let session = match &endpoint.session {
-            Some(wanted) if let Some(session) = self.open_session(wanted.id) => session,
+            Some(wanted) if let Some(session) = wanted.id.and_then(|id| self.open_session(id)) => session,
             Some(wanted) if !wanted.may_be_new => return Err(Delivery::SessionOver.into()),
             _ => self.own_session(endpoint).await?,
         };
@@ -116,7 +116,7 @@ impl McpClient {
         }
 
         let roots = client.and_then(|(_, roots)| roots.as_deref()).map(serde_json::from_str).transpose();
-        let roots = roots.map_err(|_| Delivery::NotSent { why: "its client's roots are no longer stored".into() })?;
+        let roots = roots.map_err(|_| Delivery::NotSent { why: "its client's roots are not known".into() })?;
         let peer = Arc::new(NoClient { roots, ..NoClient::default() });
         let hello = Hello::Initialize(revision::own_introduction(peer.roots.is_some()));
         let session = Session::open(&self.network, endpoint, &hello, peer.clone()).await?;

@@ -12,9 +12,10 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::inbox::Inbox;
-use super::jsonrpc::{INTERNAL_ERROR, Message, raw};
+use super::jsonrpc::Message;
 use super::lines::next_line;
 use crate::domain::call::endpoint::Program;
+use crate::domain::call::wire::Delivery;
 use crate::domain::value::limits;
 use crate::domain::value::text::clip;
 
@@ -39,7 +40,7 @@ impl Running {
         // be ended with it.
         command.args(arguments).env_clear().envs(&program.env).current_dir(&program.folder).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let shown_name = clip(&inbox.scrubber.error(name), 80);
+        let shown_name = clip(&inbox.scrubber().error(name), 80);
         let mut child = command.spawn().map_err(|error| match error.kind() {
             std::io::ErrorKind::NotFound => format!("cannot start `{shown_name}`: there is no such program on PATH"),
             kind => format!("cannot start `{shown_name}`: {kind}"),
@@ -94,7 +95,8 @@ async fn listen(output: ChildStdout, responses: mpsc::Sender<String>, inbox: Arc
             Ok(line) => message_in(&String::from_utf8_lossy(&line)),
             Err(id) => {
                 let why = format!("the reply is over the limit of {} MiB", limits::REPLY_BYTES >> 20);
-                Some(Message::failure(Some(raw(&id)), INTERNAL_ERROR, &why))
+                inbox.resolve(&id.plain(), Delivery::Lost { why, partial: None });
+                None
             }
         };
         if let Some(responding) = message.and_then(|message| inbox.receive(message)) {
@@ -114,7 +116,7 @@ async fn log(errors: ChildStderr, inbox: Arc<Inbox>) -> Option<String> {
     let mut errors = BufReader::new(errors);
     let mut last_words = None;
     while let Some(line) = next_line(&mut errors, 64 << 10).await {
-        let line = inbox.scrubber.error(String::from_utf8_lossy(&line.unwrap_or_default()).trim());
+        let line = inbox.scrubber().error(String::from_utf8_lossy(&line.unwrap_or_default()).trim());
         if !line.is_empty() {
             tracing::info!("server: {}", clip(&line, 2_000));
             last_words = Some(clip(&line, 160));

@@ -57,7 +57,10 @@ impl Remote {
 
     /// Posts `request`, and resolves it in the inbox whatever happens.
     pub async fn ask(self: Arc<Self>, endpoint: Endpoint, request: Message, routing: Headers) {
-        self.settings().endpoint = endpoint.clone();
+        let earlier = std::mem::replace(&mut self.settings().endpoint, endpoint.clone());
+        if earlier.credentials != endpoint.credentials {
+            self.inbox.set_scrubber(endpoint.scrubber());
+        }
         let key = request.key().unwrap_or_default();
         let unanswered = match self.network.open(&endpoint, &self.post(&request, routing)).await {
             Ok(response) => self.read(&endpoint, response, &request).await,
@@ -80,14 +83,17 @@ impl Remote {
         while !self.inbox.has_ended() {
             match self.open_stream(&events).await {
                 Ok(response) if is_stream(&response) => {
+                    // A notice may have been missed while no stream was open.
+                    if self.inbox.is_deaf.swap(false, SeqCst) {
+                        self.inbox.tools_may_differ.store(true, SeqCst);
+                    }
                     self.follow(response, &mut events, None).await;
-                    // A notice may be missed until the stream is open again.
-                    self.inbox.tools_may_differ.store(true, SeqCst);
                     pause = pause_for(&events);
                 }
-                Ok(response) if response.status().as_u16() != 409 && !response.status().is_server_error() => return,
+                Ok(response) if !matches!(response.status().as_u16(), 401 | 408 | 409 | 429 | 500..) => return,
                 _ => pause = (pause * 2).min(LONGEST_PAUSE),
             }
+            self.inbox.is_deaf.store(true, SeqCst);
             sleep(pause).await;
         }
     }
@@ -129,12 +135,16 @@ impl Remote {
             broken => return broken.map(Reply::Http),
         };
         // Its words are shortened, and half a secret would not be found afterwards.
-        let words = self.inbox.scrubber.reply(Reply::Http(reply.clone())).in_words();
-        if self.has_expired(endpoint, &reply).await {
+        let words = self.inbox.scrubber().reply(Reply::Http(reply.clone())).in_words();
+        let answer = Message::read(&reply.body.lossy()).filter(|answer| answer.key() == request.key());
+        // An answer to this very request shows that the server has looked at it, unless it speaks of the session.
+        let is_about_session = |answer: &Message| {
+            answer.error.as_ref().is_some_and(|error| error.get().to_ascii_lowercase().contains("session"))
+        };
+        if answer.as_ref().is_none_or(is_about_session) && self.has_expired(endpoint, &reply).await {
             self.inbox.end("its session has expired");
             return Delivery::SessionOver;
         }
-        let answer = Message::read(&reply.body.lossy()).filter(|answer| answer.key() == request.key());
         match (answer, reply.status) {
             // These turn a call away at the door, before any tool has seen it.
             (_, 401 | 403 | 429) | (None, 404 | 405) => {

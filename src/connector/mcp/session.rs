@@ -246,7 +246,8 @@ impl Session {
     pub async fn tools(&self, endpoint: &Endpoint) -> Result<Arc<Vec<Json>>, Box<Delivery>> {
         let _listing = self.listing.lock().await;
         let have_lapsed = self.state().tools_lapse_at.is_some_and(|at| at <= Instant::now());
-        if self.link.inbox.tools_may_differ.load(SeqCst) || have_lapsed {
+        let inbox = &self.link.inbox;
+        if inbox.tools_may_differ.load(SeqCst) || inbox.is_deaf.load(SeqCst) || have_lapsed {
             // The old list counts as lapsed until the new one is whole, even if this is cancelled.
             self.state().tools_lapse_at = Some(Instant::now());
             self.link.inbox.tools_may_differ.store(false, SeqCst);

@@ -178,7 +178,11 @@ impl Params {
                     let missing = Kind::Invalid.because(format!("the parameter `{name}` is missing"));
                     let stray = given.fields().map(|(name, _)| name).find(|name| !self.declared.contains_key(*name));
                     return Err(match stray {
-                        Some(stray) => missing.hint(suggest(stray, self.declared.keys())),
+                        Some(stray) => missing.hint(format!(
+                            "The call has `{}`. {}",
+                            clip(stray, 80),
+                            suggest(stray, self.declared.keys())
+                        )),
                         None => missing,
                     });
                 }

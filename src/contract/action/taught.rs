@@ -70,8 +70,10 @@ impl Contract {
             ToolLesson::HarmlessError(words) => {
                 action.harmless_errors.push(words.clone());
                 let all: Vec<String> = action.harmless_errors.iter().map(|words| cel_text(words)).collect();
-                let says_one = format!("[{}].exists(words, body.contains(words))", all.join(", "));
-                action.write.failed = Expr::built_in(&format!("is_error && type(body) == string && {says_one}"));
+                // Some servers do not mark their errors. A result may quote anything, so there only its start counts.
+                let says = "is_error ? body.contains(words) : body.startsWith(words)";
+                let says_one = format!("[{}].exists(words, {says})", all.join(", "));
+                action.write.failed = Expr::built_in(&format!("type(body) == string && {says_one}"));
             }
             ToolLesson::Forget => {}
         }

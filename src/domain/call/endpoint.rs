@@ -87,7 +87,8 @@ pub struct Endpoint {
 /// The MCP session in which a call was made.
 #[derive(Clone)]
 pub struct WantedSession {
-    pub id: Digest,
+    /// `None` once a person has been told that it has ended.
+    pub id: Option<Digest>,
     /// Whether the call may go in a new session if that one is over.
     pub may_be_new: bool,
     /// Whose a new session is, and what it answers to `roots/list`.

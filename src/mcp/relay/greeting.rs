@@ -3,12 +3,22 @@
 use serde_json::json;
 
 use crate::connector::mcp::Session;
-use crate::connector::mcp::jsonrpc::{Object, Raw, raw};
-use crate::connector::mcp::revision::{NEWEST_WITH_INITIALIZE, SERVER_KEY, STATELESS};
+use crate::connector::mcp::jsonrpc::{Message, Object, Raw, raw};
+use crate::connector::mcp::revision::{NEWEST_WITH_INITIALIZE, SERVER_KEY, STATELESS, VERSION_KEY};
 use crate::mcp::actions::INSTRUCTIONS;
 
 pub const TASKS: &str = "io.modelcontextprotocol/tasks";
 const REVISIONS_WITH_INITIALIZE: [&str; 4] = [NEWEST_WITH_INITIALIZE, "2025-06-18", "2025-03-26", "2024-11-05"];
+
+const UNSUPPORTED_REVISION: i32 = -32022;
+
+/// The response to a stateless request of a revision that we do not speak.
+pub fn refusal_of_revision(request: &Message) -> Option<Message> {
+    let asked = request.params().object("_meta").get::<String>(VERSION_KEY).filter(|asked| asked != STATELESS)?;
+    let data = json!({ "supported": [STATELESS], "requested": asked });
+    let error = json!({ "code": UNSUPPORTED_REVISION, "message": "Unsupported protocol version", "data": data });
+    Some(Message { id: request.id.clone(), error: Some(raw(&error)), ..Message::default() })
+}
 
 /// The answer to an `initialize` with the parameters `asked`.
 pub fn initialized(session: &Session, asked: &Object) -> Object {

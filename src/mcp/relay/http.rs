@@ -16,6 +16,7 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::Relay;
+use super::stateless::{self, OwnNames};
 use crate::connector::mcp::jsonrpc::{INVALID_REQUEST, Message};
 use crate::connector::mcp::revision::VERSION_KEY;
 use crate::contract::system::kind::SystemKind;
@@ -83,6 +84,13 @@ impl GuardedServers {
         }
         // A stateless client has no session of its own, so all of one token and user share one.
         let is_stateless = message.as_ref().is_some_and(|message| message.params().object("_meta").has(VERSION_KEY));
+        if let Some(refused) = message
+            .as_ref()
+            .filter(|it| is_stateless && it.id.is_some())
+            .and_then(|it| stateless::refusal_of(it, headers))
+        {
+            return Ok(as_json(StatusCode::BAD_REQUEST, &refused));
+        }
         let relay = match (self.find(key), text(SESSION_HEADER)) {
             (Some(relay), _) => relay,
             (None, Some(_)) => return Ok(refusal(StatusCode::NOT_FOUND, "this session is over")),
@@ -99,7 +107,7 @@ impl GuardedServers {
             _ => {
                 let (sender, receiver) = mpsc::channel(MOST_UNREAD);
                 relay.client.add_stream(sender, None);
-                Ok(events(receiver))
+                Ok(events(receiver, OwnNames::default()))
             }
         }
     }
@@ -151,7 +159,7 @@ async fn keep_ending_idle_sessions(servers: Weak<GuardedServers>) {
 }
 
 /// A request is answered with a stream, on which the server may say more before its response.
-fn post(relay: Arc<Relay>, message: Message) -> Response {
+fn post(relay: Arc<Relay>, mut message: Message) -> Response {
     if message.method.is_none() || message.id.is_none() {
         if let Some(work) = relay.take(message) {
             tokio::spawn(work);
@@ -159,9 +167,14 @@ fn post(relay: Arc<Relay>, message: Message) -> Response {
         return StatusCode::ACCEPTED.into_response();
     }
     let (sender, receiver) = mpsc::channel(MOST_UNREAD);
-    relay.client.add_stream(sender.clone(), Some(&message));
     // In the stateless revision, a client cancels a request by closing its stream.
     let ends_with_stream = message.params().object("_meta").has(VERSION_KEY);
+    let mut own_names = OwnNames::default();
+    if ends_with_stream {
+        own_names =
+            OwnNames::replace_in(&mut message, &format!("{:.20}", relay.face.app.setup.rng.random().to_string()));
+    }
+    relay.client.add_stream(sender.clone(), Some(&message));
     let cancel = Message::new("notifications/cancelled", &HashMap::from([("requestId", &message.id)]));
     if let Some(mut work) = relay.take(message) {
         tokio::spawn(async move {
@@ -176,18 +189,23 @@ fn post(relay: Arc<Relay>, message: Message) -> Response {
             sender.send(response?).await.ok()
         });
     }
-    events(receiver)
+    events(receiver, own_names)
 }
 
-fn events(mut messages: mpsc::Receiver<Message>) -> Response {
-    let event = |message: Message| Ok::<_, Infallible>(Event::default().event("message").data(message.line()));
-    let events = stream::poll_fn(move |context| messages.poll_recv(context).map(|message| message.map(event)));
+fn events(mut messages: mpsc::Receiver<Message>, own_names: OwnNames) -> Response {
+    let event = move |message: Message| {
+        Ok::<_, Infallible>(Event::default().event("message").data(own_names.put_back(message).line()))
+    };
+    let events = stream::poll_fn(move |context| messages.poll_recv(context).map(|message| message.map(&event)));
     Sse::new(events).keep_alive(KeepAlive::default()).into_response()
 }
 
 fn refusal(status: StatusCode, why: &str) -> Response {
-    let body = Message::failure(None, INVALID_REQUEST, why).line();
-    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+    as_json(status, &Message::failure(None, INVALID_REQUEST, why))
+}
+
+fn as_json(status: StatusCode, message: &Message) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], message.line()).into_response()
 }
 
 /// A page that has had its own name pointed at this machine still has its own origin.

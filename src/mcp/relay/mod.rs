@@ -3,6 +3,7 @@
 mod greeting;
 mod http;
 mod requests;
+mod stateless;
 mod stdio;
 
 use std::collections::HashMap;

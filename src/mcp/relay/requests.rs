@@ -9,23 +9,28 @@ use super::greeting::{self, TASKS};
 use super::{Relay, Turn};
 use crate::agent::too_large;
 use crate::connector::mcp::Hello;
-use crate::connector::mcp::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS, Message, Object, Raw, raw};
-use crate::connector::mcp::revision::{CAPABILITIES_KEY, STATELESS, VERSION_KEY};
+use crate::connector::mcp::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS, Message, NO_SUCH_METHOD, Object, Raw, raw};
+use crate::connector::mcp::revision::{CAPABILITIES_KEY, VERSION_KEY};
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::call::mcp::{CALL, ON_BEHALF_OF};
 use crate::domain::call::wire::{Delivery, Reply};
-use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::digest::Digest;
+use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::limits;
 use crate::mcp::calls::Response;
-use crate::mcp::request::is_own_tool;
+use crate::mcp::request::{REPEAT, STATUS, is_own_tool};
 use crate::mcp::upstream::Current;
 use crate::mcp::{Face, answer, digits};
 
-const UNSUPPORTED_REVISION: i32 = -32022;
-
 /// The client's `notifications/cancelled` for a request, once it has come.
 type Cancellation = watch::Receiver<Option<Message>>;
+
+fn roots_cannot_hold() -> Error {
+    Kind::Forbidden
+        .because("the server could not ask this client for its roots, and might reach beyond them")
+        .hint("Have the client begin with `initialize`, or offer no roots.")
+}
 
 fn success(result: &impl serde::Serialize) -> Message {
     Message::success(None, result)
@@ -36,14 +41,10 @@ impl Relay {
     pub(super) async fn respond(&self, request: Message, turn: Turn, cancellation: Cancellation) -> Option<Message> {
         let id = request.id.clone();
         let method = request.method().to_owned();
-        let revision = request.params().object("_meta").get::<String>(VERSION_KEY);
-        if let Some(other) = revision.as_ref().filter(|revision| *revision != STATELESS) {
-            let data = json!({ "supported": [STATELESS], "requested": other });
-            let error =
-                json!({ "code": UNSUPPORTED_REVISION, "message": "Unsupported protocol version", "data": data });
-            return Some(Message { id, error: Some(raw(&error)), ..Message::default() });
+        if let Some(refusal) = greeting::refusal_of_revision(&request) {
+            return Some(refusal);
         }
-        let is_stateless = revision.is_some();
+        let is_stateless = request.params().object("_meta").has(VERSION_KEY);
         let mut response = match self.answer(request, is_stateless, turn, &cancellation).await {
             Ok(response) => response,
             Err(error) if method == CALL => success(&answer::refusal(&error)),
@@ -66,6 +67,13 @@ impl Relay {
         cancellation: &Cancellation,
     ) -> Result<Message> {
         let params = request.params();
+        // A server can ask a stateless client only while that client's request is open, which a held call outlasts. So a
+        // client that can be asked is steered to a session, as a server without the stateless revision would steer it.
+        let capabilities = params.object("_meta").object(CAPABILITIES_KEY);
+        let can_be_asked = ["roots", "sampling", "elicitation"].iter().any(|capability| capabilities.has(capability));
+        if request.method() == "server/discover" && can_be_asked && self.upstream.knows_initialize().await? {
+            return Ok(Message::failure(None, NO_SUCH_METHOD, "begin with `initialize`"));
+        }
         let mut has_begun = self.has_begun.lock().await;
         if request.method() == "initialize" {
             let current = self.upstream.begin(Hello::Initialize(params.clone())).await?;
@@ -77,6 +85,10 @@ impl Relay {
             *has_begun = true;
         }
         drop(has_begun);
+
+        if capabilities.has("roots") && !self.upstream.current().await?.session.is_stateless {
+            return Err(roots_cannot_hold());
+        }
 
         let task = params.get::<String>("taskId").and_then(|id| id.parse::<RunId>().ok());
         match (request.method(), task) {
@@ -107,7 +119,7 @@ impl Relay {
                     let family = if family == "subscriptions" { "resources" } else { family };
                     agent.let_through(&format!("{}.{family}", self.guard().await?.system()))?;
                 }
-                self.pass(request, turn, cancellation).await
+                self.pass(request, None, turn, cancellation).await
             }
         }
     }
@@ -140,6 +152,7 @@ impl Relay {
         let face = self.face_for(&params).await?;
         let guard = self.guard().await?;
         let agent = face.session().await?;
+        let judged_in = self.upstream.current().await?.id;
         if !is_own_tool(&name) && guard.action_for(&agent, &name).await?.is_none() {
             agent.let_through(&format!("{}.{name}", guard.system()))?;
             if let Some(user) = &face.on_behalf_of {
@@ -147,16 +160,22 @@ impl Relay {
                 meta.set(ON_BEHALF_OF, user);
                 params.set("_meta", &meta);
             }
-            return self.pass(Message { params: Some(raw(&params)), ..request }, turn, cancellation).await;
+            return self
+                .pass(Message { params: Some(raw(&params)), ..request }, Some(judged_in), turn, cancellation)
+                .await;
         }
 
         let arguments = params.0.get("arguments").map(|written| written.get()).filter(|written| *written != "null");
         let arguments = digits::parse_arguments(arguments.unwrap_or("{}"))?;
-        let has_tasks = params.object("_meta").object(CAPABILITIES_KEY).object("extensions").has(TASKS);
+        let capabilities = params.object("_meta").object(CAPABILITIES_KEY);
+        if capabilities.has("roots") && (name == REPEAT || !is_own_tool(&name)) {
+            return Err(roots_cannot_hold());
+        }
+        let has_tasks = capabilities.object("extensions").has(TASKS);
         let responding = face.respond(&name, arguments, has_tasks, || cancellation.borrow().is_some());
         // What comes next waits only until this call has its place among the held ones, and not for its outcome.
         let stored = async {
-            if name != crate::mcp::request::STATUS {
+            if name != STATUS {
                 guard.held.until_one_has_its_place().await;
             }
             drop(turn);
@@ -173,17 +192,33 @@ impl Relay {
         })
     }
 
-    /// Gives the server's own answer, however long that takes.
-    async fn pass(&self, request: Message, turn: Turn, cancellation: &Cancellation) -> Result<Message> {
+    async fn still_passes(&self, tool: &str) -> Result<bool> {
+        Ok(self.guard().await?.action_for(&self.face.session().await?, tool).await?.is_none())
+    }
+
+    /// Gives the server's own answer, however long that takes. `judged_in` is the session in which a tool was found to
+    /// only read.
+    async fn pass(
+        &self,
+        request: Message,
+        judged_in: Option<Digest>,
+        turn: Turn,
+        cancellation: &Cancellation,
+    ) -> Result<Message> {
         let turn = &Mutex::new(Some(turn));
         let request = &request;
-        let ask = |Current { session, .. }, endpoint: Endpoint| async move {
-            if request.method() == CALL {
+        let ask = |Current { id, session }, endpoint: Endpoint| async move {
+            if let Some(judged_in) = judged_in {
                 let params = request.params();
+                let tool = params.get::<String>("name").unwrap_or_default();
+                // A new session may be with a new version of the server.
+                if id != judged_in && !self.still_passes(&tool).await.unwrap_or(false) {
+                    return Err(Delivery::NotSent { why: "its tools have changed".into() }.into());
+                }
                 let arguments = params.0.get("arguments").map_or("{}", |arguments| arguments.get());
                 // Whether any call has passed decides what the session's end does to approvals, so that must be on
                 // record even if this process is killed the next moment.
-                if session.log_call(&params.get::<String>("name").unwrap_or_default(), arguments, None) == 0 {
+                if session.log_call(&tool, arguments, None) == 0 {
                     self.record_news(false).await.map_err(|error| Delivery::NotSent { why: error.cause })?;
                 }
             }

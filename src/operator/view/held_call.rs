@@ -58,7 +58,7 @@ impl LocalService {
         else {
             return Ok(Vec::new());
         };
-        let mut notes = session_notes(run);
+        let mut notes = Vec::new();
         let mut waits_for = Vec::new();
         for &id in session.in_doubt.iter().chain(&session.pending) {
             let earlier = self.run(id).await?;
@@ -79,7 +79,14 @@ impl LocalService {
             let names = waits_for[older..].join(", ");
             notes.push(Tone::Plain.note(format!("It waits for what its client called earlier: {more}{names}.")));
         }
-        notes.extend(file.contract.actions.get(&file.main_step().spec.action).and_then(changed_tool));
+        let action = file.contract.actions.get(&file.main_step().spec.action);
+        notes.extend(action.and_then(changed_tool));
+        notes.extend(session_notes(run));
+        if action.is_some_and(|action| action.drafted && action.definition.is_some()) {
+            let how =
+                "An admin can teach indoubt what this tool does, by a key under Team or by `indoubt contract teach`.";
+            notes.push(Tone::Quiet.note(how));
+        }
         Ok(notes)
     }
 }

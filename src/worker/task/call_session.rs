@@ -40,6 +40,7 @@ impl Job<'_> {
         if let Some(wanted) = &mut endpoint.session {
             let run = self.held.run.lock().await;
             wanted.may_be_new = run.session.has_ended;
+            wanted.id.take_if(|_| run.session.has_ended);
             wanted.roots = run.session.last_roots.clone().or(wanted.roots.take());
         }
         endpoint

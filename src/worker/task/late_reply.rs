@@ -2,47 +2,11 @@
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::sync::{Mutex, mpsc};
 
 use super::job::Job;
-use super::report::Sent;
-use crate::connector::mcp::PendingCall;
-use crate::domain::call::endpoint::Endpoint;
-use crate::domain::types::permit::Permit;
+use super::sent::{LateReply, MOST_AWAITED, Sent};
 use crate::domain::value::error::Result;
-use crate::domain::value::ids::{RunId, StepId};
 use crate::worker::Worker;
-
-/// Further calls that time out stay in doubt, as if their replies were lost.
-const MOST_AWAITED: usize = 256;
-
-pub struct LateReply {
-    pub run: RunId,
-    pub step: StepId,
-    pub permit: Permit,
-    pub endpoint: Endpoint,
-    pub sent: Sent,
-    pub call: Box<PendingCall>,
-}
-
-/// Takes such calls off their jobs, so that their steps can be probed and decided meanwhile.
-pub struct LateReplies {
-    sender: mpsc::Sender<LateReply>,
-    receiver: Mutex<mpsc::Receiver<LateReply>>,
-}
-
-impl Default for LateReplies {
-    fn default() -> LateReplies {
-        let (sender, receiver) = mpsc::channel(MOST_AWAITED);
-        LateReplies { sender, receiver: receiver.into() }
-    }
-}
-
-impl LateReplies {
-    pub fn expect(&self, late: LateReply) {
-        let _ = self.sender.try_send(late);
-    }
-}
 
 impl Worker {
     pub(in crate::worker) async fn keep_taking_late_replies(&self) {

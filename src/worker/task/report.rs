@@ -3,26 +3,17 @@
 use std::time::Duration;
 
 use super::job::Job;
-use crate::contract::Vars;
+use super::sent::Sent;
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::call::outcome::{Answer, Outcome, classify};
-use crate::domain::call::wire::{Delivery, Reply};
+use crate::domain::call::wire::Reply;
 use crate::domain::state::run::Input;
 use crate::domain::types::permit::Permit;
 use crate::domain::value::error::{Kind, Result};
-use crate::domain::value::time::Time;
 
 /// A reply is worth waiting for a store that is briefly down. After this many tries, a second apart, the write is left
 /// in doubt.
 const RECORDING_TRIES: usize = 120;
-
-/// A request that has left, and what came of it.
-pub struct Sent {
-    /// What the contract's expressions see when they judge the reply.
-    pub vars: Vars,
-    pub started_at: Time,
-    pub delivery: Delivery,
-}
 
 impl Job<'_> {
     /// Classifies the delivery as the contract says, and keeps the reply as a payload.

@@ -2,8 +2,7 @@
 
 use super::authorize::Clearance;
 use super::job::Job;
-use super::late_reply::LateReply;
-use super::report::Sent;
+use super::sent::{LateReply, Sent};
 use crate::connector::mcp::{PendingCall, Waited};
 use crate::connector::{Breaker, Caller};
 use crate::contract::Vars;
