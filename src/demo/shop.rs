@@ -141,7 +141,7 @@ impl Shop {
         let (status, body) = reply(answer, &fault);
         match fault.cut {
             true => Delivery::Lost { why: "connection closed".into(), partial: None },
-            false => Delivery::Answered(HttpReply { status: status, headers: Default::default(), body: body.into() }),
+            false => Delivery::Answered(HttpReply::new(status, body)),
         }
     }
 

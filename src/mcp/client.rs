@@ -36,7 +36,8 @@ struct State {
     /// Whether it can be sent requests: it began with `initialize`, and has not gone.
     takes_requests: bool,
     asked: HashMap<String, oneshot::Sender<Message>>,
-    has_roots: bool,
+    /// Those of its `initialize`.
+    capabilities: Object,
     /// Its last answer to `roots/list`.
     roots: Option<Raw>,
     /// How often it has said that they changed, and how often it had when it was asked for that answer.
@@ -57,9 +58,13 @@ impl Client {
     pub fn introduce(&self, params: &Object) {
         let mut state = self.state();
         state.takes_requests = true;
-        state.has_roots = params.object("capabilities").has("roots");
+        state.capabilities = params.object("capabilities");
         state.is_ready = false;
         state.backlog.clear();
+    }
+
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.state().capabilities.object("extensions").has(name)
     }
 
     /// It has had the answer to its greeting, so the server's messages may follow.
@@ -122,7 +127,9 @@ impl Client {
     pub async fn roots(&self) -> Result<Option<String>> {
         let id = {
             let mut state = self.state();
-            if !state.has_roots || (state.roots.is_some() && state.root_changes == state.root_changes_answered) {
+            if !state.capabilities.has("roots")
+                || (state.roots.is_some() && state.root_changes == state.root_changes_answered)
+            {
                 return Ok(state.roots.as_ref().map(|roots| roots.get().into()));
             }
             state.own_requests += 1;

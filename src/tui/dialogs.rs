@@ -184,7 +184,7 @@ impl Question {
                 "Nothing happened if the error has".into()
             }
             About::Teach(taught) => {
-                format!("This tool {}, because", taught.lesson.in_words())
+                format!("Stop asking: it {}, because", taught.lesson.in_words())
             }
             About::Note(_) => "Note".into(),
             About::Why(_) => "Flag “why am I asked this?”, with any remark".into(),

@@ -288,7 +288,7 @@ async fn a_tool_is_taught_with_one_key(rig: &Rig) {
     let mut pty = Pty::start(&[], rig.variables(), (120, 36));
     pty.sees("Why it needs you").await;
     pty.send("I");
-    pty.sees("This tool only reads, because").await;
+    pty.sees("Stop asking: it only reads, because").await;
     pty.send("\r");
     pty.sees("For new calls, execute only reads").await;
     pty.quit().await;

@@ -42,6 +42,24 @@ pub struct Observation {
     pub all_records: Option<Commitment>,
 }
 
+impl Observation {
+    pub fn without_evidence(finding: Finding, summary: String) -> Observation {
+        Observation {
+            finding,
+            summary,
+            evidence: None,
+            target_version: None,
+            records: None,
+            result: None,
+            external_id: None,
+            exchanges: None,
+            stage: None,
+            gist: None,
+            all_records: None,
+        }
+    }
+}
+
 /// What the system has booked for a write, where that is not what was sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Booked {

@@ -171,7 +171,7 @@ impl Relay {
         if capabilities.has("roots") && (name == REPEAT || !is_own_tool(&name)) {
             return Err(roots_cannot_hold());
         }
-        let has_tasks = capabilities.object("extensions").has(TASKS);
+        let has_tasks = capabilities.object("extensions").has(TASKS) || self.client.has_extension(TASKS);
         let responding = face.respond(&name, arguments, has_tasks, || cancellation.borrow().is_some());
         // What comes next waits only until this call has its place among the held ones, and not for its outcome.
         let stored = async {

@@ -68,9 +68,9 @@ impl LocalService {
         let run = &file.run;
         let case = file.case();
         let view = match kinds::page_of(&case.subject) {
-            KindPage::OfSteps(view) => view,
-            KindPage::OfModeChange(asked) => return self.loosening_page(file, asked).await,
-            KindPage::OfBatch => return Err(Kind::Damaged.because("the case has turned into a batch")),
+            KindPage::Steps(view) => view,
+            KindPage::ModeChange(asked) => return self.loosening_page(file, asked).await,
+            KindPage::Batch => return Err(Kind::Damaged.because("the case has turned into a batch")),
         };
         let held_up = self.held_up(file).await?;
         let earlier_writes = self.earlier_writes(file).await?;

@@ -122,19 +122,7 @@ impl<'a> Job<'a> {
 /// person, who alone can settle it.
 fn without_values(task: Task) -> Work {
     let why = || "its values have been erased".to_owned();
-    let observation = || Observation {
-        finding: Finding::Inconclusive,
-        summary: why(),
-        evidence: None,
-        target_version: None,
-        records: None,
-        result: None,
-        external_id: None,
-        exchanges: None,
-        stage: None,
-        gist: None,
-        all_records: None,
-    };
+    let observation = || Observation::without_evidence(Finding::Inconclusive, why());
     match task {
         Task::Send | Task::Resolve => Work::Unfit(why()),
         Task::PlanDraft => Work::DraftPlanned(Err(why())),

@@ -18,21 +18,21 @@ use kind_view::KindView;
 
 /// How the page of a kind of case is made.
 pub(super) enum KindPage<'a> {
-    OfSteps(&'static KindView),
-    OfModeChange(&'a Loosening),
-    OfBatch,
+    Steps(&'static KindView),
+    ModeChange(&'a Loosening),
+    Batch,
 }
 
 pub(super) fn page_of(subject: &Subject) -> KindPage<'_> {
     match subject {
-        Subject::Confirmation => KindPage::OfSteps(confirmation::VIEW),
-        Subject::Elevation => KindPage::OfSteps(elevation::VIEW),
-        Subject::Reveal(_) => KindPage::OfSteps(reveal::VIEW),
-        Subject::InDoubt => KindPage::OfSteps(in_doubt::VIEW),
-        Subject::Mismatch => KindPage::OfSteps(mismatch::VIEW),
-        Subject::Compensation => KindPage::OfSteps(compensation::VIEW),
-        Subject::ModeChange(asked) => KindPage::OfModeChange(asked),
-        Subject::Batch(_) => KindPage::OfBatch,
+        Subject::Confirmation => KindPage::Steps(confirmation::VIEW),
+        Subject::Elevation => KindPage::Steps(elevation::VIEW),
+        Subject::Reveal(_) => KindPage::Steps(reveal::VIEW),
+        Subject::InDoubt => KindPage::Steps(in_doubt::VIEW),
+        Subject::Mismatch => KindPage::Steps(mismatch::VIEW),
+        Subject::Compensation => KindPage::Steps(compensation::VIEW),
+        Subject::ModeChange(asked) => KindPage::ModeChange(asked),
+        Subject::Batch(_) => KindPage::Batch,
     }
 }
 
@@ -49,7 +49,7 @@ mod tests {
         let asked = Reveal { operator: "mei".parse().unwrap(), reason: "The customer phoned".into() };
         let without_data = CaseKind::VARIANTS.iter().filter_map(|kind| Subject::of_event(*kind, None, None, None));
         for subject in without_data.chain([Subject::Reveal(asked)]) {
-            let KindPage::OfSteps(view) = page_of(&subject) else { panic!("{subject:?} has no view") };
+            let KindPage::Steps(view) = page_of(&subject) else { panic!("{subject:?} has no view") };
             let worded = Vec::from_iter(view.wordings.iter().map(|(remedy, _)| *remedy));
             assert_eq!(worded, possible_remedies(&subject), "{subject:?}");
         }

@@ -77,7 +77,7 @@ impl Weather {
 }
 
 fn status(status: u16) -> Delivery<HttpReply> {
-    Delivery::Answered(HttpReply { status: status, headers: Default::default(), body: Vec::new().into() })
+    Delivery::Answered(HttpReply::new(status, ""))
 }
 
 fn lost() -> Delivery<HttpReply> {
