@@ -112,7 +112,8 @@ async fn an_open_run_answers_whatever_came_since(rig: &Rig) {
     for door in Door::ALL {
         let mut ada = house.caller(door, "ada");
         let (open, _) = ada.ask("announce", "dinner").await;
-        ada.ask_and_approve("announce", "bedtime").await;
+        // From another client, since behind a guard one client's calls wait for its earlier ones.
+        house.caller(door, "ada").ask_and_approve("announce", "bedtime").await;
         assert_eq!(ada.ask("announce", "dinner").await.0, open, "{door:?}");
     }
 }
