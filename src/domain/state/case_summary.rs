@@ -58,7 +58,7 @@ impl CaseSummary {
             step: None,
             target: None,
             amount,
-            cause: CaseCause::Batch,
+            cause: CaseCause::BATCH,
             by_probe: false,
         }
     }
@@ -72,7 +72,7 @@ impl CaseSummary {
             step: None,
             target: None,
             amount: None,
-            cause: CaseCause::ModeChange,
+            cause: CaseCause::MODE_CHANGE,
             by_probe: false,
         }
     }

@@ -16,9 +16,8 @@ pub enum CaseCause {
     Rule(Pattern),
     MayRepeat,
     ApprovalVoided,
-    Batch,
-    Elevation,
-    ModeChange,
+    /// For a kind of case that has only one cause, in these words.
+    OfItsKind(&'static str),
 
     NoReply,
     /// An HTTP status that the contract takes for neither a success nor a refusal.
@@ -49,6 +48,10 @@ pub enum CaseCause {
 }
 
 impl CaseCause {
+    pub const BATCH: CaseCause = CaseCause::OfItsKind("batch");
+    pub const ELEVATION: CaseCause = CaseCause::OfItsKind("elevation");
+    pub const MODE_CHANGE: CaseCause = CaseCause::OfItsKind("mode change");
+
     /// For an answer that left its write in doubt.
     pub fn of_unclear(answer: &Answer) -> CaseCause {
         match answer.status {
@@ -67,9 +70,7 @@ impl fmt::Display for CaseCause {
             CaseCause::Rule(Pattern(words)) | CaseCause::ToolError(Pattern(words)) => write!(out, "{words}"),
             CaseCause::MayRepeat => write!(out, "may repeat an earlier write"),
             CaseCause::ApprovalVoided => write!(out, "approval voided"),
-            CaseCause::Batch => write!(out, "batch"),
-            CaseCause::Elevation => write!(out, "elevation"),
-            CaseCause::ModeChange => write!(out, "mode change"),
+            CaseCause::OfItsKind(words) => write!(out, "{words}"),
             CaseCause::NoReply => write!(out, "no reply"),
             CaseCause::Status(status) => write!(out, "{status}"),
             CaseCause::UnclearSuccess(status) => write!(out, "{status}, but no clear success"),

@@ -7,6 +7,7 @@ use crate::domain::value::ids::{CaseId, DecisionId, Name};
 use crate::domain::value::time::Time;
 
 crate::domain::words! {
+    /// Where a run has several kinds of trouble, its agent is told of the one that comes first here.
     pub enum CaseKind { Confirmation, InDoubt, Mismatch, Compensation, Batch, Elevation, ModeChange }
 }
 

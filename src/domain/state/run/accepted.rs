@@ -60,7 +60,7 @@ impl Transition<'_> {
             Stage::Pending => self.accept(id, news.result, Some(note)),
             Stage::Succeeded => self.settle(id, Basis::Observed, news.result, Some(note)),
             // Only a person gets here, and it is their word that the other send had no effect.
-            Stage::Failed if self.step(id).was_retried() => self.write_off(id, Basis::Asserted, note),
+            Stage::Failed if self.step(id).was_retried() => self.settle_as_not_applied(id, Basis::Asserted, note),
             Stage::Failed => {
                 self.close_case(id, &note);
                 let state = StepState::Failed;

@@ -52,7 +52,7 @@ impl Transition<'_> {
     }
 
     /// Records that the step had no effect. The request may still arrive, so the looking goes on.
-    pub fn write_off(&mut self, id: StepId, basis: Basis, note: String) {
+    pub fn settle_as_not_applied(&mut self, id: StepId, basis: Basis, note: String) {
         self.close_case(id, &note);
         self.record_on(id, EventKind::StepMoved { state: StepState::Failed, basis, note: Some(note), result: None });
         self.keep_probing(id);
@@ -91,7 +91,7 @@ impl Transition<'_> {
             _ if mismatched => {}
             // What a system has accepted may wait in a queue that no probe sees.
             (Finding::Absent, StepState::InDoubt) if !self.step(id).may_wait_there() => {
-                self.write_off(id, Basis::Observed, format!("not applied: {}", observation.summary));
+                self.settle_as_not_applied(id, Basis::Observed, format!("not applied: {}", observation.summary));
             }
             (Finding::Applied, StepState::Failed) => {
                 self.open_case(CaseKind::Mismatch, vec![id], "it happened after all".into(), false);

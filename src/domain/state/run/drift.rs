@@ -40,7 +40,7 @@ impl Transition<'_> {
 
     /// A saga stops, but what else it did stands: undoing that is another remedy.
     pub fn adopt_loss(&mut self, id: StepId, note: String) {
-        self.write_off(id, Basis::Asserted, note);
+        self.settle_as_not_applied(id, Basis::Asserted, note);
         if self.run.is_saga() && self.run.halt.is_none() && !self.step(id).spec.optional {
             self.halt(Halt::Failed);
             for id in self.steps_where(|step| step.is_write() && (step.state.has_effect() || step.state.is_unknown())) {

@@ -14,7 +14,7 @@ use crate::domain::types::case::{Decided, Parked, Remedy};
 use crate::domain::types::step::StepState;
 
 pub(super) const RULES: KindRules =
-    KindRules { remedies: REMEDIES, cause: |_, _| CaseCause::Batch, on_expiry: shared::expire_steps, queue_line };
+    KindRules { remedies: REMEDIES, cause: |_, _| CaseCause::BATCH, on_expiry: shared::expire_steps, queue_line };
 
 const REMEDIES: &[Rule] = &[
     Rule { remedy: Remedy::Approve, is_offered: always, apply: decide },

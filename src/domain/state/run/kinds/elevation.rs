@@ -16,7 +16,7 @@ use crate::domain::types::run::Halt;
 
 pub(super) const RULES: KindRules = KindRules {
     remedies: REMEDIES,
-    cause: |_, _| CaseCause::Elevation,
+    cause: |_, _| CaseCause::ELEVATION,
     on_expiry: |transition, _| transition.halt(Halt::Expired),
     queue_line: |run, _| format!("elevation · {}", run.proposal.agent),
 };

@@ -37,7 +37,7 @@ fn applied(transition: &mut Transition, chosen: &Chosen) {
 
 fn not_applied(transition: &mut Transition, chosen: &Chosen) {
     let id = chosen.step(transition.run);
-    transition.write_off(id, Basis::Asserted, chosen.note("said that it did not happen"));
+    transition.settle_as_not_applied(id, Basis::Asserted, chosen.note("said that it did not happen"));
 }
 
 fn can_retry(run: &Run, case: &Case) -> bool {

@@ -68,7 +68,7 @@ fn compensate(transition: &mut Transition, chosen: &Chosen) {
     record_what_was_booked(transition, id, chosen);
     if transition.step(id).is_lost() {
         let note = chosen.note(&format!("chose to undo the run, since {}", chosen.case.why));
-        transition.write_off(id, Basis::Asserted, note);
+        transition.settle_as_not_applied(id, Basis::Asserted, note);
     } else {
         take_their_state(transition, id, chosen.note("chose to undo what the system shows"));
         shared::mark(transition, vec![id], Mark::Unwanted);

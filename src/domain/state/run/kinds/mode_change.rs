@@ -14,7 +14,7 @@ const SIGN_OFF_WITHIN: Span = Span::hours(24 * 7);
 
 pub(super) const RULES: KindRules = KindRules {
     remedies: REMEDIES,
-    cause: |_, _| CaseCause::ModeChange,
+    cause: |_, _| CaseCause::MODE_CHANGE,
     on_expiry: leave_run_alone,
     queue_line: |_, _| "mode change · a clean record".into(),
 };

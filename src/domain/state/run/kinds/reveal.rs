@@ -20,7 +20,7 @@ pub const REVEAL_LASTS: Span = Span::minutes(15);
 const ANSWER_WITHIN: Span = Span::hours(24);
 
 pub(super) const RULES: KindRules =
-    KindRules { remedies: REMEDIES, cause: |_, _| CaseCause::Elevation, on_expiry: leave_run_alone, queue_line };
+    KindRules { remedies: REMEDIES, cause: |_, _| CaseCause::ELEVATION, on_expiry: leave_run_alone, queue_line };
 
 const REMEDIES: &[Rule] = shared::SIGN_OFF;
 
