@@ -74,7 +74,7 @@ impl Context {
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let themes =
             Theme::all(self.globals.theme.clone().or(settings.theme).as_deref(), &home.themes_folder(), colour)?;
-        render::keymap::rebind(&settings.keys)?;
+        render::keymap::rebind(&home.own_keys()?)?;
         Ok(Options {
             themes,
             bell: settings.bell == Some(true),

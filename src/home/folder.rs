@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use toml::Spanned;
 
 use super::key_file::KeyFile;
 use super::{OperatorKey, StoredKey, private_folder, write_whole};
@@ -35,7 +36,7 @@ pub struct Settings {
     pub archive_to: Option<PathBuf>,
     /// The workbench's keys, by the names of their commands.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub keys: BTreeMap<String, String>,
+    pub keys: BTreeMap<String, Spanned<KeyList>>,
 }
 
 #[derive(Clone, Debug)]
@@ -79,6 +80,19 @@ impl Home {
 
     pub fn settings(&self) -> Result<Settings> {
         Ok(self.read_toml(SETTINGS)?.unwrap_or_default())
+    }
+
+    /// The `[keys]` of the settings: for each command, its line in the file and its keys as they are written.
+    pub fn own_keys(&self) -> Result<Vec<(String, usize, Vec<String>)>> {
+        let text = self.read(SETTINGS)?.unwrap_or_default();
+        let entries = self.settings()?.keys.into_iter().map(|(command, keys)| {
+            let line = line_at(&text, keys.span().start);
+            match keys.into_inner() {
+                KeyList::Words(words) => (command, line, words.split_whitespace().map(Into::into).collect()),
+                KeyList::List(keys) => (command, line, keys),
+            }
+        });
+        Ok(entries.collect())
     }
 
     pub fn save_settings(&self, settings: &Settings) -> Result<()> {
@@ -156,13 +170,30 @@ impl Home {
 
     fn read_toml<T: DeserializeOwned>(&self, file: &str) -> Result<Option<T>> {
         // The parser's full message would quote the line, which may hold a key.
-        let parse = |text: String| toml::from_str(&text).map_err(|error| self.failed("read", file, &error.message()));
+        let parse = |text: String| {
+            toml::from_str(&text).map_err(|error| {
+                let line =
+                    error.span().map(|span| format!("line {}: ", line_at(&text, span.start))).unwrap_or_default();
+                self.failed("read", file, &format!("{line}{}", error.message()))
+            })
+        };
         self.read(file)?.map(parse).transpose()
     }
 
     fn failed(&self, verb: &str, file: &str, why: &dyn std::fmt::Display) -> Error {
         Kind::Unavailable.because(format!("cannot {verb} {}: {why}", self.0.join(file).display()))
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a command's keys are text, or a list of texts")]
+pub enum KeyList {
+    Words(String),
+    List(Vec<String>),
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }
 
 fn operator_file(name: &Name) -> String {

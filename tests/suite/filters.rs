@@ -106,7 +106,10 @@ async fn the_mouse_the_clipboard_the_bell_and_own_keys_work(rig: &Rig) {
     rig.file("settings.toml", format!("{settings}bell = true\n[keys]\napprove = 'j'"));
     let pty = Pty::start(&[], rig.variables(), (120, 36));
     pty.sees("`j` would be both `down` and `approve`").await;
-    rig.file("settings.toml", format!("{settings}bell = true\n[keys]\napprove = 'V'"));
+    let last_line = format!("line {}: ", settings.lines().count() + 2);
+    rig.file("settings.toml", format!("{settings}[keys]\napprove = 7"));
+    rig.cli("cases list").await.fails(1, &format!("{last_line}a command's keys are text"));
+    rig.file("settings.toml", format!("{settings}bell = true\n[keys]\napprove = ['Shift+V', 'Ctrl-A']"));
     let mut pty = Pty::start(&[], rig.variables(), (120, 36));
     pty.sees("V  Approve").await;
     pty.click("2 In doubt", "╭ Give a €5.00 voucher").await;

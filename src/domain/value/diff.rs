@@ -1,9 +1,10 @@
-//! Sets two states side by side: fields by path, list items by id, and long text by line.
+//! Sets two states side by side: fields by path, list items by id or else by content, and long text by line.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use super::alignment::align;
 use super::json::Json;
 
 /// Comparing takes time that grows with the square of the length, and has no clock to stop it.
@@ -28,11 +29,17 @@ pub fn rows(before: Option<&Json>, left: &Json, right: &Json) -> Vec<Row> {
 fn walk(path: String, sides: [Option<&Json>; 3], out: &mut Vec<Row>) {
     let [before, left, right] = sides;
     let by_id = sides.iter().flatten().all(|json| has_ids(json));
-    let children = sides.map(|side| side.map(|json| children(json, by_id)).unwrap_or_default());
+    let mut children = sides.map(|side| side.map(|json| children(json, by_id)).unwrap_or_default());
+    let mut keys: IndexSet<String> = children[1].keys().chain(children[2].keys()).cloned().collect();
+    if let (false, Some(Json::Array(left)), Some(Json::Array(right))) = (by_id, left, right) {
+        (keys, children[2]) = aligned_with(left, right);
+        if let Some(Json::Array(before)) = before {
+            children[0] = aligned_with(left, before).1;
+        }
+    }
     // A side that is null, empty or of another type is shown whole, so that it does not read as missing.
     let opens = |at: usize| sides[at].is_none() || !children[at].is_empty();
     let same_type = left.zip(right).is_none_or(|(left, right)| left.kind() == right.kind());
-    let keys: IndexSet<&String> = children[1].keys().chain(children[2].keys()).collect();
     let is_root_object = path.is_empty() && [left, right].iter().any(|side| matches!(side, Some(Json::Object(_))));
     if keys.is_empty() || !(is_root_object || (same_type && opens(1) && opens(2))) {
         let equal = left.zip(right).is_some_and(|(left, right)| left.same(right));
@@ -41,8 +48,25 @@ fn walk(path: String, sides: [Option<&Json>; 3], out: &mut Vec<Row>) {
     for key in keys {
         let inner =
             if path.is_empty() || key.starts_with('[') { format!("{path}{key}") } else { format!("{path}.{key}") };
-        walk(inner, [0, 1, 2].map(|at| children[at].get(key).copied()), out);
+        walk(inner, [0, 1, 2].map(|at| children[at].get(&key).copied()), out);
     }
+}
+
+/// The keys of both lists in their order, and the items of `other` under them. An item is named by its place in `left`, or
+/// as `[+3]` by its own if `left` lacks it.
+fn aligned_with<'a>(left: &[Json], other: &'a [Json]) -> (IndexSet<String>, IndexMap<String, &'a Json>) {
+    let mut keys = IndexSet::new();
+    let mut items = IndexMap::new();
+    for (in_left, in_other) in align(left, other) {
+        let key = match (in_left, in_other.unwrap_or_default()) {
+            (Some(at), _) => format!("[{at}]"),
+            (None, at) if at >= left.len() => format!("[{at}]"),
+            (None, at) => format!("[+{at}]"),
+        };
+        items.extend(in_other.map(|at| (key.clone(), &other[at])));
+        keys.insert(key);
+    }
+    (keys, items)
 }
 
 /// Whether `json` is no list, or one whose items each have an `id` of their own.
@@ -52,7 +76,7 @@ fn has_ids(json: &Json) -> bool {
     ids.len() == items.len()
 }
 
-fn children(json: &Json, by_id: bool) -> indexmap::IndexMap<String, &Json> {
+fn children(json: &Json, by_id: bool) -> IndexMap<String, &Json> {
     match json {
         Json::Array(items) => items
             .iter()
@@ -130,6 +154,16 @@ pub fn paired_lines<'a>(left: Option<&'a str>, right: Option<&'a str>) -> Vec<[O
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_removed_line_marks_only_its_own_fields() {
+        let line = |n: usize, quantity: usize| format!(r#"{{"sku":"S{n}","name":"Item {n}","quantity":{quantity}}}"#);
+        let order = |lines: Vec<String>| Json::parse(&format!(r#"{{"lines":[{}]}}"#, lines.join(","))).unwrap();
+        let now = order((0..40).map(|n| line(n, 1)).collect());
+        let after = order((0..40).filter(|n| *n != 3).map(|n| line(n, if n == 25 { 30 } else { 1 })).collect());
+        let changed = Vec::from_iter(rows(None, &now, &after).into_iter().filter(|row| !row.equal).map(|row| row.path));
+        assert_eq!(changed, ["lines[3].sku", "lines[3].name", "lines[3].quantity", "lines[25].quantity"]);
+    }
 
     fn unequal(left: &str, right: &str) -> Vec<String> {
         let show = |side: &Option<Json>| side.as_ref().map_or("missing".into(), Json::to_string);
