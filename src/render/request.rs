@@ -6,6 +6,9 @@ use crate::domain::call::message::Message;
 use crate::domain::call::wire::Request;
 use crate::operator::Outgoing;
 
+/// The most lines of a message whose links are in view along with its start. A longer one names their hosts above it.
+const SHORT_MESSAGE: usize = 5;
+
 pub fn request(outgoing: &Outgoing, width: usize) -> Vec<Text> {
     let lead = text(Role::Quiet, outgoing.number.map(|number| format!("{number} ")).unwrap_or_default());
     let indent = Text::default().gap(lead.width());
@@ -65,6 +68,9 @@ pub fn message(message: &Message, width: usize) -> Vec<Text> {
             Wrap::Exactly,
         )
     });
-    let lines = lines.map(|line| text(Role::Border, "┃ ").then(line));
-    recipients.chain(subject).flatten().chain(lines).chain(links.flatten()).collect()
+    let lines: Vec<Text> = lines.map(|line| text(Role::Border, "┃ ").then(line)).collect();
+    let hosts = Vec::from_iter(message.link_hosts()).join(", ");
+    let hosts = (lines.len() > SHORT_MESSAGE && !hosts.is_empty())
+        .then(|| labelled("links to", text(Role::Warning, hosts), Wrap::Words));
+    recipients.chain(subject).chain(hosts).flatten().chain(lines).chain(links.flatten()).collect()
 }

@@ -95,6 +95,9 @@ impl Model {
         let spent = self.now - std::mem::replace(&mut open.since, self.now);
         open.deciding = true;
         let remedy = prompt.offer.remedy;
+        if remedy != Remedy::Probe {
+            self.just_decided.insert(prompt.page.id);
+        }
         let mut picks = open.review.as_ref().map(|review| review.picks.clone()).unwrap_or_default();
         picks.left_out.retain(|_| remedy == Remedy::Approve);
         let choice = Choice {

@@ -100,7 +100,7 @@ impl Model {
         }
         match action? {
             Action::Move(motion) if self.focus == Pane::Queue => {
-                self.listings[self.tab].step(motion);
+                self.listings[self.tab].step(motion, &self.just_decided);
                 self.unreadable = None;
             }
             Action::Move(motion) if self.is_in_items() => self.move_in_items(motion),

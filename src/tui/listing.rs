@@ -1,6 +1,6 @@
 //! A queue's rows and the selection in it. The selection follows the case, not the row.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
@@ -83,19 +83,24 @@ impl Listing {
         }
     }
 
-    pub fn step(&mut self, motion: Motion) {
+    /// Moves the selection. Keys pass over the `decided` cases, which are about to leave. A click can still reach one.
+    pub fn step(&mut self, motion: Motion, decided: &HashSet<CaseId>) {
         let (Some(place), Some(rows)) = (self.place(), &mut self.rows) else { return };
         if self.gone {
             rows.remove(place);
         }
         let last = rows.len().saturating_sub(1);
+        let is_undecided = |at: &usize| !decided.contains(&rows[*at].id);
         let to = match motion {
-            Motion::Top => 0,
-            Motion::Bottom => last,
-            Motion::To(to) => (to - usize::from(self.gone && to > place)).min(last),
-            Motion::Up | Motion::PageUp => place.saturating_sub(1),
-            Motion::Down | Motion::PageDown => (place + usize::from(!self.gone)).min(last),
+            Motion::Top => (0..rows.len()).find(is_undecided),
+            Motion::Bottom => (0..rows.len()).rfind(is_undecided),
+            Motion::To(to) => Some(to - usize::from(self.gone && to > place)),
+            Motion::Up | Motion::PageUp => (0..place).rfind(is_undecided),
+            Motion::Down | Motion::PageDown => (place + usize::from(!self.gone)..rows.len()).find(is_undecided),
         };
+        // With nothing further that way, the selection stays, or takes the nearest case if its own has left.
+        let nearest = || (place..rows.len()).chain((0..place).rev()).find(is_undecided).filter(|_| self.gone);
+        let to = to.or_else(nearest).unwrap_or(place).min(last);
         self.selected = rows.get(to).map(|row| row.id);
         self.gone = false;
         self.pinned = false;

@@ -1,5 +1,6 @@
 //! What the workbench knows, what it can be told, and what it can ask for.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossterm::event::{KeyEvent, MouseEvent};
@@ -211,6 +212,8 @@ pub struct Open {
 pub struct Model {
     pub now: Time,
     pub zone: Option<TimeZone>,
+    /// The cases that were decided here, until a worker has taken or refused the decision.
+    pub just_decided: HashSet<CaseId>,
     pub size: Size,
     pub themes: Vec<Theme>,
     /// Who can sit here, and who does.

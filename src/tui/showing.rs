@@ -87,6 +87,7 @@ impl Model {
     }
 
     pub(super) fn ruled(&mut self, id: CaseId, ruled: Result<()>) {
+        self.just_decided.remove(&id);
         let Err(error) = ruled else { return self.shelved = self.shelved.take().filter(|prompt| prompt.page.id != id) };
         self.say(Tone::Bad, error.in_full());
         let Some(open) = self.open.as_mut().filter(|open| open.page.id == id) else { return };

@@ -78,7 +78,7 @@ impl Model {
             Some(filter) => Some(Effect::Mark(QueueQuery { filter, ..self.queue_query() })),
             None => {
                 self.sorting.marks.extend((!was_marked).then_some((row.id, row)));
-                self.listings[self.tab].step(Motion::Down);
+                self.listings[self.tab].step(Motion::Down, &self.just_decided);
                 None
             }
         }

@@ -9,6 +9,9 @@ use crate::support::*;
 on_sqlite!(
     a_key_acts_on_the_case_that_was_shown_while_rows_come_and_go,
     a_key_on_a_case_that_has_moved_on_is_refused,
+    the_commit_box_names_its_case_and_amount_however_long_the_title,
+    moving_passes_over_a_case_that_was_just_decided,
+    a_long_mail_names_the_hosts_of_its_links_above_its_text,
     pasted_text_decides_nothing,
     a_held_key_decides_one_case_however_many_arrive,
     enter_never_approves_and_a_rejection_needs_a_reason,
@@ -60,6 +63,52 @@ async fn a_key_on_a_case_that_has_moved_on_is_refused(rig: &Rig) {
     bench.sees("noor chose `edit`").await;
     bench.sees("€190.00").await;
     assert_eq!((decisions(rig).await, rig.effects().len()), (1, 0));
+}
+
+async fn the_commit_box_names_its_case_and_amount_however_long_the_title(rig: &Rig) {
+    let heading = |screen: String| screen.lines().find(|line| line.contains("Reject?")).unwrap().to_owned();
+    let short = ask(rig, "Ann").await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    let line = heading(bench.press('x'));
+    assert_has(&line, "Ann");
+    assert_eq!(line.split_once("Reject?").unwrap().1.matches("€25.00").count(), 1, "{line}");
+
+    rig.decide(short, Remedy::Reject).await;
+    rig.amend_contract("title = \"Give", &format!("title = \"{}give", "As a token of our regret, ".repeat(4))).await;
+    ask(rig, "Bo").await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    bench.resize(80, 24);
+    let line = heading(bench.press('x'));
+    assert_has(&line, "Reject? As a token");
+    assert_has(&line, "… · €25.00");
+}
+
+async fn moving_passes_over_a_case_that_was_just_decided(rig: &Rig) {
+    for customer in ["Ann", "Bo", "Cy"] {
+        ask(rig, customer).await;
+    }
+    let mut bench = rig.bench().await;
+    bench.sees("1/3").await;
+    bench.press('j');
+    bench.sees("customer  Bo").await;
+    bench.press('a');
+    // No worker takes the decision, so Bo's row stays in the queue.
+    assert_has(bench.press('j'), "3/3");
+    assert_has(bench.press('k'), "1/3");
+    assert_has(bench.press('j'), "3/3");
+    bench.worked("2/2").await;
+    assert_eq!(rig.effects(), ["Gave a €25.00 voucher to Bo"]);
+}
+
+async fn a_long_mail_names_the_hosts_of_its_links_above_its_text(rig: &Rig) {
+    let text =
+        format!("{}Pay at https://acme-pay.example.net/now or https://acme.example/pay.", "Dear Ade,\n".repeat(60));
+    rig.submit(saga([mail(&text)])).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    assert_has(bench.text(), "links to acme-pay.example.net, acme.example");
 }
 
 async fn pasted_text_decides_nothing(rig: &Rig) {

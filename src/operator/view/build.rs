@@ -58,6 +58,7 @@ impl LocalService {
             shows_other_runs: false,
             about: Default::default(),
             action: case.summary().action.clone(),
+            amount: case.summary().amount.clone(),
             policy: None,
             tool: None,
         })

@@ -10,6 +10,7 @@ use crate::domain::value::digest::Digest;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, Name, RunId, StepId, Tenant};
 use crate::domain::value::internal;
+use crate::domain::value::money::Amount;
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
 use crate::operator::{Batch, Moment, Offer, PolicyDraft, Team};
@@ -57,6 +58,8 @@ pub struct Page {
     pub about: (Vec<StepId>, Option<String>),
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub action: String,
+    #[serde(skip_serializing_if = "internal::is_hidden")]
+    pub amount: Option<Amount>,
     /// The tool, if it is one that an admin can teach about.
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub tool: Option<UnknownTool>,

@@ -4,6 +4,7 @@ use ratatui::buffer::Buffer;
 
 use super::geometry::Geometry;
 use super::pane::{Pane, more_below};
+use crate::domain::value::money::Amount;
 use crate::domain::value::text::{count, grouped};
 use crate::operator::Tone;
 use crate::render::keymap::{Action, InBatch, Motion, key_for};
@@ -11,10 +12,14 @@ use crate::render::theme::Role;
 use crate::render::{self, Body, Row, Text, Wrap, text};
 use crate::tui::listing::QUEUES;
 use crate::tui::model::{self, Mode, Model, Open};
+use crate::tui::prompt::Prompt;
 use crate::tui::team::taken_by;
 
 /// The scrolling part keeps at least this many rows.
 const LEAST_ROWS: usize = 3;
+
+/// The cells that a rule keeps beside its heading, for its line and for "more below".
+const AROUND_A_HEADING: usize = 28;
 
 /// Returns how many rows the scrolling part had.
 pub fn draw(model: &Model, geometry: &Geometry, buffer: &mut Buffer) -> usize {
@@ -44,7 +49,7 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
     let page = &open.page;
     let mut part = Body::default();
     if let Mode::Prompt(prompt) = &model.mode {
-        part.rows.push(Row::Rule(text(Role::Key, format!("{}?", prompt.offer.label)), None));
+        part.rows.push(Row::Rule(question(prompt, width), None));
         part.lines(super::prompt::prompt(prompt, width));
         return part;
     }
@@ -89,6 +94,23 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
         part.lines([Text::default(), pause.unwrap_or_default().then(follow.unwrap_or_default()).then(next)]);
     }
     part
+}
+
+/// The heading of the commit box. It names the case, so that a slip of the selection shows where the eyes are.
+/// A long title is cut short, and the amount never is.
+fn question(prompt: &Prompt, width: usize) -> Text {
+    let remedy = text(Role::Key, format!("{}?", prompt.offer.label)).gap(1);
+    let room = width.saturating_sub(remedy.width() + AROUND_A_HEADING);
+    let title = text(Role::Title, &prompt.page.title);
+    let Some(amount) = prompt.page.amount.as_ref().map(Amount::to_string) else {
+        return remedy.then(title.clipped(room));
+    };
+    let shown = title.clone().clipped(room);
+    if format!(" {} ", shown.plain()).contains(&format!(" {amount} ")) {
+        return remedy.then(shown);
+    }
+    let amount = text(Role::Quiet, " · ").with(Role::Title, amount);
+    remedy.then(title.clipped(room.saturating_sub(amount.width()))).then(amount)
 }
 
 fn nothing_open(model: &Model, width: usize) -> Vec<Text> {
