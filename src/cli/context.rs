@@ -71,12 +71,14 @@ impl Context {
     pub fn workbench(&self) -> Result<Options> {
         let home = &self.setup.home;
         let settings = self.setup.home.settings()?;
+        let take_back_within = settings.take_back_delay()?;
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let themes =
             Theme::all(self.globals.theme.clone().or(settings.theme).as_deref(), &home.themes_folder(), colour)?;
         render::keymap::rebind(&home.own_keys()?)?;
         Ok(Options {
             themes,
+            take_back_within,
             bell: settings.bell == Some(true),
             mouse: settings.mouse != Some(false),
             ..Options::default()

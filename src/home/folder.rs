@@ -15,6 +15,7 @@ use crate::domain::log::chain::PublicKey;
 use crate::domain::value::clock::Rng;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::Name;
+use crate::domain::value::time::Span;
 
 const SETTINGS: &str = "settings.toml";
 const INSTALLATION_KEYS: &str = "keys/installation.key";
@@ -30,6 +31,7 @@ pub struct Settings {
     pub theme: Option<String>,
     pub bell: Option<bool>,
     pub mouse: Option<bool>,
+    pub take_back_within: Option<String>,
     /// A folder or a URL that gets each anchor, besides `anchors` in the home.
     pub anchor_to: Option<String>,
     pub anchor_every: Option<String>,
@@ -37,6 +39,22 @@ pub struct Settings {
     /// The workbench's keys, by the names of their commands.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub keys: BTreeMap<String, Spanned<KeyList>>,
+}
+
+const USUAL_TAKE_BACK: Span = Span::seconds(5);
+/// A decision that waits is only in memory, and colleagues do not know of it.
+const LONGEST_TAKE_BACK: Span = Span::minutes(1);
+
+impl Settings {
+    /// How long the workbench keeps a decision that sends something for good.
+    pub fn take_back_delay(&self) -> Result<Span> {
+        let refusal = |why: String| Kind::Invalid.because(format!("`take_back_within` in settings.toml: {why}"));
+        let delay = self.take_back_within.as_deref().map_or(Ok(USUAL_TAKE_BACK), str::parse).map_err(refusal)?;
+        if delay > LONGEST_TAKE_BACK {
+            return Err(refusal(format!("it can be at most {LONGEST_TAKE_BACK}")));
+        }
+        Ok(delay)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@ use super::prompt::{Answer, Prompt};
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Via;
 use crate::domain::value::error::Result;
+use crate::domain::value::text::count;
 use crate::domain::value::time::Time;
 use crate::operator::{Choice, Safeguard, Tone};
 use crate::render::keymap::{Action, Motion, Press, key_for};
@@ -102,13 +103,20 @@ impl Model {
                     let choice =
                         Choice { spent: now - sheet.opened_at, ..Choice::new(sheet.remedy, reason, Via::Bulk) };
                     let effect = Effect::DecideBulk(sheet.opened_at, bulk.clone(), choice.into());
+                    let sends_for_good = bulk.pages().any(|page| page.sends_for_good(bulk.remedy));
+                    let cases: Vec<_> = bulk.pages().map(|page| page.id).collect();
+                    let what = format!("{} · {}", prompt.offer.label, count(cases.len(), "case"));
                     sheet.stage = Stage::Running(bulk.clone(), vec![None; bulk.items.len()]);
                     self.sorting.marks.clear();
                     self.scroll(Motion::Top);
                     self.lay_out();
-                    return Some(effect);
+                    return if sends_for_good { self.delay(what, cases, effect) } else { Some(effect) };
                 }
             },
+            (Some(Action::TakeBack), Stage::Running(..)) => {
+                self.take_back();
+                return None;
+            }
             (_, Stage::Running(_, fates)) if fates.contains(&None) => {
                 Some("The decisions are still being signed.".into())
             }

@@ -34,6 +34,10 @@ impl Model {
             return Err(format!("{} Nothing was decided.", page.situation.first().map_or("", |closed| &closed.text)));
         }
         armed?;
+        if self.is_delayed(page.id) {
+            let key = key_for(Action::TakeBack);
+            return Err(format!("Your decision on this case is about to be handed in. {key} takes it back."));
+        }
         if open.deciding || page.waiting.is_some() {
             return Err("A decision on this case is recorded, and waits for a worker.".into());
         }
@@ -107,6 +111,11 @@ impl Model {
             spent,
             ..Choice::new(remedy, prompt.reason(), Via::Workbench)
         };
-        Some(Effect::Decide(prompt.page.clone(), choice.into()))
+        let page = &prompt.page;
+        let effect = Effect::Decide(page.clone(), choice.into());
+        if !page.sends_for_good(remedy) {
+            return Some(effect);
+        }
+        self.delay(format!("{} · {}", prompt.offer.label, page.title), vec![page.id], effect)
     }
 }

@@ -1,6 +1,6 @@
 //! What each key does.
 
-use crossterm::event::KeyEvent;
+use crossterm::event::{KeyEvent, KeyModifiers};
 
 use super::dialogs::Survey;
 use super::input::Input;
@@ -27,7 +27,10 @@ impl Model {
             // Of a burst, only keys that move about are trusted. It ends at the first that does not.
             let moves = press.first().is_some_and(Action::only_moves);
             let asks = self.reveal_sheet().is_some_and(|sheet| sheet.asks());
+            // A key with Ctrl is never text, so it takes a decision back even from inside a form.
+            let takes_back = press.means(Action::TakeBack) && key.modifiers.contains(KeyModifiers::CONTROL);
             match &mut self.mode {
+                _ if takes_back => self.take_back(),
                 _ if self.question.is_some() => effects.extend(self.question_key(*key)),
                 _ if self.palette.is_some() => effects.extend(self.palette_key(*key, alone)),
                 Mode::Overlay(Overlay { content: Content::Bulk(_), .. }) => effects.extend(self.bulk_key(*key, alone)),
@@ -150,6 +153,8 @@ impl Model {
                 );
             }
             Action::Help => self.overlay(Content::Help),
+            Action::TakeBack => self.take_back(),
+            Action::Quit | Action::Colleague if !self.delayed.is_empty() => self.refuse_while_delayed(),
             Action::Quit => return Some(Effect::Quit),
             Action::Colleague if self.seats.len() > 1 => {
                 self.close_case();
@@ -229,6 +234,7 @@ impl Model {
     fn overlay_key(&mut self, press: &Press) -> Option<Effect> {
         match press.first() {
             Some(Action::Palette) => self.palette = Some(Default::default()),
+            Some(Action::TakeBack) => self.take_back(),
             // Health is a tab like the others, and a command that was chosen by name is meant.
             Some(
                 action @ (Action::Queue(_)

@@ -20,6 +20,7 @@ mod reveal;
 mod safeguard;
 mod showing;
 mod survey;
+mod take_back;
 mod team;
 mod terminal;
 mod triage;
@@ -35,6 +36,7 @@ use tokio::sync::{mpsc, watch};
 use crate::audit::Replay;
 use crate::domain::value::clock::Clock;
 use crate::domain::value::error::Result;
+use crate::domain::value::time::Span;
 use crate::home::SystemClock;
 use crate::operator::OperatorSession;
 use crate::render::theme::Theme;
@@ -53,6 +55,8 @@ pub struct Options {
     pub warning: Option<String>,
     pub bell: bool,
     pub mouse: bool,
+    /// How long a decision that sends something for good waits before it is handed in.
+    pub take_back_within: Span,
     /// The demo shop's own record of effects.
     pub shop: Option<watch::Receiver<Vec<(String, String)>>>,
     /// A run to open on.
@@ -87,6 +91,7 @@ impl Workbench {
             themes: options.themes,
             seats,
             rings: options.bell,
+            take_back_within: options.take_back_within,
             warning: options.warning,
             ..Model::default()
         };

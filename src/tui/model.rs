@@ -24,7 +24,7 @@ use crate::domain::types::decision::Revealed;
 use crate::domain::types::tool_lesson::TaughtTool;
 use crate::domain::value::error::{Error, Result};
 use crate::domain::value::ids::{CaseId, Name, PolicyId, RunId, StepId};
-use crate::domain::value::time::Time;
+use crate::domain::value::time::{Span, Time};
 use crate::operator::{
     Bulk, CaseRow, Choice, Found, ItemPage, Note, Offer, Page, PolicyDraft, PolicyRow, Preview, RawSection, Status,
 };
@@ -188,6 +188,16 @@ pub struct Seat {
     pub reach: String,
 }
 
+/// A decision that can still be taken back.
+pub struct Delayed {
+    pub due_at: Time,
+    /// The remedy and its case, in words.
+    pub what: String,
+    pub cases: Vec<CaseId>,
+    /// What hands it in.
+    pub effect: Effect,
+}
+
 /// The case on the screen.
 pub struct Open {
     pub page: Arc<Page>,
@@ -214,6 +224,9 @@ pub struct Model {
     pub zone: Option<TimeZone>,
     /// The cases that were decided here, until a worker has taken or refused the decision.
     pub just_decided: HashSet<CaseId>,
+    pub take_back_within: Span,
+    /// The decisions that can still be taken back, oldest first.
+    pub delayed: Vec<Delayed>,
     pub size: Size,
     pub themes: Vec<Theme>,
     /// Who can sit here, and who does.

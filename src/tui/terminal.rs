@@ -1,6 +1,6 @@
 //! Runs the workbench in the real terminal, and restores that on every way out.
 
-use std::io::{BufWriter, IsTerminal, stdin, stdout};
+use std::io::{BufWriter, IsTerminal, Write, stderr, stdin, stdout};
 use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
@@ -21,10 +21,13 @@ use tokio::time::{sleep, timeout};
 
 use super::{Msg, Options, Workbench};
 use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::text::visible;
 use crate::render::keymap::{self, Action};
 
 /// Ages move on this often when nothing else comes. It is longer than the feed's pulse, so that only one of them draws.
 const TICK: Duration = Duration::from_millis(1_200);
+/// The same while a decision counts down.
+const COUNTDOWN_TICK: Duration = Duration::from_millis(200);
 /// A letter that follows another this fast was not typed by hand.
 const BURST_GAP: Duration = Duration::from_millis(8);
 const LONGEST_BURST: usize = 4096;
@@ -57,6 +60,10 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         }
     };
     let shown = shown.await;
+    for delayed in &bench.model.delayed {
+        // The terminal may have hung up, and then there is nobody to tell.
+        let _ = writeln!(stderr(), "Not decided, since the workbench closed first: {}", visible(&delayed.what));
+    }
     bench.leave().await;
     shown.map_err(|error| Kind::Unavailable.because(format!("the workbench had to close: {error}")))
 }
@@ -70,13 +77,14 @@ async fn show(bench: &mut Workbench) -> std::io::Result<()> {
         queue!(terminal.backend_mut(), BeginSynchronizedUpdate)?;
         bench.draw(&mut terminal)?;
         execute!(terminal.backend_mut(), EndSynchronizedUpdate)?;
+        let tick = if bench.model.delayed.is_empty() { TICK } else { COUNTDOWN_TICK };
         let messages = tokio::select! {
             // Keys first: they were pressed on the frame that is up, and not on one that is yet to come.
             biased;
             event = events.next() => gather(event.ok_or(std::io::ErrorKind::UnexpectedEof)??, &mut events).await?,
             // What has come in together is drawn once.
             message = bench.next() => [message].into_iter().chain(std::iter::from_fn(|| bench.inbox.try_recv().ok())).collect(),
-            () = sleep(TICK) => vec![Msg::Tick],
+            () = sleep(tick) => vec![Msg::Tick],
         };
         messages.into_iter().for_each(|message| bench.handle(message));
         if let Some(text) = bench.to_copy.take() {

@@ -15,7 +15,7 @@ impl Model {
     pub fn update(&mut self, message: Msg, now: Time) -> Vec<Effect> {
         self.now = now;
         self.notice = self.notice.take().filter(|(_, at)| now < *at + NOTICE_LASTS);
-        let effects = match message {
+        let mut effects = match message {
             Msg::Keys(keys) => self.keys(&keys),
             Msg::Quit => vec![Effect::Quit],
             Msg::Mouse(event) => self.mouse(event).into_iter().collect(),
@@ -27,6 +27,10 @@ impl Model {
                 Vec::new()
             }
         };
+        // After the keys, so that one that was pressed in the last moment still takes its decision back.
+        if !effects.iter().any(|effect| matches!(effect, Effect::Quit)) {
+            effects.extend(self.take_due());
+        }
         // Only the selected case is ever on the screen, so no key can reach another.
         let selected = self.listing().selected;
         if self.open.as_ref().is_some_and(|open| Some(open.page.id) != selected) {

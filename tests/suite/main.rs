@@ -88,6 +88,7 @@ mod stripe;
 mod submit;
 mod table_totals;
 mod tables;
+mod take_back;
 mod tampering;
 mod team;
 mod terminal;

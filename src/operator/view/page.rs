@@ -13,7 +13,7 @@ use crate::domain::value::internal;
 use crate::domain::value::money::Amount;
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
-use crate::operator::{Batch, Moment, Offer, PolicyDraft, Team};
+use crate::operator::{Batch, Moment, Offer, PolicyDraft, Safeguard, Team};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Page {
@@ -82,5 +82,15 @@ pub struct StepLine {
 impl Page {
     pub fn offer(&self, remedy: Remedy) -> Option<&Offer> {
         self.offers.iter().find(|offer| offer.remedy == remedy)
+    }
+
+    /// Whether `remedy` lets a write go that cannot be called back: an irreversible one, a resend or an undo.
+    pub fn sends_for_good(&self, remedy: Remedy) -> bool {
+        let takes_one_key = self.offer(remedy).is_some_and(|offer| matches!(offer.guard, Safeguard::Nothing { .. }));
+        match remedy {
+            Remedy::Approve => self.tier.is_irreversible(),
+            Remedy::Retry | Remedy::Compensate | Remedy::Continue | Remedy::Release => !takes_one_key,
+            _ => false,
+        }
     }
 }

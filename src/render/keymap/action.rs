@@ -51,6 +51,7 @@ pub enum Action {
     Colleague,
     Shop,
     Remedy(Remedy),
+    TakeBack,
     Batch(InBatch),
     NewPolicy,
     Policies,

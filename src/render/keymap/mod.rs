@@ -62,6 +62,7 @@ impl Action {
                 | Action::Team(_)
                 | Action::Filter
                 | Action::SameTarget
+                | Action::TakeBack
                 | Action::Reveal
                 | Action::Policies
                 | Action::Replay(InReplay::Export)

@@ -67,6 +67,7 @@ pub const USUAL: &[Binding] = {
         bind(Group::Triage, "group", "=", Triage(super::action::Triage::Group), "next grouping"),
         bind(Group::Triage, "order", ">", Triage(super::action::Triage::Order), "next order"),
         bind(Group::Triage, "history", "H", Triage(super::action::Triage::History), "history of closed cases"),
+        bind(Group::Triage, "take_back", "^z", TakeBack, "take a decision back"),
         bind(Group::Team, "claim", "m", Team(InTeam::Claim), "claim, release"),
         bind(Group::Team, "take_over", "M", Team(InTeam::TakeOver), "take over"),
         bind(Group::Team, "assign", "@", Team(InTeam::Assign), "assign to a colleague"),

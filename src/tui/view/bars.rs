@@ -134,7 +134,19 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
         }
         (None, Mode::Browse | Mode::Overlay(_)) => vec![keys(model)],
     };
-    lines.into_iter().take(MOST_LINES).map(|line| Text::default().gap(1).then(line)).collect()
+    let lines = countdown(model).into_iter().chain(lines.into_iter().take(MOST_LINES));
+    lines.map(|line| Text::default().gap(1).then(line)).collect()
+}
+
+/// The decision that the key would take back, and how long it still can.
+fn countdown(model: &Model) -> Option<Text> {
+    let (latest, earlier) = model.delayed.split_last()?;
+    let seconds = (latest.due_at - model.now).whole_seconds();
+    let more = if earlier.is_empty() { String::new() } else { format!(", and {} more", earlier.len()) };
+    let hint = text(Role::Key, key_for(Action::TakeBack)).with(Role::Text, " take it back");
+    let room = width(model).saturating_sub(hint.width() + 5);
+    let what = text(Role::Warning, format!("In {seconds} s: ")).with(Role::Title, &latest.what).with(Role::Quiet, more);
+    Some(what.clipped(room).gap(3).then(hint))
 }
 
 fn keys(model: &Model) -> Text {
