@@ -85,9 +85,11 @@ async fn record() {
     keep(&pty, 4, "A refund waits for a person, who sees the very request that would be sent.").await;
     pty.choose("a", "Approve?").await;
     keep(&pty, 2, "a  Approve it.").await;
-    pty.press("y", "The run succeeded").await;
+    pty.press("y", "take it back").await;
+    keep(&pty, 3, "y  For 5 seconds, one key takes the approval back.").await;
+    pty.sees("The run succeeded").await;
     pty.sees("Refunded €12.50").await;
-    keep(&pty, 3, "y  It is sent once, as the shop's own record shows at the lower left.").await;
+    keep(&pty, 3, "It is sent once, as the shop's own record shows at the lower left.").await;
     pty.press("2", "It did not").await;
     keep(&pty, 5, "2  This call got no answer. It is unknown, and is not sent again.").await;
     pty.choose("x", "It did not?").await;
