@@ -3,10 +3,11 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::model::{Effect, Mode, Model};
-use super::prompt::{Answer, Prompt};
+use super::prompt::{Answer, OPEN_EDITOR, Prompt};
 use super::team::taken_by;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Via;
+use crate::domain::value::error;
 use crate::domain::value::text::sentence;
 use crate::operator::{Choice, Safeguard, Tone};
 use crate::render::keymap::{self, Action, Motion, Press, key_for};
@@ -79,6 +80,16 @@ impl Model {
             self.scroll(motion);
             return None;
         }
+        if keymap::name_of(key) == OPEN_EDITOR
+            && let Some(input) = prompt.inputs.get(prompt.focus)
+        {
+            // The workbench stands still while the editor runs, and would hand nothing in.
+            if self.delayed.is_empty() {
+                return Some(Effect::Edit(input.text()));
+            }
+            self.refuse_while_delayed();
+            return None;
+        }
         // What is typed here counts against the next remedy key, like any text.
         let _ = self.arming.press(key.code, self.now, None);
         match prompt.key(key, alone) {
@@ -92,6 +103,14 @@ impl Model {
             }
         }
         None
+    }
+
+    pub(super) fn edited(&mut self, edited: error::Result<String>) {
+        match (edited, &mut self.mode) {
+            (Ok(text), Mode::Prompt(prompt)) => prompt.replace_input(&text),
+            (Ok(_), _) => {}
+            (Err(error), _) => self.say(Tone::Bad, error.in_full()),
+        }
     }
 
     fn decide(&mut self, prompt: &Prompt) -> Option<Effect> {

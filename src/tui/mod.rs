@@ -4,6 +4,7 @@ mod batch_keys;
 mod bulk;
 mod deciding;
 mod dialogs;
+mod editor;
 mod feed;
 mod filtering;
 mod input;
@@ -71,6 +72,8 @@ pub struct Workbench {
     clock: Arc<dyn Clock>,
     /// Text for the terminal's clipboard.
     to_copy: Option<String>,
+    /// Text for the operator's editor.
+    to_edit: Option<String>,
     to_ring: bool,
     pub has_quit: bool,
 }
@@ -105,7 +108,7 @@ impl Workbench {
         let (outbox, inbox) = mpsc::channel(64);
         let mut feed = Feed::start(options.sessions.into(), model.queue_query(), outbox);
         options.shop.into_iter().for_each(|shop| feed.relay(shop));
-        Ok(Workbench { model, feed, inbox, clock, to_copy: None, to_ring: false, has_quit: false })
+        Ok(Workbench { model, feed, inbox, clock, to_copy: None, to_edit: None, to_ring: false, has_quit: false })
     }
 
     /// The next message from the background.
@@ -128,6 +131,7 @@ impl Workbench {
                 Effect::Jump(id) => self.feed.find(self.model.seat, id),
                 Effect::Ring => self.to_ring = true,
                 Effect::Copy(text) => self.to_copy = Some(text),
+                Effect::Edit(text) => self.to_edit = Some(text),
                 Effect::Quit => self.has_quit = true,
             }
         }

@@ -62,6 +62,8 @@ pub enum Msg {
     Exported(Result<String>),
     /// What became of a decision, once a worker has taken it or it was refused.
     Ruled(CaseId, Result<()>),
+    /// What the operator's editor saved.
+    Edited(Result<String>),
     /// The demo shop's effects, oldest first, each with its time.
     Shop(Vec<(String, String)>),
     Quit,
@@ -69,6 +71,8 @@ pub enum Msg {
 
 pub enum Effect {
     Raw(CaseId),
+    /// Opens the text in the operator's editor.
+    Edit(String),
     Decide(Arc<Page>, Box<Choice>),
     Order(Ask),
     Policies,

@@ -9,6 +9,9 @@ use crate::domain::types::case::Remedy;
 use crate::domain::value::text::list;
 use crate::operator::{Offer, Page, Safeguard};
 
+/// The key that opens the focused line in the operator's editor.
+pub const OPEN_EDITOR: &str = "^o";
+
 /// It carries the page that it was asked on, so the answer cannot land on another.
 #[derive(Clone)]
 pub struct Prompt {
@@ -57,6 +60,13 @@ impl Prompt {
 
     pub fn paste(&mut self, text: &str) {
         self.inputs.get_mut(self.focus).into_iter().for_each(|input| input.paste(text));
+    }
+
+    pub fn replace_input(&mut self, text: &str) {
+        if let Some(input) = self.inputs.get_mut(self.focus) {
+            *input = Input::with(text);
+        }
+        self.picked = self.picked.filter(|_| !self.on_reason());
     }
 
     /// `alone` says that the key did not come in a burst with others.

@@ -19,7 +19,7 @@ use ratatui::backend::CrosstermBackend;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::{Msg, Options, Workbench};
+use super::{Msg, Options, Workbench, editor};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::text::visible;
 use crate::render::keymap::{self, Action};
@@ -56,7 +56,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         tokio::select! {
             () = stop => Ok(()),
             () = PANICKED.notified() => Err(std::io::Error::other("part of the program crashed")),
-            ended = show(&mut bench) => ended,
+            ended = show(&mut bench, mouse) => ended,
         }
     };
     let shown = shown.await;
@@ -68,7 +68,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     shown.map_err(|error| Kind::Unavailable.because(format!("the workbench had to close: {error}")))
 }
 
-async fn show(bench: &mut Workbench) -> std::io::Result<()> {
+async fn show(bench: &mut Workbench, mouse: bool) -> std::io::Result<()> {
     // Dropping a terminal that has hung up makes ratatui panic, and `Screen` restores the cursor anyway.
     let mut terminal = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(BufWriter::new(stdout())))?);
     let mut events = EventStream::new();
@@ -87,6 +87,18 @@ async fn show(bench: &mut Workbench) -> std::io::Result<()> {
             () = sleep(tick) => vec![Msg::Tick],
         };
         messages.into_iter().for_each(|message| bench.handle(message));
+        if let Some(text) = bench.to_edit.take() {
+            // While the stream lives, it would read the keys that are meant for the editor.
+            drop(events);
+            restore();
+            let edited = editor::edit(&text).await;
+            take_over(mouse)?;
+            // Forgets the last frame, so that the next is drawn whole.
+            let area = terminal.size()?.into();
+            terminal.resize(area)?;
+            events = EventStream::new();
+            bench.handle(Msg::Edited(edited));
+        }
         if let Some(text) = bench.to_copy.take() {
             execute!(stdout(), CopyToClipboard::to_clipboard_from(text))?;
         }
@@ -137,9 +149,7 @@ impl Screen {
             PANICKED.notify_one();
         }));
         let screen = Screen;
-        enable_raw_mode()?;
-        execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste, Print(if mouse { MOUSE_ON } else { "" }))
-            .map(|()| screen)
+        take_over(mouse).map(|()| screen)
     }
 }
 
@@ -147,6 +157,11 @@ impl Drop for Screen {
     fn drop(&mut self) {
         restore();
     }
+}
+
+fn take_over(mouse: bool) -> std::io::Result<()> {
+    enable_raw_mode()?;
+    execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste, Print(if mouse { MOUSE_ON } else { "" }))
 }
 
 fn restore() {

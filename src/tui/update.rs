@@ -104,6 +104,7 @@ impl Model {
             Msg::Status(Ok(status)) => (self.store_trouble, self.status) = (None, Some(status)),
             Msg::Status(Err(error)) => self.store_trouble = Some(error),
             Msg::Ruled(id, ruled) => self.ruled(id, ruled),
+            Msg::Edited(edited) => self.edited(edited),
             Msg::Shop(effects) => {
                 self.shop = Some(effects);
                 self.lay_out_overlay();

@@ -10,6 +10,7 @@ on_sqlite!(
     the_terminal_is_restored_on_every_way_out,
     a_passphrase_is_asked_once_at_the_start,
     no_color_leaves_colour_out,
+    long_text_is_edited_in_the_operators_editor,
 );
 
 const SIZE: (u16, u16) = (120, 36);
@@ -168,4 +169,29 @@ async fn a_passphrase_is_asked_once_at_the_start(rig: &Rig) {
         .await
         .ok();
     assert_eq!(key(), bare);
+}
+
+async fn long_text_is_edited_in_the_operators_editor(rig: &Rig) {
+    let run = rig.submit(saga([mail("Dear Ade,\nthe parcel left on Monday.")])).await;
+    // It takes its answer from the terminal, and saves as an editor on Windows would.
+    let editor = rig.home().join("my editor");
+    let script = r#"printf 'Which day? '; read day; [ "$day" ] || exit 3
+        edited=$(sed "s/Monday/$day/; s/\$/\r/" "$1"); printf '\357\273\277%s\n' "$edited" > "$1""#;
+    std::fs::write(&editor, script).unwrap();
+    let mut variables = rig.variables();
+    variables.push(("EDITOR".into(), format!("sh '{}'", editor.display())));
+    variables.push(("PATH".into(), std::env::var("PATH").unwrap()));
+
+    let mut pty = Pty::start(&[], variables, SIZE);
+    pty.sees("Remedies").await;
+    pty.choose("e", "^o editor").await;
+    pty.press("\x1b[A", "Monday.▏").await;
+    pty.press("\x0f", "Which day?").await;
+    pty.press("\r", "so the text is unchanged").await;
+    pty.sees("Monday.▏").await;
+    pty.press("\x0f", "Which day? ").await;
+    pty.press("Friday\r", "Friday.▏").await;
+    pty.press("\r", "┃ the parcel left on Friday.").await;
+    let report = rig.report(run).await.to_string();
+    assert_has(&report, r#""Dear Ade,\nthe parcel left on Friday.""#);
 }

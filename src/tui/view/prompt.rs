@@ -4,7 +4,7 @@ use crate::domain::types::case::Remedy;
 use crate::render::theme::Role;
 use crate::render::{Text, Wrap, text};
 use crate::tui::input::Input;
-use crate::tui::prompt::Prompt;
+use crate::tui::prompt::{OPEN_EDITOR, Prompt};
 
 const FIELDS_IN_VIEW: usize = 5;
 
@@ -51,7 +51,9 @@ pub fn prompt(prompt: &Prompt, width: usize) -> Vec<Text> {
     }
     let keys: &[(&str, &str)] = match prompt.offer.remedy {
         _ if prompt.wants_yes() => &[("y", "yes, do it"), ("esc", "go back")],
-        Remedy::Edit => &[("enter", "save"), ("↑/↓", "field"), ("^u", "clear"), ("esc", "go back")],
+        Remedy::Edit => {
+            &[("enter", "save"), ("↑/↓", "field"), ("^u", "clear"), (OPEN_EDITOR, "editor"), ("esc", "go back")]
+        }
         _ if prompt.on_reason() => &[("↑/↓", "pick a reason, or type one"), ("enter", "commit"), ("esc", "go back")],
         _ => &[("enter", "next"), ("esc", "go back")],
     };
