@@ -18,6 +18,7 @@ on_sqlite!(
     a_long_request_is_approved_only_after_its_end_was_shown,
     a_batch_arms_only_once_its_sample_has_been_on_the_screen,
     an_edit_is_checked_as_it_is_typed,
+    the_cursor_stays_in_view_at_the_end_of_a_long_value,
     a_record_that_differs_is_not_adopted_with_one_key,
     the_evidence_for_a_remedy_is_on_the_smallest_screen_and_in_the_reason,
     writes_that_cannot_leave_are_told_of_in_a_banner,
@@ -210,6 +211,14 @@ async fn an_edit_is_checked_as_it_is_typed(rig: &Rig) {
     assert_has(bench.text(), "`12.500` is ambiguous");
     assert_has(bench.hit(KeyCode::Enter), "Correct this value first");
     assert_eq!(decisions(rig).await, 0);
+}
+
+async fn the_cursor_stays_in_view_at_the_end_of_a_long_value(rig: &Rig) {
+    rig.submit(saga([mail(&format!("{}end", "word ".repeat(40)))])).await;
+    let mut bench = rig.bench().await;
+    bench.sees("Remedies").await;
+    bench.press('e');
+    assert_has(bench.hit(KeyCode::Up), "word end▏");
 }
 
 async fn writes_that_cannot_leave_are_told_of_in_a_banner(rig: &Rig) {

@@ -12,7 +12,8 @@ const FIELDS_IN_VIEW: usize = 5;
 pub(super) fn field(name: Text, input: &Input, focused: bool, hint: Text, width: usize) -> Text {
     let lead = text(Role::Focus, if focused { "▸ " } else { "  " }).then(name).gap(2);
     let room = width.saturating_sub(lead.width());
-    let value = if focused { typed(input, room) } else { text(Role::Text, input.text()) };
+    // Room is left for the gap and for the mark of a cut, or that mark would take the cursor's place.
+    let value = if focused { typed(input, room.saturating_sub(3)) } else { text(Role::Text, input.text()) };
     lead.then(value.gap(2).then(hint).clipped(room))
 }
 
