@@ -173,9 +173,9 @@ async fn a_passphrase_is_asked_once_at_the_start(rig: &Rig) {
 
 async fn long_text_is_edited_in_the_operators_editor(rig: &Rig) {
     let run = rig.submit(saga([mail("Dear Ade,\nthe parcel left on Monday.")])).await;
-    // It takes its answer from the terminal, and saves as an editor on Windows would.
+    // It takes its answer from the terminal, clears that, and saves as an editor on Windows would.
     let editor = rig.home().join("my editor");
-    let script = r#"printf 'Which day? '; read day; [ "$day" ] || exit 3
+    let script = r#"printf 'Which day? '; read day; printf '\033[2J'; [ "$day" ] || exit 3
         edited=$(sed "s/Monday/$day/; s/\$/\r/" "$1"); printf '\357\273\277%s\n' "$edited" > "$1""#;
     std::fs::write(&editor, script).unwrap();
     let mut variables = rig.variables();
@@ -189,7 +189,7 @@ async fn long_text_is_edited_in_the_operators_editor(rig: &Rig) {
     pty.press("\x0f", "Which day?").await;
     pty.press("\r", "so the text is unchanged").await;
     pty.sees("Monday.▏").await;
-    pty.press("\x0f", "Which day? ").await;
+    pty.press("\x0f", "Which day?").await;
     pty.press("Friday\r", "Friday.▏").await;
     pty.press("\r", "┃ the parcel left on Friday.").await;
     let report = rig.report(run).await.to_string();

@@ -17,8 +17,8 @@ pub struct Cluster {
 impl Cluster {
     pub async fn new() -> Option<Cluster> {
         let programs = outside("INDOUBT_TEST_POSTGRES_BIN", "the tests that restart PostgreSQL pass without running")?;
-        let (folder, port) = (TempDir::new_in("/tmp").unwrap(), free_address().await.replace("127.0.0.1:", ""));
-        let cluster = Cluster { is_root: folder.path().metadata().unwrap().uid() == 0, programs, folder, port };
+        let (folder, port) = (TempDir::new_in("/tmp").unwrap(), String::new());
+        let mut cluster = Cluster { is_root: folder.path().metadata().unwrap().uid() == 0, programs, folder, port };
         let ((authority, certificate, key), path) = (certified(), cluster.folder.path());
         let access = "hostssl all,replication all 127.0.0.1/32 trust\n".to_owned();
         for (name, text) in
@@ -34,7 +34,7 @@ impl Cluster {
         assert!(
             cluster.run("initdb", &["--auth", "trust", "--username", "indoubt", "-E", "UTF8", "--no-locale", "-N"])
         );
-        cluster.start();
+        cluster.start_on_a_free_port().await;
         Some(cluster)
     }
 
@@ -43,8 +43,15 @@ impl Cluster {
         format!("postgres://indoubt@127.0.0.1:{port}/postgres?sslmode=verify-full&sslrootcert={path}/ca")
     }
 
+    /// The port is chosen last, since another test may take it at any time before the server listens.
+    async fn start_on_a_free_port(&mut self) {
+        self.port = free_address().await.replace("127.0.0.1:", "");
+        self.start();
+    }
+
     pub fn start(&self) {
-        assert!(self.run("pg_ctl", &["-w", "-l", "log", "-o", &self.options("-l"), "start"]));
+        let started = self.run("pg_ctl", &["-w", "-l", "log", "-o", &self.options("-l"), "start"]);
+        assert!(started, "{}", std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default());
     }
 
     pub fn restart_without_tls(&self) {
@@ -55,8 +62,8 @@ impl Cluster {
 
     /// A second server that follows this one, as PostgreSQL does by default: without being waited for.
     pub async fn standby(&self) -> Cluster {
-        let (folder, port) = (TempDir::new_in("/tmp").unwrap(), free_address().await.replace("127.0.0.1:", ""));
-        let standby = Cluster { programs: self.programs.clone(), folder, port, is_root: self.is_root };
+        let (folder, port) = (TempDir::new_in("/tmp").unwrap(), String::new());
+        let mut standby = Cluster { programs: self.programs.clone(), folder, port, is_root: self.is_root };
         let path = standby.folder.path();
         for name in ["ca", "crt", "key", "hba"] {
             std::fs::copy(self.folder.path().join(name), path.join(name)).unwrap();
@@ -66,7 +73,7 @@ impl Cluster {
         assert!(
             standby.run("pg_basebackup", &["-d", &source, "--write-recovery-conf", "--checkpoint=fast", "--no-sync"])
         );
-        standby.start();
+        standby.start_on_a_free_port().await;
         standby
     }
 
