@@ -75,7 +75,7 @@ impl Client {
     }
 
     pub fn add_stream(&self, sender: mpsc::Sender<Message>, request: Option<&Message>) {
-        let token = |request: &Message| request.params().object("_meta").0.get("progressToken").map(|it| id_key(it));
+        let token = |request: &Message| request.meta().0.get("progressToken").map(|it| id_key(it));
         let request = request.map(|request| (request.key().unwrap_or_default(), token(request)));
         let mut state = self.state();
         state.streams.push(Stream { sender, request });
@@ -157,7 +157,7 @@ impl Peer for Client {
         }
         // A stateless client hears only of its own requests and subscriptions.
         let is_of_request = matches!(notification.method(), "notifications/progress" | "notifications/message");
-        if state.takes_requests || is_of_request || notification.params().object("_meta").has(SUBSCRIPTION_KEY) {
+        if state.takes_requests || is_of_request || notification.meta().has(SUBSCRIPTION_KEY) {
             state.send(notification);
         }
     }

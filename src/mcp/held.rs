@@ -73,7 +73,7 @@ impl HeldCalls {
         in_doubt.reverse();
         open.retain(|call| !settled.contains(&call.run));
 
-        let (known_calls, _) = current.session.calls_since(usize::MAX);
+        let known_calls = current.session.call_count();
         self.placed.notify_waiters();
         let session = CallSession {
             id: current.id,
@@ -141,7 +141,7 @@ impl HeldCalls {
 impl HeldCall {
     fn has_news(&self) -> bool {
         let Some(Current { session, .. }) = &self.made_in else { return false };
-        let has_new_calls = session.calls_since(usize::MAX).0 > self.known_calls;
+        let has_new_calls = session.call_count() > self.known_calls;
         !session.is_open() || (has_new_calls && self.next_news_at <= Instant::now())
     }
 }

@@ -109,6 +109,11 @@ impl Message {
         Object::of(self.params.as_deref())
     }
 
+    /// The `_meta` of its parameters.
+    pub fn meta(&self) -> Object {
+        self.params().object("_meta")
+    }
+
     /// As one line. A line break in JSON can only stand between its tokens.
     pub fn line(&self) -> String {
         #[derive(Serialize)]

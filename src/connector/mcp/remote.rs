@@ -11,6 +11,7 @@ use tokio::time::{sleep, timeout};
 use super::events::EventReader;
 use super::inbox::Inbox;
 use super::jsonrpc::{Message, raw};
+use super::revision::SESSION_HEADER;
 use crate::connector::http::{Network, receive, root_cause};
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::call::http::{Headers, HttpReply, HttpRequest};
@@ -18,7 +19,6 @@ use crate::domain::call::wire::{Delivery, Reply};
 use crate::domain::value::limits;
 use crate::domain::value::time::Span;
 
-const SESSION_HEADER: &str = "mcp-session-id";
 const EVENTS: &str = "text/event-stream";
 /// Before a broken stream is taken up again, unless the server says how long to wait.
 const USUAL_PAUSE: Duration = Duration::from_secs(1);

@@ -17,8 +17,10 @@ pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 pub const SERVER_KEY: &str = "io.modelcontextprotocol/serverInfo";
 const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
+pub const SESSION_HEADER: &str = "mcp-session-id";
 
-fn own_info() -> Value {
+/// How indoubt names itself, as a client or as a server.
+pub fn own_info() -> Value {
     json!({ "name": "indoubt", "version": env!("CARGO_PKG_VERSION") })
 }
 

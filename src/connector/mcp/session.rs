@@ -183,7 +183,7 @@ impl Session {
     pub fn send(&self, endpoint: &Endpoint, mut request: Message) -> PendingCall {
         revision::fit(&mut request, self.is_stateless);
         let mut routing = Headers::new();
-        if self.is_stateless && self.link.is_over_http() {
+        if self.needs_schemas() {
             let name = request.params().get::<Json>("name").filter(|_| request.method() == CALL);
             let tools = self.state().tools.clone();
             let tool = tools.iter().find(|tool| name.is_some() && tool.get("name") == name.as_ref());
@@ -230,6 +230,10 @@ impl Session {
         state.calls - 1
     }
 
+    pub fn call_count(&self) -> usize {
+        self.state().calls
+    }
+
     /// How many calls there have been, and the last of those that came after the first `known`.
     pub fn calls_since(&self, known: usize) -> (usize, Vec<LoggedCall>) {
         let state = self.state();
@@ -250,7 +254,7 @@ impl Session {
         if inbox.tools_may_differ.load(SeqCst) || inbox.is_deaf.load(SeqCst) || have_lapsed {
             // The old list counts as lapsed until the new one is whole, even if this is cancelled.
             self.state().tools_lapse_at = Some(Instant::now());
-            self.link.inbox.tools_may_differ.store(false, SeqCst);
+            inbox.tools_may_differ.store(false, SeqCst);
             let (tools, lapse_at) = self.list_tools(endpoint).await?;
             let mut state = self.state();
             if *state.tools != tools {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::connector::mcp::Session;
 use crate::connector::mcp::jsonrpc::{Message, Object, Raw, raw};
-use crate::connector::mcp::revision::{NEWEST_WITH_INITIALIZE, SERVER_KEY, STATELESS, VERSION_KEY};
+use crate::connector::mcp::revision::{NEWEST_WITH_INITIALIZE, SERVER_KEY, STATELESS, VERSION_KEY, own_info};
 use crate::mcp::actions::INSTRUCTIONS;
 
 pub const TASKS: &str = "io.modelcontextprotocol/tasks";
@@ -14,7 +14,7 @@ const UNSUPPORTED_REVISION: i32 = -32022;
 
 /// The response to a stateless request of a revision that we do not speak.
 pub fn refusal_of_revision(request: &Message) -> Option<Message> {
-    let asked = request.params().object("_meta").get::<String>(VERSION_KEY).filter(|asked| asked != STATELESS)?;
+    let asked = request.meta().get::<String>(VERSION_KEY).filter(|asked| asked != STATELESS)?;
     let data = json!({ "supported": [STATELESS], "requested": asked });
     let error = json!({ "code": UNSUPPORTED_REVISION, "message": "Unsupported protocol version", "data": data });
     Some(Message { id: request.id.clone(), error: Some(raw(&error)), ..Message::default() })
@@ -46,7 +46,7 @@ pub fn discovered(session: &Session) -> Object {
 }
 
 fn server_info(session: &Session) -> Raw {
-    session.server_info().unwrap_or_else(|| raw(&json!({ "name": "indoubt", "version": env!("CARGO_PKG_VERSION") })))
+    session.server_info().unwrap_or_else(|| raw(&own_info()))
 }
 
 /// `is_translated` says that the client and the server are of different families, between which no notice can pass.

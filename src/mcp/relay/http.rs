@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use super::Relay;
 use super::stateless::{self, OwnNames};
 use crate::connector::mcp::jsonrpc::{INVALID_REQUEST, Message};
-use crate::connector::mcp::revision::VERSION_KEY;
+use crate::connector::mcp::revision::{SESSION_HEADER, VERSION_KEY};
 use crate::contract::system::kind::SystemKind;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
@@ -28,7 +28,6 @@ use crate::mcp::Face;
 use crate::mcp::client::MOST_UNREAD;
 use crate::mcp::reach::Wanted;
 
-const SESSION_HEADER: &str = "mcp-session-id";
 /// Each session may be a process, so beyond these an agent's longest idle one is ended.
 const MOST_SESSIONS_OF_AGENT: usize = 32;
 const IDLE_FOR: Duration = Duration::from_secs(30 * 60);
@@ -83,7 +82,7 @@ impl GuardedServers {
             return Ok(response);
         }
         // A stateless client has no session of its own, so all of one token and user share one.
-        let is_stateless = message.as_ref().is_some_and(|message| message.params().object("_meta").has(VERSION_KEY));
+        let is_stateless = message.as_ref().is_some_and(|message| message.meta().has(VERSION_KEY));
         if let Some(refused) = message
             .as_ref()
             .filter(|it| is_stateless && it.id.is_some())
@@ -168,7 +167,7 @@ fn post(relay: Arc<Relay>, mut message: Message) -> Response {
     }
     let (sender, receiver) = mpsc::channel(MOST_UNREAD);
     // In the stateless revision, a client cancels a request by closing its stream.
-    let ends_with_stream = message.params().object("_meta").has(VERSION_KEY);
+    let ends_with_stream = message.meta().has(VERSION_KEY);
     let mut own_names = OwnNames::default();
     if ends_with_stream {
         own_names =

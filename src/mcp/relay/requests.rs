@@ -44,7 +44,7 @@ impl Relay {
         if let Some(refusal) = greeting::refusal_of_revision(&request) {
             return Some(refusal);
         }
-        let is_stateless = request.params().object("_meta").has(VERSION_KEY);
+        let is_stateless = request.meta().has(VERSION_KEY);
         let mut response = match self.answer(request, is_stateless, turn, &cancellation).await {
             Ok(response) => response,
             Err(error) if method == CALL => success(&answer::refusal(&error)),

@@ -237,17 +237,8 @@ impl Scene {
 
     pub fn probe(&mut self, title: &str, finding: Finding) {
         let observation = Observation {
-            finding,
-            summary: finding.to_string(),
             evidence: Some(Commitment(digest(&finding.to_string()))),
-            target_version: None,
-            records: None,
-            result: None,
-            external_id: None,
-            exchanges: None,
-            stage: None,
-            gist: None,
-            all_records: None,
+            ..Observation::without_evidence(finding, finding.to_string())
         };
         self.finish(title, Task::Probe, Work::Probed(observation));
     }
