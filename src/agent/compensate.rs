@@ -6,7 +6,6 @@ use crate::domain::log::event::{Amends, RequestKey};
 use crate::domain::state::run::Run;
 use crate::domain::state::step::Step;
 use crate::domain::types::run::RunState;
-use crate::domain::types::step::StepState;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::json::Json;
@@ -51,33 +50,9 @@ impl AgentSession {
     }
 
     async fn choose(&self, run: &Run, step: &Step, intent: String, context: Option<&Json>) -> Result<Submission> {
-        if step.state != StepState::Succeeded || step.case.is_some() || step.unwanted {
-            let why = if step.state == StepState::Succeeded {
-                "in dispute, or being undone".into()
-            } else {
-                step.state.to_string()
-            };
-            return Err(
-                Kind::Conflict.because(format!("only a write that stands can be made up for, and this one is {why}"))
-            );
-        }
         let mut planner = Planner::within(&self.planning, run, self.directory.clone()).await?;
         let vars = planner.vars(step).await?;
-        let contract = planner.newest.clone();
-        planner.contract = contract.clone();
-        let action = contract.action(&step.spec.action)?;
-        let chosen = match planner.read(step, &vars, &mut Vec::new()).await? {
-            Ok(current) => {
-                current.iter().for_each(|(snapshot, _)| planner.redactor.learn(action, snapshot));
-                let current = current.map(|(snapshot, _)| snapshot.state);
-                contract.compensation(action, &intent, &vars, current.as_ref())
-            }
-            Err(why) => Err(Kind::Unavailable.because(format!("its target could not be read: {why}"))),
-        };
-        let (row, steps) = chosen.map_err(|mut error| {
-            planner.redactor.mask(None, [&mut error.cause]);
-            error
-        })?;
+        let (row, steps) = planner.compensation(step, &vars, &intent).await?;
         let whole = Json::object([
             ("goal", format!("Make up for {}: {intent}", clip(&step.spec.action, 120)).into()),
             ("on_behalf_of", planner.origin.on_behalf_of.clone().map_or(Json::Null, Json::String)),

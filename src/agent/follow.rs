@@ -42,7 +42,8 @@ impl AgentSession {
         }
         let has_writes = run.proposal.steps > 0;
         let is_granted = |step: &Step| self.require_grant(&step.spec.action, step.spec.tier).is_ok();
-        if run.proposal.agent != self.agent.name && !(has_writes && run.writes().all(is_granted)) {
+        let is_own = run.proposal.is_by_agent(&self.agent.name) && run.incident.is_none();
+        if !is_own && !(has_writes && run.writes().all(is_granted)) {
             return false;
         }
         let Some(ticket) = &self.ticket else { return true };
@@ -67,7 +68,7 @@ impl AgentSession {
     pub(super) async fn own_run(&self, id: RunId) -> Result<Run> {
         let run = self.run(id).await?;
         let under_another = self.ticket.is_some() && run.proposal.ticket != self.ticket_id();
-        if run.proposal.agent != self.agent.name || under_another {
+        if !run.proposal.is_by_agent(&self.agent.name) || under_another {
             return Err(Kind::Forbidden.because("only the agent that submitted a run can change or cancel it"));
         }
         Ok(run)

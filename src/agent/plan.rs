@@ -137,7 +137,7 @@ impl<'a> Planned<'a> {
     /// the target now. So these checks come after the ledger's.
     pub fn check(&self, submission: &Submission) -> Result<()> {
         for (at, (draft, asked)) in self.drafts.iter().zip(&submission.steps).enumerate() {
-            require_sendable(draft, asked.if_version.is_some()).map_err(in_step(submission, at))?;
+            draft.require_sendable(asked.if_version.is_some()).map_err(in_step(submission, at))?;
         }
         Ok(())
     }
@@ -220,27 +220,6 @@ impl<'a> Planned<'a> {
     }
 }
 
-/// `is_bound` says that the step names a version of its target.
-fn require_sendable(draft: &PlannedStep, is_bound: bool) -> Result<()> {
-    draft.require_judged()?;
-    let PlannedStep { plan, unfit, .. } = draft;
-    if let Some(why) = unfit {
-        return Err(Kind::Invalid.because(format!("the request cannot be built: {why}")));
-    }
-    if is_bound && plan.before.is_none() {
-        let (kind, why) = match &plan.unread {
-            Some(why) => (Kind::Unavailable, format!("its target could not be read: {why}")),
-            None => (Kind::Invalid, "its action does not read its target first".into()),
-        };
-        return Err(kind.because(format!("it cannot be bound to a version: {why}")));
-    }
-    if let Some(why) = &plan.verdict.denied {
-        let hint = format!("Nothing was sent. The rule is from contract version {}.", plan.verdict.rules_version);
-        return Err(Kind::Forbidden.because(format!("a rule forbids this: {why}")).hint(hint));
-    }
-    Ok(())
-}
-
 /// Fails if no elevation could let the caller use `action`.
 fn is_beyond_grant(
     session: &AgentSession,
@@ -298,6 +277,7 @@ fn origin(id: RunId, session: &AgentSession, contract: &Contract, submission: &S
         instructed_at: submission.instructed_at.map(|at| at.min(session.clock.now())),
         replaces: None,
         compensates: submission.compensates.as_ref().map(|(amends, _)| amends.clone()),
+        corrects: None,
     };
     Origin { id, proposal, on_behalf_of: submission.on_behalf_of.clone() }
 }

@@ -1,9 +1,11 @@
 //! A bundle, and the results of a search, as files. Text from agents and remotes stays text in each.
 
 use jiff::tz::TimeZone;
+use serde::Serialize;
 
 use super::{Trust, verify_bundle};
-use crate::domain::log::bundle::{Bundle, FORMAT, Seal};
+use crate::domain::log::bundle::{Bundle, Seal};
+use crate::domain::projection::write_row::WriteRow;
 use crate::domain::types::decision::Signed;
 use crate::domain::value::digest::to_json;
 use crate::domain::value::error::{Kind, Result};
@@ -13,8 +15,8 @@ use crate::store::Hit;
 
 /// The file that `seal` vouches for.
 pub async fn bundle(integrity: &Integrity, seal: Signed) -> Result<String> {
-    let contents = integrity.gather(&seal.read::<Seal>()?.extent).await?;
-    let bundle = Bundle { format: FORMAT.into(), seal, contents };
+    let extent = seal.read::<Seal>()?.extent;
+    let bundle = Bundle { format: extent.format().into(), seal, contents: integrity.gather(&extent).await? };
     match verify_bundle(&bundle, &Trust { key: integrity.registry.directory().await?.installation, anchors: None })
         .breaks
         .first()
@@ -26,7 +28,7 @@ pub async fn bundle(integrity: &Integrity, seal: Signed) -> Result<String> {
     }
 }
 
-pub fn json_lines(hits: &[Hit]) -> String {
+pub fn json_lines(hits: &[impl Serialize]) -> String {
     hits.iter().map(|hit| visible_json(&to_json(hit)) + "\n").collect()
 }
 
@@ -47,10 +49,59 @@ pub fn csv(hits: &[Hit], zone: &TimeZone) -> String {
             .chain([hit.steps, hit.events].map(|n| n.to_string()))
             .collect()
     };
+    spreadsheet(&heads, hits.iter().map(row))
+}
+
+pub fn writes_as_csv(writes: &[WriteRow], zone: &TimeZone) -> String {
+    let heads = [
+        "id",
+        "run",
+        "sent_at",
+        "action",
+        "title",
+        "target",
+        "amount",
+        "currency",
+        "on_behalf_of",
+        "agent",
+        "allowed_by",
+        "state",
+        "external_id",
+        "can_be_undone",
+        "undoes",
+        "corrects",
+        "tenant",
+    ];
+    let row = |write: &WriteRow| {
+        let optional = |text: &Option<String>| cell(text.as_deref().unwrap_or_default());
+        vec![
+            write.id.to_string(),
+            write.run.to_string(),
+            write.sent_at.map(|time| time.written(zone, "%FT%T%:z")).unwrap_or_default(),
+            cell(&write.action),
+            cell(&write.title),
+            optional(&write.target),
+            write.amount.as_ref().map(|amount| amount.in_units().to_string()).unwrap_or_default(),
+            write.amount.as_ref().map(|amount| cell(&amount.currency)).unwrap_or_default(),
+            optional(&write.on_behalf_of),
+            write.agent.to_string(),
+            write.allowed_by(),
+            write.state.to_string(),
+            optional(&write.external_id),
+            write.can_be_undone().to_string(),
+            write.undoes.map(|id| id.to_string()).unwrap_or_default(),
+            write.corrects.map(|id| id.to_string()).unwrap_or_default(),
+            write.tenant.to_string(),
+        ]
+    };
+    spreadsheet(&heads, writes.iter().map(row))
+}
+
+fn spreadsheet(heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     // Quoting every cell also keeps a reader that splits at semicolons from finding a formula inside one.
     let mut out =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer("\u{feff}".as_bytes().to_vec());
-    for record in [Vec::from(heads.map(String::from))].into_iter().chain(hits.iter().map(row)) {
+    for record in [Vec::from_iter(heads.iter().map(|head| (*head).to_owned()))].into_iter().chain(rows) {
         out.write_record(record).expect("memory takes any write");
     }
     String::from_utf8_lossy(&out.into_inner().unwrap_or_default()).into_owned()

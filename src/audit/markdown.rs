@@ -12,7 +12,7 @@ const MOST_PARTS: usize = 200;
 const MOST_EVENTS: usize = 2_000;
 
 /// No markup comes alive inside a fence that is longer than any in its text.
-fn fenced(lines: impl IntoIterator<Item = String>) -> String {
+pub fn fenced(lines: impl IntoIterator<Item = String>) -> String {
     let text: String = lines.into_iter().map(|line| format!("{}\n", line.trim_end())).collect();
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
     format!("{fence}text\n{text}{fence}\n\n")

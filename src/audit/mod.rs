@@ -8,8 +8,8 @@ mod search;
 mod verify;
 
 pub use crate::store::Hit;
-pub use export::{bundle, csv, json_lines};
-pub use markdown::{markdown, risks_as_markdown};
+pub use export::{bundle, csv, json_lines, writes_as_csv};
+pub use markdown::{fenced, markdown, risks_as_markdown};
 pub use replay::{Fact, Frame, Line, Replay, RunRecord, Section, Stretch};
-pub use search::{find_runs, query_for_target, search_for};
+pub use search::{query_for_target, search_for};
 pub use verify::{BreakKind, Depth, Rebuilt, Trust, Verification, rebuild, verify, verify_bundle};

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{output, signals};
 use crate::app::App;
@@ -12,7 +13,7 @@ use crate::domain::state::run::Report;
 use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{DecisionId, RunId};
-use crate::operator::{DecisionState, OperatorSession};
+use crate::operator::{Asked, DecisionState, OperatorSession};
 use crate::worker::Worker;
 
 /// How long a running worker gets to take it. That worker may have credentials that this shell lacks.
@@ -44,6 +45,23 @@ pub async fn until_taken(app: &Arc<App>, session: &OperatorSession, id: Decision
         DecisionState::Applied(_) => Ok(State::Applied),
         DecisionState::Waiting => Ok(State::Waiting),
     }
+}
+
+/// Waits for a worker's answer. Where none is running, this home answers.
+pub async fn answer<T: DeserializeOwned>(app: &Arc<App>, session: &OperatorSession, asked: Asked<T>) -> Result<T> {
+    let order = asked.order;
+    while session.fate_of(order).await? == DecisionState::Waiting {
+        if let Some(worker) = stand_in(app).await? {
+            worker.answer_questions().await?;
+        } else if session.live_workers().await? == 0 {
+            return Err(Kind::Unavailable
+                .because("only a worker can read the systems, and none is running")
+                .hint("Start `indoubt serve`."));
+        } else {
+            let _ = tokio::time::timeout(TAKEN_WITHIN, session.until_taken(order)).await;
+        }
+    }
+    session.answer(asked).await
 }
 
 /// This home's own worker, if it has the keys and no other is running.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::output::table;
 use super::words::word;
-use super::{Context, bulk, decide, team};
+use super::{Context, bulk, decide, reopen, team};
 use crate::domain::projection::filter::{Grouping, Order};
 use crate::domain::types::batch::Item;
 use crate::domain::types::case::CaseKind;
@@ -26,6 +26,8 @@ pub enum Command {
     },
     /// Make one decision
     Decide(decide::Decide),
+    /// Take back a rejection, `applied`, `not_applied`, `keep` or `done`, and open its case again
+    Reopen(reopen::Reopen),
     /// Apply one remedy to many cases. Each is checked and recorded as it would be alone
     Bulk(bulk::Args),
     #[command(flatten)]
@@ -67,6 +69,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     match command {
         Command::List(args) => list(context, &session, args).await,
         Command::Bulk(args) => bulk::run(context, &session, args).await,
+        Command::Reopen(args) => reopen::run(context, &session, args).await,
         Command::Team(command) => team::run(context, &session, command).await,
         Command::Show { id, all } => {
             let page = session.page(id.parse()?).await?;

@@ -28,7 +28,7 @@ pub struct Decide {
     /// Decide only if the case is still at this version
     #[arg(long, value_name = "V")]
     version: Option<u32>,
-    /// For `edit` a parameter, for `applied` and `done` a field of the result, and for `wait` for=DURATION
+    /// For `edit` a parameter, for `applied` and `done` a field of the result, and for `wait` until=TIME or for=DURATION
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
     /// For approving a batch: an item to leave out, by its step's id or its number
@@ -39,7 +39,7 @@ pub struct Decide {
     yes: bool,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 

@@ -13,6 +13,7 @@ mod decide;
 mod demo;
 mod doctor;
 mod health;
+mod incidents;
 mod init;
 mod join;
 mod mcp;
@@ -23,6 +24,7 @@ mod passphrase;
 mod pause;
 mod policies;
 mod reconcile;
+mod reopen;
 mod replay;
 mod reveal;
 mod risks;
@@ -37,9 +39,11 @@ mod teach;
 mod team;
 mod tickets;
 mod trial;
+mod undo;
 mod upgrade;
 mod words;
 mod workbench;
+mod writes;
 
 use std::process::ExitCode;
 
@@ -93,9 +97,15 @@ enum Command {
     Pause(pause::Pause),
     /// End a pause
     Resume(pause::Resume),
-    /// List, show, claim or decide cases
+    /// List, show, claim, decide or reopen cases
     #[command(subcommand)]
     Cases(cases::Command),
+    /// Find any write, check it, undo it or correct it
+    #[command(subcommand)]
+    Writes(writes::Command),
+    /// Keep a query with a title and notes, undo what it finds, and export its evidence
+    #[command(subcommand)]
+    Incidents(incidents::Command),
     /// Grant, list or revoke standing policies
     #[command(subcommand)]
     Policies(policies::Command),
@@ -172,6 +182,8 @@ async fn run(Cli { globals, command }: Cli) -> Result<()> {
         Some(Command::Pause(args)) => pause::pause(&context, args).await,
         Some(Command::Resume(args)) => pause::resume(&context, args).await,
         Some(Command::Cases(command)) => cases::run(&context, command).await,
+        Some(Command::Writes(command)) => writes::run(&context, command).await,
+        Some(Command::Incidents(command)) => incidents::run(&context, command).await,
         Some(Command::Policies(command)) => policies::run(&context, command).await,
         Some(Command::Reconcile(args)) => reconcile::run(&context, args).await,
         Some(Command::Replay(args)) => replay::run(&context, args).await,

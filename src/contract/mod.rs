@@ -137,6 +137,8 @@ impl Contract {
             ends_within_ms: action.ending.as_ref().map(|ending| ending.within),
             staged: action.staged,
             at_most_once: action.at_most_once,
+            requested_by: None,
+            system_label: self.system_of(action).label.clone(),
             collect: None,
         }
     }

@@ -13,6 +13,7 @@ use super::key_file::{Generation, KeyFile};
 use super::secrets::{public, sign};
 use crate::domain::call::mask::Masker;
 use crate::domain::log::chain::{Chain, KeyTerm, PublicKey, Purpose, Sealer, Signature};
+use crate::domain::projection::words::whole_value;
 use crate::domain::types::plan::Snapshot;
 use crate::domain::value::clock::Rng;
 use crate::domain::value::digest::{Digest, to_json};
@@ -20,6 +21,8 @@ use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::{RunId, StepId, Tenant};
 use crate::domain::value::json::Json;
 use crate::domain::value::payload::{Payload, Secret};
+
+const SEARCH_HASH_BYTES: usize = 12;
 
 pub struct InstallationKeys {
     home: Home,
@@ -144,6 +147,14 @@ impl InstallationKeys {
         Masker::new(move |value| self.keyed("mask", &(&tenant, value)))
     }
 
+    /// The same for a value however it is spaced or cased. Empty if it has no letter or digit.
+    pub fn search_hash(&self, value: &str) -> String {
+        match whole_value(value) {
+            value if value.is_empty() => value,
+            value => hex::encode(&self.keyed("search", &value).bytes()[..SEARCH_HASH_BYTES]),
+        }
+    }
+
     /// Names the person that sensitive values belong to, without giving them away.
     pub fn subject(&self, tenant: &Tenant, name: &str) -> Digest {
         self.keyed("subject", &(tenant, name.trim()))
@@ -163,7 +174,8 @@ impl InstallationKeys {
     }
 
     pub fn lock(&self, run: RunId, step: Option<StepId>, mask: String, value: &Json) -> Result<Secret> {
-        let secret = Secret { step, mask, key_id: self.key_id(), sealed: String::new() };
+        let search_hash = self.search_hash(&value.plain());
+        let secret = Secret { step, mask, key_id: self.key_id(), sealed: String::new(), search_hash };
         let sealed = self.vault_cipher(run, &secret)?.encrypt(&Default::default(), value.to_string().as_bytes());
         let sealed = sealed.map_err(|_| Kind::TooLarge.because("a value is too large for the vault"))?;
         Ok(Secret { sealed: hex::encode(sealed), ..secret })

@@ -1,8 +1,8 @@
-//! Gathers and seals one run's evidence.
+//! Gathers and seals the evidence of a run, or of an incident's runs.
 
 use std::collections::HashSet;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::Integrity;
 use crate::domain::log::anchor::Anchor;
@@ -14,18 +14,25 @@ use crate::domain::state::run::Run;
 use crate::domain::types::decision::{self, Signed};
 use crate::domain::value::digest::{Digest, to_json};
 use crate::domain::value::error::{Kind, Result};
-use crate::domain::value::ids::{Name, PolicyId, RunId};
+use crate::domain::value::ids::{Name, PolicyId, RunId, Tenant};
 use crate::domain::value::payload::{Commitment, Payload};
 use crate::store::Stored;
 
 impl Integrity {
-    /// Signs what the audit log holds of `run` now. It is anchored first, if it is not yet.
-    pub async fn seal(&self, run: RunId, with_others: bool) -> Result<Signed> {
+    /// Signs what the audit log holds of `run` and `other_runs` now. It is anchored first, if it is not yet.
+    pub async fn seal(&self, run: RunId, other_runs: Vec<RunId>, with_others: bool) -> Result<Signed> {
         self.require_unheld(true).await?;
         let chain = Chain::Tenant(self.store.run(run).await?.proposal.tenant);
-        let seqs: Vec<i64> = self.store.record_of(run).await?.iter().map(|event| event.seq).collect();
-        let first_seq = seqs.first().copied().unwrap_or(0);
-        let last_seq = seqs.last().copied().unwrap_or(0);
+        let mut seqs = Vec::new();
+        for id in [&run].into_iter().chain(&other_runs) {
+            let events = self.store.record_of(*id).await?;
+            if events.is_empty() || events.iter().any(|event| event.chain != chain.to_string()) {
+                return Err(Kind::NotFound.because(format!("there is no run {id} of the same tenant")));
+            }
+            seqs.extend(events.iter().map(|event| event.seq));
+        }
+        let first_seq = seqs.iter().copied().min().unwrap_or(0);
+        let last_seq = seqs.iter().copied().max().unwrap_or(0);
         let directory = self.registry.directory().await?;
         let anchor = match self.first_anchor_over(&chain, last_seq, &directory).await? {
             Some(anchor) => anchor,
@@ -33,7 +40,7 @@ impl Integrity {
         };
         let anchor = anchor.only(&chain);
         let roster_seq = directory.version;
-        let extent = Extent { run, chain, first_seq, last_seq, roster_seq, with_others, anchor };
+        let extent = Extent { run, other_runs, chain, first_seq, last_seq, roster_seq, with_others, anchor };
         let statement =
             to_json(&Seal { contents: self.gather(&extent).await?.digest(), extent, sealed_at: self.clock.now() });
         let signature = self.keys.require()?.sign(Purpose::Bundle, statement.as_bytes())?;
@@ -65,26 +72,31 @@ impl Integrity {
                 .hint("Run `indoubt audit verify`.")
         };
         let head = head.ok_or_else(broken)?;
-        let run = extent.run.to_string();
-        let mut own = Vec::new();
+        let mut own: IndexMap<String, (RunId, Vec<Event>)> =
+            extent.runs().map(|run| (run.to_string(), (run, Vec::new()))).collect();
         let (previous, events, last) = self
             .links(&extent.chain, extent.first_seq, head.seq, |stored| {
-                let ours = stored.run == run && stored.seq <= extent.last_seq;
-                if ours {
-                    own.push(Event::read(stored.body.as_bytes())?);
-                }
-                Ok(ours)
+                let Some((_, events)) = own.get_mut(&stored.run).filter(|_| stored.seq <= extent.last_seq) else {
+                    return Ok(false);
+                };
+                events.push(Event::read(stored.body.as_bytes())?);
+                Ok(true)
             })
             .await?;
         if last != head.hash {
             return Err(broken());
         }
-        let numbered: Vec<Event> = own.iter().filter(|event| event.entry.n > 0).cloned().collect();
-        let run = Run::from_events(extent.run, &numbered)?;
-        let concerned = Concerned::by(&run, &numbered);
+        let mut concerned = Concerned::default();
+        let mut payloads = Vec::new();
+        for (id, events) in own.values() {
+            let numbered: Vec<Event> = events.iter().filter(|event| event.entry.n > 0).cloned().collect();
+            let run = Run::from_events(*id, &numbered)?;
+            concerned.add(&run, &numbered);
+            payloads.extend(self.evidence(&run, events, extent.with_others).await?);
+        }
         let needed = |stored: &Stored| Ok(concerned.with(&Event::read(stored.body.as_bytes())?));
         let (_, installation, _) = self.links(&Chain::Installation, 1, extent.roster_seq, needed).await?;
-        Ok(Contents { installation, previous, events, payloads: self.evidence(&run, &own, extent.with_others).await? })
+        Ok(Contents { installation, previous, events, payloads })
     }
 
     /// The hash before them, the events `from..=to`, and the hash of the last.
@@ -141,21 +153,24 @@ impl Integrity {
     }
 }
 
-/// The parts of the directory that a run rests on.
-struct Concerned<'a> {
-    run: &'a Run,
-    operators: HashSet<&'a Name>,
+/// The parts of the directory that some runs rest on.
+#[derive(Default)]
+struct Concerned {
+    agents: HashSet<(Name, Tenant)>,
+    operators: HashSet<Name>,
     policies: HashSet<PolicyId>,
 }
 
-impl<'a> Concerned<'a> {
-    fn by(run: &'a Run, events: &'a [Event]) -> Concerned<'a> {
-        let operators = events.iter().filter_map(|event| match &event.entry.actor {
-            Actor::Operator(name) => Some(name),
-            _ => None,
-        });
+impl Concerned {
+    fn add(&mut self, run: &Run, events: &[Event]) {
+        self.agents.insert((run.proposal.agent.clone(), run.proposal.tenant.clone()));
+        for event in events {
+            if let Actor::Operator(name) = &event.entry.actor {
+                self.operators.insert(name.clone());
+            }
+        }
         let covers = run.steps().flat_map(|step| [step.submitted.cover, step.plan.cover]).flatten();
-        Concerned { run, operators: operators.collect(), policies: covers.map(|cover| cover.policy).collect() }
+        self.policies.extend(covers.map(|cover| cover.policy));
     }
 
     fn with(&self, event: &Event) -> bool {
@@ -163,9 +178,7 @@ impl<'a> Concerned<'a> {
             EventKind::Installed { .. } | EventKind::KeyRotated { .. } => true,
             EventKind::ContractApplied { .. } | EventKind::ServerDrafted { .. } => true,
             EventKind::OperatorSet { operator } => self.operators.contains(&operator.name),
-            EventKind::AgentSet { agent } => {
-                (&agent.name, &agent.tenant) == (&self.run.proposal.agent, &self.run.proposal.tenant)
-            }
+            EventKind::AgentSet { agent } => self.agents.contains(&(agent.name.clone(), agent.tenant.clone())),
             EventKind::PolicyGranted { policy, .. } => self.policies.contains(&policy.id),
             EventKind::PolicyRevoked { policy, .. } => self.policies.contains(policy),
             _ => false,

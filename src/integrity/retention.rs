@@ -109,18 +109,21 @@ impl Eraser {
     /// lack the newest.
     async fn archive_runs(&self, runs: Vec<Run>, actor: &Actor) -> Result<String> {
         let mut all = Vec::new();
+        let mut all_events = Vec::new();
         for run in &runs {
-            let wanted =
-                self.store.run_events(run.id, 0).await?.iter().flat_map(|event| event.entry.kind.payloads()).collect();
+            let mut events = self.store.run_events(run.id, 0).await?;
+            events.truncate(run.events as usize);
+            let wanted = events.iter().flat_map(|event| event.entry.kind.payloads()).collect();
+            all_events.push(events);
             let mut payloads = Payloads::default();
             self.store.load(run.id, wanted, &mut payloads).await?;
             all.push((run.id, payloads));
         }
         let archive = self.integrity.archive(&all)?;
         let removed = Input::Noted(EventKind::PayloadsRemoved { archive: Some(archive.clone()) }.into());
-        for mut run in runs {
+        for (mut run, events) in runs.into_iter().zip(all_events) {
             let entries = run.handle(&removed, actor.clone(), self.clock.now())?;
-            let mut change = Change::of_run(&run, entries);
+            let mut change = Change::rewriting_run(&run, &events, entries);
             change.removal.payloads = Removed::AllButTexts;
             self.store.commit(change).await.map(drop)?;
         }

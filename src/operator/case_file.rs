@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use super::batch::BatchFile;
 use super::load::RunFile;
 use crate::domain::state::case::Case;
+use crate::domain::state::run::Run;
 use crate::domain::value::ids::{CaseId, RunId, Tenant};
 
 pub enum CaseFile {
@@ -58,12 +59,22 @@ pub struct KeptFiles {
     followed: Mutex<Option<CaseFile>>,
     /// Of the runs that a bulk decision is going through. They serve any case of their run.
     for_bulk: Mutex<VecDeque<CaseFile>>,
+    /// Of the write that is on the screen.
+    run_of_write: Mutex<Option<Run>>,
 }
 
 /// As many as a bulk decision reads at once.
 pub(super) const RUNS_AT_ONCE: usize = 8;
 
 impl KeptFiles {
+    pub(super) fn take_run_of_write(&self, id: RunId) -> Option<Run> {
+        self.run_of_write.lock().unwrap_or_else(PoisonError::into_inner).take().filter(|run| run.id == id)
+    }
+
+    pub(super) fn keep_run_of_write(&self, run: Run) {
+        *self.run_of_write.lock().unwrap_or_else(PoisonError::into_inner) = Some(run);
+    }
+
     pub(super) fn take_followed(&self, case: CaseId) -> Option<CaseFile> {
         self.followed.lock().unwrap_or_else(PoisonError::into_inner).take().filter(|file| file.id() == case)
     }

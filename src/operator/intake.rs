@@ -8,7 +8,9 @@ use super::local::LocalService;
 use super::view::form;
 use crate::domain::state::batch_review::Review;
 use crate::domain::state::case::Case;
-use crate::domain::types::command::SignedCommand;
+use crate::domain::state::run::Reopening;
+use crate::domain::types::case::Remedy;
+use crate::domain::types::command::{CommandKind, SignedCommand};
 use crate::domain::types::decision::{Decision, Statement, Values};
 use crate::domain::types::principal::Role;
 use crate::domain::value::error::{Kind, Result};
@@ -44,10 +46,14 @@ impl LocalService {
         if is_in_bulk {
             self.kept.keep_for_bulk(file);
         }
+        let values = match choice.remedy {
+            Remedy::Wait => form::time_to_wait(&choice, &self.zone, self.clock.now()),
+            _ => values,
+        };
         let case = run.admit(&statement, &self.operator().await?, self.clock.now())?;
         let values = values.and_then(|values| {
             let values = choice.picks.added_to(values);
-            run.check_values(case, choice.remedy, &values)?;
+            run.check_values(case, choice.remedy, &values, self.clock.now())?;
             if let Some(manifest) = manifest {
                 Review::of(manifest, case, choice.remedy, choice.via, &values)?;
             }
@@ -85,7 +91,39 @@ impl LocalService {
     pub(super) async fn submit_command(&self, signed: Box<SignedCommand>) -> Result<()> {
         let command = signed.order()?;
         self.require_own(&command.operator).await?;
-        self.store.submit_order(command.id, *signed).await
+        match command.command {
+            CommandKind::Ask { .. } => self.store.submit_question(command.id, *signed).await,
+            _ => self.store.submit_order(command.id, &Submitted::Order(*signed)).await,
+        }
+    }
+
+    pub(super) async fn submit_undos(&self, orders: Vec<SignedCommand>) -> Result<()> {
+        let first = orders.first().ok_or_else(|| Kind::Invalid.because("there is nothing to undo"))?.order()?;
+        self.require_own(&first.operator).await?;
+        self.store.submit_order(first.id, &Submitted::Undos(orders)).await
+    }
+
+    pub(super) async fn reopening(&self, id: CaseId) -> Result<Reopening> {
+        let run = self.run(self.locate(id).await?.0).await?;
+        let case = run.case(id).ok_or_else(|| Kind::NotFound.because(format!("there is no case {id}")))?;
+        let mut reopening = run.reopening(case, &self.operator().await?);
+        if !case.open && !self.runs.told_of_outcome(&run).await?.is_empty() {
+            let (agent, state) = (&run.proposal.agent, run.state);
+            reopening
+                .followed
+                .push(format!("{agent} has been told that its run ended as {state}, and may have told its user."));
+        }
+        for correction in self.store.corrections_of(&case.steps).await? {
+            reopening
+                .followed
+                .push(format!("{} has asked for the correction “{}”.", correction.agent, correction.title));
+        }
+        if reopening.outcome.is_ok()
+            && let Err(error) = self.runs.require_not_asked_again(&run, case).await
+        {
+            reopening.outcome = Err(error);
+        }
+        Ok(reopening)
     }
 
     async fn require_own(&self, signer: &Name) -> Result<()> {

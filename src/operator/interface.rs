@@ -9,7 +9,9 @@ use tokio::sync::watch;
 
 use super::batch::ItemPage;
 use super::choice::Choice;
+use super::corrections::CorrectionForm;
 use super::directory::AgentRow;
+use super::incidents::IncidentPage;
 use super::intake::Checked;
 use super::local::LocalService;
 use super::outages::Outage;
@@ -19,6 +21,7 @@ use super::review::ReplayStamp;
 use super::status::Status;
 use super::view::page::Page;
 use super::view::raw::RawSection;
+use super::write_page::WritePage;
 use crate::audit::RunRecord;
 use crate::contract_test::Shadow;
 use crate::domain::log::chain::PublicKey;
@@ -26,7 +29,8 @@ use crate::domain::log::event::{Archive, Event};
 use crate::domain::projection::filter::{Grouping, Order};
 use crate::domain::projection::health::HealthReport;
 use crate::domain::projection::query::Query;
-use crate::domain::state::run::Report;
+use crate::domain::projection::write_row::{WriteGroup, WriteGrouping, WriteOrder, WriteRow};
+use crate::domain::state::run::{Reopening, Report};
 use crate::domain::state::ticket::TicketReport;
 use crate::domain::types::case::CaseKind;
 use crate::domain::types::claim::Handling;
@@ -38,11 +42,11 @@ use crate::domain::types::principal::Operator;
 use crate::domain::types::run::RunState;
 use crate::domain::types::step::StepState;
 use crate::domain::value::error::{Kind, Result};
-use crate::domain::value::ids::{CaseId, DecisionId, PolicyId, RunId, Tenant, TicketId};
+use crate::domain::value::ids::{CaseId, DecisionId, PolicyId, RunId, StepId, Tenant, TicketId};
 use crate::domain::value::payload::{Commitment, Payload};
 use crate::domain::value::time::{Span, Time};
 use crate::health::RiskRow;
-use crate::store::{CaseRow, DecisionState, Group, Hit, RunRow};
+use crate::store::{CaseRow, DecisionState, Group, Hit, IncidentRow, RunRow};
 
 /// Answers the requests of one operator.
 pub trait OperatorService: Send + Sync {
@@ -141,6 +145,26 @@ calls! {
     SubmitCommand: fn submit_command(command: Box<SignedCommand>) -> ();
     FateOf: fn fate_of(decision: DecisionId) -> DecisionState;
 
+    /// Orders to undo writes of one tenant, which are taken together under the id of the first.
+    SubmitUndos: fn submit_undos(orders: Vec<SignedCommand>) -> ();
+    Reopening: fn reopening(case: CaseId) -> Reopening;
+
+    // Writes and incidents.
+    Writes: fn writes(query: String, order: WriteOrder, limit: usize) -> Vec<WriteRow>;
+    /// Without a grouping, all the writes are one group.
+    WriteGroups: fn write_groups(query: String, by: Option<WriteGrouping>) -> Vec<WriteGroup>;
+    /// For a query that has found no write. It fails if no write could ever match.
+    WhyNoWrite: fn why_no_write(query: String) -> String;
+    /// Those that an undo of all that `query` finds is about. It fails if they are too many.
+    WritesToUndo: fn writes_to_undo(query: String) -> Vec<WriteRow>;
+    Write: fn write(id: StepId) -> WriteRow;
+    WritePage: fn write_page(id: StepId) -> WritePage;
+    CorrectionForms: fn correction_forms(id: StepId) -> Vec<CorrectionForm>;
+    Incidents: fn incidents() -> Vec<IncidentRow>;
+    Incident: fn incident(id: RunId) -> IncidentPage;
+    /// The tenant of a new incident, and its query with each time written out.
+    CheckIncident: fn check_incident(query: String) -> (Tenant, String);
+
     // Policies and tickets.
     Policies: fn policies() -> Vec<PolicyRow>;
     Preview: fn preview(draft: Box<PolicyDraft>) -> Preview;
@@ -161,7 +185,7 @@ calls! {
     ReplayStamp: fn replay_stamp(run: RunId) -> ReplayStamp;
     Payloads: fn payloads(run: RunId, wanted: Vec<Commitment>, archive: Option<Archive>) -> Vec<Payload>;
     /// `None` if the service lacks the installation's key, so that a worker must be asked.
-    TrySeal: fn try_seal(run: RunId, with_others: bool) -> Option<Signed>;
+    TrySeal: fn try_seal(run: RunId, other_runs: Vec<RunId>, with_others: bool) -> Option<Signed>;
     SealedBundle: fn sealed_bundle(seal: Signed) -> String;
     Fixture: fn fixture(run: RunId, case: Option<CaseId>, with_others: bool) -> String;
     Shadow: fn shadow(contract: String, since: Time, limit: usize) -> Shadow;

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::local::LocalService;
 use crate::domain::projection::filter::{Filter, Grouping, Order};
+use crate::domain::projection::query::{Part, Query};
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::RunId;
-use crate::store::{CaseFilter, CaseRow, Group, Search};
+use crate::store::{CaseFilter, CaseRow, Group, ListFilter};
 
 /// No `kinds` means all.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -34,9 +35,14 @@ pub enum Found {
 
 impl LocalService {
     async fn filter(&self, Listed { kinds, filter }: Listed) -> Result<CaseFilter> {
+        Ok(CaseFilter { kinds, list: self.list_filter(&Query::parse(&filter)?).await? })
+    }
+
+    /// `query` as it narrows any list of this operator's.
+    pub(super) async fn list_filter(&self, query: &Query) -> Result<ListFilter> {
         let tenants = self.operator().await?.tenants;
-        let typed = Filter::parse(&filter)?;
-        Ok(CaseFilter { tenants, kinds, typed, operator: self.name.clone(), now: self.clock.now() })
+        let typed = Filter::of(&self.runs.with_masked_values(query.clone(), &tenants).await?)?;
+        Ok(ListFilter { tenants, typed, operator: self.name.clone(), now: self.clock.now(), zone: self.zone.clone() })
     }
 
     pub(super) async fn queue(&self, listed: Listed, order: Order, limit: usize) -> Result<Vec<CaseRow>> {
@@ -74,8 +80,7 @@ impl LocalService {
         {
             return Ok(Found::Case(row.into()));
         }
-        let search = Search { tenants: self.operator().await?.tenants, words: vec![id], ..Search::default() };
-        let hits = self.store.search(&search, 2).await?;
+        let hits = self.search(Query(vec![Part::new(None, &id)]), 2).await?;
         let [hit] = hits.as_slice() else { return Ok(Found::Search) };
         let open = self.row(hit.run.to_string()).await?.filter(|row| row.open);
         Ok(open.map_or(Found::Run(hit.run), |row| Found::Case(row.into())))

@@ -27,7 +27,8 @@ pub struct ReplayStamp {
 impl LocalService {
     /// The newest runs first.
     pub(super) async fn search(&self, query: Query, limit: usize) -> Result<Vec<Hit>> {
-        audit::find_runs(&query, &self.integrity, &self.operator().await?, &self.zone, limit).await
+        let query = self.runs.with_masked_values(query, &self.operator().await?.tenants).await?;
+        self.store.search(&audit::search_for(&query, self.list_filter(&Query::default()).await?)?, limit).await
     }
 
     pub(super) async fn run_record(&self, run: RunId) -> Result<RunRecord> {
@@ -62,12 +63,17 @@ impl LocalService {
         Ok(ReplayStamp { events, anchored_at: anchor.map(|anchor| anchor.anchored_at) })
     }
 
-    pub(super) async fn try_seal(&self, run: RunId, with_others: bool) -> Result<Option<Signed>> {
+    pub(super) async fn try_seal(
+        &self,
+        run: RunId,
+        other_runs: Vec<RunId>,
+        with_others: bool,
+    ) -> Result<Option<Signed>> {
         self.tenant_of(run).await?;
         if self.keys.require().is_err() {
             return Ok(None);
         }
-        self.integrity.seal(run, with_others).await.map(Some)
+        self.integrity.seal(run, other_runs, with_others).await.map(Some)
     }
 
     pub(super) async fn sealed_bundle(&self, seal: Signed) -> Result<String> {

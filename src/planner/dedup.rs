@@ -207,12 +207,16 @@ impl<'a> Earlier<'a> {
             && run.proposal.repeat == asked.repeat
             && run.proposal.launch == asked.launch
             && made_up_for(&run.proposal) == made_up_for(asked)
+            && run.proposal.corrects.is_none()
             && !(asked.repeat && run.state.is_final())
             && (has_steps(|step| step.submitted.identity) || has_steps(|step| step.plan.identity))
     }
 
     /// Whether `step`, of a run with the very same steps, is still the answer to `draft`.
     async fn still_answers(&self, candidate: &Candidate, step: &Step, draft: &PlannedStep) -> Result<bool> {
+        if step.is_undone_on_request() {
+            return Ok(false);
+        }
         if draft.terms.is_unkeyed {
             if !self.is_outcome_known(candidate).await? {
                 return Ok(true);
@@ -243,6 +247,9 @@ impl<'a> Earlier<'a> {
     ) -> Result<Option<&'static str>> {
         let run = &candidate.run;
         let asked = &self.asker.origin.proposal;
+        if step.is_undone_on_request() {
+            return Ok(Some("It repeats a write that a person has had undone."));
+        }
         let is_new_wish = self.is_new_wish(candidate, step, draft).await?;
         if !is_new_wish && self.is_replaced(run, step, id, draft).await? {
             return Ok(None);
@@ -313,6 +320,9 @@ impl<'a> Earlier<'a> {
 
     /// Whether `step` no longer shows, because of a later step of its own run or of anything since.
     async fn is_replaced(&self, run: &Run, step: &Step, id: StepId, draft: &PlannedStep) -> Result<bool> {
+        if step.is_undone_on_request() {
+            return Ok(false);
+        }
         let mut later_in_run = run.steps().skip(run.place(step.id) + 1);
         let replaces = |later: &Step| later.id != id && later.state.has_effect() && later.is_related_to(step);
         if !step.spec.holds_its_key() && later_in_run.any(replaces) {

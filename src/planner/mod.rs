@@ -2,6 +2,7 @@
 //! the policies, masks what is sensitive, and checks for repeats. Intake does this first, and a worker again before it sends.
 
 mod batch;
+mod compensation;
 mod dedup;
 mod later_runs;
 mod plan;

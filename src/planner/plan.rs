@@ -57,6 +57,27 @@ pub struct PlannedStep {
 }
 
 impl PlannedStep {
+    /// `is_bound` says that the step names a version of its target.
+    pub fn require_sendable(&self, is_bound: bool) -> Result<()> {
+        self.require_judged()?;
+        let PlannedStep { plan, unfit, .. } = self;
+        if let Some(why) = unfit {
+            return Err(Kind::Invalid.because(format!("the request cannot be built: {why}")));
+        }
+        if is_bound && plan.before.is_none() {
+            let (kind, why) = match &plan.unread {
+                Some(why) => (Kind::Unavailable, format!("its target could not be read: {why}")),
+                None => (Kind::Invalid, "its action does not read its target first".into()),
+            };
+            return Err(kind.because(format!("it cannot be bound to a version: {why}")));
+        }
+        if let Some(why) = &plan.verdict.denied {
+            let hint = format!("Nothing was sent. The rule is from contract version {}.", plan.verdict.rules_version);
+            return Err(Kind::Forbidden.because(format!("a rule forbids this: {why}")).hint(hint));
+        }
+        Ok(())
+    }
+
     /// A failed read is told as what it is, and not as the rule that could not be evaluated without it.
     pub fn require_judged(&self) -> Result<()> {
         match self.plan.unread.as_ref().filter(|_| self.is_denied_unread) {

@@ -36,7 +36,8 @@ impl<'a> Redactor<'a> {
         let keys = planning.keys.require()?;
         let tenant = origin.proposal.tenant.clone();
         let masks = planning.registry.contract(origin.proposal.contract_version).await?.masks_anything()
-            || origin.proposal.compensates.is_some();
+            || origin.proposal.compensates.is_some()
+            || origin.proposal.corrects.is_some();
         let masker = masks.then(|| keys.masker(tenant).into());
         let (earlier, new, plain) = Default::default();
         Ok(Redactor { planning, keys, run: origin.id, masker, earlier, new, plain })

@@ -8,10 +8,13 @@ use crate::domain::projection::search_term::Facet;
 use crate::domain::state::run::Run;
 use crate::domain::types::decision::Signed;
 use crate::domain::value::error::Result;
+use crate::domain::value::ids::{RunId, Tenant};
 use crate::domain::value::json::Json;
 use crate::domain::value::limits::{LABEL_CHARS, SAGA_STEPS};
-use crate::domain::value::payload::{Payload, Payloads};
+use crate::domain::value::payload::{Payload, Payloads, Secret};
 use crate::domain::value::text::clip;
+
+const LONGEST_VALUE_IN_WORDS: usize = 12;
 
 /// Its masks are only ever shown, so they put nothing into the vault.
 pub struct TypedMasker<'a>(Masker<'a>);
@@ -31,16 +34,37 @@ impl Planning {
                 runs.extend(self.store.runs_by_term(&Facet::Subject.term(&subject.to_string())).await?);
             }
         }
+        let mut masker = TypedMasker(self.keys.require()?.masker(run.proposal.tenant.clone()));
+        self.learn_values_of(&runs, &mut masker).await?;
+        Ok(masker)
+    }
+
+    /// For `text` that may be about any run of `tenant`. It knows the values that `text` spells whole.
+    pub async fn typed_masker_for(&self, tenant: &Tenant, text: &str) -> Result<TypedMasker<'_>> {
+        let keys = self.keys.require()?;
+        let words = Vec::from_iter(text.split_whitespace());
+        let phrases = (1..=LONGEST_VALUE_IN_WORDS).flat_map(|length| words.windows(length));
+        let hashes = BTreeSet::from_iter(phrases.map(|phrase| keys.search_hash(&phrase.join(" "))));
+        let hashes = Vec::from_iter(hashes.into_iter().filter(|hash| !hash.is_empty()));
+        let mut masker = TypedMasker(keys.masker(tenant.clone()));
+        self.learn_secrets(self.store.secrets_by_hash(&hashes, tenant).await?, &mut masker)?;
+        Ok(masker)
+    }
+
+    pub async fn learn_values_of(&self, runs: &[RunId], masker: &mut TypedMasker<'_>) -> Result<()> {
+        self.learn_secrets(self.store.secrets_of(runs).await?, masker)
+    }
+
+    fn learn_secrets(&self, secrets: Vec<(RunId, Secret)>, TypedMasker(masker): &mut TypedMasker) -> Result<()> {
         let keys = self.keys.require()?;
         let mut values = Vec::new();
-        for (run, secret) in self.store.secrets_of(&runs).await? {
+        for (run, secret) in secrets {
             // A value that was altered stops the step that needs it, and must not stop that step's rejection.
             values.extend(keys.unlock(run, &secret).ok().map(|value| (secret.mask, value)));
         }
-        let mut masker = keys.masker(run.proposal.tenant.clone());
         masker.learn_behind_masks(values.iter().map(|(mask, value)| (mask, value)));
         masker.learn_number_endings();
-        Ok(TypedMasker(masker))
+        Ok(())
     }
 }
 

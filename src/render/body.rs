@@ -75,7 +75,7 @@ pub(super) fn bar(done: usize, all: usize, length: usize) -> Text {
 /// By their height in eighths.
 pub(super) const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-pub(super) const UNLIMITED: usize = usize::MAX / 2;
+pub const UNLIMITED: usize = usize::MAX / 2;
 
 /// Colour goes on a sign and not on the sentence, since a terminal's yellow can be hard to read.
 pub fn note(note: &Note, width: usize) -> Vec<Text> {

@@ -6,9 +6,11 @@ mod bulk;
 mod case;
 mod compare;
 mod health;
+pub mod incident;
 pub mod keymap;
 mod raw;
 mod remedies;
+pub mod repair;
 pub mod replay;
 mod request;
 pub mod review;
@@ -16,14 +18,14 @@ mod risks;
 mod team;
 mod text;
 pub mod theme;
+pub mod writes;
 
 use crate::domain::value::time::Time;
 use crate::operator::{ItemPage, Page, RawSection, Tone};
-use body::UNLIMITED;
 use review::Review;
 
 pub use batch::batch;
-pub use body::{Body, Detail, Row, note, side_by_side, window};
+pub use body::{Body, Detail, Row, UNLIMITED, note, side_by_side, window};
 pub use bulk::{bulk, bulk_as_shown, progress, results, tally};
 pub use case::{case, standing};
 pub use health::health;

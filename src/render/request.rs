@@ -3,7 +3,7 @@
 use super::theme::Role;
 use super::{Text, Wrap, text};
 use crate::domain::call::message::Message;
-use crate::domain::call::wire::Request;
+use crate::domain::call::wire::{Request, RequestText};
 use crate::operator::Outgoing;
 
 /// The most lines of a message whose links are in view along with its start. A longer one names their hosts above it.
@@ -18,6 +18,19 @@ pub fn request(outgoing: &Outgoing, width: usize) -> Vec<Text> {
         let unbuilt = text(Role::Quiet, format!("A request to {} that cannot be built yet.", outgoing.system));
         return unbuilt.hung(lead, width, Wrap::Words).into_iter().chain(caveat).collect();
     };
+    lines_of(&request, lead, width).into_iter().chain(caveat).collect()
+}
+
+/// A request by itself.
+pub fn wire(request: Option<&Request>, width: usize) -> Vec<Text> {
+    match request {
+        Some(request) => lines_of(&request.text(), Text::default(), width),
+        None => vec![text(Role::Quiet, "Its request cannot be built yet.")],
+    }
+}
+
+fn lines_of(request: &RequestText, lead: Text, width: usize) -> Vec<Text> {
+    let indent = Text::default().gap(lead.width());
     let first = text(Role::Title, &request.method).gap(1).with(Role::Text, &request.path);
     // The body's own look says what its type is.
     let usual = ["application/json", "application/x-www-form-urlencoded"];
@@ -25,7 +38,7 @@ pub fn request(outgoing: &Outgoing, width: usize) -> Vec<Text> {
         request.headers.iter().filter(|(name, value)| *name != "content-type" || !usual.contains(&value.as_str()));
     let headers = headers.map(|(name, value)| text(Role::Quiet, format!("{name}: ")).with(Role::Text, value));
     let rest: Vec<Text> = headers.chain(request.body.iter().map(|body| text(Role::Text, body))).collect();
-    let lines = match rest.as_slice() {
+    match rest.as_slice() {
         [only] if lead.width() + first.width() + 2 + only.width() <= width => {
             vec![lead.then(first).gap(2).then(only.clone())]
         }
@@ -33,8 +46,7 @@ pub fn request(outgoing: &Outgoing, width: usize) -> Vec<Text> {
             let rest = rest.iter().flat_map(|line| line.hung(indent.clone(), width, Wrap::Exactly));
             first.hung(lead, width, Wrap::Exactly).into_iter().chain(rest).collect()
         }
-    };
-    lines.into_iter().chain(caveat).collect()
+    }
 }
 
 /// Long text is set line by line.

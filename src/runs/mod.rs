@@ -1,5 +1,7 @@
 //! Moves runs from state to state in the store, and tells their agents how they stand. Every role does both.
 
+mod masked_search;
+mod sent_again;
 mod told;
 mod transition;
 

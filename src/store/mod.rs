@@ -41,6 +41,8 @@ pub use log::payloads::INSTALLATION_SCOPE;
 pub use projection::batches::{Pool, Progress};
 pub use projection::filter::CaseFilter;
 pub use projection::folded::{Folded, RunRange};
+pub use projection::incidents::IncidentRow;
+pub use projection::list_filter::ListFilter;
 pub use projection::metrics::{Precedent, TimeWindow};
 pub use projection::queues::{CaseRow, Group, RunRow};
 pub use projection::rebuild::{Corrected, OnLoss};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Worker;
-use crate::domain::log::chain::{Chain, Purpose};
+use crate::domain::log::chain::Chain;
 use crate::domain::log::event::{Actor, Entry, EventKind};
 use crate::domain::state::directory::Directory;
 use crate::domain::state::run::Input;
@@ -19,11 +19,18 @@ use crate::store::{Change, DecisionState, Guard, MOST_CONFLICTS};
 
 impl Worker {
     pub(super) async fn obey(&self, id: DecisionId, handed: &SignedCommand) -> Result<()> {
-        let order = handed.order()?;
-        let signed = &Signed { withheld: Vec::new(), ..handed.signed.clone() };
+        match handed.order()?.command {
+            CommandKind::Correct { .. } => return self.take_correction(id, handed).await,
+            CommandKind::Incident { .. } => return self.change_incident(id, handed).await,
+            CommandKind::Undo { .. } | CommandKind::Ask { .. } => {
+                return Err(Kind::Invalid.because("this order was handed in at the wrong place"));
+            }
+            _ => {}
+        }
         for _ in 0..MOST_CONFLICTS {
             let directory = self.registry.directory().await?;
-            signed.require_by(Purpose::Order, &order.operator, &directory)?;
+            let (order, signed) = handed.verify(&directory)?;
+            let signed = &signed;
             if let Some(run) = order.command.run() {
                 return self.obey_in_run(id, run, (order, signed.clone()), handed.typed.as_ref(), &directory).await;
             }
@@ -84,6 +91,7 @@ impl Worker {
             typed.map(|typed| masker.keep_or_withhold(typed, &mut signed, &mut payloads)).transpose()?;
         }
         let given = (&order, &signed);
+        let mut guards = Vec::new();
         let (input, answer) = match &order.command {
             CommandKind::Run { order: wanted, .. } => {
                 (Input::Ordered { id: order.id, order: *wanted, signed: signed.clone() }, String::new())
@@ -108,15 +116,24 @@ impl Worker {
                 let signed = signed.clone();
                 (Input::Noted(EventKind::LessonAttached { id, about, text, signed }.into()), String::new())
             }
+            CommandKind::Reopen { case, version, reason, .. } => {
+                let closed = run.admit_reopening(*case, *version, operator)?;
+                guards.push(self.runs.require_not_asked_again(&run, closed).await?);
+                let (reason, signed, operator) = (reason.clone(), signed.clone(), operator.clone().into());
+                (
+                    Input::Reopened { id: order.id, case: *case, version: *version, reason, signed, operator },
+                    String::new(),
+                )
+            }
             CommandKind::Look { steps, to, .. } => self.reveal(&run, given, (steps, *to), directory).await?,
             CommandKind::AskToReveal { steps, reason, .. } => {
                 (self.ask_to_reveal(&run, given, (steps, reason), operator).await?, String::new())
             }
-            CommandKind::Seal { with_others, .. } => {
+            CommandKind::Seal { with_others, other_runs, .. } => {
                 // An anchor that cannot be written must not keep the order waiting, and all others behind it.
                 let seal = self
                     .integrity
-                    .seal(run.id, *with_others)
+                    .seal(run.id, other_runs.clone(), *with_others)
                     .await
                     .map_err(|error| Kind::Conflict.because(error.in_full()))?;
                 return self.store.finish_decision(id, DecisionState::Applied(to_json(&seal))).await;
@@ -125,7 +142,11 @@ impl Worker {
         };
         let actor = Actor::Operator(order.operator.clone());
         let done = Some((id, DecisionState::Applied(answer)));
-        let attach = |change: &mut Change| (change.decision, change.payloads) = (done.clone(), payloads.clone());
+        let attach = |change: &mut Change| {
+            change.decision = done.clone();
+            change.payloads = payloads.clone();
+            change.guards = guards.clone();
+        };
         self.runs.apply(&mut *held.run.lock().await, &input, &actor, attach).await.map(drop)
     }
 }

@@ -7,7 +7,7 @@ use super::Worker;
 use super::run_cache::CachedRun;
 use crate::contract::Vars;
 use crate::domain::state::batch_review::Review;
-use crate::domain::state::run::{Input, Ruling, Run};
+use crate::domain::state::run::{Input, Ruling, Run, end_of_wait};
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::decision::{Decision, Signed, Values};
 use crate::domain::value::error::{Kind, Result};
@@ -48,6 +48,7 @@ impl Worker {
         for waiting in of_one_run {
             let taken = match (&waiting.handed, waiting.run) {
                 (Ok(Submitted::Order(order)), _) => self.obey(waiting.id, order).await,
+                (Ok(Submitted::Undos(orders)), _) => self.take_undos(waiting.id, orders).await,
                 (Ok(Submitted::Decision(decision)), Some(run)) => self.take(waiting, run, decision, &mut masker).await,
                 (Ok(Submitted::Decision(_)), None) => Err(Kind::Damaged.because("the decision names no run")),
                 (Err(error), _) => Err(error.clone()),
@@ -145,13 +146,14 @@ impl Worker {
         let mut statement = decision.verify(&directory)?;
         let case = run.admit(&statement, directory.operator(&statement.operator)?, self.clock.now())?;
         let values: Values = decision.values.read()?;
-        run.check_values(case, statement.remedy, &values)?;
+        run.check_values(case, statement.remedy, &values, statement.decided_at)?;
+        let wait_until = Some(end_of_wait(&values, self.clock.now())).filter(|_| statement.remedy == Remedy::Wait);
         if let Some(asked) = case.subject.loosening().filter(|_| statement.remedy == Remedy::Approve)
             && !self.health.still_earns(&statement.tenant, asked).await?
         {
             return Err(Kind::Conflict.because("the action's record or its mode has changed since this was asked"));
         }
-        let review = match case.subject.batch() {
+        let review = match case.subject.batch().filter(|_| wait_until.is_none()) {
             Some(terms) => {
                 let manifest = self.store.manifest(run.id, terms).await?;
                 Some(Review::of(manifest, case, statement.remedy, statement.via, &values)?)
@@ -190,7 +192,7 @@ impl Worker {
             masker.keep_or_withhold(payload, &mut signed, &mut planner.redactor.new)?;
         }
         Ok((
-            Ruling { statement, signed, edits, result, external_id, booked, wait: values.wait_ms, review, directory },
+            Ruling { statement, signed, edits, result, external_id, booked, wait_until, review, directory },
             planner.redactor.new,
         ))
     }

@@ -22,7 +22,7 @@ use crate::domain::value::ids::{RunId, StepId};
 /// How often a run is read again while one of its calls is out.
 const WHILE_BUSY: Duration = Duration::from_millis(200);
 /// How long a worker leaves a step to others that may be better placed.
-const HEAD_START: Duration = Duration::from_secs(2);
+pub(super) const HEAD_START: Duration = Duration::from_secs(2);
 /// How many freed runs a single command sees through.
 const MOST_ROUNDS: usize = 1_000;
 

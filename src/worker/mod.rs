@@ -3,15 +3,20 @@
 //! Any number of workers can share a store. They need no locks of their own: of two that try the
 //! same transition, the store takes one.
 
+mod check;
 mod commands;
+mod correct;
 mod decisions;
 mod deferred;
 mod drive;
+mod incidents;
 mod pauses;
 mod periodic;
+mod questions;
 mod reveal;
 mod run_cache;
 mod task;
+mod undos;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -148,6 +153,7 @@ impl Worker {
             () = stop => {}
             () = self.work(&mut hand) => {}
             () = self.take_decisions() => {}
+            () = self.keep_answering() => {}
             () = self.beat() => {}
             () = self.keep_anchoring() => {}
             () = self.keep_retaining() => {}

@@ -44,7 +44,7 @@ async fn retain(rig: &Rig, table: &str) {
 
 /// The run's bundle, which must verify.
 async fn bundle(rig: &Rig, run: RunId) -> String {
-    let text = audit::bundle(&rig.app.integrity, rig.mei.seal(run, true).await.unwrap()).await.unwrap();
+    let text = audit::bundle(&rig.app.integrity, rig.mei.seal(run, vec![], true).await.unwrap()).await.unwrap();
     assert!(audit::verify_bundle(&Bundle::read(&text).unwrap(), &Trust::default()).ok);
     text
 }

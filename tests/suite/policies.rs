@@ -5,6 +5,7 @@ use indoubt::domain::log::chain::Purpose;
 use indoubt::domain::types::command::{Command, CommandKind, SignedCommand};
 use indoubt::domain::types::principal::Role;
 use indoubt::domain::value::ids::DecisionId;
+use indoubt::store::Submitted;
 
 use crate::support::*;
 
@@ -144,9 +145,20 @@ async fn an_order_counts_only_once_and_only_if_signed(rig: &Rig) {
     for (signer, told) in [(&rig.mei, "granted before"), (&rig.noor, "signature is not mei's")] {
         let id = DecisionId::new(rig.app.now(), rig.app.setup.rng.random());
         let command = CommandKind::GrantPolicy(policy.clone().into());
-        let order = Command { id, operator: rig.mei.name.clone(), ordered_at: rig.app.now(), command, typed: None };
+        let order = Command {
+            id,
+            operator: rig.mei.name.clone(),
+            ordered_at: rig.app.now(),
+            command,
+            typed: None,
+            values: None,
+        };
         let signed = rig.app.identity.unlock(&signer.name).await.unwrap().sign(Purpose::Order, &order);
-        rig.app.store.submit_order(id, SignedCommand { signed, typed: None }).await.unwrap();
+        rig.app
+            .store
+            .submit_order(id, &Submitted::Order(SignedCommand { signed, typed: None, values: None }))
+            .await
+            .unwrap();
         rig.work().await;
         assert_has(rig.mei.until_taken(id).await.unwrap_err(), told);
         policy.id = id.to_string().parse().unwrap();

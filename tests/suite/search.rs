@@ -2,6 +2,7 @@
 
 use indoubt::domain::projection::query::Query;
 use indoubt::domain::types::principal::Role;
+use indoubt::store::ListFilter;
 use jiff::tz::TimeZone;
 
 use crate::support::*;
@@ -87,7 +88,9 @@ async fn every_search_but_a_bare_word_starts_from_an_index(rig: &Rig) {
         "id:a",
         &id,
     ] {
-        let search = indoubt::audit::search_for(&Query::parse(text).unwrap(), &TimeZone::UTC, rig.app.now()).unwrap();
+        let (operator, now) = (rig.mei.name.clone(), rig.app.now());
+        let list = ListFilter { tenants: vec![], typed: Default::default(), operator, now, zone: TimeZone::UTC };
+        let search = indoubt::audit::search_for(&Query::parse(text).unwrap(), list).unwrap();
         let plan = rig.app.store.plan_of(&search).await.unwrap();
         assert!(!plan.iter().any(|line| line.starts_with("SCAN")), "{text}: {plan:#?}");
     }

@@ -106,7 +106,7 @@ fn strings(value: &mut Value) -> Vec<&mut String> {
 async fn every_change_to_a_bundle_is_found(rig: &Rig) {
     let run = rig.incident().await;
     rig.submit(refund(1250)).await;
-    let text = audit::bundle(&rig.app.integrity, rig.mei.seal(run, true).await.unwrap()).await.unwrap();
+    let text = audit::bundle(&rig.app.integrity, rig.mei.seal(run, vec![], true).await.unwrap()).await.unwrap();
     let trust = Trust { key: rig.app.keys.pinned(), anchors: None };
     let verifies = |text: &str| Bundle::read(text).is_ok_and(|bundle| audit::verify_bundle(&bundle, &trust).ok);
     assert!(verifies(&text));

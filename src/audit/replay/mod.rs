@@ -82,6 +82,7 @@ impl Replay {
                 events.push((Event::read(shown.body.as_bytes())?.with_texts_from(&payloads), true));
             }
         }
+        events.retain(|(event, _)| event.entry.run == Some(extent.run));
         let mut replay = Replay::new(extent.run, events, zone)?;
         replay.anchored = extent.anchor.head(&extent.chain).map(|head| (head.seq, extent.anchor.anchored_at));
         Ok(Replay { source: Source::Bundle(payloads), ..replay })

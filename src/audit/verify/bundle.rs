@@ -1,6 +1,6 @@
 //! Checks an evidence bundle, with no store and no secret.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::findings::{Break, BreakKind, ChainSummary, Verification};
 use super::signed;
@@ -11,6 +11,7 @@ use crate::domain::log::event::{Event, EventKind};
 use crate::domain::state::directory::Directory;
 use crate::domain::state::run::Run;
 use crate::domain::value::digest::Digest;
+use crate::domain::value::ids::RunId;
 use crate::domain::value::payload::Payloads;
 use crate::domain::value::text::count;
 
@@ -64,17 +65,23 @@ fn check(Bundle { seal: signed, contents, .. }: &Bundle, trust: &Trust, found: &
         ));
     }
     let events: Vec<&Event> = chain.iter().filter_map(|(event, _)| event.as_ref()).collect();
-    if let Some(event) =
-        events.iter().find(|event| event.entry.run != Some(extent.run) || !signed::holds(event, &directory))
-    {
+    let mut by_run: HashMap<RunId, Vec<Event>> = extent.runs().map(|run| (run, Vec::new())).collect();
+    let is_ours = |event: &Event| event.entry.run.is_some_and(|run| by_run.contains_key(&run));
+    if let Some(event) = events.iter().find(|event| !is_ours(event) || !signed::holds(event, &directory)) {
         return Err(BreakKind::BadSignature.at(
             &name,
             event.seq,
             "its operator did not sign it, or it is of another run",
         ));
     }
-    let numbered: Vec<Event> = events.iter().filter(|event| event.entry.n > 0).map(|event| (*event).clone()).collect();
-    Run::from_events(extent.run, &numbered).map_err(|error| BreakKind::Missing.because(error.cause))?;
+    for event in events.iter().filter(|event| event.entry.n > 0) {
+        if let Some(of_run) = event.entry.run.and_then(|run| by_run.get_mut(&run)) {
+            of_run.push((*event).clone());
+        }
+    }
+    for run in extent.runs() {
+        Run::from_events(run, &by_run[&run]).map_err(|error| BreakKind::Missing.because(error.cause))?;
+    }
     let wanted: HashSet<_> = events.iter().flat_map(|event| event.payloads()).collect();
     if let Some(at) = contents.payloads.iter().position(|payload| !wanted.contains(&payload.commitment())) {
         return Err(BreakKind::BadPayload.because(format!("payload {} was altered: no event commits to it", at + 1)));
@@ -106,7 +113,7 @@ fn check(Bundle { seal: signed, contents, .. }: &Bundle, trust: &Trust, found: &
     );
     found.decisions = events.iter().filter(|event| matches!(event.entry.kind, EventKind::CaseDecided { .. })).count();
     found.run = Some(extent.run);
-    found.runs = 1;
+    found.runs = by_run.len();
     found.anchors = 1;
     found.events = events.len() as i64;
     found.payloads = contents.payloads.len();

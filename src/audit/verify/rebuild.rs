@@ -25,7 +25,7 @@ pub struct Rebuilt {
 /// Anchors are not consulted: a store that is behind them stays held, and must open for a person to release it.
 pub async fn rebuild(integrity: &Arc<Integrity>, on_loss: OnLoss, progress: Progress<'_>) -> Result<Rebuilt> {
     // Without the keys, an event that a database writer made up would pass.
-    integrity.keys.require()?;
+    let keys = integrity.keys.require()?;
     let mut verifier = Verifier::new(integrity, progress);
     verifier.require_sound_chains().await?;
     let mut tally = Tally { runs: 0, progress };
@@ -63,6 +63,9 @@ pub async fn rebuild(integrity: &Arc<Integrity>, on_loss: OnLoss, progress: Prog
         }
     }
     rebuild.rewrite_tickets(&verifier.tickets).await?;
+    rebuild
+        .rewrite_search_hashes(|run, secret| Some(keys.search_hash(&keys.unlock(run, secret).ok()?.plain())))
+        .await?;
     let upgraded = rebuild.age == Age::OlderSchema;
     let corrected = rebuild.commit().await?;
     Ok(Rebuilt { events: verifier.found.events, runs: tally.runs, upgraded, corrected })

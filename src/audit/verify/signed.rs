@@ -8,11 +8,22 @@ use crate::domain::types::claim::Handling;
 use crate::domain::types::command::{Command, CommandKind};
 use crate::domain::types::decision::{Signed, Statement};
 use crate::domain::types::mode::Shift;
+use crate::domain::types::repair::WriteRef;
 use crate::domain::value::payload::{Commitment, Payloads};
 
 /// The types of the events in a tenant's chain that carry a signature.
-pub const TYPES: [&str; 6] =
-    ["case_decided", "case_handled", "lesson_attached", "run_ordered", "reveal_asked", "values_revealed"];
+pub const TYPES: [&str; 10] = [
+    "case_decided",
+    "case_handled",
+    "lesson_attached",
+    "run_ordered",
+    "reveal_asked",
+    "values_revealed",
+    "undo_asked",
+    "correction_asked",
+    "decision_taken_back",
+    "incident_changed",
+];
 
 /// The payload of what an operator typed, if it was kept, and the text that the event gives as theirs.
 pub fn typed_in(entry: &Entry) -> Option<(Commitment, &str)> {
@@ -31,7 +42,11 @@ fn with_typed_text(what: &EventKind) -> Option<(&Signed, &str)> {
     match what {
         EventKind::CaseDecided { signed, decided: Decided { reason: text, .. }, .. }
         | EventKind::CaseHandled { signed, handling: Handling::Note(text) | Handling::Question(text), .. }
+        | EventKind::CorrectionAsked { signed, reason: text, .. }
+        | EventKind::DecisionTakenBack { signed, reason: text, .. }
+        | EventKind::IncidentChanged { signed, text, .. }
         | EventKind::LessonAttached { signed, text, .. } => Some((signed, text)),
+        EventKind::UndoAsked { signed, request, .. } => Some((signed, &request.reason)),
         _ => None,
     }
 }
@@ -74,6 +89,27 @@ pub fn holds(event: &Event, directory: &Directory) -> bool {
             let given =
                 entry.run.map(|run| CommandKind::AttachLesson { run, action: about.clone(), text: text.clone() });
             (signed, order(signed, &|it| Some(it) == given))
+        }
+        EventKind::UndoAsked { request, signed, .. } => {
+            let write = entry.run.zip(entry.step).map(|(run, step)| WriteRef { run, step });
+            let given = write.map(|write| CommandKind::Undo {
+                write,
+                previewed: request.previewed,
+                reason: request.reason.clone(),
+            });
+            (signed, entry.actor == Actor::Operator(request.operator.clone()) && order(signed, &|it| Some(it) == given))
+        }
+        EventKind::CorrectionAsked { of, by, signed, .. } => {
+            let fits = |it| matches!(it, CommandKind::Correct { write, run, .. } if (write, run) == (*of, *by));
+            (signed, (in_run(of.run) || in_run(*by)) && order(signed, &fits))
+        }
+        EventKind::DecisionTakenBack { case: given, signed, .. } => {
+            let fits = |it| matches!(it, CommandKind::Reopen { run, case, .. } if in_run(run) && case == *given);
+            (signed, order(signed, &fits))
+        }
+        EventKind::IncidentChanged { change: given, signed, .. } => {
+            let fits = |it| matches!(it, CommandKind::Incident { incident, change, .. } if in_run(incident) && change == *given);
+            (signed, order(signed, &fits))
         }
         EventKind::ModeChanged { shift, signed: None, .. } => return shift.to < shift.from,
         EventKind::ModeChanged { shift: Shift { action, tenant, to, reason, .. }, signed: Some(signed), .. } => {

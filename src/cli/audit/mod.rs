@@ -2,7 +2,7 @@
 
 mod export;
 mod maintenance;
-mod search;
+pub mod search;
 mod verify;
 
 use super::Context;

@@ -163,7 +163,11 @@ fn verdict(found: &Verification) -> Vec<String> {
     let decisions = count(found.decisions, "signed decision");
     let payloads = count(found.payloads, "payload");
     if let Some(run) = found.run {
-        return vec![format!("Verified run {run}: {events}, {decisions} and {payloads}, sealed and anchored.")];
+        let what = match found.runs {
+            1 => format!("run {run}"),
+            runs => format!("incident {run} with {}", count(runs - 1, "run")),
+        };
+        return vec![format!("Verified {what}: {events}, {decisions} and {payloads}, sealed and anchored.")];
     }
     let reach = match found.chains.iter().map(|chain| chain.events - chain.anchored).sum::<i64>() {
         _ if found.anchors == 0 => {

@@ -16,6 +16,7 @@ pub mod sample;
 pub mod sensitive;
 pub mod snapshot;
 mod taught;
+mod typed;
 pub mod undo;
 pub mod undo_plan;
 

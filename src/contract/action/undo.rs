@@ -7,6 +7,7 @@ use crate::domain::call::secret::refusal_of_cut_text;
 use crate::domain::types::step::Strength;
 use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
+use crate::domain::value::text::list;
 
 pub const UNDO_KEYS: &[&str] = &["action", "strength", "params", "restore"];
 
@@ -98,6 +99,20 @@ pub struct Since<'a> {
 }
 
 impl Since<'_> {
+    /// Says so if a field that the write has changed from `before` no longer holds our value.
+    pub fn changed_by_others(&self, before: Option<&Json>) -> Option<String> {
+        let mut changed = Vec::new();
+        for (field, ours) in self.expect.fields() {
+            let old = before.and_then(|before| before.get(field));
+            let shows_old = old.zip(self.now.get(field)).is_some_and(|(old, now)| now.same(old));
+            let may_lag = shows_old && !self.was_seen && !self.taken.contains(field);
+            if !old.is_some_and(|old| old.shows(ours)) && !may_lag && !self.is_ours(field) {
+                changed.push(field);
+            }
+        }
+        (!changed.is_empty()).then(|| format!("someone has changed its {} since", list(changed)))
+    }
+
     pub(in crate::contract) fn is_ours(&self, field: &String) -> bool {
         let holds = self.now.get(field).zip(self.expect.get(field)).is_some_and(|(now, ours)| now.shows(ours));
         holds && !self.taken.contains(field)

@@ -34,6 +34,7 @@ use route::{ADDRESS_KEYS, Access, Route};
 use secrets::SecretCollector;
 
 const KEYS: &[&str] = &[
+    "label",
     "timeout",
     "idempotency",
     "sensitive",
@@ -46,10 +47,13 @@ const KEYS: &[&str] = &[
     "minor_units",
     "sandbox",
 ];
+const LONGEST_LABEL: usize = 40;
 const TRAFFIC_KEYS: &[&str] = &["callbacks", "rate", "down_after", "health"];
 
 pub struct System {
     pub kind: SystemKind,
+    /// Its name in sentences.
+    pub label: Option<String>,
     shared: Route,
     tenants: IndexMap<Tenant, Route>,
     /// Where `contract test` goes.
@@ -106,6 +110,7 @@ impl System {
         let names = Names { minor_units: minor_units.clone(), ..Names::default() };
         Ok(System {
             kind,
+            label: table.map("label", read_label)?,
             shared,
             tenants,
             sandbox: table.map("sandbox", |node| sandbox(node, kind))?,
@@ -278,4 +283,11 @@ pub fn sensitive_fields(node: &Node) -> Result<Vec<String>> {
         _ => Err(item.error("a field is named as `phone` or `customer.name`, in at most 64 characters")),
     };
     node.items()?.iter().map(name).collect()
+}
+
+fn read_label(node: &Node) -> Result<String> {
+    match node.str()?.trim() {
+        label if (1..=LONGEST_LABEL).contains(&label.chars().count()) => Ok(label.into()),
+        _ => Err(node.error(format!("`label` must have 1 to {LONGEST_LABEL} characters"))),
+    }
 }

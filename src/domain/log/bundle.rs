@@ -1,4 +1,4 @@
-//! One run's evidence as a file that verifies with nothing but the installation's public key.
+//! The evidence of one run, or of an incident's runs, as a file that verifies with nothing but the installation's public key.
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -12,7 +12,9 @@ use crate::domain::value::ids::RunId;
 use crate::domain::value::payload::Payload;
 use crate::domain::value::time::Time;
 
-pub const FORMAT: &str = "indoubt-evidence/1";
+/// A bundle of one run keeps the first format, which every release verifies.
+const FORMAT_OF_ONE_RUN: &str = "indoubt-evidence/1";
+const FORMAT_OF_MANY_RUNS: &str = "indoubt-evidence/2";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,8 +59,11 @@ pub struct Shown {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     pub run: RunId,
+    /// For an incident, the runs of its writes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_runs: Vec<RunId>,
     pub chain: Chain,
-    /// The places in the chain of the run's first and last events.
+    /// The places in the chain of the first and last events of those runs.
     pub first_seq: i64,
     pub last_seq: i64,
     pub roster_seq: i64,
@@ -74,6 +79,16 @@ pub struct Seal {
     pub extent: Extent,
     pub contents: Digest,
     pub sealed_at: Time,
+}
+
+impl Extent {
+    pub fn runs(&self) -> impl Iterator<Item = RunId> {
+        [self.run].into_iter().chain(self.other_runs.iter().copied())
+    }
+
+    pub fn format(&self) -> &'static str {
+        if self.other_runs.is_empty() { FORMAT_OF_ONE_RUN } else { FORMAT_OF_MANY_RUNS }
+    }
 }
 
 impl Link {
@@ -107,9 +122,11 @@ impl Bundle {
         }
         let not_one = |why: String| Kind::Malformed.because(format!("not an evidence bundle: {why}"));
         match serde_json::from_str::<Label>(text).map_err(|error| not_one(error.to_string()))?.format {
-            format if format == FORMAT => serde_json::from_str(text).map_err(|error| not_one(error.to_string())),
+            format if format == FORMAT_OF_ONE_RUN || format == FORMAT_OF_MANY_RUNS => {
+                serde_json::from_str(text).map_err(|error| not_one(error.to_string()))
+            }
             format => Err(not_one(format!(
-                "its format is `{}`, not `{FORMAT}`",
+                "its format is `{}`, not `{FORMAT_OF_ONE_RUN}` or `{FORMAT_OF_MANY_RUNS}`",
                 crate::domain::value::text::clip(&format, 40)
             ))
             .hint("If a newer indoubt wrote it, upgrade this one.")),

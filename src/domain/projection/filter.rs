@@ -1,19 +1,23 @@
-//! What a typed query means for a list of cases: `system:pay amount>100 mine`.
+//! What the parts of a typed query test, in a list of cases, writes or runs: `system:pay amount>100 mine`.
 
+use indexmap::IndexSet;
+use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
 use strum::VariantNames;
 
 use super::query::{Bound, Key, Part, Query, quoted};
 use crate::domain::types::case::{CaseKind, Remedy};
-use crate::domain::types::step::Tier;
+use crate::domain::types::run::RunState;
+use crate::domain::types::step::{StepState, Tier};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::number::{Notation, is_ambiguous, read_decimal};
 use crate::domain::value::text::{clip, suggest};
-use crate::domain::value::time::Span;
+use crate::domain::value::time::{Span, Time};
+use crate::domain::value::time_input::{self, End};
 
 crate::domain::words! {
-    /// The keys that name a text column of a case.
-    pub enum Field { System, Action, Agent, Tenant, Tier, Kind, Signature, Claimed, By, Remedy }
+    /// The keys that name a text column of a case or a write.
+    pub enum Field { System, Action, Agent, Tenant, Tier, Kind, Signature, Claimed, By, Remedy, Target, For, Id }
 }
 
 crate::domain::words! {
@@ -47,19 +51,48 @@ pub enum Test {
     /// In whole units of any currency.
     Amount(Bound, Decimal),
     Age(Bound, Span),
+    /// A time as it was typed, since what it means depends on the zone and the day.
+    Since(String),
+    Until(String),
+    /// Any of them.
+    State(Vec<State>),
+    /// Has a masked value with any of these search hashes.
+    Masked(Vec<String>),
+    Either(Box<Test>, Box<Test>),
 }
 
-/// A case must meet each test, or fail it where the part begins with `-`.
+/// A write's own state, or one that only its run can have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Step(StepState),
+    Run(RunState),
+}
+
+/// The words that the screens use for states.
+const STATES_AS_SHOWN: [(&str, StepState); 4] = [
+    ("done", StepState::Succeeded),
+    ("unknown", StepState::InDoubt),
+    ("undone", StepState::Compensated),
+    ("waiting", StepState::AwaitingConfirmation),
+];
+
+/// A row must meet each test, or fail it where the part begins with `-`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter(pub Vec<(bool, Test)>);
 
 impl Filter {
     pub fn parse(text: &str) -> Result<Filter> {
+        Filter::of(&Query::parse(text)?)
+    }
+
+    pub fn of(query: &Query) -> Result<Filter> {
         let mut filter = Filter::default();
-        for part in Query::parse(text)?.0 {
-            if let Some(test) = test(&part)? {
-                filter.0.push((!part.is_negated, test));
+        for part in &query.0 {
+            let Some(mut test) = test(part)? else { continue };
+            if !part.masked.is_empty() {
+                test = Test::Either(test.into(), Test::Masked(part.masked.clone()).into());
             }
+            filter.0.push((!part.is_negated, test));
         }
         Ok(filter)
     }
@@ -85,8 +118,14 @@ fn test(part: &Part) -> Result<Option<Test>> {
         Some(Key::Age) => {
             Test::Age(part.bound, value.to_lowercase().parse().map_err(|why| Kind::Invalid.because(why))?)
         }
+        Some(key @ (Key::Since | Key::Until)) => {
+            time_input::parse(value, End::Start, &TimeZone::UTC, Time::default())?;
+            if key == Key::Since { Test::Since(value.into()) } else { Test::Until(value.into()) }
+        }
+        Some(Key::State) => Test::State(value.trim_end_matches(',').split(',').map(state).collect::<Result<_>>()?),
+        Some(Key::Masked) => Test::Masked(value.split(',').map(Into::into).collect()),
         Some(key) => {
-            let field = key.to_string().parse().map_err(|_| key.has_no_place_in("a queue"))?;
+            let field = key.to_string().parse().expect("every other key names a field");
             if part.is_quoted {
                 return Ok(Some(Test::Is(field, value.into())));
             }
@@ -99,6 +138,17 @@ fn test(part: &Part) -> Result<Option<Test>> {
         }
     };
     Ok(Some(test))
+}
+
+fn state(word: &str) -> Result<State> {
+    let word = word.trim().to_lowercase();
+    let as_shown = STATES_AS_SHOWN.iter().find(|(shown, _)| *shown == word).map(|(_, state)| *state);
+    let own = word.parse().ok().or(as_shown).map(State::Step);
+    own.or(word.parse().ok().map(State::Run)).ok_or_else(|| {
+        let shown = STATES_AS_SHOWN.map(|(shown, _)| shown);
+        let known = IndexSet::<_>::from_iter(shown.iter().chain(StepState::VARIANTS).chain(RunState::VARIANTS));
+        Kind::Invalid.because(format!("`{}` is not a state", clip(&word, 40))).hint(suggest(&word, known))
+    })
 }
 
 fn amount(text: &str) -> Result<Decimal> {

@@ -9,3 +9,5 @@ pub mod metric_sample;
 pub mod mode_rules;
 pub mod query;
 pub mod search_term;
+pub mod words;
+pub mod write_row;

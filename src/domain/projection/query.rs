@@ -1,13 +1,15 @@
 //! The one grammar of what a person types to narrow a list: `system:pay amount>100 since:2h "four orders"`.
 //!
-//! This file only splits the text into parts. Each list says what a part means for it: `filter.rs` for cases, and
-//! `audit/search.rs` for runs.
+//! This file only splits the text into parts. `filter.rs` says what each part tests.
+
+use std::fmt;
+use std::ops::Range;
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
-use crate::domain::value::error::{Error, Kind, Result};
+use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::text::{clip, suggest};
 use crate::domain::value::time::Time;
 use crate::domain::value::time_input::{self, End};
@@ -19,18 +21,13 @@ const OTHER_SPELLINGS: [(&str, Key); 3] =
 crate::domain::words! {
     pub enum Key {
         System, Action, Agent, Tenant, Tier, Kind, Signature, Claimed, By, Remedy, Amount, Age,
-        Since, Until, State, Target, For, Id,
+        Since, Until, State, Target, For, Id, Masked,
     }
 }
 
 impl Key {
     fn is_number(self) -> bool {
         matches!(self, Key::Amount | Key::Age)
-    }
-
-    /// The error for a list that has no use for this key.
-    pub fn has_no_place_in(self, list: &str) -> Error {
-        Kind::Invalid.because(format!("{list} cannot be narrowed by `{self}`"))
     }
 }
 
@@ -73,11 +70,14 @@ pub struct Part {
     pub is_quoted: bool,
     /// Whether it began with `-`.
     pub is_negated: bool,
+    /// The search hashes of the masked values that it spells, alone or with the words beside it.
+    #[serde(skip)]
+    pub masked: Vec<String>,
 }
 
 impl Part {
     pub fn new(key: Option<Key>, value: &str) -> Part {
-        Part { key, bound: Bound::Equal, value: value.into(), is_quoted: false, is_negated: false }
+        Part { key, bound: Bound::Equal, value: value.into(), is_quoted: false, is_negated: false, masked: Vec::new() }
     }
 }
 
@@ -104,6 +104,62 @@ impl Query {
         }
         Ok(Query(parts))
     }
+
+    /// For a query that has been typed to its end. Leaving out a half-typed part would find too much.
+    pub fn parse_whole(text: &str) -> Result<Query> {
+        for word in words(text) {
+            let part = part(word)?;
+            if part.value.trim_matches(',').is_empty() && !(part.is_quoted && part.key.is_some()) {
+                return Err(Kind::Invalid.because(format!("`{}` lacks a value", clip(word, 40))));
+            }
+        }
+        Query::parse(text)
+    }
+
+    /// The same with each time written out, so that it finds the same writes on any day and in any zone.
+    pub fn with_fixed_times(mut self, zone: &TimeZone, now: Time) -> Result<Query> {
+        for part in &mut self.0 {
+            let (key, time) = match part.key {
+                Some(Key::Since) => (Key::Since, time_input::parse(&part.value, End::Start, zone, now)?),
+                Some(Key::Until) => (Key::Until, time_input::parse(&part.value, End::Finish, zone, now)?),
+                Some(Key::Age) => {
+                    let time = time_input::parse(&part.value, End::Start, zone, now)?;
+                    (if matches!(part.bound, Bound::Above | Bound::AtLeast) { Key::Until } else { Key::Since }, time)
+                }
+                _ => continue,
+            };
+            let written = time.written(zone, "%FT%T%.f%:z");
+            *part = Part { is_negated: part.is_negated, ..Part::new(Some(key), &written) };
+        }
+        Ok(self)
+    }
+
+    /// What may be a masked value, with the places of the parts that spell it. A name or a phone number that is typed
+    /// without quotes is several words in a row.
+    pub fn possible_values(&self) -> Vec<(Range<usize>, String)> {
+        let mut values = Vec::new();
+        for (start, part) in self.0.iter().enumerate() {
+            if matches!(part.key, Some(Key::For | Key::Target | Key::Id)) || (part.key.is_none() && part.is_negated) {
+                values.push((start..start + 1, part.value.clone()));
+            }
+            let mut value = String::new();
+            let words = self.0[start..].iter().take_while(|part| part.key.is_none() && !part.is_negated);
+            for (length, word) in (1..).zip(words) {
+                value = format!("{value} {}", word.value);
+                values.push((start..start + length, value.clone()));
+            }
+        }
+        values
+    }
+
+    /// The same with a hash in the place of each masked value, so that it can be stored.
+    pub fn without_masked_values(mut self) -> Query {
+        for part in self.0.iter_mut().filter(|part| !part.masked.is_empty()) {
+            *part = Part { is_negated: part.is_negated, ..Part::new(Some(Key::Masked), &part.masked.join(",")) };
+        }
+        self.0.dedup();
+        self
+    }
 }
 
 /// `value` as it must be typed to stand for itself.
@@ -129,7 +185,8 @@ fn part(word: &str) -> Result<Part> {
     let word = word.strip_prefix('-').unwrap_or(word);
     let (key, bound, value) = split(word)?;
     let unquoted = value.strip_prefix('"').map(|rest| rest.strip_suffix('"').unwrap_or(rest).replace("\"\"", "\""));
-    Ok(Part { key, bound, is_quoted: unquoted.is_some(), value: unquoted.unwrap_or_else(|| value.into()), is_negated })
+    let is_quoted = unquoted.is_some();
+    Ok(Part { bound, is_quoted, is_negated, ..Part::new(key, unquoted.as_deref().unwrap_or(value)) })
 }
 
 fn split(word: &str) -> Result<(Option<Key>, Bound, &str)> {
@@ -181,4 +238,22 @@ fn continues_time(last: &Part, next: &Part) -> bool {
         && next.key.is_none()
         && !next.is_negated
         && time_input::parse(&joined, End::Start, &TimeZone::UTC, Time::default()).is_ok()
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if self.is_negated { "-" } else { "" })?;
+        match self.key {
+            Some(key) if key.is_number() => write!(f, "{key}{}", self.bound.sign())?,
+            Some(key) => write!(f, "{key}:")?,
+            None => {}
+        }
+        if self.is_quoted { write!(f, "\"{}\"", self.value.replace('"', "\"\"")) } else { f.write_str(&self.value) }
+    }
+}
+
+impl fmt::Display for Query {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(Part::to_string)).join(" "))
+    }
 }

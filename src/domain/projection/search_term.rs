@@ -2,6 +2,7 @@
 
 use crate::domain::log::event::{Actor, Entry, EventKind};
 use crate::domain::types::call_session::CallSession;
+use crate::domain::types::incident::{INCIDENT_TERM, IncidentChange};
 use crate::domain::types::observation::Flag;
 use crate::domain::value::text::{clip, visible};
 
@@ -39,6 +40,7 @@ pub fn terms(entry: &Entry) -> Vec<String> {
         EventKind::StepApproved { confirmation } => {
             confirmation.approvals.iter().for_each(|approval| add(Facet::Actor, Some(approval.operator.as_str())));
         }
+        EventKind::IncidentChanged { change: IncidentChange::Opened, .. } => terms.push(INCIDENT_TERM.into()),
         EventKind::StepFlagged { flag } => terms.extend(flag.news.iter().map(|sign| Flag::term(*sign))),
         _ => {}
     }

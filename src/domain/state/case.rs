@@ -1,8 +1,10 @@
 //! Something that a person must settle.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::case_summary::CaseSummary;
+use super::step::Step;
 use super::subject::Subject;
 use crate::domain::log::event::{Actor, Cause, Entry, EventKind};
 use crate::domain::types::case::{CaseKind, Decided, Parked, Remedy};
@@ -36,6 +38,8 @@ pub struct Case {
     /// Whether it asks a person to make the write themselves, since the action's mode is `propose`.
     pub by_hand: bool,
     pub was_closed_by_decision: bool,
+    /// Kept by a decision that can be taken back.
+    pub before_decision: Option<Arc<BeforeDecision>>,
     /// It may have lapsed.
     pub claim: Option<Claim>,
     pub remarks: Vec<Remark>,
@@ -43,6 +47,14 @@ pub struct Case {
     pub changed_at: Time,
     /// Each with the number of the event from which it holds.
     summaries: Vec<(u32, CaseSummary)>,
+}
+
+/// What reopening a case puts back.
+#[derive(Debug, PartialEq, Eq)]
+pub struct BeforeDecision {
+    pub why: String,
+    /// The case's steps, and for an undo the write that it serves.
+    pub steps: Vec<Arc<Step>>,
 }
 
 impl Case {
@@ -72,6 +84,7 @@ impl Case {
             left_out: HashSet::new(),
             by_hand: *by_hand,
             was_closed_by_decision: false,
+            before_decision: None,
             claim: earlier.and_then(|case| case.claim.clone()),
             remarks: earlier.map(|case| case.remarks.clone()).unwrap_or_default(),
             changed_at: entry.occurred_at,
@@ -101,6 +114,12 @@ impl Case {
                 self.approvals.extend((decided.remedy == Remedy::Approve).then(|| decided.clone()));
                 // The second of two approvers must not find it taken.
                 self.claim.take_if(|_| decided.remedy == Remedy::Approve);
+            }
+            EventKind::DecisionTakenBack { reason, .. } if let Actor::Operator(by) = &entry.actor => {
+                let taken =
+                    self.decisions.last().map(|last| format!(" after {} {}", last.operator, last.remedy.deed()));
+                let text = format!("Reopened{}: {reason}", taken.unwrap_or_default());
+                self.remarks.push(Remark { operator: by.clone(), at: entry.occurred_at, text, is_question: false });
             }
             EventKind::BatchReviewed { left_out, approvals, .. } => {
                 self.left_out.extend(left_out);
@@ -203,10 +222,18 @@ impl Case {
 
     /// When time alone changes it.
     pub fn wakes_at(&self) -> Option<Time> {
-        match self.parked {
-            _ if self.kind.asks_consent() => Some(self.due_at),
-            Some(Parked::Until(at)) => Some(at),
-            _ => None,
-        }
+        let comes_back_at = if let Some(Parked::Until(at)) = self.parked { Some(at) } else { None };
+        self.expires_at().into_iter().chain(comes_back_at).min()
+    }
+
+    /// Whether a decision that can be taken back has closed it. Its run may still stand in the way.
+    pub fn can_be_reopened(&self) -> bool {
+        !self.open
+            && self.was_closed_by_decision
+            && self.decisions.last().is_some_and(|last| last.remedy.can_be_taken_back())
+    }
+
+    pub fn expires_at(&self) -> Option<Time> {
+        self.kind.asks_consent().then_some(self.due_at)
     }
 }

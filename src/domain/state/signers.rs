@@ -2,6 +2,7 @@
 
 use super::directory::Directory;
 use crate::domain::log::chain::Purpose;
+use crate::domain::types::command::{Command, SignedCommand};
 use crate::domain::types::decision::{Decision, Signed, Statement};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
@@ -25,5 +26,14 @@ impl Decision {
             return Err(Kind::Forbidden.because("the decision's values or page are not those that were signed"));
         }
         Ok(statement)
+    }
+}
+
+impl SignedCommand {
+    /// The order and its signature, if an operator in good standing signed it.
+    pub fn verify(&self, directory: &Directory) -> Result<(Command, Signed)> {
+        let order = self.order()?;
+        self.signed.require_by(Purpose::Order, &order.operator, directory)?;
+        Ok((order, Signed { withheld: Vec::new(), ..self.signed.clone() }))
     }
 }

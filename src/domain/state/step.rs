@@ -5,11 +5,15 @@ use crate::domain::types::callback::{News, Stage};
 use crate::domain::types::observation::{Booked, Conflict, Finding, Flag, Observation, Watch};
 use crate::domain::types::permit::{Confirmation, Permit, Resend};
 use crate::domain::types::plan::{Plan, Seen, Spec};
+use crate::domain::types::repair::{RequestedUndo, Turn};
 use crate::domain::types::step::{Basis, ReadBack, StepRole, StepState, Strength};
 use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::{CaseId, StepId};
 use crate::domain::value::payload::Commitment;
-use crate::domain::value::time::Time;
+use crate::domain::value::time::{Span, Time};
+
+/// An agent that repeats a write which an operator has undone meets a person for at least this long.
+const UNDONE_COUNTS_FOR: Span = Span::hours(24);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
@@ -43,6 +47,8 @@ pub struct Step {
     pub behind: Option<StepId>,
     /// Its open case.
     pub case: Option<CaseId>,
+    /// Its latest case, open or not.
+    pub latest_case: Option<CaseId>,
     /// The batch that it was put before a person in.
     pub batch: Option<CaseId>,
     pub confirmation: Option<Confirmation>,
@@ -99,6 +105,8 @@ pub struct Step {
     pub released: bool,
     /// Its effect is to be undone.
     pub unwanted: bool,
+    /// Set once an operator has asked to undo it.
+    pub requested_undo: Option<Box<RequestedUndo>>,
     /// The step that makes its draft.
     pub draft: Option<StepId>,
     /// The latest undo step for it.
@@ -127,6 +135,7 @@ impl Step {
             note: None,
             behind: None,
             case: None,
+            latest_case: None,
             batch: None,
             confirmation: None,
             was_approved: false,
@@ -162,6 +171,7 @@ impl Step {
             booked: None,
             released: false,
             unwanted: false,
+            requested_undo: None,
             draft: None,
             undo: None,
             read_back: None,
@@ -284,6 +294,21 @@ impl Step {
         self.unwanted && self.state == StepState::Succeeded
     }
 
+    /// Whether an operator has had it undone, or is having it undone.
+    pub fn is_undone_on_request(&self) -> bool {
+        self.requested_undo.is_some() && (self.awaits_undo() || self.state == StepState::Compensated)
+    }
+
+    /// The greatest is undone first.
+    pub fn undo_rank(&self) -> (Time, u32, StepId) {
+        (self.sent_at().unwrap_or(self.since), self.effect_event, self.id)
+    }
+
+    /// Where it stands among the undos that an operator asked for together.
+    pub fn undo_turn(&self) -> Option<Turn> {
+        self.requested_undo.as_ref().map(|undo| undo.turn)
+    }
+
     /// The record that a probe found, or else the one in a reply that came late.
     pub fn found_result(&self) -> Option<Commitment> {
         let found = self.evidence.as_ref().and_then(|(_, observation)| observation.result);
@@ -318,6 +343,9 @@ impl Step {
         let counts = match self.state {
             _ if !self.is_write() => false,
             state if state.is_open() || self.case.is_some() => return Some(Time::NEVER),
+            _ if self.is_undone_on_request() => {
+                return Some(self.since + self.spec.repeat_after_ms.max(UNDONE_COUNTS_FOR));
+            }
             _ if self.spec.at_most_once && self.sent_at().is_some() => true,
             StepState::Rejected => self.basis == Basis::Asserted,
             StepState::Failed => self.is_unproven(),

@@ -117,7 +117,7 @@ impl Pause {
         let named = match self.scope {
             Scope::System => self.name == step.spec.system,
             Scope::Action => [action, &step.spec.action].iter().any(|it| WildMatch::new(&self.name).matches(it)),
-            Scope::Agent => self.name == run.agent.as_str() && !step.is_undo(),
+            Scope::Agent => self.name == run.agent.as_str() && run.corrects.is_none() && !step.is_undo(),
         };
         named && (self.tenants.is_empty() || self.tenants.contains(&run.tenant))
     }

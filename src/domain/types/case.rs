@@ -69,6 +69,11 @@ crate::domain::words! {
 }
 
 impl Remedy {
+    /// Whether a case that it has closed can be reopened. The other remedies send something, or close nothing.
+    pub fn can_be_taken_back(self) -> bool {
+        matches!(self, Remedy::Reject | Remedy::Applied | Remedy::NotApplied | Remedy::Keep | Remedy::Done)
+    }
+
     /// What its operator did.
     pub fn deed(self) -> &'static str {
         match self {

@@ -51,7 +51,7 @@ pub struct Claim {
 }
 
 /// A note or a question.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remark {
     pub operator: Name,
     pub at: Time,

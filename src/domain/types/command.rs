@@ -1,13 +1,16 @@
 //! What an operator signs that is no decision on a case. It takes the same way to a worker.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::breaker::Scope;
 use super::claim::Handling;
 use super::decision::{Signed, put_back};
+use super::incident::IncidentChange;
 use super::mode::Mode;
 use super::policy::Policy;
 use super::principal::{Operator, Role};
+use super::repair::{Previewed, WriteRef};
 use super::tool_lesson::TaughtTool;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
@@ -25,6 +28,9 @@ pub struct Command {
     /// That text: see [`super::decision::set_aside`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub typed: Option<Commitment>,
+    /// What else the operator has filled in: a correction's values, or an incident's title.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values: Option<Commitment>,
 }
 
 /// What an operator's session hands to a worker.
@@ -33,6 +39,7 @@ pub struct SignedCommand {
     #[serde(flatten)]
     pub signed: Signed,
     pub typed: Option<Payload>,
+    pub values: Option<Payload>,
 }
 
 impl SignedCommand {
@@ -40,7 +47,14 @@ impl SignedCommand {
     pub fn order(&self) -> Result<Command> {
         let mut order: Command = self.signed.read()?;
         put_back(order.command.text_mut().unwrap_or(&mut String::new()), order.typed, self.typed.as_ref())?;
+        if order.values != self.values.as_ref().map(Payload::commitment) {
+            return Err(Kind::Forbidden.because("the values that came with it are not those that were signed"));
+        }
         Ok(order)
+    }
+
+    pub fn read_values<T: DeserializeOwned>(&self) -> Result<T> {
+        self.values.as_ref().ok_or_else(|| Kind::Invalid.because("the order lacks its values"))?.read()
     }
 }
 
@@ -102,7 +116,55 @@ pub enum CommandKind {
     Seal {
         run: RunId,
         with_others: bool,
+        /// Further runs of the same tenant, for the bundle of an incident.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        other_runs: Vec<RunId>,
     },
+    /// One of the undos that are handed in together.
+    Undo {
+        write: WriteRef,
+        previewed: Previewed,
+        reason: String,
+    },
+    /// `action` may also be an intent in the write's `compensations`. `run` is the id that the new run is to have.
+    Correct {
+        write: WriteRef,
+        run: RunId,
+        action: String,
+        previewed: Previewed,
+        reason: String,
+    },
+    /// Takes back the decision that closed the case at `version`.
+    Reopen {
+        run: RunId,
+        case: CaseId,
+        version: u32,
+        reason: String,
+    },
+    /// `text` is the query of a new incident, a note, or a closing remark.
+    Incident {
+        incident: RunId,
+        tenant: Tenant,
+        change: IncidentChange,
+        text: String,
+    },
+    /// Its answer is encrypted to the X25519 key `to`, so that nothing readable of it stays in the store.
+    Ask {
+        question: Question,
+        to: Digest,
+    },
+}
+
+/// What only a worker can answer, since it takes the installation's keys and a call to a system.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    /// Answered with an `UndoFinding` for each.
+    PreviewUndo(Vec<WriteRef>),
+    /// Answered with a `CorrectionPreview`.
+    PreviewCorrection { write: WriteRef, action: String },
+    /// Answered with a `Note` on what the system shows of it now.
+    Check(WriteRef),
 }
 
 crate::domain::words! {
@@ -119,12 +181,16 @@ impl CommandKind {
     pub fn text_mut(&mut self) -> Option<&mut String> {
         match self {
             CommandKind::Handle { handling, .. } => handling.text_mut(),
-            CommandKind::AttachLesson { text, .. } | CommandKind::AskToReveal { reason: text, .. } => Some(text),
+            CommandKind::AttachLesson { text, .. } | CommandKind::Incident { text, .. } => Some(text),
+            CommandKind::AskToReveal { reason, .. }
+            | CommandKind::Undo { reason, .. }
+            | CommandKind::Correct { reason, .. }
+            | CommandKind::Reopen { reason, .. } => Some(reason),
             _ => None,
         }
     }
 
-    /// The run in whose record it goes. The others go into the installation's.
+    /// The run in whose record it goes, if that is one run and exists already.
     pub fn run(&self) -> Option<RunId> {
         match self {
             CommandKind::Run { run, .. }
@@ -132,6 +198,7 @@ impl CommandKind {
             | CommandKind::AttachLesson { run, .. }
             | CommandKind::Look { run, .. }
             | CommandKind::AskToReveal { run, .. }
+            | CommandKind::Reopen { run, .. }
             | CommandKind::Seal { run, .. } => Some(*run),
             _ => None,
         }
@@ -144,7 +211,14 @@ impl CommandKind {
             | CommandKind::AskToReveal { .. }
             | CommandKind::Seal { .. }
             | CommandKind::Handle { .. }
+            | CommandKind::Incident { .. }
+            | CommandKind::Ask { .. }
             | CommandKind::AttachLesson { .. } => &operator.roles,
+            // The case says which role may decide it.
+            CommandKind::Reopen { .. } => &operator.roles,
+            CommandKind::Undo { .. } | CommandKind::Correct { .. } => {
+                return operator.may_repair(tenant.ok_or_else(|| Kind::Invalid.because("the order names no tenant"))?);
+            }
             CommandKind::RetireProbe { .. } if !operator.tenants.is_empty() => {
                 return Err(
                     Kind::Forbidden.because(format!("a probe serves every tenant, and {} does not", operator.name))

@@ -75,8 +75,10 @@ pub struct Values {
     pub params: IndexMap<usize, Json>,
     /// For `applied`, and `done` by hand: the result that the system would have given.
     pub result: Option<Json>,
-    /// For `wait`.
+    /// For `wait`. A decision of the first release that still waits for a worker has the first.
     pub wait_ms: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_until: Option<Time>,
     /// For a batch: the items whose requests were put before the operator.
     pub opened: Vec<StepId>,
     pub left_out: Vec<StepId>,

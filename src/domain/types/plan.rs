@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::step::{StepRole, Strength, Tier};
 use crate::domain::value::digest::Digest;
-use crate::domain::value::ids::{PolicyId, RunId, StepId};
+use crate::domain::value::ids::{Name, PolicyId, RunId, StepId};
 use crate::domain::value::json::Json;
 use crate::domain::value::money::{Amount, Units};
 use crate::domain::value::payload::Commitment;
@@ -19,6 +19,8 @@ pub struct Spec {
     pub parent: Option<StepId>,
     pub action: String,
     pub system: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_label: Option<String>,
     pub tier: Tier,
     pub optional: bool,
     pub timeout_ms: Span,
@@ -59,9 +61,17 @@ pub struct Spec {
     pub staged: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub at_most_once: bool,
+    /// For an undo, the operator who asked for it. A saga's own undos have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<Name>,
 }
 
 impl Spec {
+    /// What its system is called in a sentence.
+    pub fn system_name(&self) -> &str {
+        self.system_label.as_ref().unwrap_or(&self.system)
+    }
+
     /// What its agent must have a grant for.
     pub fn needs_grant(&self) -> (&str, Tier) {
         self.granted_as.as_ref().map_or((&self.action, self.tier), |(action, tier)| (action, *tier))

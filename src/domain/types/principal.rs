@@ -42,6 +42,12 @@ impl Operator {
             .hint("Ask a colleague who has it."))
     }
 
+    /// Whoever may decide some of a tenant's cases may also undo and correct its writes.
+    pub fn may_repair(&self, tenant: &Tenant) -> Result<()> {
+        let role = [Role::Approver, Role::BatchApprover].into_iter().find(|role| self.roles.contains(role));
+        self.may_decide(role.unwrap_or(Role::Support), tenant)
+    }
+
     pub fn may_decide(&self, role: Role, tenant: &Tenant) -> Result<()> {
         if !self.sees(tenant) {
             return Err(Kind::Forbidden.because(format!("this is not a tenant of {}", self.name)));

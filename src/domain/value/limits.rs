@@ -32,5 +32,9 @@ pub const TICKET_DEPTH: usize = 4;
 /// Reads count against their caps until their agent submits a run, or for this long.
 pub const READS_COUNT_FOR: Span = Span::hours(1);
 pub const TICKET_BYTES: usize = 64 << 10;
+/// How many writes one undo, or the bundle of one incident, covers.
+pub const BULK_WRITES: usize = 5_000;
+/// How long after its preview an undo or a correction can still be asked for.
+pub const PREVIEW_LASTS: Span = Span::hours(1);
 /// How many cases one bulk decision covers.
 pub const BULK_CASES: usize = 5_000;

@@ -40,6 +40,8 @@ pub struct Secret {
     pub mask: String,
     pub key_id: i64,
     pub sealed: String,
+    /// A keyed hash by which someone who types the whole value finds its write. It is erased with the value.
+    pub search_hash: String,
 }
 
 /// Payloads by their commitments, each known to match.

@@ -29,6 +29,34 @@ impl Time {
         self.written(zone, if today { "%T" } else { "%F %T" })
     }
 
+    /// For a sentence: `today at 14:02`, `on 28 Nov at 09:12`, or with the year if it is another.
+    pub fn in_short(self, zone: &TimeZone, now: Time) -> String {
+        let is_same = |format| self.written(zone, format) == now.written(zone, format);
+        let format = if is_same("%F") {
+            "today at %R"
+        } else if is_same("%Y") {
+            "on %-d %b at %R"
+        } else {
+            "on %-d %b %Y at %R"
+        };
+        self.written(zone, format)
+    }
+
+    /// For a column: `today 14:02`, `28 Nov 09:12`, or only the date if it lies in another year.
+    pub fn in_a_column(self, zone: &TimeZone, now: Time) -> String {
+        let is_same = |format| self.written(zone, format) == now.written(zone, format);
+        self.written(
+            zone,
+            if is_same("%F") {
+                " today %R"
+            } else if is_same("%Y") {
+                "%e %b %R"
+            } else {
+                "%e %b  %Y"
+            },
+        )
+    }
+
     /// In `zone`, as `strftime` takes `format`.
     pub fn written(self, zone: &TimeZone, format: &str) -> String {
         jiff::Timestamp::from_millisecond(self.0)

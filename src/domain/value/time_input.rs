@@ -8,6 +8,8 @@ use super::error::{Kind, Result};
 use super::text::clip;
 use super::time::{Span, Time};
 
+const MORNING: &str = "09:00";
+
 /// Which end of a whole day is meant.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum End {
@@ -32,6 +34,26 @@ pub fn parse(typed: &str, end: End, zone: &TimeZone, now: Time) -> Result<Time> 
                  with a zone such as UTC, +02:00 or Europe/Paris if it is not your own.",
             )
         }),
+    }
+}
+
+/// A time to come: `2h`, `14:00`, `tomorrow`, `tomorrow 14:00` or `2026-03-01`. A day alone means its working morning,
+/// and a time of day that has passed means tomorrow's.
+pub fn parse_ahead(typed: &str, zone: &TimeZone, now: Time) -> Result<Time> {
+    let text = typed.trim().to_lowercase();
+    let unfit = |why: &str| {
+        Kind::Invalid
+            .because(format!("`{}` {why}", clip(typed.trim(), 60)))
+            .hint("Write 2h, 14:00, tomorrow, \"tomorrow 14:00\" or \"2026-03-01 14:30\".")
+    };
+    if let Some(span) = text.trim_start_matches("in ").parse::<Span>().ok().filter(|_| !text.contains(':')) {
+        return Ok(now + span);
+    }
+    let read = |text: &str| on_the_wall(text, End::Start, zone, now);
+    let morning = read(&format!("{} {MORNING}", typed.trim()));
+    match morning.or_else(|| read(typed.trim())).ok_or_else(|| unfit("is not a time"))? {
+        time if time > now => Ok(time),
+        _ => read(&format!("tomorrow {}", typed.trim())).ok_or_else(|| unfit("has passed")),
     }
 }
 
@@ -62,6 +84,7 @@ fn on_the_wall(text: &str, end: End, zone: &TimeZone, now: Time) -> Option<Time>
     let today = zone.to_datetime(Timestamp::from_millisecond(now.millis()).ok()?).date();
     let date = |text: &str| match text.to_lowercase().as_str() {
         "today" => Some(today),
+        "tomorrow" => today.tomorrow().ok(),
         "yesterday" => today.yesterday().ok(),
         // The year must come first: 01/02/2026 is another day in each country.
         text if text.find(['-', '/']) == Some(4) => Date::strptime("%Y-%m-%d", text.replace('/', "-")).ok(),

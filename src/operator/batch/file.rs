@@ -101,7 +101,10 @@ impl BatchFile {
     fn add(&mut self, event: Event) {
         let ours = event.entry.kind.case().map(|case| case == self.case.id);
         match (&event.entry.kind, ours) {
-            (EventKind::CaseOpened { .. }, Some(true)) => return,
+            (EventKind::CaseOpened { .. }, Some(true)) if self.case.open => return,
+            (EventKind::CaseOpened { .. }, Some(true)) => {
+                self.case = Case::opened(&event.entry, Some(&self.case)).unwrap_or_else(|| self.case.clone());
+            }
             (EventKind::CaseDecided { .. }, Some(true)) => {
                 self.case.apply(&event.entry);
                 self.aftermath.clear();

@@ -18,7 +18,7 @@ use crate::domain::value::tone::{Note, Tone};
 use crate::operator::choice::Picks;
 use crate::operator::local::LocalService;
 use crate::operator::view::describe::claims;
-use crate::operator::view::offer::{Wording, rejection};
+use crate::operator::view::offer::{Wording, postponement, rejection};
 use crate::operator::view::{approval, comparison, history};
 use crate::operator::{Offer, Page, Safeguard};
 
@@ -87,7 +87,8 @@ impl LocalService {
         let reject = ("Reject all".into(), "Nothing is sent. The agent gets your reason.".into());
         let offers = [
             offer(Remedy::Approve, batch.approval(&Picks::default()), yes, barred.clone().or(not_again)),
-            offer(Remedy::Reject, reject, rejection(), barred),
+            offer(Remedy::Reject, reject, rejection(), barred.clone()),
+            Offer { bar: barred, ..Offer::new(Remedy::Wait, postponement()) },
         ];
         Ok(offers.into_iter().filter(|_| case.open).collect())
     }

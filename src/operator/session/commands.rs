@@ -8,6 +8,7 @@ use crate::domain::types::decision::set_aside;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, DecisionId, PolicyId, RunId, Tenant};
 use crate::domain::value::payload::Payload;
+use crate::home::OperatorKey;
 use crate::operator::policies::PolicyDraft;
 
 impl OperatorSession {
@@ -37,15 +38,40 @@ impl OperatorSession {
         self.order(command, Some(&self.tenant_of(run).await?)).await
     }
 
-    pub async fn order(&self, mut command: CommandKind, tenant: Option<&Tenant>) -> Result<DecisionId> {
+    pub async fn order(&self, command: CommandKind, tenant: Option<&Tenant>) -> Result<DecisionId> {
+        self.order_with(command, tenant, None).await
+    }
+
+    /// `values` is the JSON of what else the operator has filled in.
+    pub(super) async fn order_with(
+        &self,
+        command: CommandKind,
+        tenant: Option<&Tenant>,
+        values: Option<String>,
+    ) -> Result<DecisionId> {
         command.permit(&self.operator().await?, tenant)?;
-        let key = self.identity.unlock(&self.name).await?;
+        let (id, signed) = self.sign_command(&self.identity.unlock(&self.name).await?, command, values);
+        self.submit_command(signed.into()).await.map(|()| id)
+    }
+
+    pub(super) fn sign_command(
+        &self,
+        key: &OperatorKey,
+        mut command: CommandKind,
+        values: Option<String>,
+    ) -> (DecisionId, SignedCommand) {
         let now = self.clock.now();
         let id = DecisionId::new(now, self.rng.random());
         let typed = command.text_mut().and_then(|text| set_aside(text, || self.rng.random()));
-        let commitment = typed.as_ref().map(Payload::commitment);
-        let order = Command { id, operator: self.name.clone(), ordered_at: now, command, typed: commitment };
-        let signed = key.sign(Purpose::Order, &order);
-        self.submit_command(SignedCommand { signed, typed }.into()).await.map(|()| id)
+        let values = values.map(|json| Payload { salt: self.rng.random(), json });
+        let order = Command {
+            id,
+            operator: self.name.clone(),
+            ordered_at: now,
+            command,
+            typed: typed.as_ref().map(Payload::commitment),
+            values: values.as_ref().map(Payload::commitment),
+        };
+        (id, SignedCommand { signed: key.sign(Purpose::Order, &order), typed, values })
     }
 }

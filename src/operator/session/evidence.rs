@@ -24,6 +24,6 @@ impl OperatorSession {
 
     /// The run's evidence bundle. `with_others` includes the payloads that show other runs.
     pub async fn bundle(&self, run: RunId, with_others: bool) -> Result<String> {
-        self.sealed_bundle(self.seal(run, with_others).await?).await
+        self.sealed_bundle(self.seal(run, Vec::new(), with_others).await?).await
     }
 }

@@ -4,6 +4,8 @@ pub mod bulk;
 mod commands;
 mod decide;
 mod evidence;
+mod incidents;
+pub mod repair;
 pub mod reveal;
 
 use std::ops::Deref;

@@ -13,7 +13,7 @@ pub struct Looking {
     envelope: Envelope,
 }
 
-fn unreadable(error: serde_json::Error) -> Error {
+pub(super) fn unreadable(error: serde_json::Error) -> Error {
     Kind::Damaged.because(format!("the worker's answer cannot be read: {error}"))
 }
 
@@ -33,8 +33,8 @@ impl OperatorSession {
         self.order_in(run, CommandKind::AskToReveal { run, steps: steps.to_vec(), reason: reason.into() }).await
     }
 
-    pub async fn seal(&self, run: RunId, with_others: bool) -> Result<Signed> {
-        if let Some(seal) = self.try_seal(run, with_others).await? {
+    pub async fn seal(&self, run: RunId, other_runs: Vec<RunId>, with_others: bool) -> Result<Signed> {
+        if let Some(seal) = self.try_seal(run, other_runs.clone(), with_others).await? {
             return Ok(seal);
         }
         if self.live_workers().await? == 0 {
@@ -44,7 +44,7 @@ impl OperatorSession {
                 )
                 .hint("Start `indoubt serve`."));
         }
-        let order = self.order_in(run, CommandKind::Seal { run, with_others }).await?;
+        let order = self.order_in(run, CommandKind::Seal { run, with_others, other_runs }).await?;
         serde_json::from_str(&self.answer_to(order).await?).map_err(unreadable)
     }
 }

@@ -122,7 +122,7 @@ fn by_others(file: &RunFile, step: &Step) -> Option<Comparison> {
 /// For a reply that does not fit the contract's `fields`.
 pub(super) fn flagged(file: &RunFile) -> Option<Comparison> {
     let step = file.main_step();
-    let labels = ["Both sides".into(), "The contract expects".into(), format!("{} said", step.spec.system)];
+    let labels = ["Both sides".into(), "The contract expects".into(), format!("{} said", step.spec.system_name())];
     Some(compare(&Units::new(), labels, &file.payloads.get(step.flag.as_ref()?.sides)?, [None; 2]))
 }
 
@@ -130,7 +130,7 @@ fn disputed(file: &RunFile) -> Option<Comparison> {
     let step = file.main_step();
     let known = step.latest.as_ref().and_then(|news| news.result).or(step.result).unwrap_or(step.plan.params);
     let sides = pair(file.payloads.get(known)?, file.payloads.get(step.disputed.as_ref()?.result)?);
-    let labels = ["Both sides".into(), "What we knew".into(), format!("What {} says now", step.spec.system)];
+    let labels = ["Both sides".into(), "What we knew".into(), format!("What {} says now", step.spec.system_name())];
     Some(compare(&step.plan.money, labels, &sides, [None; 2]))
 }
 
@@ -179,10 +179,10 @@ fn not_known(like: &Json) -> Json {
 
 fn both_sides(file: &RunFile, left: &str) -> Option<Comparison> {
     let step = file.main_step();
-    let labels = ["Both sides".to_owned(), left.to_owned(), format!("{} shows", step.spec.system)];
+    let labels = ["Both sides".to_owned(), left.to_owned(), format!("{} shows", step.spec.system_name())];
     let Some((at, observation)) = &step.evidence else {
         if let Some(reply) = file.payloads.get::<Json>(step.result).filter(|_| step.was_accepted) {
-            let labels = [labels[0].clone(), "We sent".into(), format!("{} last said", step.spec.system)];
+            let labels = [labels[0].clone(), "We sent".into(), format!("{} last said", step.spec.system_name())];
             return Some(compare(
                 &step.plan.money,
                 labels,
@@ -192,7 +192,7 @@ fn both_sides(file: &RunFile, left: &str) -> Option<Comparison> {
         }
         // With nothing seen, a person still needs our side to hold against the system's own screens.
         let sent: Json = file.payloads.get(step.plan.params)?;
-        let labels = [labels[0].clone(), "We sent".into(), format!("In {}: not known", step.spec.system)];
+        let labels = [labels[0].clone(), "We sent".into(), format!("In {}: not known", step.spec.system_name())];
         return Some(beside_unknown(&step.plan.money, labels, &sent, [None; 2]));
     };
     let mut sides: Sides = file.payloads.get(observation.evidence)?;

@@ -9,6 +9,7 @@ use crate::domain::log::event::Proposal;
 use crate::domain::state::step::Step;
 use crate::domain::types::case::{CaseKind, Parked};
 use crate::domain::types::observation::Sides;
+use crate::domain::types::repair::UndoRequest;
 use crate::domain::value::json::Json;
 use crate::domain::value::payload::Payloads;
 use crate::domain::value::text::{clip, count, list, sentence};
@@ -77,6 +78,15 @@ impl CaseDescription<'_> {
             line += &format!(" {lead} {} of {}.", run.place(write) + 1, run.proposal.steps);
         }
         let mut notes = vec![Tone::Plain.note(line)];
+        if let Some(write) = run.proposal.corrects {
+            notes.push(Tone::Plain.note(format!("It is an operator's correction of the write {}.", write.step)));
+        }
+        if let Some(undo) = run.write_of(step).requested_undo.as_ref().filter(|_| step.is_undo()) {
+            let UndoRequest { operator, reason, .. } = &undo.request;
+            notes.push(
+                Tone::Plain.note(format!("It undoes {}, as {operator} asked: “{reason}”", quoted(run.write_of(step)))),
+            );
+        }
         notes.extend(run.proposal.compensates.as_ref().map(|it| {
             let intent = &it.intent;
             let row = it.row;
@@ -108,7 +118,7 @@ impl CaseDescription<'_> {
             let verb = if at > self.now { "lapses" } else { "lapsed" };
             let then =
                 if held.is_draft() { "It cannot be confirmed after that" } else { "The rest of the run may need it" };
-            Tone::Warning.note(format!("{what} {verb} in {} at {}. {then}.", held.spec.system, self.clock(at)))
+            Tone::Warning.note(format!("{what} {verb} in {} at {}. {then}.", held.spec.system_name(), self.clock(at)))
         }));
         if !self.held_up.is_empty() {
             let titles = list(self.held_up.iter().map(|title| format!("“{}”", clip(title, 60))));
@@ -150,7 +160,7 @@ impl CaseDescription<'_> {
                 if told { format!("Looked {times}.") } else { format!("Looked {times}: {}.", observation.summary) }
             }
             None if step.can_probe() => "Not looked for yet.".into(),
-            None => format!("The contract gives no way to look, so only {} can tell.", step.spec.system),
+            None => format!("The contract gives no way to look, so only {} can tell.", step.spec.system_name()),
         }
     }
 

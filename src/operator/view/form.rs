@@ -1,19 +1,20 @@
 //! The values that some remedies ask for.
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{Param, Type, Vars};
+use crate::contract::{Param, Vars};
 use crate::domain::call::mask::{Fields, holds_mask};
 use crate::domain::call::params::is_known;
 use crate::domain::state::step::Step;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Values;
 use crate::domain::value::error::{Kind, Result};
-use crate::domain::value::internal;
 use crate::domain::value::json::Json;
 use crate::domain::value::money::Money;
-use crate::domain::value::number::{self, Notation, Scale};
 use crate::domain::value::text::{clip, suggest};
+use crate::domain::value::time::Time;
+use crate::domain::value::{internal, number, time_input};
 use crate::operator::choice::Choice;
 use crate::operator::load::RunFile;
 
@@ -31,6 +32,12 @@ pub struct Field {
 }
 
 impl Field {
+    /// `money` is the parameter's unit, if its currency is known.
+    pub(in crate::operator) fn of_param(name: String, param: &Param, value: String, money: Option<&Money>) -> Field {
+        let hint = money.map(Money::unit);
+        Field { name, value, hint, param: Some(param.clone()), money: param.money().and(money).cloned() }
+    }
+
     /// What it holds now, as the workbench's form takes it: an amount is in whole units, as it is shown.
     pub fn form_value(&self) -> String {
         let in_whole_units = || {
@@ -53,35 +60,10 @@ impl Field {
         let value = if typed == self.form_value() {
             Json::parse(&self.value).unwrap_or_default()
         } else {
-            read(self.name.rsplit('.').next().unwrap_or_default(), param, typed, self.money.as_ref(), true)?
+            param.read_typed(self.name.rsplit('.').next().unwrap_or_default(), typed, self.money.as_ref(), true)?
         };
         Ok(self.money.as_ref().and_then(|money| money.show(&value)))
     }
-}
-
-/// Reads what a person has typed for a parameter. A number is read as a table's cell is.
-///
-/// `money` is the parameter's unit, if its currency is known. Only then can `in_whole_units` apply.
-fn read(name: &str, param: &Param, typed: &str, money: Option<&Money>, in_whole_units: bool) -> Result<Json> {
-    // `{"$clear": true}` may stand for a number.
-    if !matches!(param.kind, Type::Integer | Type::Decimal) || typed.trim_start().starts_with('{') {
-        return param.parse(name, typed);
-    }
-    // We show a currency with three places as `KWD 1.250`, so its point is a decimal point.
-    let value = match money.or(param.money()) {
-        Some(unit) if in_whole_units && money.is_some() => {
-            number::read_amount(typed, unit, Scale::Whole, Notation::DecimalPoint)
-        }
-        Some(unit) => number::read_amount(typed, unit, Scale::of(unit), Notation::DecimalPoint),
-        None if param.kind == Type::Integer => number::read_integer(typed),
-        None => number::read_decimal(typed, Notation::Unsure),
-    };
-    let value = value.map_err(|error| error.within(format!("the parameter `{name}`")))?;
-    if let Some(money) = money.filter(|_| in_whole_units) {
-        param.check_limits_as(name, &value, money)?;
-    }
-    param.check(name, &value)?;
-    Ok(value)
 }
 
 pub(super) fn fields(file: &RunFile, remedy: Remedy) -> Vec<Field> {
@@ -93,7 +75,7 @@ pub(super) fn fields(file: &RunFile, remedy: Remedy) -> Vec<Field> {
             .flat_map(|step| editable(file, step))
             .collect(),
         _ if file.case().asks_for_result(remedy) => {
-            let hint = Some(format!("as {} shows it", file.main_step().spec.system));
+            let hint = Some(format!("as {} shows it", file.main_step().spec.system_name()));
             let field = |path: &String| Field {
                 name: result_name(path),
                 value: String::new(),
@@ -116,12 +98,9 @@ fn editable(file: &RunFile, step: &Step) -> Vec<Field> {
     let given: Json = file.payloads.get(step.plan.params).unwrap_or_default();
     let prefix =
         if file.case().steps.len() > 1 { format!("steps[{}].", file.run.place(step.id)) } else { String::new() };
-    let field = |(name, param): (&String, &Param)| Field {
-        name: format!("{prefix}{name}"),
-        value: given.get(name).map(|value| action.params.typed(name, value)).unwrap_or_default(),
-        hint: step.plan.money.get(name).map(|money| money.unit()),
-        param: Some(param.clone()),
-        money: param.money().and(step.plan.money.get(name)).cloned(),
+    let field = |(name, param): (&String, &Param)| {
+        let value = given.get(name).map(|value| action.params.typed(name, value)).unwrap_or_default();
+        Field::of_param(format!("{prefix}{name}"), param, value, step.plan.money.get(name))
     };
     action
         .params
@@ -170,9 +149,6 @@ pub fn values(file: &RunFile, choice: &Choice) -> Result<Values> {
                     .get_or_insert_default()
                     .set(path, Json::parse(typed).unwrap_or_else(|_| typed.trim().into()));
             }
-            Remedy::Wait if name == "for" => {
-                values.wait_ms = Some(typed.parse().map_err(|why| Kind::Invalid.because(why))?)
-            }
             Remedy::Approve => {
                 return Err(Kind::Invalid
                     .because("`approve` takes no values")
@@ -189,7 +165,7 @@ fn edited_value(file: &RunFile, choice: &Choice, step: &Step, name: &str, typed:
     match params.iter().find(|(declared, _)| *declared == name) {
         Some((_, param)) => {
             let money = param.money().and_then(|_| money_after_edit(file, choice, step, name));
-            read(name, param, typed, money.as_ref(), choice.in_whole_units)
+            param.read_typed(name, typed, money.as_ref(), choice.in_whole_units)
         }
         None => params.parse(name, typed),
     }
@@ -209,6 +185,19 @@ fn money_after_edit(file: &RunFile, choice: &Choice, step: &Step, name: &str) ->
     let action = file.contract.action(&step.spec.action).ok()?;
     let by_params = action.money(&Vars::new(&file.run.origin(), step.id, &params)).remove(name);
     by_params.or_else(|| step.plan.money.get(name).cloned())
+}
+
+/// For `wait`, on any kind of case.
+pub fn time_to_wait(choice: &Choice, zone: &TimeZone, now: Time) -> Result<Values> {
+    let mut values = Values::default();
+    for (name, typed) in &choice.set {
+        if !matches!(name.as_str(), "until" | "for") {
+            let unknown = Kind::Invalid.because(format!("`wait` takes no value `{}`", clip(name, 60)));
+            return Err(unknown.hint("Pass --set until=14:00 or --set for=2h."));
+        }
+        values.wait_until = Some(time_input::parse_ahead(typed, zone, now)?);
+    }
+    Ok(values)
 }
 
 pub fn no_values(choice: &Choice) -> Result<Values> {

@@ -30,7 +30,7 @@ pub(super) fn moment(description: &CaseDescription, event: &Event) -> Option<Mom
     if matches!(event.entry.kind, EventKind::StepProbed { .. }) && !(step.case.is_some() && is_latest_probe) {
         return None;
     }
-    told(event, &Setting { step_name: &quoted(step), system: &step.spec.system, clock: &clock })
+    told(event, &Setting { step_name: &quoted(step), system: step.spec.system_name(), clock: &clock })
 }
 
 /// An event that concerns no one step, for the case `id`. In a saga, the opening of another case is part of its story.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::form::Field;
+use crate::domain::state::run::DEFAULT_WAIT;
 use crate::domain::types::case::Remedy;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,4 +66,10 @@ pub fn rejection() -> Safeguard {
         "It was already done",
         "Against our policy",
     ])
+}
+
+/// `wait`, for a case that asks for consent.
+pub fn postponement() -> Wording {
+    let impact = format!("Sets it aside for {DEFAULT_WAIT}. It expires no later for that.");
+    Wording::new("Wait", impact, Safeguard::Nothing { reason: "To be decided later.".into() })
 }

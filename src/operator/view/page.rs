@@ -60,6 +60,9 @@ pub struct Page {
     pub action: String,
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub amount: Option<Amount>,
+    /// Whether a decision that can be taken back has closed it.
+    #[serde(skip_serializing_if = "internal::is_hidden")]
+    pub can_be_reopened: bool,
     /// The tool, if it is one that an admin can teach about.
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub tool: Option<UnknownTool>,

@@ -47,7 +47,8 @@ impl LocalService {
             let clock = |time: Time| time.local(&self.zone, self.clock.now());
             let lines =
                 file.payloads.get(step.plan.request).map_or(vec![ERASED.into()], |request: Request| request.lines());
-            sections.push(RawSection { heading: format!("{} to {}", step.spec.action, step.spec.system), lines });
+            sections
+                .push(RawSection { heading: format!("{} to {}", step.spec.action, step.spec.system_name()), lines });
             for attempt in attempts {
                 let lines = match &attempt.answer {
                     None => vec!["(no answer yet)".into()],
@@ -61,7 +62,10 @@ impl LocalService {
             }
             for body in callbacks.into_iter().rev() {
                 let line = file.payloads.get::<Json>(body).map_or(ERASED.into(), |body| body.to_string());
-                sections.push(RawSection { heading: format!("Callback from {}", step.spec.system), lines: vec![line] });
+                sections.push(RawSection {
+                    heading: format!("Callback from {}", step.spec.system_name()),
+                    lines: vec![line],
+                });
             }
             if let Some((at, exchanges)) = observation {
                 for Exchange { request, delivery } in file.payloads.get::<Vec<Exchange>>(exchanges).unwrap_or_default()

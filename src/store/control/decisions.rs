@@ -24,11 +24,17 @@ pub enum DecisionState {
 pub enum Submitted {
     Decision(Decision),
     Order(SignedCommand),
+    /// Orders to undo writes of one tenant, which are taken together.
+    Undos(Vec<SignedCommand>),
 }
 
 impl DecisionState {
     pub const DONE: DecisionState = DecisionState::Applied(String::new());
 }
+
+/// An order has no case, so its row's `version` is free to say whether it is a question.
+const ORDER: u32 = 0;
+const QUESTION: u32 = 1;
 
 /// A row that anyone with access to the database may have written.
 pub struct Waiting {
@@ -76,10 +82,20 @@ impl Database {
         self.hand_in([text(id), text(run), text(case), (*version).into(), text(body)]).await
     }
 
-    pub async fn submit_order(&self, id: DecisionId, order: SignedCommand) -> Result<()> {
-        self.hand_in([text(id), text(""), text(id), 0_u32.into(), text(to_json(&Submitted::Order(order)))])
-            .await
-            .map(drop)
+    pub async fn submit_order(&self, id: DecisionId, order: &Submitted) -> Result<()> {
+        self.hand_in([text(id), text(""), text(id), ORDER.into(), text(to_json(order))]).await.map(drop)
+    }
+
+    /// Questions wait apart, since answering one calls a system, and no decision must wait for that.
+    pub async fn submit_question(&self, id: DecisionId, question: SignedCommand) -> Result<()> {
+        let body = to_json(&Submitted::Order(question));
+        self.hand_in([text(id), text(""), text(id), QUESTION.into(), text(body)]).await.map(drop)
+    }
+
+    pub async fn waiting_questions(&self) -> Result<Vec<Waiting>> {
+        let query = "SELECT id, run, body FROM decisions WHERE state = 'waiting' AND run = '' AND version = ?";
+        let found = sql(query, [QUESTION.into()]).and("ORDER BY id LIMIT 256", []).all(&self.readers, Waiting::read);
+        Ok(found.await?.into_iter().flatten().collect())
     }
 
     async fn hand_in(&self, values: [Value; 5]) -> Result<bool> {
@@ -100,7 +116,8 @@ impl Database {
 
     /// The decisions that no worker has taken yet, for one case or for all.
     pub async fn waiting_decisions(&self, case: Option<CaseId>) -> Result<Vec<Waiting>> {
-        let mut query = sql("SELECT id, run, body FROM decisions WHERE state = 'waiting'", []);
+        let mut query = sql("SELECT id, run, body FROM decisions WHERE state = 'waiting'", [])
+            .and("AND (run <> '' OR version <> ?)", [QUESTION.into()]);
         if let Some(case) = case {
             query = query.and("AND case_id = ?", [text(case)]);
         }

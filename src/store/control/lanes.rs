@@ -29,6 +29,18 @@ impl Database {
         query.all(&self.readers, named).await
     }
 
+    /// Those that were sent no earlier than `step`, and are being undone.
+    pub async fn being_undone_after(&self, step: StepId) -> Result<Vec<(RunId, StepId)>> {
+        sql(NEIGHBOURS, [text(step)])
+            .and(
+                "AND o.sent_at >= s.sent_at AND EXISTS (SELECT 1 FROM writes WHERE id = o.id AND being_undone = 1)",
+                [],
+            )
+            .and("ORDER BY o.sent_at LIMIT ?", [MOST_NEIGHBOURS.into()])
+            .all(&self.readers, named)
+            .await
+    }
+
     /// Those whose instruction is newer. Unless the step `is_dated` by its agent, that takes a later turn.
     pub async fn newer_than(&self, step: StepId, is_dated: bool) -> Result<Vec<(RunId, StepId)>> {
         let newer = if is_dated {

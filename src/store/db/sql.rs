@@ -83,6 +83,19 @@ impl Sql {
         self
     }
 
+    pub fn then(self, more: Sql) -> Sql {
+        self.and(&more.text, more.args)
+    }
+
+    /// `pieces` with `word`, such as `OR`, between them.
+    pub fn joined(word: &str, pieces: impl IntoIterator<Item = Sql>) -> Sql {
+        pieces.into_iter().reduce(|all, next| all.and(word, []).then(next)).unwrap_or_default()
+    }
+
+    pub fn in_brackets(self) -> Sql {
+        self.after("(").and(")", [])
+    }
+
     pub fn after(self, words: &str) -> Sql {
         Sql { text: format!("{words} {}", self.text), ..self }
     }
@@ -164,6 +177,11 @@ impl Row {
             Value::Int(value) => self.int(name).ok() != Some(*value),
         };
         wanted.iter().find(differs).map(|(name, _)| *name)
+    }
+
+    /// `None` for empty text.
+    pub fn text_if_any(&self, column: &str) -> Result<Option<String>> {
+        Ok(Some(self.text(column)?).filter(|text| !text.is_empty()))
     }
 
     pub fn parsed<T: FromStr>(&self, column: &str) -> Result<T> {

@@ -11,8 +11,9 @@ use crate::store::control::index::{Index, Key, RunEntry};
 use crate::store::control::{caps, reads, request_keys, tickets, work};
 use crate::store::db::pool::Transaction;
 use crate::store::db::sql::{Columns, Value};
-use crate::store::projection::rows::{Rows, STEADY_IN_A_CASE, STEADY_IN_A_RUN};
+use crate::store::projection::rows::{Rows, STEADY_IN_A_CASE, STEADY_IN_A_RUN, STEADY_IN_A_WRITE};
 use crate::store::projection::ticket_rows::ticket_row;
+use crate::store::projection::word_rows::NewWords;
 
 /// A chain whose head is locked, and what has yet to be written for it.
 pub struct Locked<'a> {
@@ -92,7 +93,19 @@ impl Change {
         }
         pending.add("outbox", IfTaken::Skip, self.webhook.iter().map(|message| message.row()));
         payloads::add(pending, run, &self.payloads);
+        if let Some(rows) = &self.rows {
+            pending.add("words", IfTaken::Skip, self.word_rows(db, &rows.words).await?);
+        }
         Ok(())
+    }
+
+    /// New parameters come with the change, unless the run has had the very same payload before.
+    async fn word_rows(&self, db: &mut Transaction, words: &NewWords) -> Result<Vec<Columns>> {
+        let (new, stored): (Vec<_>, Vec<_>) = words.needs().partition(|params| self.payloads.contains(*params));
+        let stored = Vec::from_iter(stored.into_iter().map(|params| (words.run(), params)));
+        let mut params = payloads::load_of_runs(db, &stored).await?;
+        params.merge(&self.payloads.only(&new));
+        Ok(words.rows(&params))
     }
 
     async fn holds(&self, chain: &mut Locked<'_>, head: i64) -> Result<bool> {
@@ -157,6 +170,7 @@ fn add_rows(pending: &mut Pending, rows: &Rows, turn: i64, seq: i64) {
     pending.add("runs", IfTaken::UpdateBut(&[STEADY_IN_A_RUN]), [with(&rows.run, &[("turn", turn.into())])]);
     pending.add("steps", IfTaken::UpdateBut(rows.steady), rows.steps.iter().map(|row| with(row, &of_steps)));
     pending.add("cases", IfTaken::UpdateBut(&[STEADY_IN_A_CASE]), rows.cases.clone());
+    pending.add("writes", IfTaken::UpdateBut(&[STEADY_IN_A_WRITE]), rows.writes.clone());
     pending.add("terms", IfTaken::Skip, rows.terms.clone());
     pending.add("signals", IfTaken::Skip, rows.signals.clone());
 }

@@ -6,7 +6,7 @@ use crate::domain::log::chain::Chain;
 use crate::domain::log::event::{ERASED, Event};
 use crate::domain::types::step::Tier;
 use crate::domain::value::error::Result;
-use crate::domain::value::ids::RunId;
+use crate::domain::value::ids::{RunId, Tenant};
 use crate::domain::value::payload::{Commitment, Payload, Payloads, Secret};
 use crate::domain::value::time::Time;
 use crate::store::db::pool::{Pool, Transaction};
@@ -20,7 +20,9 @@ pub(super) fn add(pending: &mut Pending, run: Option<RunId>, payloads: &Payloads
     let scope = run.map_or(text(INSTALLATION_SCOPE), text);
     let secret = |it: &Secret| {
         let place = [("run", scope.clone()), ("mask", text(&it.mask)), ("step", or_empty(it.step))];
-        [&place[..], &[("key_id", it.key_id.into()), ("sealed", text(&it.sealed))]].concat()
+        let value =
+            [("key_id", it.key_id.into()), ("sealed", text(&it.sealed)), ("search_hash", text(&it.search_hash))];
+        [place, value].concat()
     };
     pending.add("payloads", IfTaken::Skip, payloads.iter().map(|(name, payload)| row(scope.clone(), name, payload)));
     pending.add("vault", IfTaken::Skip, payloads.secrets.iter().map(secret));
@@ -38,6 +40,10 @@ fn row(scope: Value, name: Commitment, payload: &Payload) -> Columns {
 
 pub(super) async fn remove(db: &mut Transaction, run: RunId, removal: &Removal) -> Result<()> {
     let all = sql("DELETE FROM payloads WHERE scope = ?", [text(run)]);
+    if !matches!(removal.payloads, Removed::None) {
+        // The change adds those again that do not come from what is removed.
+        sql("DELETE FROM words WHERE run = ?", [text(run)]).run(&mut *db).await?;
+    }
     match removal.payloads {
         Removed::None => {}
         Removed::AllButTexts => {
@@ -65,10 +71,30 @@ pub async fn empty_log(writers: &Pool) -> Result<bool> {
     Ok(busy == Some(0))
 }
 
-fn secret(row: &Row) -> Result<Secret> {
+pub fn secret(row: &Row) -> Result<Secret> {
     let step = row.parsed("step").ok();
     let mask = row.text("mask")?;
-    Ok(Secret { step, mask, key_id: row.int("key_id")?, sealed: row.text("sealed")? })
+    // An old copy of the store, from which values are erased too, may lack the column.
+    let search_hash = row.text("search_hash").unwrap_or_default();
+    Ok(Secret { step, mask, key_id: row.int("key_id")?, sealed: row.text("sealed")?, search_hash })
+}
+
+fn payload(row: &Row) -> Result<Option<Payload>> {
+    let json = row.text("body")?;
+    Ok(row.parsed("salt").ok().map(|salt| Payload { salt, json }))
+}
+
+/// Those of `wanted` that the store has, each in the scope of its run.
+pub async fn load_of_runs(db: &mut Transaction, wanted: &[(RunId, Commitment)]) -> Result<Payloads> {
+    let mut found = Payloads::default();
+    for wanted in wanted.chunks(CHUNK) {
+        let keys = wanted.iter().map(|(run, name)| vec![text(run), text(name.0)]);
+        let query = sql("SELECT p.salt, p.body FROM (VALUES", [])
+            .rows(keys)
+            .and(") k CROSS JOIN payloads p WHERE p.scope = k.column1 AND p.commitment = k.column2", []);
+        found.extend(query.all(&mut *db, payload).await?.into_iter().flatten());
+    }
+    Ok(found)
 }
 
 impl Database {
@@ -79,11 +105,7 @@ impl Database {
         for chunk in missing.chunks(CHUNK) {
             let query = sql("SELECT salt, body FROM payloads WHERE scope = ? AND commitment IN", [text(&scope)])
                 .list(chunk.iter().map(|name| text(name.0)));
-            let read = |row: &Row| {
-                let json = row.text("body")?;
-                Ok(row.parsed("salt").ok().map(|salt| Payload { salt, json }))
-            };
-            payloads.extend(query.all(&self.readers, read).await?.into_iter().flatten());
+            payloads.extend(query.all(&self.readers, payload).await?.into_iter().flatten());
         }
         Ok(())
     }
@@ -132,6 +154,18 @@ impl Database {
         for runs in runs.chunks(CHUNK) {
             let query = sql("SELECT * FROM vault WHERE run IN", []).list(runs.iter().map(text));
             found.extend(query.all(&self.readers, |row| Ok((row.parsed("run")?, secret(row)?))).await?);
+        }
+        Ok(found)
+    }
+
+    /// For each of `hashes` that a value in the vault has among the runs of `tenant`, one such value.
+    pub async fn secrets_by_hash(&self, hashes: &[String], tenant: &Tenant) -> Result<Vec<(RunId, Secret)>> {
+        let mut found = Vec::new();
+        for hash in self.known_search_hashes(hashes, std::slice::from_ref(tenant)).await? {
+            let from =
+                "SELECT v.* FROM vault v CROSS JOIN runs r WHERE r.id = v.run AND v.search_hash = ? AND r.tenant = ?";
+            let query = sql(from, [text(hash), text(tenant)]).and("LIMIT 1", []);
+            found.extend(query.first(&self.readers, |row| Ok((row.parsed("run")?, secret(row)?))).await?);
         }
         Ok(found)
     }

@@ -1,6 +1,6 @@
 //! A case's row. A closed one follows only its own events, since later changes to its steps do not rewrite it.
 
-use super::filter::worth;
+use super::list_filter::worth;
 use crate::domain::log::event::ERASED;
 use crate::domain::state::case::Case;
 use crate::domain::state::run::Run;

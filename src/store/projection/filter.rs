@@ -1,49 +1,33 @@
-//! A typed filter on cases, as SQL.
+//! A typed filter on cases, as SQL about the case `c`.
 
-use rust_decimal::Decimal;
-use rust_decimal::prelude::ToPrimitive;
-
-use crate::domain::projection::filter::{Field, Filter, Flag, Order, Test};
+use super::list_filter::{ListFilter, text_test, worth};
+use crate::domain::projection::filter::{Field, Order, Test};
 use crate::domain::types::case::CaseKind;
-use crate::domain::value::ids::{Name, Tenant};
-use crate::domain::value::text::visible;
-use crate::domain::value::time::Time;
-use crate::store::db::sql::{Sql, Value, among, like, pattern, sql, text};
+use crate::domain::value::time_input::End;
+use crate::store::db::sql::{Sql, among, like, sql};
 
-/// An empty list means no restriction.
 #[derive(Clone, Debug)]
 pub struct CaseFilter {
-    pub tenants: Vec<Tenant>,
+    /// Empty means all.
     pub kinds: Vec<CaseKind>,
-    pub typed: Filter,
-    /// Who and when `mine` and `overdue` are about.
-    pub operator: Name,
-    pub now: Time,
-}
-
-/// Whole units in ten-thousandths, the finest that a currency has, so that amounts of any two can be compared.
-pub(super) fn worth(units: Decimal) -> i64 {
-    units.abs().checked_mul(10_000.into()).and_then(|worth| worth.to_i64()).unwrap_or(i64::MAX)
+    pub list: ListFilter,
 }
 
 impl CaseFilter {
     /// `what` names the table of cases `c`, and ends in a test.
     pub(super) fn select(&self, what: &str) -> Sql {
-        let query = among(among(sql("SELECT", []).and(what, []), "c.tenant", &self.tenants), "c.kind", &self.kinds);
-        self.typed.0.iter().fold(query, |query, (wanted, test)| {
-            let (test, values) = self.test(test);
-            query.and(&format!("AND {} ({test})", if *wanted { "" } else { "NOT" }), values)
-        })
+        let query = among(sql("SELECT", []).and(what, []), "c.tenant", &self.list.tenants);
+        self.list.narrow(among(query, "c.kind", &self.kinds), |test| self.test(test))
     }
 
     /// The same among the open cases, or else the closed ones.
     pub(super) fn listed(&self, what: &str) -> Sql {
-        self.select(&format!("{what} FROM cases c WHERE c.open = {}", u8::from(!self.typed.wants_closed())))
+        self.select(&format!("{what} FROM cases c WHERE c.open = {}", u8::from(!self.list.typed.wants_closed())))
     }
 
     pub(super) fn order(&self, order: Order) -> &'static str {
         match order {
-            Order::Due if self.typed.wants_closed() => "c.changed_at DESC, c.id DESC",
+            Order::Due if self.list.typed.wants_closed() => "c.changed_at DESC, c.id DESC",
             Order::Due => "c.parked, c.due_at, c.id",
             Order::Tier => "c.parked, c.danger DESC, c.worth DESC, c.due_at, c.id",
             Order::Amount => "c.parked, c.worth DESC, c.due_at, c.id",
@@ -51,33 +35,44 @@ impl CaseFilter {
         }
     }
 
-    fn test(&self, test: &Test) -> (String, Vec<Value>) {
-        let column = |field: &Field| match field {
-            Field::Claimed => format!("CASE WHEN c.held_until > {} THEN c.holder ELSE '' END", self.now.millis()),
-            Field::By => "c.decider".into(),
-            other => format!("c.{other}"),
-        };
-        let now = Value::from(self.now);
-        let me = text(&self.operator);
+    fn test(&self, test: &Test) -> Sql {
+        let list = &self.list;
+        if let Some(own) = list.case_only_test(test) {
+            return own;
+        }
         match test {
-            Test::Word(word) => ("c.search LIKE ? ESCAPE '!'".into(), vec![like(word)]),
-            Test::Is(field, value) => (format!("{} = ?", column(field)), vec![text(visible(value))]),
-            Test::Like(field, values) => {
-                let each = vec![format!("LOWER({}) LIKE ? ESCAPE '!'", column(field)); values.len()];
-                (each.join(" OR "), values.iter().map(|value| text(pattern(value).replace('*', "%"))).collect())
+            Test::Word(word) => sql("c.search LIKE ? ESCAPE '!' OR", [like(word)]).then(self.has_write(test)),
+            Test::Either(first, second) => Sql::joined("OR", [first, second].map(|it| self.test(it).in_brackets())),
+            Test::Is(field, _) | Test::Like(field, _) if !matches!(field, Field::Target | Field::For | Field::Id) => {
+                text_test(&format!("c.{field}"), test)
             }
             Test::Amount(bound, units) => {
-                (format!("c.currency <> '' AND c.worth {} ?", bound.sign()), vec![worth(*units).into()])
+                sql(&format!("c.currency <> '' AND c.worth {} ?", bound.sign()), [worth(*units).into()])
             }
             Test::Age(bound, age) => {
-                (format!("c.opened_at {} ?", bound.reversed().sign()), vec![(self.now - *age).into()])
+                sql(&format!("c.opened_at {} ?", bound.reversed().sign()), [(list.now - *age).into()])
             }
-            Test::Flag(Flag::Mine) if self.typed.wants_closed() => ("c.decider = ?".into(), vec![me]),
-            Test::Flag(Flag::Mine) => ("c.holder = ? AND c.held_until > ?".into(), vec![me, now]),
-            Test::Flag(Flag::Unclaimed) => ("c.held_until <= ?".into(), vec![now]),
-            Test::Flag(Flag::Overdue) => ("c.due_at <= ?".into(), vec![now]),
-            Test::Flag(Flag::Parked) => ("c.parked = 1".into(), Vec::new()),
-            Test::Flag(Flag::Closed) => ("c.open = 0".into(), Vec::new()),
+            // A batch or a mode change has no one write whose time could count.
+            Test::Since(typed) => {
+                self.has_write(test).and("OR (c.step = '' AND c.opened_at >= ?)", [list.time(typed, End::Start).into()])
+            }
+            Test::Until(typed) => self
+                .has_write(test)
+                .and("OR (c.step = '' AND c.opened_at <= ?)", [list.time(typed, End::Finish).into()]),
+            _ => self.has_write(test),
         }
+    }
+
+    /// Only a plan and a batch have more writes than their main one.
+    fn has_write(&self, test: &Test) -> Sql {
+        let test = self.list.write_test(test).in_brackets();
+        let others = "OR (c.kind IN ('confirmation', 'batch') AND EXISTS (SELECT 1 FROM writes w \
+             WHERE w.run = c.run AND (w.case_id = c.id OR w.batch = c.id) AND";
+        sql("EXISTS (SELECT 1 FROM writes w WHERE w.id = c.step AND", [])
+            .then(test.clone())
+            .and(")", [])
+            .and(others, [])
+            .then(test)
+            .and("))", [])
     }
 }

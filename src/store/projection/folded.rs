@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use super::rows::Rows;
+use super::word_rows::NewWords;
 use crate::domain::log::event::Event;
 use crate::domain::state::run::Run;
 use crate::domain::value::digest::Digest;
@@ -13,6 +14,7 @@ use crate::store::Database;
 use crate::store::db::pool::Transaction;
 use crate::store::db::sql::{Columns, Db, Row, Sql, Value, sql, text};
 use crate::store::log::events::{Stored, WITH_TEXTS};
+use crate::store::log::payloads;
 
 /// A range holds this many events, and the rest of the run that the last of them belongs to.
 const EVENTS_AT_ONCE: usize = 500;
@@ -22,16 +24,18 @@ pub(super) struct Table {
     pub name: &'static str,
     /// The column that names a row's run.
     pub run: &'static str,
-    /// The column that tells a row from the others of its run.
-    pub key: &'static str,
+    /// The columns that tell a row from the others of its run.
+    pub key: &'static [&'static str],
 }
 
-pub(super) const TABLES: [Table; 5] = [
-    Table { name: "runs", run: "id", key: "id" },
-    Table { name: "steps", run: "run", key: "id" },
-    Table { name: "cases", run: "run", key: "id" },
-    Table { name: "terms", run: "run", key: "term" },
-    Table { name: "signals", run: "run", key: "name" },
+pub(super) const TABLES: [Table; 7] = [
+    Table { name: "runs", run: "id", key: &["id"] },
+    Table { name: "steps", run: "run", key: &["id"] },
+    Table { name: "cases", run: "run", key: &["id"] },
+    Table { name: "terms", run: "run", key: &["term"] },
+    Table { name: "signals", run: "run", key: &["name"] },
+    Table { name: "writes", run: "run", key: &["id"] },
+    Table { name: "words", run: "run", key: &["word", "step"] },
 ];
 
 /// Runs in the order of their ids. The first range begins at the empty string, and the last has no end.
@@ -112,11 +116,17 @@ impl Folded {
             by_run.entry(run).or_default().push(event);
         }
         let mut folded = Folded::default();
+        let mut all_words = Vec::new();
         for (run, events) in by_run {
-            if let Err(error) = folded.add_run(&run, events) {
-                folded.unreadable.push(Fault { run, what: error.cause });
+            match folded.add_run(&run, events) {
+                Ok(words) => all_words.push(words),
+                Err(error) => folded.unreadable.push(Fault { run, what: error.cause }),
             }
         }
+        let wanted = Vec::from_iter(all_words.iter().flat_map(|words| words.needs().map(|it| (words.run(), it))));
+        let params = payloads::load_of_runs(db, &wanted).await?;
+        let [.., word_rows] = &mut folded.rows;
+        word_rows.extend(all_words.iter().flat_map(|words| words.rows(&params)));
         for (table, wanted) in TABLES.iter().zip(&folded.rows) {
             let stored = range.within(&format!("SELECT * FROM {} WHERE", table.name), table.run);
             folded.wrong_rows.extend(compare(db, stored, table, wanted).await?);
@@ -128,7 +138,8 @@ impl Folded {
         Ok(folded)
     }
 
-    fn add_run(&mut self, id: &str, events: Vec<Result<Event>>) -> Result<()> {
+    /// Adds all its rows but its words, which need its payloads.
+    fn add_run(&mut self, id: &str, events: Vec<Result<Event>>) -> Result<NewWords> {
         let events = events.into_iter().collect::<Result<Vec<_>>>()?;
         let run = Run::from_events(id.parse()?, &events)?;
         let mut rows = Rows::all(&run, events.iter().map(|event| &event.entry));
@@ -138,12 +149,12 @@ impl Folded {
         for step in &mut rows.steps {
             step.push(turn.clone());
         }
-        let by_table = [vec![rows.run], rows.steps, rows.cases, rows.terms, rows.signals];
+        let by_table = [vec![rows.run], rows.steps, rows.cases, rows.terms, rows.signals, rows.writes];
         for (all, more) in self.rows.iter_mut().zip(by_table) {
             all.extend(more);
         }
         self.runs.push((run, events));
-        Ok(())
+        Ok(rows.words)
     }
 }
 
@@ -162,16 +173,21 @@ pub(super) fn text_in<'a>(row: &'a Columns, column: &str) -> &'a str {
 }
 
 async fn compare(db: &mut Transaction, stored: Sql, table: &Table, wanted: &[Columns]) -> Result<Vec<Fault>> {
-    let fault = |(run, key): (&str, &str), what: &str| Fault {
+    let fault = |(run, key): (&str, Vec<&str>), what: &str| Fault {
         run: run.into(),
-        what: format!("the row {key} of `{}` {what}", table.name),
+        // A word may be a customer's, so the message names only the last column.
+        what: format!("the row {} of `{}` {what}", key.last().copied().unwrap_or_default(), table.name),
     };
     let stored = db.ask(stored).await?.rows;
-    let mut unseen: HashMap<(&str, &str), &Columns> =
-        wanted.iter().map(|row| ((text_in(row, table.run), text_in(row, table.key)), row)).collect();
+    let mut unseen = HashMap::new();
+    for row in wanted {
+        let key = Vec::from_iter(table.key.iter().map(|column| text_in(row, column)));
+        unseen.insert((text_in(row, table.run), key), row);
+    }
     let mut faults = Vec::new();
     for row in &stored {
-        let key = (row.str(table.run).unwrap_or_default(), row.str(table.key).unwrap_or_default());
+        let key = Vec::from_iter(table.key.iter().map(|column| row.str(column).unwrap_or_default()));
+        let key = (row.str(table.run).unwrap_or_default(), key);
         let Some(columns) = unseen.remove(&key) else {
             faults.push(fault(key, "follows from no event"));
             continue;

@@ -103,7 +103,7 @@ impl Database {
         let kinds = if filter.kinds.is_empty() { CaseKind::VARIANTS } else { &filter.kinds };
         let filter = &CaseFilter { kinds: kinds.into(), ..filter.clone() };
         let query = filter.listed("*").and(&format!("ORDER BY {} LIMIT ?", filter.order(order)), [limit.into()]);
-        query.all(&self.readers, |row| CaseRow::read(row, filter.now)).await
+        query.all(&self.readers, |row| CaseRow::read(row, filter.list.now)).await
     }
 
     /// The largest first.
@@ -112,7 +112,7 @@ impl Database {
             Ok(Group {
                 key: row.text(&by.to_string())?,
                 cases: row.count("total")?,
-                first: CaseRow::read(row, filter.now)?,
+                first: CaseRow::read(row, filter.list.now)?,
             })
         };
         filter
@@ -147,7 +147,7 @@ impl Database {
             Ok(CaseRow {
                 summary: format!("{state} · {} to go", grouped(row.int("to_go")?)),
                 open: true,
-                ..CaseRow::read(row, filter.now)?
+                ..CaseRow::read(row, filter.list.now)?
             })
         };
         filter.select(from).and("ORDER BY c.id LIMIT ?", [limit.into()]).all(&self.readers, read).await

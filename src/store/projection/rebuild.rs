@@ -1,6 +1,6 @@
 //! Writes the derived tables again from the events, in one transaction that no other writer can enter.
 //!
-//! It leaves alone all that does not follow from events: payloads, the vault, request keys, the outboxes, decisions
+//! It leaves alone all that does not follow from events: payloads, the vault's values, request keys, the outboxes, decisions
 //! that wait, OAuth tokens and the condition of systems.
 
 use std::collections::{HashMap, HashSet};
@@ -11,9 +11,12 @@ use super::folded::{Folded, RunRange, TABLES, text_in};
 use super::rows::ROWS_VERSION;
 use crate::domain::log::chain::Chain;
 use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::ids::RunId;
+use crate::domain::value::payload::Secret;
 use crate::store::db::migrate::{self, Age};
 use crate::store::db::pool::Transaction;
-use crate::store::db::sql::{Row, sql};
+use crate::store::db::sql::{CHUNK, Db, Row, sql, text};
+use crate::store::log::payloads;
 use crate::store::log::row_buffer::{IfTaken, Pending};
 use crate::store::{Database, Location, Stored, TicketRows};
 
@@ -82,7 +85,7 @@ impl Rebuild<'_> {
         for (table, rows) in TABLES.iter().zip(std::mem::take(&mut folded.rows)) {
             range.within(&format!("DELETE FROM {} WHERE", table.name), table.run).run(&mut self.db).await?;
             // A row whose `run` was edited lies in another range, and still takes up its id.
-            let if_taken = if table.key == "id" { IfTaken::UpdateBut(&[]) } else { IfTaken::Fail };
+            let if_taken = if table.key == ["id"] { IfTaken::UpdateBut(&[]) } else { IfTaken::Fail };
             pending.add(table.name, if_taken, rows);
         }
         pending.flush(&mut self.db).await?;
@@ -95,6 +98,27 @@ impl Rebuild<'_> {
     /// `wanted` must have followed every chain to its head.
     pub async fn rewrite_tickets(&mut self, wanted: &TicketRows) -> Result<()> {
         wanted.rewrite(&mut self.db, |fault| self.corrected.add(fault)).await
+    }
+
+    /// Gives each value in the vault the hash that it is found by. `hash_of` gives `None` for one that was altered.
+    pub async fn rewrite_search_hashes(&mut self, hash_of: impl Fn(RunId, &Secret) -> Option<String>) -> Result<()> {
+        let mut after = [text(""), text(""), text("")];
+        loop {
+            let page = sql("SELECT * FROM vault WHERE (run, mask, step) > (?, ?, ?)", after.clone());
+            let page = self.db.ask(page.and("ORDER BY run, mask, step LIMIT ?", [CHUNK.into()])).await?.rows;
+            for row in &page {
+                after = [text(row.str("run")?), text(row.str("mask")?), text(row.str("step")?)];
+                let secret = payloads::secret(row)?;
+                let hash = row.parsed("run").ok().and_then(|run| hash_of(run, &secret));
+                if let Some(hash) = hash.filter(|hash| *hash != secret.search_hash) {
+                    let update = sql("UPDATE vault SET search_hash = ?", [text(hash)]);
+                    update.and("WHERE run = ? AND mask = ? AND step = ?", after.clone()).run(&mut self.db).await?;
+                }
+            }
+            if page.len() < CHUNK {
+                return Ok(());
+            }
+        }
     }
 
     /// Makes the sealed index of `chain` again. `fault` says what was wrong with it, unless it was only out of date.

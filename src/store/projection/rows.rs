@@ -3,10 +3,13 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::case_rows::case_row;
+use super::word_rows::NewWords;
+use super::write_rows::write_columns;
 use crate::domain::call::outcome::Outcome;
 use crate::domain::log::event::{Entry, EventKind};
 use crate::domain::projection::metric_sample::{MetricSample, signals};
 use crate::domain::projection::search_term::terms;
+use crate::domain::projection::write_row::WriteRow;
 use crate::domain::state::case::Case;
 use crate::domain::state::run::Run;
 use crate::domain::state::step::Step;
@@ -24,6 +27,7 @@ const STALLED_AFTER: usize = 3;
 // Columns that never change. SQLite rewrites each index on a column that is set, even to the value that it has.
 pub const STEADY_IN_A_RUN: &[&str] = &["id", "turn", "tenant", "agent", "kind", "created_at"];
 pub const STEADY_IN_A_CASE: &[&str] = &["id", "run", "tenant", "kind"];
+pub const STEADY_IN_A_WRITE: &[&str] = &["id", "run", "tenant", "agent", "corrects"];
 const STEADY_IN_A_STEP: &[&str] = &["id", "turn", "run", "tenant", "place", "action"];
 /// These change only with the step's plan.
 const STEADY_IN_A_PLAN: &[&str] = &["lane", "reads", "fingerprint", "first_fingerprint"];
@@ -36,6 +40,8 @@ pub struct Rows {
     pub cases: Vec<Columns>,
     pub terms: Vec<Columns>,
     pub signals: Vec<Columns>,
+    pub writes: Vec<Columns>,
+    pub words: NewWords,
 }
 
 impl Rows {
@@ -46,13 +52,19 @@ impl Rows {
         steps.extend(cases.iter().filter_map(|id| run.case(*id)).flat_map(|case| &case.steps));
         cases.extend(steps.iter().filter_map(|id| run.step(*id).case));
         // A case's remedies can depend on other steps. In a batch, only on whether it has stopped or is being undone.
-        let halts = entries.iter().any(|entry| matches!(entry.kind, EventKind::RunHalted { .. }));
+        let halts =
+            entries.iter().any(|entry| matches!(entry.kind, EventKind::RunHalted { .. } | EventKind::HaltLifted));
         let entangled = |case: &&Case| case.open && (run.is_saga() || halts || case.kind == CaseKind::Compensation);
         cases.extend(run.cases().filter(entangled).map(|case| case.id));
+        // A saga that halts is to undo all its writes.
+        steps.extend(run.writes().take_while(|_| halts && run.is_saga()).map(|step| step.id));
+
         let replans = entries.iter().any(|entry| matches!(entry.kind, EventKind::StepPlanned { .. }));
         Rows {
             run: run_row(run),
             steady: if replans { &[STEADY_IN_A_STEP] } else { &[STEADY_IN_A_STEP, STEADY_IN_A_PLAN] },
+            writes: write_rows(run, steps.iter().map(|id| run.step(*id))),
+            words: NewWords::of(run, entries.iter()),
             steps: steps.into_iter().map(|id| step_row(run, run.step(id))).collect(),
             cases: cases.into_iter().filter_map(|id| run.case(id)).map(|case| case_row(run, case)).collect(),
             terms: term_rows(run, entries.iter()),
@@ -68,6 +80,8 @@ impl Rows {
             steps: run.steps().map(|step| step_row(run, step)).collect(),
             cases: run.cases().map(|case| case_row(run, case)).collect(),
             signals: entries.clone().flat_map(|entry| signal_rows(run, entry)).collect(),
+            writes: write_rows(run, run.steps()),
+            words: NewWords::of(run, entries.clone()),
             terms: term_rows(run, entries),
         }
     }
@@ -79,6 +93,10 @@ impl Rows {
             _ => None,
         })
     }
+}
+
+fn write_rows<'a>(run: &Run, steps: impl Iterator<Item = &'a Step>) -> Vec<Columns> {
+    steps.filter(|step| !step.is_draft()).map(|step| write_columns(&WriteRow::of(run, step))).collect()
 }
 
 fn term_rows<'a>(run: &Run, entries: impl Iterator<Item = &'a Entry>) -> Vec<Columns> {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::list_filter::ListFilter;
+use crate::domain::projection::filter::Test;
 use crate::domain::projection::search_term::Facet;
 use crate::domain::types::run::RunState;
 use crate::domain::types::step::StepState;
@@ -9,7 +11,7 @@ use crate::domain::value::error::Result;
 use crate::domain::value::ids::{Name, RunId, Tenant};
 use crate::domain::value::time::Time;
 use crate::store::Database;
-use crate::store::db::sql::{Row, Sql, among, like, sql, text};
+use crate::store::db::sql::{Row, Sql, Value, among, like, sql, text};
 
 /// A run's own state, or a step's trouble.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,15 +21,17 @@ pub enum SearchedState {
 }
 
 /// A run must meet every part. Of a list of tenants or states, one is enough.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Search {
     pub tenants: Vec<Tenant>,
     pub states: Vec<SearchedState>,
     pub since: Option<Time>,
     pub until: Option<Time>,
     pub facets: Vec<(Facet, String)>,
-    /// Each is an id, any facet, or part of the title. Only an id is looked up in an index.
-    pub words: Vec<String>,
+    /// Each is that of the run, or of one of its steps, cases or records.
+    pub ids: Vec<RunId>,
+    /// The tests that one of its writes must meet. A word may also be any facet, or a part of its title.
+    pub of_writes: Option<ListFilter>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +69,10 @@ impl Search {
         for (bound, sign) in [(self.since, ">="), (self.until, "<=")] {
             query = bound.into_iter().fold(query, |query, at| query.and(&format!("AND {time} {sign} ?"), [at.into()]));
         }
-        query = self.words.iter().fold(among(query, "r.tenant", &self.tenants), |query, word| with_word(query, word));
+        query = self.ids.iter().copied().fold(among(query, "r.tenant", &self.tenants), with_id);
+        if let Some(filter) = &self.of_writes {
+            query = filter.narrow(query, |test| run_test(filter, test));
+        }
         for (at, state) in self.states.iter().enumerate() {
             query = query.and(if at == 0 { "AND (" } else { "OR" }, []);
             query = match state {
@@ -82,25 +89,32 @@ impl Search {
     }
 }
 
-fn with_word(query: Sql, word: &str) -> Sql {
-    let terms = <Facet as strum::VariantArray>::VARIANTS.iter().map(|facet| text(facet.term(word)));
-    match word.parse::<RunId>() {
-        Ok(id) => query
-            .and(
-                "AND r.id IN (SELECT id FROM runs WHERE id = ? UNION SELECT run FROM cases WHERE id = ?",
-                [text(id), text(id)],
-            )
-            .and("UNION SELECT run FROM steps WHERE id = ? UNION SELECT run FROM terms WHERE term IN", [text(id)])
-            .list(terms)
-            .and(")", []),
-        Err(_) => query
-            .and(
-                "AND (LOWER(r.title) LIKE ? ESCAPE '!' OR EXISTS (SELECT 1 FROM terms WHERE run = r.id AND term IN",
-                [like(word)],
-            )
-            .list(terms)
-            .and("))", []),
-    }
+fn as_any_facet(word: &str) -> impl Iterator<Item = Value> {
+    <Facet as strum::VariantArray>::VARIANTS.iter().map(move |facet| text(facet.term(word)))
+}
+
+fn with_id(query: Sql, id: RunId) -> Sql {
+    query
+        .and(
+            "AND r.id IN (SELECT id FROM runs WHERE id = ? UNION SELECT run FROM cases WHERE id = ?",
+            [text(id), text(id)],
+        )
+        .and("UNION SELECT run FROM steps WHERE id = ? UNION SELECT run FROM terms WHERE term IN", [text(id)])
+        .list(as_any_facet(&id.to_string()))
+        .and(")", [])
+}
+
+fn run_test(filter: &ListFilter, test: &Test) -> Sql {
+    let has_write = filter
+        .write_test(test)
+        .in_brackets()
+        .after("EXISTS (SELECT 1 FROM writes w WHERE w.run = r.id AND")
+        .and(")", []);
+    let Test::Word(word) = test else { return has_write };
+    sql("LOWER(r.title) LIKE ? ESCAPE '!' OR EXISTS (SELECT 1 FROM terms WHERE run = r.id AND term IN", [like(word)])
+        .list(as_any_facet(word))
+        .and(") OR", [])
+        .then(has_write)
 }
 
 impl Database {

@@ -47,7 +47,7 @@ pub struct Unseen {
     pub why: String,
 }
 
-enum Checked {
+pub(in crate::worker) enum Checked {
     Agrees,
     Known,
     Mismatch(Mismatch),
@@ -98,7 +98,7 @@ impl Worker {
         Ok(found)
     }
 
-    async fn check(&self, held: &CachedRun, id: StepId, may_look: bool) -> Result<Checked> {
+    pub(in crate::worker) async fn check(&self, held: &CachedRun, id: StepId, may_look: bool) -> Result<Checked> {
         let mut run = held.run.lock().await;
         self.store.catch_up(&mut run).await?;
         let step = run.step(id).clone();

@@ -102,6 +102,9 @@ impl Job<'_> {
         let is_dated = self.planner.origin.proposal.instructed_at.is_some();
         let mut all = Vec::new();
         for (run, id) in self.worker.store.newer_than(self.step.id, is_dated).await? {
+            if self.assumed.as_ref().is_some_and(|assumed| assumed.undone.contains(&id)) {
+                continue;
+            }
             let run = self.worker.store.run(run).await?;
             if let Some(newer) = run.find_step(id) {
                 all.push((newer.spec.action.clone(), self.worker.planning.expected_by(&run, newer).await?));

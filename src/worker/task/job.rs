@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use crate::contract::{Contract, Vars};
 use crate::domain::call::mask::Maskable;
 use crate::domain::log::event::{Entry, EventKind};
@@ -12,6 +14,7 @@ use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::StepId;
 use crate::domain::value::json::Json;
 use crate::domain::value::payload::{Commitment, Payloads};
+use crate::domain::value::time::Time;
 use crate::planner::Planner;
 use crate::store::Guard;
 use crate::worker::Worker;
@@ -25,6 +28,17 @@ pub struct Job<'a> {
     pub place: usize,
     pub planner: Planner<'a>,
     pub contract: Arc<Contract>,
+    /// Set while an undo is only previewed.
+    pub assumed: Option<Assumed>,
+}
+
+/// What the preview of an undo takes as done: the undos of newer writes to the same target, which would go first.
+#[derive(Clone, Default)]
+pub struct Assumed {
+    pub undone: Vec<StepId>,
+    /// The fields that they would put back.
+    pub fields: IndexMap<String, Json>,
+    pub previewed_at: Time,
 }
 
 impl<'a> Job<'a> {
@@ -32,7 +46,7 @@ impl<'a> Job<'a> {
         let planner = Planner::within(&worker.planning, run, worker.registry.directory().await?).await?;
         let step = run.step(id).clone();
         let place = run.place(id);
-        Ok(Job { worker, held, step, place, contract: planner.contract.clone(), planner })
+        Ok(Job { worker, held, step, place, contract: planner.contract.clone(), planner, assumed: None })
     }
 
     pub async fn perform(worker: &'a Worker, held: &'a CachedRun, id: StepId, task: Task) -> Result<()> {
@@ -61,6 +75,7 @@ impl<'a> Job<'a> {
             Task::ReadAfter => self.read_after().await?,
             Task::ReadBack => self.read_back().await?,
             Task::PlanUndo => self.plan_undo().await?,
+            Task::PassUndoTurn => self.pass_undo_turn().await?,
         };
         self.finish(work).await.map(drop)
     }
@@ -88,6 +103,14 @@ impl<'a> Job<'a> {
             }
         }
         Ok(entries)
+    }
+
+    /// The target's `state` as it will be when this job's undo is due.
+    pub fn after_newer_undos(&self, state: Json) -> Json {
+        match &self.assumed {
+            Some(assumed) if matches!(state, Json::Object(_)) => state.with(&Json::object(assumed.fields.clone())),
+            _ => state,
+        }
     }
 
     /// What has been loaded or made, unmasked.
@@ -127,6 +150,7 @@ fn without_values(task: Task) -> Work {
         Task::Send | Task::Resolve => Work::Unfit(why()),
         Task::PlanDraft => Work::DraftPlanned(Err(why())),
         Task::PlanUndo => Work::UndoPlanned(Err(why())),
+        Task::PassUndoTurn => Work::UndoTurnPassed,
         Task::Probe => Work::Probed(observation()),
         Task::ReadBack => Work::ReadBack(observation()),
         Task::ReadAfter => Work::ReadAfter { after: None, followers: Vec::new(), flag: None, is_unverified: false },

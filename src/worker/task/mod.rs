@@ -17,3 +17,5 @@ pub mod send;
 pub mod sent;
 pub mod undo;
 pub mod undo_guard;
+mod undo_preview;
+mod undo_turn;

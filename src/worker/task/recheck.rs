@@ -150,7 +150,9 @@ impl Job<'_> {
             _ if records.is_empty() && may_lag && !has_failed => {
                 (Finding::Applied, "it is too new to be listed".into())
             }
-            _ if records.is_empty() => (Finding::Absent, format!("{} has no record of it", self.step.spec.system)),
+            _ if records.is_empty() => {
+                (Finding::Absent, format!("{} has no record of it", self.step.spec.system_name()))
+            }
             _ if matches!(status, RecordStatus::Unfinished(_)) => (Finding::Differs, status.in_words()),
             _ if status != RecordStatus::Done => (Finding::Absent, status.in_words()),
             (Finding::Applied, _)

@@ -2,28 +2,39 @@
 
 use super::job::Job;
 use super::probe::ProbeResult;
-use super::undo_guard::Fields;
 use crate::contract::{CHANGED, Since};
 use crate::domain::call::wire::Exchange;
 use crate::domain::state::run::{NewStep, Work};
 use crate::domain::state::step::Step;
 use crate::domain::types::observation::{Finding, Sides};
+use crate::domain::types::plan::Repeat;
+use crate::domain::types::repair::UndoVerdict::{ChangedSince, NoUndo, Undone, Unknown};
+use crate::domain::types::repair::{RequestedUndo, UndoFinding};
 use crate::domain::types::step::{StepRole, StepState};
 use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
 
 impl Job<'_> {
     pub async fn plan_undo(&mut self) -> Result<Work> {
-        Ok(Work::UndoPlanned(self.undo_step().await?))
+        let planned = match self.step.requested_undo.clone() {
+            Some(_) if self.waits_for_newer_undo().await? => return Ok(Work::UndoWaits),
+            Some(requested) => self.undo_step().await?.and_then(|undo| as_requested(undo, &requested)),
+            None => self.undo_step().await?,
+        };
+        Ok(Work::UndoPlanned(planned.map_err(|obstacle| obstacle.why.unwrap_or_default())))
     }
 
     /// The undo of this job's write, or why it must not be sent.
-    async fn undo_step(&mut self) -> Result<Result<Box<NewStep>, String>> {
+    pub async fn undo_step(&mut self) -> Result<Result<Box<NewStep>, UndoFinding>> {
         let write = self.step.clone();
         let contract = self.contract.clone();
         let action = contract.action(&write.spec.action)?;
-        let Some(undo) = &action.undo else { return Ok(Err("the contract has no undo for it".into())) };
-        let vars = self.planner.vars(&write).await?;
+        let Some(undo) = &action.undo else { return Ok(Err(NoUndo.because("the contract has no undo for it"))) };
+        let mut vars = self.planner.vars(&write).await?;
+        let previewed = write.requested_undo.as_ref().filter(|it| it.is_bound).map(|it| it.request.previewed.at);
+        if let Some(at) = self.assumed.as_ref().map(|assumed| assumed.previewed_at).or(previewed) {
+            vars = vars.at(at);
+        }
         let expect = self.plain().get::<Json>(write.plan.expect).unwrap_or_default();
         let mut taken = Vec::new();
         if expect != Json::Null {
@@ -34,43 +45,81 @@ impl Job<'_> {
         let mut now = None;
         if undo.is_restore() {
             match self.planner.read(&write, &vars, &mut Vec::new()).await? {
-                Ok(read) => now = read.map(|(snapshot, _)| snapshot.state).filter(|_| expect != Json::Null),
-                Err(why) => return Ok(Err(format!("the target could not be read: {why}"))),
+                Ok(read) => now = read.map(|(it, _)| self.after_newer_undos(it.state)).filter(|_| expect != Json::Null),
+                Err(why) => return Ok(Err(Unknown.because(format!("the target could not be read: {why}")))),
             }
-        } else if let Some(why) = self.bar_to_undo(&write, &taken).await? {
-            return Ok(Err(why));
+        } else if let Some(obstacle) = self.bar_to_undo(&write, &taken).await? {
+            return Ok(Err(obstacle));
         }
         let was_seen = self.was_seen(&write).await?;
         let since = now.as_ref().map(|now| Since { expect: &expect, now, taken: &taken, was_seen });
+        // A saga puts back what it still can. An operator is promised the whole undo, or none.
+        let is_on_request = self.assumed.is_some() || previewed.is_some();
+        if let Some(changed) =
+            since.as_ref().filter(|_| is_on_request).and_then(|it| it.changed_by_others(vars.before()))
+        {
+            return Ok(Err(ChangedSince.because(changed)));
+        }
         let undoing = match undo.plan(action, &vars, since.as_ref()) {
             Ok(undoing) => undoing,
-            Err(why) => return Ok(Err(why)),
+            Err(why) => return Ok(Err(if why == CHANGED { ChangedSince } else { NoUndo }.because(why))),
         };
-        let planned = self.plan_child(StepRole::Undo, &undo.action, Ok(undoing.params)).await?;
-        Ok(planned.and_then(|(mut new, later)| {
-            // A restore is bound to its own read, which must agree with the one that it was made from.
-            let made_from = now.filter(|_| was_seen).map(|now| now.narrowed_to(&expect));
-            if made_from.zip(later).is_some_and(|(made_from, later)| !later.shows(&made_from)) {
-                return Err(CHANGED.into());
-            }
-            new.spec.bound = undo.is_restore();
-            new.spec.leaves = undoing.leaves;
-            Ok(new)
-        }))
+        let (mut new, later) = match self.plan_child(StepRole::Undo, &undo.action, Ok(undoing.params)).await? {
+            Ok(planned) => planned,
+            Err(why) => return Ok(Err(NoUndo.because(why))),
+        };
+        // A restore is bound to its own read, which must agree with the one that it was made from.
+        let made_from = now.filter(|_| was_seen).map(|now| now.narrowed_to(&expect));
+        if made_from.zip(later).is_some_and(|(made_from, later)| !self.after_newer_undos(later).shows(&made_from)) {
+            return Ok(Err(ChangedSince.because(CHANGED)));
+        }
+        new.spec.bound = undo.is_restore();
+        new.spec.leaves = undoing.leaves;
+        if is_on_request
+            && !undo.is_restore()
+            && let Some(obstacle) = self.compare_with_later_writes(&mut new).await?
+        {
+            return Ok(Err(obstacle));
+        }
+        Ok(Ok(new))
     }
 
     /// Why an undo with parameters of its own is left to a person. `taken` are the fields that newer instructions set.
-    async fn bar_to_undo(&mut self, write: &Step, taken: &[String]) -> Result<Option<String>> {
+    async fn bar_to_undo(&mut self, write: &Step, taken: &[String]) -> Result<Option<UndoFinding>> {
         let ours = self.expected_fields_to_guard(write).await?;
         if ours.is_some_and(|ours| ours.fields().any(|(name, _)| taken.contains(name))) {
-            return Ok(Some(CHANGED.into()));
+            return Ok(Some(ChangedSince.because(CHANGED)));
         }
-        Ok(match self.fields_of(write, None).await? {
-            Fields::Changed => Some(CHANGED.into()),
-            Fields::Uncheckable(why) => Some(why),
-            // The undo waits for a read that can tell, just before it is sent.
-            Fields::AreOurs | Fields::NotSeen(_) => None,
-        })
+        // Unless it is only previewed, the undo waits for a read that can tell, just before it is sent.
+        Ok(self.fields_of(write, None).await?.obstacle().filter(|it| it.verdict != Unknown || self.assumed.is_some()))
+    }
+
+    /// Someone may have sent the very same request as a write of its own since. That has undone the write if the
+    /// request names the write's own record. If not, only a person can tell.
+    async fn compare_with_later_writes(&mut self, undo: &mut NewStep) -> Result<Option<UndoFinding>> {
+        let store = &self.worker.store;
+        let names_own_record =
+            self.contract.action(&self.step.spec.action)?.undo.iter().any(|it| !it.needed_results().is_empty());
+        for write in store.writes_with_fingerprints(&[undo.plan.fingerprint]).await? {
+            let run = store.run(write.run).await?;
+            let is_later =
+                |other: &&Step| other.plan.fingerprint == undo.plan.fingerprint && other.since >= self.step.added_at;
+            match run.find_step(write.step).filter(is_later).map(|other| other.state) {
+                Some(state) if names_own_record && state.has_effect() => {
+                    return Ok(Some(Undone.because(format!("the run {} has undone it already", run.id))));
+                }
+                Some(state) if names_own_record && state.is_open() => {
+                    return Ok(Some(Unknown.because(format!("the run {} is about to undo it, or may have", run.id))));
+                }
+                Some(state) if state.has_effect() || state.is_open() => {
+                    let why = "The same request has been made since, and may have undone it already.".into();
+                    undo.plan.repeats = Some(Repeat { run: write.run, step: write.step, why });
+                    break;
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
     }
 
     /// `Absent` says that the write's effect is gone. The undo's own read or probe tells best.
@@ -163,6 +212,14 @@ fn has_changed_since(result: &Json, record: &Json) -> bool {
     let candidates = result.fields().map(|(_, inner)| inner).chain([result]);
     let copy = candidates.max_by_key(|candidate| count(candidate, true));
     copy.is_some_and(|copy| count(copy, true) > 0 && count(copy, false) > 0)
+}
+
+fn as_requested(mut undo: Box<NewStep>, requested: &RequestedUndo) -> Result<Box<NewStep>, UndoFinding> {
+    if requested.is_bound && undo.plan.identity != requested.request.previewed.identity {
+        return Err(ChangedSince.because("it would no longer be the one that was previewed"));
+    }
+    undo.spec.requested_by = Some(requested.request.operator.clone());
+    Ok(undo)
 }
 
 #[cfg(test)]

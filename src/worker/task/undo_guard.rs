@@ -4,6 +4,7 @@ use super::job::Job;
 use crate::contract::CHANGED;
 use crate::domain::state::run::Work;
 use crate::domain::state::step::Step;
+use crate::domain::types::repair::{UndoFinding, UndoVerdict};
 use crate::domain::value::diff::differing;
 use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
@@ -17,6 +18,17 @@ pub enum Fields {
     NotSeen(String),
     /// The contract gives no way to tell, so a person must have the undo sent. These are the words for that.
     Uncheckable(String),
+}
+
+impl Fields {
+    pub fn obstacle(self) -> Option<UndoFinding> {
+        match self {
+            Fields::AreOurs => None,
+            Fields::Changed => Some(UndoVerdict::ChangedSince.because(CHANGED)),
+            Fields::NotSeen(why) => Some(UndoVerdict::Unknown.because(why)),
+            Fields::Uncheckable(why) => Some(UndoVerdict::NoUndo.because(why)),
+        }
+    }
 }
 
 impl Job<'_> {
@@ -59,7 +71,7 @@ impl Job<'_> {
         };
         let vars = self.planner.vars(reader).await?;
         let now = match self.planner.read(reader, &vars, &mut Vec::new()).await? {
-            Ok(Some((snapshot, _))) => snapshot.state,
+            Ok(Some((snapshot, _))) => self.after_newer_undos(snapshot.state),
             Ok(None) => return Ok(self.uncheckable(write).await),
             Err(why) => return Ok(Fields::NotSeen(format!("the target could not be read: {why}"))),
         };
@@ -105,7 +117,12 @@ impl Job<'_> {
     }
 
     async fn uncheckable(&self, write: &Step) -> Fields {
-        if self.held.run.lock().await.was_undo_retried(write) {
+        let was_retried = match &write.requested_undo {
+            _ if self.assumed.is_some() => false,
+            Some(requested) => !requested.is_bound,
+            None => self.held.run.lock().await.was_undo_retried(write),
+        };
+        if was_retried {
             return Fields::AreOurs;
         }
         Fields::Uncheckable(format!(

@@ -15,6 +15,7 @@ use crate::domain::types::claim::Handling;
 use crate::domain::types::command::RunOrder;
 use crate::domain::types::decision::{Signed, Via};
 use crate::domain::types::delegation::Delegation;
+use crate::domain::types::incident::IncidentChange;
 use crate::domain::types::loss::{LostWrite, UnknownLoss};
 use crate::domain::types::mode::{Loosening, Shift};
 use crate::domain::types::observation::{Booked, Conflict, Flag, Observation};
@@ -22,11 +23,12 @@ use crate::domain::types::permit::{Confirmation, Elevation, Permit, Resend};
 use crate::domain::types::plan::{Plan, Seen, Spec};
 use crate::domain::types::policy::Policy;
 use crate::domain::types::principal::{Agent, Operator};
+use crate::domain::types::repair::{UndoRequest, WriteRef};
 use crate::domain::types::run::{Halt, RunState};
 use crate::domain::types::step::{Basis, ReadBack, StepState};
 use crate::domain::types::tool_lesson::TaughtTool;
 use crate::domain::value::digest::Digest;
-use crate::domain::value::ids::{CaseId, DecisionId, Name, PolicyId, StepId, TicketId};
+use crate::domain::value::ids::{CaseId, DecisionId, Name, PolicyId, RunId, StepId, TicketId};
 use crate::domain::value::payload::Commitment;
 use crate::domain::value::time::{Span, Time};
 use crate::domain::words;
@@ -184,6 +186,23 @@ pub enum EventKind {
     RunHalted {
         halt: Halt,
     },
+    /// The decision that halted the run has been taken back.
+    HaltLifted,
+    /// An operator makes up for the write `of` with the run `by`. Both runs have this event.
+    CorrectionAsked {
+        id: DecisionId,
+        of: WriteRef,
+        by: RunId,
+        reason: String,
+        signed: Signed,
+    },
+    /// `text` is the query of a new incident, a note, or a closing remark.
+    IncidentChanged {
+        id: DecisionId,
+        change: IncidentChange,
+        text: String,
+        signed: Signed,
+    },
     /// So many items have gone wrong alike that a person is asked about the `next` one, and the rest wait.
     BatchStopped {
         next: StepId,
@@ -311,6 +330,15 @@ pub enum EventKind {
     StepMarked {
         mark: Mark,
     },
+    UndoAsked {
+        id: DecisionId,
+        request: Box<UndoRequest>,
+        signed: Signed,
+    },
+    /// A newer write to its target is to be undone first.
+    UndoDeferred {
+        until: Time,
+    },
     UndoReadBack {
         read_back: ReadBack,
     },
@@ -358,6 +386,14 @@ pub enum EventKind {
         #[serde(skip_serializing_if = "Option::is_none")]
         external_id: Option<String>,
     },
+    /// The case's steps are as they were before the decision `of`. A `case_opened` follows.
+    DecisionTakenBack {
+        case: CaseId,
+        id: DecisionId,
+        of: DecisionId,
+        reason: String,
+        signed: Signed,
+    },
     /// What an approver saw of a batch and left out of it, and how many must approve the rest.
     BatchReviewed {
         case: CaseId,
@@ -402,6 +438,10 @@ impl EventKind {
             }
             EventKind::CaseHandled { signed, .. }
             | EventKind::LessonAttached { signed, .. }
+            | EventKind::UndoAsked { signed, .. }
+            | EventKind::CorrectionAsked { signed, .. }
+            | EventKind::DecisionTakenBack { signed, .. }
+            | EventKind::IncidentChanged { signed, .. }
             | EventKind::RevealAsked { signed, .. } => signed.kept_payloads().into(),
             _ => Vec::new(),
         };
@@ -418,6 +458,22 @@ impl EventKind {
         }
     }
 
+    /// The operator's order that it carries out, if it belongs to a run.
+    pub fn order(&self) -> Option<DecisionId> {
+        match self {
+            EventKind::RunOrdered { id, .. }
+            | EventKind::RevealAsked { id, .. }
+            | EventKind::ValuesRevealed { id, .. }
+            | EventKind::CaseHandled { id, .. }
+            | EventKind::LessonAttached { id, .. }
+            | EventKind::UndoAsked { id, .. }
+            | EventKind::CorrectionAsked { id, .. }
+            | EventKind::DecisionTakenBack { id, .. }
+            | EventKind::IncidentChanged { id, .. } => Some(*id),
+            _ => None,
+        }
+    }
+
     /// The case that it changes.
     pub fn case(&self) -> Option<CaseId> {
         match self {
@@ -425,6 +481,7 @@ impl EventKind {
             | EventKind::CaseRevised { case, .. }
             | EventKind::CaseHandled { case, .. }
             | EventKind::CaseDecided { case, .. }
+            | EventKind::DecisionTakenBack { case, .. }
             | EventKind::BatchReviewed { case, .. }
             | EventKind::CaseParked { case, .. }
             | EventKind::CaseClosed { case, .. } => Some(*case),
@@ -458,5 +515,8 @@ words! {
         Unwanted,
         /// The effect is left as it is.
         Stands,
+        /// Of the undos that an operator asked for together, this one is next.
+        UndoTurnCame,
+        UndoTurnPassed,
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::types::call_session::CallSession;
+use crate::domain::types::repair::WriteRef;
 use crate::domain::types::run::RunKind;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::{Name, RunId, StepId, Tenant, TicketId};
@@ -61,6 +62,9 @@ pub struct Proposal {
     pub replaces: Option<RunId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compensates: Option<Amends>,
+    /// The write that an operator corrects with this run. `agent` is then that operator's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub corrects: Option<WriteRef>,
 }
 
 impl Proposal {
@@ -68,6 +72,11 @@ impl Proposal {
     pub fn is_requested_by(&self, operator: &Name, on_behalf_of: Option<&str>) -> bool {
         let is_user = on_behalf_of.is_some_and(|user| user.trim().to_lowercase() == operator.as_str().to_lowercase());
         is_user || self.requester.as_ref() == Some(operator)
+    }
+
+    /// An operator may have the same name as an agent.
+    pub fn is_by_agent(&self, name: &Name) -> bool {
+        self.agent == *name && self.corrects.is_none()
     }
 
     /// For a run that only asks.
@@ -94,6 +103,7 @@ impl Proposal {
             instructed_at: None,
             replaces: None,
             compensates: None,
+            corrects: None,
         }
     }
 }

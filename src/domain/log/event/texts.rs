@@ -95,7 +95,9 @@ impl EventKind {
                 proposal.goal.iter_mut().chain(reason).chain(roots).collect()
             }
             EventKind::RunElevated { elevation } => vec![&mut elevation.approval.reason],
-            EventKind::LessonAttached { text, .. } => vec![text],
+            EventKind::LessonAttached { text, .. } | EventKind::IncidentChanged { text, .. } => vec![text],
+            EventKind::UndoAsked { request, .. } => vec![&mut request.reason],
+            EventKind::CorrectionAsked { reason, .. } | EventKind::DecisionTakenBack { reason, .. } => vec![reason],
             EventKind::SessionChanged { news } => match news {
                 SessionNews::CallsPassed { calls, .. } => calls.iter_mut().collect(),
                 SessionNews::Ended { roots } => roots.iter_mut().collect(),
@@ -152,6 +154,8 @@ impl EventKind {
             | EventKind::DuplicateStopped
             | EventKind::RunOrdered { .. }
             | EventKind::RunHalted { .. }
+            | EventKind::HaltLifted
+            | EventKind::UndoDeferred { .. }
             | EventKind::BatchStopped { .. }
             | EventKind::BatchResumed
             | EventKind::RunMoved { .. }

@@ -36,6 +36,11 @@ pub(super) fn describe(entry: &Entry, setting: &Setting) -> Option<EventText> {
                 .told(Plain, format!("{} {deed}: {reason}", decided.operator))
                 .because(reason)
         }
+        EventKind::DecisionTakenBack { reason, .. } if let Actor::Operator(by) = &entry.actor => {
+            label(Warning, "took the decision back")
+                .because(format!("“{reason}”"))
+                .told(Warning, format!("{by} took that back: “{reason}”"))
+        }
         EventKind::BatchReviewed { opened, left_out, .. } => reviewed(opened.len(), left_out.len()),
         EventKind::CaseParked { parked: Some(Parked::InBatch { case, .. }), .. } => {
             label(Plain, "asked for in a batch")

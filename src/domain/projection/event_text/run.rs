@@ -4,6 +4,7 @@ use super::text::{EventText, Setting, label};
 use crate::domain::log::event::{Actor, Entry, EventKind};
 use crate::domain::types::call_session::SessionNews;
 use crate::domain::types::command::RunOrder;
+use crate::domain::types::incident::IncidentChange;
 use crate::domain::types::run::{Halt, RunState};
 use crate::domain::value::text::{count, list, spaced};
 use crate::domain::value::tone::Tone::{Good, Plain, Quiet, Warning};
@@ -12,7 +13,7 @@ pub(super) fn describe(entry: &Entry, setting: &Setting) -> Option<EventText> {
     let text = match &entry.kind {
         EventKind::RunProposed { proposal } => {
             let words = match proposal.steps {
-                0 => "began a run that only asks".into(),
+                0 => "began a run without writes".into(),
                 steps => format!("proposed {}", count(steps, "step")),
             };
             label(Plain, words).because(proposal.replaces.map(|old| format!("It starts run {old} over.")))
@@ -41,6 +42,20 @@ pub(super) fn describe(entry: &Entry, setting: &Setting) -> Option<EventText> {
             }
             SessionNews::Ended { .. } => label(Plain, "its session ended"),
             SessionNews::EarlierCallWentWrong { run } => label(Warning, format!("the earlier call {run} went wrong")),
+        },
+        EventKind::HaltLifted => label(Quiet, "the run can go on again"),
+        EventKind::CorrectionAsked { of, by, reason, .. } if entry.run == Some(*by) => {
+            label(Plain, "asked for it as a correction").because(format!("“{reason}” It corrects write {}.", of.step))
+        }
+        EventKind::CorrectionAsked { by, reason, .. } => {
+            label(Plain, "asked for a correction").because(format!("“{reason}” It is the run {by}."))
+        }
+        EventKind::IncidentChanged { change, text, .. } => match change {
+            IncidentChange::Opened => label(Plain, "opened the incident").because(format!("Its query is {text}")),
+            IncidentChange::Noted => label(Plain, format!("noted: “{text}”")),
+            IncidentChange::Closed => {
+                label(Plain, "closed the incident").because(Some(text.clone()).filter(|it| !it.is_empty()))
+            }
         },
         EventKind::BatchResumed => label(Plain, "the batch goes on"),
         EventKind::RunHalted { halt: Halt::Compensate } => label(Plain, "the run stops, to be undone"),

@@ -83,6 +83,12 @@ pub(super) fn describe(entry: &Entry, setting: &Setting) -> Option<EventText> {
         }
         EventKind::StepMarked { mark: Mark::Released } => label(Plain, "holds others up no more"),
         EventKind::StepMarked { mark: Mark::Unwanted } => label(Plain, "to be undone"),
+        EventKind::StepMarked { mark: Mark::UndoTurnCame } => label(Quiet, "its turn to be undone"),
+        EventKind::StepMarked { mark: Mark::UndoTurnPassed } => label(Quiet, "the next undo may go"),
+        EventKind::UndoAsked { request, .. } => label(Plain, "asked to undo it")
+            .because(format!("“{}”", request.reason))
+            .told(Plain, format!("{} asked to undo {name}: “{}”", request.operator, request.reason)),
+        EventKind::UndoDeferred { .. } => label(Quiet, "waits for the undo of a newer write to its target"),
         EventKind::StepMarked { mark: Mark::Stands } => label(Plain, "left standing"),
         _ => return None,
     };

@@ -2,6 +2,7 @@
 
 use super::Run;
 use super::kinds::rules_of;
+use super::kinds::shared::end_of_wait;
 use crate::domain::state::case::Case;
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::claim::require_words;
@@ -23,7 +24,8 @@ impl Run {
 
     /// Why `operator` may not approve, where a case needs two people.
     pub fn bar_to_approving(&self, case: &Case, operator: &Name) -> Option<String> {
-        let asked_for_it = self.proposal.is_requested_by(operator, self.on_behalf_of.as_deref());
+        let asked_for_it = self.proposal.is_requested_by(operator, self.on_behalf_of.as_deref())
+            || self.steps_of(case).any(|step| step.spec.requested_by.as_ref() == Some(operator));
         case.bar_to_approving(operator, self.approvals_needed(case), asked_for_it)
     }
 
@@ -61,7 +63,12 @@ impl Run {
     }
 
     /// Whether `values` are what `remedy` asks for.
-    pub fn check_values(&self, case: &Case, remedy: Remedy, values: &Values) -> Result<()> {
+    pub fn check_values(&self, case: &Case, remedy: Remedy, values: &Values, now: Time) -> Result<()> {
+        if let Some(expiry) = case.expires_at().filter(|at| remedy == Remedy::Wait && *at <= end_of_wait(values, now)) {
+            return Err(Kind::Invalid
+                .because(format!("this case expires in {}, before it would come back", (expiry - now).in_two_units()))
+                .hint("Choose an earlier time."));
+        }
         let in_case =
             |place: &usize| self.steps.get(*place).is_some_and(|it| case.steps.contains(&it.id) && it.is_editable());
         let result = values.result.clone().unwrap_or_default();

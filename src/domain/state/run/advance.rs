@@ -43,7 +43,7 @@ impl Transition<'_> {
         let open = self.run.cases().filter(|case| case.open);
         let due = open.filter(|case| case.wakes_at().is_some_and(|at| at <= now));
         for case in due.cloned().collect::<Vec<_>>() {
-            if case.kind.asks_consent() {
+            if case.expires_at().is_some_and(|at| at <= now) {
                 self.expire(&case);
             } else if matches!(case.parked, Some(Parked::Until(_))) {
                 self.record(EventKind::CaseParked { case: case.id, parked: None });
@@ -122,9 +122,12 @@ impl Run {
             let only_consent = open.all(|case| case.kind.asks_consent());
             return if only_consent { RunState::AwaitingConfirmation } else { RunState::NeedsHuman };
         }
+        if let Some(incident) = &self.incident {
+            return if incident.is_open { RunState::NeedsHuman } else { RunState::Succeeded };
+        }
         // The run of a deferred batch or a mode change only asks.
         if let Some(case) = self.cases().find(|_| self.steps.is_empty()) {
-            return match case.decisions.last().map(|decided| decided.remedy) {
+            return match case.decisions.last().filter(|_| case.was_closed_by_decision).map(|decided| decided.remedy) {
                 Some(Remedy::Approve) => RunState::Succeeded,
                 Some(_) => RunState::Rejected,
                 None => RunState::Expired,

@@ -17,6 +17,8 @@ pub enum Task {
     /// Read the target again, since the read after the write did not show it.
     ReadBack,
     PlanUndo,
+    /// Let the next of the undos that an operator asked for together go.
+    PassUndoTurn,
 }
 
 impl Run {
@@ -43,6 +45,9 @@ impl Run {
     }
 
     fn task_of(&self, step: &Step) -> Option<(Time, Task)> {
+        if let Some(task) = self.requested_undo_task(step) {
+            return Some(task);
+        }
         if step.state == StepState::Queued {
             let task = match step.draft.map(|draft| self.step(draft).state) {
                 _ if !step.plan.resolved => Task::Resolve,

@@ -8,7 +8,7 @@ use crate::domain::log::event::EventKind;
 use crate::domain::state::case::Case;
 use crate::domain::state::step::Step;
 use crate::domain::state::subject::Subject;
-use crate::domain::types::case::CaseKind;
+use crate::domain::types::case::{CaseKind, Parked};
 use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::{CaseId, StepId};
 use crate::domain::value::time::{Span, Time};
@@ -19,7 +19,9 @@ const SETTLE_WITHIN: Span = Span::hours(4);
 impl Run {
     /// An open case's second line in a queue.
     pub fn queue_line(&self, case: &Case) -> String {
-        (rules_of(&case.subject).queue_line)(self, case)
+        let line = (rules_of(&case.subject).queue_line)(self, case);
+        let is_set_aside = case.kind.asks_consent() && matches!(case.parked, Some(Parked::Until(_)));
+        if is_set_aside { format!("waiting · {line}") } else { line }
     }
 }
 
@@ -51,8 +53,12 @@ impl Transition<'_> {
     }
 
     pub fn open_case_for(&mut self, subject: Subject, steps: Vec<StepId>, due_at: Time) {
+        self.open_case_as(self.new_case(), subject, steps, due_at);
+    }
+
+    pub fn open_case_as(&mut self, case: CaseId, subject: Subject, steps: Vec<StepId>, due_at: Time) {
         self.record(EventKind::CaseOpened {
-            case: self.new_case(),
+            case,
             kind: subject.kind(),
             steps,
             why: String::new(),
@@ -69,7 +75,7 @@ impl Transition<'_> {
         CaseId::new(self.now, Digest::of_value(&(self.run.id, self.run.events)))
     }
 
-    fn expiry_of(&self, steps: &[StepId]) -> Time {
+    pub fn expiry_of(&self, steps: &[StepId]) -> Time {
         let of_step = |step: &Step| {
             (self.now + step.spec.confirm_within_ms).min(self.run.draft_lapses_at(step).unwrap_or(Time::NEVER))
         };

@@ -12,6 +12,7 @@ use crate::domain::types::callback::Taken;
 use crate::domain::types::case::{CaseKind, Parked, Remedy};
 use crate::domain::types::command::RunOrder;
 use crate::domain::types::observation::Watch;
+use crate::domain::types::repair::{RequestedUndo, Turn};
 use crate::domain::types::run::RunState;
 use crate::domain::types::step::{Basis, ReadBack, StepRole, StepState, Tier};
 use crate::domain::value::error::{Error, Kind, Result};
@@ -50,6 +51,8 @@ impl Run {
             cases: Vec::new(),
             undoes_despite_doubt: false,
             session: Default::default(),
+            incident: None,
+            has_requested_undos: false,
             failures: Default::default(),
             tier: Tier::Rewritable,
             index: Default::default(),
@@ -70,6 +73,7 @@ impl Run {
         }
         .ok_or_else(|| out_of_place(entry))?;
         self.count_failures(entry);
+        self.orders.extend(entry.kind.order());
         self.events = entry.n;
         self.updated_at = entry.occurred_at;
         Ok(())
@@ -84,14 +88,19 @@ impl Run {
                     self.change(id, |step| step.unwanted = true);
                 }
             }
-            EventKind::RunOrdered { id, order, .. } => {
-                self.orders.push(*id);
-                self.paused = *order == RunOrder::Pause;
+            EventKind::HaltLifted => {
+                self.halt = None;
+                for id in self.writes().map(|step| step.id).collect::<Vec<_>>() {
+                    self.change(id, |step| step.unwanted = false);
+                }
             }
+            EventKind::RunOrdered { order, .. } => self.paused = *order == RunOrder::Pause,
+            EventKind::IncidentChanged { change, text, .. } => self.change_incident(entry, *change, text)?,
             EventKind::RunElevated { elevation } => self.elevation = Some(elevation.clone()),
-            EventKind::RevealAsked { id, .. }
-            | EventKind::ValuesRevealed { id, .. }
-            | EventKind::LessonAttached { id, .. } => self.orders.push(*id),
+            EventKind::RevealAsked { .. }
+            | EventKind::ValuesRevealed { .. }
+            | EventKind::LessonAttached { .. }
+            | EventKind::CorrectionAsked { .. } => {}
             EventKind::PayloadsRemoved { archive } => self.removed = Some((entry.n, archive.clone())),
             EventKind::BatchStopped { next, .. } => self.find_step(*next).map(drop)?,
             EventKind::BatchResumed => {}
@@ -114,7 +123,10 @@ impl Run {
         }
         match &entry.kind {
             EventKind::CaseOpened { .. } | EventKind::CaseRevised { .. } => self.describe(id, entry)?,
-            EventKind::CaseHandled { id, .. } => self.orders.push(*id),
+            EventKind::CaseDecided { decided, .. } if decided.remedy.can_be_taken_back() => {
+                self.case_mut(id)?.before_decision = Some(self.before_decision(self.case(id)?)?.into());
+            }
+            EventKind::DecisionTakenBack { .. } => self.put_steps_back(id)?,
             _ => {}
         }
         let case = self.cases[self.case_places[&id]].clone();
@@ -133,7 +145,9 @@ impl Run {
                 case.steps.iter().try_for_each(|step| self.find_step(*step).map(drop))
             }
             EventKind::CaseOpened { batch, .. } => each(&case.steps, &|step| {
-                (step.case, step.batch) = (Some(id), batch.as_ref().map(|_| id).or(step.batch));
+                step.case = Some(id);
+                step.latest_case = Some(id);
+                step.batch = batch.as_ref().map(|_| id).or(step.batch);
             }),
             EventKind::CaseParked { parked: Some(Parked::InBatch { case: batch, .. }), .. } => {
                 each(&case.steps, &|step| step.batch = Some(*batch))
@@ -202,6 +216,7 @@ impl Run {
                 Step { first_event: entry.n, ..Step::new(id, (**spec).clone(), (**plan).clone(), *state, at) }.into(),
             );
         }
+        self.has_requested_undos |= matches!(entry.kind, EventKind::UndoAsked { .. });
         self.change(id, |step| {
             step.last_event = entry.n;
             match &entry.kind {
@@ -311,7 +326,15 @@ fn change_step(step: &mut Step, kind: &EventKind, at: Time) -> Option<()> {
             }
         }
         EventKind::StepMarked { mark: Mark::Released } => step.released = true,
-        EventKind::StepMarked { mark } => step.unwanted = *mark == Mark::Unwanted,
+        EventKind::StepMarked { mark: Mark::Unwanted } => step.unwanted = true,
+        EventKind::StepMarked { mark: Mark::Stands } => step.unwanted = false,
+        EventKind::StepMarked { mark: Mark::UndoTurnCame } => step.requested_undo.as_mut()?.take_turn(),
+        EventKind::StepMarked { mark: Mark::UndoTurnPassed } => step.requested_undo.as_mut()?.turn = Turn::Passed,
+        EventKind::UndoAsked { request, .. } => {
+            step.unwanted = true;
+            step.requested_undo = Some(RequestedUndo::new((**request).clone(), at).into());
+        }
+        EventKind::UndoDeferred { until } => step.requested_undo.as_mut()?.not_before = Some(*until),
         EventKind::UndoReadBack { read_back } => step.read_back = Some(*read_back),
         _ => return None,
     }
@@ -323,6 +346,9 @@ fn move_step(step: &mut Step, state: StepState, basis: Basis, at: Time) {
     if (step.state, state) == (StepState::CompensationFailed, StepState::Succeeded) {
         step.undo = None;
         step.read_back = None;
+        if let Some(undo) = &mut step.requested_undo {
+            undo.is_bound = false;
+        }
     }
     step.after_due =
         step.state.is_unknown() && state == StepState::Succeeded && (step.spec.has_read || step.spec.checks_reply);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::domain::state::step::Step;
+use crate::domain::types::repair::Turn;
 use crate::domain::types::step::StepState;
 
 /// Places in a run. Each step is in one of the sets at most.
@@ -19,8 +20,11 @@ impl Index {
     pub(in crate::domain) fn file(&mut self, at: usize, step: &Step) {
         let in_line = step.state == StepState::Blocked && step.behind.is_none();
         let under_way = step.state.is_open() && step.state != StepState::AwaitingConfirmation && !in_line;
-        let being_undone = step.state.has_effect() && (step.unwanted || step.undo.is_some() || step.case.is_some());
-        if under_way || being_undone || step.after_due || step.watch.or(step.read_back_watch).is_some() {
+        let is_to_be_undone_now = step.unwanted && step.undo_turn() != Some(Turn::ToCome);
+        let being_undone =
+            step.state.has_effect() && (is_to_be_undone_now || step.undo.is_some() || step.case.is_some());
+        let holds_turn = step.undo_turn() == Some(Turn::Held);
+        if under_way || being_undone || holds_turn || step.after_due || step.watch.or(step.read_back_watch).is_some() {
             self.active_steps.insert(at);
         } else {
             self.active_steps.remove(&at);

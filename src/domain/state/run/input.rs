@@ -16,6 +16,8 @@ use crate::domain::types::command::RunOrder;
 use crate::domain::types::decision::{Signed, Statement};
 use crate::domain::types::observation::{Booked, Conflict, Flag, Observation};
 use crate::domain::types::plan::{Plan, Seen, Spec};
+use crate::domain::types::principal::Operator;
+use crate::domain::types::repair::UndoRequest;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, DecisionId, StepId};
 use crate::domain::value::payload::Commitment;
@@ -71,7 +73,8 @@ pub struct Ruling {
     pub external_id: Option<String>,
     /// For a remedy that takes the system's side of a mismatch.
     pub booked: Option<Booked>,
-    pub wait: Option<Span>,
+    /// For `wait`.
+    pub wait_until: Option<Time>,
     pub review: Option<Review>,
     pub directory: Arc<Directory>,
 }
@@ -107,6 +110,24 @@ pub enum Input {
         signed: Signed,
         claim_for: Span,
         directory: Arc<Directory>,
+    },
+    /// An operator's request, whose signature and roles have been verified.
+    UndoAsked {
+        id: DecisionId,
+        step: StepId,
+        request: Box<UndoRequest>,
+        signed: Signed,
+    },
+    /// The undo before this step's has come to rest.
+    UndoTurnCame(StepId),
+    /// An order to take a decision back, whose signature has been verified.
+    Reopened {
+        id: DecisionId,
+        case: CaseId,
+        version: u32,
+        reason: String,
+        signed: Signed,
+        operator: Box<Operator>,
     },
     /// Something done to its record, which leaves its steps as they are.
     Noted(Box<EventKind>),
@@ -173,6 +194,9 @@ pub enum Work {
     Contradicted(Observation),
     DraftPlanned(Result<Box<NewStep>, String>),
     UndoPlanned(Result<Box<NewStep>, String>),
+    /// A newer write to its target is to be undone first.
+    UndoWaits,
+    UndoTurnPassed,
 }
 
 impl Input {
@@ -187,6 +211,8 @@ impl Input {
             | Input::Ordered { .. }
             | Input::AskedToReveal { .. }
             | Input::Handled { .. }
+            | Input::UndoAsked { .. }
+            | Input::Reopened { .. }
             | Input::Session(_)
             | Input::Noted(_) => Cause::Request,
             Input::Decided(_) | Input::Relayed(..) | Input::DecisionRefused { .. } => Cause::Decision,
@@ -197,7 +223,7 @@ impl Input {
             {
                 Cause::Probe
             }
-            Input::Worked { .. } => Cause::Progress,
+            Input::Worked { .. } | Input::UndoTurnCame(_) => Cause::Progress,
         }
     }
 }

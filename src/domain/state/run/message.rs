@@ -32,7 +32,13 @@ pub fn message(run: &Run, payloads: &Payloads) -> String {
 /// What has become of the run as a whole.
 fn lead(run: &Run) -> String {
     const ONCE: &str = "Do not submit it again.";
+    let is_undone_on_request = run.has_requested_undos && run.writes().any(|step| step.is_undone_on_request());
     match run.state {
+        RunState::Compensated if is_undone_on_request => format!("It went through, and a person has undone it. {ONCE}"),
+        RunState::Partial if is_undone_on_request => format!("A person has undone a part of it. {ONCE}"),
+        _ if run.only_requested_undos_are_open() => {
+            format!("It went through, and a person has asked to undo it or a part of it. {ONCE}")
+        }
         RunState::AwaitingConfirmation if run.cases().any(|case| case.open && case.by_hand) => {
             format!("Not done yet. It is a proposal, for a person to carry out. {ONCE}")
         }
@@ -80,6 +86,10 @@ fn detail(run: &Run, step: &Step, payloads: &Payloads) -> Option<String> {
             format!("its draft: {note}")
         }
         StepState::Cancelled => return None,
+        state if let Some(undo) = step.requested_undo.as_ref().filter(|_| step.is_undone_on_request()) => {
+            let verb = if state == StepState::Compensated { "undone" } else { "to be undone" };
+            format!("{verb} at the request of {}: {}", undo.request.operator, undo.request.reason)
+        }
         StepState::Blocked if step.behind.is_some() => WAITS_BEHIND.into(),
         StepState::Queued if step.barrier.is_some() => format!("not sent so far, since {note}"),
         StepState::Accepted if step.case.is_none() => {

@@ -22,14 +22,17 @@ mod editing;
 mod failing;
 mod fold;
 mod handling;
+mod incident;
 mod index;
 mod input;
 mod kinds;
 mod loss;
 mod message;
 mod read_back;
+mod reopen;
 mod replies;
 mod report;
+mod requested_undo;
 mod sending;
 #[cfg(test)]
 mod specification;
@@ -45,6 +48,7 @@ use super::step::Step;
 use crate::domain::log::event::{Archive, Proposal};
 use crate::domain::types::call_session::SessionHistory;
 use crate::domain::types::case::CaseKind;
+use crate::domain::types::incident::Incident;
 use crate::domain::types::permit::Elevation;
 use crate::domain::types::run::{Halt, RunKind, RunState};
 use crate::domain::types::step::{StepState, Tier};
@@ -60,7 +64,8 @@ pub use failing::why_stopped;
 pub use input::{Input, NewBatch, NewStep, Ready, Rebound, Ruling, Work};
 pub use kinds::possible_remedies;
 pub use kinds::reveal::REVEAL_LASTS;
-pub use kinds::shared::DEFAULT_WAIT;
+pub use kinds::shared::{DEFAULT_WAIT, end_of_wait};
+pub use reopen::Reopening;
 pub use report::{Report, StepReport};
 
 /// What is known of a run before it has any steps.
@@ -100,6 +105,10 @@ pub struct Run {
     undoes_despite_doubt: bool,
     /// For a call that a guard holds.
     pub session: SessionHistory,
+    /// Set if the run has no writes and holds an incident.
+    pub incident: Option<Incident>,
+    /// Whether an operator has asked to undo any of its writes.
+    has_requested_undos: bool,
     failures: Failures,
     tier: Tier,
     index: index::Index,

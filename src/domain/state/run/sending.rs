@@ -98,6 +98,7 @@ impl Transition<'_> {
     }
 
     /// An undo needs no grant: it must go even when its agent has been revoked. A draft goes under its write's.
+    /// What an operator has asked for goes only while they may still ask for it.
     fn grant(&self, step: &Step, ready: &Ready) -> Result<Permission, String> {
         if let Some(why) = &ready.plan.verdict.denied {
             return Err(format!("a rule forbids it: {why} (Contract version {}.)", ready.plan.verdict.rules_version));
@@ -106,6 +107,11 @@ impl Transition<'_> {
             return Err("its ticket has been revoked".into());
         }
         let run = &self.run.proposal;
+        let corrector = run.corrects.and(run.requester.as_ref()).filter(|_| !step.is_undo());
+        if let Some(operator) = step.spec.requested_by.as_ref().or(corrector) {
+            let allowed = ready.directory.operator(operator).and_then(|operator| operator.may_repair(&run.tenant));
+            return allowed.map(|()| (None, None)).map_err(|error| error.cause);
+        }
         let spec = &self.run.write_of(step).spec;
         let (action, tier) = spec.needs_grant();
         let grant = (!step.is_undo()).then(|| ready.directory.grant(&run.agent, &run.tenant, action, tier));

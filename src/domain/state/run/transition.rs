@@ -1,7 +1,7 @@
 //! One transition: an input goes in, and events come out.
 
 use super::{Input, NewBatch, NewStep, Origin, Run, Work};
-use crate::domain::log::event::{Actor, Cause, Entry, EventKind, Replan};
+use crate::domain::log::event::{Actor, Cause, Entry, EventKind, Mark, Replan};
 use crate::domain::state::step::Step;
 use crate::domain::types::command::{Command, RunOrder, carried_out_before};
 use crate::domain::types::decision::Signed;
@@ -67,6 +67,12 @@ impl Run {
                 let signed = signed.clone();
                 transition.note(EventKind::CaseHandled { case: *case, id: *id, handling, until, signed })?;
             }
+            Input::UndoAsked { id, step, request, signed } => transition.undo_asked(*id, *step, request, signed)?,
+            Input::UndoTurnCame(step) => transition.undo_turn_came(*step),
+            Input::Reopened { id, case, version, reason, signed, operator } => {
+                let case = transition.run.admit_reopening(*case, *version, operator)?.clone();
+                transition.reopen(&case, *id, reason, signed)?;
+            }
             Input::Noted(kind) => transition.note((**kind).clone())?,
             Input::Collected(parked) => transition.collected(*parked),
             Input::Relayed(item, consent) => transition.relayed(item, consent),
@@ -127,6 +133,8 @@ impl Transition<'_> {
             Work::DraftPlanned(Ok(draft)) => self.add_step(*draft.clone(), StepState::Queued),
             Work::DraftPlanned(Err(why)) => self.shift(id, StepState::Failed, format!("its draft was not sent: {why}")),
             Work::UndoPlanned(undo) => self.undo_planned(id, undo),
+            Work::UndoWaits => self.defer_undo(id),
+            Work::UndoTurnPassed => self.record_on(id, EventKind::StepMarked { mark: Mark::UndoTurnPassed }),
         }
     }
 
@@ -164,20 +172,22 @@ impl Transition<'_> {
         if order == RunOrder::Cancel { self.cancel() } else { Ok(()) }
     }
 
+    /// Fails if the order `id` has been handed in before.
+    pub fn require_new(&self, id: DecisionId) -> Result<()> {
+        if self.run.orders.contains(&id) { Err(carried_out_before()) } else { Ok(()) }
+    }
+
     /// Records an event of this kind, unless it is an order that has been handed in before.
-    fn note(&mut self, kind: EventKind) -> Result<()> {
+    pub fn note(&mut self, kind: EventKind) -> Result<()> {
+        kind.order().map(|id| self.require_new(id)).transpose()?;
         match &kind {
-            EventKind::RunOrdered { id, .. }
-            | EventKind::RevealAsked { id, .. }
-            | EventKind::ValuesRevealed { id, .. }
-            | EventKind::CaseHandled { id, .. }
-            | EventKind::LessonAttached { id, .. }
-                if self.run.orders.contains(id) =>
-            {
-                return Err(carried_out_before());
-            }
             // Retention erases a run once, so it would never erase this.
-            EventKind::CaseHandled { .. } | EventKind::LessonAttached { .. } if self.run.is_erased() => {
+            EventKind::CaseHandled { .. }
+            | EventKind::LessonAttached { .. }
+            | EventKind::CorrectionAsked { .. }
+            | EventKind::IncidentChanged { .. }
+                if self.run.is_erased() =>
+            {
                 return Err(Kind::Conflict.because("retention has erased this run, so it takes no more notes"));
             }
             EventKind::PayloadsRemoved { .. } | EventKind::ValuesErased { .. } if !self.run.is_finished() => {

@@ -16,9 +16,9 @@ use crate::domain::value::text::list;
 const READ_BACKS: usize = 5;
 
 impl Run {
-    /// The effect whose turn it is to be undone.
+    /// The effect whose turn it is to be undone. Those that an operator asked for take their own turns.
     pub(super) fn next_to_undo(&self) -> Option<&Step> {
-        let next = self.active_steps().rev().find(|step| step.awaits_undo())?;
+        let next = self.active_steps().rev().find(|step| step.awaits_undo() && step.requested_undo.is_none())?;
         let holds_up = |step: &Step| {
             let unknown = step.state.is_unknown() && !(step.state == StepState::InDoubt && self.undoes_despite_doubt);
             let being_undone = step.awaits_undo() && step.undo.is_some();
@@ -30,7 +30,11 @@ impl Run {
 
     /// The effects that wait to be undone, in that order, but for `step`.
     pub fn undos_besides(&self, step: &Step) -> Vec<&Step> {
-        self.writes().rev().filter(|other| other.awaits_undo() && other.id != step.id).collect()
+        if step.requested_undo.is_some() {
+            return Vec::new();
+        }
+        let waits = |other: &&Step| other.awaits_undo() && other.requested_undo.is_none() && other.id != step.id;
+        self.writes().rev().filter(waits).collect()
     }
 
     /// Whether a person has looked at the case of a failed undo of `write`, and had it tried again.
@@ -47,7 +51,7 @@ impl Run {
 
 impl Transition<'_> {
     pub fn undo_planned(&mut self, id: StepId, undo: &Result<Box<NewStep>, String>) {
-        if self.run.next_to_undo().is_some_and(|next| next.id == id) {
+        if self.step(id).is_due_for_requested_undo() || self.run.next_to_undo().is_some_and(|next| next.id == id) {
             match undo {
                 Ok(undo) => self.add_step(*undo.clone(), StepState::Queued),
                 Err(why) => self.undo_failed(id, format!("the undo was not sent: {why}")),

@@ -19,6 +19,7 @@ pub(in crate::operator::view) const VIEW: &KindView = &KindView {
     recommendation,
     wordings: &[
         (Remedy::Probe, shared::probe),
+        (Remedy::Wait, shared::wait),
         (Remedy::Retry, retry),
         (Remedy::Continue, skip),
         (Remedy::Done, undone_by_hand),
@@ -31,7 +32,7 @@ fn situation(description: &CaseDescription) -> Vec<Note> {
     let run = &description.file.run;
     let case = description.file.case();
     let step = description.file.main_step();
-    let cause = run.writes().find(|other| {
+    let cause = run.writes().filter(|_| step.requested_undo.is_none()).find(|other| {
         !other.spec.optional && matches!(other.state, StepState::Failed | StepState::Rejected | StepState::Expired)
     });
     let mut notes = vec![Tone::Plain.note(match cause {
@@ -40,13 +41,16 @@ fn situation(description: &CaseDescription) -> Vec<Note> {
             quoted(cause),
             cause.note.as_deref().unwrap_or_default()
         )),
+        _ if let Some(undo) = &step.requested_undo => {
+            format!("{} asked to undo {}: “{}”", undo.request.operator, quoted(step), undo.request.reason)
+        }
         None => "The run was stopped, and is being undone.".into(),
     })];
     notes.push(Tone::Warning.note(match (step.undo.map(|undo| run.step(undo)), step.read_back) {
         (Some(undo), _) if undo.state == StepState::Succeeded && step.records > 1 => {
             format!(
                 "{} has {} records of it, and {} took back only one. The rest must be undone by hand.",
-                step.spec.system,
+                step.spec.system_name(),
                 step.records,
                 quoted(undo)
             )
@@ -56,7 +60,7 @@ fn situation(description: &CaseDescription) -> Vec<Note> {
             list(&undo.spec.leaves)
         ),
         (Some(undo), Some(ReadBack::Diverged)) => {
-            format!("{} was accepted, but does not show in {}.", quoted(undo), step.spec.system)
+            format!("{} was accepted, but does not show in {}.", quoted(undo), step.spec.system_name())
         }
         (Some(undo), _) => {
             sentence(&format!("its undo, {}, failed: {}", quoted(undo), undo.note.as_deref().unwrap_or_default()))

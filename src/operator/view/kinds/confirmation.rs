@@ -28,6 +28,7 @@ pub(in crate::operator::view) const VIEW: &KindView = &KindView {
         (Remedy::Done, done_by_hand),
         (Remedy::Reject, reject),
         (Remedy::Edit, edit),
+        (Remedy::Wait, shared::wait),
     ],
 };
 
@@ -158,7 +159,7 @@ fn impact_of_approving(Facts { run, case, step, .. }: &Facts) -> String {
     if step.plan.verdict.by_hand {
         return "Lets a person do it by hand. Nothing is sent.".into();
     }
-    let system = &step.spec.system;
+    let system = step.spec.system_name();
     match step.spec.undo.as_ref().map(|undo| undo.strength) {
         Some(Strength::Strong | Strength::Weak) => format!("Sends it to {system}."),
         Some(Strength::Fake) => format!("Sends it to {system}. Undoing it would change only a record."),
@@ -167,8 +168,11 @@ fn impact_of_approving(Facts { run, case, step, .. }: &Facts) -> String {
 }
 
 fn done_by_hand(facts: &Facts) -> Wording {
-    let impact =
-        format!("Records that you have done it in {}{}. Nothing is sent.", facts.step.spec.system, facts.then_onward());
+    let impact = format!(
+        "Records that you have done it in {}{}. Nothing is sent.",
+        facts.step.spec.system_name(),
+        facts.then_onward()
+    );
     Wording::new("Done by hand", impact, reason(&["Done in their own dashboard", "Their support did it"]))
 }
 

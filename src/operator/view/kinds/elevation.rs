@@ -16,7 +16,7 @@ pub(in crate::operator::view) const VIEW: &KindView = &KindView {
     situation,
     comparisons: |description| comparison::before_sending(description.file, description.earlier_writes),
     recommendation: |_| None,
-    wordings: &[(Remedy::Approve, approve), (Remedy::Reject, shared::reject)],
+    wordings: &[(Remedy::Approve, approve), (Remedy::Reject, shared::reject), (Remedy::Wait, shared::wait)],
 };
 
 fn situation(description: &CaseDescription) -> Vec<Note> {

@@ -36,8 +36,10 @@ fn situation(description: &CaseDescription) -> Vec<Note> {
     let mut overdue = String::new();
     if step.was_accepted {
         let within = step.spec.ends_within_ms.unwrap_or_default();
-        overdue =
-            format!(" {} accepted it, but gave no outcome in {within}. A late one closes this.", step.spec.system);
+        overdue = format!(
+            " {} accepted it, but gave no outcome in {within}. A late one closes this.",
+            step.spec.system_name()
+        );
         if let Some(why) = step.news.last().and_then(|news| news.unjudged.as_ref()) {
             overdue += &format!(" A callback came, but the contract's `succeeded` could not judge it: {why}.");
         }

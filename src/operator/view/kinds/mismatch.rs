@@ -61,7 +61,7 @@ fn our_record(step: &Step) -> String {
 fn flaws(description: &CaseDescription) -> Vec<Note> {
     let Step { flag, spec, .. } = description.file.main_step();
     let flaws = flag.iter().flat_map(|flag| &flag.flaws);
-    let flaws = flaws.map(|flaw| Tone::Warning.note(format!("It took effect, but in {} {flaw}.", spec.system)));
+    let flaws = flaws.map(|flaw| Tone::Warning.note(format!("It took effect, but in {} {flaw}.", spec.system_name())));
     let next =
         "Until the contract's `fields` know it, rules may misjudge it. For a day, the same flaw opens no other case.";
     flaws.chain([Tone::Plain.note(next)]).collect()
@@ -102,7 +102,7 @@ fn adopt(facts: &Facts) -> Wording {
         ("Records it as accepted, and waits for its outcome.".into(), facts.one_key())
     } else {
         let safeguard = if facts.finding == Some(Finding::Differs) { facts.yes() } else { facts.one_key() };
-        (format!("Records it as {} shows it{}.", step.spec.system, facts.then_onward()), safeguard)
+        (format!("Records it as {} shows it{}.", step.spec.system_name(), facts.then_onward()), safeguard)
     };
     Wording::new("Adopt theirs", impact, safeguard)
 }

@@ -11,7 +11,7 @@ use crate::domain::value::tone::Tone;
 use crate::operator::load::RunFile;
 use crate::operator::local::LocalService;
 use crate::operator::view::history;
-use crate::operator::view::offer::{Wording, reason};
+use crate::operator::view::offer::{Wording, postponement, reason};
 use crate::operator::{Moment, Offer, Page, Safeguard};
 
 fn meaning(mode: Mode) -> &'static str {
@@ -38,6 +38,7 @@ impl LocalService {
         let offers = [
             offer(Remedy::Approve, "Approve", format!("From now on {}.", meaning(*to)), reasons),
             offer(Remedy::Reject, "Reject", format!("The mode stays {from}."), refusals),
+            Offer { bar: bar.clone(), ..Offer::new(Remedy::Wait, postponement()) },
         ];
         let clock = |time: Time| time.local(&self.zone, self.clock.now());
         let moment = |event: &Event| match event.entry.kind {

@@ -14,7 +14,7 @@ pub(in crate::operator::view) const VIEW: &KindView = &KindView {
     situation,
     comparisons: |_| Vec::new(),
     recommendation: |_| None,
-    wordings: &[(Remedy::Approve, approve), (Remedy::Reject, reject)],
+    wordings: &[(Remedy::Approve, approve), (Remedy::Reject, reject), (Remedy::Wait, super::shared::wait)],
 };
 
 fn request(case: &Case) -> &Reveal {

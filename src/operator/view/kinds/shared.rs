@@ -7,19 +7,22 @@ use crate::domain::types::step::StepState;
 use crate::domain::value::tone::{Note, Tone};
 use crate::operator::view::describe::CaseDescription;
 use crate::operator::view::facts::Facts;
-use crate::operator::view::offer::{Wording, rejection};
+use crate::operator::view::offer::{Wording, postponement, rejection};
 
 pub(super) fn probe(facts: &Facts) -> Wording {
     Wording::new("Look again", "Read-only.", facts.one_key())
 }
 
 pub(super) fn wait(facts: &Facts) -> Wording {
+    if facts.case.kind.asks_consent() {
+        return postponement();
+    }
     let meanwhile = if facts.step.can_probe() { "Keeps looking" } else { "Sets it aside" };
     Wording::new("Wait", format!("{meanwhile}, and comes back to you in {DEFAULT_WAIT}."), facts.one_key())
 }
 
 pub(super) fn escalate(facts: &Facts) -> Wording {
-    let label = format!("Ask {}", facts.step.spec.system);
+    let label = format!("Ask {}", facts.step.spec.system_label.as_deref().unwrap_or("support"));
     Wording::new(label, "Writes a message for their support, and parks the case.", facts.yes())
 }
 

@@ -56,3 +56,53 @@ INSERT INTO outbox (id, channel, recipient, run, queued_at, due_at, trouble)
 DROP TABLE notices;
 ALTER TABLE alerts DROP COLUMN due_at;
 ALTER TABLE alerts DROP COLUMN trouble;
+
+-- One row for each write and each undo, for the table of writes. No send is ever based on these rows.
+CREATE TABLE writes (
+    id           TEXT PRIMARY KEY,
+    run          TEXT NOT NULL,
+    tenant       TEXT NOT NULL,
+    at           BIGINT NOT NULL,   -- when it was sent, or else asked for
+    sent_at      BIGINT NOT NULL,
+    action       TEXT NOT NULL,
+    system       TEXT NOT NULL,
+    tier         TEXT NOT NULL,
+    target       TEXT NOT NULL,
+    title        TEXT NOT NULL,
+    behalf       TEXT NOT NULL,
+    agent        TEXT NOT NULL,     -- or the operator who asked for it
+    approvers    TEXT NOT NULL,     -- each with a space before and after it
+    policy       TEXT NOT NULL,
+    allowed_by   TEXT NOT NULL,
+    currency     TEXT NOT NULL,
+    amount       BIGINT NOT NULL,   -- in minor units
+    worth        BIGINT NOT NULL,   -- its size in ten-thousandths of a whole unit
+    state        TEXT NOT NULL,
+    note         TEXT NOT NULL,
+    asserted     BIGINT NOT NULL,
+    external_id  TEXT NOT NULL,
+    case_id      TEXT NOT NULL,
+    batch        TEXT NOT NULL,
+    undo         TEXT NOT NULL,
+    being_undone BIGINT NOT NULL,
+    kept         BIGINT NOT NULL,   -- 1 while the store has its payloads
+    undoes       TEXT NOT NULL,
+    corrects     TEXT NOT NULL
+);
+CREATE INDEX writes_by_time ON writes (at, id);
+CREATE INDEX writes_by_run ON writes (run);
+CREATE INDEX writes_by_agent ON writes (agent, at);
+CREATE INDEX writes_correcting ON writes (corrects) WHERE corrects <> '';
+
+-- What a write is found by. Its parameters give words only while the store has them.
+CREATE TABLE words (
+    run  TEXT NOT NULL,
+    word TEXT NOT NULL,
+    step TEXT NOT NULL,
+    PRIMARY KEY (run, word, step)
+);
+CREATE INDEX words_by_word ON words (word, step);
+
+-- A masked value is found by a keyed hash, which leaves the store with it.
+ALTER TABLE vault ADD COLUMN search_hash TEXT NOT NULL DEFAULT '';
+CREATE INDEX vault_by_search_hash ON vault (search_hash);

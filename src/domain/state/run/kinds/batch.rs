@@ -19,6 +19,7 @@ pub(super) const RULES: KindRules =
 const REMEDIES: &[Rule] = &[
     Rule { remedy: Remedy::Approve, is_offered: always, apply: decide },
     Rule { remedy: Remedy::Reject, is_offered: always, apply: decide },
+    shared::WAIT,
 ];
 
 fn decide(transition: &mut Transition, chosen: &Chosen) {

@@ -16,6 +16,7 @@ pub(super) const RULES: KindRules =
 
 const REMEDIES: &[Rule] = &[
     shared::PROBE,
+    shared::WAIT,
     Rule { remedy: Remedy::Retry, is_offered: |run, case| run.main_step(case).spec.undo.is_some(), apply: retry },
     Rule { remedy: Remedy::Continue, is_offered: has_more_to_undo, apply: skip },
     Rule { remedy: Remedy::Done, is_offered: always, apply: undone_by_hand },
@@ -47,8 +48,14 @@ fn undone_by_hand(transition: &mut Transition, chosen: &Chosen) {
 }
 
 fn stop_undoing(transition: &mut Transition, chosen: &Chosen) {
-    transition.close_case(chosen.step(transition.run), chosen.note("chose to stop undoing"));
-    let effects = transition.steps_where(|step| step.unwanted && step.state.has_effect());
+    let id = chosen.step(transition.run);
+    transition.close_case(id, chosen.note("chose to stop undoing"));
+    let effects = match transition.step(id).requested_undo {
+        Some(_) => vec![id],
+        None => {
+            transition.steps_where(|step| step.unwanted && step.state.has_effect() && step.requested_undo.is_none())
+        }
+    };
     shared::mark(transition, effects, Mark::Stands);
 }
 

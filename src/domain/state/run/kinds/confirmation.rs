@@ -19,6 +19,7 @@ const REMEDIES: &[Rule] = &[
     Rule { remedy: Remedy::Done, is_offered: |_, case| case.by_hand, apply: done_by_hand },
     Rule { remedy: Remedy::Reject, is_offered: always, apply: reject },
     Rule { remedy: Remedy::Edit, is_offered: can_edit, apply: edit },
+    shared::WAIT,
 ];
 
 fn approve(transition: &mut Transition, Chosen { case, .. }: &Chosen) {

@@ -1,6 +1,7 @@
 //! Elevation: a person lets one run's steps go beyond their agent's grants, for a time.
 
 use super::rule::{Chosen, KindRules, Rule, always};
+use super::shared;
 use crate::domain::log::event::EventKind;
 use crate::domain::state::case::Case;
 use crate::domain::state::cause::CaseCause;
@@ -24,6 +25,7 @@ pub(super) const RULES: KindRules = KindRules {
 const REMEDIES: &[Rule] = &[
     Rule { remedy: Remedy::Approve, is_offered: always, apply: approve },
     Rule { remedy: Remedy::Reject, is_offered: always, apply: reject },
+    shared::WAIT,
 ];
 
 fn approve(transition: &mut Transition, Chosen { case, decided, .. }: &Chosen) {

@@ -6,15 +6,16 @@ use crate::domain::state::case::Case;
 use crate::domain::state::run::Run;
 use crate::domain::state::run::transition::Transition;
 use crate::domain::types::case::{Parked, Remedy};
+use crate::domain::types::decision::Values;
 use crate::domain::types::run::Halt;
 use crate::domain::types::step::StepState;
 use crate::domain::value::ids::StepId;
-use crate::domain::value::time::Span;
+use crate::domain::value::time::{Span, Time};
 
 pub const DEFAULT_WAIT: Span = Span::minutes(15);
 
 pub(super) const PROBE: Rule = Rule { remedy: Remedy::Probe, is_offered: can_probe, apply: probe };
-pub(super) const WAIT: Rule = Rule { remedy: Remedy::Wait, is_offered: always, apply: wait };
+pub(super) const WAIT: Rule = Rule { remedy: Remedy::Wait, is_offered: |_, case| !case.is_in_a_pool(), apply: wait };
 pub(super) const ESCALATE: Rule = Rule { remedy: Remedy::Escalate, is_offered: always, apply: escalate };
 
 /// For a case that holds no step up, so that a decision only closes it.
@@ -29,6 +30,7 @@ pub(super) const SIGN_OFF: &[Rule] = &[
         is_offered: always,
         apply: |transition, chosen| close(transition, chosen, "rejected"),
     },
+    WAIT,
 ];
 
 fn can_probe(run: &Run, case: &Case) -> bool {
@@ -40,8 +42,13 @@ fn probe(transition: &mut Transition, chosen: &Chosen) {
 }
 
 fn wait(transition: &mut Transition, chosen: &Chosen) {
-    let until = transition.now + chosen.ruling.wait.unwrap_or(DEFAULT_WAIT);
+    let until = chosen.ruling.wait_until.unwrap_or(transition.now + DEFAULT_WAIT);
     transition.record(EventKind::CaseParked { case: chosen.case.id, parked: Some(Parked::Until(until)) });
+}
+
+/// When a case that is set aside with `values` comes back.
+pub fn end_of_wait(values: &Values, now: Time) -> Time {
+    values.wait_until.unwrap_or(now + values.wait_ms.unwrap_or(DEFAULT_WAIT))
 }
 
 fn escalate(transition: &mut Transition, chosen: &Chosen) {

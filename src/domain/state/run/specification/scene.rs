@@ -84,6 +84,8 @@ pub fn write(title: &str) -> NewStep {
         ends_within_ms: None,
         staged: false,
         at_most_once: false,
+        requested_by: None,
+        system_label: None,
     };
     let plan = Plan {
         title: title.into(),
@@ -281,7 +283,7 @@ impl Scene {
             result: None,
             external_id: None,
             booked: None,
-            wait: None,
+            wait_until: None,
             review: None,
             directory: Arc::new(self.directory.clone()),
         }))
