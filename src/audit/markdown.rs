@@ -4,10 +4,12 @@ use jiff::tz::TimeZone;
 
 use super::{Line, Replay, Section};
 use crate::domain::value::error::Result;
+use crate::domain::value::json_layout::plain_lines;
 use crate::domain::value::text::{count, visible};
 use crate::health::RiskRow;
 
 /// A report tells this many steps, decisions and events in full. The bundle has the rest.
+const JSON_WIDTH: usize = 100;
 const MOST_PARTS: usize = 200;
 const MOST_EVENTS: usize = 2_000;
 
@@ -19,9 +21,16 @@ pub fn fenced(lines: impl IntoIterator<Item = String>) -> String {
 }
 
 fn facts<'a>(sections: impl IntoIterator<Item = &'a Section>) -> String {
-    let facts = Vec::from_iter(sections.into_iter().flat_map(|section| &section.facts));
-    let width = facts.iter().map(|fact| fact.label.chars().count()).max().unwrap_or(0);
-    fenced(facts.iter().map(|fact| format!("{:width$}  {}", visible(&fact.label), visible(&fact.text))))
+    let mut rows = Vec::new();
+    for section in sections {
+        for fact in &section.facts {
+            let text = visible(&fact.text);
+            let lines = if section.verbatim { plain_lines(&text, JSON_WIDTH) } else { vec![text.into()] };
+            rows.extend([fact.label.as_str()].into_iter().chain(std::iter::repeat("")).zip(lines));
+        }
+    }
+    let width = rows.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0);
+    fenced(rows.iter().map(|(label, line)| format!("{:width$}  {line}", visible(label))))
 }
 
 /// An incident report. Only its headings and remarks lie outside code blocks.

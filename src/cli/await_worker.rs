@@ -13,7 +13,7 @@ use crate::domain::state::run::Report;
 use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{DecisionId, RunId};
-use crate::operator::{Asked, DecisionState, OperatorSession};
+use crate::operator::{Asked, DecisionState, OperatorSession, no_worker_to_ask};
 use crate::worker::Worker;
 
 /// How long a running worker gets to take it. That worker may have credentials that this shell lacks.
@@ -54,9 +54,7 @@ pub async fn answer<T: DeserializeOwned>(app: &Arc<App>, session: &OperatorSessi
         if let Some(worker) = stand_in(app).await? {
             worker.answer_questions().await?;
         } else if session.live_workers().await? == 0 {
-            return Err(Kind::Unavailable
-                .because("only a worker can read the systems, and none is running")
-                .hint("Start `indoubt serve`."));
+            return Err(no_worker_to_ask());
         } else {
             let _ = tokio::time::timeout(TAKEN_WITHIN, session.until_taken(order)).await;
         }

@@ -83,7 +83,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             let page = session.write_page(id.parse()?).await?;
             context.print(&page, || {
                 let story = render::writes::page(&page, None, UNLIMITED).into_lines();
-                [vec![line(&page.write.title)], story, vec![line("For the customer"), line(&page.answer)]].concat()
+                [vec![line(&page.write.title)], story].concat()
             })
         }
         Command::Check { id } => {

@@ -2,7 +2,7 @@
 
 mod action;
 mod cross_check;
-mod expr;
+pub mod expr;
 mod lint;
 mod parse;
 mod settings;

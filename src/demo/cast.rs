@@ -1,6 +1,6 @@
 //! Plays the demo's script: an agent that uses the HTTP API, operators who decide, and the shop's mishaps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use serde_json::Value;
+use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::Shop;
-use super::clock::Rewound;
-use super::script::{ARRIVALS, HISTORY, OPENING, Part, Scene, parts};
+use super::script::{ARRIVALS, HISTORY, INCIDENT, OPENING, Part, Reported, Scene, parts};
 use crate::connector::{Network, Transport};
 use crate::domain::call::endpoint::{Address, Endpoint};
 use crate::domain::call::http::HttpRequest;
@@ -21,6 +21,7 @@ use crate::domain::state::run::Run;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::claim::Handling;
 use crate::domain::types::decision::Via;
+use crate::domain::types::incident::IncidentChange;
 use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::RunId;
@@ -30,6 +31,11 @@ use crate::store::{Sent, Store};
 use crate::worker::Worker;
 
 pub const DAYS_OF_HISTORY: i64 = 7;
+/// The first makes the run of a scene that names none.
+pub const AGENTS: [&str; 2] = ["support-bot", "ops-bot"];
+/// How long ago the incident began, and then the opening.
+const INCIDENT_AGO: Span = Span::minutes(75);
+const OPENING_AGO: Span = Span::minutes(40);
 /// The track that the opening does not wait for.
 const LATE: &str = "late";
 const BETWEEN_ARRIVALS: Duration = Duration::from_secs(12);
@@ -38,7 +44,8 @@ const MOST_LOOKS: usize = 5;
 const SCENE_WITHIN: Duration = Duration::from_secs(60);
 
 pub struct Cast {
-    api: Endpoint,
+    /// The API, as each agent calls it.
+    apis: HashMap<&'static str, Endpoint>,
     network: Network,
     shop: Shop,
     store: Arc<Store>,
@@ -46,39 +53,50 @@ pub struct Cast {
     sessions: Vec<Arc<OperatorSession>>,
     worker: Arc<Worker>,
     next_number: AtomicUsize,
+    /// Read while a scene has something under way, and written to let time pass. So no call seems to take minutes.
+    turn: RwLock<()>,
 }
 
 impl Cast {
     pub fn new(
         api: SocketAddr,
-        token: &str,
+        tokens: Vec<(&'static str, String)>,
         shop: Shop,
         store: Arc<Store>,
         sessions: Vec<Arc<OperatorSession>>,
         worker: Arc<Worker>,
     ) -> Cast {
-        let api =
-            Endpoint::new(Address::Http(format!("http://{api}")), Span::seconds(30)).with_bearer(Some(token.into()));
-        Cast { api, network: Network::default(), shop, store, sessions, worker, next_number: 2_041.into() }
+        let endpoint = Endpoint::new(Address::Http(format!("http://{api}")), Span::seconds(30));
+        let apis = tokens.into_iter().map(|(name, token)| (name, endpoint.clone().with_bearer(Some(token)))).collect();
+        let (network, turn) = Default::default();
+        Cast { apis, network, shop, store, sessions, worker, next_number: 2_041.into(), turn }
     }
 
-    /// Brings `clock` up to the present, a day at a time.
-    pub async fn play_history(&self, clock: &Rewound) -> Result<()> {
+    /// Plays a day at a time, and then the incident.
+    pub async fn play_history(&self) -> Result<()> {
         let all = parts(HISTORY);
         for day in (1..=DAYS_OF_HISTORY).rev() {
-            clock.set_back(Span::hours(24 * day - 6));
+            self.shop.clock().set_back(Span::hours(24 * day - 2));
             try_join_all(all.iter().filter(|part| part.days.contains(&day)).map(|part| self.play(part))).await?;
         }
-        clock.set_back(Span::ZERO);
-        // Its last beat is now hours old.
-        self.worker.announce().await;
+        self.shop.clock().set_back(INCIDENT_AGO);
         self.shop.turn_the_page();
+        self.play_tracks(parts(INCIDENT)).await
+    }
+
+    /// Brings the clock up to the present.
+    pub async fn play_opening(&self) -> Result<()> {
+        self.shop.clock().set_back(OPENING_AGO);
+        self.play_tracks(parts(OPENING).into_iter().filter(|part| part.track != LATE).collect()).await?;
+        self.shop.clock().set_back(Span::ZERO);
+        // Its last beat is now long ago.
+        self.worker.announce().await;
         self.worker.review_modes().await
     }
 
-    pub async fn play_opening(&self) -> Result<()> {
+    async fn play_tracks(&self, parts: Vec<Part>) -> Result<()> {
         let mut tracks = BTreeMap::<String, Vec<Part>>::new();
-        for part in parts(OPENING).into_iter().filter(|part| part.track != LATE) {
+        for part in parts {
             tracks.entry(part.track.clone()).or_default().push(part);
         }
         let play = async |track: Vec<Part>| {
@@ -88,6 +106,15 @@ impl Cast {
             Ok(())
         };
         try_join_all(tracks.into_values().map(play)).await.map(drop)
+    }
+
+    /// Lets `time` pass, if the scene lies in the past. Then no more passes until the guard is dropped.
+    async fn after(&self, time: Span) -> RwLockReadGuard<'_, ()> {
+        let alone = self.turn.write().await;
+        self.shop.clock().pass(time);
+        // Waiting anew lets the scenes that are in line pass their time first, so that all of them then act together.
+        drop(alone);
+        self.turn.read().await
     }
 
     pub async fn keep_arriving(self) {
@@ -120,29 +147,43 @@ impl Cast {
         }
         scene.shop.into_iter().for_each(|(path, fields)| self.shop.put(&path, fields));
         scene.faults.into_iter().for_each(|fault| self.shop.add_fault(fault));
-        let mut run = session.run(self.call("POST", "/v1/runs".into(), Some(&scene.run)).await?).await?;
+        let api = &self.apis[scene.agent.as_deref().unwrap_or(AGENTS[0])];
+        // Scenes differ in their pace, and do so alike in every demo.
+        let pace = (scene.run.to_string().len() % 30) as i64;
+        let acting = self.after(Span::seconds(10 + pace)).await;
+        let mut run = session.run(self.call(api, "POST", "/v1/runs".into(), Some(&scene.run)).await?).await?;
         if scene.twice {
-            self.call("POST", "/v1/runs".into(), Some(&scene.run)).await?;
+            self.call(api, "POST", "/v1/runs".into(), Some(&scene.run)).await?;
         }
         self.until_it_rests(&mut run).await?;
+        drop(acting);
         scene.meanwhile.into_iter().for_each(|(path, fields)| self.shop.put(&path, fields));
         if let Some(text) = scene.question {
             session.until_taken(session.handle(open_case(&run)?.id, Handling::Question(text)).await?).await?;
         }
         let approvals = vec![(Remedy::Approve, "Matches the customer's ticket.".into()); scene.approvals];
         for (remedy, reason) in [approvals, scene.decisions].concat() {
+            let spent = Span::seconds(scene.seconds.unwrap_or(20 + pace));
+            let _acting = self.after(spent).await;
             let case = open_case(&run)?;
             let choice = Choice {
                 set: scene.edit.clone().into_iter().filter(|_| remedy == Remedy::Edit).collect(),
-                spent: scene.seconds.map_or(session.clock.now() - case.opened_at, Span::seconds),
+                spent,
                 ..Choice::new(remedy, reason, Via::Prompt)
             };
             decide(session, case, choice).await?;
             self.until_it_rests(&mut run).await?;
-            self.call("GET", format!("/v1/runs/{}", run.id), None).await?;
+            self.call(api, "GET", format!("/v1/runs/{}", run.id), None).await?;
         }
         if let Some((action, text)) = scene.lesson {
             session.until_taken(session.attach_lesson(run.id, &action, &text).await?).await?;
+        }
+        if let Some(Reported { title, query, note }) = scene.incident {
+            let _acting = self.after(Span::minutes(4)).await;
+            let (order, id) = session.open_incident(&title, &query).await?;
+            session.until_taken(order).await?;
+            let page = session.incident(id).await?;
+            session.until_taken(session.change_incident(&page, IncidentChange::Noted, &note).await?).await?;
         }
         if scene.reconcile {
             self.worker.reconcile(&Sent { runs: vec![run.id], ..Sent::default() }, &|_, _| {}).await?;
@@ -150,10 +191,10 @@ impl Cast {
         Ok(())
     }
 
-    async fn call(&self, method: &str, path: String, body: Option<&Value>) -> Result<RunId> {
+    async fn call(&self, api: &Endpoint, method: &str, path: String, body: Option<&Value>) -> Result<RunId> {
         let request =
             HttpRequest { method: method.into(), path, headers: Default::default(), body: body.map(Value::to_string) };
-        let reply = self.network.send(&self.api, &request).await.reply().and_then(|reply| reply.json());
+        let reply = self.network.send(api, &request).await.reply().and_then(|reply| reply.json());
         let reply = reply.map_err(|why| Kind::Unavailable.because(why))?;
         reply.get("id").ok_or_else(|| Kind::Invalid.because(reply.to_string()))?.plain().parse()
     }

@@ -14,6 +14,11 @@ impl Rewound {
     pub fn set_back(&self, by: Span) {
         self.0.store(by.millis(), SeqCst);
     }
+
+    /// Lets `time` go by at once. The clock never gets ahead of the present.
+    pub fn pass(&self, time: Span) {
+        let _ = self.0.fetch_update(SeqCst, SeqCst, |behind| Some((behind - time.millis()).max(0)));
+    }
 }
 
 impl Clock for Rewound {

@@ -25,8 +25,7 @@ use crate::home::{Home, Settings};
 use crate::operator::OperatorSession;
 use crate::store::Store;
 use crate::worker::Worker;
-use cast::{Cast, DAYS_OF_HISTORY};
-use clock::Rewound;
+use cast::{AGENTS, Cast, DAYS_OF_HISTORY};
 
 pub use books::Effect;
 pub use fault::Fault;
@@ -39,7 +38,7 @@ pub const CONTRACT: &str = include_str!("../../fixtures/demo/contract.toml");
 const LATER: &str = include_str!("../../fixtures/demo/later.toml");
 
 const GRANTS: &str = "refund.* invoice.* order* mail.* text.* stock.reserve waybill.create voucher.give payout.* label.* \
-    slot.book points.* ticket.*";
+    slot.book points.* ticket.* coupon.issue";
 
 pub struct Demo {
     /// The operator's session, then a colleague's.
@@ -56,7 +55,7 @@ impl Demo {
         let home = tempfile::Builder::new().prefix("indoubt-demo-").tempdir();
         let home = home.map_err(|error| Kind::Unavailable.because(format!("cannot make the demo's home: {error}")))?;
         let shop = Shop::open().await?;
-        let clock = Arc::new(Rewound::default());
+        let clock = shop.clock();
         clock.set_back(Span::hours(24 * DAYS_OF_HISTORY));
         let setup =
             Setup { env: shop.env(), clock: clock.clone(), ..Setup::real(Home::at(Some(home.path().into()))?, None) };
@@ -67,11 +66,12 @@ impl Demo {
             .add_operator(&you, &colleague, &[Role::Support, Role::Approver, Role::BatchApprover], &[], None)
             .await?;
         app.admin.apply_contract(&you, &format!("{CONTRACT}\n{LATER}"), "the demo's contract").await?;
-        let name = "support-bot".parse()?;
-        let tenant = "acme".parse()?;
-        let agent =
-            NewAgent { name, tenant, allow: GRANTS.split(' ').map(Into::into).collect(), max_tier: Tier::External };
-        let token = app.admin.add_agent(&you, &agent).await?;
+        let mut tokens = Vec::new();
+        for name in AGENTS {
+            let allow = GRANTS.split(' ').map(Into::into).collect();
+            let agent = NewAgent { name: name.parse()?, tenant: "acme".parse()?, allow, max_tier: Tier::External };
+            tokens.push((name, app.admin.add_agent(&you, &agent).await?));
+        }
         let (listener, address) = api::listen("127.0.0.1:0").await?;
         shop.call_back_to(format!("http://{address}/v1/callbacks/bank"));
         let mut sessions = Vec::new();
@@ -82,10 +82,10 @@ impl Demo {
         tasks.spawn(api::serve(app.clone(), listener, crate::mcp::GuardedServers::start()));
         let worker = Worker::new(&app)?;
         tasks.spawn(worker.clone().serve(std::future::pending()));
-        let cast = Cast::new(address, &token, shop.clone(), app.store.clone(), sessions.clone(), worker);
+        let cast = Cast::new(address, tokens, shop.clone(), app.store.clone(), sessions.clone(), worker);
         let mut demo = Demo { sessions, shop, store: app.store.clone(), tasks, _home: home };
         match async {
-            cast.play_history(&clock).await?;
+            cast.play_history().await?;
             cast.play_opening().await
         }
         .await

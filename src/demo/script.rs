@@ -9,6 +9,7 @@ use super::{Fault, Shop};
 use crate::domain::types::case::Remedy;
 
 pub const HISTORY: &str = include_str!("../../fixtures/demo/history.toml");
+pub const INCIDENT: &str = include_str!("../../fixtures/demo/incident.toml");
 pub const OPENING: &str = include_str!("../../fixtures/demo/opening.toml");
 pub const ARRIVALS: &str = include_str!("../../fixtures/demo/arrivals.toml");
 
@@ -52,6 +53,8 @@ impl Part {
 pub struct Scene {
     pub shop: BTreeMap<String, Value>,
     pub faults: Vec<Fault>,
+    /// Who submits the run, if not the first agent.
+    pub agent: Option<String>,
     pub run: Value,
     /// Makes the run a batch of steps like one.
     pub batch: Option<Many>,
@@ -69,12 +72,22 @@ pub struct Scene {
     pub decisions: Vec<(Remedy, String)>,
     /// The values of an `edit`.
     pub edit: BTreeMap<String, String>,
-    /// How long each decision takes [default: as long as its case was open].
+    /// How long each decision takes [default: 20 to 50].
     pub seconds: Option<i64>,
     /// An action, and what the run has taught about it.
     pub lesson: Option<(String, String)>,
+    /// An incident that is then opened.
+    pub incident: Option<Reported>,
     /// Whether a reconciliation then goes through the run.
     pub reconcile: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reported {
+    pub title: String,
+    pub query: String,
+    pub note: String,
 }
 
 /// In `step` and `shop`, `{i}` is the item's number and `"{amount}"` a sum that varies.

@@ -19,6 +19,7 @@ use tokio::sync::watch;
 
 use super::Fault;
 use super::books::{Answer, Books, Effect};
+use super::clock::Rewound;
 use crate::connector::{Network, Transport};
 use crate::domain::call::endpoint::{Address, Endpoint};
 use crate::domain::call::http::{HttpReply, HttpRequest};
@@ -62,6 +63,7 @@ struct Inside {
     by_idempotency_key: HashMap<String, Value>,
     journal: watch::Sender<Vec<(String, String)>>,
     calls_back_to: Option<Endpoint>,
+    clock: Arc<Rewound>,
 }
 
 impl Shop {
@@ -75,6 +77,7 @@ impl Shop {
             by_idempotency_key: HashMap::new(),
             journal: watch::Sender::default(),
             calls_back_to: None,
+            clock: Arc::default(),
         };
         let shop = Shop { url: format!("http://{address}"), state: Arc::new(inside.into()) };
         let routes = Router::new().fallback(handle).layer(DefaultBodyLimit::disable()).with_state(shop.clone());
@@ -114,6 +117,11 @@ impl Shop {
         let record = self.get(path);
         let body = json!({ "sequence": record["version"], "timestamp": now, "data": record });
         signed(format!("{path}@{}", record["version"]), now, body.to_string(), CALLBACK_KEY)
+    }
+
+    /// While it is set back, each answer of the shop takes some time on it.
+    pub(super) fn clock(&self) -> Arc<Rewound> {
+        self.inside().clock.clone()
     }
 
     pub fn call_back_to(&self, url: String) {
@@ -200,6 +208,8 @@ impl Inside {
         });
         let fault = fault.unwrap_or_default();
         let known = self.books.effects.len();
+        let usual_ms = if call.method == Method::GET { 25 } else { 120 };
+        self.clock.pass(Span::from_millis(usual_ms + (known * 37 % 60) as i64));
         let answer = self.answer(call, &fault);
         if call.method != Method::GET {
             let body: Value = serde_json::from_str(&call.body).unwrap_or_default();
@@ -207,7 +217,7 @@ impl Inside {
             self.received.push(Received { request, step, took_effect: self.books.effects.len() > known });
         }
         for effect in &self.books.effects[known..] {
-            let now = SystemClock.now();
+            let now = self.clock.now();
             let line = (now.local(&TimeZone::system(), now), effect.words.clone());
             self.journal.send_modify(|journal| journal.push(line));
         }

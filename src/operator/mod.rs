@@ -46,7 +46,7 @@ pub use queues::{Found, Listed};
 pub use review::ReplayStamp;
 pub use session::OperatorSession;
 pub use session::bulk::{Bulk, BulkItem, Fate};
-pub use session::repair::Asked;
+pub use session::repair::{Asked, no_worker_to_ask};
 pub use session::reveal::Looking;
 pub use status::Status;
 pub use team::{Earlier, Team};

@@ -36,11 +36,18 @@ pub struct Earlier {
 }
 
 impl Earlier {
-    /// `8 succeeded, 1 contradicted later`
-    pub fn outcomes_in_words(&self) -> String {
-        Vec::from_iter(self.outcomes.iter().map(|(outcome, cases)| format!("{} {outcome}", grouped(cases)))).join(", ")
+    /// What its outcomes say about choosing it again, if they say anything.
+    pub fn verdict(&self) -> Option<String> {
+        let cases_with = |outcomes: &[&str]| outcomes.iter().filter_map(|it| self.outcomes.get(*it)).sum::<usize>();
+        match cases_with(&WENT_WRONG) {
+            0 => (cases_with(&WENT_WELL) == self.cases).then(|| "it always went well".into()),
+            wrong => Some(format!("{} went wrong, so look twice", grouped(wrong))),
+        }
     }
 }
+
+const WENT_WELL: [&str; 3] = ["held", "succeeded", "undone"];
+const WENT_WRONG: [&str; 3] = ["contradicted later", "failed", "not undone"];
 
 fn outcome(Precedent { remedy, state, contradicted }: &Precedent) -> Option<&'static str> {
     let is_assertion =

@@ -6,6 +6,7 @@ use super::local::LocalService;
 use crate::domain::projection::write_row::WriteRow;
 use crate::domain::state::run::Run;
 use crate::domain::state::step::Step;
+use crate::domain::types::case::CaseKind;
 use crate::domain::types::plan::Snapshot;
 use crate::domain::types::step::{StepState, Strength};
 use crate::domain::value::diff;
@@ -61,7 +62,7 @@ impl LocalService {
             .await?;
 
         let clock = |time: Time| time.in_short(&self.zone, self.clock.now());
-        let mut story = vec![outcome(step, &write, &clock), Tone::Plain.note(origin(run, step, &write, &clock))];
+        let mut story = vec![outcome(run, step, &write, &clock), Tone::Plain.note(origin(run, step, &write, &clock))];
         story.extend(undoing(step, &write));
         for (id, lead) in [(write.undoes, "It undoes"), (write.corrects, "It corrects")] {
             if let Some(id) = id {
@@ -103,10 +104,11 @@ impl LocalService {
     }
 }
 
-fn outcome(step: &Step, write: &WriteRow, clock: &dyn Fn(Time) -> String) -> Note {
+fn outcome(run: &Run, step: &Step, write: &WriteRow, clock: &dyn Fn(Time) -> String) -> Note {
     let (system, at) = (step.spec.system_name(), clock(write.at));
     let note = write.note.as_deref().map(sentence).unwrap_or_default();
     let record = write.external_id.as_ref().map(|id| format!(" as {id}")).unwrap_or_default();
+    let case = write.case.and_then(|id| run.case(id));
     let (tone, words) = match write.state {
         StepState::AwaitingConfirmation => (Tone::Warning, "It has not been sent. It waits for an approval.".into()),
         StepState::Blocked | StepState::Queued => (Tone::Plain, format!("It has not been sent yet. {note}")),
@@ -118,7 +120,10 @@ fn outcome(step: &Step, write: &WriteRow, clock: &dyn Fn(Time) -> String) -> Not
             Tone::Warning,
             format!("It was sent {at}, and nobody knows yet whether it took effect. Do not send it again."),
         ),
-        StepState::Succeeded | StepState::Failed if write.case.is_some() => {
+        StepState::Succeeded if case.is_some_and(|case| case.kind == CaseKind::Compensation) => {
+            (Tone::Warning, format!("It went through {at}, and is still to be undone. Its case is open."))
+        }
+        StepState::Succeeded | StepState::Failed if case.is_some() => {
             (Tone::Warning, format!("Our record and {system} disagree about it. Its case is open."))
         }
         StepState::Succeeded if write.asserted => {

@@ -48,9 +48,10 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
         notes(&mut body, background, width);
         body.lines(team::precedents(page, width));
     }
-    if stacked && remedies::are_many(&page.offers) {
+    let offers = Vec::from_iter(page.offers.iter().filter(|offer| remedies::is_listed(page, offer)));
+    if stacked && remedies::are_many(&offers) {
         body.rule("What each remedy does", None);
-        body.lines(remedies::explained(page.offers.iter().map(|offer| (offer, None)), width, remedies::key));
+        body.lines(remedies::explained(offers.iter().map(|offer| (*offer, None)), width, remedies::key));
     }
     body
 }
@@ -82,7 +83,7 @@ fn steps(steps: &[StepLine], width: usize) -> Vec<Text> {
     let widest = |cell: fn(&StepLine) -> &String| {
         steps.iter().map(|step| text(Role::Text, cell(step)).width()).max().unwrap_or(0)
     };
-    let system = widest(|step| &step.system).min(width / 6);
+    let system = widest(|step| &step.system_label).min(width / 6);
     let status = widest(|step| &step.status).min(width / 3);
     let record = widest(|step| &step.record).min(width / 6);
     let record_gap = if record > 0 { 2 } else { 0 };
@@ -90,7 +91,7 @@ fn steps(steps: &[StepLine], width: usize) -> Vec<Text> {
     let rows = |step: &StepLine| {
         let mut lines =
             text(Role::Text, &step.title).hung(text(step.tone, format!("{} ", step.mark)), title + 2, Wrap::Words);
-        let facts = (text(Role::Quiet, &step.system).fitted(system).gap(2))
+        let facts = (text(Role::Quiet, &step.system_label).fitted(system).gap(2))
             .then(text(Role::Text, &step.record).fitted(record).gap(record_gap))
             .then(text(if step.tone == Tone::Good { Tone::Quiet } else { step.tone }, &step.status).clipped(status));
         lines[0] = lines[0].clone().padded(title + 4).then(facts);

@@ -8,9 +8,11 @@ use super::text::{Text, Wrap, text};
 use super::theme::Role;
 use super::writes::{self, Columns, money_of};
 use crate::audit::fenced;
+use crate::domain::projection::query::{Key, Query};
 use crate::domain::projection::write_row::{WriteGroup, WriteRow};
 use crate::domain::value::text::{count, grouped, list};
 use crate::domain::value::time::Time;
+use crate::domain::value::time_input::{self, End};
 use crate::operator::{IncidentPage, UndoPreview};
 
 const CHART_WIDTH: usize = 24;
@@ -49,7 +51,7 @@ pub fn incident(
     let customers = page.by_customer.iter().filter(|group| !group.key.is_empty()).count();
     let total = [count(page.total.writes, "write"), count(customers, "customer"), money_of(&page.total)];
     let total = text(Role::Title, Vec::from_iter(total.into_iter().filter(|part| !part.is_empty())).join(" · "));
-    let mut body = Body::of(text(Role::Key, &page.query).wrapped(width, Wrap::Words));
+    let mut body = Body::of(text(Role::Key, in_local_times(&page.query, zone, now)).wrapped(width, Wrap::Words));
     body.lines([chart(&page.timeline, zone, now).then(total).clipped(width)]);
     if let Some(preview) = undo {
         body.rule("If you undo it", None);
@@ -79,6 +81,17 @@ pub fn incident(
     body.lines([columns.heads()].into_iter().chain(shown.iter().map(|write| columns.row(write))));
     body.lines(and_more(page.total.writes.saturating_sub(shown.len())));
     body
+}
+
+/// An incident keeps its times to the millisecond and with their offset, which nobody wants to read.
+fn in_local_times(query: &str, zone: &TimeZone, now: Time) -> String {
+    let Ok(Query(mut parts)) = Query::parse(query) else { return query.into() };
+    for part in parts.iter_mut().filter(|part| matches!(part.key, Some(Key::Since | Key::Until))) {
+        if let Ok(time) = time_input::parse(&part.value, End::Start, zone, now) {
+            part.value = time.written(zone, "%F %T");
+        }
+    }
+    Query(parts).to_string()
 }
 
 fn first_groups(groups: &[WriteGroup], most: usize, width: usize) -> Vec<Text> {

@@ -7,6 +7,7 @@ mod case;
 mod compare;
 mod health;
 pub mod incident;
+mod json;
 pub mod keymap;
 mod raw;
 mod remedies;
@@ -29,8 +30,9 @@ pub use body::{Body, Detail, Row, UNLIMITED, note, side_by_side, window};
 pub use bulk::{bulk, bulk_as_shown, progress, results, tally};
 pub use case::{case, standing};
 pub use health::health;
+pub use json::JsonForm;
 pub use raw::raw;
-pub use remedies::{aftermath, remedies};
+pub use remedies::{aftermath, is_listed, remedies};
 pub use risks::{risk, risks};
 pub use team::company;
 pub use text::{Text, Wrap, text};
@@ -69,7 +71,7 @@ pub fn in_full(page: &Page, extra: Extra, now: Time) -> Vec<Text> {
         body.rule("What happened", None);
         body.lines(aftermath(page, UNLIMITED, usize::MAX));
     }
-    body.rows.extend(raw(extra.raw, UNLIMITED).rows);
+    body.rows.extend(raw(extra.raw, UNLIMITED, JsonForm::Exact).rows);
     let facts = format!("{} case {} · version {} · run {} · ", page.kind, page.id, page.version, page.run);
     let mut lines = vec![page.title.as_str().into(), Text::from(&*facts).then(standing(page, now))];
     lines.extend(Some(company(page, None, now)).filter(|line| line.width() > 0).into_iter().chain([Text::default()]));

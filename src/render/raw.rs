@@ -1,15 +1,14 @@
 //! The requests and replies of a case, as they went over the wire.
 
 use super::body::Body;
-use super::theme::Role;
-use super::{Wrap, text};
+use super::json::{self, JsonForm};
 use crate::operator::RawSection;
 
-pub fn raw(sections: &[RawSection], width: usize) -> Body {
+pub fn raw(sections: &[RawSection], width: usize, form: JsonForm) -> Body {
     let mut body = Body::default();
     for section in sections {
         body.rule(&section.heading, None);
-        body.lines(section.lines.iter().flat_map(|line| text(Role::Text, line).wrapped(width, Wrap::Exactly)));
+        body.lines(section.lines.iter().flat_map(|line| json::lines(line, width, form)));
     }
     body
 }

@@ -4,10 +4,16 @@ use super::body::note;
 use super::keymap::{Action, key_for};
 use super::theme::Role;
 use super::{Text, Wrap, text};
+use crate::domain::types::case::Remedy;
 use crate::operator::{Offer, Page, Tone};
 
 pub(super) fn key(offer: &Offer) -> String {
     key_for(Action::Remedy(offer.remedy)).to_owned()
+}
+
+/// A request for consent is approved, rejected or edited. That it can wait is left to the footer.
+pub fn is_listed(page: &Page, offer: &Offer) -> bool {
+    offer.remedy != Remedy::Wait || !page.kind.asks_consent()
 }
 
 pub(super) fn are_many<T>(offers: &[T]) -> bool {
@@ -65,9 +71,8 @@ pub(super) fn explained<'a>(
 
 /// The decision and the latest of what followed, in at most `most` lines.
 pub fn aftermath(page: &Page, width: usize, most: usize) -> Vec<Text> {
-    let numbers = page.aftermath.last().map_or(0, |last| last.seq.to_string().len());
     let moments = page.aftermath.iter().map(|moment| {
-        let lead = text(Role::Quiet, format!("{}  event {:<numbers$}  ", moment.time, moment.seq));
+        let lead = text(Role::Quiet, &moment.time).gap(2);
         let sign = match moment.tone {
             Tone::Good => "✓ ",
             Tone::Warning => "! ",

@@ -1,6 +1,7 @@
 //! A replay's events, frames and timeline, for the screen and for the command line alike.
 
 use super::body::{Body, UNLIMITED, indented};
+use super::json::{self, JsonForm};
 use super::theme::Role;
 use super::{Text, Wrap, text};
 use crate::audit::{Fact, Frame, Line, Replay, Section, Stretch};
@@ -22,25 +23,31 @@ pub fn event(replay: &Replay, line: &Line, who: usize, width: usize) -> Text {
     lead.then(name).gap(1).then(sign).with(line.tone, what).with(rest_role, rest).clipped(width)
 }
 
-fn facts(section: &Section, width: usize) -> Vec<Text> {
+fn facts(section: &Section, width: usize, form: JsonForm) -> Vec<Text> {
     let labels = section.facts.iter().map(|fact| text(Role::Text, &fact.label).width()).max().unwrap_or(0);
-    let wrap = if section.verbatim { Wrap::Exactly } else { Wrap::Words };
-    // A single sign carries the colour itself, and leaves its sentence easy to read.
     let fact = |Fact { label, tone, text: words }: &Fact| match labels {
-        0 | 1 if !label.is_empty() => text(Role::Text, words).hung(text(*tone, label).gap(1), width, wrap),
-        0 | 1 => text(*tone, words).wrapped(width, wrap),
-        _ => text(*tone, words).hung(text(Role::Quiet, label).padded(labels + 2), width, wrap),
+        _ if section.verbatim && *tone == Tone::Plain => {
+            let leads = [text(Role::Quiet, label).padded(labels + 2)]
+                .into_iter()
+                .chain(std::iter::repeat(Text::default().gap(labels + 2)));
+            let lines = json::lines(words, width.saturating_sub(labels + 2).max(1), form);
+            leads.zip(lines).map(|(lead, line)| lead.then(line)).collect()
+        }
+        // A single sign carries the colour itself, and leaves its sentence easy to read.
+        0 | 1 if !label.is_empty() => text(Role::Text, words).hung(text(*tone, label).gap(1), width, Wrap::Words),
+        0 | 1 => text(*tone, words).wrapped(width, Wrap::Words),
+        _ => text(*tone, words).hung(text(Role::Quiet, label).padded(labels + 2), width, Wrap::Words),
     };
     section.facts.iter().flat_map(fact).collect()
 }
 
-pub fn frame(frame: &Frame, width: usize) -> Body {
+pub fn frame(frame: &Frame, width: usize, form: JsonForm) -> Body {
     let mut body = Body::default();
     for (at, section) in frame.sections.iter().enumerate() {
         if at > 0 {
             body.rule(section.heading, None);
         }
-        body.lines(facts(section, width));
+        body.lines(facts(section, width, form));
     }
     body
 }
@@ -89,7 +96,9 @@ pub fn timeline(replay: &Replay, width: usize) -> Vec<Text> {
 
 pub fn opening(replay: &Replay, summary: &[Section]) -> Vec<Text> {
     let section = |section: &Section| {
-        [Text::default(), section.heading.into()].into_iter().chain(indented(facts(section, UNLIMITED), 2))
+        [Text::default(), section.heading.into()]
+            .into_iter()
+            .chain(indented(facts(section, UNLIMITED, JsonForm::Exact), 2))
     };
     let title = text(Role::Title, format!("Run {}", replay.run));
     [title].into_iter().chain(summary.iter().flat_map(section)).chain([Text::default(), "Events".into()]).collect()
@@ -100,7 +109,7 @@ pub fn printed(replay: &Replay, line: &Line, frame: Option<&Frame>) -> Vec<Text>
     let mut lines = recorded(&[format!("{} {}", line.at.written(&replay.zone, "%T"), line.in_full())], UNLIMITED);
     let Some(frame) = frame else { return lines };
     for section in frame.news() {
-        lines.extend(indented(facts(&section, UNLIMITED), 17));
+        lines.extend(indented(facts(&section, UNLIMITED, JsonForm::Exact), 17));
     }
     if !frame.page.is_empty() {
         lines.push(Text::default().gap(17).with(Role::Quiet, "What was put before them:"));

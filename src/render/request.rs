@@ -1,5 +1,6 @@
 //! A request as it will be sent, and what it says.
 
+use super::json::{self, JsonForm};
 use super::theme::Role;
 use super::{Text, Wrap, text};
 use crate::domain::call::message::Message;
@@ -37,7 +38,10 @@ fn lines_of(request: &RequestText, lead: Text, width: usize) -> Vec<Text> {
     let headers =
         request.headers.iter().filter(|(name, value)| *name != "content-type" || !usual.contains(&value.as_str()));
     let headers = headers.map(|(name, value)| text(Role::Quiet, format!("{name}: ")).with(Role::Text, value));
-    let rest: Vec<Text> = headers.chain(request.body.iter().map(|body| text(Role::Text, body))).collect();
+    // Nothing is folded away in what is to be approved.
+    let room = width.saturating_sub(indent.width()).max(1);
+    let body = request.body.iter().flat_map(|body| json::lines(body, room, JsonForm::Whole));
+    let rest: Vec<Text> = headers.chain(body).collect();
     match rest.as_slice() {
         [only] if lead.width() + first.width() + 2 + only.width() <= width => {
             vec![lead.then(first).gap(2).then(only.clone())]

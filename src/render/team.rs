@@ -4,7 +4,7 @@ use super::body::{Body, notes};
 use super::theme::Role;
 use super::{Text, Wrap, text};
 use crate::domain::value::ids::Name;
-use crate::domain::value::text::{grouped, list};
+use crate::domain::value::text::{count, list};
 use crate::domain::value::time::Time;
 use crate::operator::{Earlier, Page};
 
@@ -15,20 +15,19 @@ pub fn remarks(body: &mut Body, page: &Page, width: usize) {
     }
 }
 
-/// `Like it before: Retry once 12 (11 succeeded, 1 in doubt)`
+/// `In cases like this, people chose “Retry once” 12 times (1 went wrong, so look twice).`
 pub fn precedents(page: &Page, width: usize) -> Vec<Text> {
     let way = |earlier: &Earlier| {
         let label = page
             .offer(earlier.remedy)
             .filter(|_| page.batch.is_none())
             .map_or(earlier.remedy.to_string(), |offer| offer.label.clone());
-        let outcomes =
-            if earlier.outcomes.is_empty() { String::new() } else { format!(" ({})", earlier.outcomes_in_words()) };
-        format!("{label} ×{}{outcomes}", grouped(earlier.cases))
+        let verdict = earlier.verdict().map(|verdict| format!(" ({verdict})")).unwrap_or_default();
+        format!("“{label}” {}{verdict}", count(earlier.cases, "time"))
     };
-    match Vec::from_iter(page.team.precedents.iter().map(way)).join(" · ") {
+    match Vec::from_iter(page.team.precedents.iter().map(way)).join(", ") {
         none if none.is_empty() => Vec::new(),
-        ways => text(Role::Quiet, format!("Like it before: {ways}")).wrapped(width, Wrap::Words),
+        ways => text(Role::Quiet, format!("In cases like this, people chose {ways}.")).wrapped(width, Wrap::Words),
     }
 }
 

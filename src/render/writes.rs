@@ -4,9 +4,10 @@ use jiff::tz::TimeZone;
 
 use super::body::{Body, note, notes};
 use super::request::params;
-use super::text::{Text, text};
+use super::text::{Text, Wrap, text};
 use super::theme::Role;
 use crate::domain::projection::write_row::{WriteGroup, WriteRow};
+use crate::domain::types::step::StepState;
 use crate::domain::value::money::{Amount, totals};
 use crate::domain::value::text::{count, grouped};
 use crate::domain::value::time::Time;
@@ -100,7 +101,7 @@ pub fn sums(amounts: &[Amount]) -> String {
 
 /// `€18.50 went through · €4.00 not known`. Empty if the writes have no amounts.
 pub fn money_of(group: &WriteGroup) -> String {
-    let parts = [(&group.stands, "went through"), (&group.unknown, "not known")];
+    let parts = [(&group.stands, "went through"), (&group.undone, "undone"), (&group.unknown, "not known")];
     let parts = parts.into_iter().filter(|(amounts, _)| !amounts.is_empty());
     Vec::from_iter(parts.map(|(amounts, words)| format!("{} {words}", sums(amounts)))).join(" · ")
 }
@@ -117,6 +118,7 @@ pub fn tally(writes: &[WriteRow]) -> String {
     };
     let group = WriteGroup {
         stands: sum(|it| it.state.has_effect()),
+        undone: sum(|it| it.state == StepState::Compensated),
         unknown: sum(|it| it.state.is_unknown()),
         ..WriteGroup::default()
     };
@@ -159,6 +161,8 @@ pub fn page(page: &WritePage, checked: Option<&crate::operator::Note>, width: us
         let change = text(Role::Text, before).with(Role::Quiet, " → ").with(Role::Title, after);
         body.lines([text(Role::Quiet, name).fitted(names).gap(GAP).then(change).clipped(width)]);
     }
+    body.rule("For the customer", None);
+    body.lines(text(Role::Text, &page.answer).wrapped(width, Wrap::Words));
     if !page.params.is_empty() {
         body.rule("What was asked for", None);
         body.lines(params(&page.params, width));

@@ -1,6 +1,6 @@
 //! What the keys do in a batch.
 
-use super::model::{Ask, Effect, Model, Pane};
+use super::model::{Ask, Effect, Model, Pane, Screen};
 use crate::domain::types::case::Remedy;
 use crate::domain::types::command::RunOrder;
 use crate::domain::value::text::count;
@@ -26,7 +26,9 @@ impl Model {
     }
 
     pub fn is_in_items(&self) -> bool {
-        self.focus == Pane::Case && !self.in_replay && self.open.as_ref().is_some_and(|open| open.review.is_some())
+        self.focus == Pane::Case
+            && self.screen == Screen::Queue
+            && self.open.as_ref().is_some_and(|open| open.review.is_some())
     }
 
     pub(super) fn move_in_items(&mut self, motion: Motion) {

@@ -3,8 +3,9 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::dialogs::{BulkNews, BulkSheet, Stage};
+use super::form::Answer;
 use super::model::{Content, Effect, Mode, Model, Overlay};
-use super::prompt::{Answer, Prompt};
+use super::prompt::Prompt;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Via;
 use crate::domain::value::error::Result;
@@ -25,6 +26,12 @@ impl Model {
     /// Where a key means several remedies, the marked case that is shown says which, or else the first that has one.
     pub(super) fn begin_bulk(&mut self, press: &Press) -> Result<Effect, String> {
         press.key.iter().try_for_each(|key| self.arming.press(key.code, self.now, Some(Time::default())))?;
+        if press.means(Action::WaitUntil) {
+            return Err(format!(
+                "That is for one case. {} lets the marked ones wait.",
+                key_for(Action::Remedy(Remedy::Wait))
+            ));
+        }
         let marks = &self.sorting.marks;
         let shown_first = self.listing().selected.and_then(|id| marks.get(&id)).into_iter().chain(marks.values());
         let remedy = shown_first.flat_map(|row| &row.remedies).find(|remedy| press.means(Action::Remedy(**remedy)));
@@ -60,7 +67,7 @@ impl Model {
     pub(super) fn bulk_drawn(&mut self, rows: usize) {
         let Mode::Overlay(Overlay { content: Content::Bulk(sheet), body, scroll }) = &mut self.mode else { return };
         if let (Stage::Asking { prompt: Some(prompt), shown_at, ends_seen, .. }, 1..) = (&mut sheet.stage, rows) {
-            prompt.drawn = true;
+            prompt.form.drawn = true;
             *scroll = body.rows.len().saturating_sub(rows).min(*scroll);
             shown_at.get_or_insert(self.now);
             ends_seen
@@ -75,7 +82,7 @@ impl Model {
         let now = self.now;
         let _ = self.arming.press(key.code, now, None);
         let sheet = self.bulk_sheet()?;
-        let is_typing = matches!(&sheet.stage, Stage::Asking { prompt: Some(prompt), .. } if !prompt.wants_yes());
+        let is_typing = matches!(&sheet.stage, Stage::Asking { prompt: Some(prompt), .. } if !prompt.form.wants_yes());
         let refusal = match (press.first(), &mut sheet.stage) {
             (Some(Action::Move(motion) | Action::Scroll(motion)), _)
                 if !is_typing || matches!(key.code, KeyCode::PageUp | KeyCode::PageDown) =>
@@ -83,19 +90,20 @@ impl Model {
                 self.scroll(motion);
                 return None;
             }
-            (_, Stage::Asking { bulk, prompt: Some(prompt), shown_at, ends_seen }) => match prompt.key(key, alone) {
+            (_, Stage::Asking { bulk, prompt: Some(prompt), shown_at, ends_seen }) => match prompt.form.key(key, alone)
+            {
                 Answer::Pending => return None,
                 Answer::Cancelled => None,
                 Answer::Refused(why) => Some(why.to_owned()),
                 Answer::Given if !alone || !super::safeguard::is_armed(*shown_at, now) => {
-                    Some("That came too soon, so it did nothing. Read, then press again.".into())
+                    Some(super::safeguard::TOO_SOON.into())
                 }
                 Answer::Given if ends_seen.contains(&false) => Some(format!(
                     "Read every request to its end first: {} scrolls down.",
                     key_for(Action::Scroll(Motion::PageDown))
                 )),
                 Answer::Given => {
-                    let reason = if matches!(prompt.offer.guard, Safeguard::Reason { .. }) {
+                    let reason = if matches!(prompt.form.safeguard, Safeguard::Reason { .. }) {
                         prompt.reason()
                     } else {
                         String::new()
@@ -105,7 +113,7 @@ impl Model {
                     let effect = Effect::DecideBulk(sheet.opened_at, bulk.clone(), choice.into());
                     let sends_for_good = bulk.pages().any(|page| page.sends_for_good(bulk.remedy));
                     let cases: Vec<_> = bulk.pages().map(|page| page.id).collect();
-                    let what = format!("{} · {}", prompt.offer.label, count(cases.len(), "case"));
+                    let what = format!("{} · {}", prompt.label, count(cases.len(), "case"));
                     sheet.stage = Stage::Running(bulk.clone(), vec![None; bulk.items.len()]);
                     self.sorting.marks.clear();
                     self.scroll(Motion::Top);
@@ -113,10 +121,7 @@ impl Model {
                     return if sends_for_good { self.delay(what, cases, effect) } else { Some(effect) };
                 }
             },
-            (Some(Action::TakeBack), Stage::Running(..)) => {
-                self.take_back();
-                return None;
-            }
+            (Some(Action::TakeBack), Stage::Running(..)) => return self.take_back(),
             (_, Stage::Running(_, fates)) if fates.contains(&None) => {
                 Some("The decisions are still being signed.".into())
             }

@@ -2,8 +2,9 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::model::{Effect, Mode, Model};
-use super::prompt::{Answer, OPEN_EDITOR, Prompt};
+use super::form::{Answer, Form, OPEN_EDITOR};
+use super::model::{Content, Effect, Mode, Model, Overlay};
+use super::prompt::Prompt;
 use super::team::taken_by;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Via;
@@ -18,7 +19,7 @@ impl Model {
             return self.begin_bulk(press).map_err(|why| self.say(Tone::Warning, why)).ok();
         }
         match self.prompt_for(press) {
-            Ok(prompt) if prompt.asks_nothing() => return self.decide(&prompt),
+            Ok(prompt) if prompt.form.asks_nothing() => return self.decide(&prompt),
             Ok(prompt) => self.mode = Mode::Prompt(prompt),
             Err(why) => self.say(Tone::Warning, why),
         }
@@ -42,7 +43,8 @@ impl Model {
         if open.deciding || page.waiting.is_some() {
             return Err("A decision on this case is recorded, and waits for a worker.".into());
         }
-        let means = |remedy| press.means(Action::Remedy(remedy));
+        let waits_until = press.means(Action::WaitUntil);
+        let means = |remedy| press.means(Action::Remedy(remedy)) || (waits_until && remedy == Remedy::Wait);
         let (offer, not_yet) =
             open.offers.iter().find(|(offer, _)| means(offer.remedy)).ok_or("This case has no remedy on that key.")?;
         if let Some(why) = offer.bar.as_ref().or(not_yet.as_ref()) {
@@ -57,17 +59,21 @@ impl Model {
                 key_for(Action::Scroll(Motion::PageDown))
             ));
         }
+        if waits_until {
+            return Ok(Prompt::wait_until(page.clone(), offer.clone()).into());
+        }
         let mut prompt = Box::new(Prompt::new(page.clone(), offer.clone()));
         // Enter in the palette must not be all that it takes.
         if let (None, Safeguard::Nothing { reason }) = (press.key, &offer.guard) {
-            prompt.offer.guard = Safeguard::Yes { reason: reason.clone() };
+            prompt.form.safeguard = Safeguard::Yes { reason: reason.clone() };
         }
         let same = |earlier: &mut Box<Prompt>| {
-            (earlier.page.id, earlier.offer.remedy, &earlier.offer.fields) == (page.id, offer.remedy, &offer.fields)
+            (earlier.page.id, earlier.remedy, &earlier.form.fields) == (page.id, offer.remedy, &offer.fields)
         };
-        if let Some(earlier) = self.shelved.take_if(same).filter(|earlier| earlier.inputs.len() == prompt.inputs.len())
+        if let Some(earlier) =
+            self.shelved.take_if(same).filter(|earlier| earlier.form.inputs.len() == prompt.form.inputs.len())
         {
-            prompt.inputs = earlier.inputs;
+            prompt.form.inputs = earlier.form.inputs;
         }
         Ok(prompt)
     }
@@ -80,19 +86,12 @@ impl Model {
             self.scroll(motion);
             return None;
         }
-        if keymap::name_of(key) == OPEN_EDITOR
-            && let Some(input) = prompt.inputs.get(prompt.focus)
-        {
-            // The workbench stands still while the editor runs, and would hand nothing in.
-            if self.delayed.is_empty() {
-                return Some(Effect::Edit(input.text()));
-            }
-            self.refuse_while_delayed();
-            return None;
+        if keymap::name_of(key) == OPEN_EDITOR {
+            return self.open_editor();
         }
         // What is typed here counts against the next remedy key, like any text.
         let _ = self.arming.press(key.code, self.now, None);
-        match prompt.key(key, alone) {
+        match prompt.form.key(key, alone) {
             Answer::Pending => {}
             Answer::Refused(why) => self.say(Tone::Warning, why),
             Answer::Cancelled => self.mode = Mode::Browse,
@@ -105,10 +104,28 @@ impl Model {
         None
     }
 
+    fn form_in_use(&mut self) -> Option<&mut Form> {
+        match &mut self.mode {
+            Mode::Prompt(prompt) => Some(&mut prompt.form),
+            Mode::Overlay(Overlay { content: Content::Repair(sheet), .. }) => sheet.form.as_mut(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn open_editor(&mut self) -> Option<Effect> {
+        // The workbench stands still while the editor runs, and would hand nothing in.
+        if !self.delayed.is_empty() {
+            self.refuse_while_delayed();
+            return None;
+        }
+        let form = self.form_in_use()?;
+        Some(Effect::Edit(form.inputs.get(form.focus)?.text()))
+    }
+
     pub(super) fn edited(&mut self, edited: error::Result<String>) {
-        match (edited, &mut self.mode) {
-            (Ok(text), Mode::Prompt(prompt)) => prompt.replace_input(&text),
-            (Ok(_), _) => {}
+        match (edited, self.form_in_use()) {
+            (Ok(text), Some(form)) => form.replace_input(&text),
+            (Ok(_), None) => {}
             (Err(error), _) => self.say(Tone::Bad, error.in_full()),
         }
     }
@@ -117,14 +134,15 @@ impl Model {
         let open = self.open.as_mut()?;
         let spent = self.now - std::mem::replace(&mut open.since, self.now);
         open.deciding = true;
-        let remedy = prompt.offer.remedy;
+        let remedy = prompt.remedy;
         if remedy != Remedy::Probe {
             self.just_decided.insert(prompt.page.id);
         }
+        self.last_decided = Some(prompt.page.id);
         let mut picks = open.review.as_ref().map(|review| review.picks.clone()).unwrap_or_default();
         picks.left_out.retain(|_| remedy == Remedy::Approve);
         let choice = Choice {
-            set: prompt.values(),
+            set: prompt.form.values(),
             in_whole_units: true,
             picks,
             spent,
@@ -135,6 +153,6 @@ impl Model {
         if !page.sends_for_good(remedy) {
             return Some(effect);
         }
-        self.delay(format!("{} · {}", prompt.offer.label, page.title), vec![page.id], effect)
+        self.delay(format!("{} · {}", prompt.label, page.title), vec![page.id], effect)
     }
 }

@@ -7,12 +7,13 @@ use super::prompt::Prompt;
 use crate::domain::projection::health::{HealthReport, USUAL_WINDOW};
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Revealed;
+use crate::domain::types::incident::IncidentChange;
 use crate::domain::types::tool_lesson::{TaughtTool, ToolLesson};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, Name, RunId, StepId};
 use crate::domain::value::time::{Span, Time};
 use crate::health::RiskRow;
-use crate::operator::{Bulk, Fate, PolicyDraft, PolicyRow, Preview};
+use crate::operator::{Bulk, Fate, IncidentPage, PolicyDraft, PolicyRow, Preview};
 use crate::render::keymap::Action;
 
 pub struct BulkSheet {
@@ -46,7 +47,7 @@ pub enum BulkNews {
 impl BulkSheet {
     pub fn paste(&mut self, text: &str) {
         if let Stage::Asking { prompt: Some(prompt), .. } = &mut self.stage {
-            prompt.paste(text);
+            prompt.form.paste(text);
         }
     }
 }
@@ -171,6 +172,9 @@ pub enum About {
     Why(CaseId),
     Lesson(RunId, String),
     Retire(String),
+    /// With its query. What is typed is its title.
+    NewIncident(String),
+    Incident(Arc<IncidentPage>, IncidentChange),
     /// What is typed is the reason, or for an error its words.
     Teach(Box<TaughtTool>),
 }
@@ -186,7 +190,9 @@ impl Question {
             About::Teach(taught) => {
                 format!("Stop asking: it {}, because", taught.lesson.in_words())
             }
-            About::Note(_) => "Note".into(),
+            About::NewIncident(_) => "Title of the incident".into(),
+            About::Incident(_, IncidentChange::Closed) => "Close the incident, because".into(),
+            About::Note(_) | About::Incident(..) => "Note".into(),
             About::Why(_) => "Flag “why am I asked this?”, with any remark".into(),
             About::Lesson(_, action) => format!("Lesson for {action}"),
             About::Retire(action) => format!("Stop probing {action}, because"),

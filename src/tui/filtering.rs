@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::listing::Listing;
-use super::model::{Mode, Model, Pane};
+use super::model::{Mode, Model, Pane, Screen};
 use crate::domain::projection::filter::Filter;
 
 impl Model {
@@ -12,7 +12,7 @@ impl Model {
         let Mode::Filter(input) = &self.mode else { return None };
         Filter::parse(&input.text())
             .err()
-            .filter(|_| !self.in_replay && !self.is_in_items())
+            .filter(|_| self.screen == Screen::Queue && !self.is_in_items())
             .map(|error| error.in_full())
     }
 
@@ -33,24 +33,27 @@ impl Model {
         self.set_filter(typed);
     }
 
-    /// In the reviewer's tab the filter is a search. Inside a batch it is on the items, and elsewhere on the queues.
+    /// Inside a batch the filter is on the items. Elsewhere it is on what the screen lists.
     pub(super) fn filter_in_use(&self) -> &str {
-        if self.in_replay {
-            return &self.finder.query;
-        }
         let items = self.open.as_ref().and_then(|open| open.review.as_ref()).filter(|_| self.is_in_items());
-        items.map_or(&self.filter, |review| &review.filter)
+        match self.screen {
+            Screen::Queue => items.map_or(&self.filter, |review| &review.filter),
+            Screen::Writes | Screen::Incidents => &self.writes.text,
+            Screen::Replay => &self.finder.query,
+        }
     }
 
     pub(super) fn set_filter(&mut self, filter: String) {
         let filter = filter.trim_end().to_owned();
-        if self.in_replay {
-            self.search(filter);
-        } else if self.is_in_items() {
-            self.in_review(|review, _| review.filter = filter);
-        } else if filter != self.filter && Filter::parse(&filter).is_ok() {
-            self.filter = filter;
-            self.listings.iter_mut().for_each(Listing::reset);
+        match self.screen {
+            Screen::Writes | Screen::Incidents => self.writes.search(filter),
+            Screen::Replay => self.search(filter),
+            Screen::Queue if self.is_in_items() => self.in_review(|review, _| review.filter = filter),
+            Screen::Queue if filter != self.filter && Filter::parse(&filter).is_ok() => {
+                self.filter = filter;
+                self.listings.iter_mut().for_each(Listing::reset);
+            }
+            Screen::Queue => {}
         }
     }
 }

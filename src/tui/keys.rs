@@ -5,10 +5,10 @@ use crossterm::event::{KeyEvent, KeyModifiers};
 use super::dialogs::Survey;
 use super::input::Input;
 use super::listing::{Listing, QUEUES};
-use super::model::{Content, Effect, Mode, Model, Overlay, Pane};
+use super::model::{Content, Effect, Mode, Model, Overlay, Pane, Screen};
 use crate::operator::Tone;
-use crate::render::Detail;
 use crate::render::keymap::{self, Action, Motion, Press};
+use crate::render::{Detail, JsonForm};
 
 pub const PASTED: &str = "That looked like pasted text, so it did nothing.";
 
@@ -30,10 +30,13 @@ impl Model {
             // A key with Ctrl is never text, so it takes a decision back even from inside a form.
             let takes_back = press.means(Action::TakeBack) && key.modifiers.contains(KeyModifiers::CONTROL);
             match &mut self.mode {
-                _ if takes_back => self.take_back(),
+                _ if takes_back => effects.extend(self.take_back()),
                 _ if self.question.is_some() => effects.extend(self.question_key(*key)),
                 _ if self.palette.is_some() => effects.extend(self.palette_key(*key, alone)),
                 Mode::Overlay(Overlay { content: Content::Bulk(_), .. }) => effects.extend(self.bulk_key(*key, alone)),
+                Mode::Overlay(Overlay { content: Content::Repair(_), .. }) => {
+                    effects.extend(self.repair_key(*key, alone))
+                }
                 Mode::Overlay(_) if asks => effects.extend(self.reason_key(*key)),
                 Mode::Filter(_) => self.filter_key(*key),
                 Mode::Prompt(_) => effects.extend(self.prompt_key(*key, alone)),
@@ -70,7 +73,10 @@ impl Model {
         }
         match &mut self.mode {
             Mode::Overlay(Overlay { content: Content::Bulk(sheet), .. }) => sheet.paste(text),
-            Mode::Prompt(prompt) if !prompt.wants_yes() => prompt.paste(text),
+            Mode::Overlay(Overlay { content: Content::Repair(sheet), .. }) => {
+                sheet.form.iter_mut().for_each(|form| form.paste(text))
+            }
+            Mode::Prompt(prompt) if !prompt.form.wants_yes() => prompt.form.paste(text),
             Mode::Policy(form) if !form.wants_yes => form.inputs[form.focus].paste(text),
             Mode::Filter(input) => {
                 input.paste(&text.split_whitespace().collect::<Vec<_>>().join(" "));
@@ -86,17 +92,23 @@ impl Model {
     }
 
     fn browse_key(&mut self, press: &Press) -> Option<Effect> {
-        if let Some(effect) = self.in_replay.then(|| self.replay_key(press)).flatten() {
+        let of_screen = match self.screen {
+            Screen::Queue => None,
+            Screen::Writes => self.writes_key(press),
+            Screen::Replay => self.replay_key(press),
+            Screen::Incidents => self.incident_key(press),
+        };
+        if let Some(effect) = of_screen {
             return effect;
         }
-        if let Some(action) = self.batch_action(press).filter(|_| !self.in_replay) {
+        if let Some(action) = self.batch_action(press).filter(|_| self.screen == Screen::Queue) {
             return self.batch_key(press, action);
         }
         let action = press.first();
         match (action, press.key) {
-            (Some(Action::Remedy(_)), _) => return self.remedy_key(press),
+            (Some(Action::Remedy(_) | Action::WaitUntil), _) => return self.remedy_key(press),
             // A key that means nothing is probably text, and the next letter must not decide a case.
-            (None | Some(Action::Batch(_) | Action::Replay(_)), Some(key)) => {
+            (None | Some(Action::Batch(_) | Action::Replay(_) | Action::Incident(_)), Some(key)) => {
                 let _ = self.arming.press(key.code, self.now, None);
             }
             _ => self.arming.other_key(),
@@ -109,7 +121,9 @@ impl Model {
             Action::Move(motion) if self.is_in_items() => self.move_in_items(motion),
             Action::Move(motion) | Action::Scroll(motion) => self.scroll(motion),
             Action::Queue(tab) => self.go_to(tab),
-            Action::ReplayTab => self.open_replay_tab(),
+            Action::WritesTab => self.open_writes_tab(),
+            Action::IncidentsTab => self.open_screen(Screen::Incidents),
+            Action::Correct => return self.begin_correction(),
             Action::HealthTab => self.open_survey(Survey::HEALTH),
             Action::Risks => self.open_survey(Survey::Risks),
             Action::Palette => self.palette = Some(Default::default()),
@@ -153,7 +167,7 @@ impl Model {
                 );
             }
             Action::Help => self.overlay(Content::Help),
-            Action::TakeBack => self.take_back(),
+            Action::TakeBack => return self.take_back(),
             Action::Quit | Action::Colleague if !self.delayed.is_empty() => self.refuse_while_delayed(),
             Action::Quit => return Some(Effect::Quit),
             Action::Colleague if self.seats.len() > 1 => {
@@ -161,6 +175,8 @@ impl Model {
                 self.seat = (self.seat + 1) % self.seats.len();
                 self.shelved = None;
                 self.sorting.marks.clear();
+                self.writes.unmark();
+                self.last_decided = None;
                 self.say(Tone::Plain, format!("You are now {}.", self.seats[self.seat].name));
             }
             Action::Shop if self.shop.is_some() => self.overlay(Content::Shop),
@@ -169,6 +185,9 @@ impl Model {
             | Action::Remedy(_)
             | Action::Batch(_)
             | Action::Replay(_)
+            | Action::Writes(_)
+            | Action::Incident(_)
+            | Action::WaitUntil
             | Action::RetireProbe
             | Action::RevokePolicy => {}
         }
@@ -176,23 +195,30 @@ impl Model {
     }
 
     fn copy(&mut self, action: Action) -> Option<Effect> {
-        let (what, text) = match self.open.as_ref().filter(|_| !self.in_replay).map(|open| &open.page) {
-            Some(page) if action == Action::CopyId => ("The case's id", page.id.to_string()),
-            Some(page) => ("The case", crate::render::as_shown(page, &[], self.now).join("\n")),
-            None => (
-                "The run's id",
-                self.player.as_ref().map(|it| it.run).or(self.finder.selected).filter(|_| self.in_replay)?.to_string(),
-            ),
+        let page = self.open.as_ref().map(|open| &open.page);
+        let (what, text) = match (self.screen, action == Action::CopyId) {
+            (Screen::Queue, true) => ("The case's id", page?.id.to_string()),
+            (Screen::Queue, false) => ("The case", crate::render::as_shown(page?, &[], self.now).join("\n")),
+            (Screen::Writes, true) => ("The write's id", self.writes.row()?.id.to_string()),
+            (Screen::Writes, false) => ("The answer for the customer", self.writes.page()?.answer.clone()),
+            (Screen::Incidents, _) => ("The incident's id", self.incidents.selected?.to_string()),
+            (Screen::Replay, _) => {
+                ("The run's id", self.player.as_ref().map(|it| it.run).or(self.finder.selected)?.to_string())
+            }
         };
         self.say(Tone::Good, format!("{what} was sent to your terminal's clipboard."));
         Some(Effect::Copy(text))
     }
 
-    pub(super) fn go_to(&mut self, tab: usize) {
-        self.mode = Mode::Browse;
-        if std::mem::take(&mut self.in_replay) {
+    pub(super) fn open_screen(&mut self, screen: Screen) {
+        if std::mem::replace(&mut self.screen, screen) != screen {
             self.focus = Pane::Queue;
         }
+    }
+
+    pub(super) fn go_to(&mut self, tab: usize) {
+        self.mode = Mode::Browse;
+        self.open_screen(Screen::Queue);
         if tab != self.tab {
             self.tab = tab;
             self.focus = Pane::Queue;
@@ -213,32 +239,42 @@ impl Model {
         self.sorting.grouping = None;
     }
 
+    fn reform_raw(&mut self, wanted: JsonForm) {
+        if let Mode::Overlay(Overlay { content: Content::Raw(_, form), .. }) = &mut self.mode {
+            *form = form.toggle(wanted);
+            self.lay_out_overlay();
+        }
+    }
+
     fn refold(&mut self, change: fn(&mut Detail)) {
         change(&mut self.detail);
         self.lay_out();
     }
 
     pub(super) fn scroll(&mut self, motion: Motion) {
-        let (scroll, length) = match (&mut self.mode, &mut self.open) {
-            (Mode::Overlay(overlay), _) => (&mut overlay.scroll, overlay.body.rows.len()),
-            _ if self.in_replay => match &mut self.player {
-                Some(player) => (&mut player.scroll, player.body.rows.len()),
-                None => return,
-            },
-            (_, Some(open)) => (&mut open.scroll, open.body.rows.len()),
-            (_, None) => return,
+        let (scroll, body) = match (&mut self.mode, self.screen, &mut self.open, &mut self.player) {
+            (Mode::Overlay(overlay), ..) => (&mut overlay.scroll, &overlay.body),
+            (_, Screen::Queue, Some(open), _) => (&mut open.scroll, &open.body),
+            (_, Screen::Replay, _, Some(player)) => (&mut player.scroll, &player.body),
+            (_, Screen::Writes, ..) => (&mut self.writes.scroll, &self.writes.body),
+            (_, Screen::Incidents, ..) => (&mut self.incidents.scroll, &self.incidents.body),
+            (_, Screen::Queue | Screen::Replay, ..) => return,
         };
+        let length = body.rows.len();
         *scroll = motion.from(*scroll, length.saturating_sub(self.rows_drawn), self.rows_drawn);
     }
 
     fn overlay_key(&mut self, press: &Press) -> Option<Effect> {
         match press.first() {
             Some(Action::Palette) => self.palette = Some(Default::default()),
-            Some(Action::TakeBack) => self.take_back(),
+            Some(Action::TakeBack) => return self.take_back(),
+            Some(Action::EqualFields) => self.reform_raw(JsonForm::Whole),
+            Some(Action::BeforeColumn) => self.reform_raw(JsonForm::Exact),
             // Health is a tab like the others, and a command that was chosen by name is meant.
             Some(
                 action @ (Action::Queue(_)
-                | Action::ReplayTab
+                | Action::WritesTab
+                | Action::IncidentsTab
                 | Action::HealthTab
                 | Action::Risks
                 | Action::Quit
@@ -261,7 +297,7 @@ impl Model {
                 | Action::ReplayCase
                 | Action::Reveal,
             ) => self.mode = Mode::Browse,
-            Some(Action::Remedy(_)) => {
+            Some(Action::Remedy(_) | Action::WaitUntil) => {
                 self.say(Tone::Warning, "A case is decided only while it is shown. Esc goes back to it.")
             }
             _ => {}

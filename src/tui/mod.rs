@@ -7,6 +7,8 @@ mod dialogs;
 mod editor;
 mod feed;
 mod filtering;
+mod form;
+mod incidents;
 mod input;
 mod keys;
 mod listing;
@@ -16,6 +18,7 @@ mod overlay;
 mod palette;
 mod policies;
 mod prompt;
+mod repair;
 mod replay;
 mod reveal;
 mod safeguard;
@@ -27,6 +30,7 @@ mod terminal;
 mod triage;
 mod update;
 mod view;
+mod writes;
 
 use std::sync::Arc;
 
@@ -42,7 +46,7 @@ use crate::home::SystemClock;
 use crate::operator::OperatorSession;
 use crate::render::theme::Theme;
 use feed::Feed;
-use model::{Effect, Model, Seat};
+use model::{Effect, Model, Screen, Seat};
 
 pub use model::Msg;
 pub use terminal::{require_terminal, run};
@@ -102,7 +106,7 @@ impl Workbench {
             model.status = session.status().await.ok();
         }
         if let Some(replay) = options.replay {
-            model.in_replay = true;
+            model.screen = Screen::Replay;
             model.player.insert(replay::Player::new(replay.run, replay::Start::At(1))).take(Ok(replay));
         }
         let (outbox, inbox) = mpsc::channel(64);
@@ -128,6 +132,9 @@ impl Workbench {
                 Effect::Mark(query) => self.feed.mark(query),
                 Effect::PlanBulk(sheet, rows, remedy) => self.feed.plan_bulk(self.model.seat, sheet, rows, remedy),
                 Effect::DecideBulk(sheet, bulk, choice) => self.feed.decide_bulk(self.model.seat, sheet, bulk, choice),
+                Effect::Check(write) => self.feed.check(self.model.seat, write),
+                Effect::Prepare(asked_at, what) => self.feed.prepare(self.model.seat, asked_at, what),
+                Effect::Repair(repair) => self.feed.repair(self.model.seat, repair),
                 Effect::Jump(id) => self.feed.find(self.model.seat, id),
                 Effect::Ring => self.to_ring = true,
                 Effect::Copy(text) => self.to_copy = Some(text),

@@ -10,13 +10,17 @@ use ratatui::layout::Size;
 use super::dialogs::{
     BulkNews, BulkSheet, Palette, PolicyForm, PolicyList, Question, RevealSheet, Survey, SurveySheet, Surveyed,
 };
+use super::incidents::{IncidentQuery, IncidentsTab, ShownIncident};
 use super::input::Input;
 use super::listing::{Listing, QUEUES, Sorting};
 use super::prompt::Prompt;
+use super::repair::{Preparation, Repair, RepairSheet, Repaired, Subject};
 use super::replay::{Finder, Player};
 use super::safeguard::Arming;
+use super::writes::{FoundWrites, WritesQuery, WritesTab};
 use crate::audit::{Frame, Hit, Replay};
 use crate::domain::projection::filter::{Grouping, Order};
+use crate::domain::projection::write_row::{WriteOrder, WriteRow};
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::claim::Handling;
 use crate::domain::types::command::RunOrder;
@@ -27,10 +31,12 @@ use crate::domain::value::ids::{CaseId, Name, PolicyId, RunId, StepId};
 use crate::domain::value::time::{Span, Time};
 use crate::operator::{
     Bulk, CaseRow, Choice, Found, ItemPage, Note, Offer, Page, PolicyDraft, PolicyRow, Preview, RawSection, Status,
+    WritePage,
 };
 use crate::render::review::Review;
 use crate::render::theme::Theme;
-use crate::render::{Body, Detail};
+use crate::render::{Body, Detail, JsonForm};
+use crate::store::IncidentRow;
 
 pub enum Msg {
     /// Keys that arrived together. A person's arrive one at a time.
@@ -55,6 +61,15 @@ pub enum Msg {
     Surveyed(Survey, Result<Arc<Surveyed>>),
     Found(String, Result<Found>),
     Hits(SearchQuery, Result<Vec<Hit>>),
+    Writes(WritesQuery, Result<FoundWrites>),
+    WritePage(StepId, Result<Box<WritePage>>),
+    /// What a write's system says of it now.
+    Checked(StepId, Result<Note>),
+    Incidents(Vec<IncidentRow>),
+    Incident(RunId, Result<Box<ShownIncident>>),
+    /// For the sheet that asked at this time.
+    Prepared(Time, Result<Box<Subject>>),
+    Repaired(Result<Repaired>),
     Replay(RunId, Result<Arc<Replay>>),
     Frame(Result<Arc<Frame>>),
     Revealed((RunId, Vec<StepId>), Result<Revealed>),
@@ -81,6 +96,9 @@ pub enum Effect {
     Mark(QueueQuery),
     PlanBulk(Time, Vec<CaseRow>, Remedy),
     DecideBulk(Time, Arc<Bulk>, Box<Choice>),
+    Check(Box<WriteRow>),
+    Prepare(Time, Preparation),
+    Repair(Box<Repair>),
     Jump(String),
     Copy(String),
     Ring,
@@ -103,6 +121,8 @@ pub enum Ask {
 pub enum Export {
     Run(RunId),
     Search(String),
+    Writes(String, WriteOrder),
+    Incident(RunId),
     Risks,
 }
 
@@ -149,6 +169,17 @@ pub struct Queued {
     pub counts: Vec<(CaseKind, usize)>,
 }
 
+/// What fills the room between the bars, unless something is laid over it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Screen {
+    #[default]
+    Queue,
+    Writes,
+    /// The list of runs, or the replay of one.
+    Replay,
+    Incidents,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Pane {
     #[default]
@@ -174,7 +205,7 @@ pub struct Overlay {
 
 pub enum Content {
     Help,
-    Raw(Vec<RawSection>),
+    Raw(Vec<RawSection>, JsonForm),
     Shop,
     Policies(PolicyList),
     Reveal(Box<RevealSheet>),
@@ -183,6 +214,7 @@ pub enum Content {
     Event,
     Timeline,
     Bulk(Box<BulkSheet>),
+    Repair(Box<RepairSheet>),
     Survey(SurveySheet),
 }
 
@@ -228,6 +260,8 @@ pub struct Model {
     pub zone: Option<TimeZone>,
     /// The cases that were decided here, until a worker has taken or refused the decision.
     pub just_decided: HashSet<CaseId>,
+    /// The case that the last decision from here was about.
+    pub last_decided: Option<CaseId>,
     pub take_back_within: Span,
     /// The decisions that can still be taken back, oldest first.
     pub delayed: Vec<Delayed>,
@@ -238,8 +272,9 @@ pub struct Model {
     pub seat: usize,
     /// The queue that was last shown.
     pub tab: usize,
-    /// Whether the reviewer's tab is shown in its place.
-    pub in_replay: bool,
+    pub screen: Screen,
+    pub writes: WritesTab,
+    pub incidents: IncidentsTab,
     pub finder: Finder,
     pub player: Option<Player>,
     pub listings: [Listing; QUEUES.len()],
@@ -312,7 +347,7 @@ impl Model {
     pub fn looks_at(&self) -> Option<CaseId> {
         self.open
             .as_ref()
-            .filter(|open| open.page.open && !self.in_replay && self.survey().is_none())
+            .filter(|open| open.page.open && self.screen == Screen::Queue && self.survey().is_none())
             .map(|open| open.page.id)
     }
 
@@ -324,7 +359,24 @@ impl Model {
         let seat = self.seat;
         let text = self.finder.query.clone();
         let limit = self.search_limit();
-        (self.in_replay && self.player.is_none()).then_some(SearchQuery { seat, text, limit })
+        (self.screen == Screen::Replay && self.player.is_none()).then_some(SearchQuery { seat, text, limit })
+    }
+
+    pub fn writes_query(&self) -> Option<WritesQuery> {
+        (self.screen == Screen::Writes).then(|| self.writes.query(self.seat))
+    }
+
+    pub fn write_query(&self) -> Option<(usize, StepId)> {
+        Some((self.seat, self.writes.row().filter(|_| self.screen == Screen::Writes)?.id))
+    }
+
+    pub fn incident_query(&self) -> IncidentQuery {
+        IncidentQuery { seat: self.seat, shown: self.incidents.selected.filter(|_| self.screen == Screen::Incidents) }
+    }
+
+    pub fn zone(&self) -> &TimeZone {
+        static UTC: TimeZone = TimeZone::UTC;
+        self.zone.as_ref().unwrap_or(&UTC)
     }
 
     pub fn frame_query(&self) -> Option<FrameQuery> {

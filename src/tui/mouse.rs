@@ -11,7 +11,10 @@ const LINES_A_NOTCH: usize = 3;
 impl Model {
     pub(super) fn mouse(&mut self, event: MouseEvent) -> Option<Effect> {
         let spot = view::spot(self, (event.column, event.row).into());
-        let is_typing = self.question.is_some() || self.palette.is_some() || self.bulk_sheet().is_some();
+        let is_typing = self.question.is_some()
+            || self.palette.is_some()
+            || self.bulk_sheet().is_some()
+            || self.repair_sheet().is_some();
         let is_free = !is_typing && matches!(self.mode, Mode::Browse | Mode::Overlay(_));
         let motion = match (event.kind, spot) {
             (MouseEventKind::ScrollDown, _) => Motion::Down,

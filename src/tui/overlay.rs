@@ -16,16 +16,16 @@ impl Model {
 
     pub fn lay_out_overlay(&mut self) {
         let width = Geometry::of(self).overlay_width();
+        let zone = self.zone().clone();
         if let Mode::Overlay(overlay) = &mut self.mode {
             let scroll = &mut overlay.scroll;
-            let zone = self.zone.clone().unwrap_or(jiff::tz::TimeZone::UTC);
             let mut in_view = |(body, selected): (Body, Range<usize>)| {
                 *scroll = selected.end.saturating_sub(self.rows_drawn.max(8)).max(*scroll).min(selected.start);
                 body
             };
             overlay.body = match &overlay.content {
                 Content::Help => sheets::help(width, self.shop.is_some()),
-                Content::Raw(sections) => render::raw(sections, width),
+                Content::Raw(sections, form) => render::raw(sections, width, *form),
                 Content::Reveal(sheet) => sheets::reveal(sheet, width),
                 Content::Page(place) => {
                     let frame = self
@@ -51,6 +51,10 @@ impl Model {
                 }
                 Content::Shop => sheets::shop(self.shop.as_deref().unwrap_or_default(), width),
                 Content::Policies(list) => in_view(policies::policies(list, width, self.now)),
+                Content::Repair(sheet) => match sheet.body(width) {
+                    (body, Some(selected)) => in_view((body, selected..selected + 1)),
+                    (body, None) => body,
+                },
                 Content::Bulk(sheet) => match &sheet.stage {
                     Stage::Reading(..) => Body::default(),
                     Stage::Asking { bulk, .. } => render::bulk(bulk, width),

@@ -5,7 +5,7 @@ use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use super::dialogs::{Does, Entry};
-use super::model::{Effect, Mode, Model, Pane};
+use super::model::{Effect, Mode, Model, Pane, Screen};
 use crate::domain::projection::filter::{Filter, Test};
 use crate::domain::value::text::spaced;
 use crate::operator::Tone;
@@ -14,13 +14,16 @@ use crate::render::keymap::{self, Action, Binding, Group, Press};
 impl Model {
     /// `None` for a command that means nothing here.
     fn label_of(&self, binding: &Binding) -> Option<String> {
-        let open = self.open.as_ref().filter(|_| !self.in_replay && matches!(self.mode, Mode::Browse));
+        let open = self.open.as_ref().filter(|_| self.screen == Screen::Queue && matches!(self.mode, Mode::Browse));
         let applies = match (binding.action, binding.group) {
             (Action::Remedy(remedy), _) => return Some(open?.page.offer(remedy)?.label.to_lowercase()),
             (Action::Move(_) | Action::Scroll(_) | Action::Palette | Action::Back | Action::RevokePolicy, _) => false,
             (_, Group::Health) => self.survey().is_some(),
             (_, Group::Batch) => open.is_some_and(|open| open.review.is_some()),
-            (_, Group::Replay) => self.in_replay,
+            (Action::WaitUntil, _) => open.is_some(),
+            (_, Group::Replay) => self.screen == Screen::Replay,
+            (_, Group::Writes) => self.screen == Screen::Writes,
+            (_, Group::Incident) => self.screen == Screen::Incidents,
             (_, Group::Demo) => self.shop.is_some(),
             (action, _) => self.has_store() || !action.needs_store(),
         };
@@ -90,6 +93,10 @@ impl Model {
                 None
             }
             Does::Jump(id) => Some(Effect::Jump(id)),
+            Does::Filter(filter) if self.screen == Screen::Writes && self.survey().is_none() => {
+                self.list_writes(filter);
+                None
+            }
             Does::Filter(filter) => {
                 self.go_to(self.tab);
                 self.focus = Pane::Queue;

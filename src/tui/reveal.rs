@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::dialogs::RevealSheet;
 use super::input::Input;
-use super::model::{Ask, Content, Effect, Mode, Model, Overlay};
+use super::model::{Ask, Content, Effect, Mode, Model, Overlay, Screen};
 use crate::domain::call::mask::masks_in;
 use crate::domain::types::decision::Revealed;
 use crate::domain::value::error::Result;
@@ -15,9 +15,10 @@ use crate::render::Row;
 impl Model {
     /// Whether a mask is among the rows that are in view.
     pub(super) fn shows_masks(&self) -> bool {
-        let shown = match self.in_replay {
-            true => self.player.as_ref().map(|player| (&player.body, player.scroll)),
-            false => self.open.as_ref().map(|open| (&open.body, open.scroll)),
+        let shown = match self.screen {
+            Screen::Queue => self.open.as_ref().map(|open| (&open.body, open.scroll)),
+            Screen::Replay => self.player.as_ref().map(|player| (&player.body, player.scroll)),
+            Screen::Writes | Screen::Incidents => None,
         };
         let mut rows =
             shown.into_iter().flat_map(|(body, scroll)| body.rows.iter().skip(scroll).take(self.size.height.into()));

@@ -9,6 +9,8 @@ const ARMS_AFTER: Span = Span::from_millis(300);
 /// A key that is held starts to repeat only after a delay, of up to 660 ms by default.
 const REPEATS_WITHIN: Span = Span::from_millis(700);
 
+pub const TOO_SOON: &str = "That came too soon, so it did nothing. Read, then press again.";
+
 pub fn is_armed(shown_at: Option<Time>, now: Time) -> bool {
     shown_at.is_some_and(|at| now >= at + ARMS_AFTER)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::batch_keys::offer_with;
-use super::model::{Effect, Mode, Model, Open};
+use super::model::{Effect, Mode, Model, Open, Screen};
 use super::prompt::Prompt;
 use super::view::Geometry;
 use crate::domain::value::error::Result;
@@ -94,10 +94,10 @@ impl Model {
         open.deciding = false;
         // Values that were refused come back to be corrected.
         let fits = |prompt: &mut Box<Prompt>| {
-            (prompt.page.id, prompt.page.version) == (id, open.page.version) && !prompt.offer.fields.is_empty()
+            (prompt.page.id, prompt.page.version) == (id, open.page.version) && !prompt.form.fields.is_empty()
         };
         if let (Mode::Browse, Some(mut prompt)) = (&self.mode, self.shelved.take_if(fits)) {
-            prompt.focus = prompt.focus.min(prompt.inputs.len() - 1);
+            prompt.form.focus = prompt.form.focus.min(prompt.form.inputs.len() - 1);
             self.mode = Mode::Prompt(prompt);
         }
     }
@@ -117,8 +117,10 @@ impl Model {
     pub fn drawn(&mut self, rows: usize) -> bool {
         self.rows_drawn = rows;
         self.bulk_drawn(rows);
+        self.repair_drawn(rows);
         let Some(open) = &mut self.open else { return false };
-        if rows == 0 || self.in_replay || self.palette.is_some() || matches!(self.mode, Mode::Overlay(_)) {
+        if rows == 0 || self.screen != Screen::Queue || self.palette.is_some() || matches!(self.mode, Mode::Overlay(_))
+        {
             open.shown_at = None;
             return false;
         }
@@ -127,7 +129,7 @@ impl Model {
         let in_view = |end: &usize| (open.scroll..open.scroll + rows).contains(end);
         open.ends_seen.iter_mut().zip(&open.body.request_ends).for_each(|(seen, end)| *seen |= in_view(end));
         if let Mode::Prompt(prompt) = &mut self.mode {
-            prompt.drawn = true;
+            prompt.form.drawn = true;
         }
         let item = open.review.as_ref().zip(open.page.batch.as_ref()).and_then(|(review, batch)| review.item(batch));
         let seen = item.filter(|_| open.page.open && open.body.request_ends.iter().all(in_view)).map(|item| item.step);
@@ -163,8 +165,12 @@ impl Model {
         if let Some(player) = &mut self.player
             && let Some(frame) = player.current()
         {
-            player.body = render::replay::frame(frame, geometry.frame_width());
+            player.body = render::replay::frame(frame, geometry.frame_width(), player.json_form);
         }
+        let width = geometry.overlay_width();
+        self.writes.lay_out(width);
+        let zone = self.zone().clone();
+        self.incidents.lay_out(width, &zone, self.now);
         self.lay_out_overlay();
     }
 }

@@ -30,11 +30,9 @@ impl Model {
         self.delayed.iter().any(|delayed| delayed.cases.contains(&case))
     }
 
-    /// Drops the latest decision that has not been handed in.
-    pub(super) fn take_back(&mut self) {
-        let Some(delayed) = self.delayed.pop() else {
-            return self.say(Tone::Warning, "No decision is waiting to be handed in, so nothing was taken back.");
-        };
+    /// Drops the latest decision that has not been handed in. If there is none, it offers to reopen a case.
+    pub(super) fn take_back(&mut self) -> Option<Effect> {
+        let Some(delayed) = self.delayed.pop() else { return self.begin_reopening() };
         self.just_decided.retain(|case| !delayed.cases.contains(case));
         if let Some(open) = self.open.as_mut().filter(|open| delayed.cases.contains(&open.page.id)) {
             open.deciding = false;
@@ -48,6 +46,7 @@ impl Model {
             self.sorting.marks.extend(bulk.items.iter().map(|item| (item.row.id, item.row.clone())));
         }
         self.say(Tone::Good, format!("Taken back, and nothing was decided: {}", delayed.what));
+        None
     }
 
     /// Leaving, or becoming someone else, must neither lose a decision nor cut its seconds short.

@@ -4,7 +4,8 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::dialogs::{About, Question};
 use super::input::Input;
-use super::model::{Ask, Effect, Model};
+use super::model::{Ask, Effect, Model, Screen};
+use super::repair::Repair;
 use crate::domain::types::claim::{Handling, require_words};
 use crate::domain::types::tool_lesson::{TaughtTool, ToolLesson};
 use crate::domain::value::error::Result;
@@ -52,7 +53,7 @@ impl Model {
                 targets.iter().map(|(id, holder)| (*id, handling(holder.clone()))).collect(),
             )))
         };
-        match (action, shown.filter(|_| !self.in_replay)) {
+        match (action, shown.filter(|_| self.screen == Screen::Queue)) {
             (InTeam::Lesson, _) if let Some((run, action)) = self.about().and_then(|it| Some((it.run, it.action?))) => {
                 self.ask(About::Lesson(run, action))
             }
@@ -97,7 +98,7 @@ impl Model {
             KeyCode::Enter => {
                 // What was typed stays, to be corrected.
                 let answer = question.answer().inspect(|_| self.question = None);
-                return answer.map(Effect::Order).map_err(|error| self.say(Tone::Bad, error.in_full())).ok();
+                return answer.map_err(|error| self.say(Tone::Bad, error.in_full())).ok();
             }
             _ => question.input.key(key),
         }
@@ -110,12 +111,15 @@ pub fn taken_by(holder: &Name) -> String {
 }
 
 impl Question {
-    pub(super) fn answer(&self) -> Result<Ask> {
+    pub(super) fn answer(&self) -> Result<Effect> {
         let text = self.input.text().trim().to_owned();
         if !text.is_empty() && !matches!(self.about, About::Assign(_)) {
             require_words(&text, "this")?;
         }
-        Ok(match &self.about {
+        let repair = |repair: Repair| Ok(Effect::Repair(repair.into()));
+        Ok(Effect::Order(match &self.about {
+            About::NewIncident(query) => return repair(Repair::OpenIncident { title: text, query: query.clone() }),
+            About::Incident(page, change) => return repair(Repair::ChangeIncident(page.clone(), *change, text)),
             About::Assign(cases) => {
                 let holder: Name = text.trim_start_matches('@').parse()?;
                 Ask::Handle(
@@ -134,6 +138,6 @@ impl Question {
             }
             About::Teach(taught) => Ask::Teach(taught.clone(), text),
             About::Retire(action) => Ask::RetireProbe(action.clone(), text),
-        })
+        }))
     }
 }

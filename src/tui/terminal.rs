@@ -52,7 +52,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let mouse = options.mouse;
     let mut bench = Workbench::start(options).await?;
     let shown = async {
-        let _screen = Screen::enter(mouse)?;
+        let _screen = FullScreen::enter(mouse)?;
         tokio::select! {
             () = stop => Ok(()),
             () = PANICKED.notified() => Err(std::io::Error::other("part of the program crashed")),
@@ -69,7 +69,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
 }
 
 async fn show(bench: &mut Workbench, mouse: bool) -> std::io::Result<()> {
-    // Dropping a terminal that has hung up makes ratatui panic, and `Screen` restores the cursor anyway.
+    // Dropping a terminal that has hung up makes ratatui panic, and `FullScreen` restores the cursor anyway.
     let mut terminal = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(BufWriter::new(stdout())))?);
     let mut events = EventStream::new();
     while !bench.has_quit {
@@ -138,22 +138,22 @@ async fn gather(first: Event, events: &mut EventStream) -> std::io::Result<Vec<M
 }
 
 /// The alternate screen in raw mode, for as long as this lives.
-struct Screen;
+struct FullScreen;
 
-impl Screen {
-    fn enter(mouse: bool) -> std::io::Result<Screen> {
+impl FullScreen {
+    fn enter(mouse: bool) -> std::io::Result<FullScreen> {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             restore();
             report(panic);
             PANICKED.notify_one();
         }));
-        let screen = Screen;
+        let screen = FullScreen;
         take_over(mouse).map(|()| screen)
     }
 }
 
-impl Drop for Screen {
+impl Drop for FullScreen {
     fn drop(&mut self) {
         restore();
     }

@@ -14,7 +14,7 @@ use crate::render::keymap::{Action, Motion, Triage, key_for};
 
 const HISTORY: &str = "closed";
 
-fn after<T: VariantArray + PartialEq + Copy>(value: Option<T>) -> Option<T> {
+pub(super) fn after<T: VariantArray + PartialEq + Copy>(value: Option<T>) -> Option<T> {
     T::VARIANTS
         .get(value.and_then(|value| T::VARIANTS.iter().position(|it| *it == value)).map_or(0, |at| at + 1))
         .copied()
@@ -117,10 +117,7 @@ impl Model {
                 self.set_filter(if row.open { row.id.to_string() } else { format!("{HISTORY} {}", row.id) });
             }
             Ok(Found::Run(run)) => self.replay_run(run),
-            Ok(Found::Search) => {
-                self.open_replay_tab();
-                self.search(id);
-            }
+            Ok(Found::Search) => self.list_writes(id),
         }
     }
 }

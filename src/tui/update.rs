@@ -6,6 +6,7 @@ use crate::domain::value::error::Result;
 use crate::domain::value::text::{clip, count};
 use crate::domain::value::time::{Span, Time};
 use crate::operator::Tone;
+use crate::render::JsonForm;
 use crate::render::keymap::{Action, key_for};
 
 const BETWEEN_RINGS: Span = Span::seconds(5);
@@ -81,7 +82,7 @@ impl Model {
             Msg::Surveyed(of, found) => self.surveyed(of, found),
             Msg::Found(id, found) => self.jump(id, found),
             Msg::Raw(id, Ok(sections)) if self.listing().selected == Some(id) && matches!(self.mode, Mode::Browse) => {
-                self.overlay(Content::Raw(sections));
+                self.overlay(Content::Raw(sections, JsonForm::Folded));
             }
             Msg::Item(id, Ok(item)) if self.listing().selected == Some(id) => {
                 self.in_review(|review, _| review.read = Some(item));
@@ -98,6 +99,25 @@ impl Model {
                     player.take(replay);
                 }
             }
+            Msg::Writes(query, found) if Some(&query) == self.writes_query().as_ref() => {
+                self.writes.refresh(found);
+                self.lay_out();
+            }
+            Msg::WritePage(id, page) => {
+                self.writes.take_page(id, page);
+                self.lay_out();
+            }
+            Msg::Checked(id, checked) => {
+                self.writes.checked = Some((id, checked.unwrap_or_else(|error| Tone::Bad.note(error.in_full()))));
+                self.lay_out();
+            }
+            Msg::Incidents(rows) => self.incidents.refresh(rows),
+            Msg::Incident(id, shown) => {
+                self.incidents.take(id, shown);
+                self.lay_out();
+            }
+            Msg::Prepared(asked_at, subject) => self.prepared(asked_at, subject),
+            Msg::Repaired(repaired) => self.repaired(repaired),
             Msg::Frame(frame) => self.framed(frame),
             Msg::Revealed(about, found) => self.revealed(about, found),
             Msg::Exported(Ok(done)) => self.say(Tone::Good, done),
@@ -118,6 +138,7 @@ impl Model {
             | Msg::Raw(..)
             | Msg::Item(..)
             | Msg::Ordered(..)
+            | Msg::Writes(..)
             | Msg::Hits(..) => {}
         }
     }

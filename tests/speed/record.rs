@@ -14,6 +14,7 @@ pub async fn replay(rig: &Rig, store: &str) {
     for _ in 0..3 {
         let mut bench = rig.bench().await;
         bench.press('5');
+        bench.press('r');
         bench.sees("1 run").await;
         open.add(async {
             bench.hit(KeyCode::Enter);

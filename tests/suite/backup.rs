@@ -75,7 +75,7 @@ async fn stopping_a_write_that_may_have_gone_does_not_make_it_unsent(rig: &Rig) 
         rig.limit("writes_per_run = 9").await;
     });
     assert_has(told.await, "Undone, so do it again: contract version 2 was applied.");
-    assert_eq!(rig.case(paid).await.remedies, [Remedy::Approve, Remedy::Reject]);
+    assert_eq!(rig.case(paid).await.remedies, [Remedy::Approve, Remedy::Reject, Remedy::Wait]);
     rig.order(paid, RunOrder::Cancel).await;
     assert_eq!(rig.states(paid).await, "needs_human: succeeded", "it is found, and has no undo");
     assert!(rig.propose(refund(1250)).await.unwrap().duplicate);

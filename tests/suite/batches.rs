@@ -52,7 +52,7 @@ async fn the_size_decides_how_it_is_asked_and_who_may_answer(rig: &Rig) {
 async fn the_command_line_shows_the_sample_and_leaves_items_out(rig: &Rig) {
     let run = rig.submit(rig.refunds([500, 600, 700, 800, 40_000, 900, 950, 990, 995])).await;
     let listed = &rig.cli("cases list --kind batch --json").await.json()[0];
-    assert_eq!(json!([listed["run"], listed["remedies"]]), json!([run, ["approve", "reject"]]));
+    assert_eq!(json!([listed["run"], listed["remedies"]]), json!([run, ["approve", "reject", "wait"]]));
     let (case, largest) = (listed["id"].as_str().unwrap(), rig.run(run).await.step_at(4).unwrap().id);
     let shown = rig.cli(&format!("cases show {case}")).await.ok();
     for part in ["€464.35 in all", "44 times the median", &largest.to_string(), r#"{"charge":"b5","amount":40000,"#] {

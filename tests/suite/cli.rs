@@ -87,7 +87,7 @@ async fn a_case_is_listed_shown_and_decided_with_no_server(rig: &Rig) {
     let facts = json!([case["kind"], case["run"], case["version"], case["title"], case["remedies"]]);
     assert_eq!(
         facts,
-        json!(["confirmation", submitted["id"], 1, "Refund €12.50 on ch_1", ["approve", "reject", "edit"]])
+        json!(["confirmation", submitted["id"], 1, "Refund €12.50 on ch_1", ["approve", "reject", "edit", "wait"]])
     );
     assert_eq!(rig.cli("cases list --kind in_doubt --json").await.json(), json!([]));
     let id = case["id"].as_str().unwrap();

@@ -26,7 +26,7 @@ async fn the_draft_comes_first_and_the_real_request_is_approved(rig: &Rig) {
     assert_eq!(rig.effects(), ["Held the slot Friday"]);
     let page = rig.case(run).await;
     assert_eq!(page.requests[0].request.as_ref().unwrap().text().path, "/holds/hold_101/confirm");
-    assert_eq!((page.due_at, page.remedies.len()), (rig.app.now() + Span::minutes(15), 2));
+    assert_eq!((page.due_at, page.remedies.len()), (rig.app.now() + Span::minutes(15), 3));
     assert_has(json!(page.situation), "It cannot be confirmed after that");
     assert_eq!(Vec::from_iter(rig.queue(&[]).await.iter().map(|row| row.run)), [run, older]);
     assert_eq!(rig.report(run).await["steps"][0]["draft"]["result"]["id"], "hold_101");

@@ -140,7 +140,7 @@ async fn a_failed_undo_can_be_retried_done_by_hand_or_accepted(rig: &Rig) {
 async fn a_remedy_that_a_case_does_not_offer_is_refused(rig: &Rig) {
     let run = rig.submit(refund(1250)).await;
     let error = rig.decide_as(&rig.mei, run, Remedy::Retry, &[]).await.unwrap_err();
-    assert_eq!(error.in_full(), "This case does not offer `retry`. It offers approve, reject, edit.");
+    assert_eq!(error.in_full(), "This case does not offer `retry`. It offers approve, reject, edit, wait.");
 }
 
 async fn retry_looks_once_more_before_it_sends(rig: &Rig) {

@@ -23,7 +23,7 @@ async fn the_incident_is_told_from_its_events_alone(rig: &Rig) {
     for words in [
         "“One parcel, please.”",
         "The agent's word, not evidence",
-        "grant * v5 · rules v1 · approved by mei · credential ",
+        "the agent may use any action · the rules of contract v1 · approved by mei · credential ",
         r#"Before  {"name":"Okafor Catering","terms":"net 30","billed":€210.00}"#,
         r#"{"customer":"8841","orders":"1001-1004","amount":100500,"#,
         "HTTP 504",
@@ -97,6 +97,7 @@ async fn keys_do_not_wait_for_a_huge_run(rig: &Rig) {
     rig.huge_run().await;
     let mut bench = rig.bench().await;
     bench.press('5');
+    bench.press('r');
     bench.sees("1 run").await;
     bench.hit(KeyCode::Enter);
     bench.sees("Event 1 of 50,006").await;

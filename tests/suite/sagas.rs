@@ -80,7 +80,7 @@ async fn a_step_with_no_undo_becomes_a_case(rig: &Rig) {
     let page = rig.case(run).await;
     assert_eq!(
         (page.kind, page.remedies),
-        (CaseKind::Compensation, vec![Remedy::Done, Remedy::Accept, Remedy::Escalate])
+        (CaseKind::Compensation, vec![Remedy::Done, Remedy::Accept, Remedy::Wait, Remedy::Escalate])
     );
 }
 

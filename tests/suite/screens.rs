@@ -225,6 +225,7 @@ async fn replays() {
     rig.app.integrity.anchor().await.unwrap();
     let mut bench = rig.bench().await;
     bench.press('5');
+    bench.press('r');
     bench.sees("2 runs").await;
     snapshot(&mut bench, "runs");
     bench.hit(KeyCode::Enter);
@@ -268,7 +269,7 @@ async fn triage_and_health() {
     rig.decide(runs[0], Remedy::Retry).await;
     rig.approved(refund(1250)).await;
     let mut bench = rig.bench().await;
-    bench.sees("Like it before").await;
+    bench.sees("In cases like this").await;
     bench.press('m');
     bench.worked("yours for").await;
     // The queue is read apart from the case.

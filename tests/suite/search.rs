@@ -48,7 +48,7 @@ async fn each_part_of_a_search_narrows_it(rig: &Rig) {
         ("since:2020-01-01 14:30 UTC actor:noor".into(), vec![refunded]),
         ("http://127.0.0.1/a".into(), vec![]),
         ("Re: four orders".into(), vec![shipment]),
-        ("Ade<ade@example.com> -42".into(), vec![]),
+        ("Ade<ade@example.com> -42".into(), vec![shipment]),
         ("since:30m".into(), vec![theirs, doubted, refunded]),
         (format!("until:{between} tenant:acme"), vec![shipment]),
         ("100% ' OR 1=1 \0".into(), vec![]),

@@ -26,7 +26,7 @@ fn the_invariants_hold_whatever_fails_and_whatever_is_decided() {
     }
     println!("{} runs, with {tally:?}", (to - from) as usize * RUNS_A_SEED);
     assert_eq!(failed, [0; 0], "these seeds failed");
-    assert!(to - from < 8 || tally.len() >= 15, "a mishap never struck");
+    assert!(to - from < 8 || tally.len() >= 18, "a mishap never struck");
 }
 
 #[test]

@@ -27,7 +27,7 @@ async fn a_staged_write_is_edited_published_withdrawn_or_expires(rig: &Rig) {
     set_up(rig, true).await;
     let run = rig.submit(saga([update(json!({ "address": "second", "note": "knock" }))])).await;
     let (shown, other) = (rig.case(run).await, rig.submit(refund(5)).await);
-    assert_eq!(Vec::from_iter(shown.offers.iter().map(|it| &it.label)), ["Publish", "Withdraw", "Edit"]);
+    assert_eq!(Vec::from_iter(shown.offers.iter().map(|it| &it.label)), ["Publish", "Withdraw", "Edit", "Wait"]);
     {
         let server = rig.serve().await;
         let edit =

@@ -56,8 +56,9 @@ async fn an_approval_that_is_taken_back_sends_nothing_and_can_be_given_again(rig
 
     approve(&mut bench);
     wait(rig, &mut bench, 5);
-    assert_has(take_back(&mut bench), "nothing was taken back");
     bench.worked("The run succeeded").await;
+    take_back(&mut bench);
+    bench.sees("`approve` cannot be taken back").await;
     assert_eq!((decisions(rig).await, rig.effects().len()), (1, 1));
 }
 

@@ -108,7 +108,6 @@ async fn the_demo_opens_on_full_queues_changes_its_shop_and_leaves_nothing_behin
     for words in ["In doubt 4", "Compensation 3"] {
         assert_has(pty.text(), words);
     }
-    pty.sees("anchored").await;
     assert!(!pty.text().contains("No worker"), "{}", pty.text());
     pty.press("/640\r", "need two approvers").await;
     pty.choose("a", "Approve?").await;

@@ -85,11 +85,15 @@ pub(super) fn basis(step: &Step, run: &Proposal) -> String {
     let policy = |cover: Cover| format!("policy {} v{}", cover.policy, cover.version);
     let parts = match step.attempts.last().map(|attempt| &attempt.permit) {
         Some(ticket) => vec![
-            ticket.granted_scope.as_ref().map(|grant| format!("grant {} v{}", grant.allow, grant.directory_version)),
+            ticket.granted_scope.as_ref().map(|grant| match grant.allow.to_string().as_str() {
+                "*" => "the agent may use any action".into(),
+                allow => format!("the agent may use {allow}"),
+            }),
             step.is_undo().then(|| "the contract's undo".into()),
+            step.spec.requested_by.as_ref().map(|operator| format!("asked for by {operator}")),
             ticket.elevation.as_ref().map(|it| format!("elevated by {}", it.approval.operator)),
             ticket.policy.map(policy),
-            Some(format!("rules v{}", ticket.rules_version)),
+            Some(format!("the rules of contract v{}", ticket.rules_version)),
             ticket.confirmation.as_ref().map(|it| approved(&it.approvals)),
             ticket.resend.as_ref().map(|it| {
                 it.decided
@@ -99,7 +103,7 @@ pub(super) fn basis(step: &Step, run: &Proposal) -> String {
             ticket.credential.as_ref().map(|version| format!("credential {version}")),
         ],
         None => vec![
-            Some(format!("{} · rules v{}", step.spec.tier, step.plan.verdict.rules_version)),
+            Some(format!("{} · the rules of contract v{}", step.spec.tier, step.plan.verdict.rules_version)),
             step.plan.cover.map(policy),
             step.confirmation.as_ref().map(|it| approved(&it.approvals)).or_else(|| {
                 Some(step.plan.approvals_needed())

@@ -6,16 +6,18 @@ use crate::domain::log::event::EventKind;
 use crate::domain::state::step::Step;
 use crate::domain::types::observation::Sides;
 use crate::domain::types::plan::Snapshot;
+use crate::domain::value::diff;
 use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
-use crate::domain::value::money::spelled;
+use crate::domain::value::money::{Units, spelled};
 use crate::domain::value::payload::{Commitment, Payloads};
-use crate::domain::value::text::clip;
+use crate::domain::value::text::{clip, count};
 use crate::domain::value::tone::Tone;
 
 /// More of one value than this is in the audit log, but is not shown.
 const MOST_CHARS: usize = 20_000;
 const MOST_LINES: usize = 400;
+const LONGEST_BESIDE_A_DIFF: usize = 200;
 
 impl Replay {
     /// All that was known of `step` at the moment that it stands for.
@@ -38,7 +40,12 @@ impl Replay {
         let state =
             |it: Snapshot| if it.state == Json::Null { vec!["(does not exist)".into()] } else { shown(&it.state) };
         self.add(&mut section, &found, ("Asked", asked), |params: Json| shown(&params));
-        self.add(&mut section, &found, ("Before", before), state);
+        let earlier = found.get::<Snapshot>(before).map(|it| it.state);
+        // A long state would bury the few fields that the diff below names.
+        let is_long = earlier.as_ref().is_some_and(|state| state.to_string().len() > LONGEST_BESIDE_A_DIFF);
+        if !is_long || found.get::<Snapshot>(after).is_none() {
+            self.add(&mut section, &found, ("Before", before), state);
+        }
         self.add(&mut section, &found, (if permit.is_some() { "Sent" } else { "To send" }, request), |it: Request| {
             it.lines()
         });
@@ -46,8 +53,14 @@ impl Replay {
         self.add(&mut section, &found, ("Heard", heard), |it: Json| vec![it.to_string()]);
         self.add(&mut section, &found, ("Changed", changed), |it: Sides| shown(&it.theirs));
         self.add(&mut section, &found, ("Wanted", seen), |it: Sides| shown(&it.ours));
-        self.add(&mut section, &found, ("Found", seen), |it: Sides| shown(&it.theirs));
-        self.add(&mut section, &found, ("After", after), state);
+        self.add(&mut section, &found, ("Found", seen), |it: Sides| {
+            differences(&it.ours, &it.theirs, &step.plan.money, "as wanted").unwrap_or_else(|| shown(&it.theirs))
+        });
+        self.add(&mut section, &found, ("After", after), |it: Snapshot| {
+            let changes =
+                earlier.as_ref().and_then(|earlier| differences(earlier, &it.state, &step.plan.money, "as before"));
+            changes.unwrap_or_else(|| state(it))
+        });
         Ok(Some(section))
     }
 
@@ -100,4 +113,28 @@ impl Replay {
         told.into_iter().for_each(|(at, message)| section.add(&at.written(&self.zone, "%T"), Tone::Plain, [message]));
         section
     }
+}
+
+/// A line for each field that differs, and one that says of the others that they are `same`. `None` unless both states
+/// have fields.
+fn differences(from: &Json, to: &Json, units: &Units, same: &str) -> Option<Vec<String>> {
+    if !matches!((from, to), (Json::Object(_), Json::Object(_))) {
+        return None;
+    }
+    let (equal, changed): (Vec<_>, Vec<_>) = diff::rows(None, from, to).into_iter().partition(|row| row.equal);
+    let line = |row: &diff::Row| {
+        let shown = |value: &Option<Json>| match value {
+            Some(value) => {
+                units.get(&row.path).and_then(|money| money.show(value)).unwrap_or_else(|| spelled(value, units))
+            }
+            None => "(none)".into(),
+        };
+        format!("{}: {} → {}", row.path, shown(&row.left), shown(&row.right))
+    };
+    let others = match (changed.len(), equal.len()) {
+        (0, _) => Some(format!("(all {same})")),
+        (_, 0) => None,
+        (_, equal) => Some(format!("({} {same})", count(equal, "other field"))),
+    };
+    Some(changed.iter().map(line).chain(others).collect())
 }

@@ -93,7 +93,10 @@ impl<'a> Verifier<'a> {
         );
         chains?;
         self.anchors(anchors).await?;
-        // Rows cannot be compared with events that are broken themselves.
+        let (sound, altered) = payloads?;
+        self.found.payloads = sound;
+        self.found.breaks.extend(altered);
+        // Rows cannot be compared with events or payloads that are broken themselves.
         if self.found.breaks.is_empty() {
             let rows = rows?;
             let bad_index = integrity.store.altered_indexes().await?.into_iter().next().map(|(_, fault)| fault);
@@ -108,9 +111,6 @@ impl<'a> Verifier<'a> {
                 self.found.notes.push(format!("Not in this home, and so not checked: {files}."));
             }
         }
-        let (sound, altered) = payloads?;
-        self.found.payloads = sound;
-        self.found.breaks.extend(altered);
         Ok(())
     }
 }

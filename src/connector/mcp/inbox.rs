@@ -117,6 +117,10 @@ impl Inbox {
         self.state().ended = Some(why.into());
     }
 
+    pub fn why_ended(&self) -> Option<String> {
+        self.state().ended.clone()
+    }
+
     pub fn has_ended(&self) -> bool {
         self.state().ended.is_some()
     }

@@ -107,7 +107,12 @@ impl Session {
             // A new token, or a wait, may help.
             Delivery::TurnedAway { ref reply, .. } if matches!(reply.status, 401 | 429) => Err(refusal),
             other => {
-                let why = result_of(&other).err().unwrap_or_default();
+                let mut why = result_of(&other).err().unwrap_or_default();
+                // A program that ends at once may do so before it is asked. Its last words are known once it has closed.
+                if !session.is_open() && matches!(other, Delivery::NotSent { .. }) {
+                    session.close().await;
+                    why = session.link.inbox.why_ended().unwrap_or(why);
+                }
                 Err(Delivery::NotSent { why: format!("its server did not greet us: {why}") }.into())
             }
         }

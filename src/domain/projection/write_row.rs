@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::query::{Part, quoted};
 use crate::domain::state::run::Run;
 use crate::domain::state::step::Step;
 use crate::domain::types::repair::WriteRef;
@@ -10,6 +11,9 @@ use crate::domain::value::ids::{CaseId, Name, PolicyId, RunId, StepId, Tenant};
 use crate::domain::value::money::Amount;
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
+
+const BY_POLICY: &str = "a policy";
+const AUTOMATIC: &str = "automatic";
 
 crate::domain::words! {
     #[derive(Default)]
@@ -116,8 +120,8 @@ impl WriteRow {
         }
         match (self.sent_at, self.policy) {
             (None, _) => String::new(),
-            (Some(_), Some(_)) => "a policy".into(),
-            (Some(_), None) => "automatic".into(),
+            (Some(_), Some(_)) => BY_POLICY.into(),
+            (Some(_), None) => AUTOMATIC.into(),
         }
     }
 
@@ -135,7 +139,7 @@ impl WriteRow {
             StepState::Sending => (Tone::Plain, "→ on its way"),
             StepState::Accepted => (Tone::Plain, "→ accepted, not ended"),
             StepState::InDoubt => (Tone::Warning, "? not known"),
-            StepState::Succeeded | StepState::Failed if self.case.is_some() => (Tone::Warning, "? disputed"),
+            StepState::Succeeded | StepState::Failed if self.case.is_some() => (Tone::Warning, "? in question"),
             StepState::Succeeded if self.being_undone => (Tone::Plain, "↺ being undone"),
             StepState::Succeeded => (Tone::Good, "✓ done"),
             StepState::CompensationFailed => (Tone::Bad, "✗ undo failed"),
@@ -166,7 +170,28 @@ impl WriteRow {
 pub struct WriteGroup {
     pub key: String,
     pub writes: usize,
-    /// By currency, the sums of those whose effect stands, and of those whose outcome is unknown. Undos do not count.
+    /// By currency, the sums of those whose effect stands, of those that have been undone, and of those whose outcome is
+    /// unknown. Undos themselves do not count.
     pub stands: Vec<Amount>,
+    pub undone: Vec<Amount>,
     pub unknown: Vec<Amount>,
+}
+
+impl WriteGrouping {
+    /// The part of a query that finds the group `key`, if there is one.
+    pub fn part(self, key: &str) -> Option<String> {
+        match self {
+            _ if key.is_empty() => None,
+            // It is a user or a target, and the words of both are searched.
+            WriteGrouping::Customer => Some(Part { is_quoted: true, ..Part::new(None, key) }.to_string()),
+            WriteGrouping::AllowedBy if [BY_POLICY, AUTOMATIC].contains(&key) => None,
+            WriteGrouping::AllowedBy => {
+                Some(Vec::from_iter(key.split(", ").map(|name| format!("by:{name}"))).join(" "))
+            }
+            WriteGrouping::State => Some(format!("state:{key}")),
+            WriteGrouping::Action | WriteGrouping::Agent | WriteGrouping::System => {
+                Some(format!("{self}:{}", quoted(key)))
+            }
+        }
+    }
 }

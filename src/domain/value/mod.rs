@@ -8,6 +8,7 @@ pub mod error;
 pub mod ids;
 pub mod internal;
 pub mod json;
+pub mod json_layout;
 pub mod limits;
 pub mod money;
 pub mod number;

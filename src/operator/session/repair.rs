@@ -13,7 +13,7 @@ use crate::domain::types::claim::require_words;
 use crate::domain::types::command::{CommandKind, Question};
 use crate::domain::types::repair::{CorrectionPreview, CorrectionValues, UndoFinding};
 use crate::domain::value::digest::to_json;
-use crate::domain::value::error::Result;
+use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::{DecisionId, RunId, StepId};
 use crate::domain::value::tone::Note;
 use crate::home::Envelope;
@@ -24,6 +24,10 @@ pub struct Asked<T> {
     pub order: DecisionId,
     envelope: Envelope,
     answer: PhantomData<fn() -> T>,
+}
+
+pub fn no_worker_to_ask() -> Error {
+    Kind::Unavailable.because("only a worker can read the systems, and none is running").hint("Start `indoubt serve`.")
 }
 
 impl OperatorSession {

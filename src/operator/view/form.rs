@@ -32,6 +32,11 @@ pub struct Field {
 }
 
 impl Field {
+    /// A line for any text.
+    pub fn empty(name: impl Into<String>, hint: impl Into<String>) -> Field {
+        Field { name: name.into(), value: String::new(), hint: Some(hint.into()), param: None, money: None }
+    }
+
     /// `money` is the parameter's unit, if its currency is known.
     pub(in crate::operator) fn of_param(name: String, param: &Param, value: String, money: Option<&Money>) -> Field {
         let hint = money.map(Money::unit);
@@ -75,14 +80,8 @@ pub(super) fn fields(file: &RunFile, remedy: Remedy) -> Vec<Field> {
             .flat_map(|step| editable(file, step))
             .collect(),
         _ if file.case().asks_for_result(remedy) => {
-            let hint = Some(format!("as {} shows it", file.main_step().spec.system_name()));
-            let field = |path: &String| Field {
-                name: result_name(path),
-                value: String::new(),
-                hint: hint.clone(),
-                param: None,
-                money: None,
-            };
+            let hint = format!("as {} shows it", file.main_step().spec.system_name());
+            let field = |path: &String| Field::empty(result_name(path), &hint);
             file.main_step().spec.needed_results.iter().map(field).collect()
         }
         _ => Vec::new(),

@@ -77,6 +77,7 @@ pub struct StepLine {
     pub tone: Tone,
     pub title: String,
     pub system: String,
+    pub system_label: String,
     /// The id of the record that it made.
     pub record: String,
     pub status: String,

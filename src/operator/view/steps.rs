@@ -31,6 +31,7 @@ impl CaseDescription<'_> {
                 tone,
                 title: step.plan.title.clone(),
                 system: step.spec.system.clone(),
+                system_label: step.spec.system_name().into(),
                 record: record_id(step, &self.file.payloads).unwrap_or_default(),
                 status: status.into(),
             }

@@ -56,7 +56,12 @@ pub enum Action {
     NewPolicy,
     Policies,
     RevokePolicy,
-    ReplayTab,
+    WritesTab,
+    IncidentsTab,
+    Writes(InWrites),
+    Incident(InIncident),
+    Correct,
+    WaitUntil,
     ReplayCase,
     SameTarget,
     Reveal,
@@ -104,6 +109,20 @@ pub enum InReplay {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InWrites {
+    Check,
+    Undo,
+    MakeIncident,
+    Runs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InIncident {
+    Pause,
+    Close,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InBatch {
     Next,
     LeaveOut,
@@ -129,6 +148,8 @@ pub enum Group {
     Triage,
     Team,
     Health,
+    Writes,
+    Incident,
 }
 
 impl Group {
@@ -139,6 +160,7 @@ impl Group {
             Group::Doubt | Group::Mismatch | Group::Compensation => Some(1),
             Group::Replay => Some(2),
             Group::Health => Some(3),
+            Group::Writes | Group::Incident => Some(4),
             _ => None,
         };
         place(self).zip(place(other)).is_some_and(|(a, b)| a != b)

@@ -1,10 +1,13 @@
 //! The keys that the foot of each screen names.
 
-use super::action::{Action, InBatch, InReplay, InTeam, Motion, Triage};
+use super::action::{Action, InBatch, InIncident, InReplay, InTeam, InWrites, Motion, Triage};
 
 /// The footer, most useful first: what does not fit is dropped from the middle.
 pub const FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
+    (&[Action::Team(InTeam::ToolOnlyReads)], "it only reads"),
+    (&[Action::Team(InTeam::ToolIsReversible)], "it is reversible"),
+    (&[Action::Team(InTeam::ErrorIsHarmless)], "this error did nothing"),
     (&[Action::Reveal], "reveal"),
     (&[Action::Raw], "raw"),
     (&[Action::Filter], "filter"),
@@ -15,6 +18,7 @@ pub const FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Triage(Triage::Group)], "group"),
     (&[Action::Team(InTeam::Claim)], "claim"),
     (&[Action::Team(InTeam::Note)], "note"),
+    (&[Action::WaitUntil], "later"),
     (&[Action::ReplayCase], "replay"),
     (&[Action::Policies], "policies"),
     (&[Action::OtherPane], "pane"),
@@ -38,10 +42,55 @@ pub const BATCH_FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Quit], "quit"),
 ];
 
+pub const WRITES_FOOTER: &[(&[Action], &str)] = &[
+    (&[Action::Filter], "search"),
+    (&[Action::Follow], "its case"),
+    (&[Action::CopyCase], "copy an answer"),
+    (&[Action::Writes(InWrites::Check)], "check now"),
+    (&[Action::Writes(InWrites::Undo)], "undo"),
+    (&[Action::Correct], "correct"),
+    (&[Action::Writes(InWrites::MakeIncident)], "make an incident"),
+    (&[Action::Raw], "replay"),
+    (&[Action::Triage(Triage::Mark), Action::Triage(Triage::MarkAll)], "mark"),
+    (&[Action::Triage(Triage::Group)], "group"),
+    (&[Action::Triage(Triage::Order)], "order"),
+    (&[Action::Writes(InWrites::Runs)], "runs"),
+    (&[Action::Replay(InReplay::Export)], "export"),
+    (&[Action::Help], "help"),
+    (&[Action::Quit], "quit"),
+];
+
+pub const WRITE_GROUPS_FOOTER: &[(&[Action], &str)] = &[
+    (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
+    (&[Action::Raw], "list its writes"),
+    (&[Action::Triage(Triage::Group)], "next grouping"),
+    (&[Action::Filter], "search"),
+    (&[Action::Back], "back"),
+    (&[Action::Help], "help"),
+    (&[Action::Quit], "quit"),
+];
+
+/// The view adds how many writes would be undone, and whom the key would pause or resume.
+pub const INCIDENT_FOOTER: &[(&[Action], &str)] = &[
+    (&[Action::Writes(InWrites::Undo)], "undo"),
+    (&[Action::Incident(InIncident::Pause)], "pause"),
+    (&[Action::Raw], "list its writes"),
+    (&[Action::Team(InTeam::Note)], "note"),
+    (&[Action::Replay(InReplay::Export)], "export"),
+    (&[Action::Incident(InIncident::Close)], "close"),
+    (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
+    (&[Action::Help], "help"),
+    (&[Action::Quit], "quit"),
+];
+
+pub const NO_INCIDENT_FOOTER: &[(&[Action], &str)] =
+    &[(&[Action::WritesTab], "writes"), (&[Action::Help], "help"), (&[Action::Quit], "quit")];
+
 pub const SEARCH_FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
     (&[Action::Raw], "replay"),
     (&[Action::Filter], "search"),
+    (&[Action::WritesTab], "writes"),
     (&[Action::Replay(InReplay::Export)], "export as CSV"),
     (&[Action::Help], "help"),
     (&[Action::Quit], "quit"),
@@ -58,6 +107,8 @@ pub const REPLAY_FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Replay(InReplay::Timeline)], "durations"),
     (&[Action::Reveal], "reveal"),
     (&[Action::Back], "back"),
+    (&[Action::EqualFields], "unfold"),
+    (&[Action::BeforeColumn], "exact bytes"),
     (&[Action::SameTarget], "same target"),
     (&[Action::Replay(InReplay::Export)], "export"),
     (&[Action::Help], "help"),
@@ -76,6 +127,14 @@ pub const GROUPS_FOOTER: &[(&[Action], &str)] = &[
 
 pub const OVERLAY_FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
+    (&[Action::Scroll(Motion::PageDown), Action::Scroll(Motion::PageUp)], "scroll"),
+    (&[Action::Back], "back"),
+];
+
+pub const RAW_FOOTER: &[(&[Action], &str)] = &[
+    (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
+    (&[Action::EqualFields], "unfold"),
+    (&[Action::BeforeColumn], "exact bytes"),
     (&[Action::Scroll(Motion::PageDown), Action::Scroll(Motion::PageUp)], "scroll"),
     (&[Action::Back], "back"),
 ];

@@ -9,7 +9,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use table::IN_USE;
 
-pub use action::{Action, Binding, Group, InBatch, InReplay, InTeam, Motion, Triage};
+pub use action::{Action, Binding, Group, InBatch, InIncident, InReplay, InTeam, InWrites, Motion, Triage};
 pub use footers::*;
 pub use rebind::rebind;
 pub use table::*;
@@ -42,7 +42,7 @@ impl Action {
     /// Whether it changes nothing but what is shown, and so can be trusted in a burst of keys.
     pub fn only_moves(self) -> bool {
         use Action::*;
-        let is_tab = matches!(self, Queue(_) | ReplayTab | HealthTab | Risks);
+        let is_tab = matches!(self, Queue(_) | WritesTab | IncidentsTab | HealthTab | Risks);
         is_tab
             || matches!(
                 self,
@@ -55,7 +55,9 @@ impl Action {
         matches!(
             self,
             Action::Queue(_)
-                | Action::ReplayTab
+                | Action::WritesTab
+                | Action::IncidentsTab
+                | Action::Correct
                 | Action::HealthTab
                 | Action::Risks
                 | Action::Triage(_)

@@ -185,5 +185,6 @@ fn group(key: String, tallies: &[Tally]) -> WriteGroup {
         totals(tallies.iter().filter(|it| !it.is_undo && counts(it.state)).filter_map(|it| it.sum.as_ref()))
     };
     let writes = tallies.iter().map(|tally| tally.writes).sum();
-    WriteGroup { key, writes, stands: sums(StepState::has_effect), unknown: sums(StepState::is_unknown) }
+    let undone = sums(|state| state == StepState::Compensated);
+    WriteGroup { key, writes, stands: sums(StepState::has_effect), undone, unknown: sums(StepState::is_unknown) }
 }

@@ -1,9 +1,13 @@
 //! Reads and writes for the model in the background, so that no key ever waits for the store.
 
+mod export;
+mod incidents;
 mod queue;
 mod reader;
+mod repair;
 mod replay;
 mod team;
+mod writes;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,8 +17,12 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
 use super::dialogs::Survey;
+use super::incidents::IncidentQuery;
 use super::listing::QUEUES;
 use super::model::{Ask, CaseQuery, Export, FrameQuery, Model, Msg, QueueQuery, SearchQuery};
+use super::repair::{Preparation, Repair};
+use super::writes::WritesQuery;
+use crate::domain::projection::write_row::WriteRow;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::command::CommandKind;
 use crate::domain::value::error::{Kind, Result};
@@ -34,6 +42,9 @@ pub struct Feed {
     case: watch::Sender<CaseQuery>,
     draft: watch::Sender<(usize, Option<PolicyDraft>)>,
     search: watch::Sender<Option<SearchQuery>>,
+    writes: watch::Sender<Option<WritesQuery>>,
+    write: watch::Sender<Option<(usize, StepId)>>,
+    incident: watch::Sender<IncidentQuery>,
     replay: watch::Sender<Option<(usize, RunId)>>,
     frame: watch::Sender<Option<FrameQuery>>,
     survey: watch::Sender<Option<(usize, Survey)>>,
@@ -47,7 +58,8 @@ impl Feed {
         let queue = watch::Sender::new(query);
         let case = watch::Sender::default();
         let stale = watch::Sender::new(());
-        let (draft, search, replay, frame, survey, presence, telling_presence, tasks) = Default::default();
+        let (draft, search, writes, write, incident, replay, frame, survey, presence, telling_presence, tasks) =
+            Default::default();
         let mut feed = Feed {
             sessions,
             outbox,
@@ -55,6 +67,9 @@ impl Feed {
             case,
             draft,
             search,
+            writes,
+            write,
+            incident,
             replay,
             frame,
             survey,
@@ -86,6 +101,24 @@ impl Feed {
                 stale.subscribe(),
                 outbox.clone(),
             ));
+            tasks.spawn(writes::read_writes(
+                sessions.clone(),
+                feed.writes.subscribe(),
+                stale.subscribe(),
+                outbox.clone(),
+            ));
+            tasks.spawn(writes::read_pages(
+                sessions.clone(),
+                feed.write.subscribe(),
+                stale.subscribe(),
+                outbox.clone(),
+            ));
+            tasks.spawn(incidents::read_incidents(
+                sessions.clone(),
+                feed.incident.subscribe(),
+                stale.subscribe(),
+                outbox.clone(),
+            ));
             tasks.spawn(preview_drafts(sessions.clone(), feed.draft.subscribe(), outbox.clone()));
             tasks.spawn(team::read_surveys(sessions.clone(), feed.survey.subscribe(), outbox.clone()));
             feed.telling_presence =
@@ -105,6 +138,9 @@ impl Feed {
         set(&self.queue, model.queue_query());
         set(&self.search, model.search_query());
         set(&self.replay, model.player.as_ref().map(|player| (model.seat, player.run)));
+        set(&self.writes, model.writes_query());
+        set(&self.write, model.write_query());
+        set(&self.incident, model.incident_query());
         set(&self.frame, model.frame_query());
         set(&self.survey, model.survey().map(|sheet| (model.seat, sheet.of)));
         set(&self.presence, (model.seat, model.looks_at()));
@@ -169,9 +205,24 @@ impl Feed {
         });
     }
 
+    pub fn check(&mut self, seat: usize, write: Box<WriteRow>) {
+        let session = self.sessions[seat].clone();
+        self.report(async move { Msg::Checked(write.id, repair::check(&session, &write).await) });
+    }
+
+    pub fn prepare(&mut self, seat: usize, asked_at: Time, what: Preparation) {
+        let session = self.sessions[seat].clone();
+        self.report(async move { Msg::Prepared(asked_at, repair::prepare(&session, what).await.map(Box::new)) });
+    }
+
+    pub fn repair(&mut self, seat: usize, repair: Box<Repair>) {
+        let session = self.sessions[seat].clone();
+        self.report(async move { Msg::Repaired(repair::hand_in(&session, *repair).await) });
+    }
+
     pub fn export(&mut self, seat: usize, what: Export) {
         let session = self.sessions[seat].clone();
-        self.report(async move { Msg::Exported(replay::export(&session, what).await) });
+        self.report(async move { Msg::Exported(export::export(&session, what).await) });
     }
 
     pub fn order(&mut self, seat: usize, ask: Ask) {

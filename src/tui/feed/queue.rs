@@ -1,9 +1,9 @@
 //! Keeps the queue on the screen, and the counts of all queues, up to date.
 
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
-use super::reader::{Outbox, PULSE, Sessions, until_due};
+use super::reader::{Outbox, Sessions, rest_until_due};
 use crate::domain::projection::filter::Filter;
 use crate::domain::types::case::CaseKind;
 use crate::domain::value::error::Result;
@@ -25,10 +25,7 @@ pub async fn read_queues(
         let failed = queued.is_err();
         let took = began.elapsed();
         let _ = outbox.send(Msg::Queue(query, queued)).await;
-        // However long the queue and busy the store, following it takes a fifth of a core at most.
-        if timeout(PULSE.min(took * 4), wanted.changed()).await.is_err() {
-            until_due(&mut wanted, &mut stale, failed).await;
-        }
+        rest_until_due(took, &mut wanted, &mut stale, failed).await;
     }
 }
 

@@ -1,18 +1,13 @@
-//! The background work of the reviewer's tab: searches, replays, their frames, and exports.
+//! The background work of replays: searches for runs, their events, and their frames.
 
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
 use super::reader::{Outbox, Sessions, until_due};
-use crate::audit;
 use crate::domain::projection::query::Query;
-use crate::domain::value::error::Result;
 use crate::domain::value::ids::RunId;
-use crate::domain::value::text::count;
-use crate::home::write_whole;
-use crate::operator::OperatorSession;
-use crate::tui::model::{Export, FrameQuery, Msg, SearchQuery};
+use crate::tui::model::{FrameQuery, Msg, SearchQuery};
 
 pub async fn read_hits(
     sessions: Sessions,
@@ -58,37 +53,6 @@ pub async fn read_frames(mut wanted: watch::Receiver<Option<FrameQuery>>, outbox
         let query = wanted.borrow_and_update().clone();
         if let Some(FrameQuery(replay, place)) = query {
             let _ = outbox.send(Msg::Frame(replay.frame(place).await.map(Arc::new))).await;
-        }
-    }
-}
-
-/// Says what was written where.
-pub async fn export(session: &OperatorSession, what: Export) -> Result<String> {
-    let folder = session.home.path().join("exports");
-    match what {
-        Export::Run(run) => {
-            let report = folder.join(format!("{run}.md"));
-            let bundle = folder.join(format!("{run}.evidence.json"));
-            write_whole(&report, audit::markdown(&session.replay(run).await?, false).await?.as_bytes())?;
-            write_whole(&bundle, session.bundle(run, false).await?.as_bytes())?;
-            Ok(format!("Wrote {} and, beside it, the report as .md", bundle.display()))
-        }
-        Export::Risks => {
-            let day = session.clock.now().written(&session.zone, "%F");
-            let version = session.contract_version().await?;
-            let text = audit::risks_as_markdown(
-                &session.risks().await?,
-                &format!("Contract version {version}, on {day}"),
-                &session.zone,
-            );
-            let file = folder.join(format!("risks-{day}.md"));
-            write_whole(&file, text.as_bytes()).map(|()| format!("Wrote {}", file.display()))
-        }
-        Export::Search(text) => {
-            let hits = session.search(Query::parse(&text)?, usize::MAX).await?;
-            let file = folder.join(session.clock.now().written(&session.zone, "runs-%FT%H%M%S.csv"));
-            write_whole(&file, audit::csv(&hits, &session.zone).as_bytes())?;
-            Ok(format!("Wrote {} to {}", count(hits.len(), "run"), file.display()))
         }
     }
 }

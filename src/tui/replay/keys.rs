@@ -1,14 +1,16 @@
-//! What the keys do in the reviewer's tab, and the ways into it from a case.
+//! What the keys do in the list of runs and in a replay, and the ways into them.
 
 use std::sync::Arc;
 
 use super::{Finder, Player, Start};
 use crate::audit::Frame;
+use crate::domain::projection::write_row::WriteRow;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::tone::Tone;
+use crate::render::JsonForm;
 use crate::render::keymap::{Action, InReplay, Press};
-use crate::tui::model::{Content, Effect, Export, Mode, Model, Pane};
+use crate::tui::model::{Content, Effect, Export, Mode, Model, Pane, Screen};
 
 /// What the selected case, item or event is about.
 pub struct About {
@@ -25,7 +27,14 @@ impl Model {
     }
 
     pub fn about(&self) -> Option<About> {
-        if self.in_replay {
+        if self.screen == Screen::Incidents {
+            return None;
+        }
+        if self.screen == Screen::Writes {
+            let WriteRow { id, run, action, target, .. } = self.writes.row()?.clone();
+            return Some(About { run, steps: vec![id], action: Some(action), target });
+        }
+        if self.screen == Screen::Replay {
             let (player, frame) = self.player.as_ref().and_then(|player| Some((player, player.current()?)))?;
             let run = &player.replay.as_ref()?.last;
             let action = frame.steps.first().and_then(|id| run.find_step(*id)).map(|step| step.spec.action.clone());
@@ -53,10 +62,9 @@ impl Model {
         })
     }
 
-    pub fn open_replay_tab(&mut self) {
-        self.in_replay = true;
-        self.focus = Pane::Queue;
-        self.player = self.player.take().filter(|player| player.start != Start::FromCase);
+    pub fn list_runs(&mut self, query: String) {
+        self.open_screen(Screen::Replay);
+        self.search(query);
     }
 
     pub fn replay_case(&mut self) {
@@ -64,16 +72,16 @@ impl Model {
     }
 
     pub fn replay_run(&mut self, run: RunId) {
-        self.in_replay = true;
+        let start = if self.screen == Screen::Writes { Start::FromWrite } else { Start::FromCase };
+        self.screen = Screen::Replay;
         self.focus = Pane::Queue;
-        self.player = Some(Player::new(run, Start::FromCase));
+        self.player = Some(Player::new(run, start));
     }
 
     pub fn search_target(&mut self) {
         match self.about().and_then(|about| about.target) {
             Some(target) => {
-                self.open_replay_tab();
-                self.search(crate::audit::query_for_target(&target));
+                self.list_runs(crate::audit::query_for_target(&target));
             }
             None => self.say(Tone::Warning, "Select a case, an item or an event that has a target."),
         }
@@ -113,6 +121,7 @@ impl Model {
                 self.player =
                     self.finder.hits().get(self.finder.place()).map(|hit| Player::new(hit.run, Start::At(hit.n)));
             }
+            (Action::Back, None) if self.finder.query.is_empty() => self.screen = Screen::Writes,
             (Action::Back, None) => self.search(String::new()),
             (Action::Replay(InReplay::Export), None) => {
                 return Some(Some(Effect::Export(Export::Search(self.finder.query.clone()))));
@@ -124,13 +133,23 @@ impl Model {
             (Action::Back, Some(_)) if self.focus == Pane::Case => self.focus = Pane::Queue,
             (Action::Back, Some(player)) => {
                 if !player.retrace() && has_store {
-                    self.in_replay = player.start != Start::FromCase;
+                    self.screen = match player.start {
+                        Start::At(_) => Screen::Replay,
+                        Start::FromCase => Screen::Queue,
+                        Start::FromWrite => Screen::Writes,
+                    };
                     self.player = None;
                 }
             }
             (Action::EqualFields, Some(player)) => {
                 player.unfolded ^= true;
+                player.json_form = if player.unfolded { JsonForm::Whole } else { JsonForm::Folded };
                 player.list();
+                self.lay_out();
+            }
+            (Action::BeforeColumn, Some(player)) => {
+                player.json_form = player.json_form.toggle(JsonForm::Exact);
+                self.lay_out();
             }
             (Action::Replay(InReplay::Trouble { forwards }), Some(player)) => refusal = player.seek_trouble(forwards),
             (Action::Replay(InReplay::Cause), Some(player)) => refusal = player.follow_cause(),
@@ -140,7 +159,9 @@ impl Model {
             },
             (Action::Replay(InReplay::Timeline), Some(_)) => self.overlay(Content::Timeline),
             (Action::Raw, Some(_)) => self.overlay(Content::Event),
-            (Action::Remedy(_), _) => refusal = Err("Nothing is decided here. That is done in the queues."),
+            (Action::Remedy(_) | Action::WaitUntil, _) => {
+                refusal = Err("Nothing is decided here. That is done in the queues.")
+            }
             (
                 Action::Replay(_)
                 | Action::Batch(_)

@@ -1,4 +1,4 @@
-//! The reviewer's tab: a search for runs, and a player that steps through one.
+//! A search for runs, and a player that steps through one.
 
 mod keys;
 mod player;

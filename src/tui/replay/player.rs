@@ -6,15 +6,16 @@ use crate::audit::{Frame, Replay};
 use crate::domain::value::error::{Error, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::tone::Tone;
-use crate::render::Body;
 use crate::render::keymap::Motion;
+use crate::render::{Body, JsonForm};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Start {
     /// At the event with this number.
     At(u32),
-    /// From a case, at the latest thing that happened.
+    /// From a case or a write, at the latest thing that happened.
     FromCase,
+    FromWrite,
 }
 
 pub struct Player {
@@ -25,6 +26,7 @@ pub struct Player {
     pub unreadable: Option<Error>,
     /// Whether the events that are only bookkeeping are listed too.
     pub unfolded: bool,
+    pub json_form: JsonForm,
     /// Places among the replay's lines.
     pub listed: Vec<usize>,
     pub place: usize,
@@ -38,8 +40,8 @@ pub struct Player {
 
 impl Player {
     pub fn new(run: RunId, start: Start) -> Player {
-        let (replay, unreadable, unfolded, listed, place, trail, frame, body, scroll) = Default::default();
-        Player { run, start, replay, unreadable, unfolded, listed, place, trail, frame, body, scroll }
+        let (replay, unreadable, unfolded, json_form, listed, place, trail, frame, body, scroll) = Default::default();
+        Player { run, start, replay, unreadable, unfolded, json_form, listed, place, trail, frame, body, scroll }
     }
 
     pub fn take(&mut self, replay: Result<Arc<Replay>>) {
@@ -50,7 +52,9 @@ impl Player {
         self.place = match (&self.replay, self.start) {
             (Some(_), _) => self.place.min(replay.lines.len() - 1),
             (None, Start::At(n)) => replay.place_of(n),
-            (None, Start::FromCase) => replay.lines.iter().rposition(|line| line.tone != Tone::Quiet).unwrap_or(0),
+            (None, Start::FromCase | Start::FromWrite) => {
+                replay.lines.iter().rposition(|line| line.tone != Tone::Quiet).unwrap_or(0)
+            }
         };
         self.replay = Some(replay);
         self.unreadable = None;

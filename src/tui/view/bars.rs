@@ -1,16 +1,19 @@
 //! The lines above and below the panes: tabs, banner, and keys or a notice.
 
-use crate::domain::value::text::grouped;
+use crate::domain::value::text::{clip, grouped};
 use crate::operator::{Status, Tone};
-use crate::render::keymap::{self, Action, Group, key_for};
+use crate::render::keymap::{self, Action, Group, InIncident, InTeam, InWrites, key_for};
 use crate::render::theme::Role;
 use crate::render::{self, Text, Wrap, text};
 use crate::tui::dialogs::{Stage, Survey};
 use crate::tui::listing::QUEUES;
-use crate::tui::model::{Content, Mode, Model, Overlay};
+use crate::tui::model::{Content, Mode, Model, Overlay, Screen};
+use crate::tui::repair::Subject;
 
 const MOST_LINES: usize = 2;
 const FILTER_EXAMPLE: &str = "Any word, or system:pay action:refund.* amount>100 age>2h mine -parked";
+
+const SEARCH_EXAMPLE: &str = "An order number, an email address, an amount, or agent:ops-bot since:14:00";
 
 fn width(model: &Model) -> usize {
     usize::from(model.size.width.max(SMALLEST.0)) - 1
@@ -27,44 +30,75 @@ pub(super) fn header(model: &Model) -> Text {
     let room = width(model).saturating_sub(tabs.width() + 1);
     let name = text(Role::Text, seat.name.as_str());
     let demo = text(Role::Quiet, if model.shop.is_some() { "demo · " } else { "" }).then(name.clone());
+    let is_in_trouble = model.status.as_ref().is_some_and(|status| status.record_in_trouble);
+    let trouble = if is_in_trouble { record(model) } else { Text::default() };
     let forms = [demo.clone().with(Role::Text, format!(" · {}", seat.reach)), demo, name.clone()];
-    match forms.into_iter().map(|form| form.then(record(model))).chain([name]).find(|form| form.width() <= room) {
+    match forms.into_iter().map(|form| form.then(trouble.clone())).chain([name]).find(|form| form.width() <= room) {
         Some(fitting) => tabs.spread(fitting, width(model)),
         None => tabs,
     }
 }
 
+/// How the tabs are set. A narrow terminal gives up letters and then digits, so that it still shows who acts.
+#[derive(Clone, Copy)]
+struct TabForm {
+    /// A longer name is cut to four letters.
+    longest_name: usize,
+    highest_count: usize,
+    /// Whether the Incidents tab is named though none is open.
+    has_every_tab: bool,
+    is_tight: bool,
+}
+
+const WIDE: TabForm =
+    TabForm { longest_name: usize::MAX, highest_count: usize::MAX, has_every_tab: true, is_tight: false };
+const NARROW: TabForm = TabForm { longest_name: 8, has_every_tab: false, ..WIDE };
+const TAB_FORMS: [TabForm; 6] = [
+    WIDE,
+    TabForm { has_every_tab: false, ..WIDE },
+    NARROW,
+    TabForm { is_tight: true, ..NARROW },
+    TabForm { is_tight: true, highest_count: 99, ..NARROW },
+    TabForm { is_tight: true, highest_count: 9, ..NARROW },
+];
+
 fn tabs(model: &Model) -> Vec<(Action, Text)> {
-    let current = match model.survey() {
-        Some(_) => Action::HealthTab,
-        None if model.in_replay => Action::ReplayTab,
-        None => Action::Queue(model.tab),
-    };
-    let set = |(longest, most): (usize, usize)| {
-        let queues =
-            QUEUES.iter().enumerate().map(|(at, queue)| (Action::Queue(at), queue.name, Some(model.count(at))));
-        let tab = |(action, name, count): (Action, &str, Option<usize>)| {
-            let key = key_for(action);
-            let name = if name.len() > longest { format!("{name:.4}.") } else { name.into() };
-            let number = count
-                .map(|n| format!(" {}{}", grouped(n.min(most)), if n > most { "+" } else { "" }))
-                .unwrap_or_default();
-            let tab = match action == current {
-                true => text(Role::Key, format!("[{key} {name}{number}]")),
-                false => (text(Role::Quiet, format!(" {key} ")).with(Role::Text, name))
-                    .with(if count > Some(0) { Role::Title } else { Role::Quiet }, format!("{number} ")),
-            };
-            (action, tab)
-        };
-        Vec::from_iter(
-            queues.chain([(Action::ReplayTab, "Replay", None), (Action::HealthTab, "Health", None)]).map(tab),
-        )
-    };
-    // A narrow terminal gives up letters and then digits, so that it still shows who acts.
     let room = width(model).saturating_sub(model.seats.get(model.seat).map_or(0, |seat| seat.name.as_str().len()) + 1);
     let fits = |tabs: &Vec<(Action, Text)>| tabs.iter().map(|(_, tab)| tab.width()).sum::<usize>() <= room;
-    let forms = [(usize::MAX, usize::MAX), (8, usize::MAX), (8, 99)];
-    forms.into_iter().map(set).find(fits).unwrap_or_else(|| set((8, 9)))
+    let [wider @ .., narrowest] = TAB_FORMS;
+    wider.into_iter().map(|form| tabs_as(model, form)).find(fits).unwrap_or_else(|| tabs_as(model, narrowest))
+}
+
+fn tabs_as(model: &Model, form: TabForm) -> Vec<(Action, Text)> {
+    let current = match model.screen {
+        _ if model.survey().is_some() => Action::HealthTab,
+        Screen::Queue => Action::Queue(model.tab),
+        Screen::Writes | Screen::Replay => Action::WritesTab,
+        Screen::Incidents => Action::IncidentsTab,
+    };
+    let queues = QUEUES.iter().enumerate().map(|(at, queue)| (Action::Queue(at), queue.name, Some(model.count(at))));
+    let mut tabs =
+        Vec::from_iter(queues.chain([(Action::WritesTab, "Writes", None), (Action::HealthTab, "Health", None)]));
+    let open = model.incidents.open_count();
+    if form.has_every_tab || open > 0 || current == Action::IncidentsTab {
+        tabs.push((Action::IncidentsTab, "Incidents", Some(open).filter(|open| *open > 0)));
+    }
+    let tab = |(action, name, count): (Action, &str, Option<usize>)| {
+        let key = key_for(action);
+        let name = if name.len() > form.longest_name { format!("{name:.4}.") } else { name.into() };
+        let most = form.highest_count;
+        let number =
+            count.map(|n| format!(" {}{}", grouped(n.min(most)), if n > most { "+" } else { "" })).unwrap_or_default();
+        if action == current {
+            return (action, text(Role::Key, format!("[{key} {name}{number}]")));
+        }
+        let tab = text(Role::Quiet, format!(" {key} ")).with(Role::Text, name);
+        (
+            action,
+            tab.with(if count > Some(0) { Role::Title } else { Role::Quiet }, number).gap(usize::from(!form.is_tight)),
+        )
+    };
+    tabs.into_iter().map(tab).collect()
 }
 
 pub fn tab_at(model: &Model, column: usize) -> Option<Action> {
@@ -99,7 +133,7 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
         let lead = text(Role::Key, lead).clipped(width(model) / 2 + 8);
         let hint = hints([("enter".into(), keys[0]), ("esc".into(), keys[1])]);
         let room = width(model).saturating_sub(lead.width() + hint.width() + 2);
-        lead.then(super::prompt::typed(input, room)).spread(hint, width(model) - 1)
+        lead.then(super::form::typed(input, room)).spread(hint, width(model) - 1)
     };
     let lines = match (&model.notice, &model.mode) {
         (notice, _) if let Some(question) = &model.question => {
@@ -109,8 +143,12 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
         }
         _ if let Some(palette) = &model.palette => vec![typing(": ", &palette.input, ["go", "back"])],
         (_, Mode::Filter(input)) => {
-            let example = (input.text().is_empty() && !model.in_replay && !model.is_in_items())
-                .then(|| text(Role::Quiet, FILTER_EXAMPLE));
+            let example = match model.screen {
+                Screen::Queue if !model.is_in_items() => Some(FILTER_EXAMPLE),
+                Screen::Writes => Some(SEARCH_EXAMPLE),
+                _ => None,
+            };
+            let example = example.filter(|_| input.text().is_empty()).map(|example| text(Role::Quiet, example));
             let above = model
                 .filter_flaw()
                 .map(|flaw| text(Role::Warning, flaw))
@@ -127,6 +165,9 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
             if matches!(sheet.stage, Stage::Asking { prompt: Some(_), .. }) =>
         {
             vec![hints([("pgdn/pgup".into(), "scroll the cases")])]
+        }
+        (None, Mode::Overlay(Overlay { content: Content::Repair(_), .. })) => {
+            vec![hints([("pgdn/pgup".into(), "scroll")])]
         }
         (None, Mode::Policy(_)) => vec![Text::default()],
         (None, Mode::Overlay(Overlay { content: Content::Reveal(sheet), .. })) if sheet.asks() => {
@@ -152,24 +193,33 @@ fn countdown(model: &Model) -> Option<Text> {
 fn keys(model: &Model) -> Text {
     let footer = match (&model.mode, &model.player) {
         (Mode::Overlay(Overlay { content, .. }), _) => match content {
+            Content::Raw(..) => keymap::RAW_FOOTER,
             Content::Policies(_) => keymap::POLICIES_FOOTER,
             Content::Survey(sheet) if sheet.of == Survey::Risks => keymap::RISKS_FOOTER,
             Content::Survey(_) => keymap::HEALTH_FOOTER,
             _ => keymap::OVERLAY_FOOTER,
         },
-        (_, Some(_)) if model.in_replay => keymap::REPLAY_FOOTER,
-        _ if model.in_replay => keymap::SEARCH_FOOTER,
+        (_, Some(_)) if model.screen == Screen::Replay => keymap::REPLAY_FOOTER,
+        _ if model.screen == Screen::Replay => keymap::SEARCH_FOOTER,
+        _ if model.screen == Screen::Writes && model.writes.grouping.is_some() => keymap::WRITE_GROUPS_FOOTER,
+        _ if model.screen == Screen::Writes => keymap::WRITES_FOOTER,
+        _ if model.screen == Screen::Incidents && model.incidents.selected.is_some() => keymap::INCIDENT_FOOTER,
+        _ if model.screen == Screen::Incidents => keymap::NO_INCIDENT_FOOTER,
         _ if model.open.as_ref().is_some_and(|open| open.review.is_some()) => keymap::BATCH_FOOTER,
         _ if model.sorting.grouping.is_some() => keymap::GROUPS_FOOTER,
         _ => keymap::FOOTER,
     };
-    let applies = |(actions, _): &&(&[Action], &str)| {
-        (model.shop.is_some() || keymap::binding(actions[0]).group != Group::Demo)
-            && (model.has_store() || !actions[0].needs_store())
-            && (actions[0] != Action::Reveal || model.shows_masks())
-            && (actions[0] != Action::Filter || footer != keymap::BATCH_FOOTER || model.is_in_items())
+    let tool = model.open.as_ref().filter(|open| open.page.open).and_then(|open| open.page.tool.as_ref());
+    let applies = |(actions, _): &&(&[Action], &str)| match actions[0] {
+        action if action.needs_store() && !model.has_store() => false,
+        Action::Reveal => model.shows_masks(),
+        Action::Filter if footer == keymap::BATCH_FOOTER => model.is_in_items(),
+        Action::Follow => model.writes.row().is_some_and(|write| write.case.is_some()),
+        Action::Team(InTeam::ToolOnlyReads | InTeam::ToolIsReversible) => tool.is_some_and(|tool| tool.error.is_none()),
+        Action::Team(InTeam::ErrorIsHarmless) => tool.is_some_and(|tool| tool.error.is_some()),
+        action => model.shop.is_some() || keymap::binding(action).group != Group::Demo,
     };
-    let mut keys: Vec<_> = footer.iter().filter(applies).map(named).collect();
+    let mut keys: Vec<_> = footer.iter().filter(applies).map(|entry| named(model, entry)).collect();
     // Help and quit stay to the last.
     while keys.len() > 2 && hints(keys.clone()).width() > width(model) + 1 {
         keys.remove(keys.len() - 3);
@@ -177,11 +227,23 @@ fn keys(model: &Model) -> Text {
     hints(keys)
 }
 
-fn named(&(actions, label): &(&[Action], &'static str)) -> (String, &'static str) {
+fn named(model: &Model, &(actions, label): &(&[Action], &'static str)) -> (String, String) {
+    let incident = model.incidents.shown().filter(|_| model.screen == Screen::Incidents);
+    let label = match (actions[0], incident) {
+        (Action::Writes(InWrites::Undo), Some(shown)) if let Some(preview) = &shown.undo => {
+            format!("{label} {}", grouped(preview.undoable().count()))
+        }
+        (Action::Incident(InIncident::Pause), Some(shown))
+            if let Some(subject) = Subject::pause_or_resume(&shown.page) =>
+        {
+            clip(&subject.deed().to_lowercase(), 24)
+        }
+        _ => label.into(),
+    };
     (actions.iter().map(|action| key_for(*action)).collect::<Vec<_>>().join("/"), label)
 }
 
-fn hints(keys: impl IntoIterator<Item = (String, &'static str)>) -> Text {
+fn hints(keys: impl IntoIterator<Item = (String, impl AsRef<str>)>) -> Text {
     keys.into_iter()
         .fold(Text::default(), |line, (key, label)| line.with(Role::Key, key).gap(1).with(Role::Quiet, label).gap(2))
 }

@@ -50,7 +50,7 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
     let mut part = Body::default();
     if let Mode::Prompt(prompt) = &model.mode {
         part.rows.push(Row::Rule(question(prompt, width), None));
-        part.lines(super::prompt::prompt(prompt, width));
+        part.lines(super::form::form(&prompt.form, width));
         return part;
     }
     if let Mode::Policy(form) = &model.mode {
@@ -58,7 +58,8 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
         part.lines(super::policies::policy_form(form, width, stacked));
         return part;
     }
-    let remedies = render::remedies(&open.offers, width, stacked);
+    let offers = Vec::from_iter(open.offers.iter().filter(|(offer, _)| render::is_listed(page, offer)).cloned());
+    let remedies = render::remedies(&offers, width, stacked);
     let least = if page.open || page.batch.is_some() { 1 + usize::from(!stacked) } else { height / 2 };
     let room = height.saturating_sub(open.body.rows.len() + remedies.len() + 3).max(least);
     let aftermath = render::aftermath(page, width, room);
@@ -92,7 +93,11 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
         } else {
             text(Role::Key, key_for(Action::Back)).with(Role::Text, " back to the queue")
         };
-        part.lines([Text::default(), pause.unwrap_or_default().then(follow.unwrap_or_default()).then(next)]);
+        let reopen = page.can_be_reopened.then(|| {
+            Text::default().gap(3).with(Role::Key, key_for(Action::TakeBack)).with(Role::Text, " take it back")
+        });
+        let keys = [pause, follow, Some(next), reopen].into_iter().flatten().fold(Text::default(), Text::then);
+        part.lines([Text::default(), keys]);
     }
     part
 }
@@ -100,7 +105,7 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
 /// The heading of the commit box. It names the case, so that a slip of the selection shows where the eyes are.
 /// A long title is cut short, and the amount never is.
 fn question(prompt: &Prompt, width: usize) -> Text {
-    let remedy = text(Role::Key, format!("{}?", prompt.offer.label)).gap(1);
+    let remedy = text(Role::Key, format!("{}?", prompt.label)).gap(1);
     let room = width.saturating_sub(remedy.width() + AROUND_A_HEADING);
     let title = text(Role::Title, &prompt.page.title);
     let Some(amount) = prompt.page.amount.as_ref().map(Amount::to_string) else {
@@ -123,6 +128,12 @@ fn nothing_open(model: &Model, width: usize) -> Vec<Text> {
     }
     let elsewhere = (0..QUEUES.len()).find(|tab| model.count(*tab) > 0);
     let next = match elsewhere {
+        None if !model.filter.is_empty() && !model.shows_history() => {
+            format!(
+                "A write that needs nobody has no case. Press {} to search all writes. Esc clears the filter.",
+                key_for(Action::WritesTab)
+            )
+        }
         Some(tab) => {
             format!(
                 "Press {} for {}, which has {}.",

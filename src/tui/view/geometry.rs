@@ -10,6 +10,7 @@ pub(super) const SIDE_BY_SIDE: u16 = 110;
 
 pub(super) const STACKED_QUEUE_ROWS: u16 = 5;
 
+const LEAST_WRITE_ROWS: u16 = 10;
 pub(super) const SHOP_ROWS: u16 = 9;
 
 /// Where each part of the screen lies.
@@ -24,6 +25,12 @@ pub struct Geometry {
     /// A replay's list, and its selected event.
     pub(super) events: Rect,
     pub(super) frame: Rect,
+    /// The table of writes, and the selected one.
+    pub(super) writes: Rect,
+    pub(super) write: Rect,
+    /// The list of incidents, which is left out for a single one, and the selected one.
+    pub(super) incidents: Rect,
+    pub(super) incident: Rect,
     pub(super) footer: Rect,
 }
 
@@ -47,7 +54,29 @@ impl Geometry {
             true => main.layout(&Layout::vertical([Length(main.height / 3), Fill(1)])),
             false => main.layout(&Layout::horizontal([Length((screen.width * 9 / 20).min(90)), Fill(1)])),
         };
-        Geometry { stacked, header, banner, main, queue, shop, case, events, frame, footer }
+        let write = if model.writes.grouping.is_some() { 0 } else { (main.height * 2 / 5).max(LEAST_WRITE_ROWS) };
+        let [writes, write] = main.layout(&Layout::vertical([Fill(1), Length(write)]));
+        let incidents = match model.incidents.rows().len() {
+            0 | 1 => 0,
+            several => several.min(usize::from(main.height / 6)) as u16 + 2,
+        };
+        let [incidents, incident] = main.layout(&Layout::vertical([Length(incidents), Fill(1)]));
+        Geometry {
+            stacked,
+            header,
+            banner,
+            main,
+            queue,
+            shop,
+            case,
+            events,
+            frame,
+            writes,
+            write,
+            incidents,
+            incident,
+            footer,
+        }
     }
 
     pub fn frame_width(&self) -> usize {

@@ -2,20 +2,23 @@
 
 mod bars;
 mod case;
+mod form;
 mod geometry;
+mod incidents;
 mod overlay;
 mod pane;
 pub mod policies;
-mod prompt;
 mod queue;
+mod repair;
 mod replay;
 pub mod sheets;
+mod writes;
 
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::model::{Mode, Model};
+use super::model::{Mode, Model, Screen};
 use crate::render::keymap::Action;
 use crate::render::theme::Role;
 use crate::render::{Wrap, text};
@@ -40,10 +43,12 @@ pub fn draw(model: &Model, frame: &mut Frame) -> usize {
     }
     let geometry = Geometry::of(model);
     draw_bars(model, &geometry, buffer);
-    let rows = match &model.mode {
-        Mode::Overlay(laid) => overlay::draw(model, laid, Pane::new(model, geometry.main, buffer, true)),
-        _ if model.in_replay => replay::draw(model, &geometry, buffer),
-        _ => {
+    let rows = match (&model.mode, model.screen) {
+        (Mode::Overlay(laid), _) => overlay::draw(model, laid, Pane::new(model, geometry.main, buffer, true)),
+        (_, Screen::Writes) => writes::draw(model, &geometry, buffer),
+        (_, Screen::Replay) => replay::draw(model, &geometry, buffer),
+        (_, Screen::Incidents) => incidents::draw(model, &geometry, buffer),
+        (_, Screen::Queue) => {
             queue::draw(model, &geometry, buffer);
             case::draw(model, &geometry, buffer)
         }
@@ -68,16 +73,23 @@ pub fn spot(model: &Model, at: Position) -> Option<Spot> {
         _ if geometry.header.contains(at) => bars::tab_at(model, at.x.into()).map(Spot::Tab),
         _ if !geometry.main.contains(at) => None,
         (Mode::Overlay(_), _) => None,
-        (_, None) if model.in_replay => {
+        (_, None) if model.screen == Screen::Replay => {
             Some(Spot::List(line(geometry.main).and_then(|line| replay::runs_in_view(model, geometry.main).nth(line))))
         }
-        (_, Some(player)) if model.in_replay && geometry.events.contains(at) => {
+        (_, Some(player)) if model.screen == Screen::Replay && geometry.events.contains(at) => {
             Some(Spot::List(line(geometry.events).and_then(|line| replay::events_in_view(player, &geometry).nth(line))))
         }
-        _ if !model.in_replay && geometry.queue.contains(at) => {
+        _ if model.screen == Screen::Queue && geometry.queue.contains(at) => {
             let (mut rows, step) = queue::rows_in_view(model, &geometry);
             Some(Spot::List(line(geometry.queue).and_then(|line| rows.nth(line / step))))
         }
+        _ if model.screen == Screen::Writes && geometry.writes.contains(at) => {
+            let row = line(geometry.writes).and_then(|line| line.checked_sub(writes::HEAD_ROWS));
+            Some(Spot::List(row.and_then(|row| writes::rows_in_view(model, &geometry).nth(row))))
+        }
+        _ if model.screen == Screen::Incidents && geometry.incidents.contains(at) => Some(Spot::List(
+            line(geometry.incidents).and_then(|line| incidents::rows_in_view(model, &geometry).nth(line)),
+        )),
         _ => Some(Spot::Detail),
     }
 }

@@ -25,13 +25,16 @@ pub fn draw(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
         content => (title(model, content), Text::default()),
     };
     pane.title(text(Role::Title, title), corner);
-    let Content::Bulk(sheet) = &overlay.content else {
-        let rows = pane.height();
-        let below = pane.scrolled(&overlay.body.rows, overlay.scroll, pane.height());
-        pane.foot(more_below(below));
-        return rows;
+    let (heading, fixed) = match &overlay.content {
+        Content::Bulk(sheet) => under_bulk(sheet, pane.width()),
+        Content::Repair(sheet) => super::repair::under_sheet(sheet, pane.width()),
+        _ => {
+            let rows = pane.height();
+            let below = pane.scrolled(&overlay.body.rows, overlay.scroll, pane.height());
+            pane.foot(more_below(below));
+            return rows;
+        }
     };
-    let (heading, fixed) = under_bulk(sheet, pane.width());
     let rows = pane.height().saturating_sub(fixed.len() + 1);
     let below = pane.scrolled(&overlay.body.rows, overlay.scroll, rows);
     let top = rows.min(overlay.body.rows.len());
@@ -43,8 +46,8 @@ pub fn draw(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
 fn title(model: &Model, content: &Content) -> String {
     match (content, &model.open) {
         (Content::Help, _) => "Keys".into(),
-        (Content::Raw(_), Some(open)) => format!("Raw · {}", open.page.title),
-        (Content::Raw(_), None) => "Raw".into(),
+        (Content::Raw(..), Some(open)) => format!("Raw · {}", open.page.title),
+        (Content::Raw(..), None) => "Raw".into(),
         (Content::Policies(_), _) => "Standing policies".into(),
         (Content::Reveal(_), _) => "Masked values".into(),
         (Content::Page(place), _) => {
@@ -53,6 +56,7 @@ fn title(model: &Model, content: &Content) -> String {
         }
         (Content::Event, _) => "The event's fields".into(),
         (Content::Timeline, _) => "Where the time went".into(),
+        (Content::Repair(sheet), _) => sheet.subject.title(),
         (Content::Shop, _) => "The shop's own record".into(),
         (Content::Bulk(_) | Content::Survey(_), _) => "The marked cases".into(),
     }
@@ -64,7 +68,7 @@ fn under_bulk(sheet: &BulkSheet, width: usize) -> (Text, Vec<Text>) {
             (text(Role::Title, "Nothing is decided yet"), vec![render::progress("read", *read, *all)])
         }
         Stage::Asking { prompt: Some(prompt), .. } => {
-            (text(Role::Key, format!("{}?", prompt.offer.label)), super::prompt::prompt(prompt, width))
+            (text(Role::Key, format!("{}?", prompt.label)), super::form::form(&prompt.form, width))
         }
         Stage::Asking { .. } => {
             (text(Role::Title, "Nothing to decide"), vec![text(Role::Text, "Every marked case is left out.")])

@@ -1,6 +1,6 @@
 //! The form for a new policy, and the list of policies.
 
-use super::prompt::{field, key_line};
+use super::form::{field, key_line};
 use crate::domain::types::policy::Policy;
 use crate::domain::types::step::StepState;
 use crate::domain::value::text::{count, spaced};

@@ -1,4 +1,4 @@
-//! The reviewer's tab: the runs that were found, or one run's events beside the selected one.
+//! The runs that were found, or one run's events beside the selected one.
 
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ use crate::render::{self, Text, text, window};
 use crate::tui::model::{self, Model};
 use crate::tui::replay::Player;
 
-const HOW_TO_SEARCH: &str = "/ searches by target: action: state: actor: for: id: tenant: since: until: or any word, \
+const HOW_TO_SEARCH: &str = "/ searches by target: action: state: agent: for: id: tenant: since: until: or any word, \
     as in state:partial since:2h";
 
 /// Returns how many rows the part that scrolls had.
@@ -112,7 +112,7 @@ fn draw_runs(model: &Model, area: Rect, buffer: &mut Buffer) -> usize {
         pane.lines(1, &render::note(&empty, width));
     }
     let rows = runs_in_view(model, area);
-    let began = |hit: &Hit| hit.created_at.local(model.zone.as_ref().unwrap_or(&jiff::tz::TimeZone::UTC), model.now);
+    let began = |hit: &Hit| hit.created_at.local(model.zone(), model.now);
     let times = hits[rows.clone()].iter().map(|hit| began(hit).len()).max().unwrap_or(0);
     for (row, at) in rows.enumerate() {
         if at == finder.place() {

@@ -1,6 +1,6 @@
 //! What can be laid over the queues: the help, revealed values, and the demo shop's record.
 
-use super::prompt::typed;
+use super::form::typed;
 use crate::operator::Tone;
 use crate::render::keymap::{self, GROUPS, Group};
 use crate::render::theme::Role;

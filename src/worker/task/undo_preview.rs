@@ -87,7 +87,7 @@ impl Job<'_> {
                 .then(|| "its undo will first be in doubt, since the store has lost events".into()),
         ];
         let caveats = Vec::from_iter(caveats.into_iter().flatten());
-        let is_restore = undo.spec.bound && !put_back.is_empty();
+        let is_restore = (undo.spec.bound || undo.spec.action == write.spec.action) && !put_back.is_empty();
         Ok(UndoFinding {
             verdict: UndoVerdict::Undoable,
             why: (!caveats.is_empty()).then(|| caveats.join("; ")),

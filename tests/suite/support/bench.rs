@@ -103,6 +103,16 @@ impl<'a> Bench<'a> {
         text.chars().for_each(|key| drop(self.hit(KeyCode::Char(key))));
     }
 
+    /// Has the worker do all that comes up, until `words` are on the screen.
+    pub async fn works_until(&mut self, words: &str) {
+        let deadline = tokio::time::Instant::now() + PATIENCE;
+        while !self.text().contains(words) {
+            assert!(tokio::time::Instant::now() < deadline, "`{words}` never came:\n{}", self.text());
+            self.rig.work().await;
+            self.catch_up().await;
+        }
+    }
+
     /// Has the worker take the decision that was just made.
     pub async fn worked(&mut self, then: &str) {
         self.worked_on(1, then).await;

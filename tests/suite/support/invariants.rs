@@ -52,7 +52,8 @@ pub async fn broken_despite(app: &Arc<App>, shop: &Shop, lost: &HashMap<String, 
         let run = app.store.run(row.id).await.unwrap();
         let attended = run.due_at() < Time::NEVER
             || run.steps().any(|step| step.behind.is_some())
-            || run.cases().any(|case| case.open);
+            || run.cases().any(|case| case.open)
+            || run.incident.is_some();
         if !run.state.is_final() && !attended && !run.paused {
             broken.push(format!("“{}” is stuck, and nobody is told", run.title()));
         }
@@ -114,6 +115,12 @@ fn of_outcome(run: &Run, step: &Step, effects: usize, lost: LostRecord) -> Optio
     }
 }
 
+/// Verifying the store has checked the signature.
+async fn is_signed_correction(app: &App, run: &Run) -> bool {
+    let events = app.store.run_events(run.id, 0).await.unwrap();
+    events.iter().any(|event| matches!(event.entry.kind, EventKind::CorrectionAsked { by, .. } if by == run.id))
+}
+
 async fn of_bytes(app: &App, run: &Run, step: &Step, effects: &[Effect]) -> Option<&'static str> {
     let ticket = &step.attempts.last().filter(|_| run.removed.is_none())?.permit;
     let (mut payloads, mut redactor) =
@@ -129,8 +136,10 @@ async fn of_bytes(app: &App, run: &Run, step: &Step, effects: &[Effect]) -> Opti
     if unmasked.is_some_and(|sent| effects.iter().any(|effect| Some(&effect.body) != sent.body.as_ref())) {
         return Some("arrived with other bytes than were recorded");
     }
-    if step.is_write() && ticket.granted_scope.is_none() && ticket.elevation.is_none() {
-        return Some("was sent with no grant and no elevation");
+    let has_authority =
+        ticket.granted_scope.is_some() || ticket.elevation.is_some() || is_signed_correction(app, run).await;
+    if step.is_write() && !has_authority {
+        return Some("was sent with no grant, no elevation and no operator's order");
     }
     let Some(confirmation) = &ticket.confirmation else {
         let needs_one = step.spec.tier.is_irreversible() || step.plan.approvals_needed() > 0;

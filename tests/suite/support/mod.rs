@@ -12,6 +12,7 @@ mod peers;
 mod picture;
 mod plans;
 mod pty;
+mod repairs;
 mod rig;
 mod simulation;
 

@@ -188,6 +188,7 @@ impl Rig {
 
     /// Does all that is due by now.
     pub async fn work(&self) {
+        self.worker.answer_questions().await.unwrap();
         self.worker.apply_decisions().await.unwrap();
         self.worker.empty_pools().await.unwrap();
         for _ in 0..1_000 {

@@ -109,7 +109,8 @@ pub async fn episode(seed: u64) -> Outcome {
                 let _ = simulation.submit("bot", &plan(&rig, &mut dice, n)).await;
             }
             10..45 => simulation.work(1 + dice.below(3)).await,
-            45..70 => simulation.operate(&mut dice).await,
+            45..64 => simulation.operate(&mut dice).await,
+            64..70 => simulation.repair(&mut dice).await,
             70..82 => rig.clock.advance(Span::from_millis([300, 2_001, 40_003][dice.below(3)])),
             82..88 => simulation.reorder_a_callback(&mut dice).await,
             88..92 => simulation.flush().await,

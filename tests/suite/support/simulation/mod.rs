@@ -2,6 +2,7 @@
 
 mod episode;
 mod process;
+mod repairs;
 mod rollback;
 mod wire;
 

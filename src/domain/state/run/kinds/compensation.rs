@@ -16,11 +16,11 @@ pub(super) const RULES: KindRules =
 
 const REMEDIES: &[Rule] = &[
     shared::PROBE,
-    shared::WAIT,
     Rule { remedy: Remedy::Retry, is_offered: |run, case| run.main_step(case).spec.undo.is_some(), apply: retry },
     Rule { remedy: Remedy::Continue, is_offered: has_more_to_undo, apply: skip },
     Rule { remedy: Remedy::Done, is_offered: always, apply: undone_by_hand },
     Rule { remedy: Remedy::Accept, is_offered: always, apply: stop_undoing },
+    shared::WAIT,
     shared::ESCALATE,
 ];
 

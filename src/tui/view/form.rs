@@ -1,10 +1,9 @@
-//! The prompt for a remedy, and the lines of a form.
+//! The lines of a form.
 
-use crate::domain::types::case::Remedy;
 use crate::render::theme::Role;
 use crate::render::{Text, Wrap, text};
+use crate::tui::form::{Fill, Form, OPEN_EDITOR};
 use crate::tui::input::Input;
-use crate::tui::prompt::{OPEN_EDITOR, Prompt};
 
 const FIELDS_IN_VIEW: usize = 5;
 
@@ -22,40 +21,46 @@ pub(super) fn key_line(keys: &[(&str, &str)]) -> Text {
         .fold(Text::default(), |line, (key, does)| line.with(Role::Key, key).gap(1).with(Role::Text, does).gap(3))
 }
 
-pub fn prompt(prompt: &Prompt, width: usize) -> Vec<Text> {
-    let mut lines = text(Role::Title, &prompt.offer.impact).wrapped(width, Wrap::Words);
-    let fields = &prompt.offer.fields;
+pub fn form(form: &Form, width: usize) -> Vec<Text> {
+    let mut lines = text(Role::Title, &form.impact).wrapped(width, Wrap::Words);
+    let fields = &form.fields;
     let names: Vec<&str> =
-        fields.iter().map(|field| field.name.as_str()).chain(["reason"]).take(prompt.inputs.len()).collect();
+        fields.iter().map(|field| field.name.as_str()).chain(["reason"]).take(form.inputs.len()).collect();
     let widest = names.iter().map(|name| text(Role::Text, name).width()).max().unwrap_or(0).min(width / 3);
-    let first = (prompt.focus + 1).min(names.len()).saturating_sub(FIELDS_IN_VIEW);
+    let first = (form.focus + 1).min(names.len()).saturating_sub(FIELDS_IN_VIEW);
     for (at, name) in names.iter().enumerate().skip(first).take(FIELDS_IN_VIEW) {
-        let input = &prompt.inputs[at];
-        let checked = fields.get(at).map(|field| field.check(&prompt.inputs[at].text()));
+        let input = &form.inputs[at];
+        let checked = fields.get(at).map(|field| field.check(&form.inputs[at].text()));
         let hint = match &checked {
             Some(Ok(Some(read_as))) => text(Role::Good, format!("= {read_as}  ")),
             Some(Err(_)) => text(Role::Bad, "✗  "),
             _ => Text::default(),
         };
         let hint = hint.with(Role::Quiet, fields.get(at).and_then(|field| field.form_hint()).unwrap_or_default());
-        lines.push(field(text(Role::Quiet, name).fitted(widest), input, at == prompt.focus, hint, width));
-        if let Some(Err(error)) = checked.filter(|_| at == prompt.focus) {
+        lines.push(field(text(Role::Quiet, name).fitted(widest), input, at == form.focus, hint, width));
+        if let Some(Err(error)) = checked.filter(|_| at == form.focus) {
             lines.extend(text(Role::Bad, error.in_full()).hung(Text::default().gap(widest + 4), width, Wrap::Words));
         }
     }
-    for (at, choice) in prompt.choices().iter().enumerate().filter(|_| prompt.on_reason()) {
-        let picked = prompt.picked == Some(at);
+    for (at, choice) in form.choices().iter().enumerate().filter(|_| form.on_reason()) {
+        let picked = form.picked == Some(at);
         lines.push(Text::default().gap(widest + 4).with(
             if picked { Role::Focus } else { Role::Quiet },
             format!("{} {choice}", if picked { '●' } else { '○' }),
         ));
     }
-    let keys: &[(&str, &str)] = match prompt.offer.remedy {
-        _ if prompt.wants_yes() => &[("y", "yes, do it"), ("esc", "go back")],
-        Remedy::Edit => {
+    let keys: &[(&str, &str)] = match form.fill {
+        _ if form.wants_yes() => &[("y", "yes, do it"), ("esc", "go back")],
+        Fill::Some if fields.len() == 1 => {
+            &[("enter", "save"), ("^u", "clear"), (OPEN_EDITOR, "editor"), ("esc", "go back")]
+        }
+        Fill::Any => {
+            &[("enter", "preview"), ("↑/↓", "field"), ("^u", "clear"), (OPEN_EDITOR, "editor"), ("esc", "go back")]
+        }
+        Fill::Some => {
             &[("enter", "save"), ("↑/↓", "field"), ("^u", "clear"), (OPEN_EDITOR, "editor"), ("esc", "go back")]
         }
-        _ if prompt.on_reason() => &[("↑/↓", "pick a reason, or type one"), ("enter", "commit"), ("esc", "go back")],
+        _ if form.on_reason() => &[("↑/↓", "pick a reason, or type one"), ("enter", "commit"), ("esc", "go back")],
         _ => &[("enter", "next"), ("esc", "go back")],
     };
     lines.push(key_line(keys));
