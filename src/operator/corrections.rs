@@ -49,7 +49,10 @@ impl LocalService {
             };
             let fields = action.params.iter().map(field).collect();
             let about = action.description.clone().unwrap_or_else(|| action.tier.to_string());
-            forms.push((shared.fields().count(), CorrectionForm { action: action.name.clone(), about, fields }));
+            forms.push((
+                (shared.fields().count(), action.name == write.action),
+                CorrectionForm { action: action.name.clone(), about, fields },
+            ));
         }
         forms.sort_by_key(|(shared, _)| std::cmp::Reverse(*shared));
         let intents = contract.actions.get(&write.action).map(|action| action.intents()).unwrap_or_default();

@@ -9,6 +9,7 @@ mod flow;
 mod guard;
 mod large;
 mod record;
+mod search;
 
 use std::time::{Duration, Instant};
 
@@ -82,6 +83,13 @@ async fn main() {
     }
     if "replay".contains(&word) {
         on_each_store(record::replay).await;
+    }
+    if "search".contains(&word) {
+        Rig::play(Db::Sqlite, async |rig| {
+            rig.skip_the_checker();
+            search::writes(rig).await;
+        })
+        .await;
     }
     if "verify".contains(&word) {
         on_each_store(record::verify).await;

@@ -76,11 +76,11 @@ async fn keep_and_done_by_hand_are_taken_back(rig: &Rig) {
 }
 
 async fn a_rejected_batch_is_reopened(rig: &Rig) {
-    let run = rejected(rig, rig.refunds([100, 200, 300])).await;
+    let run = rejected(rig, rig.refunds([100, 200, 300, 400, 500])).await;
     rig.reopen(run).await.unwrap();
     rig.decide(run, Remedy::Approve).await;
     rig.pass(Span::minutes(1)).await;
-    assert_eq!(rig.effects().len(), 3);
+    assert_eq!(rig.effects().len(), 5);
 }
 
 async fn what_has_sent_something_or_has_been_built_on_is_refused(rig: &Rig) {

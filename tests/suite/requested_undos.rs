@@ -156,6 +156,6 @@ async fn an_undo_needs_the_role_a_reason_and_a_fresh_preview(rig: &Rig) {
     assert_has(rig.mei.undo(&preview, " ").await.unwrap_err(), "reason");
     rig.cli("writes undo pan --reason wrong").await.fails(2, "--yes");
     rig.pass(Span::hours(2)).await;
-    assert_has(rig.undo(&preview).await.unwrap_err(), "its preview is older than");
+    assert_has(rig.undo(&preview).await.unwrap_err(), "Its preview is older than");
     assert_eq!(cancellations(rig).len(), 0);
 }

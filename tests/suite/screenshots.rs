@@ -12,6 +12,21 @@ async fn demo(theme: &str, size: (u16, u16)) -> Pty {
     pty
 }
 
+async fn find_the_refund(pty: &mut Pty) {
+    pty.press("5/1042\r", "3 writes").await;
+    pty.press("j", "PayBridge confirmed it").await;
+}
+
+async fn replay_the_shipment(pty: &mut Pty) {
+    pty.press("5", "Allowed by").await;
+    pty.press("r", "Runs").await;
+    pty.press("/\x15state:partial three\r", "/state:partial three ").await;
+    pty.sees("Send three orders").await;
+    pty.press("\r", "Event 1 of").await;
+    pty.press("]", "sending → in doubt").await;
+    pty.sees("verified · anchored").await;
+}
+
 #[tokio::test]
 #[ignore = "it rewrites the pictures"]
 async fn make() {
@@ -42,10 +57,14 @@ async fn make() {
     }
     pty.press("d", "left out").await;
     shoot(&pty, "batch").await;
-    pty.press("5/state:partial three\r", "1 run").await;
-    pty.press("\r", "Event 1 of").await;
-    pty.press("]", "sending → in doubt").await;
-    pty.sees("verified · anchored").await;
+    find_the_refund(&mut pty).await;
+    shoot(&pty, "writes").await;
+    pty.press("8", "will be undone").await;
+    shoot(&pty, "incident").await;
+    pty.press("U", "Undo 8 writes?").await;
+    shoot(&pty, "undo").await;
+    pty.press("\x1b", "Timeline").await;
+    replay_the_shipment(&mut pty).await;
     shoot(&pty, "replay").await;
     pty.press("6", "Duplicates stopped").await;
     shoot(&pty, "health").await;
@@ -102,10 +121,11 @@ async fn record() {
     pty.press("y", "ended as partial").await;
     pty.press("4", "Sample: 0").await;
     keep(&pty, 4, "4  A batch comes with a computed summary and a sample to open.").await;
-    pty.press("5/state:partial three\r", "1 run").await;
-    pty.press("\r", "Event 1 of").await;
-    pty.press("]", "sending → in doubt").await;
-    pty.sees("verified · anchored").await;
-    keep(&pty, 5, "5  Any run replays from the tamper-evident chain.").await;
+    find_the_refund(&mut pty).await;
+    keep(&pty, 5, "5  Any write is found by what a customer can quote.").await;
+    pty.press("8", "will be undone").await;
+    keep(&pty, 5, "8  An incident shows the damage, and what of it can be undone.").await;
+    replay_the_shipment(&mut pty).await;
+    keep(&pty, 5, "Any run replays from the tamper-evident chain.").await;
     Picture::save(&frames, "screenshots/recording.png");
 }

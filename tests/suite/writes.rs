@@ -69,7 +69,7 @@ async fn a_query_that_finds_nothing_says_why(rig: &Rig) {
     for (query, told) in [
         ("104", "`104*` finds those"),
         ("1042 system:mail", "Without `system:mail`, 1 write would be found"),
-        ("agent:bott", "there is no agent or operator `bott`"),
+        ("agent:bott", "There is no agent or operator `bott`"),
         ("action:refund", "refund.create"),
         ("order:1042", "there is no filter by `order`"),
         ("state:finished", "is not a state"),
@@ -160,7 +160,7 @@ async fn an_operator_finds_only_the_writes_of_their_tenants(rig: &Rig) {
     assert_has(stranger.write_page(write.id).await.unwrap_err(), "there is no write");
     let asked = stranger.ask_to_preview_undo(&[write]).await.unwrap();
     rig.work().await;
-    assert_has(stranger.answer(asked).await.unwrap_err(), "there is no write");
+    assert_has(stranger.answer(asked).await.unwrap_err(), "There is no write");
 }
 
 async fn a_check_holds_a_write_against_its_system_now(rig: &Rig) {

@@ -18,6 +18,10 @@ pub struct EarlierWrite {
 
 impl EarlierWrite {
     pub fn note(&self, clock: impl Fn(Time) -> String) -> Note {
+        if let Some(undo) = self.step.requested_undo.as_ref().filter(|_| self.step.is_undone_on_request()) {
+            let (when, operator, reason) = (clock(undo.asked_at), &undo.request.operator, &undo.request.reason);
+            return Tone::Warning.note(format!("{} {operator} asked for that at {when}: “{reason}”", self.why));
+        }
         let record = record_id(&self.step, &self.payloads).map(|id| format!(" as {id}")).unwrap_or_default();
         let outcome = self.step.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
         let (when, state) = (clock(self.step.added_at), spaced(self.step.state));

@@ -47,7 +47,8 @@ impl ListFilter {
             Test::Flag(Flag::Closed) => by_case(),
             Test::Flag(Flag::Unclaimed | Flag::Overdue | Flag::Parked) => by_case().after("w.case_id <> '' AND"),
             Test::Amount(bound, units) => {
-                sql(&format!("w.currency <> '' AND w.worth {} ?", bound.sign()), [worth(*units).into()])
+                // The plus keeps the database from sorting half of all writes by way of the index on amounts.
+                sql(&format!("w.currency <> '' AND +w.worth {} ?", bound.sign()), [worth(*units).into()])
             }
             Test::Age(bound, age) => sql(&format!("w.at {} ?", bound.reversed().sign()), [(self.now - *age).into()]),
             Test::Since(typed) => sql("w.at >= ?", [self.time(typed, End::Start).into()]),
@@ -70,8 +71,17 @@ pub(super) fn indexes_for(test: &Test) -> Vec<Sql> {
             let with_second = |one: Sql| Some(Sql::joined("UNION ALL", [one, second.first()?.clone()]));
             first.into_iter().filter_map(with_second).collect()
         }
-        Test::State(states) if *states == [State::Step(StepState::InDoubt)] => {
-            vec![sql("SELECT id AS step FROM steps WHERE state IN ('in_doubt', 'compensation_failed')", [])]
+        Test::Amount(bound, units) => {
+            vec![sql(&format!("SELECT id AS step FROM writes WHERE worth {} ?", bound.sign()), [worth(*units).into()])]
+        }
+        Test::State(states) => {
+            // Most writes have succeeded, so the index leaves those out.
+            let indexed = |state: &State| match state {
+                State::Step(state) if *state != StepState::Succeeded => Some(text(state)),
+                _ => None,
+            };
+            let query = sql("SELECT id AS step FROM writes WHERE state <> 'succeeded' AND state IN", []);
+            Vec::from_iter(states.iter().map(indexed).collect::<Option<Vec<_>>>().map(|states| query.list(states)))
         }
         _ => Vec::new(),
     }

@@ -92,6 +92,8 @@ CREATE TABLE writes (
 CREATE INDEX writes_by_time ON writes (at, id);
 CREATE INDEX writes_by_run ON writes (run);
 CREATE INDEX writes_by_agent ON writes (agent, at);
+CREATE INDEX writes_by_worth ON writes (worth, at);
+CREATE INDEX writes_by_state ON writes (state) WHERE state <> 'succeeded';
 CREATE INDEX writes_correcting ON writes (corrects) WHERE corrects <> '';
 
 -- What a write is found by. Its parameters give words only while the store has them.
