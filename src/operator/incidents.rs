@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::local::LocalService;
+use crate::domain::projection::filter::Filter;
 use crate::domain::projection::query::{Key, Part, Query};
 use crate::domain::projection::write_row::{WriteGroup, WriteGrouping, WriteOrder, WriteRow};
 use crate::domain::types::breaker::Scope;
@@ -87,6 +88,10 @@ impl LocalService {
         let query = Query::parse_whole(&text)?.with_fixed_times(&self.zone, self.clock.now())?;
         if query.0.is_empty() {
             return Err(Kind::Invalid.because("an incident needs a query").hint("Such as agent:ops-bot since:14:00."));
+        }
+        if Filter::of(&query)?.is_about_its_reader() {
+            let why = "`mine` would find other writes for each colleague who opens the incident";
+            return Err(Kind::Invalid.because(why).hint("Use agent:NAME or by:NAME."));
         }
         let first = async |query: String| Ok::<_, Error>(self.writes(query, WriteOrder::Newest, 1).await?.pop());
         let Some(write) = first(query.to_string()).await? else {

@@ -8,6 +8,7 @@ use crate::domain::projection::filter::Filter;
 use crate::domain::projection::query::{Key, Part, Query};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::text::{clip, count, suggest};
+use crate::domain::value::time_input::{self, End};
 use crate::store::ListFilter;
 
 /// The writes that a looser query would find are counted this far.
@@ -55,7 +56,18 @@ impl LocalService {
             self.require_known_name(key, &part.value).await?;
             return Ok(format!("No write has `{shown}`."));
         }
+        if Filter::of(&Query(vec![part.clone()]))?.is_about_its_reader() {
+            return Ok(
+                "`mine` means the writes that you made, approved or hold. Put it in quotes to look for the word."
+                    .into(),
+            );
+        }
         let mut why = format!("No write has the word `{shown}`.");
+        if !part.value.bytes().all(|byte| byte.is_ascii_digit())
+            && time_input::parse(&part.value, End::Start, &self.zone, self.clock.now()).is_ok()
+        {
+            return Ok(format!("{why} To search by time, type `since:{shown}`."));
+        }
         let start = self.list_filter(&Query(vec![Part::new(None, &format!("{}*", part.value))])).await?;
         if !part.value.ends_with('*') && self.store.count_writes(&start, 1).await? > 0 {
             why += &format!(" `{shown}*` finds those with a word that begins so.");

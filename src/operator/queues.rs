@@ -41,7 +41,12 @@ impl LocalService {
     /// `query` as it narrows any list of this operator's.
     pub(super) async fn list_filter(&self, query: &Query) -> Result<ListFilter> {
         let tenants = self.operator().await?.tenants;
-        let typed = Filter::of(&self.runs.with_masked_values(query.clone(), &tenants).await?)?;
+        let directory = self.registry.directory().await?;
+        let is_name = |word: &str| {
+            word.parse()
+                .is_ok_and(|name| directory.agents.contains_key(&name) || directory.operators.contains_key(&name))
+        };
+        let typed = Filter::of(&self.runs.with_masked_values(query.clone(), &tenants).await?)?.with_names(is_name);
         Ok(ListFilter { tenants, typed, operator: self.name.clone(), now: self.clock.now(), zone: self.zone.clone() })
     }
 

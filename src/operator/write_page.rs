@@ -19,6 +19,7 @@ use crate::domain::value::text::{clip, list, sentence, visible};
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
 
+const MOST_OTHERS: usize = 5;
 const MOST_FIELDS: usize = 20;
 const LONGEST_VALUE: usize = 200;
 
@@ -69,13 +70,27 @@ impl LocalService {
                 story.push(Tone::Plain.note(format!("{lead} “{}”.", self.write(id).await?.title)));
             }
         }
+        let date = |time: Time| time.written(&self.zone, "%-d %B %Y at %R %Z");
+        let mut answer = answer(step, &write, &date);
         for other in self.store.corrections_of(&[write.id]).await? {
+            if other.state == StepState::Succeeded && other.case.is_none() && !other.being_undone {
+                answer += &format!(" In addition, “{}” went through on {}.", other.title, date(other.at));
+            }
             let standing = other.standing().text;
             story.push(
                 Tone::Plain.note(format!("{} asked for the correction “{}”: {standing}", other.agent, other.title)),
             );
         }
 
+        // A search may find only the mail about a refund, and the refund is what the customer asks about.
+        let others = run.writes().filter(|other| run.is_saga() && step.is_write() && other.id != step.id);
+        for other in others.take(MOST_OTHERS).map(|other| WriteRow::of(run, other)) {
+            story.push(Tone::Plain.note(format!(
+                "Asked for along with it: “{}”: {}",
+                other.title,
+                other.standing().text
+            )));
+        }
         let shown = |name: &str, value: Option<&Json>| {
             let value = value.unwrap_or(&Json::Null);
             let money = step.plan.money.get(name).and_then(|money| money.show(value));
@@ -97,7 +112,7 @@ impl LocalService {
                 .take(MOST_FIELDS)
                 .map(|(name, value)| (name.clone(), shown(name, Some(value))))
                 .collect(),
-            answer: answer(step, &write, &|time| time.written(&self.zone, "%-d %B %Y at %R %Z")),
+            answer,
             reopens: step.latest_case.filter(can_reopen),
             write,
         })
@@ -131,7 +146,7 @@ fn outcome(run: &Run, step: &Step, write: &WriteRow, clock: &dyn Fn(Time) -> Str
         }
         StepState::Succeeded => (Tone::Good, format!("It went through {at}. {system} confirmed it{record}.")),
         StepState::Compensated => {
-            (Tone::Plain, format!("It went through {at}, and was undone {}. {note}", clock(step.since)))
+            (Tone::Plain, format!("It went through {at}, and was undone {}{}", clock(step.since), how_undone(write)))
         }
         StepState::CompensationFailed => (Tone::Bad, format!("It went through {at}, and its undo has failed. {note}")),
         StepState::Failed if write.asserted => {
@@ -143,6 +158,15 @@ fn outcome(run: &Run, step: &Step, write: &WriteRow, clock: &dyn Fn(Time) -> Str
         }
     };
     tone.note(words.trim_end())
+}
+
+/// The end of a sentence. The note of an undone write mostly begins by saying so.
+fn how_undone(write: &WriteRow) -> String {
+    match write.note.as_deref().map(|note| note.strip_prefix("undone").ok_or(note)) {
+        Some(Ok(rest)) => format!("{rest}."),
+        Some(Err(note)) => format!(": {note}."),
+        None => ".".into(),
+    }
 }
 
 fn origin(run: &Run, step: &Step, write: &WriteRow, clock: &dyn Fn(Time) -> String) -> String {
@@ -180,9 +204,9 @@ fn answer(step: &Step, write: &WriteRow, date: &dyn Fn(Time) -> String) -> Strin
     let checking = "We are checking, and will let you know.";
     let words = match write.state {
         state if state.is_unsent() => format!("{what} was requested on {at}, and has not been carried out yet."),
-        state if state.is_unknown() => format!("{what} was sent on {at}. We have no confirmation yet. {checking}"),
+        state if state.is_unknown() => format!("We do not know yet whether {what}, of {at}, went through. {checking}"),
         _ if write.case.is_some() || step.was_fake_undone() => {
-            format!("{what} was sent on {at}, and we cannot confirm how it stands yet. {checking}")
+            format!("We cannot confirm yet how {what}, of {at}, stands. {checking}")
         }
         StepState::Compensated => format!("{what} went through on {at}, and was reversed on {}.", date(step.since)),
         _ if write.being_undone => format!("{what} went through on {at}, and is being reversed.{reference}"),

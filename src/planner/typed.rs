@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Planning;
 use crate::domain::call::mask::Masker;
 use crate::domain::projection::search_term::Facet;
+use crate::domain::projection::words::whole_words;
 use crate::domain::state::run::Run;
 use crate::domain::types::decision::Signed;
 use crate::domain::value::error::Result;
@@ -42,8 +43,12 @@ impl Planning {
     /// For `text` that may be about any run of `tenant`. It knows the values that `text` spells whole.
     pub async fn typed_masker_for(&self, tenant: &Tenant, text: &str) -> Result<TypedMasker<'_>> {
         let keys = self.keys.require()?;
+        // A value may also stand in `email:ada@example.com`, `Ada<ada@example.com>` or `ada@example.com's`.
+        let pieces = whole_words(text);
+        let pieces = Vec::from_iter(pieces.iter().map(|piece| piece.strip_suffix("'s").unwrap_or(piece)));
         let words = Vec::from_iter(text.split_whitespace());
-        let phrases = (1..=LONGEST_VALUE_IN_WORDS).flat_map(|length| words.windows(length));
+        let phrases =
+            (1..=LONGEST_VALUE_IN_WORDS).flat_map(|length| words.windows(length).chain(pieces.windows(length)));
         let hashes = BTreeSet::from_iter(phrases.map(|phrase| keys.search_hash(&phrase.join(" "))));
         let hashes = Vec::from_iter(hashes.into_iter().filter(|hash| !hash.is_empty()));
         let mut masker = TypedMasker(keys.masker(tenant.clone()));

@@ -52,9 +52,17 @@ pub fn incident(
     let total = [count(page.total.writes, "write"), count(customers, "customer"), money_of(&page.total)];
     let total = text(Role::Title, Vec::from_iter(total.into_iter().filter(|part| !part.is_empty())).join(" · "));
     let mut body = Body::of(text(Role::Key, in_local_times(&page.query, zone, now)).wrapped(width, Wrap::Words));
-    body.lines([chart(&page.timeline, zone, now).then(total).clipped(width)]);
+    let chart = chart(&page.timeline, zone, now);
+    if chart.width() + total.width() <= width {
+        body.lines([chart.then(total)]);
+    } else {
+        body.lines([chart].into_iter().chain(total.wrapped(width, Wrap::Words)));
+    }
     if let Some(preview) = undo {
-        body.rule("If you undo it", None);
+        body.rule(
+            if preview.undoable().next().is_some() { "If you undo it" } else { "Nothing is left that can be undone" },
+            None,
+        );
         body.lines(undo_summary(preview, width));
     }
     body.rule("Notes", None);

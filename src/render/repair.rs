@@ -37,10 +37,17 @@ pub fn undo_summary(preview: &UndoPreview, width: usize) -> Vec<Text> {
     let amounts = groups.iter().map(|group| Text::from(&*sums(&group.sums())).width()).max().unwrap_or(0);
     let line = |group: &UndoGroup| {
         let sum = flush_right(text(Role::Title, sums(&group.sums())), amounts);
-        let why = group.common_reason().map(sentence).unwrap_or_default();
-        heading(group).padded(headings + 2).then(sum).gap(2).with(Role::Quiet, why).clipped(width)
+        let why =
+            group.common_reason().filter(|_| group.verdict != UndoVerdict::Undone).map(sentence).unwrap_or_default();
+        let line = heading(group).padded(headings + 2).then(sum).gap(2);
+        let why = text(Role::Quiet, why);
+        if line.width() + why.width() <= width {
+            return vec![line.then(why)];
+        }
+        let under = why.hung(Text::default().gap(2), width, Wrap::Words).into_iter().filter(|_| why.width() > 0);
+        [line.clipped(width)].into_iter().chain(under).collect()
     };
-    groups.iter().map(line).collect()
+    groups.iter().flat_map(line).collect()
 }
 
 /// The summary, and then each write.

@@ -15,7 +15,9 @@ pub fn event(replay: &Replay, line: &Line, who: usize, width: usize) -> Text {
     let sign = if line.flaw.is_some() { text(Role::Bad, "! ") } else { Text::default() };
     let (what, rest) =
         line.text.split_once(" · ").map_or((&*line.text, String::new()), |(what, rest)| (what, format!(" · {rest}")));
-    let lead = text(Role::Quiet, line.at.written(&replay.zone, "%T")).gap(1);
+    let day = |at: Time| at.written(&replay.zone, "%F");
+    let format = if day(line.at) == day(replay.last.created_at) { "%T" } else { "%-d %b %T" };
+    let lead = text(Role::Quiet, line.at.written(&replay.zone, format)).gap(1);
     let name = text(if line.who == "worker" || line.n == 0 { Role::Quiet } else { Role::Title }, &line.who)
         .clipped(WIDEST_NAME)
         .padded(who);

@@ -49,7 +49,7 @@ impl<'a> Columns<'a> {
     }
 
     pub fn heads(&self) -> Text {
-        self.line(["Sent", "What", "Amount", "For", "Allowed by", "Now"].map(|head| text(Role::Quiet, head)))
+        self.line(["When", "What", "Amount", "For", "Allowed by", "Now"].map(|head| text(Role::Quiet, head)))
     }
 
     pub fn row(&self, write: &WriteRow) -> Text {

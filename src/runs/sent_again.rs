@@ -35,7 +35,10 @@ impl Runs {
             }
         }
         for other in others.iter().filter(|other| other.id != run.id) {
-            let repeats = |step: &&Step| ours.get(&step.plan.fingerprint).is_some_and(|write| repeats(step, write));
+            let repeats = |step: &&Step| {
+                let same = [&step.submitted, &step.plan].map(|plan| ours.get(&plan.fingerprint));
+                same.into_iter().flatten().any(|write| repeats(step, write))
+            };
             if let Some(again) = other.writes().find(repeats) {
                 let (title, state) = (clip(&again.plan.title, 60), spaced(again.state));
                 return Err(Kind::Conflict

@@ -11,7 +11,7 @@ use crate::domain::state::run::{Input, NewStep, Origin, Run};
 use crate::domain::state::step::Step;
 use crate::domain::types::claim::require_words;
 use crate::domain::types::command::{CommandKind, SignedCommand};
-use crate::domain::types::plan::Plan;
+use crate::domain::types::plan::{Plan, Repeat};
 use crate::domain::types::principal::Operator;
 use crate::domain::types::repair::{CorrectionPreview, CorrectionValues, Previewed, WriteRef};
 use crate::domain::types::run::RunKind;
@@ -46,7 +46,11 @@ struct Planned<'a> {
 
 impl Planned<'_> {
     fn identity(&self) -> Digest {
-        Digest::of_value(&Vec::from_iter(self.steps.iter().map(|step| step.plan.identity)))
+        // A request can be built from its target's state, so that state is a part of what was shown.
+        let shown = |NewStep { plan, .. }: &NewStep| {
+            (plan.identity, plan.version(), plan.approvals_needed(), plan.verdict.by_hand)
+        };
+        Digest::of_value(&Vec::from_iter(self.steps.iter().map(shown)))
     }
 }
 
@@ -115,8 +119,12 @@ impl Worker {
             change.guards = vec![planned.guard];
             change.decision = Some((id, DecisionState::DONE));
 
+            let undo_when_planned = original.step(write.step).undo;
             let mut original = held[0].run.lock().await;
             self.store.catch_up_wholly(&mut original).await?;
+            if original.step(write.step).undo != undo_when_planned {
+                continue;
+            }
             let mut linked = original.clone();
             let entries = linked.handle(&asked, actor.clone(), self.clock.now())?;
             let mut link = Change::of_run(&linked, entries);
@@ -182,11 +190,22 @@ impl Worker {
         for (input, draft) in inputs.iter().zip(&drafts) {
             draft.require_sendable(false)?;
             let spec = contract.spec(contract.action(&input.action)?, StepRole::Write, None);
-            let plan = Plan { repeats: earlier.repeated_by(input.id, draft).await?, ..draft.plan.clone() };
+            let plan = Plan {
+                repeats: earlier.repeated_by(input.id, draft).await?.or_else(|| repeated_undo(original, &draft.plan)),
+                ..draft.plan.clone()
+            };
             steps.push(NewStep { id: input.id, spec, plan, conflict: None });
         }
         Ok(Planned { planner, steps, guard: earlier.guard() })
     }
+}
+
+/// The ledger holds only writes, and a correction may well be the same request as its write's undo.
+fn repeated_undo(original: &Run, plan: &Plan) -> Option<Repeat> {
+    let may_count = |undo: &Step| !undo.state.ended_without_effect() || undo.is_unproven();
+    let undo =
+        original.steps().find(|step| step.is_undo() && step.plan.fingerprint == plan.fingerprint && may_count(step))?;
+    Some(Repeat { run: original.id, step: undo.id, why: "It is the same request as an undo of this write.".into() })
 }
 
 /// Each action with its parameters. `source` works for the run of `write`.

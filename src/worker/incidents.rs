@@ -1,5 +1,7 @@
 //! Opens an incident, adds a note to one, or closes one.
 
+use jiff::tz::TimeZone;
+
 use super::Worker;
 use crate::domain::log::chain::Chain;
 use crate::domain::log::event::{Actor, EventKind, Proposal};
@@ -11,9 +13,9 @@ use crate::domain::types::command::{Command, CommandKind, SignedCommand, carried
 use crate::domain::types::decision::Signed;
 use crate::domain::types::incident::IncidentChange;
 use crate::domain::value::error::{Kind, Result};
-use crate::domain::value::ids::{DecisionId, RunId, Tenant};
+use crate::domain::value::ids::{DecisionId, Name, RunId, Tenant};
 use crate::domain::value::payload::Payloads;
-use crate::store::{Change, DecisionState};
+use crate::store::{Change, DecisionState, ListFilter};
 
 /// An order on an incident, whose signature and roles have been checked.
 struct Verified<'a> {
@@ -68,6 +70,25 @@ impl Worker {
         self.runs.apply(&mut run, &input, &actor, attach).await.map(drop)
     }
 
+    /// `query` with hashes for its masked values. It fails if that would find fewer writes, as it does where a value is
+    /// masked in one write and plain in another.
+    async fn stored_form_of(&self, query: Query, tenant: &Tenant, operator: &Name) -> Result<String> {
+        let count = async |query: &Query| {
+            let (tenants, typed, operator) = (vec![tenant.clone()], Filter::of(query)?, operator.clone());
+            let filter = ListFilter { tenants, typed, operator, now: self.clock.now(), zone: TimeZone::UTC };
+            self.store.count_writes(&filter, usize::MAX).await
+        };
+        let stored = query.clone().without_masked_values();
+        if count(&stored).await? != count(&query).await? {
+            return Err(Kind::Invalid
+                .because(
+                    "the query holds a value that is masked in some writes and not in others, so it cannot be stored",
+                )
+                .hint("Find these writes in another way, such as by for:, target: or since:."));
+        }
+        Ok(stored.to_string())
+    }
+
     async fn open_incident(&self, verified: Verified<'_>, contract_version: u32) -> Result<()> {
         let Verified { id, handed, order, mut signed, incident, tenant, text } = verified;
         let actor = Actor::Operator(order.operator.clone());
@@ -90,7 +111,7 @@ impl Worker {
             text
         } else {
             signed.withheld.extend(order.typed);
-            query.without_masked_values().to_string()
+            self.stored_form_of(query, &tenant, &order.operator).await?
         };
         let proposal = Proposal::without_steps(tenant, order.operator.clone(), contract_version);
         let proposal = Proposal { goal: Some(title), requester: Some(order.operator), ..proposal };

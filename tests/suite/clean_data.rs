@@ -37,7 +37,7 @@ async fn yen_and_dinar_are_shown_in_their_own_units(rig: &Rig) {
         rig.decide(run, Remedy::Approve).await;
         assert_has(
             rig.cli(&format!("audit export --run {run} --format markdown -o -")).await.ok(),
-            &format!("\"refunded\":{after}"),
+            &format!("→ {after}"),
         );
         assert_has(&rig.shop.effects().last().unwrap().body, r#""amount":1250"#);
     }

@@ -93,7 +93,7 @@ async fn a_reservation_makes_its_case_urgent(rig: &Rig) {
     rig.pass(Span::minutes(6)).await;
     let mut bench = rig.bench().await;
     bench.sees("9m left").await;
-    bench.sees("lapses in carrier").await;
+    bench.sees("lapses in ParcelGo").await;
     rig.pass(Span::hours(1)).await;
-    assert_has(json!(rig.case(run).await.situation), "lapsed in carrier");
+    assert_has(json!(rig.case(run).await.situation), "lapsed in ParcelGo");
 }

@@ -1,5 +1,7 @@
 //! An incident keeps a query, notes and a state in the audit log, and is exported as a report and a bundle.
 
+use indoubt::domain::types::incident::IncidentChange;
+
 use crate::support::*;
 
 on_both_stores!(
@@ -64,11 +66,29 @@ async fn its_query_keeps_its_times_and_hides_masked_values(rig: &Rig) {
     let page = rig.mei.incident(id).await.unwrap();
     assert_eq!(page.total.writes, 1);
     assert!(!json!([json!(page), json!(rig.events(id).await)]).to_string().contains("900418"));
+
+    for note in ["phone:+447700900418", "Ade<+447700900418>'s number"] {
+        rig.mei.change_incident(&page, IncidentChange::Noted, note).await.unwrap();
+    }
+    rig.work().await;
+    let notes = rig.mei.incident(id).await.unwrap().notes;
+    assert!(notes.len() == 2 && !json!(notes).to_string().contains("900418"), "{notes:?}");
+
+    // Its hash would not find a write that has the same value in plain.
+    rig.submit(saga([reserve("+447700900418")])).await;
+    let (order, _) = rig.mei.open_incident("Both", "+447700900418").await.unwrap();
+    rig.work().await;
+    assert_has(rig.mei.until_taken(order).await.unwrap_err(), "masked in some writes and not in others");
 }
 
 async fn an_incident_needs_a_query_that_finds_writes(rig: &Rig) {
     rig.submit(saga([reserve("pan")])).await;
-    for (query, told) in [("", "needs a query"), ("agent:", "lacks a value"), ("teapot", "finds no write")] {
+    for (query, told) in [
+        ("", "needs a query"),
+        ("agent:", "lacks a value"),
+        ("teapot", "finds no write"),
+        ("mine", "for each colleague"),
+    ] {
         assert_has(rig.mei.open_incident("Wrong", query).await.unwrap_err(), told);
     }
     assert_eq!(rig.mei.incidents().await.unwrap(), []);

@@ -107,7 +107,7 @@ async fn a_case_shows_its_systems_minor_units(rig: &Rig) {
         assert_eq!(above_100.as_array().unwrap().len(), usize::from(currency != "isk"));
         rig.decide(run, Remedy::Approve).await;
         let record = rig.cli(&format!("audit export --run {run} --format markdown -o -")).await.ok();
-        assert_has(record, &format!("\"refunded\":{after}"));
+        assert_has(record, &format!("→ {after}"));
         assert_has(&rig.shop.effects().last().unwrap().body, r#""amount":1200"#);
     }
 }

@@ -57,7 +57,7 @@ async fn a_lost_write_and_one_that_happened_after_all_are_found(rig: &Rig) {
     let refused = rig.submit(saga([waybill("b")])).await;
     let undone = rig.submit(saga([reserve("c"), waybill("c")])).await;
     ["waybills/WB101", "waybills/WB103"].into_iter().for_each(|record| rig.shop.lose(record));
-    let lost = "carrier has no record of it";
+    let lost = "ParcelGo has no record of it";
     assert_eq!(reconcile(rig).await, [lost, "it happened after all", lost]);
     rig.pass(Span::minutes(1)).await;
     for (run, remedy, states) in [
@@ -100,7 +100,7 @@ async fn a_list_that_lags_is_no_loss(rig: &Rig) {
     rig.approved(refund(100)).await;
     assert_eq!(reconcile(rig).await, NONE);
     rig.pass(Span::minutes(11)).await;
-    assert_eq!(reconcile(rig).await, ["pay has no record of it"]);
+    assert_eq!(reconcile(rig).await, ["PayBridge has no record of it"]);
 }
 
 async fn a_target_that_went_back_is_found_by_its_read(rig: &Rig) {
@@ -171,5 +171,5 @@ async fn another_kind_of_write_to_the_target_explains_no_loss(rig: &Rig) {
     rig.submit(saga([step("tag", json!({}))])).await;
     rig.shop.lose("refunds/re_101");
     rig.pass(Span::minutes(11)).await;
-    assert_eq!(reconcile(rig).await, ["pay has no record of it"]);
+    assert_eq!(reconcile(rig).await, ["PayBridge has no record of it"]);
 }

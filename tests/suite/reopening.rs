@@ -7,10 +7,11 @@ use crate::support::*;
 on_both_stores!(
     a_rejection_is_taken_back_and_its_write_is_sent_once,
     a_rejection_stays_once_the_same_write_has_gone_in_another_run,
+    a_rejection_stays_once_an_edited_repeat_has_gone,
     what_a_person_said_of_a_doubt_is_taken_back,
     keep_and_done_by_hand_are_taken_back,
     a_rejected_batch_is_reopened,
-    what_has_sent_something_or_has_been_built_on_is_refused,
+    an_approval_is_refused_and_what_has_followed_is_told,
     two_people_who_reopen_at_once_open_one_case,
     any_case_waits_until_a_chosen_time,
 );
@@ -42,6 +43,19 @@ async fn a_rejection_stays_once_the_same_write_has_gone_in_another_run(rig: &Rig
     rig.pass(Span::hours(30)).await;
     assert_eq!(rig.reopen(run).await.unwrap_err().kind, Kind::Conflict);
     assert_eq!(rig.effects().len(), 1);
+}
+
+async fn a_rejection_stays_once_an_edited_repeat_has_gone(rig: &Rig) {
+    let run = rejected(rig, refund(640)).await;
+    let mut again = refund(640);
+    again["repeat"] = true.into();
+    let again = rig.submit(again).await;
+    rig.decide_as(&rig.mei, again, Remedy::Edit, &[("amount", "600")]).await.unwrap();
+    rig.decide(again, Remedy::Approve).await;
+    for _ in 0..2 {
+        assert_has(rig.reopen(run).await.unwrap_err(), "has been asked for again");
+        rig.pass(Span::hours(30)).await;
+    }
 }
 
 async fn what_a_person_said_of_a_doubt_is_taken_back(rig: &Rig) {
@@ -83,7 +97,7 @@ async fn a_rejected_batch_is_reopened(rig: &Rig) {
     assert_eq!(rig.effects().len(), 5);
 }
 
-async fn what_has_sent_something_or_has_been_built_on_is_refused(rig: &Rig) {
+async fn an_approval_is_refused_and_what_has_followed_is_told(rig: &Rig) {
     let approved = rig.approved(refund(1_250)).await;
     assert_has(rig.reopen(approved).await.unwrap_err(), "`approve` cannot be taken back");
 

@@ -298,3 +298,25 @@ async fn triage_and_health() {
         snapshot(&mut bench, name);
     }
 }
+
+#[tokio::test]
+async fn writes_and_an_incident() {
+    let rig = rig().await;
+    for plan in [saga([reserve("pan")]), saga([readdress("Depot 4")])] {
+        rig.submit(plan).await;
+    }
+    rig.approved(refund(1_850)).await;
+    rig.mei.open_incident("The bot went wrong", "agent:bot").await.unwrap();
+    rig.work().await;
+    let mut bench = rig.bench().await;
+    bench.sees("Incidents 1").await;
+    bench.press('5');
+    bench.sees("For the customer").await;
+    snapshot(&mut bench, "writes");
+    bench.press('8');
+    bench.works_until("If you undo it").await;
+    snapshot(&mut bench, "incident");
+    bench.press('U');
+    bench.works_until("Undo 2 writes?").await;
+    snapshot(&mut bench, "undo");
+}

@@ -37,6 +37,7 @@ async fn each_part_of_a_search_narrows_it(rig: &Rig) {
         ("action:waybill.cancel".into(), vec![shipment]),
         ("state:partial,succeeded".into(), vec![refunded, shipment]),
         ("state:unknown".into(), vec![doubted]),
+        ("tier:financial actor:noor".into(), vec![refunded]),
         ("actor:noor".into(), vec![refunded]),
         ("actor:bot actor:mei".into(), vec![shipment]),
         ("for:\"customer 8841\"".into(), vec![shipment]),
@@ -55,12 +56,9 @@ async fn each_part_of_a_search_narrows_it(rig: &Rig) {
     ] {
         assert_eq!(find(&text).await.unwrap(), runs, "{text:?}");
     }
-    for (text, told) in [
-        ("traget:x", "Did you mean `target`?"),
-        ("state:partly", "`partial`"),
-        ("tier:financial", "cannot be narrowed by `tier`"),
-        ("since:01/02/2026", "is not a time"),
-    ] {
+    for (text, told) in
+        [("traget:x", "Did you mean `target`?"), ("state:partly", "`partial`"), ("since:01/02/2026", "is not a time")]
+    {
         assert_has(find(text).await.unwrap_err().in_full(), told);
     }
     rig.add_operator("otto", Role::Reviewer, &["other"]).await;

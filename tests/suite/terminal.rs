@@ -105,7 +105,7 @@ async fn the_demo_opens_on_full_queues_changes_its_shop_and_leaves_nothing_behin
     let variables = ["TMPDIR", "HOME"].map(|name| (name.to_owned(), folder.path().display().to_string()));
     let mut pty = Pty::start(&["demo"], variables.into(), SIZE);
     pty.sees("Remedies").await;
-    for words in ["In doubt 4", "Compensation 3"] {
+    for words in ["In doubt 5", "Compensation 3", "Incidents 1"] {
         assert_has(pty.text(), words);
     }
     assert!(!pty.text().contains("No worker"), "{}", pty.text());

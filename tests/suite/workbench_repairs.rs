@@ -55,6 +55,7 @@ async fn a_search_in_a_queue_leads_to_the_writes(rig: &Rig) {
     bench.sees("Press 5 to search all writes").await;
     bench.press('5');
     bench.sees("PayBridge confirmed it as re_101").await;
+    assert!(!bench.text().contains("filtered"), "the search has left the queues");
     assert_has(bench.press('C'), "The answer for the customer was sent");
     bench.press('p');
     bench.works_until("PayBridge agrees").await;

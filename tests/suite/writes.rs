@@ -9,6 +9,7 @@ use crate::support::*;
 
 on_both_stores!(
     whatever_a_customer_can_quote_finds_the_write,
+    no_spelling_hides_a_write,
     a_query_that_finds_nothing_says_why,
     a_masked_value_is_found_whole_and_never_shown,
     erasure_and_retention_empty_the_index,
@@ -26,6 +27,7 @@ async fn refund_and_mail(rig: &Rig) {
     rig.shop.put("charges/ch_1042", json!({ "customer": "8841", "amount": 200_000, "refunded": 0 }));
     let mut plan = refund_on("ch_1042", 101_850);
     plan["on_behalf_of"] = "Zoë Müller".into();
+    plan["goal"] = "Make up for the teapot of order 77A".into();
     let run = rig.approved(plan).await;
     rig.decide_as(&rig.noor, run, Remedy::Approve, &[]).await.unwrap();
     rig.approved(saga([mail("Your parcel #A-77 has left.")])).await;
@@ -42,6 +44,8 @@ async fn whatever_a_customer_can_quote_finds_the_write(rig: &Rig) {
         "€1,018.50",
         "1018,50 €",
         "re_101",
+        "order 77a",
+        "noor",
         "zoë",
         "104*",
         &id,
@@ -59,7 +63,22 @@ async fn whatever_a_customer_can_quote_finds_the_write(rig: &Rig) {
         assert_eq!(rig.titles(query).await, [""; 0], "{query}");
     }
     assert_eq!(rig.mei.search(Query::parse("1042").unwrap(), 9).await.unwrap().len(), 1, "runs are found alike");
+    assert_eq!(rig.titles("Bot").await, [MAIL, REFUND]);
     assert_has(rig.cli("writes list 1042").await.ok(), REFUND);
+}
+
+async fn no_spelling_hides_a_write(rig: &Rig) {
+    for (user, amount, note) in
+        [("Ines@Example.com", 125, "account closed"), ("ines@example.com", 125_000, "overdue invoice")]
+    {
+        let mut plan = saga([step("refund.create", json!({ "charge": "ch_1", "amount": amount, "note": note }))]);
+        plan["on_behalf_of"] = user.into();
+        rig.submit(plan).await;
+    }
+    for (query, found) in [("for:ines@example.com", 2), ("1.250", 2), ("account closed", 1), ("overdue", 1)] {
+        assert_eq!(rig.writes(query).await.len(), found, "{query}");
+    }
+    assert_has(rig.mei.why_no_write("mine".into()).await.unwrap(), "Put it in quotes");
 }
 
 async fn a_query_that_finds_nothing_says_why(rig: &Rig) {
@@ -71,9 +90,10 @@ async fn a_query_that_finds_nothing_says_why(rig: &Rig) {
         ("1042 system:mail", "Without `system:mail`, 1 write would be found"),
         ("agent:bott", "There is no agent or operator `bott`"),
         ("action:refund", "refund.create"),
-        ("order:1042", "there is no filter by `order`"),
+        ("order:1042", "leave out `order:`"),
         ("state:finished", "is not a state"),
         ("since:1h until:2h", "since"),
+        ("yesterday", "`since:yesterday`"),
         ("€", "has no letter or digit"),
     ] {
         assert_has(why(query).await, told);
@@ -185,7 +205,7 @@ async fn the_answer_for_a_customer_never_guesses(rig: &Rig) {
     assert_has(answer("ch_1").await, "The reference is re_101.");
     rig.fault(json!({ "on": "POST /mails", "cut": true }));
     let run = rig.approved(saga([mail("Hello")])).await;
-    assert_has(answer("ade").await, "We have no confirmation yet");
+    assert_has(answer("ade").await, "We do not know yet whether");
     rig.decide(run, Remedy::Applied).await;
     assert_has(answer("ade").await, "According to our records");
 }

@@ -97,6 +97,25 @@ impl Filter {
         Ok(filter)
     }
 
+    /// A bare word that is the name of an agent or an operator also finds what they have made or approved.
+    pub fn with_names(mut self, is_name: impl Fn(&str) -> bool) -> Filter {
+        for (_, test) in &mut self.0 {
+            if let Test::Word(word) = test
+                && is_name(&word.to_lowercase())
+            {
+                let [made, approved] =
+                    [Field::Agent, Field::By].map(|field| Test::Is(field, word.to_lowercase()).into());
+                *test = Test::Either(test.clone().into(), Test::Either(made, approved).into());
+            }
+        }
+        self
+    }
+
+    /// Whether it has `mine`, and so finds other rows for another operator.
+    pub fn is_about_its_reader(&self) -> bool {
+        self.0.iter().any(|(_, test)| *test == Test::Flag(Flag::Mine))
+    }
+
     /// Whether it asks for the history, and not the queue.
     pub fn wants_closed(&self) -> bool {
         let asks = |test: &Test| match test {
@@ -112,7 +131,7 @@ fn test(part: &Part) -> Result<Option<Test>> {
     let test = match part.key {
         None => {
             let flag = value.to_lowercase().replace("decided", "closed").parse().ok().filter(|_| !part.is_quoted);
-            flag.map_or_else(|| Test::Word(value.into()), Test::Flag)
+            flag.map_or_else(|| word(value), Test::Flag)
         }
         Some(Key::Amount) => Test::Amount(part.bound, amount(value)?),
         Some(Key::Age) => {
@@ -138,6 +157,15 @@ fn test(part: &Part) -> Result<Option<Test>> {
         }
     };
     Ok(Some(test))
+}
+
+/// `1.250` may be one and a quarter, or 1,250.
+fn word(typed: &str) -> Test {
+    let digits = typed.trim_matches(|c: char| !c.is_alphanumeric());
+    if !typed.ends_with('*') && digits.contains('.') && is_ambiguous(digits) {
+        return Test::Either(Test::Word(typed.into()).into(), Test::Word(digits.replace('.', "")).into());
+    }
+    Test::Word(typed.into())
 }
 
 fn state(word: &str) -> Result<State> {

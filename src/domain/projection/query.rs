@@ -210,7 +210,11 @@ fn split(word: &str) -> Result<(Option<Key>, Bound, &str)> {
         (None, Some(_)) => {
             let known = Key::VARIANTS.iter().copied().chain(OTHER_SPELLINGS.map(|(other, _)| other));
             let unknown = Kind::Invalid.because(format!("there is no filter by `{}`", clip(&name, 40)));
-            Err(unknown.hint(suggest(&name, known)))
+            Err(unknown.hint(format!(
+                "{} To look for the value alone, leave out `{}:`.",
+                suggest(&name, known),
+                clip(&name, 40)
+            )))
         }
         (Some(_), None) if matches!(rest, "<" | ">") => Ok((None, Bound::Equal, "")),
         (_, None) if !name.contains('_') && compares_with_number(rest) => {

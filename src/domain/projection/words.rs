@@ -20,11 +20,21 @@ pub struct Words(IndexSet<String>);
 impl Words {
     /// Adds each word whole and in its pieces, so that `ines` and `example.com` both find `ines@example.com`.
     pub fn add_text(&mut self, text: &str) {
-        for word in whole_words(&without_masks(text)) {
+        let text = without_masks(text);
+        // `101,102,103` may be a list as well as a number.
+        for list in text.split(|c: char| !c.is_ascii_digit() && !".,".contains(c)).map(without_punctuation) {
+            if list.split(',').all(|item| item.len() == 3 && !item.contains('.')) {
+                self.0.extend(list.split(',').map(str::to_owned));
+            }
+        }
+        for word in whole_words(&text) {
             // The cents of an amount are no word of their own.
             if as_number(&word).is_none() {
                 let pieces = word.split('@').chain(word.split(|c: char| !c.is_alphanumeric()));
                 self.0.extend(pieces.filter(|piece| !piece.is_empty()).map(str::to_owned));
+                // People leave out the prefix of a reference such as `ORD-2024-0042`.
+                let rest = word.split_once(['-', '_']).filter(|(prefix, _)| prefix.chars().all(char::is_alphabetic));
+                self.0.extend(rest.map(|(_, rest)| rest.to_owned()));
             }
             self.0.insert(word);
         }
@@ -64,6 +74,8 @@ pub fn whole_words(text: &str) -> Vec<String> {
     let mut words = Vec::new();
     for piece in folded(text).split(|c: char| !c.is_alphanumeric() && !JOINERS.contains(c)) {
         let piece = without_punctuation(piece);
+        let (code, piece) = split_off_currency(piece);
+        words.push(code.into());
         match as_number(piece) {
             Some(number) => words.push(number),
             None => words.extend(piece.split(',').map(without_punctuation).map(str::to_owned)),
@@ -84,11 +96,22 @@ pub fn whole_value(text: &str) -> String {
 /// In lower case, and without accents.
 fn folded(text: &str) -> String {
     let is_accent = |c: &char| ('\u{300}'..='\u{36f}').contains(c);
-    text.to_lowercase().replace('’', "'").nfkd().filter(|c| !is_accent(c)).nfc().collect()
+    // These letters have no capital of their own, or share one.
+    let lower = text.to_lowercase().replace('ß', "ss").replace('ς', "σ").replace('ı', "i");
+    lower.replace('’', "'").nfkd().filter(|c| !is_accent(c)).nfc().collect()
 }
 
 fn without_punctuation(word: &str) -> &str {
     word.trim_matches(|c: char| !c.is_alphanumeric())
+}
+
+/// `eur7.00` and `7.00eur` both as `eur` and `7.00`. Any other word has an empty code.
+fn split_off_currency(word: &str) -> (&str, &str) {
+    let in_front = word.split_at_checked(3);
+    let behind = word.split_at_checked(word.len().saturating_sub(3)).map(|(number, code)| (code, number));
+    let fits =
+        |(code, number): &(&str, &str)| code.bytes().all(|it| it.is_ascii_lowercase()) && as_number(number).is_some();
+    in_front.filter(fits).or(behind.filter(fits)).unwrap_or(("", word))
 }
 
 /// `1,250.50`, `1.250,50` and `1250,5` all as `1250.5`. `None` for what is no number, such as a date or a list.
@@ -136,6 +159,11 @@ mod tests {
             ("1250", "€1,250.00"),
             ("1.250,50", "€1,250.50"),
             ("o'brien", "O’Brien"),
+            ("102", "orders 101,102,103"),
+            ("7.00EUR", "EUR 7"),
+            ("18.50", "EUR18.50"),
+            ("2024-0042", "ORD-2024-0042"),
+            ("HAUPTSTRASSE YILMAZ", "Yılmaz, Hauptstraße 1"),
         ] {
             assert!(finds(typed, text), "{typed} in {text}");
         }
@@ -147,6 +175,7 @@ mod tests {
             ("104", "order 1042"),
             ("50", "€18.50"),
             ("7", "007"),
+            ("250", "€101,250.00"),
             ("ines@example.com", "ines@other.example and tomas@example.com"),
             ("phone", "«phone#7K3M9QX2AB4C»"),
         ] {

@@ -153,7 +153,7 @@ impl WriteRow {
         let remark = if self.case.is_some() && self.state != StepState::AwaitingConfirmation {
             Some("case open")
         } else if !self.corrected_by.is_empty() {
-            Some("has a correction")
+            Some("corrected")
         } else if self.can_be_undone() {
             Some("can be undone")
         } else if self.asserted {

@@ -11,6 +11,7 @@ pub const FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Reveal], "reveal"),
     (&[Action::Raw], "raw"),
     (&[Action::Filter], "filter"),
+    (&[Action::WritesTab], "find any write"),
     (&[Action::Shop], "shop"),
     (&[Action::Colleague], "colleague"),
     (&[Action::Palette], "commands"),

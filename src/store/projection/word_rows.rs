@@ -40,7 +40,15 @@ impl NewWords {
                 );
                 self.params.extend((!keeps_params).then_some((id, plan.params)));
                 let amount = plan.amount.as_ref().map(Words::spelling_of);
-                vec![Some(plan.title.clone()), plan.named_target().map(Into::into), run.on_behalf_of.clone(), amount]
+                // A batch's goal says nothing about any one of its thousands of items.
+                let goal = run.proposal.goal.clone().filter(|_| run.is_saga());
+                vec![
+                    Some(plan.title.clone()),
+                    plan.named_target().map(Into::into),
+                    run.on_behalf_of.clone(),
+                    amount,
+                    goal,
+                ]
             }
             EventKind::StepBooked { booked } => {
                 let amount = booked.amount.as_ref().map(Words::spelling_of);

@@ -44,8 +44,11 @@ impl ListFilter {
                 let made = sql("w.agent = ?", [text(&self.operator)]);
                 Sql::joined("OR", [made, approved_by(self.operator.as_str()), by_case()])
             }
-            Test::Flag(Flag::Closed) => by_case(),
-            Test::Flag(Flag::Unclaimed | Flag::Overdue | Flag::Parked) => by_case().after("w.case_id <> '' AND"),
+            // These are ordinary words too, as in `account closed`.
+            Test::Flag(flag @ Flag::Closed) => Sql::joined("OR", [by_case(), has_words(&flag.to_string())]),
+            Test::Flag(flag @ (Flag::Unclaimed | Flag::Overdue | Flag::Parked)) => {
+                Sql::joined("OR", [by_case().after("w.case_id <> '' AND").in_brackets(), has_words(&flag.to_string())])
+            }
             Test::Amount(bound, units) => {
                 // The plus keeps the database from sorting half of all writes by way of the index on amounts.
                 sql(&format!("w.currency <> '' AND +w.worth {} ?", bound.sign()), [worth(*units).into()])
@@ -102,7 +105,10 @@ pub(super) fn index_for_exact(test: &Test) -> Option<Sql> {
         _ => return None,
     };
     let of_runs = "SELECT x.id AS step FROM terms t CROSS JOIN writes x WHERE x.run = t.run AND t.term = ?";
-    Some(sql(of_runs, [text(facet.term(value))]))
+    let exact = sql(of_runs, [text(facet.term(value))]);
+    // A user and a target are among a write's words, which know no letter case. An erased run has only its terms.
+    let by_word = indexes_for(&Test::Word(value.clone())).pop().filter(|_| facet != Facet::Action);
+    Some(Sql::joined("UNION ALL", by_word.into_iter().chain([exact])))
 }
 
 fn values_of(test: &Test) -> &[String] {

@@ -98,13 +98,20 @@ impl Database {
         Ok(query.first(&self.readers, |_| Ok(())).await?.is_some())
     }
 
-    /// The writes that have one of `fingerprints` and have not come to nothing, whatever their age.
+    /// The writes that have one of `fingerprints`, or had it before an edit, and have not come to nothing.
     pub async fn writes_with_fingerprints(&self, fingerprints: &[Digest]) -> Result<Vec<WriteRef>> {
         let mut found = Vec::new();
         for fingerprints in fingerprints.chunks(CHUNK) {
-            let query = sql("SELECT run, id FROM steps WHERE role = 'write' AND fingerprint IN", [])
-                .list(fingerprints.iter().map(text))
-                .and("AND state NOT IN ('failed', 'rejected', 'expired', 'cancelled')", []);
+            let having = |test: &str| {
+                sql("SELECT run, id FROM steps WHERE role = 'write'", [])
+                    .and("AND state NOT IN ('failed', 'rejected', 'expired', 'cancelled') AND", [])
+                    .and(test, [])
+                    .list(fingerprints.iter().map(text))
+            };
+            let query = Sql::joined(
+                "UNION",
+                ["fingerprint IN", "first_fingerprint <> '' AND first_fingerprint IN"].map(having),
+            );
             let read = |row: &Row| Ok(WriteRef { run: row.parsed("run")?, step: row.parsed("id")? });
             found.extend(query.all(&self.readers, read).await?);
         }

@@ -116,7 +116,7 @@ impl Subject {
             }
             Subject::Reopening(reopening) => Form::for_reason(reopening.outcome.as_ref().ok()?, &REOPENING_REASONS),
             Subject::Pause { .. } => yes("Its new writes wait, and none is lost. Your undos and corrections still go."),
-            Subject::Resume(_) => yes("The writes that have waited are sent, by the usual rules."),
+            Subject::Resume(_) => yes("All its writes that have waited are sent, whatever it was paused for."),
         })
     }
 

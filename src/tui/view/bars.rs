@@ -29,7 +29,13 @@ pub(super) fn header(model: &Model) -> Text {
     let seat = &model.seats[model.seat];
     let room = width(model).saturating_sub(tabs.width() + 1);
     let name = text(Role::Text, seat.name.as_str());
-    let demo = text(Role::Quiet, if model.shop.is_some() { "demo · " } else { "" }).then(name.clone());
+    // A queue shows its filter itself. Elsewhere, nothing else would explain the tabs' low counts.
+    let lead = if !model.filter.is_empty() && (model.screen != Screen::Queue || model.survey().is_some()) {
+        text(Role::Warning, "filtered · ")
+    } else {
+        text(Role::Quiet, if model.shop.is_some() { "demo · " } else { "" })
+    };
+    let demo = lead.then(name.clone());
     let is_in_trouble = model.status.as_ref().is_some_and(|status| status.record_in_trouble);
     let trouble = if is_in_trouble { record(model) } else { Text::default() };
     let forms = [demo.clone().with(Role::Text, format!(" · {}", seat.reach)), demo, name.clone()];
@@ -47,6 +53,7 @@ struct TabForm {
     highest_count: usize,
     /// Whether the Incidents tab is named though none is open.
     has_every_tab: bool,
+    /// Whether an open incident takes the place of Health.
     is_tight: bool,
 }
 
@@ -80,6 +87,7 @@ fn tabs_as(model: &Model, form: TabForm) -> Vec<(Action, Text)> {
     let mut tabs =
         Vec::from_iter(queues.chain([(Action::WritesTab, "Writes", None), (Action::HealthTab, "Health", None)]));
     let open = model.incidents.open_count();
+    tabs.retain(|(action, ..)| *action != Action::HealthTab || *action == current || !(form.is_tight && open > 0));
     if form.has_every_tab || open > 0 || current == Action::IncidentsTab {
         tabs.push((Action::IncidentsTab, "Incidents", Some(open).filter(|open| *open > 0)));
     }
@@ -93,10 +101,7 @@ fn tabs_as(model: &Model, form: TabForm) -> Vec<(Action, Text)> {
             return (action, text(Role::Key, format!("[{key} {name}{number}]")));
         }
         let tab = text(Role::Quiet, format!(" {key} ")).with(Role::Text, name);
-        (
-            action,
-            tab.with(if count > Some(0) { Role::Title } else { Role::Quiet }, number).gap(usize::from(!form.is_tight)),
-        )
+        (action, tab.with(if count > Some(0) { Role::Title } else { Role::Quiet }, number).gap(1))
     };
     tabs.into_iter().map(tab).collect()
 }

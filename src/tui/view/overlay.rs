@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::widgets::{Clear, Widget};
 
 use super::pane::{Pane, more_below};
+use crate::domain::value::text::count;
 use crate::operator::Fate;
 use crate::render::keymap::{Action, key_for};
 use crate::render::theme::Role;
@@ -38,7 +39,12 @@ pub fn draw(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
     let rows = pane.height().saturating_sub(fixed.len() + 1);
     let below = pane.scrolled(&overlay.body.rows, overlay.scroll, rows);
     let top = rows.min(overlay.body.rows.len());
-    pane.rule(top, heading, more_below(below));
+    // In a form, the usual key for that would be taken for text.
+    let more = match below {
+        0 => Text::default(),
+        _ => text(Role::Warning, format!("↓ {} ", count(below, "more line"))).with(Role::Key, "pgdn"),
+    };
+    pane.rule(top, heading, more);
     pane.lines(top + 1, &fixed);
     rows
 }

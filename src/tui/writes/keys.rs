@@ -9,13 +9,17 @@ use crate::tui::repair::Preparation;
 use crate::tui::triage::after;
 
 impl Model {
-    /// What was searched for in a queue or among the runs is searched for here too.
+    /// What was searched for in a queue or among the runs comes along. It leaves the queues, or they would look empty.
     pub fn open_writes_tab(&mut self) {
         let carried = match self.screen {
             Screen::Queue if !self.shows_history() => self.filter.clone(),
             Screen::Replay if self.player.is_none() => self.finder.query.clone(),
             _ => String::new(),
         };
+        if self.screen == Screen::Queue && !carried.is_empty() {
+            self.focus = Pane::Queue;
+            self.set_filter(String::new());
+        }
         if carried.is_empty() { self.open_screen(Screen::Writes) } else { self.list_writes(carried) }
     }
 

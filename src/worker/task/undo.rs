@@ -75,7 +75,10 @@ impl Job<'_> {
         }
         new.spec.bound = undo.is_restore();
         new.spec.leaves = undoing.leaves;
-        if is_on_request
+        let is_repaired = is_on_request
+            || write.requested_undo.is_some()
+            || !self.worker.store.corrections_of(&[write.id]).await?.is_empty();
+        if is_repaired
             && !undo.is_restore()
             && let Some(obstacle) = self.compare_with_later_writes(&mut new).await?
         {

@@ -32,7 +32,7 @@ pub(super) fn describe(entry: &Entry, setting: &Setting) -> Option<EventText> {
         EventKind::CaseDecided { decided, spent_ms, .. } => {
             let deed = decided.remedy.deed();
             let reason = format!("“{}”", decided.reason);
-            label(Plain, format!("{deed}, after {spent_ms}"))
+            label(Plain, format!("{deed}, after looking for {spent_ms}"))
                 .told(Plain, format!("{} {deed}: {reason}", decided.operator))
                 .because(reason)
         }

@@ -19,11 +19,11 @@ pub(in crate::operator::view) const VIEW: &KindView = &KindView {
     recommendation,
     wordings: &[
         (Remedy::Probe, shared::probe),
-        (Remedy::Wait, shared::wait),
         (Remedy::Retry, retry),
         (Remedy::Continue, skip),
         (Remedy::Done, undone_by_hand),
         (Remedy::Accept, stop_undoing),
+        (Remedy::Wait, shared::wait),
         (Remedy::Escalate, shared::escalate),
     ],
 };
