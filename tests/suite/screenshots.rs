@@ -12,6 +12,16 @@ async fn demo(theme: &str, size: (u16, u16)) -> Pty {
     pty
 }
 
+/// The scenes are played side by side, so a case has no fixed place in its queue.
+async fn select(pty: &mut Pty, title: &str) {
+    for place in 2.. {
+        if pty.text().contains(&format!("▌{title}")) {
+            return;
+        }
+        pty.press("j", &format!(" {place}/")).await;
+    }
+}
+
 async fn find_the_refund(pty: &mut Pty) {
     pty.press("5/1042\r", "3 writes").await;
     pty.press("j", "PayBridge confirmed it").await;
@@ -32,16 +42,12 @@ async fn replay_the_shipment(pty: &mut Pty) {
 async fn make() {
     let mut pty = demo("dark", (120, 36)).await;
     shoot(&pty, "confirmation").await;
-    // The scenes are played side by side, so the plan has no fixed place.
-    for place in 2.. {
-        pty.press("j", &format!(" {place}/")).await;
-        if pty.text().contains("▌Replace the blender") {
-            break;
-        }
-    }
+    select(&mut pty, "Replace the blender").await;
     pty.sees("Sends the 3 steps").await;
     shoot(&pty, "plan").await;
     pty.press("2", "It did not").await;
+    select(&mut pty, "Invoice €1,005.00").await;
+    pty.sees("Okafor Catering").await;
     shoot(&pty, "in-doubt").await;
     pty.choose("x", "It did not?").await;
     pty.press("\x1b[B", "●").await;
@@ -75,7 +81,8 @@ async fn make() {
     for (theme, size, name) in [("light", (120, 36), "mismatch-light"), ("colour-blind", (80, 24), "mismatch-80x24")] {
         let mut pty = demo(theme, size).await;
         pty.press("2", "It did not").await;
-        pty.press("jj", "Adopt theirs").await;
+        select(&mut pty, "Refund €45.00").await;
+        pty.sees("Adopt theirs").await;
         shoot(&pty, name).await;
     }
     a_guarded_write().await;
@@ -110,6 +117,8 @@ async fn record() {
     pty.sees("Refunded €12.50").await;
     keep(&pty, 3, "It is sent once, as the shop's own record shows at the lower left.").await;
     pty.press("2", "It did not").await;
+    select(&mut pty, "Invoice €1,005.00").await;
+    pty.sees("Okafor Catering").await;
     keep(&pty, 5, "2  This call got no answer. It is unknown, and is not sent again.").await;
     pty.choose("x", "It did not?").await;
     pty.press("\x1b[B", "●").await;
