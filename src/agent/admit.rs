@@ -95,7 +95,7 @@ impl AgentSession {
         gates.hold_lost_repeats(&self.directory);
         gates.let_through(&planned.drafts, &self.directory, contract.limits.writes_per_run).await?;
         let Gates { steps, guards, .. } = gates;
-        let batches = planned.batches(&steps, self.rng.random())?;
+        let batches = planned.batches(&steps, self.rng.random()).await?;
         let (run, entries) = Run::propose(origin, steps, batches, self.actor(), self.clock.now())?;
         let mut change = Change::of_run(&run, entries);
         change.payloads = planned.planner.redactor.new.clone();

@@ -43,7 +43,8 @@ impl AgentSession {
         let has_writes = run.proposal.steps > 0;
         let is_granted = |step: &Step| self.require_grant(&step.spec.action, step.spec.tier).is_ok();
         let is_own = run.proposal.is_by_agent(&self.agent.name) && run.incident.is_none();
-        if !is_own && !(has_writes && run.writes().all(is_granted)) {
+        let may_read = is_own || (has_writes && run.writes().all(is_granted));
+        if !may_read {
             return false;
         }
         let Some(ticket) = &self.ticket else { return true };

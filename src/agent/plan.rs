@@ -188,7 +188,7 @@ impl<'a> Planned<'a> {
     }
 
     /// Steps that may repeat earlier writes make a batch of their own, so that they are not waved through with the rest.
-    pub fn batches(&mut self, steps: &[NewStep], seed: Digest) -> Result<Vec<NewBatch>> {
+    pub async fn batches(&mut self, steps: &[NewStep], seed: Digest) -> Result<Vec<NewBatch>> {
         if self.origin.proposal.kind != RunKind::Batch {
             return Ok(Vec::new());
         }
@@ -212,7 +212,7 @@ impl<'a> Planned<'a> {
             let items: Vec<Item> = group.iter().map(item).collect::<Result<_>>()?;
             let steps = items.iter().map(|item| item.step).collect();
             let framing = Framing { title: origin.proposal.goal.clone(), tier, large, collected: false };
-            let mut terms = self.planner.freeze(items, framing, seed);
+            let mut terms = self.planner.freeze(items, framing, seed).await?;
             terms.title += suffix;
             batches.push(NewBatch { steps, terms, due_at: None });
         }

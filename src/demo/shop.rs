@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Query, State};
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, DATE, RETRY_AFTER};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
@@ -273,7 +273,8 @@ async fn handle(
         tokio::time::sleep(Duration::from_millis(fault.delay_ms)).await;
     }
     let (status, mut reply) = reply(answer, &fault);
-    let head = [(CONTENT_TYPE, "application/json".to_owned()), (CONTENT_LENGTH, reply.len().to_string())];
+    let date = shop.clock().now().written(&TimeZone::UTC, "%a, %d %b %Y %T GMT");
+    let head = [(CONTENT_TYPE, "application/json".to_owned()), (CONTENT_LENGTH, reply.len().to_string()), (DATE, date)];
     let body = if fault.cut {
         reply.truncate(reply.len() / 2);
         let cut = stream::once(tokio::time::sleep(BEFORE_THE_CUT)).map(|()| Err(std::io::Error::other("cut")));

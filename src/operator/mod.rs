@@ -33,7 +33,7 @@ mod writes;
 
 pub use crate::domain::value::tone::{Note, Tone};
 pub use crate::store::{CaseRow, DecisionState, Group, IncidentRow, RunRow};
-pub use batch::{Batch, ItemPage};
+pub use batch::{Batch, ItemPage, ShownFinding};
 pub use choice::{Choice, Picks};
 pub use corrections::CorrectionForm;
 pub use directory::AgentRow;

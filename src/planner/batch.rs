@@ -1,10 +1,19 @@
 //! Freezes steps into a batch, for intake and for the worker that collects single writes.
 
+use indexmap::IndexSet;
+
 use super::plan::Planner;
+use crate::domain::types::batch::findings::{Background, EarlierBatch, History};
 use crate::domain::types::batch::{BatchSummary, Item, Manifest, Summary};
 use crate::domain::types::step::Tier;
 use crate::domain::value::digest::Digest;
+use crate::domain::value::error::Result;
 use crate::domain::value::text::{count, grouped};
+use crate::domain::value::time::Span;
+
+/// How far back a batch's findings look, and at how many earlier batches.
+const RECENT: Span = Span::hours(24 * 100);
+const EARLIER_BATCHES: usize = 3;
 
 /// What makes one batch differ from another, besides its items.
 pub struct Framing {
@@ -15,7 +24,7 @@ pub struct Framing {
 }
 
 impl Planner<'_> {
-    pub fn freeze(&mut self, items: Vec<Item>, framing: Framing, seed: Digest) -> BatchSummary {
+    pub async fn freeze(&mut self, items: Vec<Item>, framing: Framing, seed: Digest) -> Result<BatchSummary> {
         let Framing { title, tier, large, collected } = framing;
         let summary = Summary::of(&items);
         let title = title.unwrap_or_else(|| match summary.categories[0].values.as_slice() {
@@ -23,9 +32,10 @@ impl Planner<'_> {
             actions => format!("{} of {}", count(items.len(), "write"), count(actions.len(), "action")),
         });
         let action = summary.categories[0].values.first().map(|(action, _)| action.clone()).unwrap_or_default();
-        let manifest = Manifest::new(items, seed, large);
+        let background = self.background(&items, &action).await?;
+        let manifest = Manifest::new(items, seed, large, &background);
         let approvals = manifest.approvals_needed(&Default::default());
-        BatchSummary {
+        Ok(BatchSummary {
             manifest: self.redactor.keep_as_it_is(&manifest),
             title,
             size: summary.size(),
@@ -36,6 +46,24 @@ impl Planner<'_> {
             large,
             collected,
             approvals,
+        })
+    }
+
+    /// `action` is the commonest among `items`.
+    async fn background(&self, items: &[Item], action: &str) -> Result<Background> {
+        let (store, tenant) = (&self.planning.store, &self.origin.proposal.tenant);
+        let since = self.planning.clock.now() - RECENT;
+        let mut history = History::default();
+        for (run, case) in store.approved_batches(tenant, action, since, EARLIER_BATCHES).await? {
+            history.batches.extend(store.approved_items(run, case).await?.map(EarlierBatch));
         }
+        let targets = Vec::from_iter(items.iter().filter_map(|item| item.target.as_deref()));
+        history.recent_writes = store.actions_on(&targets, tenant, since).await?;
+        let actions = IndexSet::<_>::from_iter(items.iter().map(|item| &item.action));
+        let declared = actions.into_iter().filter_map(|name| self.newest.actions.get(name));
+        Ok(Background {
+            thresholds: declared.map(|action| (action.name.clone(), action.thresholds())).collect(),
+            history,
+        })
     }
 }

@@ -6,14 +6,15 @@ use super::body::{Body, Detail, notes, window};
 use super::keymap::{Action, InBatch, key_for};
 use super::review::{Order, Review};
 use super::theme::Role;
+use super::writes::{flush_right, sums};
 use super::{Text, Wrap, compare, request, text};
 use crate::domain::types::batch::{Category, Spread, Summary, is_short};
 use crate::domain::value::text::{clip, count, grouped};
-use crate::operator::{Batch, ItemPage, Page, Tone};
+use crate::operator::{Batch, ItemPage, Page, ShownFinding, Tone};
 
 const LABELS: usize = 12;
 const VALUES_SHOWN: usize = 6;
-const NOTABLE_SHOWN: usize = 4;
+const FINDINGS_SHOWN: usize = 6;
 
 /// The list shows `height` items. Returns the body, and the row at which the list begins.
 pub fn batch(
@@ -23,7 +24,7 @@ pub fn batch(
     (width, height): (usize, usize),
     detail: Detail,
 ) -> (Body, usize) {
-    let mut body = overview(page, batch, width, detail);
+    let mut body = overview(page, batch, review.finding.as_ref().map(|(at, _)| *at), width, detail);
     let top = body.rows.len();
     body.rule(&heading(batch, review), None);
     let shown = &review.listed[window(review.row().unwrap_or(0), review.listed.len(), height)];
@@ -40,7 +41,7 @@ pub fn batch(
     (body, top)
 }
 
-pub fn overview(page: &Page, batch: &Batch, width: usize, detail: Detail) -> Body {
+pub fn overview(page: &Page, batch: &Batch, finding: Option<usize>, width: usize, detail: Detail) -> Body {
     let mut body = Body::default();
     notes(&mut body, &page.purpose, width);
     if page.open {
@@ -49,6 +50,10 @@ pub fn overview(page: &Page, batch: &Batch, width: usize, detail: Detail) -> Bod
         super::team::remarks(&mut body, page, width);
         body.rule("Summary", None);
         body.lines(summary(&batch.summary, width, detail));
+        if !page.findings.is_empty() {
+            body.rule("What stands out", None);
+            body.lines(findings(&page.findings, finding, width, detail));
+        }
     } else {
         let heading = match batch {
             Batch { stopped: true, .. } => "Stopped, since its items keep failing. Tab 1 asks whether to go on",
@@ -65,7 +70,7 @@ fn summary(summary: &Summary, width: usize, detail: Detail) -> Vec<Text> {
     let labelled = |label: &str, value: Text| {
         value.hung(text(Role::Quiet, clip(label, 2 * LABELS)).gap(1).padded(LABELS), width, Wrap::Words)
     };
-    let (most_values, most_notable) = if detail.unfolded { (50, usize::MAX) } else { (VALUES_SHOWN, NOTABLE_SHOWN) };
+    let most_values = if detail.unfolded { 50 } else { VALUES_SHOWN };
     let mut lines = Vec::new();
     // A field with one value for all says little that an item does not.
     for Category { field, values, .. } in
@@ -80,20 +85,32 @@ fn summary(summary: &Summary, width: usize, detail: Detail) -> Vec<Text> {
         lines.extend(labelled(field, each.with(Role::Quiet, others.unwrap_or_default())));
     }
     lines.extend(summary.amounts.iter().flat_map(|spread| labelled("amount", amounts(spread))));
-    for (at, notable) in summary.stands_out.iter().take(most_notable).enumerate() {
-        lines.extend(labelled(
-            if at == 0 { "stands out" } else { "" },
-            text(Role::Warning, "! ").with(Role::Text, &notable.text),
-        ));
+    lines
+}
+
+/// A line for each, with its rows and their sum. `selected` is the one whose rows are listed.
+fn findings(all: &[ShownFinding], selected: Option<usize>, width: usize, detail: Detail) -> Vec<Text> {
+    let shown = if detail.unfolded { 0..all.len() } else { window(selected.unwrap_or(0), all.len(), FINDINGS_SHOWN) };
+    let size = |finding: &ShownFinding| {
+        let rows = if finding.places.is_empty() { String::new() } else { count(finding.places.len(), "row") };
+        text(Role::Quiet, rows).gap(if finding.sums.is_empty() { 0 } else { 2 }).with(Role::Title, sums(&finding.sums))
+    };
+    let sizes = all[shown.clone()].iter().map(|finding| size(finding).width()).max().unwrap_or(0);
+    let texts =
+        all[shown.clone()].iter().map(|finding| Text::from(finding.text.as_str()).width() + 3).max().unwrap_or(0);
+    let texts = texts.min(width.saturating_sub(sizes + 2));
+    let mut lines = Vec::new();
+    for at in shown.clone() {
+        let is_selected = selected == Some(at);
+        let lead = text(Role::Focus, if is_selected { "▌" } else { " " }).with(Role::Warning, "! ");
+        let mut wrapped =
+            text(if is_selected { Role::Title } else { Role::Text }, &all[at].text).hung(lead, texts, Wrap::Words);
+        wrapped[0] = wrapped[0].clone().padded(texts + 2).then(flush_right(size(&all[at]), sizes));
+        lines.extend(wrapped);
     }
-    let more = summary.stands_out.len().saturating_sub(most_notable);
+    let more = all.len() - shown.len();
     lines.extend(
-        (more > 0)
-            .then(|| {
-                labelled("", text(Role::Quiet, format!("{more} more ({} shows them)", key_for(Action::EqualFields))))
-            })
-            .into_iter()
-            .flatten(),
+        (more > 0).then(|| text(Role::Quiet, format!("   {more} more ({} shows them)", key_for(Action::EqualFields)))),
     );
     lines
 }
@@ -145,6 +162,7 @@ fn heading(batch: &Batch, review: &Review) -> String {
         Order::Number => "by number",
     };
     let listed = match review.filter.as_str() {
+        "" if review.finding.is_some() => format!("The finding's {}", count(review.listed.len(), "row")),
         "" => format!("All {}", grouped(review.listed.len())),
         filter => format!("{} of {} /{filter}", grouped(review.listed.len()), grouped(batch.items().len())),
     };

@@ -49,7 +49,7 @@ pub struct Extra<'a> {
 pub fn in_full(page: &Page, extra: Extra, now: Time) -> Vec<Text> {
     let detail = Detail { unfolded: true, before: true };
     let mut body = match &page.batch {
-        Some(batch) => batch::overview(page, batch, UNLIMITED, detail),
+        Some(batch) => batch::overview(page, batch, None, UNLIMITED, detail),
         None => case(page, UNLIMITED, detail, false),
     };
     if let Some(batch) = &page.batch {
@@ -58,7 +58,7 @@ pub fn in_full(page: &Page, extra: Extra, now: Time) -> Vec<Text> {
         let listed: Vec<usize> = (0..batch.items().len()).filter(|at| extra.list_all || trouble(at)).collect();
         if !listed.is_empty() {
             body.rule(if extra.list_all { "All items" } else { "Items that are not done" }, None);
-            body.lines(batch::list(batch, &Review::of(batch), &listed, UNLIMITED));
+            body.lines(batch::list(batch, &Review::of(batch, &page.findings), &listed, UNLIMITED));
         }
     }
     if !page.offers.is_empty() {

@@ -1,13 +1,14 @@
 //! An approver's place in a batch: what is listed, what is selected, and what has been opened or left out.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::keymap::Motion;
 use crate::domain::types::batch::Item;
 use crate::domain::value::number::{Notation, read_decimal};
-use crate::operator::{Batch, ItemPage, Picks, Tone};
+use crate::domain::value::text::spaced;
+use crate::operator::{Batch, ItemPage, Picks, ShownFinding, Tone};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Order {
@@ -26,6 +27,8 @@ pub struct Review {
     pub all: bool,
     pub order: Order,
     pub filter: String,
+    /// The finding whose rows alone are listed: its place among the findings, and those rows.
+    pub finding: Option<(usize, HashSet<usize>)>,
     /// Places among the batch's items, in the order shown.
     pub listed: Vec<usize>,
     pub selected: Option<usize>,
@@ -36,19 +39,31 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn of(batch: &Batch) -> Review {
+    pub fn of(batch: &Batch, findings: &[ShownFinding]) -> Review {
         let mut tags = HashMap::<usize, Vec<String>>::new();
-        let notable = batch.summary.stands_out.iter().flat_map(|it| it.places.iter().map(move |at| (at, &it.tag)));
-        for (at, tag) in batch.manifest.sample.iter().map(|(at, why)| (at, why)).chain(notable) {
-            let known = tags.entry(*at).or_default();
-            known.extend((!known.contains(tag)).then(|| tag.clone()));
+        let found = findings.iter().flat_map(|finding| finding.places.iter().map(|at| (*at, spaced(finding.kind))));
+        for (at, tag) in batch.manifest.sample.iter().cloned().chain(found) {
+            let known = tags.entry(at).or_default();
+            known.extend((!known.contains(&tag)).then_some(tag));
         }
         Review { all: batch.large, tags, ..Review::default() }
     }
 
+    /// Lists the rows of the next finding that has any, or of the one before. Past either end, it lists all again.
+    pub fn step_finding(&mut self, findings: &[ShownFinding], forwards: bool) {
+        let current = self.finding.as_ref().map(|(at, _)| *at);
+        let mut with_rows = (0..findings.len()).filter(|at| !findings[*at].places.is_empty());
+        let next = match forwards {
+            true => with_rows.find(|at| current.is_none_or(|current| *at > current)),
+            false => with_rows.rfind(|at| current.is_none_or(|current| *at < current)),
+        };
+        self.finding = next.map(|at| (at, findings[at].places.iter().copied().collect()));
+        self.filter.clear();
+    }
+
     /// After a decision there is no sample, so all are listed.
     pub fn lists_all(&self, batch: &Batch) -> bool {
-        self.all || batch.sample.is_empty() || !self.filter.is_empty()
+        self.all || batch.sample.is_empty() || !self.filter.is_empty() || self.finding.is_some()
     }
 
     pub fn list(&mut self, batch: &Batch) {
@@ -59,6 +74,7 @@ impl Review {
         let all = self.lists_all(batch);
         let words = self.filter.to_lowercase();
         let mut listed = Vec::from_iter(0..items.len());
+        listed.retain(|at| self.finding.as_ref().is_none_or(|(_, rows)| rows.contains(at)));
         listed.retain(|at| {
             (all || in_sample(at).is_some()) && words.split_whitespace().all(|word| self.matches(batch, *at, word))
         });
@@ -118,7 +134,11 @@ impl Review {
         let due = batch.to_open(&self.picks).into_iter().find(|at| Some(*at) != self.selected);
         match due.filter(|_| !batch.sample.is_empty()) {
             Some(due) if self.listed.contains(&due) => self.selected = Some(due),
-            Some(due) => (self.selected, self.filter) = (Some(due), String::new()),
+            Some(due) => {
+                self.selected = Some(due);
+                self.filter.clear();
+                self.finding = None;
+            }
             None => self.step(Motion::Down),
         }
     }
@@ -134,7 +154,7 @@ impl Review {
     }
 
     pub fn keep_only_listed(&mut self, batch: &Batch) {
-        let listed: std::collections::HashSet<_> = self.listed.iter().collect();
+        let listed: HashSet<_> = self.listed.iter().collect();
         let others = batch.items().iter().enumerate().filter(|(at, _)| !listed.contains(at));
         self.picks.left_out.extend(others.map(|(_, item)| item.step));
     }

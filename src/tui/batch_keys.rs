@@ -4,9 +4,15 @@ use super::model::{Ask, Effect, Model, Pane, Screen};
 use crate::domain::types::case::Remedy;
 use crate::domain::types::command::RunOrder;
 use crate::domain::value::text::count;
-use crate::operator::{Batch, Offer, Picks, Tone};
+use crate::operator::{Batch, Offer, Picks, Safeguard, Tone};
 use crate::render::keymap::{Action, InBatch, Motion, Press, key_for};
 use crate::render::review::Review;
+
+const REASONS_TO_LEAVE_OUT: [&str; 3] = [
+    "The items left out must be checked first",
+    "The items left out have wrong values",
+    "The items left out were done before",
+];
 
 impl Model {
     /// Changes the review of the batch on the screen, if there is one.
@@ -31,6 +37,10 @@ impl Model {
             && self.open.as_ref().is_some_and(|open| open.review.is_some())
     }
 
+    pub fn lists_a_finding(&self) -> bool {
+        self.open.as_ref().and_then(|open| open.review.as_ref()).is_some_and(|review| review.finding.is_some())
+    }
+
     pub(super) fn move_in_items(&mut self, motion: Motion) {
         self.in_review(|review, _| review.step(motion));
     }
@@ -52,13 +62,19 @@ impl Model {
             self.say(Tone::Warning, "This batch has been decided, so nothing more can be left out.");
             return None;
         }
+        let findings = open.page.findings.clone();
         self.focus = Pane::Case;
         self.in_review(|review, batch| match (action, review.selected) {
             (InBatch::Next, _) | (InBatch::LeaveOut, None) => review.open_next(batch),
             (InBatch::LeaveOut, Some(selected)) => review.toggle(batch, &[selected]),
             (InBatch::LeaveOutListed, _) => review.toggle(batch, &review.listed.clone()),
             (InBatch::KeepOnlyListed, _) => review.keep_only_listed(batch),
-            (InBatch::ListAll, _) => (review.all, review.filter) = (!review.lists_all(batch), String::new()),
+            (InBatch::Finding { forwards }, _) => review.step_finding(&findings, forwards),
+            (InBatch::ListAll, _) => {
+                review.all = !review.lists_all(batch);
+                review.filter.clear();
+                review.finding = None;
+            }
             (InBatch::Sort, _) => review.next_order(),
             (InBatch::Pause, _) => {}
         });
@@ -97,5 +113,11 @@ pub fn offer_with(offer: &Offer, batch: &Batch, picks: &Picks) -> (Offer, Option
             key_for(Action::Batch(InBatch::Next))
         )),
     };
-    (Offer { label, impact, ..offer.clone() }, not_yet)
+    // The agent is given this reason for each item that is left out.
+    let guard = if picks.left_out.is_empty() {
+        offer.guard.clone()
+    } else {
+        Safeguard::Reason { choices: REASONS_TO_LEAVE_OUT.map(String::from).into() }
+    };
+    (Offer { label, impact, guard, ..offer.clone() }, not_yet)
 }

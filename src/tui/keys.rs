@@ -148,6 +148,9 @@ impl Model {
             Action::NewPolicy => self.draft_policy(),
             Action::Policies => return Some(Effect::Policies),
             Action::Back if self.is_in_items() && !self.filter_in_use().is_empty() => self.set_filter(String::new()),
+            Action::Back if self.is_in_items() && self.lists_a_finding() => {
+                self.in_review(|review, _| review.finding = None)
+            }
             Action::Follow => self.follow(),
             Action::Back if self.focus == Pane::Case => self.focus = Pane::Queue,
             Action::Back if !self.sorting.marks.is_empty() => self.sorting.marks.clear(),

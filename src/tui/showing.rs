@@ -57,7 +57,7 @@ impl Model {
                 let kept = earlier.take().and_then(|open| open.review).or(shelved);
                 let review = page.batch.as_ref().map(|batch| match kept.filter(|_| page.open) {
                     Some(review) => review,
-                    None => Review::of(batch),
+                    None => Review::of(batch, &page.findings),
                 });
                 *earlier = Some(Open {
                     page,

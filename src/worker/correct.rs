@@ -157,8 +157,12 @@ impl Worker {
         let mut source = Planner::within(&self.planning, original, directory.clone()).await?;
         let contract = source.newest.clone();
         let proposal = Proposal::without_steps(tenant.clone(), operator.name.clone(), directory.contract_version());
-        let proposal =
-            Proposal { kind: RunKind::Saga, requester: Some(operator.name.clone()), corrects: Some(write), ..proposal };
+        let proposal = Proposal {
+            kind: RunKind::Saga,
+            requester: Some(operator.name.clone()),
+            corrects: Some(write.into()),
+            ..proposal
+        };
         let mut origin = Origin { id: run, proposal, on_behalf_of: source.origin.on_behalf_of.clone() };
 
         let mut inputs = Vec::new();

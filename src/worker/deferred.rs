@@ -67,7 +67,8 @@ impl Worker {
         let origin = Origin { id: RunId::new(self.clock.now(), self.rng.random()), proposal, on_behalf_of: None };
         let mut planner = Planner::new(&self.planning, origin.clone(), self.registry.directory().await?).await?;
         let tier = members.iter().flat_map(Run::writes).map(|step| step.spec.tier).fold(Tier::Rewritable, Ord::max);
-        let terms = planner.freeze(items, Framing { title: None, tier, large, collected: true }, self.rng.random());
+        let terms =
+            planner.freeze(items, Framing { title: None, tier, large, collected: true }, self.rng.random()).await?;
         let due_at = members.iter().filter_map(Run::collecting_case).map(|case| case.due_at).min();
         let (run, entries) = Run::propose(
             origin,

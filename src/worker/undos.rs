@@ -30,6 +30,9 @@ const TARGETS_AT_ONCE: usize = 16;
 
 pub(super) type HeldRuns = IndexMap<RunId, Arc<CachedRun>>;
 
+/// Writes that can no longer be undone, each with why.
+type LeftOut = Vec<(StepId, UndoFinding)>;
+
 /// One verified order to undo a write.
 struct Asked<'a> {
     id: DecisionId,
@@ -173,7 +176,7 @@ impl Worker {
         asked: &[Asked],
         runs: &mut IndexMap<RunId, Run>,
         payloads: &HashMap<RunId, Payloads>,
-    ) -> Result<(Vec<Change>, Vec<(StepId, UndoFinding)>)> {
+    ) -> Result<(Vec<Change>, LeftOut)> {
         let mut chain = Vec::new();
         let mut skipped = Vec::new();
         for one in asked {

@@ -127,7 +127,8 @@ async fn the_summary_is_computed_and_the_sample_holds_what_stands_out(rig: &Rig)
         step["params"]["note"] =
             ["lost", "damaged", "late"][usize::from(n != 20) + usize::from(!(20..=23).contains(&n))].into();
     }
-    let batch = rig.case(rig.submit(plan).await).await.batch.unwrap();
+    let page = rig.case(rig.submit(plan).await).await;
+    let batch = page.batch.unwrap();
     let summary = json!(batch.summary);
     assert_eq!(
         json!([summary["count"], summary["targets"], summary["amounts"][0]["total"]["minor"]]),
@@ -137,11 +138,8 @@ async fn the_summary_is_computed_and_the_sample_holds_what_stands_out(rig: &Rig)
         summary["categories"][1],
         json!({ "field": "note", "values": [["late", 36], ["damaged", 3], ["lost", 1]] })
     );
-    let told: Vec<_> = batch.summary.stands_out.iter().map(|notable| notable.text.as_str()).collect();
-    assert_eq!(
-        told,
-        ["1 amount is 40 times the median", "target “charge/b12” appears twice", "note is “lost” in only 1 item"]
-    );
+    let told: Vec<_> = page.findings.iter().map(|finding| finding.text.as_str()).collect();
+    assert_eq!(told, ["1 amount is 40 times the median", "charge “b12” is in 2 rows", "note is “lost” in only 1 item"]);
     let numbers: Vec<usize> = batch.sample.iter().map(|item| item.number).collect();
     assert_eq!(numbers[..5], [7, 1, 12, 29, 21]);
     assert!((22..=24).contains(&numbers[5]) && numbers.len() == 9, "{numbers:?}");

@@ -35,6 +35,7 @@ mod elevation;
 mod failing_batches;
 mod false_successes;
 mod filters;
+mod findings;
 mod formats;
 mod free_text;
 mod gates;

@@ -179,7 +179,7 @@ async fn a_batch_adds_up_systems_that_count_differently(rig: &Rig) {
     let spread = &summary.amounts[0];
     let shown = [&spread.total, &spread.least, &spread.median, &spread.most].map(ToString::to_string);
     assert_eq!(shown, ["ISK 957.50", "ISK 10.50", "ISK 15.00", "ISK 900"]);
-    assert_eq!(summary.stands_out[0].text, "1 amount is 60 times the median");
+    assert_eq!(rig.case(run).await.findings[0].text, "1 amount is 45 times the median of its action");
     assert_eq!(json!(rig.queue(&[]).await[0].amount), json!({ "currency": "ISK", "minor": 95_750, "places": 2 }));
 }
 

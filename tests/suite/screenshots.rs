@@ -28,7 +28,7 @@ async fn find_the_refund(pty: &mut Pty) {
 }
 
 async fn replay_the_shipment(pty: &mut Pty) {
-    pty.press("5", "Allowed by").await;
+    pty.press("5", "Writes /1042").await;
     pty.press("r", "Runs").await;
     pty.press("/\x15state:partial three\r", "/state:partial three ").await;
     pty.sees("Send three orders").await;

@@ -26,6 +26,7 @@ use super::expr::template::{Template, Tree};
 use super::settings::modes::Modes;
 use super::source::must;
 use super::system::call::Call;
+use crate::domain::types::batch::findings::Threshold;
 use crate::domain::types::plan::Collect;
 use crate::domain::types::step::Tier;
 use crate::domain::types::tool_lesson::{TaughtTool, ToolDefinition};
@@ -115,6 +116,15 @@ crate::domain::words! {
 }
 
 impl Action {
+    /// The numbers with which its rules compare an amount.
+    pub fn thresholds(&self) -> Vec<Threshold> {
+        let threshold = |(param, value): (&str, _)| {
+            let (_, unit) = self.params.money().find(|(name, _)| *name == param)?;
+            Some(Threshold { value, in_minor_units: unit.money.is_in_minor_units() })
+        };
+        self.rules.iter().flat_map(|rule| rule.when.bounds_on_params()).filter_map(threshold).collect()
+    }
+
     /// Whether its target is made of a value that is masked.
     pub fn target_is_sensitive(&self) -> bool {
         sensitive::feed(&self.sensitive.fields, self.target.as_ref())

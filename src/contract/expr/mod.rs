@@ -7,11 +7,14 @@ pub mod syntax;
 pub mod template;
 pub mod vars;
 
+use rust_decimal::Decimal;
+
 use super::source;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::money::MinorUnits;
 use crate::domain::value::text::{clip, suggest};
-use syntax::{Call, Node};
+use eval::Value;
+use syntax::{Call, Node, Operator};
 
 pub use syntax::path;
 
@@ -87,6 +90,24 @@ impl Expr {
 
     pub fn calls(&self, function: &str) -> bool {
         calls(&self.tree, function)
+    }
+
+    /// Each parameter that it holds against a number with `<` or `>`, and that number.
+    pub fn bounds_on_params(&self) -> Vec<(&str, Decimal)> {
+        use Operator::{Greater, GreaterOrEqual, Less, LessOrEqual};
+        let mut bounds = Vec::new();
+        let mut pending = vec![self.tree()];
+        while let Some(node) = pending.pop() {
+            if let Node::Binary(Less | LessOrEqual | Greater | GreaterOrEqual, sides) = node
+                && let [side, Node::Literal(Value::Number(number))] | [Node::Literal(Value::Number(number)), side] =
+                    &**sides
+                && let Some(["params", name]) = path(side).as_deref()
+            {
+                bounds.extend(number.to_decimal().ok().map(|number| (*name, number)));
+            }
+            pending.extend(node.children());
+        }
+        bounds
     }
 
     /// The paths that it uses under `variable`, such as `id` for `result.id`.

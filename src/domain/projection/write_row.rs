@@ -72,7 +72,8 @@ impl WriteRow {
         let approvals = step.confirmation.iter().flat_map(|confirmation| &confirmation.approvals);
         let approvers = approvals.map(|approval| approval.operator.clone());
         let was_done_by_hand = step.attempts.is_empty() && step.effect_event > 0;
-        let corrects = proposal.corrects.map(|write| write.step).or(proposal.compensates.as_ref().map(|it| it.step));
+        let corrects =
+            proposal.corrects.as_ref().map(|write| write.step).or(proposal.compensates.as_ref().map(|it| it.step));
         WriteRow {
             id: step.id,
             run: run.id,

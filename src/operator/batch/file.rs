@@ -8,6 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::ItemPage;
+use super::finding::ShownFinding;
 use crate::domain::log::event::{Event, EventKind};
 use crate::domain::state::case::Case;
 use crate::domain::state::run::{Origin, Run};
@@ -27,6 +28,7 @@ pub struct BatchFile {
     pub(super) is_stopped: bool,
     pub(in crate::operator) manifest: Arc<Manifest>,
     pub(super) summary: Arc<Summary>,
+    pub(super) findings: Arc<Vec<ShownFinding>>,
     pub(super) sample: Arc<Vec<ItemPage>>,
     pub(super) states: Arc<Vec<(StepState, String)>>,
     pub(super) payloads: Payloads,
@@ -59,6 +61,7 @@ impl BatchFile {
             paused: false,
             is_stopped: false,
             summary: Summary::of(&manifest.items).into(),
+            findings: ShownFinding::all_of(&manifest).into(),
             sample: Arc::default(),
             states: vec![(StepState::AwaitingConfirmation, String::new()); manifest.items.len()].into(),
             places: manifest.items.iter().enumerate().map(|(at, item)| (item.step, at)).collect(),

@@ -1,6 +1,7 @@
 //! A batch as it is put before an approver.
 
 mod file;
+mod finding;
 mod item;
 mod page;
 
@@ -19,6 +20,7 @@ use crate::domain::value::text::{count, grouped, list};
 use crate::domain::value::tone::Tone;
 
 pub use file::BatchFile;
+pub use finding::ShownFinding;
 pub use item::ItemPage;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

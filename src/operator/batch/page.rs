@@ -68,6 +68,7 @@ impl LocalService {
             shows_other_runs: terms.collected
                 || batch.items().iter().any(|item| item.repeats.as_ref().is_some_and(|it| it.run != item.run)),
             batch: Some(batch),
+            findings: file.findings.clone(),
             ..self.bare_page(&file.origin, case, terms.manifest.0, offers).await?
         })
     }
@@ -106,9 +107,10 @@ pub(super) fn purpose(file: &BatchFile, opened: String) -> String {
         some => format!("{} cannot be undone", grouped(some)),
     };
     let behalf = origin.on_behalf_of.as_ref().map(|person| format!(" for {person}")).unwrap_or_default();
+    let last = file.manifest.last_batch.as_ref().map(|last| format!(" {last}")).unwrap_or_default();
     let asked = if file.terms().collected { "Collected from" } else { "Asked by" };
     format!(
-        "{}{targets}{totals}. {undoing}. {asked} {}{behalf} at {opened}.",
+        "{}{targets}{totals}. {undoing}. {asked} {}{behalf} at {opened}.{last}",
         count(summary.count, "write"),
         origin.proposal.agent
     )

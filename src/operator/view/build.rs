@@ -59,6 +59,7 @@ impl LocalService {
             about: Default::default(),
             action: case.summary().action.clone(),
             amount: case.summary().amount.clone(),
+            findings: Default::default(),
             can_be_reopened: case.can_be_reopened(),
             policy: None,
             tool: None,

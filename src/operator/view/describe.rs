@@ -78,7 +78,7 @@ impl CaseDescription<'_> {
             line += &format!(" {lead} {} of {}.", run.place(write) + 1, run.proposal.steps);
         }
         let mut notes = vec![Tone::Plain.note(line)];
-        if let Some(write) = run.proposal.corrects {
+        if let Some(write) = &run.proposal.corrects {
             notes.push(Tone::Plain.note(format!("It is an operator's correction of the write {}.", write.step)));
         }
         if let Some(undo) = run.write_of(step).requested_undo.as_ref().filter(|_| step.is_undo()) {

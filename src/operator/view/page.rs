@@ -1,5 +1,7 @@
 //! A case as it is put before a person. A decision's record holds this very page.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::comparison::{Comparison, Outgoing};
@@ -13,6 +15,7 @@ use crate::domain::value::internal;
 use crate::domain::value::money::Amount;
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
+use crate::operator::batch::ShownFinding;
 use crate::operator::{Batch, Moment, Offer, PolicyDraft, Safeguard, Team};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +53,8 @@ pub struct Page {
     pub next_case: Option<(CaseId, CaseKind)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<Batch>,
+    /// The rows of a batch to look at first, the worst first.
+    pub findings: Arc<Vec<ShownFinding>>,
     /// Whether it says something of another run, such as an earlier write.
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub shows_other_runs: bool,

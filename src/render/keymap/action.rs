@@ -125,6 +125,7 @@ pub enum InIncident {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InBatch {
     Next,
+    Finding { forwards: bool },
     LeaveOut,
     LeaveOutListed,
     KeepOnlyListed,

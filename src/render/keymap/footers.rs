@@ -31,6 +31,8 @@ pub const FOOTER: &[(&[Action], &str)] = &[
 /// The same where a batch is shown.
 pub const BATCH_FOOTER: &[(&[Action], &str)] = &[
     (&[Action::Batch(InBatch::Next)], "next item"),
+    (&[Action::Batch(InBatch::Finding { forwards: true })], "list a finding"),
+    (&[Action::Batch(InBatch::LeaveOutListed)], "leave these out"),
     (&[Action::Batch(InBatch::LeaveOut)], "leave out"),
     (&[Action::Reveal], "reveal"),
     (&[Action::Batch(InBatch::ListAll)], "list all"),

@@ -104,6 +104,8 @@ pub const USUAL: &[Binding] = {
         bind(Compensation, "done", "d", Remedy(R::Done), "done by hand"),
         bind(Compensation, "accept", "x", Remedy(R::Accept), "stop undoing"),
         bind(Group::Batch, "next_item", "enter space", Batch(InBatch::Next), "open the next item"),
+        bind(Group::Batch, "next_finding", "]", Batch(InBatch::Finding { forwards: true }), "rows of the next finding"),
+        bind(Group::Batch, "previous_finding", "[", Batch(InBatch::Finding { forwards: false }), "of the one before"),
         bind(Group::Batch, "leave_out", "d", Batch(InBatch::LeaveOut), "leave out, put back"),
         bind(Group::Batch, "leave_out_listed", "D", Batch(InBatch::LeaveOutListed), "the same for all listed"),
         bind(Group::Batch, "keep_listed", "O", Batch(InBatch::KeepOnlyListed), "keep only those listed"),

@@ -2,6 +2,7 @@
 
 pub mod batches;
 pub mod case_rows;
+mod earlier_batches;
 pub mod filter;
 pub mod folded;
 pub mod incidents;

@@ -134,9 +134,10 @@ impl Database {
         }
         let from = match best {
             // `CROSS JOIN` keeps SQLite from starting at the writes, and the limit from going through all their ids.
-            Some(index) => {
-                index.and("LIMIT ?", [usize::MAX.into()]).after("(SELECT DISTINCT step FROM (").and(") i) m CROSS JOIN writes w WHERE w.id = m.step", [])
-            }
+            Some(index) => index
+                .and("LIMIT ?", [usize::MAX.into()])
+                .after("(SELECT DISTINCT step FROM (")
+                .and(") i) m CROSS JOIN writes w WHERE w.id = m.step", []),
             None => sql("writes w WHERE 1 = 1", []),
         };
         let query = among(from.after(&format!("SELECT {what} FROM")), "w.tenant", &filter.tenants);

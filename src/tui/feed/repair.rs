@@ -73,7 +73,8 @@ pub async fn hand_in(session: &OperatorSession, repair: Repair) -> Result<Repair
     let names = |agents: &[Name]| list(agents.iter().map(Name::as_str));
     let note = match repair {
         Repair::Undo(preview, reason) => undo(session, &preview, &reason).await?,
-        Repair::Correct(Correction { write, action, values }, preview, reason) => {
+        Repair::Correct(correction, preview, reason) => {
+            let Correction { write, action, values } = *correction;
             session.until_taken(session.correct(&write, &action, &values, &preview, &reason).await?.0).await?;
             let whereabouts =
                 if preview.waits_because.is_empty() { "is on its way" } else { "waits in the Confirm queue" };

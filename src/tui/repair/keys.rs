@@ -179,7 +179,7 @@ impl Model {
             }
             Subject::Correction(correction, preview) => {
                 let sends_at_once = preview.waits_because.is_empty();
-                (Repair::Correct(correction, preview, reason), sends_at_once)
+                (Repair::Correct(correction.into(), preview, reason), sends_at_once)
             }
             Subject::Undo { preview, .. } => (Repair::Undo(preview, reason), true),
             Subject::Reopening(reopening) => (Repair::Reopen(reopening, reason), false),

@@ -58,7 +58,7 @@ pub enum Subject {
 /// What is signed and handed in. Each text is the operator's reason or note.
 pub enum Repair {
     Undo(Arc<UndoPreview>, String),
-    Correct(Correction, CorrectionPreview, String),
+    Correct(Box<Correction>, CorrectionPreview, String),
     Reopen(Reopening, String),
     Pause(Vec<Name>, String),
     Resume(Vec<Name>),

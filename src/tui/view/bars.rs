@@ -2,7 +2,7 @@
 
 use crate::domain::value::text::{clip, grouped};
 use crate::operator::{Status, Tone};
-use crate::render::keymap::{self, Action, Group, InIncident, InTeam, InWrites, key_for};
+use crate::render::keymap::{self, Action, Group, InBatch, InIncident, InTeam, InWrites, key_for};
 use crate::render::theme::Role;
 use crate::render::{self, Text, Wrap, text};
 use crate::tui::dialogs::{Stage, Survey};
@@ -218,6 +218,10 @@ fn keys(model: &Model) -> Text {
     let applies = |(actions, _): &&(&[Action], &str)| match actions[0] {
         action if action.needs_store() && !model.has_store() => false,
         Action::Reveal => model.shows_masks(),
+        Action::Batch(InBatch::Finding { .. }) => {
+            model.open.as_ref().is_some_and(|open| open.page.open && !open.page.findings.is_empty())
+        }
+        Action::Batch(InBatch::LeaveOutListed) => model.lists_a_finding(),
         Action::Filter if footer == keymap::BATCH_FOOTER => model.is_in_items(),
         Action::Follow => model.writes.row().is_some_and(|write| write.case.is_some()),
         Action::Team(InTeam::ToolOnlyReads | InTeam::ToolIsReversible) => tool.is_some_and(|tool| tool.error.is_none()),

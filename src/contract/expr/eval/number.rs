@@ -135,7 +135,7 @@ impl<'a> Number<'a> {
         Ok(Number { kind, text: result.to_string().into() })
     }
 
-    fn to_decimal(&self) -> Result<Decimal, String> {
+    pub fn to_decimal(&self) -> Result<Decimal, String> {
         Decimal::from_str_exact(&self.text)
             .or_else(|_| Decimal::from_str_exact(&self.shortest_text()))
             .map_err(|_| format!("{} has more than 28 digits, too many to calculate with", clip(&self.text, 40)))

@@ -64,7 +64,7 @@ pub struct Proposal {
     pub compensates: Option<Amends>,
     /// The write that an operator corrects with this run. `agent` is then that operator's name.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub corrects: Option<WriteRef>,
+    pub corrects: Option<Box<WriteRef>>,
 }
 
 impl Proposal {

@@ -107,7 +107,7 @@ impl Transition<'_> {
             return Err("its ticket has been revoked".into());
         }
         let run = &self.run.proposal;
-        let corrector = run.corrects.and(run.requester.as_ref()).filter(|_| !step.is_undo());
+        let corrector = run.corrects.as_ref().and(run.requester.as_ref()).filter(|_| !step.is_undo());
         if let Some(operator) = step.spec.requested_by.as_ref().or(corrector) {
             let allowed = ready.directory.operator(operator).and_then(|operator| operator.may_repair(&run.tenant));
             return allowed.map(|()| (None, None)).map_err(|error| error.cause);

@@ -1,5 +1,6 @@
 //! A batch as it is frozen for its approvers: every item, and the sample that must be opened.
 
+pub mod findings;
 mod item;
 mod sample;
 mod summary;
@@ -13,9 +14,10 @@ use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::StepId;
 use crate::domain::value::money::Amount;
 use crate::domain::value::payload::Commitment;
+use findings::{Background, BatchFinding};
 
 pub use item::Item;
-pub use summary::{Category, Notable, Spread, Summary, is_short};
+pub use summary::{Category, Spread, Summary, is_short};
 
 /// What a case says of its batch, without the items.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,11 +47,24 @@ pub struct Manifest {
     pub sample: Vec<(usize, String)>,
     /// Drawn after the items were fixed, and never shown to the agent.
     pub seed: Digest,
+    /// They are frozen too, since the history that they go by moves on. The first release kept none.
+    #[serde(default)]
+    findings: Option<Vec<BatchFinding>>,
+    /// A sentence on the size of the batch before it.
+    #[serde(default)]
+    pub last_batch: Option<String>,
 }
 
 impl Manifest {
-    pub fn new(items: Vec<Item>, seed: Digest, large: bool) -> Manifest {
-        Manifest { sample: sample::draw(&items, seed, large), items, seed }
+    pub fn new(items: Vec<Item>, seed: Digest, large: bool, background: &Background) -> Manifest {
+        let findings = findings::find(&items, background);
+        let sample = sample::draw(&items, &findings, seed, large);
+        Manifest { sample, items, seed, findings: Some(findings), last_batch: background.history.last_batch_in_words() }
+    }
+
+    /// The worst first.
+    pub fn findings(&self) -> Vec<BatchFinding> {
+        self.findings.clone().unwrap_or_else(|| findings::find(&self.items, &Background::default()))
     }
 
     pub fn without<'a>(&'a self, left_out: &'a HashSet<StepId>) -> impl Iterator<Item = &'a Item> + Clone {

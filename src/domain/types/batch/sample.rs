@@ -2,9 +2,11 @@
 
 use indexmap::IndexMap;
 
+use super::findings::{BatchFinding, FindingKind};
 use super::item::Item;
 use super::{Summary, is_short};
 use crate::domain::value::digest::Digest;
+use crate::domain::value::text::spaced;
 
 /// How many are chosen for a reason at most, and how many at random, in a batch and in a large one.
 const CHOSEN: [usize; 2] = [12, 20];
@@ -21,14 +23,18 @@ fn rank(place: usize, seed: Digest) -> Digest {
     Digest::of(&[seed.bytes(), &(place as u64).to_be_bytes()])
 }
 
-pub fn draw(items: &[Item], seed: Digest, large: bool) -> Vec<(usize, String)> {
+pub fn draw(items: &[Item], findings: &[BatchFinding], seed: Digest, large: bool) -> Vec<(usize, String)> {
     let (summary, mut sample) = (Summary::of(items), IndexMap::<usize, String>::new());
     for spread in summary.amounts.iter().filter(|spread| spread.least != spread.most) {
         sample.extend([(spread.extremes[1], "largest".into()), (spread.extremes[0], "smallest".into())]);
     }
-    for notable in &summary.stands_out {
-        for at in notable.places.iter().take(if notable.tag == "double" { 2 } else { 1 }) {
-            sample.entry(*at).or_insert_with(|| notable.tag.clone());
+    for finding in findings {
+        for at in finding.places.iter().take(if matches!(finding.kind, FindingKind::Double | FindingKind::Shared) {
+            2
+        } else {
+            1
+        }) {
+            sample.entry(*at).or_insert_with(|| spaced(finding.kind));
         }
     }
     // Which item stands for its category is left to the seed too, so that the agent cannot dress one up.

@@ -1,4 +1,4 @@
-//! What a batch's items add up to, and what stands out among them. All of it is computed.
+//! What a batch's items add up to. All of it is computed.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,13 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::item::Item;
 use crate::domain::value::internal;
 use crate::domain::value::money::{self, Amount};
-use crate::domain::value::text::{clip, count, grouped};
+use crate::domain::value::text::count;
 
 /// A field with no more values than this sorts the items into categories.
 const MOST_CATEGORIES: usize = 12;
 const BARS: usize = 12;
-/// An amount stands out from this many times the median, if it is also far outside the middle half.
-const OUTLIER_TIMES: i64 = 4;
 
 /// Values, each with the places of the items that have it.
 type Groups<'a> = IndexMap<&'a str, Vec<usize>>;
@@ -33,7 +31,6 @@ pub struct Summary {
     pub categories: Vec<Category>,
     /// One for each currency.
     pub amounts: Vec<Spread>,
-    pub stands_out: Vec<Notable>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,16 +58,6 @@ pub struct Spread {
     pub extremes: [usize; 2],
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Notable {
-    pub text: String,
-    /// The word that marks its items in the list.
-    pub tag: String,
-    /// Its items, the most telling first.
-    #[serde(skip_serializing_if = "internal::is_hidden")]
-    pub places: Vec<usize>,
-}
-
 impl Summary {
     pub fn of(items: &[Item]) -> Summary {
         let targets = group(items, |item| item.target.as_deref());
@@ -86,31 +73,21 @@ impl Summary {
             by_currency.entry(&amount.currency).or_default().push((amount, at));
         }
         by_currency.into_values().for_each(|amounts| summary.add_amounts(amounts));
-        summary.add_reasons(items);
-        summary.add_doubles("target", &targets);
         let mut fields = IndexMap::<&str, Groups>::new();
         for (at, item) in items.iter().enumerate() {
             item.fields
                 .iter()
                 .for_each(|(name, value)| fields.entry(name).or_default().entry(value).or_default().push(at));
         }
-        fields.into_iter().for_each(|(name, values)| summary.add_field(name, values));
+        fields.retain(|_, values| sorts_items(values.values().map(Vec::len)));
+        summary.categories.extend(fields.into_iter().map(|(name, values)| category(name, values)));
         summary
-    }
-
-    fn note(&mut self, tag: &str, places: Vec<usize>, text: impl FnOnce(usize) -> String) {
-        // The field that makes up a target would say the same again.
-        if !places.is_empty() && !self.stands_out.iter().any(|known| known.tag == tag && known.places == places) {
-            self.stands_out.push(Notable { text: text(places.len()), tag: tag.into(), places });
-        }
     }
 
     /// `amounts` are in one currency, each with the place of its item.
     fn add_amounts(&mut self, mut amounts: Vec<(&Amount, usize)>) {
         let Some(total) = money::total(&Vec::from_iter(amounts.iter().map(|(amount, _)| *amount))) else { return };
         amounts.sort_by_cached_key(|(amount, at)| (size(amount), amount.minor.signum(), *at));
-        self.add_outliers(&amounts);
-        self.add_negatives(&amounts);
         let (least, least_at) = amounts[0];
         let (most, most_at) = amounts[amounts.len() - 1];
         self.amounts.push(Spread {
@@ -123,79 +100,18 @@ impl Summary {
         });
     }
 
-    fn add_outliers(&mut self, by_size: &[(&Amount, usize)]) {
-        let [low, median, high, most] = [1, 2, 3, 4].map(|n| size(quartile(by_size, n)));
-        let fence = (high + (high - low) * Decimal::from(3)).max(median * Decimal::from(OUTLIER_TIMES));
-        let beyond = by_size.iter().rev().take_while(|(amount, _)| size(amount) > fence).map(|(_, at)| *at);
-        let one_minor_unit = quartile(by_size, 2).of(1).in_units();
-        let times = grouped((most / median.max(one_minor_unit)).trunc());
-        self.note("outlier", beyond.collect(), |n| match n {
-            1 => format!("1 amount is {times} times the median"),
-            _ => format!("{} are far above the rest, up to {times} times the median", count(n, "amount")),
-        });
-    }
-
-    /// A small total can hide large amounts that cancel out, so this says how much is taken off.
-    fn add_negatives(&mut self, by_size: &[(&Amount, usize)]) {
-        let (negatives, places): (Vec<&Amount>, Vec<usize>) =
-            by_size.iter().rev().filter(|(amount, _)| amount.minor < 0).copied().unzip();
-        if let Some(sum) = money::total(&negatives) {
-            self.note("negative", places, |n| format!("{} below zero: the total includes {sum}", count(n, "amount")));
-        }
-    }
-
-    fn add_reasons(&mut self, items: &[Item]) {
-        let repeats = (0..items.len()).filter(|at| items[*at].repeats.is_some());
-        self.note("repeat", repeats.collect(), |n| format!("{} may repeat an earlier one", count(n, "write")));
-        let mut reasons = Groups::new();
-        for (at, item) in items.iter().enumerate() {
-            item.reasons.iter().for_each(|reason| reasons.entry(reason).or_default().push(at));
-        }
-        for (reason, places) in reasons.into_iter().take(MOST_CATEGORIES) {
-            self.note("rule", places, |n| format!("{}: {}", count(n, "item"), reason.trim_end_matches('.')));
-        }
-    }
-
-    fn add_doubles(&mut self, name: &str, values: &Groups) {
-        let mut doubles: Vec<_> = values.iter().filter(|(_, places)| places.len() > 1).collect();
-        doubles.sort_by_key(|(_, places)| Reverse(places.len()));
-        let text = match doubles.as_slice() {
-            [(value, only)] if only.len() == 2 => format!("{name} “{}” appears twice", clip(value, 40)),
-            [(value, only)] => format!("{name} “{}” appears {}", clip(value, 40), count(only.len(), "time")),
-            many => format!("{} values of {name} appear more than once", grouped(many.len())),
-        };
-        self.note("double", doubles.into_iter().flat_map(|(_, places)| places).copied().collect(), |_| text);
-    }
-
-    /// A field either sorts the items, and then a rare value stands out, or tells them apart, and then a double does.
-    fn add_field(&mut self, name: &str, values: Groups) {
-        let (filled, commonest) =
-            values.values().fold((0, 0), |(sum, most), places| (sum + places.len(), places.len().max(most)));
-        let sorts = values.len() <= MOST_CATEGORIES.min(filled.div_ceil(2)) || commonest * 2 > filled;
-        if !sorts {
-            if values.len() * 5 >= filled * 3 {
-                self.add_doubles(name, &values);
-            }
-            return;
-        }
-        let is_rare = |places: &Vec<usize>| places.len() == 1 || places.len() * 100 <= self.count;
-        let rare: Vec<_> = values.iter().filter(|(_, places)| is_rare(places) && self.count >= 8).collect();
-        let text = match rare.as_slice() {
-            [(value, places)] if !is_short(value) => {
-                format!("{name} is unlike the rest in {}", count(places.len(), "item"))
-            }
-            [(value, places)] => format!("{name} is “{value}” in only {}", count(places.len(), "item")),
-            many => format!("{name} has {}", count(many.len(), "rare value")),
-        };
-        self.note("rare", rare.into_iter().flat_map(|(_, places)| places).copied().collect(), |_| text);
-        self.categories.push(category(name, values));
-    }
-
     /// `32 writes · €1,284.10`
     pub fn size(&self) -> String {
         let totals = self.amounts.iter().map(|spread| format!(" · {}", spread.total));
         format!("{}{}", count(self.count, "write"), totals.collect::<String>())
     }
+}
+
+/// Whether a field sorts the items into categories. `sizes` says how many items have each of its values.
+pub(super) fn sorts_items(sizes: impl ExactSizeIterator<Item = usize>) -> bool {
+    let values = sizes.len();
+    let (filled, commonest) = sizes.fold((0, 0), |(sum, most), size| (sum + size, size.max(most)));
+    values <= MOST_CATEGORIES.min(filled.div_ceil(2)) || commonest * 2 > filled
 }
 
 /// In whole units, since the systems of one batch may have different minor units.
