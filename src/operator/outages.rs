@@ -51,15 +51,17 @@ impl LocalService {
             let is_seen = |tenant: &str| tenant.parse().is_ok_and(|tenant| operator.sees(&tenant));
             let Some((name, _)) = system_behind(&id).filter(|(_, tenant)| tenant.is_none_or(is_seen)) else { continue };
             let waiting = waiting_at(&id);
+            let contract = self.registry.newest_contract().await?;
+            let label = contract.systems.get(name).and_then(|system| system.label.as_deref()).unwrap_or(name);
             let since = condition.is_down.then_some(condition.failing_since);
             let (state, message) = match since {
                 Some(since) => {
                     let rest = queued(waiting, ", to go once it is back");
-                    ("down", format!("{name} has been down since {}: {}. {rest}", clock(since), condition.why))
+                    ("down", format!("{label} has been down since {}: {}. {rest}", clock(since), condition.why))
                 }
                 None if condition.closed_until > now => {
                     let until = clock(condition.closed_until);
-                    ("throttled", format!("{name} has asked us to wait until {until}. {}", queued(waiting, "")))
+                    ("throttled", format!("{label} has asked us to wait until {until}. {}", queued(waiting, "")))
                 }
                 None => continue,
             };

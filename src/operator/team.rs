@@ -40,7 +40,7 @@ impl Earlier {
     pub fn verdict(&self) -> Option<String> {
         let cases_with = |outcomes: &[&str]| outcomes.iter().filter_map(|it| self.outcomes.get(*it)).sum::<usize>();
         match cases_with(&WENT_WRONG) {
-            0 => (cases_with(&WENT_WELL) == self.cases).then(|| "it always went well".into()),
+            0 => (cases_with(&WENT_WELL) == self.cases).then(|| "it went well".into()),
             wrong => Some(format!("{} went wrong, so look twice", grouped(wrong))),
         }
     }

@@ -21,6 +21,7 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
         body.rule(if page.requests.is_empty() { "So far" } else { "The plan" }, None);
         body.lines(steps(&page.steps, width));
     };
+    body.lines(page.verdict.iter().flat_map(|verdict| text(Role::Title, verdict).wrapped(width, Wrap::Words)));
     notes(&mut body, purpose, width);
     team::remarks(&mut body, page, width);
     if let Some(message) = &page.escalation {

@@ -23,7 +23,8 @@ pub fn precedents(page: &Page, width: usize) -> Vec<Text> {
             .filter(|_| page.batch.is_none())
             .map_or(earlier.remedy.to_string(), |offer| offer.label.clone());
         let verdict = earlier.verdict().map(|verdict| format!(" ({verdict})")).unwrap_or_default();
-        format!("“{label}” {}{verdict}", count(earlier.cases, "time"))
+        let times = if earlier.cases == 1 { "once".into() } else { count(earlier.cases, "time") };
+        format!("“{label}” {times}{verdict}")
     };
     match Vec::from_iter(page.team.precedents.iter().map(way)).join(", ") {
         none if none.is_empty() => Vec::new(),

@@ -135,5 +135,11 @@ async fn two_runs_that_resolve_to_one_write_at_once_send_it_once(rig: &Rig) {
     // The runs that lose the race fail to commit, and are taken up again.
     join_all(runs.iter().map(|run| rig.worker.carry_on(*run))).await;
     rig.work().await;
-    assert_eq!(rig.shop.writes().iter().filter(|write| write.contains("/waybills")).count(), 1);
+    // If a later run has won, its write keeps its turn on the target behind the earlier ones, which wait for a person.
+    let mut repeats = 0;
+    while let Some(case) = rig.queue(&[]).await.first() {
+        rig.decide(case.run, Remedy::Reject).await;
+        repeats += 1;
+    }
+    assert_eq!((rig.shop.writes().iter().filter(|write| write.contains("/waybills")).count(), repeats), (1, 3));
 }

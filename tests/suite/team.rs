@@ -69,10 +69,7 @@ async fn a_case_shows_how_the_like_was_decided_and_how_that_went(rig: &Rig) {
     rig.decide(runs[1], Remedy::Retry).await;
     rig.decide_as(&rig.noor, runs[2], Remedy::NotApplied, &[]).await.unwrap();
     let shown = rig.cli(&format!("cases show {}", rig.case(runs[3]).await.id)).await.ok();
-    assert_has(
-        shown,
-        "people chose “Retry once” 2 times (it always went well), “It did not” 1 time (it always went well).",
-    );
+    assert_has(shown, "people chose “Retry once” 2 times (it went well), “It did not” once (it went well).");
     assert_eq!(rig.case(other).await.team.precedents, []);
 
     assert_eq!(rig.cli("cases list --closed --json").await.json().as_array().unwrap().len(), 3);

@@ -44,6 +44,7 @@ impl LocalService {
             due_at: case.due_at,
             manifest,
             team: Team { claim: case.claim_at(self.clock.now()).cloned(), ..Team::default() },
+            verdict: None,
             purpose: Vec::new(),
             steps: Vec::new(),
             situation: Vec::new(),
@@ -85,7 +86,13 @@ impl LocalService {
             earlier_writes: &earlier_writes,
         };
         let offers = offers::all(view, &description, &self.operator().await?);
+        let advice = match offers.iter().find(|offer| offer.recommended.is_some()) {
+            Some(offer) => format!(" Recommended: {}.", offer.label),
+            None if case.kind.asks_consent() => String::new(),
+            None => " It takes your judgement.".into(),
+        };
         Ok(Page {
+            verdict: case.open.then(|| (view.verdict)(file.main_step()) + &advice),
             purpose: description.purpose(),
             steps: description.steps(),
             situation: [description.situation(view.situation), self.held_call_notes(file).await?].concat(),

@@ -26,6 +26,8 @@ pub struct Page {
     pub version: u32,
     pub title: String,
     pub remedies: Vec<Remedy>,
+    /// For an open case about steps: what is known, and what is recommended.
+    pub verdict: Option<String>,
     pub open: bool,
     pub tier: Tier,
     pub tenant: Tenant,

@@ -14,6 +14,7 @@ use crate::operator::view::facts::Facts;
 use crate::operator::view::offer::{Recommendation, Wording, reason};
 
 pub(in crate::operator::view) const VIEW: &KindView = &KindView {
+    verdict: |_| "This write has not been undone.".into(),
     situation,
     comparisons: |description| comparison::after_sending(description.file, "Once undone, we expect"),
     recommendation,

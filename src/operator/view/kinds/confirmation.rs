@@ -20,6 +20,7 @@ use crate::operator::view::facts::Facts;
 use crate::operator::view::offer::{Safeguard, Wording, reason};
 
 pub(in crate::operator::view) const VIEW: &KindView = &KindView {
+    verdict,
     situation,
     comparisons: |description| comparison::before_sending(description.file, description.earlier_writes),
     recommendation: |_| None,
@@ -31,6 +32,16 @@ pub(in crate::operator::view) const VIEW: &KindView = &KindView {
         (Remedy::Wait, shared::wait),
     ],
 };
+
+fn verdict(step: &Step) -> String {
+    match step {
+        Step { maybe_sent: true, .. } => "This may have been sent already, and waits for your decision.",
+        _ if step.plan.verdict.by_hand => "This is for a person to do by hand.",
+        _ if !step.attempts.is_empty() => "This waits for your approval before it is tried again.",
+        _ => "This waits for your approval, and has not been sent.",
+    }
+    .into()
+}
 
 fn situation(description: &CaseDescription) -> Vec<Note> {
     let run = &description.file.run;

@@ -13,6 +13,7 @@ use crate::operator::view::facts::Facts;
 use crate::operator::view::offer::{Safeguard, Wording};
 
 pub(in crate::operator::view) const VIEW: &KindView = &KindView {
+    verdict: |_| "The agent asks to do more than it is allowed to.".into(),
     situation,
     comparisons: |description| comparison::before_sending(description.file, description.earlier_writes),
     recommendation: |_| None,

@@ -16,6 +16,7 @@ const STILL_FRESH: Span = Span::minutes(5);
 const SOURCES: &[&str] = &["Checked in their own dashboard", "Their support told us", "The customer told us"];
 
 pub(in crate::operator::view) const VIEW: &KindView = &KindView {
+    verdict: |_| "Nobody knows yet whether this write happened.".into(),
     situation,
     comparisons,
     recommendation,

@@ -1,5 +1,6 @@
 //! The form in which a kind of case declares its words.
 
+use crate::domain::state::step::Step;
 use crate::domain::types::case::Remedy;
 use crate::domain::value::tone::Note;
 use crate::operator::view::comparison::Comparison;
@@ -11,6 +12,8 @@ type Word = fn(&Facts) -> Wording;
 
 /// The parts of an open case's page that depend on its kind.
 pub(in crate::operator::view) struct KindView {
+    /// What is known, in one sentence.
+    pub verdict: fn(&Step) -> String,
     /// Why the case is open.
     pub situation: fn(&CaseDescription) -> Vec<Note>,
     /// The states that are shown side by side.

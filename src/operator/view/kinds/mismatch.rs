@@ -15,6 +15,7 @@ use crate::operator::view::facts::Facts;
 use crate::operator::view::offer::{Recommendation, Wording, reason};
 
 pub(in crate::operator::view) const VIEW: &KindView = &KindView {
+    verdict: |step| format!("{} does not show what we expect.", step.spec.system_name()),
     situation,
     comparisons,
     recommendation,

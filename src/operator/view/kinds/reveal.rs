@@ -11,6 +11,7 @@ use crate::operator::view::facts::Facts;
 use crate::operator::view::offer::{Safeguard, Wording, reason};
 
 pub(in crate::operator::view) const VIEW: &KindView = &KindView {
+    verdict: |_| "A colleague asks to see masked values.".into(),
     situation,
     comparisons: |_| Vec::new(),
     recommendation: |_| None,
