@@ -63,7 +63,7 @@ async fn a_write_that_waited_for_an_outage_is_rechecked(rig: &Rig) {
         rig.decide(run, Remedy::Approve).await;
     }
     rig.pass(Span::hours(2)).await;
-    assert_has(banner(rig).await, "pay has been down");
+    assert_has(banner(rig).await, "PayBridge has been down");
     rig.shop.clear_faults();
     rig.shop.put("charges/ch_2", json!({ "refunded": 5 }));
     rig.pass(Span::minutes(11)).await;
@@ -99,7 +99,7 @@ async fn retry_after_holds_the_whole_system(rig: &Rig) {
     rig.fault(json!({ "on": "POST /waybills", "applies": 0, "status": 429, "retry_after": 90 }));
     rig.submit(saga([waybill("a")])).await;
     let second = rig.submit(saga([waybill("b")])).await;
-    assert_has(banner(rig).await, "carrier has asked us to wait");
+    assert_has(banner(rig).await, "ParcelGo has asked us to wait");
     {
         let server = rig.serve().await;
         let reply = server.request(&format!("GET /v1/runs/{second}")).bearer_auth(&rig.token).send().await.unwrap();
