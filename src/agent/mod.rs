@@ -14,7 +14,7 @@ mod intent;
 mod plan;
 mod reads;
 mod submission;
-mod table;
+pub mod table;
 mod tickets;
 mod versions;
 
@@ -46,7 +46,6 @@ pub use callbacks::take_callback;
 pub use follow::Delivery;
 pub use reads::Found;
 pub use submission::{Submission, too_large};
-pub use table::Table;
 
 /// One agent at the door, with the directory that let it in.
 pub struct AgentSession {

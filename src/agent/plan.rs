@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::submission::Asked;
 use super::{AgentSession, Submission, gates};
 use crate::contract::{Action, Contract, Vars};
 use crate::domain::call::params;
@@ -136,10 +137,13 @@ impl<'a> Planned<'a> {
     /// A repeat of a run that went through must get its stored result, whatever the rules say of
     /// the target now. So these checks come after the ledger's.
     pub fn check(&self, submission: &Submission) -> Result<()> {
+        let mut faults = Vec::new();
         for (at, (draft, asked)) in self.drafts.iter().zip(&submission.steps).enumerate() {
-            draft.require_sendable(asked.if_version.is_some()).map_err(in_step(submission, at))?;
+            let checked =
+                draft.require_sendable(asked.if_version.is_some()).and_then(|()| check_currency(draft, asked));
+            faults.extend(checked.err().map(in_step(submission, at)));
         }
-        Ok(())
+        Error::listing(faults, "bad step").map_or(Ok(()), Err)
     }
 
     /// The steps, each marked with the earlier write that it may repeat.
@@ -220,6 +224,18 @@ impl<'a> Planned<'a> {
     }
 }
 
+/// An amount that a file gave in one currency must not be sent in another.
+fn check_currency(draft: &PlannedStep, asked: &Asked) -> Result<()> {
+    let Some(given) = &asked.currency else { return Ok(()) };
+    let currencies = Vec::from_iter(draft.plan.money.values().filter_map(|money| money.currency()));
+    match currencies.first() {
+        Some(sent) if !currencies.contains(&given.as_str()) => {
+            Err(Kind::Invalid.because(format!("the file gives its amount in {given}, and it would be sent in {sent}")))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Fails if no elevation could let the caller use `action`.
 fn is_beyond_grant(
     session: &AgentSession,
@@ -278,6 +294,7 @@ fn origin(id: RunId, session: &AgentSession, contract: &Contract, submission: &S
         replaces: None,
         compensates: submission.compensates.as_ref().map(|(amends, _)| amends.clone()),
         corrects: None,
+        reading: submission.reading.clone(),
     };
     Origin { id, proposal, on_behalf_of: submission.on_behalf_of.clone() }
 }

@@ -1,6 +1,7 @@
 //! Reads what an agent submits.
 
 use super::bodies::{IfLive, RunBody, StepBody};
+use super::table::{ReadRow, Reading};
 use crate::domain::log::event::{Amends, ElevationRequest, Model};
 use crate::domain::types::call_session::CallSession;
 use crate::domain::types::run::RunKind;
@@ -21,6 +22,8 @@ pub struct Submission {
     pub on_behalf_of: Option<String>,
     /// The operator who submits it from their own home. No request can set this.
     pub requester: Option<Name>,
+    /// How `submit` understood the file that its steps come from. No request can set this.
+    pub reading: Option<String>,
     pub repeat: bool,
     pub if_live: Option<IfLive>,
     pub replaces: Option<RunId>,
@@ -53,6 +56,8 @@ pub struct Asked {
     pub if_version: Option<String>,
     /// Where it stands, for errors: `steps[2]`, or a file's `row 4`.
     pub place: String,
+    /// The currency in which a file gave its amount, where only the target tells the write's.
+    pub currency: Option<String>,
 }
 
 impl Submission {
@@ -63,18 +68,20 @@ impl Submission {
         Submission::of(Json::parse(text.trim_start_matches('\u{feff}'))?)
     }
 
-    /// A batch of one action, from the rows of a [`super::Table`].
-    pub fn of_rows(action: &str, rows: Vec<(usize, Json)>, goal: Option<String>) -> Result<Submission> {
-        let (numbers, rows): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        let steps = rows.into_iter().map(|params| Json::object([("action", action.into()), ("params", params)]));
+    /// A batch of one action, from the rows of a file.
+    pub fn of_rows(action: &str, reading: Reading, goal: Option<String>) -> Result<Submission> {
+        let step = |row: &ReadRow| Json::object([("action", action.into()), ("params", row.params.clone())]);
         let run = [
             ("kind", "batch".into()),
             ("goal", goal.map_or(Json::Null, Json::String)),
-            ("steps", Json::Array(steps.collect())),
+            ("steps", Json::Array(reading.rows.iter().map(step).collect())),
         ];
         let mut submission = Submission::of(Json::object(run))?;
-        submission.steps.iter_mut().zip(numbers).for_each(|(step, number)| step.place = format!("row {number}"));
-        Ok(submission)
+        for (step, row) in submission.steps.iter_mut().zip(reading.rows) {
+            step.place = format!("row {}", row.number);
+            step.currency = row.currency;
+        }
+        Ok(Submission { reading: Some(reading.notes.join(" ")), ..submission })
     }
 
     pub fn of(whole: Json) -> Result<Submission> {
@@ -83,7 +90,7 @@ impl Submission {
         let repeat = body.repeat || body.steps.iter().any(|step| step.repeat);
         let mut steps = Vec::new();
         for (at, StepBody { action, params, optional, if_version, .. }) in body.steps.into_iter().enumerate() {
-            steps.push(Asked { action, params, optional, if_version, place: format!("steps[{at}]") });
+            steps.push(Asked { action, params, optional, if_version, place: format!("steps[{at}]"), currency: None });
         }
         let elevation = body
             .elevation
@@ -93,6 +100,7 @@ impl Submission {
             goal: body.goal,
             on_behalf_of: body.on_behalf_of,
             requester: None,
+            reading: None,
             repeat,
             if_live: body.if_live,
             replaces: body.replaces,

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 
 use encoding_rs::Encoding;
 
-use super::{Context, await_worker, runs};
-use crate::agent::{AgentSession, Pass, Submission, Table};
+use super::words::word;
+use super::{Context, await_worker, output, runs};
+use crate::agent::table::{self, DateOrder, HiddenRows, TableOptions};
+use crate::agent::{AgentSession, Pass, Submission};
 use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
 use crate::domain::value::limits;
+use crate::domain::value::number::{DecimalMark, Scale};
+use crate::domain::value::text::clip;
 use crate::home::{decode, read_bytes};
-
-/// How a workbook begins: as a zip archive, or in Excel's older format.
-const WORKBOOK_MARKS: [&[u8]; 2] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
 
 #[derive(clap::Args)]
 pub struct Submit {
@@ -22,18 +23,14 @@ pub struct Submit {
     /// The agent whose tenant and grants apply
     #[arg(long, value_name = "NAME")]
     agent: Name,
-    /// Read FILE as CSV or JSON Lines, and make a batch of this action
+    /// Read FILE as a workbook, CSV or JSON Lines, and make a batch of this action
     #[arg(long)]
     action: Option<String>,
     /// What the batch is for, as its approvers will read it
     #[arg(long, value_name = "TEXT", requires = "action")]
     goal: Option<String>,
-    /// Pass over a column that is not a parameter
-    #[arg(long, value_name = "NAME", requires = "action")]
-    ignore_column: Vec<String>,
-    /// Take row N as an item, though it looks like a row of totals
-    #[arg(long, value_name = "N", value_delimiter = ',', requires = "action")]
-    keep_row: Vec<usize>,
+    #[command(flatten)]
+    table: TableFlags,
     /// The encoding of FILE, such as windows-1252 or shift_jis. A byte-order mark overrides it
     #[arg(long, value_name = "LABEL", default_value = "utf-8", value_parser = encoding)]
     encoding: &'static Encoding,
@@ -43,6 +40,57 @@ pub struct Submit {
     /// Show what would be sent, and store and send nothing
     #[arg(long)]
     dry_run: bool,
+}
+
+#[derive(Clone, clap::Args)]
+#[group(requires = "action")]
+struct TableFlags {
+    /// The sheet of a workbook that holds the rows
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// Take a parameter from a column with another heading
+    #[arg(long, value_name = "HEADER=PARAM", value_parser = mapping)]
+    column: Vec<(String, String)>,
+    /// Pass over a column, though it looks like a parameter or names a currency
+    #[arg(long, value_name = "NAME")]
+    ignore_column: Vec<String>,
+    /// Whether amounts are in major units (euros) or minor ones (cents)
+    #[arg(long, value_parser = word::<Scale>())]
+    unit: Option<Scale>,
+    /// The mark before a number's fraction, where the file could mean either
+    #[arg(long, value_name = "MARK", value_parser = word::<DecimalMark>())]
+    decimal_mark: Option<DecimalMark>,
+    /// The order of day, month and year, where the file could mean several
+    #[arg(long, value_name = "ORDER", value_parser = word::<DateOrder>())]
+    date_order: Option<DateOrder>,
+    /// What to do with a sheet's hidden or filtered rows
+    #[arg(long, value_name = "CHOICE", value_parser = word::<HiddenRows>())]
+    hidden_rows: Option<HiddenRows>,
+    /// Take row N as an item, though it looks like a row of totals
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    keep_row: Vec<usize>,
+}
+
+impl From<TableFlags> for TableOptions {
+    fn from(flags: TableFlags) -> TableOptions {
+        let TableFlags { sheet, column, ignore_column, unit, decimal_mark, date_order, hidden_rows, keep_row } = flags;
+        TableOptions {
+            sheet,
+            columns: column,
+            ignored: ignore_column,
+            kept_rows: keep_row,
+            unit,
+            decimal_mark,
+            date_order,
+            hidden_rows,
+        }
+    }
+}
+
+/// A heading may hold an equals sign, and a parameter's name cannot.
+fn mapping(text: &str) -> Result<(String, String), &'static str> {
+    let (heading, param) = text.rsplit_once('=').ok_or("write the heading, then = and the parameter")?;
+    Ok((heading.trim().to_owned(), param.trim().to_owned()))
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
@@ -89,31 +137,43 @@ fn requester(context: &Context) -> Result<Option<Name>> {
 }
 
 fn read_run(args: &Submit) -> Result<Submission> {
+    const HINT: &str = "For a file of rows, pass --action.";
+    let file = args.file.display();
+    let bytes = read_bytes(&args.file, limits::BODY_BYTES)?;
+    if table::is_workbook(&bytes) {
+        return Err(Kind::Usage.because(format!("{file} is a workbook or an archive")).hint(HINT));
+    }
     let is_table = args
         .file
         .extension()
         .is_some_and(|kind| ["csv", "tsv", "jsonl", "ndjson"].iter().any(|table| kind.eq_ignore_ascii_case(table)));
-    let parsed = Submission::parse(&read_file(args)?).map_err(|error| error.within(args.file.display()));
-    parsed.map_err(|error| if is_table { error.hint("For a file of rows, pass --action.") } else { error })
+    let text = text_of(&bytes, args).map_err(|error| error.within(&file))?;
+    let parsed = Submission::parse(&text).map_err(|error| error.within(file));
+    parsed.map_err(|error| if is_table { error.hint(HINT) } else { error })
 }
 
 async fn read_rows(context: &Context, args: &Submit, action: &str) -> Result<Submission> {
     let app = context.app().await?;
     let contract = app.registry.newest_contract().await?;
     let params = &contract.action(action)?.params;
-    let table = Table { params, ignored: &args.ignore_column, kept_rows: &args.keep_row };
-    let rows = table.read(&read_file(args)?).map_err(|error| error.within(args.file.display()))?;
-    Submission::of_rows(action, rows, args.goal.clone())
+    let options = args.table.clone().into();
+    let bytes = read_bytes(&args.file, limits::BODY_BYTES)?;
+    let reading = if table::is_workbook(&bytes) {
+        table::read_workbook(params, &options, &bytes)
+    } else {
+        text_of(&bytes, args).and_then(|text| table::read_text(params, &options, &text))
+    };
+    let mut reading = reading.map_err(|error| error.within(args.file.display()))?;
+    if !reading.notes.is_empty() {
+        output::note(&reading.notes.join(" "));
+    }
+    let name = args.file.file_name().filter(|name| *name != "-").map(|name| name.to_string_lossy());
+    let source = name.map_or("standard input".into(), |name| format!("the file “{}”", clip(&name, 60)));
+    reading.notes.insert(0, format!("Read from {source}."));
+    Submission::of_rows(action, reading, args.goal.clone())
 }
 
-fn read_file(args: &Submit) -> Result<String> {
-    let file = args.file.display();
-    let bytes = read_bytes(&args.file, limits::BODY_BYTES)?;
-    if WORKBOOK_MARKS.iter().any(|mark| bytes.starts_with(mark)) {
-        return Err(Kind::Malformed
-            .because(format!("{file} is a workbook or an archive"))
-            .hint("Save the sheet as CSV."));
-    }
+fn text_of(bytes: &[u8], args: &Submit) -> Result<String> {
     let hint = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252.";
-    decode(&bytes, args.encoding).map_err(|error| error.within(file).hint(hint))
+    decode(bytes, args.encoding).map_err(|error| error.hint(hint))
 }

@@ -158,5 +158,5 @@ impl<'a> Redactor<'a> {
 /// The agent's own words among a run's facts.
 fn labels(origin: &mut Origin) -> impl Iterator<Item = &mut String> {
     let reason = origin.proposal.elevation.iter_mut().map(|asked| &mut asked.reason);
-    origin.on_behalf_of.iter_mut().chain(&mut origin.proposal.goal).chain(reason)
+    origin.on_behalf_of.iter_mut().chain(&mut origin.proposal.goal).chain(&mut origin.proposal.reading).chain(reason)
 }

@@ -1,7 +1,7 @@
 //! Seeded properties of the diff, templates, the table reader and the screen.
 
 use crossterm::event::KeyCode;
-use indoubt::agent::Table;
+use indoubt::agent::table::{self, TableOptions};
 use indoubt::contract::{Contract, Vars};
 use indoubt::domain::value::diff;
 use indoubt::domain::value::json::Json;
@@ -64,9 +64,9 @@ proptest! {
         writer.write_record(["x", "y"]).unwrap();
         rows.iter().for_each(|cell| writer.write_record([cell, "007"]).unwrap());
         let (contract, text) = (Contract::parse(CONTRACT, "test").unwrap(), writer.into_inner().unwrap());
-        let read = Table { params: &contract.actions["a"].params, ignored: &[], kept_rows: &[] }.read(str::from_utf8(&text).unwrap()).unwrap();
+        let read = table::read_text(&contract.actions["a"].params, &TableOptions::default(), str::from_utf8(&text).unwrap()).unwrap();
         let wanted = rows.iter().map(|cell| json!({ "x": cell, "y": "007" }));
-        prop_assert_eq!(Vec::from_iter(read.iter().map(|(_, row)| json!(row))), Vec::from_iter(wanted));
+        prop_assert_eq!(Vec::from_iter(read.rows.iter().map(|row| json!(row.params))), Vec::from_iter(wanted));
     }
 
     #[test]

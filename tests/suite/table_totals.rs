@@ -1,6 +1,6 @@
 //! Rows of totals in a table: each is refused, and honest rows that happen to be sums are not.
 
-use indoubt::agent::Table;
+use indoubt::agent::table::{self, TableOptions};
 use indoubt::contract::Contract;
 use proptest::prelude::*;
 
@@ -28,8 +28,8 @@ impl Reader {
 
     /// The numbers of the rows that are refused as totals.
     fn totals(&self, text: &str, kept_rows: &[usize]) -> Vec<usize> {
-        let table = Table { params: &self.0.actions["pay"].params, ignored: &["memo".into()], kept_rows };
-        let Err(error) = table.read(text) else { return Vec::new() };
+        let options = TableOptions { kept_rows: kept_rows.to_vec(), ..TableOptions::default() };
+        let Err(error) = table::read_text(&self.0.actions["pay"].params, &options, text) else { return Vec::new() };
         let number = |cause: &String| {
             assert_has(cause, "looks like a row of totals");
             cause.split([' ', ':']).nth(1).unwrap().parse().unwrap()

@@ -1,6 +1,6 @@
 //! Plans from CSV and JSON Lines, as people save them.
 
-use indoubt::agent::Table;
+use indoubt::agent::table::{self, TableOptions};
 use indoubt::contract::Contract;
 use proptest::prelude::*;
 
@@ -36,14 +36,8 @@ tip = { type = "integer?", money = "${params.note}" }
 
 fn read(text: &str) -> Result<String, String> {
     let contract = Contract::parse(CONTRACT, "contract").unwrap();
-    let rows = Table {
-        params: &contract.actions["pay"].params,
-        ignored: &["Remarks".into(), "Sum ($)".into()],
-        kept_rows: &[],
-    }
-    .read(text);
-    rows.map(|rows| rows.iter().map(|(_, params)| params.to_string()).collect())
-        .map_err(|error| format!("{} {}", error.in_full(), error.excerpt.join(" ")))
+    let options = TableOptions { ignored: vec!["Remarks".into(), "Sum ($)".into()], ..TableOptions::default() };
+    plan_of(table::read_text(&contract.actions["pay"].params, &options, text))
 }
 
 #[test]
@@ -75,7 +69,8 @@ fn what_could_mean_two_things_is_refused_by_row_column_and_cause() {
         ("account_id;sum\na;1\n\nb;1,234", "Row 4, column sum: `1,234` is ambiguous"),
         ("account_id,sum\na,1.234", "Row 2, column sum: `1.234` is ambiguous"),
         ("account_id;sum;rate\na;1;1.125", "column rate: `1.125` is ambiguous"),
-        ("account_id,sum,count\na,1,\"1,234\"", "column count: `1,234` is ambiguous"),
+        ("account_id,sum,count\na,1,\"1,000\"", "column count: `1,000` is ambiguous"),
+        ("account_id,note,sum\na, \"x\",1", "a space stands between a separator and a quote"),
         ("account_id,sum,cents\na,1,12.50", "column cents: `12.50` is ambiguous"),
         ("account_id,sum,cents\na,1,12.00", "in minor units: 1250 is €12.50"),
         ("account_id,sum,cents\na,1,€12", "column cents: `€12` is ambiguous"),

@@ -1,110 +1,48 @@
-//! Reads a batch's rows from CSV or JSON Lines, as people and spreadsheets save them.
+//! Reads a batch's rows from a workbook, CSV or JSON Lines, as people and spreadsheets save them.
+//!
+//! Each format is first laid out as a [`grid::Grid`]. From there on all are read alike: `header` gives each parameter
+//! its column, `numbers` and `times` find the one way that fits all of a column's cells, and `rows` reads them so.
 
 mod cell;
-mod column;
 mod csv;
-mod row;
+mod currency;
+mod grid;
+mod header;
+mod heading;
+mod json;
+mod numbers;
+mod options;
+mod rows;
 mod shape;
+mod times;
 mod totals;
+mod workbook;
 
-use crate::domain::value::error::{Error, Kind, Result};
-use crate::domain::value::json::{Json, Object};
-use crate::domain::value::text::count;
-use column::Column;
-use row::{ReadRow, Row, in_column, in_row, within_limit};
+use crate::contract::Params;
+use crate::domain::value::error::{Kind, Result};
+use header::Header;
 
-pub use row::Table;
+pub use options::{DateOrder, HiddenRows, TableOptions};
+pub use rows::{ReadRow, Reading};
+pub use workbook::is_workbook;
 
-const ERRORS_SHOWN: usize = 10;
-
-impl Table<'_> {
-    /// Every row's number and parameters, or an error that lists the bad rows.
-    pub fn read(&self, text: &str) -> Result<Vec<(usize, Json)>> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let text = text.trim_end_matches('\x1a');
-        let rows = match text.trim_start().as_bytes() {
-            [b'{', ..] => self.json_lines(text)?,
-            [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => self.json_list(text)?,
-            _ => csv::rows(self, text)?,
-        };
-        let mut good = Vec::new();
-        let mut bad = Vec::new();
-        for (number, row) in rows {
-            let checked = |row: Row| Ok(Row { params: self.params.check(&row.params).map_err(in_row)?, ..row });
-            match row.and_then(checked) {
-                Ok(row) => good.push(row),
-                Err(error) => bad.push(Error { cause: format!("row {number}{}", error.cause), ..error }),
-            }
-        }
-        // Sums mean nothing while rows are missing from them.
-        if bad.is_empty() {
-            bad = self.rows_of_totals(&good);
-        }
-        match bad.split_first() {
-            Some((first, rest)) => Err(listing(first, rest)),
-            None if good.is_empty() => Err(Kind::Invalid.because("it has no rows")),
-            None => Ok(good.into_iter().map(|row| (row.number, row.params)).collect()),
-        }
+pub fn read_text(params: &Params, options: &TableOptions, text: &str) -> Result<Reading> {
+    let header = Header { params, options };
+    header.check_options()?;
+    if options.sheet.is_some() {
+        return Err(Kind::Usage.because("it is no workbook, and so has no sheets").hint("Leave --sheet out."));
     }
-
-    fn rows_of_totals(&self, rows: &[Row]) -> Vec<Error> {
-        let refusal = |total: totals::Total| {
-            let number = rows[total.at].number;
-            let summed = count(total.rows_summed, "other row");
-            Kind::Invalid
-                .because(format!("it looks like a row of totals: its `{}` is the sum of {summed}", total.param))
-                .within(format!("row {number}"))
-                .hint(format!("Remove it. If it is an item, pass --keep-row {number}."))
-        };
-        totals::find(rows, self.params, self.kept_rows).into_iter().map(refusal).collect()
-    }
-
-    /// The name under which the column with this heading is ignored, if it is.
-    fn ignored_as(&self, heading: &str) -> Option<&String> {
-        self.ignored.iter().find(|name| column::is_called(heading, name))
-    }
-
-    fn json_lines(&self, text: &str) -> Result<Vec<ReadRow>> {
-        let lines = text.split('\n').zip(1..).filter(|(line, _)| !line.trim().is_empty());
-        let row = |number, line: &str| {
-            self.json_row(number, &Json::parse(line.trim_start_matches('\u{feff}')).map_err(in_row)?)
-        };
-        within_limit(lines.map(|(line, number)| (number, row(number, line))))
-    }
-
-    fn json_list(&self, text: &str) -> Result<Vec<ReadRow>> {
-        let Json::Array(rows) = Json::parse(text)? else { return Ok(Vec::new()) };
-        within_limit(rows.iter().zip(1..).map(|(row, number)| (number, self.json_row(number, row))))
-    }
-
-    fn json_row(&self, number: usize, row: &Json) -> Result<Row> {
-        if !matches!(row, Json::Object(_)) {
-            return Err(in_row(Kind::Invalid.because(format!("it must be an object, not {}", row.kind()))));
-        }
-        let mut params = Object::new();
-        let mut ignored = Object::new();
-        for (heading, value) in row.fields() {
-            if let Some(name) = self.ignored_as(heading) {
-                ignored.insert(name.clone(), value.clone());
-                continue;
-            }
-            let column = Column::of(heading, self.params).map_err(in_row)?;
-            let value = cell::from_json(&column, value).map_err(|error| in_column(error, heading))?;
-            if value.is_some_and(|value| params.insert(column.name.clone(), value).is_some()) {
-                return Err(in_column(Kind::Invalid.because(format!("`{}` is given twice", column.name)), heading));
-            }
-        }
-        Ok(Row { number, params: Json::Object(params), ignored })
-    }
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = text.trim_end_matches('\x1a');
+    let grid = json::grid(params, text).unwrap_or_else(|| csv::grid(&header, text))?;
+    rows::read(&header, &grid)
 }
 
-/// The first bad row's error, with the next ones under it.
-fn listing(first: &Error, rest: &[Error]) -> Error {
-    let (shown, more) = rest.split_at(rest.len().min(ERRORS_SHOWN - 1));
-    let mut excerpt: Vec<String> = shown.iter().map(|error| error.cause.clone()).collect();
-    if !more.is_empty() {
-        excerpt.push(format!("and {}", count(more.len(), "more bad row")));
-    }
-    let hint = format!("{} Nothing was submitted.", first.hint.as_deref().unwrap_or_default());
-    Error { excerpt, ..first.clone().hint(hint.trim()) }
+pub fn read_workbook(params: &Params, options: &TableOptions, bytes: &[u8]) -> Result<Reading> {
+    let header = Header { params, options };
+    header.check_options()?;
+    let chosen = workbook::choose(&header, bytes)?;
+    let mut reading = rows::read(&header, &chosen.grid).map_err(|error| error.within(&chosen.place))?;
+    reading.notes.splice(..0, chosen.notes);
+    Ok(reading)
 }

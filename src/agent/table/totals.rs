@@ -9,7 +9,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::row::Row;
 use super::shape::Shape;
 use crate::contract::{Param, Params, Type};
 use crate::domain::value::json::Json;
@@ -21,6 +20,14 @@ const ROUNDING_IN_MINOR_UNITS: i128 = 2;
 /// Chance hardly ever makes a sum of this many rows that is this many times their common divisor.
 const UNLIKELY_ROWS: usize = 3;
 const UNLIKELY_MULTIPLE: i128 = 100;
+
+pub struct Row {
+    /// As a spreadsheet shows it.
+    pub number: usize,
+    pub params: Json,
+    /// The cells of the columns that are not sent. Every row has as many.
+    pub ignored: Vec<Json>,
+}
 
 /// A row that adds others up.
 pub struct Total<'a> {
@@ -220,8 +227,8 @@ fn columns(rows: &[Row], params: &Params) -> Vec<Column> {
         columns.push(Column::new(&cells, param.kind == Type::String && !param.optional));
     }
     // A label may stand in a column that is not sent.
-    for heading in BTreeSet::from_iter(rows.iter().flat_map(|row| row.ignored.keys())) {
-        let cells = Vec::from_iter(rows.iter().map(|row| row.ignored.get(heading)));
+    for at in 0..rows.first().map_or(0, |row| row.ignored.len()) {
+        let cells = Vec::from_iter(rows.iter().map(|row| row.ignored.get(at)));
         columns.push(Column::new(&cells, false));
     }
     columns

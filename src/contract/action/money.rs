@@ -37,6 +37,15 @@ impl Unit {
         }
     }
 
+    /// The parameter that names the currency, if one does.
+    pub fn currency_param(&self) -> Option<&str> {
+        self.from.as_ref().filter(|(root, _)| root == "params").map(|(_, path)| path.as_str())
+    }
+
+    pub fn in_currency(&self, code: &str) -> Result<Money, String> {
+        self.system_units.money(code, self.money.is_in_minor_units())
+    }
+
     /// `None` while the field that names the currency has not been read, or waits for a result.
     pub(super) fn of(&self, vars: &Vars) -> Option<Result<Money, String>> {
         let Some((root, path)) = &self.from else { return Some(Ok(self.money.clone())) };
@@ -45,7 +54,7 @@ impl Unit {
             None if vars.before() == Some(&Json::Null) && root == "before" => Err("its target does not exist".into()),
             code => code.ok_or_else(|| format!("`{root}.{path}`, which names the currency, is missing")),
         };
-        Some(code.and_then(|code| self.system_units.money(&code.plain(), self.money.is_in_minor_units())))
+        Some(code.and_then(|code| self.in_currency(&code.plain())))
     }
 }
 

@@ -300,6 +300,10 @@ impl Param {
         Ok(Param { kind, optional: word != written, timing, ..UNDECLARED.clone() })
     }
 
+    pub fn unit(&self) -> Option<&Unit> {
+        self.money.as_ref()
+    }
+
     pub fn money(&self) -> Option<&Money> {
         self.money.as_ref().map(|unit| &unit.money)
     }

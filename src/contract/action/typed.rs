@@ -28,7 +28,7 @@ impl Param {
                 number::read_amount(typed, unit, Scale::Whole, Notation::DecimalPoint)
             }
             Some(unit) => number::read_amount(typed, unit, Scale::of(unit), Notation::DecimalPoint),
-            None if self.kind == Type::Integer => number::read_integer(typed),
+            None if self.kind == Type::Integer => number::read_integer(typed, Notation::Unsure),
             None => number::read_decimal(typed, Notation::Unsure),
         };
         let value = value.map_err(|error| error.within(format!("the parameter `{name}`")))?;

@@ -60,6 +60,18 @@ impl Error {
         self
     }
 
+    /// The first of `errors`, with the causes of the next ones under it, up to a screenful. `noun` counts the rest.
+    pub fn listing(errors: Vec<Error>, noun: &str) -> Option<Error> {
+        const SHOWN: usize = 20;
+        let (first, rest) = errors.split_first()?;
+        let mut listing = first.clone();
+        listing.excerpt.extend(rest.iter().take(SHOWN - 1).map(|error| error.cause.clone()));
+        if errors.len() > SHOWN {
+            listing.excerpt.push(format!("and {}", super::text::count(errors.len() - SHOWN, &format!("more {noun}"))));
+        }
+        Some(listing)
+    }
+
     /// The cause and the hint as running text.
     pub fn in_full(&self) -> String {
         let cause = super::text::sentence(&self.cause);

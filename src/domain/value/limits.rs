@@ -13,6 +13,10 @@ pub const PARAMS_BYTES: usize = 1 << 20;
 pub const NESTING: usize = 64;
 pub const SAGA_STEPS: usize = 200;
 pub const BATCH_STEPS: usize = 20_000;
+/// The cells of a file of rows, on all its sheets. The empty ones between filled ones count too.
+pub const TABLE_CELLS: usize = 4_000_000;
+/// What a workbook may unpack to.
+pub const UNPACKED_BYTES: usize = 128 << 20;
 /// A goal, a reason, an identity or a key: text that is written into events.
 pub const LABEL_CHARS: usize = 2_000;
 /// A longer title, target or external id is cut.

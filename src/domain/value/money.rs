@@ -227,6 +227,23 @@ impl Money {
         Some(format!("{sign}{}{}{fraction}", self.symbol(), grouped(whole)))
     }
 
+    /// The same currency, counted in minor units or in whole ones.
+    pub fn in_scale(&self, minor_units: bool) -> Money {
+        Money { minor_units, ..self.clone() }
+    }
+
+    /// How people write its currency beside an amount: `PLN`, `pln` and `zł`.
+    pub fn names(&self) -> Vec<String> {
+        let Some(code) = self.currency() else { return Vec::new() };
+        let local = Currency::from_code(code).map(|currency| currency.symbol().symbol);
+        [code.to_owned(), code.to_lowercase(), self.symbol().trim().to_owned()].into_iter().chain(local).collect()
+    }
+
+    pub fn is_called(&self, name: &str) -> bool {
+        let in_words = Currency::from_code(&self.currency).map(|currency| currency.name().to_owned());
+        self.names().into_iter().chain(in_words).any(|known| known.to_lowercase() == name.to_lowercase())
+    }
+
     /// Most symbols are shared by several currencies, and the code leaves no doubt.
     pub fn symbol(&self) -> String {
         match self.currency.as_str() {

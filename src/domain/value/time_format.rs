@@ -79,7 +79,8 @@ impl Timing {
     }
 }
 
-fn on_the_wall(wall: DateTime, zone: &TimeZone) -> Result<i64, String> {
+/// In milliseconds. The error says what `wall` would have to be.
+pub fn on_the_wall(wall: DateTime, zone: &TimeZone) -> Result<i64, String> {
     use jiff::tz::AmbiguousOffset::*;
     let found = zone.to_ambiguous_timestamp(wall);
     let name = zone.iana_name().unwrap_or("its zone");

@@ -58,7 +58,7 @@ pub fn parse_ahead(typed: &str, zone: &TimeZone, now: Time) -> Result<Time> {
 }
 
 /// Takes a zone off the end: `Europe/Paris`, `UTC`, `Z`, `+02:00` or `UTC+2`. POSIX would read the last as minus two.
-fn own_zone(text: &str) -> Option<(&str, TimeZone)> {
+pub fn own_zone(text: &str) -> Option<(&str, TimeZone)> {
     let (rest, word) = text.rsplit_once(' ').unwrap_or(("", text));
     if let Some(zone) = TimeZone::get(word).ok().filter(|_| word.contains('/')) {
         return Some((rest.trim_end(), zone));

@@ -207,5 +207,6 @@ pub fn claims(run: &Proposal, payloads: &Payloads) -> Vec<Note> {
     let targets = run
         .targets_confirmed
         .then(|| format!("The agent says that its user has agreed to all {}.", count(run.targets, "target")));
-    labels.into_iter().filter_map(claim).chain(targets).map(|claim| Tone::Quiet.note(claim)).collect()
+    let claims = labels.into_iter().filter_map(claim).chain(targets).map(|claim| Tone::Quiet.note(claim));
+    run.reading.iter().map(|reading| Tone::Plain.note(reading)).chain(claims).collect()
 }

@@ -15,6 +15,7 @@ mod pty;
 mod repairs;
 mod rig;
 mod simulation;
+mod tables;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -40,6 +41,7 @@ pub use pty::Pty;
 pub use rig::Rig;
 pub use serde_json::{Value, json};
 pub use simulation::{RUNS_A_SEED, Simulation, episode};
+pub use tables::*;
 
 /// How long a test waits for something that must come. It is never a measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(60);

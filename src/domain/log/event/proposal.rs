@@ -65,6 +65,9 @@ pub struct Proposal {
     /// The write that an operator corrects with this run. `agent` is then that operator's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub corrects: Option<Box<WriteRef>>,
+    /// How `submit` understood the file that its steps come from: its sheet, its units and the columns it ignored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reading: Option<String>,
 }
 
 impl Proposal {
@@ -104,6 +107,7 @@ impl Proposal {
             replaces: None,
             compensates: None,
             corrects: None,
+            reading: None,
         }
     }
 }

@@ -62,7 +62,9 @@ impl Entry {
     /// Lets an erased run still be told from others, by what its events hold anyway.
     fn name_what_is_left(&mut self) {
         match &mut self.kind {
-            EventKind::RunProposed { proposal } if proposal.steps > 0 => proposal.goal = None,
+            EventKind::RunProposed { proposal } if proposal.steps > 0 => {
+                (proposal.goal, proposal.reading) = (None, None)
+            }
             EventKind::StepAdded { plan, .. } | EventKind::StepPlanned { plan, .. } => {
                 plan.title = format!("{} {ERASED}", self.action.as_deref().unwrap_or_default());
             }
@@ -92,7 +94,7 @@ impl EventKind {
             EventKind::RunProposed { proposal } => {
                 let reason = proposal.elevation.iter_mut().map(|asked| &mut asked.reason);
                 let roots = proposal.session.iter_mut().flat_map(|session| &mut session.roots);
-                proposal.goal.iter_mut().chain(reason).chain(roots).collect()
+                proposal.goal.iter_mut().chain(&mut proposal.reading).chain(reason).chain(roots).collect()
             }
             EventKind::RunElevated { elevation } => vec![&mut elevation.approval.reason],
             EventKind::LessonAttached { text, .. } | EventKind::IncidentChanged { text, .. } => vec![text],
