@@ -205,7 +205,8 @@ impl<'a> Planned<'a> {
         let (repeats, fresh): (Vec<_>, Vec<_>) = waiting.partition(|(_, step)| step.plan.repeats.is_some());
         let large = repeats.len() + fresh.len() > contract.limits.large_batch;
         let mut batches = Vec::new();
-        for (group, suffix) in [(fresh, ""), (repeats, " (repeats)")] {
+        let numbers_of_repeats = Vec::from_iter(repeats.iter().map(|(at, _)| at + 1));
+        for (group, suffix, set_apart) in [(fresh, "", numbers_of_repeats), (repeats, " (repeats)", Vec::new())] {
             let tier = group.iter().map(|(_, step)| step.spec.tier).max();
             let Some(tier) = tier.filter(|_| group.len() > contract.limits.one_by_one) else { continue };
             let item = |(at, step): &(usize, &NewStep)| {
@@ -215,7 +216,7 @@ impl<'a> Planned<'a> {
             };
             let items: Vec<Item> = group.iter().map(item).collect::<Result<_>>()?;
             let steps = items.iter().map(|item| item.step).collect();
-            let framing = Framing { title: origin.proposal.goal.clone(), tier, large, collected: false };
+            let framing = Framing { title: origin.proposal.goal.clone(), tier, large, collected: false, set_apart };
             let mut terms = self.planner.freeze(items, framing, seed).await?;
             terms.title += suffix;
             batches.push(NewBatch { steps, terms, due_at: None });

@@ -1,5 +1,6 @@
 //! A bundle, and the results of a search, as files. Text from agents and remotes stays text in each.
 
+use crate::domain::value::money::Amount;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
@@ -73,6 +74,7 @@ pub fn writes_as_csv(writes: &[WriteRow], zone: &TimeZone) -> String {
         "tenant",
     ];
     let row = |write: &WriteRow| {
+        let [amount, currency] = amount_cells(write.amount.as_ref());
         let optional = |text: &Option<String>| cell(text.as_deref().unwrap_or_default());
         vec![
             write.id.to_string(),
@@ -81,8 +83,8 @@ pub fn writes_as_csv(writes: &[WriteRow], zone: &TimeZone) -> String {
             cell(&write.action),
             cell(&write.title),
             optional(&write.target),
-            write.amount.as_ref().map(|amount| amount.in_units().to_string()).unwrap_or_default(),
-            write.amount.as_ref().map(|amount| cell(&amount.currency)).unwrap_or_default(),
+            amount,
+            currency,
             optional(&write.on_behalf_of),
             write.agent.to_string(),
             write.allowed_by(),
@@ -97,18 +99,23 @@ pub fn writes_as_csv(writes: &[WriteRow], zone: &TimeZone) -> String {
     spreadsheet(&heads, writes.iter().map(row))
 }
 
-fn spreadsheet(heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+pub fn spreadsheet(heads: &[impl AsRef<str>], rows: impl Iterator<Item = Vec<String>>) -> String {
     // Quoting every cell also keeps a reader that splits at semicolons from finding a formula inside one.
     let mut out =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer("\u{feff}".as_bytes().to_vec());
-    for record in [Vec::from_iter(heads.iter().map(|head| (*head).to_owned()))].into_iter().chain(rows) {
+    for record in [Vec::from_iter(heads.iter().map(|head| head.as_ref().to_owned()))].into_iter().chain(rows) {
         out.write_record(record).expect("memory takes any write");
     }
     String::from_utf8_lossy(&out.into_inner().unwrap_or_default()).into_owned()
 }
 
+/// In whole units, and the currency.
+pub fn amount_cells(amount: Option<&Amount>) -> [String; 2] {
+    amount.map(|amount| [amount.in_units().to_string(), cell(&amount.currency)]).unwrap_or_default()
+}
+
 /// A spreadsheet takes a cell that begins with one of these signs as a formula.
-fn cell(text: &str) -> String {
+pub fn cell(text: &str) -> String {
     let text = visible(text);
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     format!("{}{text}", if is_formula { "'" } else { "" })

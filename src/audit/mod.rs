@@ -8,7 +8,7 @@ mod search;
 mod verify;
 
 pub use crate::store::Hit;
-pub use export::{bundle, csv, json_lines, writes_as_csv};
+pub use export::{amount_cells, bundle, cell, csv, json_lines, spreadsheet, writes_as_csv};
 pub use markdown::{fenced, markdown, risks_as_markdown};
 pub use replay::{Fact, Frame, Line, Replay, RunRecord, Section, Stretch};
 pub use search::{query_for_target, search_for};

@@ -24,6 +24,8 @@ pub enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// List the rows of a batch, or their counts and sums
+    Items(super::items::Args),
     /// Make one decision
     Decide(decide::Decide),
     /// Take back a rejection, `applied`, `not_applied`, `keep` or `done`, and open its case again
@@ -68,6 +70,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     let session = context.session().await?;
     match command {
         Command::List(args) => list(context, &session, args).await,
+        Command::Items(args) => super::items::run(context, &session, args).await,
         Command::Bulk(args) => bulk::run(context, &session, args).await,
         Command::Reopen(args) => reopen::run(context, &session, args).await,
         Command::Team(command) => team::run(context, &session, command).await,

@@ -13,7 +13,7 @@ use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Via;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::{CaseId, DecisionId, StepId};
-use crate::operator::{Choice, ItemPage, OperatorSession, Page, Picks};
+use crate::operator::{Choice, ItemPage, OperatorSession, Page};
 use crate::render::{self, Extra};
 
 #[derive(clap::Args)]
@@ -34,6 +34,9 @@ pub struct Decide {
     /// For approving a batch: an item to leave out, by its step's id or its number
     #[arg(long, value_name = "STEP_ID", value_delimiter = ',', num_args = 1..)]
     leave_out: Vec<String>,
+    /// For `edit` on a batch: the item to change, by its step's id or its number
+    #[arg(long, value_name = "STEP_ID")]
+    item: Option<String>,
     /// Do not show the case and ask. `approve` then needs --version
     #[arg(long, short)]
     yes: bool,
@@ -61,9 +64,10 @@ pub async fn run(context: &Context, session: &OperatorSession, args: Decide) -> 
     let via = if args.yes { Via::Script } else { Via::Prompt };
     let mut choice = Choice { set: args.set, ..Choice::new(args.remedy, args.reason, via) };
     choice.picks.left_out = args.leave_out.iter().map(|item| step_of(&page, item)).collect::<Result<_>>()?;
+    choice.item = args.item.map(|item| step_of(&page, &item)).transpose()?;
     page.version = args.version.unwrap_or(page.version);
     if !args.yes {
-        let substitutes = open_sample(session, &page, &mut choice.picks).await?;
+        let substitutes = open_sample(session, &page, &mut choice).await?;
         session.sign(&page, &choice).await?;
         choice.lines = render::as_shown(&page, &substitutes, session.clock.now());
         ask(session, &page, &choice, &substitutes)?;
@@ -90,21 +94,26 @@ pub async fn run(context: &Context, session: &OperatorSession, args: Decide) -> 
 }
 
 fn step_of(page: &Page, item: &str) -> Result<StepId> {
-    let items =
-        page.batch.as_ref().ok_or_else(|| Kind::Invalid.because("only a batch has items to leave out"))?.items();
+    let items = page.batch.as_ref().ok_or_else(|| Kind::Invalid.because("only a batch has items"))?.items();
     let number = item.trim_start_matches('#').parse::<usize>().ok();
     match items.iter().find(|item| Some(item.number) == number) {
         Some(item) => Ok(item.step),
-        None => item.parse().map_err(|error: Error| error.hint("`indoubt cases show ID --all` lists the items.")),
+        None => item.parse().map_err(|error: Error| error.hint("`indoubt cases items ID` lists the items.")),
     }
 }
 
-/// Counts a batch's sample as opened, since it is about to be printed. Returns any item that stands in for it.
-async fn open_sample(session: &OperatorSession, page: &Page, picks: &mut Picks) -> Result<Vec<ItemPage>> {
+/// Counts a batch's sample as opened, since it is about to be printed. Returns the other items to print: any that
+/// stands in for the sample, and the one that is edited.
+async fn open_sample(
+    session: &OperatorSession,
+    page: &Page,
+    Choice { picks, item, .. }: &mut Choice,
+) -> Result<Vec<ItemPage>> {
     let Some(batch) = &page.batch else { return Ok(Vec::new()) };
     let mut substitutes = Vec::new();
     picks.opened.extend(batch.sample.iter().map(|item| item.step));
-    for place in batch.to_open(picks) {
+    let edited = batch.items().iter().position(|it| Some(it.step) == *item && !picks.opened.contains(&it.step));
+    for place in batch.to_open(picks).into_iter().chain(edited) {
         substitutes.push(session.item(page.id, place).await?);
     }
     picks.opened.extend(substitutes.iter().map(|item| item.step));

@@ -15,6 +15,7 @@ mod doctor;
 mod health;
 mod incidents;
 mod init;
+mod items;
 mod join;
 mod mcp;
 mod modes;

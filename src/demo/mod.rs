@@ -38,6 +38,7 @@ pub const CONTRACT: &str = include_str!("../../fixtures/demo/contract.toml");
 const LATER: &str = include_str!("../../fixtures/demo/later.toml");
 
 const GRANTS: &str = "refund.* invoice.* order* mail.* text.* stock.reserve waybill.create voucher.give payout.* label.* \
+    goodwill.* \
     slot.book points.* ticket.* coupon.issue";
 
 pub struct Demo {

@@ -90,7 +90,7 @@ pub struct Reported {
     pub note: String,
 }
 
-/// In `step` and `shop`, `{i}` is the item's number and `"{amount}"` a sum that varies.
+/// In `step`, `shop` and `except`, `{i}` is the item's number. `"{amount}"`, `{email}`, `{iban}` and `{reason}` vary with it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Many {
@@ -98,23 +98,45 @@ pub struct Many {
     step: Value,
     #[serde(default)]
     shop: BTreeMap<String, Value>,
-    /// Parameters that differ, by the item's number.
+    /// Parameters that differ, by the numbers of their items, with spaces between.
     except: BTreeMap<String, serde_json::Map<String, Value>>,
 }
+
+const FIRST_NAMES: [&str; 11] =
+    ["ada", "emil", "hana", "ines", "jonas", "lena", "omar", "priya", "sofia", "tomas", "yusuf"];
+const LAST_NAMES: [&str; 7] = ["berg", "costa", "kaya", "novak", "okafor", "silva", "tanaka"];
+const DOMAINS: [&str; 5] = ["mail.example", "post.example", "mail.example", "acme-partners.example", "post.example"];
+const REASONS: [&str; 4] = ["late", "damaged", "late", "missing"];
 
 impl Many {
     pub fn steps(&self, shop: &Shop) -> Value {
         let step = |i: usize| {
-            let amount = 450 + (i * i * 37 % 23) * (i * 11 % 7 + 4) * 10;
-            let fill = |text: &str| text.replace("\"{amount}\"", &amount.to_string()).replace("{i}", &i.to_string());
-            let filled = |value: &Value| serde_json::from_str::<Value>(&fill(&value.to_string())).unwrap_or_default();
-            self.shop.iter().for_each(|(path, fields)| shop.put(&fill(path), filled(fields)));
-            let mut step = filled(&self.step);
-            for (name, value) in self.except.get(&i.to_string()).into_iter().flatten() {
-                step["params"][name] = value.clone();
+            for (path, fields) in &self.shop {
+                shop.put(&filled(path, i), filled_value(fields, i));
+            }
+            let mut step = filled_value(&self.step, i);
+            let exceptions = self.except.iter().filter(|(items, _)| items.split(' ').any(|item| item.parse() == Ok(i)));
+            for (name, value) in exceptions.flat_map(|(_, params)| params) {
+                step["params"][name] = filled_value(value, i);
             }
             step
         };
         (1..=self.size).map(step).collect()
     }
+}
+
+fn filled_value(value: &Value, i: usize) -> Value {
+    serde_json::from_str(&filled(&value.to_string(), i)).expect("the demo's own script")
+}
+
+fn filled(text: &str, i: usize) -> String {
+    let pick = |words: &[&'static str]| words[i % words.len()];
+    let amount = 450 + (i * i * 37 % 23) * (i * 11 % 7 + 4) * 10;
+    let email = format!("{}.{}{}@{}", pick(&FIRST_NAMES), pick(&LAST_NAMES), 60 + i / 77, pick(&DOMAINS));
+    let iban = format!("DE{}{:018}", 10 + i % 89, i as u64 * 382_919_401_277_113 % 10_u64.pow(18));
+    text.replace("\"{amount}\"", &amount.to_string())
+        .replace("{email}", &email)
+        .replace("{iban}", &iban)
+        .replace("{reason}", pick(&REASONS))
+        .replace("{i}", &i.to_string())
 }

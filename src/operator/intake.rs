@@ -40,7 +40,7 @@ impl LocalService {
                 (file.run.clone(), form::values(file, &choice), None)
             }
             CaseFile::Batch(file) => {
-                (self.store.run(file.run()).await?, form::no_values(&choice), Some(file.manifest.clone()))
+                (self.store.run(file.run()).await?, self.batch_values(file, &choice).await, Some(file.manifest.clone()))
             }
         };
         if is_in_bulk {

@@ -3,6 +3,7 @@
 //! To add a call, list it below and write the method of the same name on [`LocalService`]. That method must keep to the
 //! operator's roles and tenants.
 
+use crate::domain::value::json::Json;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -130,6 +131,8 @@ calls! {
     /// The same without what colleagues add, for one of many cases that are decided together.
     PageForBulk: fn page_for_bulk(case: CaseId) -> Page;
     Item: fn item(case: CaseId, place: usize) -> ItemPage;
+    /// The whole parameters of some items of a batch.
+    ItemParams: fn item_params(case: CaseId, places: Vec<usize>) -> Vec<Json>;
     Raw: fn raw(case: CaseId) -> Vec<RawSection>;
     /// The state of the case's write, once that has come to rest.
     RestingState: fn resting_state(case: CaseId) -> Option<StepState>;

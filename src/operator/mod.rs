@@ -33,7 +33,9 @@ mod writes;
 
 pub use crate::domain::value::tone::{Note, Tone};
 pub use crate::store::{CaseRow, DecisionState, Group, IncidentRow, RunRow};
-pub use batch::{Batch, ItemPage, ShownFinding};
+pub use batch::{
+    Batch, ItemColumn, ItemGroup, ItemPage, ItemQuery, ItemRow, ItemTable, ShownFinding, groups_as_csv, items_as_csv,
+};
 pub use choice::{Choice, Picks};
 pub use corrections::CorrectionForm;
 pub use directory::AgentRow;

@@ -9,6 +9,7 @@ use crate::domain::types::case::CaseKind;
 use crate::domain::types::step::StepState;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::CaseId;
+use crate::domain::value::json::Json;
 
 impl LocalService {
     pub(super) async fn page(&self, case: CaseId) -> Result<Page> {
@@ -35,6 +36,14 @@ impl LocalService {
         let item = self.item_page(batch, place).await?;
         self.kept.keep_followed(file);
         Ok(item)
+    }
+
+    pub(super) async fn item_params(&self, case: CaseId, places: Vec<usize>) -> Result<Vec<Json>> {
+        let file = self.followed_file(case).await?;
+        let CaseFile::Batch(batch) = &file else { return Err(Kind::Invalid.because("this case is not a batch")) };
+        let params = self.params_of_items(batch, &places).await?;
+        self.kept.keep_followed(file);
+        Ok(params)
     }
 
     pub(super) async fn resting_state(&self, case: CaseId) -> Result<Option<StepState>> {
@@ -70,7 +79,11 @@ impl LocalService {
     }
 
     async fn whole_page(&self, file: &mut CaseFile) -> Result<Page> {
-        let page = self.own_page(file).await?;
+        let mut page = self.own_page(file).await?;
+        if let CaseFile::Run(file) = file {
+            page.findings = self.findings_of_confirmation(file).await?.into();
+            page.shows_other_runs |= !page.findings.is_empty();
+        }
         Ok(Page { team: self.team(file.case(), page.run, &page.tenant).await?, ..page })
     }
 

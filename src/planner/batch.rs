@@ -1,5 +1,6 @@
 //! Freezes steps into a batch, for intake and for the worker that collects single writes.
 
+use crate::domain::types::batch::findings::RECENT;
 use indexmap::IndexSet;
 
 use super::plan::Planner;
@@ -9,10 +10,8 @@ use crate::domain::types::step::Tier;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::Result;
 use crate::domain::value::text::{count, grouped};
-use crate::domain::value::time::Span;
 
-/// How far back a batch's findings look, and at how many earlier batches.
-const RECENT: Span = Span::hours(24 * 100);
+/// How many earlier batches a batch's findings look at.
 const EARLIER_BATCHES: usize = 3;
 
 /// What makes one batch differ from another, besides its items.
@@ -21,11 +20,13 @@ pub struct Framing {
     pub tier: Tier,
     pub large: bool,
     pub collected: bool,
+    /// See [`Manifest::set_apart`].
+    pub set_apart: Vec<usize>,
 }
 
 impl Planner<'_> {
     pub async fn freeze(&mut self, items: Vec<Item>, framing: Framing, seed: Digest) -> Result<BatchSummary> {
-        let Framing { title, tier, large, collected } = framing;
+        let Framing { title, tier, large, collected, set_apart } = framing;
         let summary = Summary::of(&items);
         let title = title.unwrap_or_else(|| match summary.categories[0].values.as_slice() {
             [(action, all)] => format!("{} × {action}", grouped(all)),
@@ -33,7 +34,8 @@ impl Planner<'_> {
         });
         let action = summary.categories[0].values.first().map(|(action, _)| action.clone()).unwrap_or_default();
         let background = self.background(&items, &action).await?;
-        let manifest = Manifest::new(items, seed, large, &background);
+        let mut manifest = Manifest::new(items, seed, large, &background);
+        manifest.set_apart = set_apart;
         let approvals = manifest.approvals_needed(&Default::default());
         Ok(BatchSummary {
             manifest: self.redactor.keep_as_it_is(&manifest),

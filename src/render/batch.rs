@@ -1,6 +1,10 @@
 //! A batch: its summary or its progress, a list of its items, and one item in full.
 
+use super::item_table::{self, GroupRow, Rows, selection_bar};
+use super::review::Grouping;
+use crate::operator::Picks;
 use indexmap::IndexMap;
+use std::ops::Range;
 
 use super::body::{Body, Detail, notes, window};
 use super::keymap::{Action, InBatch, key_for};
@@ -16,7 +20,12 @@ const LABELS: usize = 12;
 const VALUES_SHOWN: usize = 6;
 const FINDINGS_SHOWN: usize = 6;
 
-/// The list shows `height` items. Returns the body, and the row at which the list begins.
+/// The table shows this many rows at least.
+const LEAST_ROWS: usize = 3;
+/// What is kept for an item under the table, where no sample tells how long one is.
+const USUAL_ITEM: usize = 8;
+
+/// `height` is how many rows are in view. Returns the body, and the row at which the table begins.
 pub fn batch(
     page: &Page,
     batch: &Batch,
@@ -24,36 +33,84 @@ pub fn batch(
     (width, height): (usize, usize),
     detail: Detail,
 ) -> (Body, usize) {
-    let mut body = overview(page, batch, review.finding.as_ref().map(|(at, _)| *at), width, detail);
+    let mut body = Body::default();
+    if !review.is_narrowed() {
+        body = overview(page, batch, &review.picks, width, detail);
+    } else if let Some((selected, _)) = review.finding {
+        let shown = window(selected, page.findings.len(), FINDINGS_SHOWN.min(height / 4).max(1));
+        body.rule("What stands out", None);
+        body.lines(findings(page, batch, &review.picks, shown, Some(selected), width));
+    }
     let top = body.rows.len();
     body.rule(&heading(batch, review), None);
-    let shown = &review.listed[window(review.row().unwrap_or(0), review.listed.len(), height)];
-    body.lines(list(batch, review, shown, width));
-    body.lines(shown.is_empty().then(|| text(Role::Quiet, "No item matches.")));
+
+    // The table has a heading and a row of heads, and under it lies an item or a line of help.
+    let below = if review.selected.is_some() { usual_item(batch, width) } else { 1 };
+    let alone = height.saturating_sub(2 + below);
+    let beside_the_rest = alone.saturating_sub(top);
+    let scrolls_anyway = review.selected.is_some() && beside_the_rest < LEAST_ROWS;
+    let rows = if scrolls_anyway { alone } else { beside_the_rest }.max(LEAST_ROWS);
+    body.lines(match &review.grouping {
+        _ if review.listed.is_empty() => vec![text(Role::Quiet, "No item matches.")],
+        Some(grouping) => groups(batch, review, grouping, (width, rows)),
+        None => table(batch, review, (width, rows)),
+    });
+
+    let next = text(Role::Key, key_for(Action::Batch(InBatch::Next)));
     match (review.item(batch), review.selected) {
-        (Some(found), _) => item(&mut body, batch, found, width, false),
-        (None, Some(_)) => body.rule("Reading…", None),
-        (None, None) => {
-            let next = key_for(Action::Batch(InBatch::Next));
-            body.lines([text(Role::Key, next).with(Role::Quiet, " opens the first item in full.")]);
+        (Some(found), _) => {
+            item(&mut body, batch, found, width, false, review.picks.reason_for(found.step));
         }
+        (None, Some(_)) => body.rule("Reading…", None),
+        (None, None) if review.grouping.is_some() => {
+            body.lines([next.with(Role::Quiet, " lists the rows of a group.")])
+        }
+        (None, None) => body.lines([next.with(Role::Quiet, " opens an item in full.")]),
     }
     (body, top)
 }
 
-pub fn overview(page: &Page, batch: &Batch, finding: Option<usize>, width: usize, detail: Detail) -> Body {
+/// It does not go by the selected item, or the table would grow and shrink with each key.
+fn usual_item(batch: &Batch, width: usize) -> usize {
+    let Some(first) = batch.sample.first() else { return USUAL_ITEM };
+    let mut body = Body::default();
+    item(&mut body, batch, first, width, false, None);
+    body.rows.len()
+}
+
+fn table(batch: &Batch, review: &Review, (width, height): (usize, usize)) -> Vec<Text> {
+    let places = &review.listed[window(review.row().unwrap_or(0), review.listed.len(), height)];
+    let sorted_by = if let Order::Column(column) = review.order { Some(column) } else { None };
+    Rows { table: &review.table, batch, picks: &review.picks, places, selected: review.selected, sorted_by }
+        .lines(width)
+}
+
+fn groups(batch: &Batch, review: &Review, grouping: &Grouping, (width, height): (usize, usize)) -> Vec<Text> {
+    let in_view = window(grouping.selected, grouping.groups.len(), height);
+    let groups = Vec::from_iter(in_view.clone().map(|at| review.table.group(&grouping.groups[at], grouping.column)));
+    let row = |(at, group): (usize, _)| GroupRow {
+        group,
+        is_selected: at == grouping.selected,
+        left_out: grouping.groups[at].iter().filter(|place| batch.is_left_out(**place, &review.picks)).count(),
+    };
+    let rows = Vec::from_iter(in_view.zip(&groups).map(row));
+    item_table::groups(&review.table.columns[grouping.column].name, &rows, width)
+}
+
+pub fn overview(page: &Page, batch: &Batch, picks: &Picks, width: usize, detail: Detail) -> Body {
     let mut body = Body::default();
     notes(&mut body, &page.purpose, width);
     if page.open {
         notes(&mut body, &page.situation, width);
         body.lines(super::team::precedents(page, width));
         super::team::remarks(&mut body, page, width);
+        if !page.findings.is_empty() {
+            let shown = if detail.unfolded { page.findings.len() } else { page.findings.len().min(FINDINGS_SHOWN) };
+            body.rule("What stands out", None);
+            body.lines(findings(page, batch, picks, 0..shown, None, width));
+        }
         body.rule("Summary", None);
         body.lines(summary(&batch.summary, width, detail));
-        if !page.findings.is_empty() {
-            body.rule("What stands out", None);
-            body.lines(findings(&page.findings, finding, width, detail));
-        }
     } else {
         let heading = match batch {
             Batch { stopped: true, .. } => "Stopped, since its items keep failing. Tab 1 asks whether to go on",
@@ -89,8 +146,15 @@ fn summary(summary: &Summary, width: usize, detail: Detail) -> Vec<Text> {
 }
 
 /// A line for each, with its rows and their sum. `selected` is the one whose rows are listed.
-fn findings(all: &[ShownFinding], selected: Option<usize>, width: usize, detail: Detail) -> Vec<Text> {
-    let shown = if detail.unfolded { 0..all.len() } else { window(selected.unwrap_or(0), all.len(), FINDINGS_SHOWN) };
+fn findings(
+    page: &Page,
+    batch: &Batch,
+    picks: &Picks,
+    shown: Range<usize>,
+    selected: Option<usize>,
+    width: usize,
+) -> Vec<Text> {
+    let all = &page.findings;
     let size = |finding: &ShownFinding| {
         let rows = if finding.places.is_empty() { String::new() } else { count(finding.places.len(), "row") };
         text(Role::Quiet, rows).gap(if finding.sums.is_empty() { 0 } else { 2 }).with(Role::Title, sums(&finding.sums))
@@ -102,16 +166,22 @@ fn findings(all: &[ShownFinding], selected: Option<usize>, width: usize, detail:
     let mut lines = Vec::new();
     for at in shown.clone() {
         let is_selected = selected == Some(at);
-        let lead = text(Role::Focus, if is_selected { "▌" } else { " " }).with(Role::Warning, "! ");
-        let mut wrapped =
-            text(if is_selected { Role::Title } else { Role::Text }, &all[at].text).hung(lead, texts, Wrap::Words);
+        let places = &all[at].places;
+        let is_out = !places.is_empty() && places.iter().all(|place| batch.is_left_out(*place, picks));
+        let (sign, role) =
+            if is_out { (text(Role::Bad, "✗ "), Role::Quiet) } else { (text(Role::Warning, "! "), Role::Text) };
+        let words = text(if is_selected { Role::Title } else { role }, &all[at].text);
+        let mut wrapped = words.hung(selection_bar(is_selected).then(sign), texts, Wrap::Words);
         wrapped[0] = wrapped[0].clone().padded(texts + 2).then(flush_right(size(&all[at]), sizes));
         lines.extend(wrapped);
     }
-    let more = all.len() - shown.len();
-    lines.extend(
-        (more > 0).then(|| text(Role::Quiet, format!("   {more} more ({} shows them)", key_for(Action::EqualFields)))),
-    );
+    let more = all.len() - shown.end;
+    let key = key_for(if selected.is_some() {
+        Action::Batch(InBatch::Finding { forwards: true })
+    } else {
+        Action::EqualFields
+    });
+    lines.extend((more > 0).then(|| text(Role::Quiet, format!("   {more} more ({key} shows them)"))));
     lines
 }
 
@@ -151,70 +221,58 @@ fn progress(batch: &Batch, width: usize) -> Vec<Text> {
 }
 
 fn heading(batch: &Batch, review: &Review) -> String {
-    let due = batch.to_open(&review.picks).len();
     let sampled = batch.sample.len();
-    let opened = format!("{} of {sampled} opened", sampled.saturating_sub(due));
-    let order = match review.order {
-        Order::Attention if sampled == 0 => "trouble first",
-        Order::Attention => "sample first",
-        Order::Amount => "by amount",
-        Order::Title => "by title",
-        Order::Number => "by number",
-    };
-    let listed = match review.filter.as_str() {
-        "" if review.finding.is_some() => format!("The finding's {}", count(review.listed.len(), "row")),
-        "" => format!("All {}", grouped(review.listed.len())),
-        filter => format!("{} of {} /{filter}", grouped(review.listed.len()), grouped(batch.items().len())),
-    };
-    match (review.lists_all(batch), sampled) {
-        (false, _) => format!("Sample: {opened}"),
-        (true, 0) => format!("{listed} · {order}"),
-        (true, _) => format!("{listed} · {order} · sample: {opened}"),
+    let opened = format!("{} of {sampled} opened", sampled.saturating_sub(batch.to_open(&review.picks).len()));
+    let mut parts = Vec::new();
+    if review.lists_all(batch) {
+        let listed = review.listed.len();
+        parts.push(match review.filter() {
+            "" if review.finding.is_some() => format!("The finding's {}", count(listed, "row")),
+            "" => format!("All {}", grouped(listed)),
+            filter => format!("{} of {} /{}", grouped(listed), grouped(batch.items().len()), clip(filter, 40)),
+        });
+        parts.extend((!review.filter().is_empty()).then(|| sums(&review.table.sums(&review.listed))));
+        parts.push(arrangement(review, sampled > 0));
+        parts.extend((sampled > 0).then(|| format!("sample: {opened}")));
+    } else {
+        parts.push(format!("Sample: {opened}"));
+    }
+    let left_out = review.picks.left_out.len();
+    parts.extend((left_out > 0).then(|| format!("{} left out", grouped(left_out))));
+    parts.retain(|part| !part.is_empty());
+    parts.join(" · ")
+}
+
+fn arrangement(review: &Review, has_sample: bool) -> String {
+    let name = |column: usize| &review.table.columns[column].name;
+    match (&review.grouping, review.order) {
+        (Some(grouping), _) => {
+            let first = if grouping.by_money { "largest sum first" } else { "most rows first" };
+            format!("{} by {}, {first}", count(grouping.groups.len(), "group"), name(grouping.column))
+        }
+        (None, Order::Attention) if review.is_narrowed() => String::new(),
+        (None, Order::Attention) if has_sample => "sample first".into(),
+        (None, Order::Attention) => "trouble first".into(),
+        (None, Order::Column(column)) => format!("by {}", name(column)),
+        (None, Order::Number) => "by number".into(),
     }
 }
 
-pub fn list(batch: &Batch, review: &Review, places: &[usize], width: usize) -> Vec<Text> {
-    let numbers = batch.items().last().map_or(0, |last| last.number.to_string().len()) + 2;
-    let titles =
-        places.iter().map(|at| text(Role::Text, &batch.items()[*at].title).width()).max().unwrap_or(0).min(width / 2);
-    let row = |at: &usize| {
-        let item = &batch.items()[*at];
-        let undecided = !batch.sample.is_empty();
-        let tags = || review.tags.get(at).map(|tags| tags.join(" · ")).unwrap_or_default();
-        let (mark, tone, status) = match batch.outcome(*at) {
-            _ if undecided && batch.is_left_out(*at, &review.picks) => ('✗', Tone::Bad, "left out".into()),
-            ('○', ..) if undecided && review.picks.opened.contains(&item.step) => ('✓', Tone::Good, tags()),
-            ('○', ..) if undecided => (' ', Tone::Plain, tags()),
-            (mark, tone, word, note) if note.is_empty() || note.starts_with(word) => {
-                (mark, tone, if note.is_empty() { word } else { note }.into())
-            }
-            (mark, tone, word, note) => (mark, tone, format!("{word} · {note}")),
-        };
-        let selected = review.selected == Some(*at);
-        let line = text(Role::Focus, if selected { "▌" } else { " " }).with(tone, format!("{mark} "));
-        let line = line.then(text(Role::Quiet, format!("#{}", item.number)).padded(numbers));
-        let title = text(if selected { Role::Title } else { Role::Text }, &item.title).fitted(titles);
-        line.then(title)
-            .gap(2)
-            .with(if matches!(tone, Tone::Bad | Tone::Warning) { tone } else { Tone::Quiet }, status)
-            .clipped(width)
-    };
-    places.iter().map(row).collect()
-}
-
 /// `in_full` also gives the step's id, for `--leave-out`.
-pub fn item(body: &mut Body, batch: &Batch, item: &ItemPage, width: usize, in_full: bool) {
+pub fn item(body: &mut Body, batch: &Batch, item: &ItemPage, width: usize, in_full: bool, left_out_for: Option<&str>) {
     let why = item.sampled.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
     body.rule(
         &match batch.sample.is_empty() {
             _ if in_full => format!("#{} {}{why} · step {}", item.number, item.title, item.step),
-            true => format!("#{}", item.number),
+            true => format!("#{} {}", item.number, item.title),
+            false if batch.edited.contains(&item.step) => format!("#{}, as it was before the edit", item.number),
             false => format!("#{}, exactly as it will be sent", item.number),
         },
         None,
     );
     let (_, tone, _, note) = batch.outcome(item.place);
     notes(body, &Vec::from_iter((!note.is_empty()).then(|| tone.note(note))), width);
+    notes(body, &Vec::from_iter(left_out_for.map(|reason| Tone::Bad.note(format!("Left out: {reason}")))), width);
     notes(body, &item.notes, width);
     body.lines(item.outgoing.message.iter().flat_map(|message| request::message(message, width)));
     body.lines(item.comparisons.iter().flat_map(|comparison| compare::changes(comparison, width)));

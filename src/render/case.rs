@@ -4,6 +4,7 @@ use super::body::{Body, Detail, notes};
 use super::theme::Role;
 use super::{Text, Wrap, compare, remedies, request, team, text};
 use crate::domain::types::case::Remedy;
+use crate::domain::value::text::sentence;
 use crate::domain::value::time::Time;
 use crate::operator::{Outgoing, Page, StepLine, Tone};
 
@@ -27,6 +28,14 @@ pub fn case(page: &Page, width: usize, detail: Detail, stacked: bool) -> Body {
     if let Some(message) = &page.escalation {
         body.rule("The message for their support", None);
         body.lines(message.lines().flat_map(|line| text(Role::Text, line).wrapped(width, Wrap::Words)));
+    }
+    if !page.findings.is_empty() {
+        body.rule("What stands out", None);
+        notes(
+            &mut body,
+            &Vec::from_iter(page.findings.iter().map(|finding| Tone::Warning.note(sentence(&finding.text)))),
+            width,
+        );
     }
     if !steps_last {
         list_steps(&mut body);

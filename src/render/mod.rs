@@ -7,6 +7,7 @@ mod case;
 mod compare;
 mod health;
 pub mod incident;
+pub mod item_table;
 mod json;
 pub mod keymap;
 mod raw;
@@ -22,8 +23,9 @@ pub mod theme;
 pub mod writes;
 
 use crate::domain::value::time::Time;
+use crate::operator::ItemTable;
+use crate::operator::Picks;
 use crate::operator::{ItemPage, Page, RawSection, Tone};
-use review::Review;
 
 pub use batch::batch;
 pub use body::{Body, Detail, Row, UNLIMITED, note, side_by_side, window};
@@ -49,16 +51,20 @@ pub struct Extra<'a> {
 pub fn in_full(page: &Page, extra: Extra, now: Time) -> Vec<Text> {
     let detail = Detail { unfolded: true, before: true };
     let mut body = match &page.batch {
-        Some(batch) => batch::overview(page, batch, None, UNLIMITED, detail),
+        Some(batch) => batch::overview(page, batch, &Picks::default(), UNLIMITED, detail),
         None => case(page, UNLIMITED, detail, false),
     };
     if let Some(batch) = &page.batch {
-        batch.sample.iter().chain(extra.items).for_each(|item| batch::item(&mut body, batch, item, UNLIMITED, true));
+        batch
+            .sample
+            .iter()
+            .chain(extra.items)
+            .for_each(|item| batch::item(&mut body, batch, item, UNLIMITED, true, None));
         let trouble = |at: &usize| !page.open && batch.outcome(*at).1 != Tone::Good && !batch.outcome(*at).3.is_empty();
         let listed: Vec<usize> = (0..batch.items().len()).filter(|at| extra.list_all || trouble(at)).collect();
         if !listed.is_empty() {
             body.rule(if extra.list_all { "All items" } else { "Items that are not done" }, None);
-            body.lines(batch::list(batch, &Review::of(batch, &page.findings), &listed, UNLIMITED));
+            body.lines(item_table::plain_rows(&ItemTable::of(batch, &page.findings), batch, &listed));
         }
     }
     if !page.offers.is_empty() {

@@ -11,9 +11,14 @@ pub(super) fn key(offer: &Offer) -> String {
     key_for(Action::Remedy(offer.remedy)).to_owned()
 }
 
-/// A request for consent is approved, rejected or edited. That it can wait is left to the footer.
+/// A request for consent is approved, rejected or edited. That it can wait is left to the footer, and so
+/// is the edit of a batch's item.
 pub fn is_listed(page: &Page, offer: &Offer) -> bool {
-    offer.remedy != Remedy::Wait || !page.kind.asks_consent()
+    match offer.remedy {
+        Remedy::Wait => !page.kind.asks_consent(),
+        Remedy::Edit => page.batch.is_none(),
+        _ => true,
+    }
 }
 
 pub(super) fn are_many<T>(offers: &[T]) -> bool {

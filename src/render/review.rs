@@ -1,52 +1,85 @@
 //! An approver's place in a batch: what is listed, what is selected, and what has been opened or left out.
 
-use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::keymap::Motion;
-use crate::domain::types::batch::Item;
-use crate::domain::value::number::{Notation, read_decimal};
-use crate::domain::value::text::spaced;
-use crate::operator::{Batch, ItemPage, Picks, ShownFinding, Tone};
+use crate::domain::value::error::Result;
+use crate::operator::{Batch, ItemPage, ItemQuery, ItemTable, Picks, ShownFinding, Tone};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     /// Before a decision the sample, and after it the trouble.
-    #[default]
     Attention,
-    Amount,
-    Title,
+    Column(usize),
     Number,
 }
 
-#[derive(Default)]
+/// The listed items by their values in one column.
+pub struct Grouping {
+    pub column: usize,
+    pub by_money: bool,
+    /// For each group, the places of its items.
+    pub groups: Vec<Vec<usize>>,
+    pub selected: usize,
+}
+
 pub struct Review {
+    pub table: Arc<ItemTable>,
     pub picks: Picks,
     /// Whether all items are listed, and not just the sample.
     pub all: bool,
     pub order: Order,
-    pub filter: String,
+    filter: String,
+    query: ItemQuery,
     /// The finding whose rows alone are listed: its place among the findings, and those rows.
     pub finding: Option<(usize, HashSet<usize>)>,
+    pub grouping: Option<Grouping>,
     /// Places among the batch's items, in the order shown.
     pub listed: Vec<usize>,
     pub selected: Option<usize>,
     /// The last item outside the sample that was read.
     pub read: Option<Arc<ItemPage>>,
-    /// Why an item is in the sample, or stands out.
-    pub tags: HashMap<usize, Vec<String>>,
 }
 
 impl Review {
-    pub fn of(batch: &Batch, findings: &[ShownFinding]) -> Review {
-        let mut tags = HashMap::<usize, Vec<String>>::new();
-        let found = findings.iter().flat_map(|finding| finding.places.iter().map(|at| (*at, spaced(finding.kind))));
-        for (at, tag) in batch.manifest.sample.iter().cloned().chain(found) {
-            let known = tags.entry(at).or_default();
-            known.extend((!known.contains(&tag)).then_some(tag));
+    pub fn new(table: Arc<ItemTable>, batch: &Batch, picks: Picks) -> Review {
+        Review {
+            table,
+            picks,
+            all: batch.large,
+            order: Order::Attention,
+            filter: String::new(),
+            query: ItemQuery::default(),
+            finding: None,
+            grouping: None,
+            listed: Vec::new(),
+            selected: None,
+            read: None,
         }
-        Review { all: batch.large, tags, ..Review::default() }
+    }
+
+    pub fn filter(&self) -> &str {
+        &self.filter
+    }
+
+    /// A filter that cannot be read leaves the last one in place.
+    pub fn set_filter(&mut self, filter: String) -> Result<()> {
+        self.query = ItemQuery::parse(&filter, &self.table, false)?;
+        self.filter = filter;
+        Ok(())
+    }
+
+    /// Drops the filter, the finding and the grouping.
+    pub fn widen(&mut self) {
+        self.filter.clear();
+        self.query = ItemQuery::default();
+        self.finding = None;
+        self.grouping = None;
+    }
+
+    pub fn is_narrowed(&self) -> bool {
+        !self.filter.is_empty() || self.finding.is_some() || self.grouping.is_some()
     }
 
     /// Lists the rows of the next finding that has any, or of the one before. Past either end, it lists all again.
@@ -57,60 +90,43 @@ impl Review {
             true => with_rows.find(|at| current.is_none_or(|current| *at > current)),
             false => with_rows.rfind(|at| current.is_none_or(|current| *at < current)),
         };
+        self.widen();
         self.finding = next.map(|at| (at, findings[at].places.iter().copied().collect()));
-        self.filter.clear();
+        self.selected = None;
     }
 
     /// After a decision there is no sample, so all are listed.
     pub fn lists_all(&self, batch: &Batch) -> bool {
-        self.all || batch.sample.is_empty() || !self.filter.is_empty() || self.finding.is_some()
+        self.all || batch.sample.is_empty() || self.is_narrowed()
     }
 
+    /// Brings `listed` and the groups up to date.
     pub fn list(&mut self, batch: &Batch) {
-        let items = batch.items();
         let due = batch.to_open(&self.picks);
         let sample: Vec<usize> = batch.sample.iter().map(|item| item.place).collect();
         let in_sample = |at: &usize| sample.iter().chain(&due).position(|sampled| sampled == at);
-        let all = self.lists_all(batch);
-        let words = self.filter.to_lowercase();
-        let mut listed = Vec::from_iter(0..items.len());
-        listed.retain(|at| self.finding.as_ref().is_none_or(|(_, rows)| rows.contains(at)));
-        listed.retain(|at| {
-            (all || in_sample(at).is_some()) && words.split_whitespace().all(|word| self.matches(batch, *at, word))
-        });
+
+        let mut listed = self.query.find(&self.table, batch, &self.picks);
+        if let Some((_, rows)) = &self.finding {
+            listed.retain(|at| rows.contains(at));
+        }
+        if !self.lists_all(batch) {
+            listed.retain(|at| in_sample(at).is_some());
+        }
         match self.order {
             Order::Attention if sample.is_empty() => {
-                listed.sort_by_key(|at| !matches!(batch.outcome(*at).1, Tone::Warning | Tone::Bad))
+                listed.sort_by_cached_key(|at| !matches!(batch.outcome(*at).1, Tone::Warning | Tone::Bad))
             }
             Order::Attention => listed.sort_by_cached_key(|at| in_sample(at).unwrap_or(usize::MAX)),
-            Order::Amount => {
-                listed.sort_by_key(|at| Reverse(items[*at].amount.as_ref().map(|amount| amount.in_units().abs())))
-            }
-            Order::Title => listed.sort_by_key(|at| &items[*at].title),
+            Order::Column(column) => listed = self.table.sorted(&listed, column),
             Order::Number => {}
+        }
+        if let Some(grouping) = &mut self.grouping {
+            grouping.groups = self.table.grouped(&listed, grouping.column, grouping.by_money);
+            grouping.selected = grouping.selected.min(grouping.groups.len().saturating_sub(1));
         }
         self.selected = self.selected.filter(|at| listed.contains(at)).or(self.selected.and(listed.first().copied()));
         self.listed = listed;
-    }
-
-    /// `#12` is a number, `>100` and `<5` are amounts, and any other word is looked for in all that is known of it.
-    fn matches(&self, batch: &Batch, at: usize, word: &str) -> bool {
-        let Item { number, title, action, target, amount, fields, .. } = &batch.items()[at];
-        let bound = |sign| read_decimal(word.strip_prefix(sign)?, Notation::Unsure).ok()?.as_decimal();
-        let units = amount.as_ref().map(|amount| amount.in_units());
-        match (word.strip_prefix('#').and_then(|number| number.parse::<usize>().ok()), bound('>'), bound('<')) {
-            (Some(wanted), ..) => *number == wanted,
-            (_, Some(least), _) => units.is_some_and(|units| units > least),
-            (.., Some(most)) => units.is_some_and(|units| units < most),
-            _ => {
-                let (_, _, outcome, note) = batch.outcome(at);
-                let state = if batch.is_left_out(at, &self.picks) { "left out" } else { outcome };
-                let texts = [title, action].into_iter().chain(target).chain(fields.iter().map(|(_, value)| value));
-                let mut texts =
-                    texts.chain(self.tags.get(&at).into_iter().flatten()).map(String::as_str).chain([state, note]);
-                texts.any(|text| text.to_lowercase().contains(word))
-            }
-        }
     }
 
     pub fn row(&self) -> Option<usize> {
@@ -118,54 +134,87 @@ impl Review {
     }
 
     pub fn step(&mut self, motion: Motion) {
+        if let Some(grouping) = &mut self.grouping {
+            grouping.selected = motion.from(grouping.selected, grouping.groups.len().saturating_sub(1), 1);
+            return;
+        }
         let last = self.listed.len().saturating_sub(1);
-        let to = match (motion, self.row()) {
-            (Motion::Bottom, _) => last,
-            (Motion::To(row), _) => row.min(last),
-            (Motion::Top, _) | (_, None) => 0,
-            (Motion::Up | Motion::PageUp, Some(row)) => row.saturating_sub(1),
-            (Motion::Down | Motion::PageDown, Some(row)) => (row + 1).min(last),
+        let to = match (self.row(), motion) {
+            (None, Motion::Down) => 0,
+            (row, _) => motion.from(row.unwrap_or(0), last, 1),
         };
         self.selected = self.listed.get(to).copied();
     }
 
-    /// Goes to the next item that must be opened, or else just to the next.
+    /// Lists the selected group's rows. Without one, it goes to the next item that must be opened, or just to the next.
     pub fn open_next(&mut self, batch: &Batch) {
-        let due = batch.to_open(&self.picks).into_iter().find(|at| Some(*at) != self.selected);
-        match due.filter(|_| !batch.sample.is_empty()) {
-            Some(due) if self.listed.contains(&due) => self.selected = Some(due),
-            Some(due) => {
-                self.selected = Some(due);
-                self.filter.clear();
-                self.finding = None;
+        if self.grouping.is_some() {
+            return self.list_selected_group();
+        }
+        let due =
+            batch.to_open(&self.picks).into_iter().filter(|at| Some(*at) != self.selected && !batch.sample.is_empty());
+        let due = Vec::from_iter(due);
+        match due.iter().find(|at| self.listed.contains(at)).or(due.first()) {
+            Some(next) => {
+                self.selected = Some(*next);
+                if !self.listed.contains(next) {
+                    self.widen();
+                }
             }
             None => self.step(Motion::Down),
         }
     }
 
-    /// Leaves `places` out, or puts them back if they all are out already.
-    pub fn toggle(&mut self, batch: &Batch, places: &[usize]) {
-        let steps = places.iter().map(|at| batch.items()[*at].step).filter(|step| !batch.left_out.contains(step));
-        if steps.clone().all(|step| self.picks.left_out.contains(&step)) {
-            self.picks.left_out = &self.picks.left_out - &steps.collect();
-        } else {
-            self.picks.left_out.extend(steps);
+    fn list_selected_group(&mut self) {
+        let Some(grouping) = self.grouping.take() else { return };
+        let Some(rows) = grouping.groups.get(grouping.selected) else { return };
+        let column = &self.table.columns[grouping.column];
+        let part = ItemQuery::part_for(column, &column.value(&self.table.items()[rows[0]]));
+        // Only a filter that has all the parts it may have fails, and then the rows stay as they are.
+        let _ = self.set_filter(format!("{} {part}", self.filter).trim_start().to_owned());
+    }
+
+    /// The places of the selected item, or of the selected group's.
+    pub fn selected_places(&self) -> Vec<usize> {
+        match &self.grouping {
+            Some(grouping) => grouping.groups.get(grouping.selected).cloned().unwrap_or_default(),
+            None => Vec::from_iter(self.selected),
         }
     }
 
-    pub fn keep_only_listed(&mut self, batch: &Batch) {
-        let listed: HashSet<_> = self.listed.iter().collect();
-        let others = batch.items().iter().enumerate().filter(|(at, _)| !listed.contains(at));
-        self.picks.left_out.extend(others.map(|(_, item)| item.step));
+    pub fn places_not_listed(&self) -> Vec<usize> {
+        let listed = HashSet::<&usize>::from_iter(&self.listed);
+        (0..self.table.items().len()).filter(|at| !listed.contains(at)).collect()
     }
 
+    /// The amount comes first, since it is the usual one to sort by.
     pub fn next_order(&mut self) {
-        self.order = match self.order {
-            Order::Attention => Order::Amount,
-            Order::Amount => Order::Title,
-            Order::Title => Order::Number,
-            Order::Number => Order::Attention,
+        if let Some(grouping) = &mut self.grouping {
+            grouping.by_money = !grouping.by_money;
+            grouping.selected = 0;
+            return;
+        }
+        let mut columns = self.columns_that_differ();
+        columns.sort_by_key(|at| !self.table.columns[*at].is_amount());
+        let orders = Vec::from_iter([Order::Attention].into_iter().chain(columns.into_iter().map(Order::Column)));
+        self.order = match orders.iter().position(|order| *order == self.order) {
+            Some(at) => orders.get(at + 1).copied().unwrap_or(Order::Number),
+            None => Order::Attention,
         };
+        self.selected = None;
+    }
+
+    /// After the last column, the rows are listed again.
+    pub fn next_grouping(&mut self) {
+        let current = self.grouping.as_ref().map(|grouping| grouping.column);
+        let next = self.columns_that_differ().into_iter().find(|at| Some(*at) > current);
+        self.grouping = next.map(|column| Grouping { column, by_money: false, groups: Vec::new(), selected: 0 });
+        self.selected = None;
+    }
+
+    fn columns_that_differ(&self) -> Vec<usize> {
+        let columns = &self.table.columns;
+        (0..columns.len()).filter(|at| !columns[*at].has_one_value()).collect()
     }
 
     /// The selected item in full, once it has been read.

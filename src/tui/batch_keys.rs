@@ -3,16 +3,17 @@
 use super::model::{Ask, Effect, Model, Pane, Screen};
 use crate::domain::types::case::Remedy;
 use crate::domain::types::command::RunOrder;
+use crate::domain::value::ids::CaseId;
+use crate::domain::value::ids::StepId;
 use crate::domain::value::text::count;
-use crate::operator::{Batch, Offer, Picks, Safeguard, Tone};
+use crate::operator::ItemPage;
+use crate::operator::ShownFinding;
+use crate::operator::{Batch, Offer, Picks, Tone};
 use crate::render::keymap::{Action, InBatch, Motion, Press, key_for};
 use crate::render::review::Review;
-
-const REASONS_TO_LEAVE_OUT: [&str; 3] = [
-    "The items left out must be checked first",
-    "The items left out have wrong values",
-    "The items left out were done before",
-];
+use crate::tui::dialogs::About;
+use crate::tui::model::Export;
+use std::collections::HashSet;
 
 impl Model {
     /// Changes the review of the batch on the screen, if there is one.
@@ -31,14 +32,14 @@ impl Model {
         }
     }
 
-    pub fn is_in_items(&self) -> bool {
-        self.focus == Pane::Case
-            && self.screen == Screen::Queue
-            && self.open.as_ref().is_some_and(|open| open.review.is_some())
+    /// The review of the batch on the screen.
+    pub fn review(&self) -> Option<&Review> {
+        self.open.as_ref()?.review.as_ref().filter(|_| self.screen == Screen::Queue)
     }
 
-    pub fn lists_a_finding(&self) -> bool {
-        self.open.as_ref().and_then(|open| open.review.as_ref()).is_some_and(|review| review.finding.is_some())
+    /// Whether the keys are in a batch, which then takes the whole screen.
+    pub fn is_in_items(&self) -> bool {
+        self.focus == Pane::Case && self.review().is_some()
     }
 
     pub(super) fn move_in_items(&mut self, motion: Motion) {
@@ -56,29 +57,101 @@ impl Model {
             return self.pause(press).map_err(|why| self.say(Tone::Warning, why)).ok();
         }
         self.arming.other_key();
-        let open = self.open.as_ref()?;
-        let picks = matches!(action, InBatch::LeaveOut | InBatch::LeaveOutListed | InBatch::KeepOnlyListed);
-        if picks && (!open.page.open || open.deciding) {
+        let findings = self.open.as_ref()?.page.findings.clone();
+        self.focus = Pane::Case;
+        let review = self.review()?;
+        match action {
+            InBatch::LeaveOut if !review.selected_places().is_empty() => self.toggle(review.selected_places()),
+            InBatch::LeaveOutListed => self.toggle(review.listed.clone()),
+            InBatch::KeepOnlyListed => self.ask_why_left_out(review.places_not_listed()),
+            InBatch::Next | InBatch::LeaveOut => self.in_review(Review::open_next),
+            InBatch::Finding { forwards } => self.rearrange(|review, _| review.step_finding(&findings, forwards)),
+            InBatch::Sort => self.rearrange(|review, _| review.next_order()),
+            InBatch::ListAll => self.in_review(|review, batch| {
+                review.all = !review.lists_all(batch);
+                review.widen();
+            }),
+            InBatch::Pause => {}
+        }
+        None
+    }
+
+    /// For a change after which the table is read from its top.
+    pub(super) fn rearrange(&mut self, change: impl FnOnce(&mut Review, &Batch)) {
+        self.in_review(change);
+        self.open.iter_mut().for_each(|open| open.scroll = 0);
+    }
+
+    /// Takes back the grouping, or else the filter, or else the finding.
+    pub(super) fn widen_items(&mut self) {
+        self.rearrange(|review, _| {
+            if review.grouping.take().is_some() {
+                return;
+            }
+            if review.filter().is_empty() {
+                review.finding = None;
+            }
+            let _ = review.set_filter(String::new());
+        });
+    }
+
+    pub(super) fn export_items(&self) -> Option<Effect> {
+        let (page, review) = (self.open.as_ref()?.page.clone(), self.review()?);
+        let table = review.table.clone();
+        Some(Effect::Export(match &review.grouping {
+            Some(grouping) => Export::ItemGroups { table, column: grouping.column, groups: grouping.groups.clone() },
+            None => Export::Items { page, table, places: review.listed.clone(), picks: review.picks.clone() },
+        }))
+    }
+
+    /// Leaves `places` out, or puts them back if they all are out already.
+    fn toggle(&mut self, places: Vec<usize>) {
+        let Some((batch, review)) = self.batch_to_pick_from() else { return };
+        if places.iter().any(|at| !batch.is_left_out(*at, &review.picks)) {
+            return self.ask_why_left_out(places);
+        }
+        let steps = Vec::from_iter(places.iter().map(|at| batch.items()[*at].step));
+        self.in_review(|review, _| review.picks.put_back(&steps));
+    }
+
+    /// It suggests the words of a finding that has all those rows, or else the last reason.
+    fn ask_why_left_out(&mut self, places: Vec<usize>) {
+        let Some(page) = self.open.as_ref().map(|open| open.page.clone()) else { return };
+        let Some((batch, review)) = self.batch_to_pick_from() else { return };
+        let kept = places.iter().filter(|at| !batch.is_left_out(**at, &review.picks));
+        let steps = Vec::from_iter(kept.map(|at| batch.items()[*at].step));
+        if steps.is_empty() {
+            return;
+        }
+        let has_them_all = |finding: &&ShownFinding| {
+            let own = HashSet::<&usize>::from_iter(&finding.places);
+            places.iter().all(|at| own.contains(at))
+        };
+        let listed = review.finding.as_ref().map(|(at, _)| &page.findings[*at]);
+        let finding = listed.into_iter().chain(page.findings.iter()).find(has_them_all);
+        let last = review.picks.reasons.last().map(|last| last.reason.clone());
+        let suggestion = finding.map(|finding| finding.text.clone()).or(last);
+        self.ask(About::LeaveOut { case: page.id, steps, suggestion });
+    }
+
+    pub(super) fn leave_out(&mut self, case: CaseId, steps: &[StepId], reason: &str) {
+        if self.open.as_ref().is_none_or(|open| open.page.id != case) || self.batch_to_pick_from().is_none() {
+            return;
+        }
+        self.in_review(|review, _| review.picks.leave_out(steps, reason));
+        if self.review().is_some_and(|review| review.finding.is_some()) {
+            let next = key_for(Action::Batch(InBatch::Finding { forwards: true }));
+            self.say(Tone::Good, format!("{} left out. {next} lists the next finding.", count(steps.len(), "row")));
+        }
+    }
+
+    /// `None`, with a notice, once the batch has been decided.
+    fn batch_to_pick_from(&mut self) -> Option<(&Batch, &Review)> {
+        if self.open.as_ref().is_some_and(|open| !open.page.open || open.deciding) {
             self.say(Tone::Warning, "This batch has been decided, so nothing more can be left out.");
             return None;
         }
-        let findings = open.page.findings.clone();
-        self.focus = Pane::Case;
-        self.in_review(|review, batch| match (action, review.selected) {
-            (InBatch::Next, _) | (InBatch::LeaveOut, None) => review.open_next(batch),
-            (InBatch::LeaveOut, Some(selected)) => review.toggle(batch, &[selected]),
-            (InBatch::LeaveOutListed, _) => review.toggle(batch, &review.listed.clone()),
-            (InBatch::KeepOnlyListed, _) => review.keep_only_listed(batch),
-            (InBatch::Finding { forwards }, _) => review.step_finding(&findings, forwards),
-            (InBatch::ListAll, _) => {
-                review.all = !review.lists_all(batch);
-                review.filter.clear();
-                review.finding = None;
-            }
-            (InBatch::Sort, _) => review.next_order(),
-            (InBatch::Pause, _) => {}
-        });
-        None
+        self.open.as_ref()?.page.batch.as_ref().zip(self.review())
     }
 
     fn pause(&mut self, press: &Press) -> Result<Effect, &'static str> {
@@ -113,11 +186,19 @@ pub fn offer_with(offer: &Offer, batch: &Batch, picks: &Picks) -> (Offer, Option
             key_for(Action::Batch(InBatch::Next))
         )),
     };
-    // The agent is given this reason for each item that is left out.
-    let guard = if picks.left_out.is_empty() {
-        offer.guard.clone()
-    } else {
-        Safeguard::Reason { choices: REASONS_TO_LEAVE_OUT.map(String::from).into() }
+    (Offer { label, impact, ..offer.clone() }, not_yet)
+}
+
+/// The selected item, or why it cannot be edited.
+pub fn item_to_edit<'a>(batch: &'a Batch, review: &'a Review) -> Result<&'a ItemPage, String> {
+    let Some(item) = review.item(batch) else {
+        return Err(format!("Open the item to edit first, with {}.", key_for(Action::Move(Motion::Down))));
     };
-    (Offer { label, impact, guard, ..offer.clone() }, not_yet)
+    if batch.is_left_out(item.place, &review.picks) {
+        return Err("This item is no longer in the batch.".into());
+    }
+    if item.fields.is_empty() {
+        return Err("This item has no value that can be edited.".into());
+    }
+    Ok(item)
 }

@@ -1,5 +1,7 @@
 //! From a remedy's key to a decision on the case that is shown.
 
+use super::batch_keys::item_to_edit;
+use crate::operator::Picks;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::form::{Answer, Form, OPEN_EDITOR};
@@ -62,13 +64,18 @@ impl Model {
         if waits_until {
             return Ok(Prompt::wait_until(page.clone(), offer.clone()).into());
         }
-        let mut prompt = Box::new(Prompt::new(page.clone(), offer.clone()));
+        let mut prompt = Box::new(match page.batch.as_ref().zip(open.review.as_ref()) {
+            Some((batch, review)) if offer.remedy == Remedy::Edit => {
+                Prompt::edit_item(page.clone(), offer.clone(), item_to_edit(batch, review)?)
+            }
+            _ => Prompt::new(page.clone(), offer.clone()),
+        });
         // Enter in the palette must not be all that it takes.
         if let (None, Safeguard::Nothing { reason }) = (press.key, &offer.guard) {
             prompt.form.safeguard = Safeguard::Yes { reason: reason.clone() };
         }
         let same = |earlier: &mut Box<Prompt>| {
-            (earlier.page.id, earlier.remedy, &earlier.form.fields) == (page.id, offer.remedy, &offer.fields)
+            (earlier.page.id, earlier.remedy, &earlier.form.fields) == (page.id, offer.remedy, &prompt.form.fields)
         };
         if let Some(earlier) =
             self.shelved.take_if(same).filter(|earlier| earlier.form.inputs.len() == prompt.form.inputs.len())
@@ -140,11 +147,14 @@ impl Model {
         }
         self.last_decided = Some(prompt.page.id);
         let mut picks = open.review.as_ref().map(|review| review.picks.clone()).unwrap_or_default();
-        picks.left_out.retain(|_| remedy == Remedy::Approve);
+        if remedy != Remedy::Approve {
+            picks = Picks { opened: picks.opened, ..Picks::default() };
+        }
         let choice = Choice {
             set: prompt.form.values(),
             in_whole_units: true,
             picks,
+            item: prompt.item.as_ref().map(|item| item.step),
             spent,
             ..Choice::new(remedy, prompt.reason(), Via::Workbench)
         };

@@ -1,5 +1,6 @@
 //! The state of each sheet, form and question that can be open over the queues. Its keys are handled in its own file.
 
+use crate::domain::value::text::count;
 use std::sync::Arc;
 
 use super::input::Input;
@@ -177,9 +178,27 @@ pub enum About {
     Incident(Arc<IncidentPage>, IncidentChange),
     /// What is typed is the reason, or for an error its words.
     Teach(Box<TaughtTool>),
+    /// Items of a batch. What is typed is the reason, and with nothing typed it is the suggestion.
+    LeaveOut {
+        case: CaseId,
+        steps: Vec<StepId>,
+        suggestion: Option<String>,
+    },
 }
 
 impl Question {
+    pub fn text(&self) -> String {
+        match self.input.text().trim() {
+            "" => self.suggestion().unwrap_or_default().to_owned(),
+            typed => typed.to_owned(),
+        }
+    }
+
+    /// What Enter gives where nothing is typed.
+    pub fn suggestion(&self) -> Option<&str> {
+        if let About::LeaveOut { suggestion, .. } = &self.about { suggestion.as_deref() } else { None }
+    }
+
     pub fn label(&self) -> String {
         match &self.about {
             About::Assign(cases) if cases.len() > 1 => format!("Assign {} cases to", cases.len()),
@@ -190,6 +209,7 @@ impl Question {
             About::Teach(taught) => {
                 format!("Stop asking: it {}, because", taught.lesson.in_words())
             }
+            About::LeaveOut { steps, .. } => format!("Leave {} out, because", count(steps.len(), "row")),
             About::NewIncident(_) => "Title of the incident".into(),
             About::Incident(_, IncidentChange::Closed) => "Close the incident, because".into(),
             About::Note(_) | About::Incident(..) => "Note".into(),

@@ -1,5 +1,6 @@
 //! The line on which a filter or a search is typed.
 
+use crate::operator::ItemQuery;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::listing::Listing;
@@ -7,13 +8,14 @@ use super::model::{Mode, Model, Pane, Screen};
 use crate::domain::projection::filter::Filter;
 
 impl Model {
-    /// What is wrong with the filter that is being typed, if it is one on cases.
+    /// What is wrong with the filter that is being typed, if it is one on cases or on items.
     pub fn filter_flaw(&self) -> Option<String> {
         let Mode::Filter(input) = &self.mode else { return None };
-        Filter::parse(&input.text())
-            .err()
-            .filter(|_| self.screen == Screen::Queue && !self.is_in_items())
-            .map(|error| error.in_full())
+        let flaw = match self.review() {
+            Some(review) if self.is_in_items() => ItemQuery::parse(&input.text(), &review.table, false).err(),
+            _ => Filter::parse(&input.text()).err().filter(|_| self.screen == Screen::Queue),
+        };
+        flaw.map(|error| error.in_full())
     }
 
     pub(super) fn filter_key(&mut self, key: KeyEvent) {
@@ -35,9 +37,9 @@ impl Model {
 
     /// Inside a batch the filter is on the items. Elsewhere it is on what the screen lists.
     pub(super) fn filter_in_use(&self) -> &str {
-        let items = self.open.as_ref().and_then(|open| open.review.as_ref()).filter(|_| self.is_in_items());
+        let items = self.review().filter(|_| self.is_in_items());
         match self.screen {
-            Screen::Queue => items.map_or(&self.filter, |review| &review.filter),
+            Screen::Queue => items.map_or(&self.filter, |review| review.filter()),
             Screen::Writes | Screen::Incidents => &self.writes.text,
             Screen::Replay => &self.finder.query,
         }
@@ -48,7 +50,7 @@ impl Model {
         match self.screen {
             Screen::Writes | Screen::Incidents => self.writes.search(filter),
             Screen::Replay => self.search(filter),
-            Screen::Queue if self.is_in_items() => self.in_review(|review, _| review.filter = filter),
+            Screen::Queue if self.is_in_items() => self.rearrange(|review, _| drop(review.set_filter(filter))),
             Screen::Queue if filter != self.filter && Filter::parse(&filter).is_ok() => {
                 self.filter = filter;
                 self.listings.iter_mut().for_each(Listing::reset);

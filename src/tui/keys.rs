@@ -1,5 +1,7 @@
 //! What each key does.
 
+use crate::render::keymap::{InReplay, Triage};
+use crate::render::review::Review;
 use crossterm::event::{KeyEvent, KeyModifiers};
 
 use super::dialogs::Survey;
@@ -127,7 +129,12 @@ impl Model {
             Action::HealthTab => self.open_survey(Survey::HEALTH),
             Action::Risks => self.open_survey(Survey::Risks),
             Action::Palette => self.palette = Some(Default::default()),
+            Action::Triage(Triage::Group) if self.is_in_items() => self.rearrange(|review, _| review.next_grouping()),
+            Action::Triage(Triage::Order) if self.is_in_items() => self.rearrange(|review, _| review.next_order()),
+            // The queue is out of sight, so none of its cases is marked.
+            Action::Triage(Triage::Mark | Triage::MarkAll) if self.is_in_items() => {}
             Action::Triage(action) => return self.triage(action),
+            Action::Replay(InReplay::Export) if self.review().is_some() => return self.export_items(),
             Action::Team(action) => return self.team_key(action),
             action @ (Action::CopyId | Action::CopyCase) => return self.copy(action),
             Action::Bell => {
@@ -147,10 +154,7 @@ impl Model {
             Action::Filter => self.mode = Mode::Filter(Input::with(format!("{} ", self.filter_in_use()).trim_start())),
             Action::NewPolicy => self.draft_policy(),
             Action::Policies => return Some(Effect::Policies),
-            Action::Back if self.is_in_items() && !self.filter_in_use().is_empty() => self.set_filter(String::new()),
-            Action::Back if self.is_in_items() && self.lists_a_finding() => {
-                self.in_review(|review, _| review.finding = None)
-            }
+            Action::Back if self.is_in_items() && self.review().is_some_and(Review::is_narrowed) => self.widen_items(),
             Action::Follow => self.follow(),
             Action::Back if self.focus == Pane::Case => self.focus = Pane::Queue,
             Action::Back if !self.sorting.marks.is_empty() => self.sorting.marks.clear(),

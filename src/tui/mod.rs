@@ -162,6 +162,8 @@ impl Workbench {
             if !self.model.drawn(rows) {
                 return Ok(());
             }
+            // An item has been opened.
+            self.feed.keep_review(&self.model);
         }
     }
 }

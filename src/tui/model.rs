@@ -1,5 +1,7 @@
 //! What the workbench knows, what it can be told, and what it can ask for.
 
+use crate::operator::ItemTable;
+use crate::operator::Picks;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -47,6 +49,10 @@ pub enum Msg {
     Tick,
     Queue(QueueQuery, Result<Queued>),
     Page(CaseId, Result<Arc<Page>>),
+    /// The page of a batch that has just been selected, with the review of whoever has that seat.
+    BatchPage(usize, Arc<Page>, Box<Review>),
+    /// A review could not be read from the home, or saved there.
+    ReviewTrouble(Error),
     Raw(CaseId, Result<Vec<RawSection>>),
     Item(CaseId, Result<Arc<ItemPage>>),
     Previewed(PolicyDraft, Box<Result<Preview>>),
@@ -124,6 +130,18 @@ pub enum Export {
     Writes(String, WriteOrder),
     Incident(RunId),
     Risks,
+    Items {
+        page: Arc<Page>,
+        table: Arc<ItemTable>,
+        places: Vec<usize>,
+        picks: Picks,
+    },
+    /// For each group, the places of its items.
+    ItemGroups {
+        table: Arc<ItemTable>,
+        column: usize,
+        groups: Vec<Vec<usize>>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -149,6 +167,8 @@ pub struct CaseQuery {
     pub seat: usize,
     pub case: Option<CaseId>,
     pub item: Option<usize>,
+    /// Without one, the page of a batch comes with a review.
+    pub has_review: bool,
 }
 
 /// Which rows the model wants to be kept up to date.
@@ -297,8 +317,6 @@ pub struct Model {
     pub mode: Mode,
     /// The last prompt that was left, so that what was typed into it is not lost.
     pub shelved: Option<Box<Prompt>>,
-    /// The same for the last batch that was left, and for whose seat.
-    pub shelved_review: Option<((usize, CaseId), Review)>,
     pub arming: Arming,
     /// How many rows the case or the overlay had in the last frame.
     pub rows_drawn: usize,
@@ -340,7 +358,8 @@ impl Model {
             let batch = open.page.batch.as_ref()?;
             review.selected.filter(|_| review.item(batch).is_none())
         });
-        CaseQuery { seat: self.seat, case: self.listing().selected, item: unread }
+        let has_review = self.open.as_ref().is_some_and(|open| open.review.is_some());
+        CaseQuery { seat: self.seat, case: self.listing().selected, item: unread, has_review }
     }
 
     /// The case that is on the screen, for colleagues to know.

@@ -1,5 +1,6 @@
 //! The case on the screen: taking in its page, laying it out, and noting what has been seen of it.
 
+use crate::operator::Picks;
 use std::sync::Arc;
 
 use super::batch_keys::offer_with;
@@ -14,16 +15,15 @@ use crate::render::review::Review;
 
 impl Model {
     pub fn close_case(&mut self) {
-        let review = self.open.take().and_then(|open| Some(((self.seat, open.page.id), open.review?)));
-        self.shelved_review =
-            review.filter(|(_, review)| review.picks != Default::default()).or(self.shelved_review.take());
+        self.open = None;
         self.leave_prompt();
         if matches!(self.mode, Mode::Policy(_)) {
             self.mode = Mode::Browse;
         }
     }
 
-    pub(super) fn show(&mut self, page: Result<Arc<Page>>) -> Vec<Effect> {
+    /// `review` comes with the first page of a batch.
+    pub(super) fn show(&mut self, page: Result<Arc<Page>>, review: Option<Review>) -> Vec<Effect> {
         let page = match page {
             Ok(page) => page,
             Err(error) => {
@@ -31,6 +31,11 @@ impl Model {
                 return Vec::new();
             }
         };
+        let has_review = review.is_some() || self.open.as_ref().is_some_and(|open| open.review.is_some());
+        if page.batch.is_some() && !has_review {
+            // It was read before the batch was left and selected again. Another is on its way, with a review.
+            return Vec::new();
+        }
         self.unreadable = None;
         if !page.open {
             self.listings[self.tab].retitle_selected(&page.title);
@@ -52,13 +57,10 @@ impl Model {
                 let since = earlier.as_ref().map_or(self.now, |open| open.since);
                 let ends_seen = vec![false; page.requests.len()];
                 // A batch's items are frozen, so what was opened of one version holds for the next.
-                let shelved =
-                    self.shelved_review.take_if(|(key, _)| *key == (self.seat, page.id)).map(|(_, review)| review);
-                let kept = earlier.take().and_then(|open| open.review).or(shelved);
-                let review = page.batch.as_ref().map(|batch| match kept.filter(|_| page.open) {
-                    Some(review) => review,
-                    None => Review::of(batch, &page.findings),
-                });
+                let mut review = earlier.take().and_then(|open| open.review).or(review);
+                if let Some((review, batch)) = review.as_mut().zip(page.batch.as_ref()).filter(|_| !page.open) {
+                    *review = Review::new(review.table.clone(), batch, Picks::default());
+                }
                 *earlier = Some(Open {
                     page,
                     body: Default::default(),
@@ -149,7 +151,7 @@ impl Model {
             match (&page.batch, &open.review) {
                 (Some(batch), Some(review)) => {
                     let (body, list_top) =
-                        render::batch(page, batch, review, (width, geometry.items_in_view()), self.detail);
+                        render::batch(page, batch, review, (width, geometry.batch_height()), self.detail);
                     if let Some(end) = body.request_ends.first().filter(|_| std::mem::take(&mut open.seek_item)) {
                         open.scroll = (end + 1).saturating_sub(self.rows_drawn).min(list_top);
                     }

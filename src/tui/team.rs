@@ -94,30 +94,34 @@ impl Model {
         let question = self.question.as_mut()?;
         match key.code {
             KeyCode::Esc => self.question = None,
-            KeyCode::Enter if question.input.text().trim().is_empty() && !matches!(question.about, About::Why(_)) => {}
+            KeyCode::Enter if question.text().is_empty() && !matches!(question.about, About::Why(_)) => {}
             KeyCode::Enter => {
-                // What was typed stays, to be corrected.
-                let answer = question.answer().inspect(|_| self.question = None);
-                return answer.map_err(|error| self.say(Tone::Bad, error.in_full())).ok();
+                let question = self.question.take()?;
+                match self.take_answer(&question) {
+                    Ok(effect) => return effect,
+                    Err(error) => {
+                        // What was typed stays, to be corrected.
+                        self.question = Some(question);
+                        self.say(Tone::Bad, error.in_full());
+                    }
+                }
             }
             _ => question.input.key(key),
         }
         None
     }
-}
 
-pub fn taken_by(holder: &Name) -> String {
-    format!("{holder} has claimed this case. {} takes it over.", key_for(Action::Team(InTeam::TakeOver)))
-}
-
-impl Question {
-    pub(super) fn answer(&self) -> Result<Effect> {
-        let text = self.input.text().trim().to_owned();
-        if !text.is_empty() && !matches!(self.about, About::Assign(_)) {
+    fn take_answer(&mut self, question: &Question) -> Result<Option<Effect>> {
+        let text = question.text();
+        if !text.is_empty() && !matches!(question.about, About::Assign(_)) {
             require_words(&text, "this")?;
         }
-        let repair = |repair: Repair| Ok(Effect::Repair(repair.into()));
-        Ok(Effect::Order(match &self.about {
+        let repair = |repair: Repair| Ok(Some(Effect::Repair(repair.into())));
+        let ask = match &question.about {
+            About::LeaveOut { case, steps, .. } => {
+                self.leave_out(*case, steps, &text);
+                return Ok(None);
+            }
             About::NewIncident(query) => return repair(Repair::OpenIncident { title: text, query: query.clone() }),
             About::Incident(page, change) => return repair(Repair::ChangeIncident(page.clone(), *change, text)),
             About::Assign(cases) => {
@@ -138,6 +142,11 @@ impl Question {
             }
             About::Teach(taught) => Ask::Teach(taught.clone(), text),
             About::Retire(action) => Ask::RetireProbe(action.clone(), text),
-        }))
+        };
+        Ok(Some(Effect::Order(ask)))
     }
+}
+
+pub fn taken_by(holder: &Name) -> String {
+    format!("{holder} has claimed this case. {} takes it over.", key_for(Action::Team(InTeam::TakeOver)))
 }

@@ -16,13 +16,17 @@ impl Model {
     pub fn update(&mut self, message: Msg, now: Time) -> Vec<Effect> {
         self.now = now;
         self.notice = self.notice.take().filter(|(_, at)| now < *at + NOTICE_LASTS);
+        let was_in_items = self.is_in_items();
         let mut effects = match message {
             Msg::Keys(keys) => self.keys(&keys),
             Msg::Quit => vec![Effect::Quit],
             Msg::Mouse(event) => self.mouse(event).into_iter().collect(),
             Msg::Queue(query, queued) => self.list(query, queued).into_iter().collect(),
             Msg::Ordered(ask, done) => self.ordered(&ask, done),
-            Msg::Page(id, page) if self.listing().selected == Some(id) => self.show(page),
+            Msg::Page(id, page) if self.listing().selected == Some(id) => self.show(page, None),
+            Msg::BatchPage(seat, page, review) if seat == self.seat && self.listing().selected == Some(page.id) => {
+                self.show(Ok(page), Some(*review))
+            }
             other => {
                 self.learn(other);
                 Vec::new()
@@ -36,6 +40,11 @@ impl Model {
         let selected = self.listing().selected;
         if self.open.as_ref().is_some_and(|open| Some(open.page.id) != selected) {
             self.close_case();
+        }
+        // A batch takes the whole screen while the keys are in it.
+        if self.is_in_items() != was_in_items {
+            self.open.iter_mut().filter(|_| was_in_items).for_each(|open| open.scroll = 0);
+            self.lay_out();
         }
         effects
     }
@@ -92,6 +101,7 @@ impl Model {
             Msg::Raw(_, Err(error))
             | Msg::Item(_, Err(error))
             | Msg::Policies(Err(error))
+            | Msg::ReviewTrouble(error)
             | Msg::Exported(Err(error)) => self.say(Tone::Bad, error.in_full()),
             Msg::Hits(query, hits) if Some(&query) == self.search_query().as_ref() => self.finder.refresh(hits),
             Msg::Replay(run, replay) => {
@@ -135,6 +145,7 @@ impl Model {
             | Msg::Queue(..)
             | Msg::Quit
             | Msg::Page(..)
+            | Msg::BatchPage(..)
             | Msg::Raw(..)
             | Msg::Item(..)
             | Msg::Ordered(..)

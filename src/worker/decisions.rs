@@ -116,7 +116,7 @@ impl Worker {
         change.payloads = payloads;
         change.decision = Some((waiting.id, DecisionState::DONE));
         if let Some(batch) = run.case(case) {
-            change.along = self.relay(batch, &review.manifest).await?;
+            change.along = self.relay(batch, review).await?;
         }
         self.store.commit(change).await.map(drop)
     }
@@ -153,7 +153,7 @@ impl Worker {
         {
             return Err(Kind::Conflict.because("the action's record or its mode has changed since this was asked"));
         }
-        let review = match case.subject.batch().filter(|_| wait_until.is_none()) {
+        let mut review = match case.subject.batch().filter(|_| wait_until.is_none()) {
             Some(terms) => {
                 let manifest = self.store.manifest(run.id, terms).await?;
                 Some(Review::of(manifest, case, statement.remedy, statement.via, &values)?)
@@ -187,6 +187,9 @@ impl Worker {
         // The edits and the result may have brought values that the vault does not hold yet.
         masker.learn(&planner.redactor.sensitive_values());
         masker.mask(&mut statement.reason);
+        for because in review.iter_mut().flat_map(|review| &mut review.reasons) {
+            masker.mask(&mut because.reason);
+        }
         let mut signed = Signed { withheld: Vec::new(), ..decision.signed.clone() };
         for payload in [&decision.values].into_iter().chain(&decision.typed) {
             masker.keep_or_withhold(payload, &mut signed, &mut planner.redactor.new)?;

@@ -3,10 +3,10 @@
 use super::Worker;
 use crate::contract::Vars;
 use crate::domain::log::event::Proposal;
-use crate::domain::state::batch_review::Consent;
+use crate::domain::state::batch_review::Review;
 use crate::domain::state::case::Case;
 use crate::domain::state::run::{Input, NewBatch, Origin, Run};
-use crate::domain::types::batch::{Item, Manifest};
+use crate::domain::types::batch::Item;
 use crate::domain::types::case::Parked;
 use crate::domain::types::step::Tier;
 use crate::domain::value::error::Result;
@@ -67,8 +67,8 @@ impl Worker {
         let origin = Origin { id: RunId::new(self.clock.now(), self.rng.random()), proposal, on_behalf_of: None };
         let mut planner = Planner::new(&self.planning, origin.clone(), self.registry.directory().await?).await?;
         let tier = members.iter().flat_map(Run::writes).map(|step| step.spec.tier).fold(Tier::Rewritable, Ord::max);
-        let terms =
-            planner.freeze(items, Framing { title: None, tier, large, collected: true }, self.rng.random()).await?;
+        let framing = Framing { title: None, tier, large, collected: true, set_apart: Vec::new() };
+        let terms = planner.freeze(items, framing, self.rng.random()).await?;
         let due_at = members.iter().filter_map(Run::collecting_case).map(|case| case.due_at).min();
         let (run, entries) = Run::propose(
             origin,
@@ -83,9 +83,9 @@ impl Worker {
     }
 
     /// What the decisions on a collected `batch` do to each of its runs.
-    pub(super) async fn relay(&self, batch: &Case, manifest: &Manifest) -> Result<Vec<Change>> {
+    pub(super) async fn relay(&self, batch: &Case, review: &Review) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        for (item, consent) in manifest.items.iter().filter_map(|item| Some((item, Consent::of(batch, item)?))) {
+        for (item, consent) in review.consents(batch) {
             changes.extend(
                 self.change_of(self.store.run(item.run).await?, &Input::Relayed(item.clone().into(), consent))?,
             );

@@ -52,7 +52,7 @@ async fn the_size_decides_how_it_is_asked_and_who_may_answer(rig: &Rig) {
 async fn the_command_line_shows_the_sample_and_leaves_items_out(rig: &Rig) {
     let run = rig.submit(rig.refunds([500, 600, 700, 800, 40_000, 900, 950, 990, 995])).await;
     let listed = &rig.cli("cases list --kind batch --json").await.json()[0];
-    assert_eq!(json!([listed["run"], listed["remedies"]]), json!([run, ["approve", "reject", "wait"]]));
+    assert_eq!(json!([listed["run"], listed["remedies"]]), json!([run, ["approve", "reject", "edit", "wait"]]));
     let (case, largest) = (listed["id"].as_str().unwrap(), rig.run(run).await.step_at(4).unwrap().id);
     let shown = rig.cli(&format!("cases show {case}")).await.ok();
     for part in ["€464.35 in all", "44 times the median", &largest.to_string(), r#"{"charge":"b5","amount":40000,"#] {
@@ -179,6 +179,9 @@ async fn repeats_are_asked_for_apart_from_the_rest(rig: &Rig) {
     assert_eq!((kinds(rig, run).await.len(), repeats.title.as_str()), (2, "5 × mail.send (repeats)"));
     assert_has(json!(repeats.batch.unwrap().sample), "repeats a step of an earlier run");
     rig.decide(run, Remedy::Reject).await;
+    let told = "5 rows may repeat earlier writes, and are asked for apart from this batch: #1, #2, #3, #4 and #5.";
+    assert_has(json!(rig.case(run).await.purpose), told);
+    assert_has(rig.report(run).await, "Of its 10 steps so far: 5 waiting for a person, 5 ended without effect.");
     rig.decide(run, Remedy::Approve).await;
     assert_eq!(rig.effects().len(), 10);
 }

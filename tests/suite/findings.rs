@@ -4,30 +4,11 @@ use crossterm::event::KeyCode;
 
 use crate::support::*;
 
-on_both_stores!(a_batch_is_held_against_its_rules_and_the_batches_before_it);
-on_sqlite!(one_key_lists_a_findings_rows_and_one_leaves_them_out);
-
-const PAYOUTS: &str = r#"
-[actions.pay]
-system = "pay"
-tier = "financial"
-target = "order/${params.order}"
-params = { order = "string", email = "string", iban = "string", amount = { type = "integer", money = "EUR" } }
-write = { path = "/labels", json = { order = "${params.order}", ref = "${step.id}" } }
-rules = [{ when = "params.amount > 15000", then = "two_person" }]
-"#;
-
-/// The same twenty parties each time, with new orders.
-fn payouts(first_order: usize) -> Vec<Value> {
-    let payout = |n: usize| {
-        let (email, iban) = (format!("user{n}@mail.example"), format!("FR76{}", 1_000 + n));
-        step(
-            "pay",
-            json!({ "order": (first_order + n).to_string(), "email": email, "iban": iban, "amount": 3_000 + 40 * n }),
-        )
-    };
-    (0..20).map(payout).collect()
-}
+on_both_stores!(
+    a_batch_is_held_against_its_rules_and_the_batches_before_it,
+    a_confirmation_is_held_against_earlier_writes
+);
+on_sqlite!(one_key_lists_a_findings_rows_and_one_leaves_them_out, a_supplier_among_few_is_known_by_its_account);
 
 /// Each with the numbers of its rows.
 async fn findings(rig: &Rig, steps: Vec<Value>) -> Vec<(String, Vec<usize>)> {
@@ -64,15 +45,71 @@ async fn one_key_lists_a_findings_rows_and_one_leaves_them_out(rig: &Rig) {
     bench.resize(120, 50);
     bench.sees("iban “LT60” is in 5 rows").await;
     assert_has(bench.press(']'), "The finding's 5 rows");
-    assert_has(bench.press('D'), "Approve 15");
+    assert_has(bench.press('D'), "Leave 5 rows out, because");
+    assert_has(bench.hit(KeyCode::Enter), "Approve 15");
+    bench.press('[');
+    bench.hit(KeyCode::Enter);
+    assert_has(bench.text(), "#20, exactly");
+    bench.press('d');
+    bench.type_in("Asked for twice");
+    assert_has(bench.hit(KeyCode::Enter), "Left out: Asked for twice");
     while bench.text().contains("of the sample first") {
         bench.hit(KeyCode::Enter);
         bench.catch_up().await;
     }
     bench.press('a');
-    bench.type_in("One account under five names");
-    bench.hit(KeyCode::Enter);
-    bench.worked("15 done").await;
-    assert_eq!(rig.effects().len(), 15);
-    assert_has(rig.report(run).await, "left out by mei: One account under five names");
+    bench.press('y');
+    bench.worked("14 done").await;
+    assert_eq!(rig.effects().len(), 14);
+    let run = rig.run(run).await;
+    let note = |at: usize| run.step_at(at).unwrap().note.clone().unwrap();
+    assert_eq!(note(4), "left out by mei: iban “LT60” is in 5 rows that differ in order and email");
+    assert_eq!(note(19), "left out by mei: Asked for twice");
+}
+
+/// What the confirmation of one write says.
+async fn findings_of(rig: &Rig, write: Value) -> Vec<String> {
+    let run = rig.submit(saga([write])).await;
+    let page = rig.case(run).await;
+    rig.decide(run, Remedy::Reject).await;
+    page.findings.iter().map(|finding| format!("{}: {}", finding.kind, finding.text)).collect()
+}
+
+async fn a_confirmation_is_held_against_earlier_writes(rig: &Rig) {
+    rig.extend_contract(PAYOUTS).await;
+    rig.approved(batch(payouts(100))).await;
+    // These push the first twenty out of the latest hundred.
+    rig.approved(batch((20..125).map(|party| payout(1_000 + party, party)))).await;
+    let with = |party: usize, name: &str, value: Value| {
+        let mut write = payout(9_000, party);
+        write["params"][name] = value;
+        write
+    };
+    for party in [3, 120, 500] {
+        assert_eq!(findings_of(rig, payout(9_000, party)).await, [""; 0], "party {party}");
+    }
+    let mut paid_again = payout(1_120, 120);
+    paid_again["params"]["amount"] = 4_200.into();
+    for (write, told) in [
+        (with(3, "iban", "LT60".into()), "changed: email “user3@mail.example” has another iban than before"),
+        (with(500, "iban", "fr76 1120".into()), "changed: iban “fr76 1120” has another email than before"),
+        (with(500, "email", "new@mall.example".into()), "lookalike: email “new@mall.example” looks like one in"),
+        (with(500, "amount", 400_000.into()), "outlier: €4,000.00 is 80 times the median of 100 earlier writes"),
+        (paid_again, "paid_before: “order/1120” has had 1 such write, for €38.00 at"),
+    ] {
+        let found = findings_of(rig, write).await;
+        assert!(found.len() == 1 && found[0].starts_with(told), "{found:?}");
+    }
+
+    rig.submit(saga([with(3, "iban", "LT61".into())])).await;
+    rig.bench().await.sees("has another iban than before.").await;
+}
+
+async fn a_supplier_among_few_is_known_by_its_account(rig: &Rig) {
+    rig.extend_contract(PAYOUTS).await;
+    rig.approved(batch((0..12).map(|n| payout(100 + n, n % 3)))).await;
+    let mut write = payout(200, 1);
+    assert_eq!(findings_of(rig, write.clone()).await, [""; 0]);
+    write["params"]["iban"] = "LT60".into();
+    assert_eq!(findings_of(rig, write).await, ["changed: email “user1@mail.example” has another iban than before"]);
 }

@@ -196,6 +196,8 @@ async fn a_batch_arms_only_once_its_sample_has_been_on_the_screen(rig: &Rig) {
     bench.hit(KeyCode::End);
     assert_has(bench.press('a'), "! Open 2 more items");
     bench.press('D');
+    bench.type_in("Too long");
+    bench.hit(KeyCode::Enter);
     assert_has(bench.press('a'), "! Open 1 more item");
     assert_eq!(decisions(rig).await, 0);
 }

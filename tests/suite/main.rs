@@ -10,6 +10,7 @@ mod anchors;
 mod api;
 mod audit;
 mod backup;
+mod batch_table;
 mod batches;
 mod boundaries;
 mod budgets;

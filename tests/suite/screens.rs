@@ -172,12 +172,15 @@ async fn a_batch() {
     bench.hit(KeyCode::Enter);
     bench.hit(KeyCode::Enter);
     bench.press('d');
+    bench.type_in("Too small to be right");
+    bench.hit(KeyCode::Enter);
     snapshot(&mut bench, "batch_item");
     bench.press('l');
     bench.press('o');
     snapshot(&mut bench, "batch_list");
     rig.order(run, RunOrder::Pause).await;
     rig.decide(run, Remedy::Approve).await;
+    bench.hit(KeyCode::Esc);
     bench.sees("paused · 32 to go").await;
     bench.sees("p resume").await;
     snapshot(&mut bench, "batch_paused");

@@ -57,11 +57,13 @@ async fn make() {
     pty.choose("c", "Skip it?").await;
     pty.press("y", "ended as partial").await;
     shoot(&pty, "decided").await;
-    pty.press("4", "Sample: 0").await;
-    for opened in 1..=4 {
-        pty.press("\r", &format!("Sample: {opened} of")).await;
-    }
-    pty.press("d", "left out").await;
+    pty.press("4", "2,000 writes").await;
+    pty.press("j", "looks like").await;
+    pty.press("]", "The finding's").await;
+    pty.press("D", "because").await;
+    pty.press("\r", "left out").await;
+    pty.press("]", "next finding").await;
+    pty.press("j", "exactly as it will be sent").await;
     shoot(&pty, "batch").await;
     find_the_refund(&mut pty).await;
     shoot(&pty, "writes").await;
@@ -128,8 +130,9 @@ async fn record() {
     keep(&pty, 4, "f  The run's earlier writes are undone. An undo that fails is a case too.").await;
     pty.choose("c", "Skip it?").await;
     pty.press("y", "ended as partial").await;
-    pty.press("4", "Sample: 0").await;
-    keep(&pty, 4, "4  A batch comes with a computed summary and a sample to open.").await;
+    pty.press("4", "2,000 writes").await;
+    pty.press("j", "looks like").await;
+    keep(&pty, 4, "4  A batch shows the rows that stand out, and why.").await;
     find_the_refund(&mut pty).await;
     keep(&pty, 5, "5  Any write is found by what a customer can quote.").await;
     pty.press("8", "will be undone").await;

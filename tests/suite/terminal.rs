@@ -132,12 +132,13 @@ async fn a_batch_is_approved_with_items_left_out(rig: &Rig) {
         pty.press("\r", &format!("{opened} of {} opened", sample.len())).await;
     }
     pty.press("g", "#7, exactly").await;
-    pty.choose("d", "Approve 31").await;
+    pty.choose("d", "Leave 1 row out").await;
+    pty.press("\r", "Approve 31").await;
     pty.press("/>10.29 <11\r", "3 of 32").await;
-    pty.choose("D", "Approve 28").await;
+    pty.choose("D", "Leave 3 rows out").await;
+    pty.press("Not late\r", "Approve 28").await;
     pty.choose("a", "Approve 28?").await;
-    pty.press("\x1b[B", "● The items left out").await;
-    pty.press("\r", "28 done   4 left out").await;
+    pty.press("y", "28 done   4 left out").await;
 
     let mut charges: Vec<i64> =
         rig.effects().iter().map(|effect| effect.rsplit_once(" b").unwrap().1.parse().unwrap()).collect();

@@ -48,6 +48,16 @@ impl Bound {
         }
     }
 
+    pub fn holds<T: Ord>(self, of_row: T, typed: T) -> bool {
+        match self {
+            Bound::AtLeast => of_row >= typed,
+            Bound::AtMost => of_row <= typed,
+            Bound::Above => of_row > typed,
+            Bound::Below => of_row < typed,
+            Bound::Equal => of_row == typed,
+        }
+    }
+
     /// For the same comparison with its two sides swapped.
     pub fn reversed(self) -> Bound {
         match self {
@@ -98,11 +108,16 @@ impl Query {
                 Some(last) if continues_time(last, &part) => last.value = format!("{} {}", last.value, part.value),
                 _ => parts.push(part),
             }
-            if parts.len() > MOST_PARTS {
-                return Err(Kind::Invalid.because(format!("a query has at most {MOST_PARTS} parts")));
-            }
+            Query::check_length(parts.len())?;
         }
         Ok(Query(parts))
+    }
+
+    pub fn check_length(parts: usize) -> Result<()> {
+        if parts > MOST_PARTS {
+            return Err(Kind::Invalid.because(format!("a query has at most {MOST_PARTS} parts")));
+        }
+        Ok(())
     }
 
     /// For a query that has been typed to its end. Leaving out a half-typed part would find too much.
@@ -181,12 +196,27 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn part(word: &str) -> Result<Part> {
-    let is_negated = word.starts_with('-');
-    let word = word.strip_prefix('-').unwrap_or(word);
-    let (key, bound, value) = split(word)?;
+    let (key, bound, value) = split(word.strip_prefix('-').unwrap_or(word))?;
+    Ok(part_of(word, key, bound, value))
+}
+
+/// For a list with columns of its own: `word` as a test of the column `name`, if it is one. The part has no key.
+pub fn part_for_column(word: &str, name: &str) -> Option<Part> {
+    let (typed, rest) = word.strip_prefix('-').unwrap_or(word).split_at_checked(name.len())?;
+    let (bound, value) = comparison(rest).filter(|_| typed.eq_ignore_ascii_case(name))?;
+    Some(part_of(word, None, bound, value))
+}
+
+fn part_of(word: &str, key: Option<Key>, bound: Bound, value: &str) -> Part {
     let unquoted = value.strip_prefix('"').map(|rest| rest.strip_suffix('"').unwrap_or(rest).replace("\"\"", "\""));
-    let is_quoted = unquoted.is_some();
-    Ok(Part { bound, is_quoted, is_negated, ..Part::new(key, unquoted.as_deref().unwrap_or(value)) })
+    let (is_quoted, is_negated) = (unquoted.is_some(), word.starts_with('-'));
+    Part { bound, is_quoted, is_negated, ..Part::new(key, unquoted.as_deref().unwrap_or(value)) }
+}
+
+/// What follows a name, as in `>5`, `:>5` or `:5`.
+fn comparison(rest: &str) -> Option<(Bound, &str)> {
+    let after_colon = rest.strip_prefix(':');
+    strip_sign(after_colon.unwrap_or(rest)).or(after_colon.map(|value| (Bound::Equal, value)))
 }
 
 fn split(word: &str) -> Result<(Option<Key>, Bound, &str)> {
@@ -201,8 +231,7 @@ fn split(word: &str) -> Result<(Option<Key>, Bound, &str)> {
     let after_colon = rest.strip_prefix(':');
 
     if key.is_some_and(Key::is_number) {
-        let compared = strip_sign(after_colon.unwrap_or(rest)).or(after_colon.map(|value| (Bound::Equal, value)));
-        return compared.map_or(bare, |(bound, value)| Ok((key, bound, value)));
+        return comparison(rest).map_or(bare, |(bound, value)| Ok((key, bound, value)));
     }
     match (key, after_colon) {
         (Some(_), Some(value)) => Ok((key, Bound::Equal, value)),

@@ -1,5 +1,7 @@
 //! One write as the table of writes lists it, and how it stands in words.
 
+use crate::domain::value::internal;
+use crate::domain::value::payload::Commitment;
 use serde::{Deserialize, Serialize};
 
 use super::query::{Part, quoted};
@@ -63,6 +65,8 @@ pub struct WriteRow {
     pub undoes: Option<StepId>,
     pub corrects: Option<StepId>,
     pub corrected_by: Vec<StepId>,
+    #[serde(skip_serializing_if = "internal::is_hidden")]
+    pub params_payload: Commitment,
 }
 
 impl WriteRow {
@@ -102,6 +106,7 @@ impl WriteRow {
             undoes: step.spec.parent,
             corrects: corrects.filter(|_| step.is_write()),
             corrected_by: Vec::new(),
+            params_payload: step.plan.params,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Something that a person must settle.
 
+use std::collections::HashMap;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -33,8 +34,10 @@ pub struct Case {
     pub decisions: Vec<Decided>,
     /// The approvals that stand for the current request.
     pub approvals: Vec<Decided>,
-    /// The items that approvers have left out of a batch.
+    /// The items that are no longer in a batch, since an approver has left them out or edited them.
     pub left_out: HashSet<StepId>,
+    /// Those of them that were edited, and by whom.
+    pub edited: HashMap<StepId, Name>,
     /// Whether it asks a person to make the write themselves, since the action's mode is `propose`.
     pub by_hand: bool,
     pub was_closed_by_decision: bool,
@@ -82,6 +85,7 @@ impl Case {
             decisions: earlier.map(|case| case.decisions.clone()).unwrap_or_default(),
             approvals: Vec::new(),
             left_out: HashSet::new(),
+            edited: HashMap::new(),
             by_hand: *by_hand,
             was_closed_by_decision: false,
             before_decision: None,
@@ -121,8 +125,9 @@ impl Case {
                 let text = format!("Reopened{}: {reason}", taken.unwrap_or_default());
                 self.remarks.push(Remark { operator: by.clone(), at: entry.occurred_at, text, is_question: false });
             }
-            EventKind::BatchReviewed { left_out, approvals, .. } => {
-                self.left_out.extend(left_out);
+            EventKind::BatchReviewed { left_out, edited, approvals, .. } => {
+                self.left_out.extend(left_out.iter().chain(edited));
+                self.edited.extend(edited.zip(self.decisions.last().map(|last| last.operator.clone())));
                 self.steps.retain(|step| !self.left_out.contains(step));
                 if let Subject::Batch(batch) = &mut self.subject {
                     batch.approvals = *approvals;

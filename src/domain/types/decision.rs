@@ -82,6 +82,16 @@ pub struct Values {
     /// For a batch: the items whose requests were put before the operator.
     pub opened: Vec<StepId>,
     pub left_out: Vec<StepId>,
+    /// For those of `left_out` that have a reason of their own. The others take the decision's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<LeftOutBecause>,
+}
+
+/// One reason, and the items of a batch that were left out for it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOutBecause {
+    pub reason: String,
+    pub steps: BTreeSet<StepId>,
 }
 
 /// What was put before an operator. `P` is the page as data.

@@ -1,5 +1,6 @@
 //! One item of a batch, in full.
 
+use crate::operator::Field;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::value::ids::StepId;
@@ -20,4 +21,7 @@ pub struct ItemPage {
     pub notes: Vec<Note>,
     pub outgoing: Outgoing,
     pub comparisons: Vec<Comparison>,
+    /// What an edit can change.
+    #[serde(skip_serializing_if = "internal::is_hidden")]
+    pub fields: Vec<Field>,
 }

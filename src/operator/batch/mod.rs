@@ -1,9 +1,13 @@
 //! A batch as it is put before an approver.
 
+mod export;
 mod file;
 mod finding;
 mod item;
 mod page;
+mod query;
+mod read_item;
+mod table;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -19,9 +23,12 @@ use crate::domain::value::money::{self, Amount};
 use crate::domain::value::text::{count, grouped, list};
 use crate::domain::value::tone::Tone;
 
+pub use export::{ItemRow, groups_as_csv, items_as_csv};
 pub use file::BatchFile;
 pub use finding::ShownFinding;
 pub use item::ItemPage;
+pub use query::ItemQuery;
+pub use table::{ItemColumn, ItemGroup, ItemTable};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
@@ -37,12 +44,16 @@ pub struct Batch {
     pub approvals: usize,
     /// How many items are in each state.
     pub counts: BTreeMap<StepState, usize>,
+    /// The numbers of the run's steps that may repeat earlier writes, and so are asked for apart.
+    pub set_apart: Vec<usize>,
     /// The page's `manifest` is the commitment to this.
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub manifest: Arc<Manifest>,
-    /// What earlier approvers have left out.
+    /// What earlier decisions have left out or edited.
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub left_out: HashSet<StepId>,
+    #[serde(skip_serializing_if = "internal::is_hidden")]
+    pub edited: HashSet<StepId>,
     /// For each item, its state and why.
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub states: Arc<Vec<(StepState, String)>>,
@@ -65,8 +76,14 @@ impl Batch {
     /// An item's state in a word or two, and why.
     pub fn outcome(&self, at: usize) -> (char, Tone, &'static str, &str) {
         let (state, note) = &self.states[at];
+        let step = &self.items()[at].step;
         let (mark, tone, word) = match state {
-            StepState::Rejected if self.left_out.contains(&self.items()[at].step) => ('✗', Tone::Quiet, "left out"),
+            StepState::AwaitingConfirmation if self.edited.contains(step) => {
+                ('✎', Tone::Warning, "edited, and needs approval")
+            }
+            StepState::Rejected if self.left_out.contains(step) && !self.edited.contains(step) => {
+                ('✗', Tone::Quiet, "left out")
+            }
             StepState::AwaitingConfirmation => ('○', Tone::Warning, "needs approval"),
             StepState::Blocked | StepState::Queued | StepState::Sending => ('·', Tone::Quiet, "to go"),
             StepState::Accepted => ('→', Tone::Plain, "accepted"),
@@ -99,8 +116,10 @@ impl Batch {
             count(kept.clone().count(), "write"),
             totals.map(|totals| format!(" for {totals}")).unwrap_or_default()
         );
-        let without =
-            if left_out.is_empty() { String::new() } else { format!(", and leaves {} out", grouped(left_out.len())) };
+        let without = match left_out.len() - self.edited.len() {
+            0 => String::new(),
+            rows => format!(", and leaves {} out", grouped(rows)),
+        };
         let impact = match self.approvals + 1 < self.manifest.approvals_needed(&left_out) {
             true => format!("Adds your approval of {what}{without}. It is sent once a second person approves."),
             false => format!("Sends {what}{without}."),

@@ -1,17 +1,13 @@
-//! Puts the page of a batch together, and that of one of its items.
+//! Puts the page of a batch together.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Batch;
 use super::file::BatchFile;
-use super::item::ItemPage;
-use crate::contract::Vars;
 use crate::domain::log::event::{Event, EventKind};
 use crate::domain::types::case::Remedy;
-use crate::domain::value::error::{Kind, Result};
-use crate::domain::value::json::Json;
-use crate::domain::value::payload::Payloads;
+use crate::domain::value::error::Result;
 use crate::domain::value::text::{count, grouped, list};
 use crate::domain::value::time::Time;
 use crate::domain::value::tone::{Note, Tone};
@@ -19,8 +15,10 @@ use crate::operator::choice::Picks;
 use crate::operator::local::LocalService;
 use crate::operator::view::describe::claims;
 use crate::operator::view::offer::{Wording, postponement, rejection};
-use crate::operator::view::{approval, comparison, history};
+use crate::operator::view::{approval, history};
 use crate::operator::{Offer, Page, Safeguard};
+
+const NUMBERS_NAMED: usize = 8;
 
 impl LocalService {
     pub(in crate::operator) async fn batch_page(&self, file: &mut BatchFile) -> Result<Page> {
@@ -48,6 +46,8 @@ impl LocalService {
             counts,
             manifest: file.manifest.clone(),
             left_out: case.left_out.clone(),
+            edited: case.edited.keys().copied().collect(),
+            set_apart: file.manifest.set_apart.clone(),
             states: file.states.clone(),
         };
         let clock = |time: Time| time.local(&self.zone, self.clock.now());
@@ -57,8 +57,11 @@ impl LocalService {
         };
         let offers = self.batch_offers(file, &batch).await?;
         Ok(Page {
-            purpose: [vec![Tone::Plain.note(purpose(file, clock(case.opened_at)))], claims(run, &file.payloads)]
-                .concat(),
+            purpose: [Tone::Plain.note(purpose(file, clock(case.opened_at)))]
+                .into_iter()
+                .chain(set_apart(&file.manifest.set_apart))
+                .chain(claims(run, &file.payloads))
+                .collect(),
             situation: match case.open {
                 true => approval::approvals(case, terms.approvals, clock),
                 false => vec![Tone::Plain.note(format!("Closed: {}.", case.why))],
@@ -86,12 +89,16 @@ impl LocalService {
         };
         let yes = Safeguard::Yes { reason: "Approved as summarised and sampled.".into() };
         let reject = ("Reject all".into(), "Nothing is sent. The agent gets your reason.".into());
+        let edit = ("Edit".into(), "Changes the selected item, which then waits for approval by itself.".into());
+        let edited = Safeguard::Nothing { reason: "Edited before approval.".into() };
         let offers = [
             offer(Remedy::Approve, batch.approval(&Picks::default()), yes, barred.clone().or(not_again)),
             offer(Remedy::Reject, reject, rejection(), barred.clone()),
+            offer(Remedy::Edit, edit, edited, barred.clone()),
             Offer { bar: barred, ..Offer::new(Remedy::Wait, postponement()) },
         ];
-        Ok(offers.into_iter().filter(|_| case.open).collect())
+        let is_offered = |offer: &Offer| case.open && !(batch.collected && offer.remedy == Remedy::Edit);
+        Ok(offers.into_iter().filter(is_offered).collect())
     }
 }
 
@@ -116,52 +123,16 @@ pub(super) fn purpose(file: &BatchFile, opened: String) -> String {
     )
 }
 
-impl LocalService {
-    pub(in crate::operator) async fn item_page(&self, file: &mut BatchFile, place: usize) -> Result<ItemPage> {
-        let manifest = file.manifest.clone();
-        let item = manifest.items.get(place).ok_or_else(|| Kind::NotFound.because("the batch has no such item"))?;
-        // A collected item may have begun under another version of the contract than the batch.
-        let origin =
-            if item.run == file.run() { file.origin.clone() } else { self.store.run(item.run).await?.origin() };
-        let contract = self.registry.contract(origin.proposal.contract_version).await?;
-        let wanted = [Some(item.params), item.request, item.expect, item.before.map(|seen| seen.snapshot)];
-        let mut payloads = Payloads::default();
-        self.store.load(item.run, wanted.into_iter().flatten().collect(), &mut payloads).await?;
-        let (action, params): (_, Json) = (contract.action(&item.action)?, payloads.require(item.params)?);
-        let request = item.request.map(|request| payloads.require(request)).transpose()?;
-        let vars = Vars::new(&origin, item.step, &params).with_before(payloads.get(item.before.map(|it| it.snapshot)));
-        let money = action.money(&vars);
-        let target = item.target.as_deref().unwrap_or("the target");
-        let mut notes: Vec<Note> = item.reasons.iter().map(|reason| Tone::Warning.note(reason)).collect();
-        notes.extend(
-            origin
-                .on_behalf_of
-                .iter()
-                .filter(|_| item.run != file.run())
-                .map(|user| Tone::Plain.note(format!("Asked for {user}."))),
-        );
-        let mut comparisons = Vec::new();
-        if let Some(repeat) = &item.repeats {
-            let earlier = match file.earlier.take().filter(|earlier| earlier.id == repeat.run) {
-                Some(earlier) => earlier,
-                None => self.run(repeat.run).await?,
-            };
-            if let Some(earlier_write) = self.earlier_write(item.step, file.earlier.insert(earlier), repeat).await? {
-                notes.push(earlier_write.note(|time| time.local(&self.zone, self.clock.now())));
-                comparisons.extend(comparison::beside(&money, &earlier_write, &params));
-            }
-        }
-        comparisons
-            .extend(item.before.and_then(|before| comparison::effect(&money, target, before, item.expect, &payloads)));
-        Ok(ItemPage {
-            place,
-            step: item.step,
-            number: item.number,
-            title: item.title.clone(),
-            sampled: manifest.sample.iter().find(|(at, _)| *at == place).map(|(_, why)| why.clone()),
-            notes,
-            outgoing: comparison::outgoing(action, &vars, &params, request),
-            comparisons,
-        })
-    }
+fn set_apart(numbers: &[usize]) -> Option<Note> {
+    let named = numbers.iter().take(NUMBERS_NAMED).map(|number| format!("#{number}"));
+    let others = (numbers.len() > NUMBERS_NAMED).then(|| format!("{} more", grouped(numbers.len() - NUMBERS_NAMED)));
+    let words = match (numbers.len(), list(named.chain(others))) {
+        (0, _) => return None,
+        (1, which) => format!("Row {which} may repeat an earlier write. It is asked for apart from this batch."),
+        (rows, which) => format!(
+            "{} rows may repeat earlier writes, and are asked for apart from this batch: {which}.",
+            grouped(rows)
+        ),
+    };
+    Some(Tone::Warning.note(words))
 }

@@ -1,18 +1,19 @@
 //! The values that some remedies ask for.
 
+use super::editable::{Editable, unknown_parameter};
+use crate::domain::value::ids::StepId;
+use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::contract::{Param, Vars};
-use crate::domain::call::mask::{Fields, holds_mask};
-use crate::domain::call::params::is_known;
+use crate::contract::Param;
 use crate::domain::state::step::Step;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Values;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::json::Json;
 use crate::domain::value::money::Money;
-use crate::domain::value::text::{clip, suggest};
+use crate::domain::value::text::clip;
 use crate::domain::value::time::Time;
 use crate::domain::value::{internal, number, time_input};
 use crate::operator::choice::Choice;
@@ -77,7 +78,7 @@ pub(super) fn fields(file: &RunFile, remedy: Remedy) -> Vec<Field> {
             .run
             .steps_of(file.case())
             .filter(|step| step.is_editable())
-            .flat_map(|step| editable(file, step))
+            .flat_map(|step| fields_of_step(file, step))
             .collect(),
         _ if file.case().asks_for_result(remedy) => {
             let hint = format!("as {} shows it", file.main_step().spec.system_name());
@@ -92,47 +93,33 @@ fn result_name(path: &str) -> String {
     if path.is_empty() { "result" } else { path }.to_owned()
 }
 
-fn editable(file: &RunFile, step: &Step) -> Vec<Field> {
-    let Ok(action) = file.contract.action(&step.spec.action) else { return Vec::new() };
-    let given: Json = file.payloads.get(step.plan.params).unwrap_or_default();
-    let prefix =
-        if file.case().steps.len() > 1 { format!("steps[{}].", file.run.place(step.id)) } else { String::new() };
-    let field = |(name, param): (&String, &Param)| {
-        let value = given.get(name).map(|value| action.params.typed(name, value)).unwrap_or_default();
-        Field::of_param(format!("{prefix}{name}"), param, value, step.plan.money.get(name))
-    };
-    action
-        .params
-        .iter()
-        .filter(|(name, _)| given.get(name).is_none_or(is_known) && !is_masked(file, step, name))
-        .map(field)
-        .collect()
+fn editable<'a>(file: &'a RunFile, step: &Step) -> Result<Editable<'a>> {
+    Ok(Editable {
+        action: file.contract.action(&step.spec.action)?,
+        origin: file.run.origin(),
+        step: step.id,
+        params: file.payloads.get(step.plan.params).unwrap_or_default(),
+        money: step.plan.money.clone(),
+    })
 }
 
-/// What an operator types is signed as it is, and so could not be masked.
-fn is_masked(file: &RunFile, step: &Step, name: &str) -> bool {
-    let holds_one = |fields: &Fields| {
-        fields.0.iter().any(|field| field.split('.').next().is_some_and(|it| it.eq_ignore_ascii_case(name)))
-    };
-    file.contract.action(&step.spec.action).is_ok_and(|action| holds_one(&action.sensitive.fields))
-        || file.payloads.get::<Json>(step.plan.params).is_some_and(|given| given.get(name).is_some_and(holds_mask))
+fn fields_of_step(file: &RunFile, step: &Step) -> Vec<Field> {
+    let prefix =
+        if file.case().steps.len() > 1 { format!("steps[{}].", file.run.place(step.id)) } else { String::new() };
+    editable(file, step).map(|editable| editable.fields(&prefix)).unwrap_or_default()
 }
 
 /// Reads what was typed, by the types that the contract gives.
 pub fn values(file: &RunFile, choice: &Choice) -> Result<Values> {
+    if choice.item.is_some() {
+        return Err(Kind::Invalid.because("only a batch has items"));
+    }
+    if choice.remedy == Remedy::Edit {
+        return edits(file, choice);
+    }
     let mut values = Values::default();
     for (name, typed) in &choice.set {
         match choice.remedy {
-            Remedy::Edit => {
-                let (step, name) = edited_step(file, name)?;
-                if is_masked(file, step, name) {
-                    return Err(Kind::Forbidden
-                        .because(format!("`{name}` is masked, and cannot be edited"))
-                        .hint("Reject the request, and have it submitted anew."));
-                }
-                let value = edited_value(file, choice, step, name, typed)?;
-                values.params.entry(file.run.place(step.id)).or_default().set(name, value);
-            }
             remedy if file.case().asks_for_result(remedy) && typed.trim().is_empty() => {
                 return Err(Kind::Invalid.because(format!("`{name}` is empty")));
             }
@@ -159,31 +146,18 @@ pub fn values(file: &RunFile, choice: &Choice) -> Result<Values> {
     Ok(values)
 }
 
-fn edited_value(file: &RunFile, choice: &Choice, step: &Step, name: &str, typed: &str) -> Result<Json> {
-    let params = &file.contract.action(&step.spec.action)?.params;
-    match params.iter().find(|(declared, _)| *declared == name) {
-        Some((_, param)) => {
-            let money = param.money().and_then(|_| money_after_edit(file, choice, step, name));
-            param.read_typed(name, typed, money.as_ref(), choice.in_whole_units)
-        }
-        None => params.parse(name, typed),
-    }
-}
-
-/// The unit of the amount `name`. The same edit may change the parameter that names its currency.
-fn money_after_edit(file: &RunFile, choice: &Choice, step: &Step, name: &str) -> Option<Money> {
-    let mut params: Json = file.payloads.get(step.plan.params).unwrap_or_default();
+fn edits(file: &RunFile, choice: &Choice) -> Result<Values> {
+    let mut by_step = IndexMap::<StepId, Vec<(String, String)>>::new();
     for (field, typed) in &choice.set {
-        if let Ok((edited, param)) = edited_step(file, field)
-            && edited.id == step.id
-            && param != name
-        {
-            params.set(param, typed.as_str().into());
-        }
+        let (step, name) = edited_step(file, field)?;
+        by_step.entry(step.id).or_default().push((name.to_owned(), typed.clone()));
     }
-    let action = file.contract.action(&step.spec.action).ok()?;
-    let by_params = action.money(&Vars::new(&file.run.origin(), step.id, &params)).remove(name);
-    by_params.or_else(|| step.plan.money.get(name).cloned())
+    let mut values = Values::default();
+    for (step, typed) in by_step {
+        let changes = editable(file, file.run.step(step))?.changes(&typed, choice.in_whole_units)?;
+        values.params.insert(file.run.place(step), changes);
+    }
+    Ok(values)
 }
 
 /// For `wait`, on any kind of case.
@@ -199,15 +173,6 @@ pub fn time_to_wait(choice: &Choice, zone: &TimeZone, now: Time) -> Result<Value
     Ok(values)
 }
 
-pub fn no_values(choice: &Choice) -> Result<Values> {
-    match choice.set.is_empty() {
-        true => Ok(Values::default()),
-        false => {
-            Err(Kind::Invalid.because("a batch takes no values").hint("Leave an item out, and have it submitted anew."))
-        }
-    }
-}
-
 /// `steps[1].amount`, or just `amount` where only one step of the case has that parameter.
 fn edited_step<'a>(file: &'a RunFile, field: &'a str) -> Result<(&'a Step, &'a str)> {
     let placed = field.strip_prefix("steps[").and_then(|rest| rest.split_once("]."));
@@ -219,10 +184,7 @@ fn edited_step<'a>(file: &'a RunFile, field: &'a str) -> Result<(&'a Step, &'a s
     };
     match file.run.steps_of(file.case()).filter(has_it).collect::<Vec<_>>().as_slice() {
         [step] => Ok((step, name)),
-        [] => {
-            let known = fields(file, Remedy::Edit).into_iter().map(|field| field.name);
-            Err(Kind::Invalid.because(format!("unknown parameter `{}`", clip(field, 60))).hint(suggest(field, known)))
-        }
+        [] => Err(unknown_parameter(field, fields(file, Remedy::Edit))),
         [first, ..] => Err(Kind::Invalid
             .because(format!("several steps have a parameter `{name}`"))
             .hint(format!("Name the step, as in steps[{}].{name}.", file.run.place(first.id)))),

@@ -55,7 +55,7 @@ pub struct Page {
     pub next_case: Option<(CaseId, CaseKind)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<Batch>,
-    /// The rows of a batch to look at first, the worst first.
+    /// What stands out in a batch or a confirmation, the worst first.
     pub findings: Arc<Vec<ShownFinding>>,
     /// Whether it says something of another run, such as an earlier write.
     #[serde(skip_serializing_if = "internal::is_hidden")]

@@ -1,6 +1,7 @@
 //! The keys that the foot of each screen names.
 
 use super::action::{Action, InBatch, InIncident, InReplay, InTeam, InWrites, Motion, Triage};
+use crate::domain::types::case::Remedy;
 
 /// The footer, most useful first: what does not fit is dropped from the middle.
 pub const FOOTER: &[(&[Action], &str)] = &[
@@ -30,17 +31,32 @@ pub const FOOTER: &[(&[Action], &str)] = &[
 
 /// The same where a batch is shown.
 pub const BATCH_FOOTER: &[(&[Action], &str)] = &[
-    (&[Action::Batch(InBatch::Next)], "next item"),
-    (&[Action::Batch(InBatch::Finding { forwards: true })], "list a finding"),
+    (&[Action::Batch(InBatch::Finding { forwards: true })], "next finding"),
     (&[Action::Batch(InBatch::LeaveOutListed)], "leave these out"),
+    (&[Action::Batch(InBatch::Next)], "next item"),
     (&[Action::Batch(InBatch::LeaveOut)], "leave out"),
     (&[Action::Reveal], "reveal"),
-    (&[Action::Batch(InBatch::ListAll)], "list all"),
+    (&[Action::Triage(Triage::Group)], "group"),
+    (&[Action::Batch(InBatch::Sort)], "sort"),
     (&[Action::Filter], "filter"),
-    (&[Action::Batch(InBatch::Sort)], "order"),
-    (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
+    (&[Action::Remedy(Remedy::Edit)], "edit"),
+    (&[Action::Batch(InBatch::ListAll)], "list all"),
+    (&[Action::Replay(InReplay::Export)], "export"),
     (&[Action::OtherPane], "pane"),
+    (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
     (&[Action::Colleague], "colleague"),
+    (&[Action::Help], "help"),
+    (&[Action::Quit], "quit"),
+];
+
+pub const ITEM_GROUPS_FOOTER: &[(&[Action], &str)] = &[
+    (&[Action::Move(Motion::Down), Action::Move(Motion::Up)], "move"),
+    (&[Action::Batch(InBatch::Next)], "list its rows"),
+    (&[Action::Batch(InBatch::LeaveOut)], "leave them out"),
+    (&[Action::Triage(Triage::Group)], "next column"),
+    (&[Action::Batch(InBatch::Sort)], "by rows or sum"),
+    (&[Action::Back], "back"),
+    (&[Action::Replay(InReplay::Export)], "export"),
     (&[Action::Help], "help"),
     (&[Action::Quit], "quit"),
 ];

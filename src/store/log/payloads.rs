@@ -10,6 +10,7 @@ use crate::domain::value::ids::{RunId, Tenant};
 use crate::domain::value::payload::{Commitment, Payload, Payloads, Secret};
 use crate::domain::value::time::Time;
 use crate::store::db::pool::{Pool, Transaction};
+use crate::store::db::sql::Sql;
 use crate::store::db::sql::{CHUNK, Columns, Row, Value, or_empty, sql, text};
 use crate::store::{Database, Location};
 
@@ -88,13 +89,15 @@ fn payload(row: &Row) -> Result<Option<Payload>> {
 pub async fn load_of_runs(db: &mut Transaction, wanted: &[(RunId, Commitment)]) -> Result<Payloads> {
     let mut found = Payloads::default();
     for wanted in wanted.chunks(CHUNK) {
-        let keys = wanted.iter().map(|(run, name)| vec![text(run), text(name.0)]);
-        let query = sql("SELECT p.salt, p.body FROM (VALUES", [])
-            .rows(keys)
-            .and(") k CROSS JOIN payloads p WHERE p.scope = k.column1 AND p.commitment = k.column2", []);
-        found.extend(query.all(&mut *db, payload).await?.into_iter().flatten());
+        found.extend(select_of_runs(wanted).all(&mut *db, payload).await?.into_iter().flatten());
     }
     Ok(found)
+}
+
+fn select_of_runs(wanted: &[(RunId, Commitment)]) -> Sql {
+    sql("SELECT p.salt, p.body FROM (VALUES", [])
+        .rows(wanted.iter().map(|(run, name)| vec![text(run), text(name.0)]))
+        .and(") k CROSS JOIN payloads p WHERE p.scope = k.column1 AND p.commitment = k.column2", [])
 }
 
 impl Database {
@@ -108,6 +111,15 @@ impl Database {
             payloads.extend(query.all(&self.readers, payload).await?.into_iter().flatten());
         }
         Ok(())
+    }
+
+    /// The same for payloads of many runs.
+    pub async fn load_of_runs(&self, wanted: &[(RunId, Commitment)]) -> Result<Payloads> {
+        let mut found = Payloads::default();
+        for wanted in wanted.chunks(CHUNK) {
+            found.extend(select_of_runs(wanted).all(&self.readers, payload).await?.into_iter().flatten());
+        }
+        Ok(found)
     }
 
     /// One of `runs` that lacks the free text of an event which is about it but does not change it.

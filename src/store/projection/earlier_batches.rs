@@ -1,5 +1,6 @@
 //! What a new batch is compared with: earlier batches of its action, and recent writes to its targets.
 
+use crate::domain::types::batch::findings::GOING_OR_GONE;
 use std::collections::HashSet;
 
 use crate::domain::projection::search_term::Facet;
@@ -48,11 +49,10 @@ impl Database {
         let wanted = HashSet::<&str>::from_iter(targets.iter().copied());
         let mut found = HashSet::new();
         for runs in Vec::from_iter(runs).chunks(CHUNK) {
-            let query = sql("SELECT action, target FROM writes WHERE run IN", []).list(runs.iter().map(text)).and(
-                "AND tenant = ? AND undoes = '' \
-                 AND state NOT IN ('awaiting_confirmation', 'failed', 'rejected', 'expired', 'cancelled', 'compensated')",
-                [text(tenant)],
-            );
+            let query = sql("SELECT action, target FROM writes WHERE run IN", [])
+                .list(runs.iter().map(text))
+                .and("AND tenant = ? AND undoes = '' AND state IN", [text(tenant)])
+                .list(GOING_OR_GONE.map(text));
             let writes = query.all(&self.readers, |row| Ok((row.text("action")?, row.text("target")?))).await?;
             found.extend(writes.into_iter().filter(|(_, target)| wanted.contains(target.as_str())));
         }

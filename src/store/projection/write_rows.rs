@@ -4,6 +4,7 @@ use super::list_filter::worth;
 use crate::domain::projection::write_row::WriteRow;
 use crate::domain::value::error::Result;
 use crate::domain::value::money::Amount;
+use crate::domain::value::payload::Commitment;
 use crate::domain::value::time::Time;
 use crate::store::db::sql::{Columns, Row, or_empty, shown, text};
 
@@ -40,6 +41,7 @@ pub(super) fn write_columns(write: &WriteRow) -> Columns {
         ("kept", write.kept.into()),
         ("undoes", or_empty(write.undoes)),
         ("corrects", or_empty(write.corrects)),
+        ("params", text(write.params_payload.0)),
     ]
 }
 
@@ -73,5 +75,6 @@ pub(super) fn read_write(row: &Row) -> Result<WriteRow> {
         undoes: row.parsed("undoes").ok(),
         corrects: row.parsed("corrects").ok(),
         corrected_by: Vec::new(),
+        params_payload: Commitment(row.parsed("params")?),
     })
 }

@@ -1,5 +1,7 @@
 //! Lists and sums of writes.
 
+use crate::domain::types::batch::findings::GOING_OR_GONE;
+use crate::domain::value::time::Time;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
@@ -46,6 +48,24 @@ impl Database {
     pub async fn write(&self, id: StepId, tenants: &[Tenant]) -> Result<Option<WriteRow>> {
         let query = among(sql("SELECT * FROM writes WHERE id = ?", [text(id)]), "tenant", tenants);
         Ok(self.with_corrections(query.all(&self.readers, read_write).await?).await?.pop())
+    }
+
+    /// The latest writes of an action that have gone since a time, or may have, or are about to.
+    pub async fn latest_writes(
+        &self,
+        tenant: &Tenant,
+        action: &str,
+        since: Time,
+        most: usize,
+    ) -> Result<Vec<WriteRow>> {
+        let query = sql(
+            "SELECT * FROM writes WHERE action = ? AND at >= ? AND tenant = ?",
+            [text(action), since.into(), text(tenant)],
+        )
+        .and("AND undoes = '' AND state IN", [])
+        .list(GOING_OR_GONE.map(text))
+        .and("ORDER BY at DESC LIMIT ?", [most.into()]);
+        query.all(&self.readers, read_write).await
     }
 
     /// It counts no further than `most`.

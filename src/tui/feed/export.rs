@@ -6,12 +6,19 @@ use crate::domain::value::error::Result;
 use crate::domain::value::text::count;
 use crate::home::write_whole;
 use crate::operator::OperatorSession;
+use crate::operator::groups_as_csv;
+use crate::operator::items_as_csv;
 use crate::render::incident;
+use crate::tui::feed::Kind;
 use crate::tui::model::Export;
 
 /// Says what was written where.
 pub async fn export(session: &OperatorSession, what: Export) -> Result<String> {
     let folder = session.home.path().join("exports");
+    let write_list = |name: &str, how_many: String, csv: String| {
+        let file = folder.join(format!("{name}-{}.csv", session.clock.now().written(&session.zone, "%FT%H%M%S")));
+        write_whole(&file, csv.as_bytes()).map(|()| format!("Wrote {how_many} to {}", file.display()))
+    };
     match what {
         Export::Run(run) => {
             let report = folder.join(format!("{run}.md"));
@@ -30,9 +37,16 @@ pub async fn export(session: &OperatorSession, what: Export) -> Result<String> {
         }
         Export::Writes(text, order) => {
             let writes = session.writes(text, order, usize::MAX).await?;
-            let file = folder.join(session.clock.now().written(&session.zone, "writes-%FT%H%M%S.csv"));
-            write_whole(&file, audit::writes_as_csv(&writes, &session.zone).as_bytes())?;
-            Ok(format!("Wrote {} to {}", count(writes.len(), "write"), file.display()))
+            write_list("writes", count(writes.len(), "write"), audit::writes_as_csv(&writes, &session.zone))
+        }
+        Export::Items { page, table, places, picks } => {
+            let batch = page.batch.as_ref().ok_or_else(|| Kind::Invalid.because("this case is not a batch"))?;
+            let rows = session.item_rows(&page, batch, &places, &picks).await?;
+            write_list("items", count(rows.len(), "row"), items_as_csv(&table, &rows))
+        }
+        Export::ItemGroups { table, column, groups } => {
+            let groups = Vec::from_iter(groups.iter().map(|places| table.group(places, column)));
+            write_list("groups", count(groups.len(), "group"), groups_as_csv(&table.columns[column].name, &groups))
         }
         Export::Risks => {
             let day = session.clock.now().written(&session.zone, "%F");
@@ -47,9 +61,7 @@ pub async fn export(session: &OperatorSession, what: Export) -> Result<String> {
         }
         Export::Search(text) => {
             let hits = session.search(Query::parse(&text)?, usize::MAX).await?;
-            let file = folder.join(session.clock.now().written(&session.zone, "runs-%FT%H%M%S.csv"));
-            write_whole(&file, audit::csv(&hits, &session.zone).as_bytes())?;
-            Ok(format!("Wrote {} to {}", count(hits.len(), "run"), file.display()))
+            write_list("runs", count(hits.len(), "run"), audit::csv(&hits, &session.zone))
         }
     }
 }

@@ -6,9 +6,11 @@ mod queue;
 mod reader;
 mod repair;
 mod replay;
+mod reviews;
 mod team;
 mod writes;
 
+use reviews::AllPicks;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -50,6 +52,8 @@ pub struct Feed {
     survey: watch::Sender<Option<(usize, Survey)>>,
     presence: watch::Sender<(usize, Option<CaseId>)>,
     telling_presence: Option<JoinHandle<()>>,
+    picks: watch::Sender<AllPicks>,
+    saving_reviews: Option<JoinHandle<()>>,
     tasks: JoinSet<()>,
 }
 
@@ -60,6 +64,7 @@ impl Feed {
         let stale = watch::Sender::new(());
         let (draft, search, writes, write, incident, replay, frame, survey, presence, telling_presence, tasks) =
             Default::default();
+        let (picks, saving_reviews) = Default::default();
         let mut feed = Feed {
             sessions,
             outbox,
@@ -75,6 +80,8 @@ impl Feed {
             survey,
             presence,
             telling_presence,
+            picks,
+            saving_reviews,
             tasks,
         };
         let sessions = &feed.sessions;
@@ -88,7 +95,13 @@ impl Feed {
                 stale.subscribe(),
                 outbox.clone(),
             ));
-            tasks.spawn(read_cases(sessions.clone(), feed.case.subscribe(), stale.subscribe(), outbox.clone()));
+            tasks.spawn(read_cases(
+                sessions.clone(),
+                feed.case.subscribe(),
+                feed.picks.subscribe(),
+                stale.subscribe(),
+                outbox.clone(),
+            ));
             tasks.spawn(replay::read_hits(
                 sessions.clone(),
                 feed.search.subscribe(),
@@ -123,6 +136,9 @@ impl Feed {
             tasks.spawn(team::read_surveys(sessions.clone(), feed.survey.subscribe(), outbox.clone()));
             feed.telling_presence =
                 Some(tokio::spawn(team::tell_presence(sessions.clone(), feed.presence.subscribe(), stale.clone())));
+            feed.saving_reviews =
+                Some(tokio::spawn(reviews::save(sessions.clone(), feed.picks.subscribe(), outbox.clone())));
+            tasks.spawn(reviews::remove_closed(sessions.clone()));
             tasks.spawn(relay_hints(first.clone(), stale.clone()));
             tasks.spawn(status(first.clone(), stale, outbox.clone()));
         }
@@ -133,6 +149,7 @@ impl Feed {
         fn set<T: PartialEq>(wanted: &watch::Sender<T>, new: T) {
             wanted.send_if_modified(|old| std::mem::replace(old, new) != *old);
         }
+        self.keep_review(model);
         set(&self.case, model.case_query());
         set(&self.draft, (model.seat, model.draft()));
         set(&self.queue, model.queue_query());
@@ -147,7 +164,16 @@ impl Feed {
         while self.tasks.try_join_next().is_some() {}
     }
 
+    pub fn keep_review(&self, model: &Model) {
+        self.picks.send_if_modified(|all| reviews::note_picks(all, model));
+    }
+
     pub async fn end(self) {
+        drop(self.picks);
+        if let Some(task) = self.saving_reviews {
+            let _ = timeout(ANSWERS_WITHIN, task).await;
+        }
+
         drop(self.presence);
         if let Some(task) = self.telling_presence {
             let _ = timeout(PULSE, task).await;
@@ -307,11 +333,12 @@ async fn status(session: Arc<OperatorSession>, stale: watch::Sender<()>, outbox:
 async fn read_cases(
     sessions: Sessions,
     mut wanted: watch::Receiver<CaseQuery>,
+    picks: watch::Receiver<AllPicks>,
     mut stale: watch::Receiver<()>,
     outbox: Outbox,
 ) {
     loop {
-        let CaseQuery { seat, case, item } = *wanted.borrow_and_update();
+        let CaseQuery { seat, case, item, has_review } = *wanted.borrow_and_update();
         let mut failed = false;
         if let Some(id) = case {
             let read = async {
@@ -321,9 +348,16 @@ async fn read_cases(
                 }
                 Ok(Arc::new(page))
             };
-            let page: Result<_> = read.await;
+            let page: Result<Arc<Page>> = read.await;
             failed = page.is_err();
-            let _ = outbox.send(Msg::Page(id, page)).await;
+            let mut message = Msg::Page(id, page.clone());
+            if let Some(page) = page.ok().filter(|page| page.batch.is_some() && !has_review) {
+                let known = picks.borrow().get(&(seat, id)).cloned();
+                if let Some(review) = reviews::take_up(&sessions[seat], page.clone(), known, &outbox).await {
+                    message = Msg::BatchPage(seat, page, review.into());
+                }
+            }
+            let _ = outbox.send(message).await;
         }
         until_due(&mut wanted, &mut stale, failed).await;
     }

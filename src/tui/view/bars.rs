@@ -3,6 +3,7 @@
 use crate::domain::value::text::{clip, grouped};
 use crate::operator::{Status, Tone};
 use crate::render::keymap::{self, Action, Group, InBatch, InIncident, InTeam, InWrites, key_for};
+use crate::render::review::Review;
 use crate::render::theme::Role;
 use crate::render::{self, Text, Wrap, text};
 use crate::tui::dialogs::{Stage, Survey};
@@ -13,6 +14,7 @@ use crate::tui::repair::Subject;
 const MOST_LINES: usize = 2;
 const FILTER_EXAMPLE: &str = "Any word, or system:pay action:refund.* amount>100 age>2h mine -parked";
 
+const ITEMS_EXAMPLE: &str = "Any word, or any column as NAME:VALUE, -NAME:VALUE or NAME>5, amount>100, #12";
 const SEARCH_EXAMPLE: &str = "An order number, an email address, an amount, or agent:ops-bot since:14:00";
 
 fn width(model: &Model) -> usize {
@@ -143,13 +145,18 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
     let lines = match (&model.notice, &model.mode) {
         (notice, _) if let Some(question) = &model.question => {
             let refusal = notice.iter().filter(|(note, _)| note.tone == Tone::Bad);
-            let above = refusal.map(|(note, _)| text(note.tone, &note.text).clipped(width(model) - 1));
+            let suggestion = question.suggestion().filter(|_| question.input.text().is_empty());
+            let suggestion =
+                suggestion.map(|words| text(Role::Quiet, "Enter alone gives the agent: ").with(Role::Text, words));
+            let above = refusal.map(|(note, _)| text(note.tone, &note.text)).chain(suggestion).take(1);
+            let above = above.map(|line| line.clipped(width(model) - 1));
             above.chain([typing(&format!("{}: ", question.label()), &question.input, ["save", "back"])]).collect()
         }
         _ if let Some(palette) = &model.palette => vec![typing(": ", &palette.input, ["go", "back"])],
         (_, Mode::Filter(input)) => {
             let example = match model.screen {
-                Screen::Queue if !model.is_in_items() => Some(FILTER_EXAMPLE),
+                Screen::Queue if model.is_in_items() => Some(ITEMS_EXAMPLE),
+                Screen::Queue => Some(FILTER_EXAMPLE),
                 Screen::Writes => Some(SEARCH_EXAMPLE),
                 _ => None,
             };
@@ -210,19 +217,28 @@ fn keys(model: &Model) -> Text {
         _ if model.screen == Screen::Writes => keymap::WRITES_FOOTER,
         _ if model.screen == Screen::Incidents && model.incidents.selected.is_some() => keymap::INCIDENT_FOOTER,
         _ if model.screen == Screen::Incidents => keymap::NO_INCIDENT_FOOTER,
-        _ if model.open.as_ref().is_some_and(|open| open.review.is_some()) => keymap::BATCH_FOOTER,
+        _ if model.is_in_items() && model.review().is_some_and(|review| review.grouping.is_some()) => {
+            keymap::ITEM_GROUPS_FOOTER
+        }
+        _ if model.review().is_some() => keymap::BATCH_FOOTER,
         _ if model.sorting.grouping.is_some() => keymap::GROUPS_FOOTER,
         _ => keymap::FOOTER,
     };
     let tool = model.open.as_ref().filter(|open| open.page.open).and_then(|open| open.page.tool.as_ref());
+    let is_undecided = model.open.as_ref().is_some_and(|open| open.page.open);
     let applies = |(actions, _): &&(&[Action], &str)| match actions[0] {
         action if action.needs_store() && !model.has_store() => false,
         Action::Reveal => model.shows_masks(),
         Action::Batch(InBatch::Finding { .. }) => {
             model.open.as_ref().is_some_and(|open| open.page.open && !open.page.findings.is_empty())
         }
-        Action::Batch(InBatch::LeaveOutListed) => model.lists_a_finding(),
-        Action::Filter if footer == keymap::BATCH_FOOTER => model.is_in_items(),
+        Action::Batch(InBatch::LeaveOutListed) => is_undecided && model.review().is_some_and(Review::is_narrowed),
+        Action::Batch(InBatch::LeaveOut) => is_undecided,
+        Action::Batch(InBatch::ListAll) => model.review().is_some_and(|review| is_undecided && !review.all),
+        Action::Remedy(remedy) => {
+            model.is_in_items() && model.open.as_ref().is_some_and(|open| open.page.offer(remedy).is_some())
+        }
+        Action::Filter | Action::Triage(_) if footer == keymap::BATCH_FOOTER => model.is_in_items(),
         Action::Follow => model.writes.row().is_some_and(|write| write.case.is_some()),
         Action::Team(InTeam::ToolOnlyReads | InTeam::ToolIsReversible) => tool.is_some_and(|tool| tool.error.is_none()),
         Action::Team(InTeam::ErrorIsHarmless) => tool.is_some_and(|tool| tool.error.is_some()),

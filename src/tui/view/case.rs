@@ -107,6 +107,9 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
 fn question(prompt: &Prompt, width: usize) -> Text {
     let remedy = text(Role::Key, format!("{}?", prompt.label)).gap(1);
     let room = width.saturating_sub(remedy.width() + AROUND_A_HEADING);
+    if let Some(item) = &prompt.item {
+        return remedy.then(text(Role::Title, &item.title).clipped(room));
+    }
     let title = text(Role::Title, &prompt.page.title);
     let Some(amount) = prompt.page.amount.as_ref().map(Amount::to_string) else {
         return remedy.then(title.clipped(room));

@@ -11,6 +11,7 @@ pub(super) const SIDE_BY_SIDE: u16 = 110;
 pub(super) const STACKED_QUEUE_ROWS: u16 = 5;
 
 const LEAST_WRITE_ROWS: u16 = 10;
+const BATCH_REMEDY_ROWS: usize = 3;
 pub(super) const SHOP_ROWS: u16 = 9;
 
 /// Where each part of the screen lies.
@@ -45,6 +46,7 @@ impl Geometry {
             screen.layout(&Layout::vertical([Length(1), Length(banner), Fill(1), Length(footer)]));
         let stacked = screen.width < SIDE_BY_SIDE;
         let [side, case] = match stacked {
+            _ if model.is_in_items() => [Rect::default(), main],
             true => main.layout(&Layout::vertical([Length(STACKED_QUEUE_ROWS.max(main.height / 5)), Fill(1)])),
             false => main.layout(&Layout::horizontal([Length((screen.width * 3 / 10).min(56)), Fill(1)])),
         };
@@ -87,9 +89,9 @@ impl Geometry {
         super::pane::text_width(self.case)
     }
 
-    /// How many of a batch's items are listed at a time.
-    pub fn items_in_view(&self) -> usize {
-        usize::from(self.case.height).saturating_sub(24).max(3)
+    /// How many rows of a batch are in view, between the borders and above its remedies.
+    pub fn batch_height(&self) -> usize {
+        usize::from(self.case.height).saturating_sub(2 + BATCH_REMEDY_ROWS)
     }
 
     pub fn overlay_width(&self) -> usize {

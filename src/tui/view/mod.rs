@@ -49,7 +49,9 @@ pub fn draw(model: &Model, frame: &mut Frame) -> usize {
         (_, Screen::Replay) => replay::draw(model, &geometry, buffer),
         (_, Screen::Incidents) => incidents::draw(model, &geometry, buffer),
         (_, Screen::Queue) => {
-            queue::draw(model, &geometry, buffer);
+            if !geometry.queue.is_empty() {
+                queue::draw(model, &geometry, buffer);
+            }
             case::draw(model, &geometry, buffer)
         }
     };

@@ -1,11 +1,11 @@
 //! What is laid over the queues, and the palette over that.
 
+use super::pane::more_below_with;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::widgets::{Clear, Widget};
 
 use super::pane::{Pane, more_below};
-use crate::domain::value::text::count;
 use crate::operator::Fate;
 use crate::render::keymap::{Action, key_for};
 use crate::render::theme::Role;
@@ -40,11 +40,7 @@ pub fn draw(model: &Model, overlay: &Overlay, mut pane: Pane) -> usize {
     let below = pane.scrolled(&overlay.body.rows, overlay.scroll, rows);
     let top = rows.min(overlay.body.rows.len());
     // In a form, the usual key for that would be taken for text.
-    let more = match below {
-        0 => Text::default(),
-        _ => text(Role::Warning, format!("↓ {} ", count(below, "more line"))).with(Role::Key, "pgdn"),
-    };
-    pane.rule(top, heading, more);
+    pane.rule(top, heading, more_below_with(below, "pgdn"));
     pane.lines(top + 1, &fixed);
     rows
 }

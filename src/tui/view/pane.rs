@@ -22,10 +22,13 @@ pub fn put_lines(buffer: &mut Buffer, area: Rect, lines: &[Text], theme: &Theme)
 }
 
 pub fn more_below(lines: usize) -> Text {
+    more_below_with(lines, key_for(Action::Scroll(Motion::PageDown)))
+}
+
+pub fn more_below_with(lines: usize, key: &str) -> Text {
     match lines {
         0 => Text::default(),
-        _ => text(Role::Warning, format!("↓ {} ", count(lines, "more line")))
-            .with(Role::Key, key_for(Action::Scroll(Motion::PageDown))),
+        _ => text(Role::Warning, format!("↓ {} ", count(lines, "more line"))).with(Role::Key, key),
     }
 }
 

@@ -42,6 +42,10 @@ impl<'a> Bench<'a> {
         bench
     }
 
+    pub async fn quit(self) {
+        self.bench.leave().await;
+    }
+
     pub fn resize(&mut self, cols: u16, rows: u16) -> String {
         self.terminal.backend_mut().resize(cols, rows);
         self.text()

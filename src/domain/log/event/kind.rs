@@ -399,6 +399,9 @@ pub enum EventKind {
         case: CaseId,
         opened: Vec<StepId>,
         left_out: Vec<StepId>,
+        /// An item that has left the batch for a case of its own.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        edited: Option<StepId>,
         approvals: usize,
     },
     DecisionRefused {

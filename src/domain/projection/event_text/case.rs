@@ -41,6 +41,8 @@ pub(super) fn describe(entry: &Entry, setting: &Setting) -> Option<EventText> {
                 .because(format!("“{reason}”"))
                 .told(Warning, format!("{by} took that back: “{reason}”"))
         }
+        EventKind::BatchReviewed { edited: Some(_), .. } => label(Plain, "took the edited item out of the batch")
+            .told(Quiet, "The edited item waits in the Confirm queue"),
         EventKind::BatchReviewed { opened, left_out, .. } => reviewed(opened.len(), left_out.len()),
         EventKind::CaseParked { parked: Some(Parked::InBatch { case, .. }), .. } => {
             label(Plain, "asked for in a batch")

@@ -71,10 +71,11 @@ impl Run {
         }
         let in_case =
             |place: &usize| self.steps.get(*place).is_some_and(|it| case.steps.contains(&it.id) && it.is_editable());
+        let leaves_out = !values.left_out.is_empty() || !values.reasons.is_empty();
         let result = values.result.clone().unwrap_or_default();
         let mut needed = self.steps_of(case).flat_map(|step| &step.spec.needed_results);
         match (remedy, needed.find(|path| result.at(path).is_none())) {
-            _ if !values.left_out.is_empty() && (case.kind, remedy) != (CaseKind::Batch, Remedy::Approve) => {
+            _ if leaves_out && (case.kind, remedy) != (CaseKind::Batch, Remedy::Approve) => {
                 Err(Kind::Invalid.because("items can be left out only when a batch is approved"))
             }
             (Remedy::Edit, _) if values.params.is_empty() || !values.params.keys().all(in_case) => Err(Kind::Invalid

@@ -152,8 +152,8 @@ impl Run {
             EventKind::CaseParked { parked: Some(Parked::InBatch { case: batch, .. }), .. } => {
                 each(&case.steps, &|step| step.batch = Some(*batch))
             }
-            EventKind::BatchReviewed { left_out, .. } if !case.is_collected() => {
-                each(left_out, &|step| step.case = None)
+            EventKind::BatchReviewed { left_out, edited, .. } if !case.is_collected() => {
+                each(&[left_out, edited.as_slice()].concat(), &|step| step.case = None)
             }
             EventKind::CaseClosed { .. } => each(&case.steps, &|step| {
                 (step.case, step.watch) = (None, step.watch.filter(|_| case.kind != CaseKind::Compensation));

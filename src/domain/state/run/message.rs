@@ -6,6 +6,7 @@ use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::run::RunState;
 use crate::domain::types::step::{Basis, StepState};
 use crate::domain::value::payload::Payloads;
+use crate::domain::value::text::grouped;
 use crate::domain::value::text::{clip, count, list, sentence};
 
 /// A message names this many steps, and counts the rest.
@@ -25,7 +26,7 @@ pub fn message(run: &Run, payloads: &Payloads) -> String {
     let details: Vec<String> = run.writes().filter_map(|step| detail(run, step, payloads)).collect();
     let more = details.len().checked_sub(NAMED_STEPS).filter(|more| *more > 0);
     let more = more.map(|more| format!("See `steps` for {}.", count(more, "more step")));
-    let parts = [lead(run)].into_iter().chain(details.into_iter().take(NAMED_STEPS)).chain(more);
+    let parts = [lead(run)].into_iter().chain(tally(run)).chain(details.into_iter().take(NAMED_STEPS)).chain(more);
     parts.collect::<Vec<_>>().join(" ").replace("  ", " ")
 }
 
@@ -73,12 +74,49 @@ fn lead(run: &Run) -> String {
     }
 }
 
+/// How far an open batch has come, once its steps differ. Its lead alone could be read as if nothing had been sent.
+fn tally(run: &Run) -> Option<String> {
+    if run.is_saga() || run.state.is_final() {
+        return None;
+    }
+    let mut counts = [
+        ("took effect", 0),
+        ("waiting for a person", 0),
+        ("under way", 0),
+        ("unknown", 0),
+        ("ended without effect", 0),
+    ];
+    for step in run.writes() {
+        let place = match step.state {
+            state if state.has_effect() => 0,
+            StepState::AwaitingConfirmation => 1,
+            StepState::Blocked | StepState::Queued | StepState::Sending | StepState::Accepted => 2,
+            StepState::InDoubt => 3,
+            _ => 4,
+        };
+        counts[place].1 += 1;
+    }
+    let parts =
+        Vec::from_iter(counts.iter().filter(|(_, n)| *n > 0).map(|(words, n)| format!("{} {words}", grouped(n))));
+    (parts.len() > 1).then(|| format!("Of its {} so far: {}.", count(run.proposal.steps, "step"), parts.join(", ")))
+}
+
+/// Those who have edited a step, in its batch or in a case of its own.
+fn editors(run: &Run, step: &Step) -> String {
+    let mut names = indexmap::IndexSet::new();
+    for case in run.cases().filter(|_| step.revision > 0) {
+        names.extend(case.edited.get(&step.id));
+        if case.subject.batch().is_none() && case.steps.contains(&step.id) {
+            names.extend(case.decisions.iter().filter(|it| it.remedy == Remedy::Edit).map(|it| &it.operator));
+        }
+    }
+    list(names.into_iter().map(|name| name.as_str()))
+}
+
 /// A sentence on a step that did not simply go as it was asked.
 fn detail(run: &Run, step: &Step, payloads: &Payloads) -> Option<String> {
     let note = step.note.as_deref().unwrap_or_default();
-    let editors = run.cases().filter(|case| step.revision > 0 && case.steps.contains(&step.id));
-    let editors = editors.flat_map(|case| &case.decisions).filter(|decided| decided.remedy == Remedy::Edit);
-    let editors = list(editors.map(|decided| decided.operator.as_str()).collect::<indexmap::IndexSet<_>>());
+    let editors = editors(run, step);
     let was_disputed = || run.cases().any(|case| case.kind == CaseKind::Mismatch && case.steps.contains(&step.id));
     let draft = step.draft.map(|draft| run.step(draft));
     let what = match step.state {

@@ -108,8 +108,10 @@ impl Run {
         match &case.subject {
             Subject::Confirmation | Subject::InDoubt | Subject::Mismatch | Subject::Compensation => Ok(()),
             Subject::Batch(batch) if !batch.collected && case.left_out.is_empty() => Ok(()),
-            Subject::Batch(_) => Err(refuse("this batch was collected from many runs, or had items left out")
-                .hint("Have its writes submitted again, with `repeat`.")),
+            Subject::Batch(_) => {
+                Err(refuse("this batch was collected from many runs, or had items left out or edited")
+                    .hint("Have its writes submitted again, with `repeat`."))
+            }
             Subject::Elevation | Subject::Reveal(_) | Subject::ModeChange(_) => {
                 Err(refuse("a refused permission is not reopened").hint("It can be asked for again."))
             }

@@ -38,6 +38,21 @@ pub struct Item {
 }
 
 impl Item {
+    /// An earlier write of the same action, as far as findings compare it with this one.
+    pub fn earlier_one(&self, params: &Json, amount: Option<Amount>) -> Item {
+        let field = |(name, _): &(String, String)| Some((name.clone(), short(&params.get(name)?.plain())));
+        Item { fields: self.fields.iter().filter_map(field).collect(), amount, target: None, ..self.clone() }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&str> {
+        self.fields.iter().find(|(field, _)| field == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Whether one of `fields` is only the start of its value.
+    pub fn has_cut_value(&self) -> bool {
+        self.fields.iter().any(|(_, value)| value.chars().count() > FIELD_CHARS)
+    }
+
     pub fn new(
         (run, step): (RunId, StepId),
         number: usize,

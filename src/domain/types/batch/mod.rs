@@ -53,13 +53,17 @@ pub struct Manifest {
     /// A sentence on the size of the batch before it.
     #[serde(default)]
     pub last_batch: Option<String>,
+    /// The numbers of the run's steps that may repeat earlier writes, and so are asked for apart from this batch.
+    #[serde(default)]
+    pub set_apart: Vec<usize>,
 }
 
 impl Manifest {
     pub fn new(items: Vec<Item>, seed: Digest, large: bool, background: &Background) -> Manifest {
         let findings = findings::find(&items, background);
         let sample = sample::draw(&items, &findings, seed, large);
-        Manifest { sample, items, seed, findings: Some(findings), last_batch: background.history.last_batch_in_words() }
+        let last_batch = background.history.last_batch_in_words();
+        Manifest { sample, items, seed, findings: Some(findings), last_batch, set_apart: Vec::new() }
     }
 
     /// The worst first.

@@ -87,11 +87,13 @@ CREATE TABLE writes (
     being_undone BIGINT NOT NULL,
     kept         BIGINT NOT NULL,   -- 1 while the store has its payloads
     undoes       TEXT NOT NULL,
-    corrects     TEXT NOT NULL
+    corrects     TEXT NOT NULL,
+    params       TEXT NOT NULL      -- the commitment to them
 );
 CREATE INDEX writes_by_time ON writes (at, id);
 CREATE INDEX writes_by_run ON writes (run);
 CREATE INDEX writes_by_agent ON writes (agent, at);
+CREATE INDEX writes_by_action ON writes (action, at);
 CREATE INDEX writes_by_worth ON writes (worth, at);
 CREATE INDEX writes_by_state ON writes (state) WHERE state <> 'succeeded';
 CREATE INDEX writes_correcting ON writes (corrects) WHERE corrects <> '';

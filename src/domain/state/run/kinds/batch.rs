@@ -3,6 +3,7 @@
 use super::rule::{Chosen, KindRules, Rule, always};
 use super::shared;
 use crate::domain::log::event::EventKind;
+use crate::domain::log::event::Replan;
 use crate::domain::state::batch_review::{Consent, Review};
 use crate::domain::state::case::Case;
 use crate::domain::state::cause::CaseCause;
@@ -10,6 +11,7 @@ use crate::domain::state::run::Run;
 use crate::domain::state::run::consent::approved_by;
 use crate::domain::state::run::transition::Transition;
 use crate::domain::types::batch::Item;
+use crate::domain::types::case::CaseKind;
 use crate::domain::types::case::{Decided, Parked, Remedy};
 use crate::domain::types::step::StepState;
 
@@ -19,6 +21,8 @@ pub(super) const RULES: KindRules =
 const REMEDIES: &[Rule] = &[
     Rule { remedy: Remedy::Approve, is_offered: always, apply: decide },
     Rule { remedy: Remedy::Reject, is_offered: always, apply: decide },
+    // Each write of a deferred batch is in a run of its own, where it can be edited by itself.
+    Rule { remedy: Remedy::Edit, is_offered: |_, case| !case.is_collected(), apply: edit_item },
     shared::WAIT,
 ];
 
@@ -28,21 +32,41 @@ fn decide(transition: &mut Transition, chosen: &Chosen) {
     }
 }
 
+/// The batch's items are frozen, so the edited one leaves it for a confirmation of its own.
+fn edit_item(transition: &mut Transition, Chosen { case, decided, ruling }: &Chosen) {
+    let (Some(review), [(step, plan)]) = (&ruling.review, ruling.edits.as_slice()) else { return };
+    let approvals = review.manifest.approvals_needed(&case.left_out.iter().chain([step]).copied().collect());
+    let opened = review.opened.clone();
+    transition.record(EventKind::BatchReviewed {
+        case: case.id,
+        opened,
+        left_out: Vec::new(),
+        edited: Some(*step),
+        approvals,
+    });
+    let why = format!("edited by {}", decided.operator);
+    if case.steps == [*step] {
+        transition.close(case, format!("its last item was {why}"));
+    }
+    transition.replan(*step, Replan::Edited, plan);
+    transition.open_case(CaseKind::Confirmation, vec![*step], why, false);
+}
+
 impl Transition<'_> {
     fn decide_batch(&mut self, case: &Case, decided: &Decided, review: &Review) {
-        let Review { manifest, opened, left_out } = review;
+        let Review { manifest, opened, left_out, .. } = review;
         let opened = opened.clone();
         let left_out = left_out.clone();
         let approvals = manifest.approvals_needed(&case.left_out.iter().chain(&left_out).copied().collect());
-        self.record(EventKind::BatchReviewed { case: case.id, opened, left_out, approvals });
+        self.record(EventKind::BatchReviewed { case: case.id, opened, left_out, edited: None, approvals });
         let Some(reviewed) = self.run.case(case.id).cloned() else { return };
         match decided.remedy {
             Remedy::Approve => drop(self.close_if_approved(&reviewed)),
             _ => self.close(case, format!("rejected by {}", decided.operator)),
         }
         let Some(case) = self.run.case(case.id).cloned().filter(|case| !case.is_collected()) else { return };
-        for item in &manifest.items {
-            Consent::of(&case, item).iter().for_each(|consent| self.take_consent(item, consent));
+        for (item, consent) in review.consents(&case) {
+            self.take_consent(item, &consent);
         }
     }
 

@@ -42,8 +42,7 @@ pub fn find(items: &[Item], findings: &mut Findings) {
     for (at, item, amount) in amounts() {
         by_currency.entry(&amount.currency).or_default().push(at);
         if amount.minor != 0 {
-            let size = amount.in_units().abs().to_f64().unwrap_or(f64::MAX);
-            alike.entry((&item.action, &amount.currency)).or_default().push((size, at));
+            alike.entry((&item.action, &amount.currency)).or_default().push((size_of(amount), at));
         }
     }
     let has_one_action = items.iter().all(|item| item.action == items[0].action);
@@ -61,20 +60,39 @@ pub fn find(items: &[Item], findings: &mut Findings) {
     findings.add(FindingKind::Zero, zeros.collect(), |n| format!("{} of zero", count(n, "amount")));
 }
 
-/// Amounts spread by factors, so this goes by their logarithms. The more there are, the further the largest honest one
-/// lies from the median, and the fence moves out with that.
+pub fn size_of(amount: &Amount) -> f64 {
+    amount.in_units().abs().to_f64().unwrap_or(f64::MAX)
+}
+
+/// Between which sizes an amount is ordinary.
+pub struct Fences {
+    pub lower: f64,
+    pub median: f64,
+    pub upper: f64,
+}
+
+impl Fences {
+    /// Amounts spread by factors, so this goes by their logarithms. The more there are, the further the largest honest
+    /// one lies from the median, and the fences move out with that.
+    pub fn of(sorted_sizes: &[f64]) -> Fences {
+        let [low, median, high] = [1, 2, 3].map(|quarter| sorted_sizes[(sorted_sizes.len() - 1) * quarter / 4]);
+        let deviations = (2.0 * (sorted_sizes.len() as f64).ln()).sqrt() + 1.0;
+        let factor = ((high / low).ln() / MIDDLE_HALF * deviations).exp();
+        Fences { lower: median / factor.max(ORDINARY_PART), median, upper: median * factor.max(ORDINARY_TIMES) }
+    }
+}
+
 fn find_outliers(mut sizes: Vec<(f64, usize)>, median_name: &str, findings: &mut Findings) {
     sizes.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let [low, median, high] = [1, 2, 3].map(|quarter| sizes[(sizes.len() - 1) * quarter / 4].0);
-    let deviations = (2.0 * (sizes.len() as f64).ln()).sqrt() + 1.0;
-    let factor = ((high / low).ln() / MIDDLE_HALF * deviations).exp();
-    let above = sizes.iter().rev().take_while(|(size, _)| *size > median * factor.max(ORDINARY_TIMES));
+    let Fences { lower, median, upper } = Fences::of(&Vec::from_iter(sizes.iter().map(|(size, _)| *size)));
+
+    let above = sizes.iter().rev().take_while(|(size, _)| *size > upper);
     let times = grouped((sizes[sizes.len() - 1].0 / median) as u64);
     findings.add(FindingKind::Outlier, above.map(|(_, at)| *at).collect(), |n| match n {
         1 => format!("1 amount is {times} times {median_name}"),
         _ => format!("{} are far above the rest, up to {times} times {median_name}", count(n, "amount")),
     });
-    let below = sizes.iter().take_while(|(size, _)| *size < median / factor.max(ORDINARY_PART));
+    let below = sizes.iter().take_while(|(size, _)| *size < lower);
     findings.add(FindingKind::Outlier, below.map(|(_, at)| *at).collect(), |n| {
         format!("{} far below the rest", count(n, "amount"))
     });

@@ -44,7 +44,7 @@ impl History {
 }
 
 fn value_of<'a>(item: &'a Item, field: &str) -> Option<&'a str> {
-    item.fields.iter().find(|(name, value)| name == field && !value.is_empty()).map(|(_, value)| value.as_str())
+    item.field(field).filter(|value| !value.is_empty())
 }
 
 fn sums(items: &[Item]) -> Vec<Amount> {

@@ -23,32 +23,38 @@ type Groups<'a> = IndexMap<&'a str, Vec<usize>>;
 pub fn find(columns: &[Column], history: &History, findings: &mut Findings) {
     for column in columns {
         let known = HashSet::<String>::from_iter(history.values_of(column.name).map(key));
-        let values = Groups::from_iter(column.groups.iter().map(|(value, rows)| (value.as_str(), rows.clone())));
-        let known_values = HashSet::from_iter(known.iter().map(String::as_str));
-        let mut found = confusable(&values, &known_values);
-        if column.sorts_rows {
-            found.extend(one_letter_off(&values, &known_values));
-        }
-        let mut domains = Groups::new();
-        for (value, rows) in &values {
-            domain(value).into_iter().for_each(|domain| domains.entry(domain).or_default().extend(rows));
-        }
-        let known_domains = known.iter().filter_map(|value| domain(value)).collect();
-        found.extend(confusable(&domains, &known_domains));
-        found.extend(one_letter_off(&domains, &known_domains));
         let name = column.name;
-        let told = found.into_iter().map(|it| (it.in_words(column), it.rows)).collect();
+        let told = in_column(column, &known).into_iter().map(|it| (it.in_words(column), it.rows)).collect();
         findings.add_each(FindingKind::Lookalike, told, |n| {
             format!("{} more values of {name} look like others", grouped(n))
         });
     }
 }
 
+/// `known` has the keys of earlier values, none of which counts as a look-alike.
+pub fn in_column<'a>(column: &'a Column, known: &'a HashSet<String>) -> Vec<Lookalike<'a>> {
+    let values = Groups::from_iter(column.groups.iter().map(|(value, rows)| (value.as_str(), rows.clone())));
+    let known_values = HashSet::from_iter(known.iter().map(String::as_str));
+    let mut found = confusable(&values, &known_values);
+    if column.sorts_rows {
+        found.extend(one_letter_off(&values, &known_values));
+    }
+
+    let mut domains = Groups::new();
+    for (value, rows) in &values {
+        domain(value).into_iter().for_each(|domain| domains.entry(domain).or_default().extend(rows));
+    }
+    let known_domains = known.iter().filter_map(|value| domain(value)).collect();
+    found.extend(confusable(&domains, &known_domains));
+    found.extend(one_letter_off(&domains, &known_domains));
+    found
+}
+
 fn domain(value: &str) -> Option<&str> {
     Some(value.rsplit_once('@')?.1).filter(|domain| !domain.is_empty())
 }
 
-struct Lookalike<'a> {
+pub struct Lookalike<'a> {
     value: &'a str,
     rows: Vec<usize>,
     /// The rows of the value that it looks like. None if only earlier batches have that.

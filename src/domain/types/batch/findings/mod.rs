@@ -10,7 +10,10 @@ mod identities;
 mod lookalikes;
 #[cfg(test)]
 mod planted;
+pub mod single;
 
+use crate::domain::types::step::StepState;
+use crate::domain::value::time::Span;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -26,7 +29,21 @@ use crate::domain::value::text::{clip, count};
 use columns::Column;
 
 pub use amounts::Threshold;
+pub use columns::key;
 pub use history::{EarlierBatch, History};
+
+/// How far back findings look.
+pub const RECENT: Span = Span::hours(24 * 100);
+/// The states of a write that has gone, or may have, or is about to.
+pub const GOING_OR_GONE: [StepState; 7] = [
+    StepState::Blocked,
+    StepState::Queued,
+    StepState::Sending,
+    StepState::Accepted,
+    StepState::InDoubt,
+    StepState::Succeeded,
+    StepState::CompensationFailed,
+];
 
 /// Of one pattern in one field, this many get a finding each, and the rest share one.
 const MOST_APART: usize = 3;
