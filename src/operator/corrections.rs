@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::local::LocalService;
-use super::view::form::Field;
+use super::view::field::Field;
 use crate::contract::Vars;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::StepId;

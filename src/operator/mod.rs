@@ -54,7 +54,7 @@ pub use status::Status;
 pub use team::{Earlier, Team};
 pub use undo_preview::{UndoGroup, UndoItem, UndoPreview};
 pub use view::comparison::{Comparison, Outgoing};
-pub use view::form::Field;
+pub use view::field::Field;
 pub use view::held_call::UnknownTool;
 pub use view::history::Moment;
 pub use view::offer::{Offer, Safeguard};

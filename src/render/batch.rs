@@ -167,7 +167,7 @@ fn findings(
     for at in shown.clone() {
         let is_selected = selected == Some(at);
         let places = &all[at].places;
-        let is_out = !places.is_empty() && places.iter().all(|place| batch.is_left_out(*place, picks));
+        let is_out = !places.is_empty() && batch.are_left_out(places, picks);
         let (sign, role) =
             if is_out { (text(Role::Bad, "✗ "), Role::Quiet) } else { (text(Role::Warning, "! "), Role::Text) };
         let words = text(if is_selected { Role::Title } else { role }, &all[at].text);

@@ -82,13 +82,18 @@ impl Review {
         !self.filter.is_empty() || self.finding.is_some() || self.grouping.is_some()
     }
 
-    /// Lists the rows of the next finding that has any, or of the one before. Past either end, it lists all again.
-    pub fn step_finding(&mut self, findings: &[ShownFinding], forwards: bool) {
-        let current = self.finding.as_ref().map(|(at, _)| *at);
-        let mut with_rows = (0..findings.len()).filter(|at| !findings[*at].places.is_empty());
+    /// The next finding that still has rows in the batch, so that leaving each out in turn never puts one back.
+    pub fn next_finding(&self, findings: &[ShownFinding], batch: &Batch) -> Option<usize> {
+        let first = self.finding.as_ref().map_or(0, |(at, _)| at + 1);
+        (first..findings.len()).find(|at| !batch.are_left_out(&findings[*at].places, &self.picks))
+    }
+
+    /// Lists the rows of the next finding, or of the one before. Past either end, it lists all again.
+    pub fn step_finding(&mut self, findings: &[ShownFinding], batch: &Batch, forwards: bool) {
+        let current = self.finding.as_ref().map_or(findings.len(), |(at, _)| *at);
         let next = match forwards {
-            true => with_rows.find(|at| current.is_none_or(|current| *at > current)),
-            false => with_rows.rfind(|at| current.is_none_or(|current| *at < current)),
+            true => self.next_finding(findings, batch),
+            false => (0..current).rfind(|at| !findings[*at].places.is_empty()),
         };
         self.widen();
         self.finding = next.map(|at| (at, findings[at].places.iter().copied().collect()));

@@ -65,7 +65,9 @@ impl Model {
             InBatch::LeaveOutListed => self.toggle(review.listed.clone()),
             InBatch::KeepOnlyListed => self.ask_why_left_out(review.places_not_listed()),
             InBatch::Next | InBatch::LeaveOut => self.in_review(Review::open_next),
-            InBatch::Finding { forwards } => self.rearrange(|review, _| review.step_finding(&findings, forwards)),
+            InBatch::Finding { forwards } => {
+                self.rearrange(|review, batch| review.step_finding(&findings, batch, forwards))
+            }
             InBatch::Sort => self.rearrange(|review, _| review.next_order()),
             InBatch::ListAll => self.in_review(|review, batch| {
                 review.all = !review.lists_all(batch);
@@ -107,11 +109,15 @@ impl Model {
     /// Leaves `places` out, or puts them back if they all are out already.
     fn toggle(&mut self, places: Vec<usize>) {
         let Some((batch, review)) = self.batch_to_pick_from() else { return };
-        if places.iter().any(|at| !batch.is_left_out(*at, &review.picks)) {
+        if !batch.are_left_out(&places, &review.picks) {
             return self.ask_why_left_out(places);
         }
-        let steps = Vec::from_iter(places.iter().map(|at| batch.items()[*at].step));
+        let steps = places.iter().map(|at| batch.items()[*at].step);
+        let steps = Vec::from_iter(steps.filter(|step| review.picks.left_out.contains(step)));
         self.in_review(|review, _| review.picks.put_back(&steps));
+        if !steps.is_empty() {
+            self.say(Tone::Warning, format!("{} put back into the batch.", count(steps.len(), "row")));
+        }
     }
 
     /// It suggests the words of a finding that has all those rows, or else the last reason.
@@ -139,10 +145,29 @@ impl Model {
             return;
         }
         self.in_review(|review, _| review.picks.leave_out(steps, reason));
-        if self.review().is_some_and(|review| review.finding.is_some()) {
-            let next = key_for(Action::Batch(InBatch::Finding { forwards: true }));
-            self.say(Tone::Good, format!("{} left out. {next} lists the next finding.", count(steps.len(), "row")));
+        if let Some(next) = self.what_follows_a_finding() {
+            self.say(Tone::Good, format!("{} left out. {next}", count(steps.len(), "row")));
         }
+    }
+
+    fn what_follows_a_finding(&self) -> Option<String> {
+        let page = &self.open.as_ref()?.page;
+        let review = self.review().filter(|review| review.finding.is_some())?;
+        Some(match review.next_finding(&page.findings, page.batch.as_ref()?) {
+            Some(_) => {
+                format!("{} lists the next finding.", key_for(Action::Batch(InBatch::Finding { forwards: true })))
+            }
+            None => format!("That was the last finding. {} opens the sample.", key_for(Action::Batch(InBatch::Next))),
+        })
+    }
+
+    /// Whether the key that leaves rows out would put them back. `all_listed` is for the key that takes all those.
+    pub fn would_put_back(&self, all_listed: bool) -> bool {
+        let batch = self.open.as_ref().and_then(|open| open.page.batch.as_ref());
+        batch.zip(self.review()).is_some_and(|(batch, review)| {
+            let places = if all_listed { review.listed.clone() } else { review.selected_places() };
+            !places.is_empty() && batch.are_left_out(&places, &review.picks)
+        })
     }
 
     /// `None`, with a notice, once the batch has been decided.

@@ -46,7 +46,10 @@ async fn one_key_lists_a_findings_rows_and_one_leaves_them_out(rig: &Rig) {
     bench.sees("iban “LT60” is in 5 rows").await;
     assert_has(bench.press(']'), "The finding's 5 rows");
     assert_has(bench.press('D'), "Leave 5 rows out, because");
-    assert_has(bench.hit(KeyCode::Enter), "Approve 15");
+    assert_has(bench.hit(KeyCode::Enter), "That was the last finding");
+    bench.press(']');
+    assert!(!bench.press(']').contains("The finding's"), "one that is dealt with is passed over");
+    assert_has(bench.press('['), "put these back");
     bench.press('[');
     bench.hit(KeyCode::Enter);
     assert_has(bench.text(), "#20, exactly");

@@ -68,6 +68,10 @@ impl Batch {
         [&self.left_out, &picks.left_out].iter().any(|steps| steps.contains(&self.items()[at].step))
     }
 
+    pub fn are_left_out(&self, places: &[usize], picks: &Picks) -> bool {
+        places.iter().all(|at| self.is_left_out(*at, picks))
+    }
+
     /// The places of the items that have yet to be opened.
     pub fn to_open(&self, picks: &Picks) -> Vec<usize> {
         self.manifest.to_open(&(&self.left_out | &picks.left_out), &picks.opened)

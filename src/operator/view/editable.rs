@@ -1,6 +1,6 @@
 //! The parameters of one write as a person may edit them, whether it is a step of a case or an item of a batch.
 
-use super::form::Field;
+use super::field::Field;
 use crate::contract::Action;
 use crate::contract::Param;
 use crate::contract::Vars;

@@ -7,6 +7,7 @@ pub mod describe;
 pub mod earlier_write;
 pub(super) mod editable;
 pub mod facts;
+pub(super) mod field;
 mod findings;
 pub mod form;
 pub mod held_call;

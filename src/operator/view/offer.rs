@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::form::Field;
+use super::field::Field;
 use crate::domain::state::run::DEFAULT_WAIT;
 use crate::domain::types::case::Remedy;
 

@@ -263,6 +263,8 @@ fn named(model: &Model, &(actions, label): &(&[Action], &'static str)) -> (Strin
         {
             clip(&subject.deed().to_lowercase(), 24)
         }
+        (Action::Batch(InBatch::LeaveOutListed), _) if model.would_put_back(true) => "put these back".into(),
+        (Action::Batch(InBatch::LeaveOut), _) if model.would_put_back(false) => "put back".into(),
         _ => label.into(),
     };
     (actions.iter().map(|action| key_for(*action)).collect::<Vec<_>>().join("/"), label)
