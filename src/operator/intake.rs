@@ -55,7 +55,7 @@ impl LocalService {
             let values = choice.picks.added_to(values);
             run.check_values(case, choice.remedy, &values, self.clock.now())?;
             if let Some(manifest) = manifest {
-                Review::of(manifest, case, choice.remedy, choice.via, &values)?;
+                run.check_review(case, &statement, &Review::of(manifest, case, choice.remedy, choice.via, &values)?)?;
             }
             Ok(values)
         });

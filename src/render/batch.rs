@@ -25,7 +25,7 @@ const LEAST_ROWS: usize = 3;
 /// What is kept for an item under the table, where no sample tells how long one is.
 const USUAL_ITEM: usize = 8;
 
-/// `height` is how many rows are in view. Returns the body, and the row at which the table begins.
+/// `height` is how many rows are in view. Returns the body, and the row at which the selected item begins.
 pub fn batch(
     page: &Page,
     batch: &Batch,
@@ -34,7 +34,7 @@ pub fn batch(
     detail: Detail,
 ) -> (Body, usize) {
     let mut body = Body::default();
-    if !review.is_narrowed() {
+    if !review.is_arranged() {
         body = overview(page, batch, &review.picks, width, detail);
     } else if let Some((selected, _)) = review.finding {
         let shown = window(selected, page.findings.len(), FINDINGS_SHOWN.min(height / 4).max(1));
@@ -56,6 +56,7 @@ pub fn batch(
         None => table(batch, review, (width, rows)),
     });
 
+    let item_top = body.rows.len();
     let next = text(Role::Key, key_for(Action::Batch(InBatch::Next)));
     match (review.item(batch), review.selected) {
         (Some(found), _) => {
@@ -67,7 +68,7 @@ pub fn batch(
         }
         (None, None) => body.lines([next.with(Role::Quiet, " opens an item in full.")]),
     }
-    (body, top)
+    (body, item_top)
 }
 
 /// It does not go by the selected item, or the table would grow and shrink with each key.
@@ -222,13 +223,18 @@ fn progress(batch: &Batch, width: usize) -> Vec<Text> {
 
 fn heading(batch: &Batch, review: &Review) -> String {
     let sampled = batch.sample.len();
-    let opened = format!("{} of {sampled} opened", sampled.saturating_sub(batch.to_open(&review.picks).len()));
+    // An item that is left out unseen no longer counts.
+    let opened = batch.sample.iter().filter(|item| review.picks.opened.contains(&item.step)).count();
+    let opened = format!("{opened} of {} opened", opened + batch.to_open(&review.picks).len());
     let mut parts = Vec::new();
     if review.lists_all(batch) {
         let listed = review.listed.len();
         parts.push(match review.filter() {
             "" if review.finding.is_some() => format!("The finding's {}", count(listed, "row")),
             "" => format!("All {}", grouped(listed)),
+            filter if let Some((_, rows)) = &review.finding => {
+                format!("{} of the finding's {} /{}", grouped(listed), count(rows.len(), "row"), clip(filter, 40))
+            }
             filter => format!("{} of {} /{}", grouped(listed), grouped(batch.items().len()), clip(filter, 40)),
         });
         parts.extend((!review.filter().is_empty()).then(|| sums(&review.table.sums(&review.listed))));

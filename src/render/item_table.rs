@@ -34,7 +34,7 @@ impl Rows<'_> {
         let line = |lead: Text, number: Text, cell: &dyn Fn(usize) -> Text| {
             let mut line = lead.padded(LEAD).then(number.padded(numbers + GAP));
             for (at, width) in &widths {
-                let cell = cell(*at).clipped(*width);
+                let cell = cut_in_the_middle(cell(*at), *width);
                 let is_numeric = self.table.columns[*at].is_numeric;
                 line = line.then(if is_numeric { flush_right(cell, *width) } else { cell.padded(*width) }).gap(GAP);
             }
@@ -111,6 +111,11 @@ impl Rows<'_> {
             (sign, tone, word, note) => (sign, tone, format!("{word} · {note}")),
         }
     }
+}
+
+/// The end of an address or an account tells as much as its start.
+fn cut_in_the_middle(cell: Text, width: usize) -> Text {
+    if cell.width() <= width { cell } else { cell.clone().clipped(width - width / 2).then(cell.tail(width / 2)) }
 }
 
 pub(super) fn selection_bar(is_selected: bool) -> Text {

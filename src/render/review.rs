@@ -82,6 +82,11 @@ impl Review {
         !self.filter.is_empty() || self.finding.is_some() || self.grouping.is_some()
     }
 
+    /// Whether the operator is at work on the table, which then takes the room of the summary.
+    pub fn is_arranged(&self) -> bool {
+        self.is_narrowed() || self.order != Order::Attention
+    }
+
     /// The next finding that still has rows in the batch, so that leaving each out in turn never puts one back.
     pub fn next_finding(&self, findings: &[ShownFinding], batch: &Batch) -> Option<usize> {
         let first = self.finding.as_ref().map_or(0, |(at, _)| at + 1);
@@ -102,7 +107,7 @@ impl Review {
 
     /// After a decision there is no sample, so all are listed.
     pub fn lists_all(&self, batch: &Batch) -> bool {
-        self.all || batch.sample.is_empty() || self.is_narrowed()
+        self.all || batch.sample.is_empty() || self.is_arranged()
     }
 
     /// Brings `listed` and the groups up to date.
@@ -209,10 +214,13 @@ impl Review {
         self.selected = None;
     }
 
-    /// After the last column, the rows are listed again.
+    /// A column in which no value repeats is passed over. After the last column, the rows are listed again.
     pub fn next_grouping(&mut self) {
         let current = self.grouping.as_ref().map(|grouping| grouping.column);
-        let next = self.columns_that_differ().into_iter().find(|at| Some(*at) > current);
+        let next = self
+            .columns_that_differ()
+            .into_iter()
+            .find(|at| Some(*at) > current && self.table.columns[*at].has_repeats());
         self.grouping = next.map(|column| Grouping { column, by_money: false, groups: Vec::new(), selected: 0 });
         self.selected = None;
     }

@@ -10,6 +10,7 @@ use crate::operator::ItemPage;
 use crate::operator::ShownFinding;
 use crate::operator::{Batch, Offer, Picks, Tone};
 use crate::render::keymap::{Action, InBatch, Motion, Press, key_for};
+use crate::render::review::Order;
 use crate::render::review::Review;
 use crate::tui::dialogs::About;
 use crate::tui::model::Export;
@@ -71,6 +72,7 @@ impl Model {
             InBatch::Sort => self.rearrange(|review, _| review.next_order()),
             InBatch::ListAll => self.in_review(|review, batch| {
                 review.all = !review.lists_all(batch);
+                review.order = Order::Attention;
                 review.widen();
             }),
             InBatch::Pause => {}
@@ -84,14 +86,14 @@ impl Model {
         self.open.iter_mut().for_each(|open| open.scroll = 0);
     }
 
-    /// Takes back the grouping, or else the filter, or else the finding.
+    /// Takes back the grouping, or else the filter, or else the finding, or else the order.
     pub(super) fn widen_items(&mut self) {
         self.rearrange(|review, _| {
             if review.grouping.take().is_some() {
                 return;
             }
-            if review.filter().is_empty() {
-                review.finding = None;
+            if review.filter().is_empty() && review.finding.take().is_none() {
+                review.order = Order::Attention;
             }
             let _ = review.set_filter(String::new());
         });
@@ -120,7 +122,7 @@ impl Model {
         }
     }
 
-    /// It suggests the words of a finding that has all those rows, or else the last reason.
+    /// It suggests the words of a finding that has all those rows, or else the last reason that was typed.
     fn ask_why_left_out(&mut self, places: Vec<usize>) {
         let Some(page) = self.open.as_ref().map(|open| open.page.clone()) else { return };
         let Some((batch, review)) = self.batch_to_pick_from() else { return };
@@ -135,7 +137,8 @@ impl Model {
         };
         let listed = review.finding.as_ref().map(|(at, _)| &page.findings[*at]);
         let finding = listed.into_iter().chain(page.findings.iter()).find(has_them_all);
-        let last = review.picks.reasons.last().map(|last| last.reason.clone());
+        let is_typed = |reason: &&String| page.findings.iter().all(|finding| finding.text != **reason);
+        let last = review.picks.reasons.iter().map(|because| &because.reason).rfind(is_typed).cloned();
         let suggestion = finding.map(|finding| finding.text.clone()).or(last);
         self.ask(About::LeaveOut { case: page.id, steps, suggestion });
     }
@@ -151,14 +154,18 @@ impl Model {
     }
 
     fn what_follows_a_finding(&self) -> Option<String> {
-        let page = &self.open.as_ref()?.page;
-        let review = self.review().filter(|review| review.finding.is_some())?;
-        Some(match review.next_finding(&page.findings, page.batch.as_ref()?) {
-            Some(_) => {
-                format!("{} lists the next finding.", key_for(Action::Batch(InBatch::Finding { forwards: true })))
-            }
-            None => format!("That was the last finding. {} opens the sample.", key_for(Action::Batch(InBatch::Next))),
+        self.review()?.finding.as_ref()?;
+        Some(match self.has_next_finding() {
+            true => format!("{} lists the next finding.", key_for(Action::Batch(InBatch::Finding { forwards: true }))),
+            false => format!("That was the last finding. {} opens the sample.", key_for(Action::Batch(InBatch::Next))),
         })
+    }
+
+    pub fn has_next_finding(&self) -> bool {
+        let Some((open, review)) = self.open.as_ref().filter(|open| open.page.open).zip(self.review()) else {
+            return false;
+        };
+        open.page.batch.as_ref().is_some_and(|batch| review.next_finding(&open.page.findings, batch).is_some())
     }
 
     /// Whether the key that leaves rows out would put them back. `all_listed` is for the key that takes all those.
@@ -204,6 +211,10 @@ pub fn offer_with(offer: &Offer, batch: &Batch, picks: &Picks) -> (Offer, Option
     let unopened = batch.to_open(picks).len();
     let not_yet = match unopened {
         _ if (0..batch.items().len()).all(|at| batch.is_left_out(at, picks)) => Some("Every item is left out.".into()),
+        _ if batch.is_own && batch.for_two_people(picks) > 0 => Some(format!(
+            "You asked for it, so leave out the {} for two other people first.",
+            count(batch.for_two_people(picks), "row")
+        )),
         0 => None,
         _ => Some(format!(
             "Open {} of the sample first, with {}.",
@@ -217,7 +228,7 @@ pub fn offer_with(offer: &Offer, batch: &Batch, picks: &Picks) -> (Offer, Option
 /// The selected item, or why it cannot be edited.
 pub fn item_to_edit<'a>(batch: &'a Batch, review: &'a Review) -> Result<&'a ItemPage, String> {
     let Some(item) = review.item(batch) else {
-        return Err(format!("Open the item to edit first, with {}.", key_for(Action::Move(Motion::Down))));
+        return Err(format!("Open the item to edit first, with {}.", key_for(Action::Batch(InBatch::Next))));
     };
     if batch.is_left_out(item.place, &review.picks) {
         return Err("This item is no longer in the batch.".into());

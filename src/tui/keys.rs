@@ -154,7 +154,7 @@ impl Model {
             Action::Filter => self.mode = Mode::Filter(Input::with(format!("{} ", self.filter_in_use()).trim_start())),
             Action::NewPolicy => self.draft_policy(),
             Action::Policies => return Some(Effect::Policies),
-            Action::Back if self.is_in_items() && self.review().is_some_and(Review::is_narrowed) => self.widen_items(),
+            Action::Back if self.is_in_items() && self.review().is_some_and(Review::is_arranged) => self.widen_items(),
             Action::Follow => self.follow(),
             Action::Back if self.focus == Pane::Case => self.focus = Pane::Queue,
             Action::Back if !self.sorting.marks.is_empty() => self.sorting.marks.clear(),

@@ -150,10 +150,10 @@ impl Model {
             let width = geometry.case_width();
             match (&page.batch, &open.review) {
                 (Some(batch), Some(review)) => {
-                    let (body, list_top) =
+                    let (body, item_top) =
                         render::batch(page, batch, review, (width, geometry.batch_height()), self.detail);
                     if let Some(end) = body.request_ends.first().filter(|_| std::mem::take(&mut open.seek_item)) {
-                        open.scroll = (end + 1).saturating_sub(self.rows_drawn).min(list_top);
+                        open.scroll = (end + 1).saturating_sub(self.rows_drawn).min(item_top);
                     }
                     open.body = body;
                     open.offers = page.offers.iter().map(|offer| offer_with(offer, batch, &review.picks)).collect();

@@ -25,14 +25,13 @@ pub async fn opening(rig: &Rig, store: &str) {
     let mut open = Times::default();
     let mut keys = <[Times; KEYS.len()]>::default();
     for _ in 0..11 {
-        // A new workbench has read nothing of the batch yet.
-        let mut bench = rig.bench().await;
-        bench.sees("Batches 1").await;
-        open.add(async {
-            bench.press('4');
+        // A new workbench opens on the only queue that has a case, and has read nothing of it yet.
+        let opened = open.add(async {
+            let mut bench = rig.bench().await;
             bench.sees("is in 30 rows").await;
-        })
-        .await;
+            bench
+        });
+        let mut bench = opened.await;
         for ((_, pressed), times) in KEYS.iter().zip(&mut keys) {
             for key in pressed.chars().map(code_of) {
                 times.add(async { drop(bench.hit(key)) }).await;
@@ -43,7 +42,7 @@ pub async fn opening(rig: &Rig, store: &str) {
         let review = rig.home().join(format!("reviews/mei/{case}.json"));
         std::fs::remove_file(review).unwrap();
     }
-    open.print(&format!("batch, {store}: from the key to the frame with 20,000 items and their findings"));
+    open.print(&format!("batch, {store}: from the start to 20,000 items and their findings"));
     for ((what, _), times) in KEYS.iter().zip(keys) {
         times.print(&format!("batch, {store}: {what}"));
     }

@@ -11,6 +11,7 @@ on_sqlite!(
     every_column_can_be_queried_sorted_and_grouped,
     keys_sort_group_and_export_the_table,
     a_row_is_edited_by_keys,
+    whoever_asked_for_a_batch_approves_what_needs_only_one,
     an_edit_that_cannot_be_made_changes_nothing,
     a_review_is_taken_up_where_it_was_left,
     a_damaged_review_is_reported_and_starts_afresh,
@@ -90,8 +91,6 @@ async fn keys_sort_group_and_export_the_table(rig: &Rig) {
     assert!(!bench.press('l').contains("due first"), "the queue makes room");
     assert_has(bench.press('o'), "amount ▼");
     assert_has(bench.press('j'), "▌✓ #20");
-    bench.press('=');
-    bench.press('=');
     assert_has(bench.press('='), "18 groups by iban");
     assert_has(bench.text(), "LT60 10      3  €96.00");
     assert_has(bench.press('d'), "Leave 3 rows out");
@@ -148,6 +147,11 @@ async fn a_row_is_edited_by_keys(rig: &Rig) {
     bench.hit(KeyCode::Enter);
     bench.worked("Approve 3").await;
     assert_has(bench.press('e'), "no longer in the batch");
+    bench.resize(80, 24);
+    for _ in 0..3 {
+        bench.hit(KeyCode::Enter);
+    }
+    assert_has(bench.text(), "Sends 3 writes");
     assert_eq!(rig.case(run).await.title, "Refund €7.00 on b3");
 
     // With its last item, the batch closes.
@@ -224,4 +228,15 @@ async fn a_reason_is_masked_like_all_that_is_typed(rig: &Rig) {
     rig.work().await;
     assert_has(rig.report(run).await, "» has opted out");
     assert!(!json!(rig.events(run).await).to_string().contains("491701234510"));
+}
+
+async fn whoever_asked_for_a_batch_approves_what_needs_only_one(rig: &Rig) {
+    let file = rig.file("plan.json", rig.refunds([500, 600, 70_000, 800]).to_string());
+    rig.cli(&format!("submit {file} --agent bot")).await.ok();
+    let case = rig.cli("cases list --json").await.json()[0]["id"].as_str().unwrap().to_owned();
+    let approve = format!("cases decide {case} approve --version 1 --reason fine --yes");
+    rig.cli(&approve).await.fails(1, "two other people must approve it");
+    rig.bench().await.sees("leave out the 1 row for two other people").await;
+    rig.cli(&format!("{approve} --leave-out 3")).await.ok();
+    assert_eq!(rig.effects().len(), 3);
 }

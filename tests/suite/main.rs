@@ -108,6 +108,7 @@ mod undo_guard;
 mod upgrades;
 mod webhooks;
 mod workbench_repairs;
+mod workbook_cells;
 mod workbooks;
 mod worker_homes;
 mod writes;

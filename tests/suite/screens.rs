@@ -180,7 +180,7 @@ async fn a_batch() {
     snapshot(&mut bench, "batch_list");
     rig.order(run, RunOrder::Pause).await;
     rig.decide(run, Remedy::Approve).await;
-    bench.hit(KeyCode::Esc);
+    bench.hit(KeyCode::Tab);
     bench.sees("paused · 32 to go").await;
     bench.sees("p resume").await;
     snapshot(&mut bench, "batch_paused");

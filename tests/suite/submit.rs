@@ -70,7 +70,7 @@ async fn whoever_submits_is_the_requester(rig: &Rig) {
 }
 
 async fn whoever_submits_a_batch_is_its_requester(rig: &Rig) {
-    let run = run_id(&submit(rig, &rig.refunds([100, 200, 300, 64_000]), "").await);
+    let run = run_id(&submit(rig, &rig.refunds([61_000, 62_000, 63_000, 64_000]), "").await);
     let bar = rig.case(run).await.offer(Remedy::Approve).unwrap().bar.clone();
     assert_has(bar.unwrap(), "since mei asked for it");
     assert_has(rig.decide_as(&rig.mei, run, Remedy::Approve, &[]).await.unwrap_err(), "since mei asked for it");

@@ -32,6 +32,7 @@ fn a_column_is_read_in_the_one_way_that_fits_all_its_cells() {
         ("amount", "1,250|1,250,000", "1250 1250000"),
         ("amount", "12,34,567.50|1,000.00", "123456750 100000"),
         ("amount", "1 250,50|1'000.00", "125050 100000"),
+        ("amount", "1.25050E+03|8.25E+00", "125050 825"),
         ("count", "1,234|1,000|56", "1234 1000 56"),
         ("count", "1.25E+02", "125"),
         ("urgent", "WAHR|FALSCH|Vrai|ЛОЖЬ|sí|YANLIŞ", "true false true false true false"),

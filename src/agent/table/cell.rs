@@ -1,10 +1,8 @@
 //! Reads one cell as the type of its parameter.
 
-use rust_decimal::Decimal;
-
 use super::grid::{Cell, Grid};
 use super::header::Column;
-use super::numbers::NumberStyle;
+use super::numbers::{NumberStyle, from_scientific};
 use super::options::TableOptions;
 use super::times::TimeStyle;
 use crate::contract::Type;
@@ -80,7 +78,11 @@ impl<'a> CellReader<'a> {
             }
             (Cell::Json(value @ Json::Bool(_)), _) => value.clone(),
             _ if text.is_empty() && param.optional => return Ok(None),
-            _ if text.is_empty() => return Err(Kind::Invalid.because("it is empty")),
+            _ if text.is_empty() => {
+                return Err(Kind::Invalid
+                    .because("it is empty")
+                    .hint("Fill it in, or remove the row if it is a total or a remark."));
+            }
             (_, Type::Json) => Json::parse(text)?,
             (Cell::Number { digits, .. }, Type::Boolean) => boolean(digits),
             (_, Type::Boolean) => boolean(text),
@@ -97,7 +99,7 @@ impl<'a> CellReader<'a> {
     fn number(&self, style: NumberStyle, cell: &Cell, text: &str, money: Option<&Money>) -> Result<Json> {
         let mut notation = style.notation_of(cell);
         let mut text = text.to_owned();
-        if let Ok(exact) = Decimal::from_scientific(&text.replace(',', ".")) {
+        if let Some(exact) = from_scientific(&text) {
             // `1.25E+03` may have been 1250.50, unless a program wrote it.
             let places = money.filter(|_| style.scale == Some(Scale::Whole)).map_or(0, Money::places);
             if !cell.is_typed_number() && !has_places(&text, places) {
@@ -124,10 +126,7 @@ impl<'a> CellReader<'a> {
         let is_text = self.column.param.kind == Type::String;
         let refuse = |why: String, hint: &str| Err(Kind::Invalid.because(why).hint(hint));
         match cell {
-            Cell::NotCalculated => refuse(
-                "it has a formula whose result was not saved".into(),
-                "Open the workbook in a spreadsheet program, and save it again.",
-            ),
+            Cell::Unclear(doubt) => Err(doubt.error()),
             Cell::Error(_) => {
                 refuse(format!("`{shown}` is a spreadsheet's error"), "Mend the formula, or remove the row.")
             }

@@ -11,6 +11,8 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 
 pub fn grid(header: &Header, text: &str) -> Result<Grid> {
     let (separator, first) = find_header(header, text)?;
+    let above = Vec::from_iter(records(text, separator).take_while(|record| record.number < first.number));
+    header.require_no_earlier(&above, &first)?;
     let headings = first.texts();
     let below = records(text, separator).skip_while(|record| record.number <= first.number);
     let checked = below.map(|record| Record { fault: record.fault.clone().or(slip(&record, &headings)), ..record });

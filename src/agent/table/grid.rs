@@ -24,15 +24,42 @@ pub enum Cell {
     Json(Json),
     /// What a workbook marks as an error.
     Error(String),
-    /// A formula that was saved without its result.
+    /// What it holds is not what a person takes it to say. That matters only in a column that is used.
+    Unclear(Doubt),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Doubt {
     NotCalculated,
+    Merged,
+    TextWithAffix,
+    ShownInThousands,
+}
+
+impl Doubt {
+    pub fn error(self) -> Error {
+        let (why, hint) = match self {
+            Doubt::NotCalculated => (
+                "it has a formula whose result was not saved",
+                "Open the workbook in a spreadsheet program, and save it again.",
+            ),
+            Doubt::Merged => ("it lies under a merged cell", "Unmerge the cells, and give each row its own value."),
+            Doubt::TextWithAffix => {
+                ("its format shows more text than it holds", "Format the column as text, and enter it again.")
+            }
+            Doubt::ShownInThousands => {
+                ("its format shows it in thousands", "Format the column as a plain number, and check it.")
+            }
+        };
+        Kind::Invalid.because(why).hint(hint)
+    }
 }
 
 impl Cell {
     /// As a person would read it out.
     pub fn text(&self) -> Cow<'_, str> {
         match self {
-            Cell::Empty | Cell::NotCalculated | Cell::Json(Json::Null) => "".into(),
+            Cell::Empty | Cell::Unclear(_) | Cell::Json(Json::Null) => "".into(),
             Cell::Text(text) | Cell::Error(text) | Cell::Json(Json::String(text)) => text.trim().into(),
             Cell::Number { digits, affix } if affix.is_empty() => digits.into(),
             Cell::Number { digits, affix } => format!("{digits} {affix}").into(),
@@ -41,7 +68,7 @@ impl Cell {
     }
 
     pub fn is_empty(&self) -> bool {
-        *self != Cell::NotCalculated && self.text().is_empty()
+        !matches!(self, Cell::Unclear(_)) && self.text().is_empty()
     }
 
     /// Whether a point in it is sure to be a decimal point.

@@ -33,8 +33,23 @@ impl<'a> Header<'a> {
         BTreeSet::from_iter(record.texts().iter().filter_map(name)).len()
     }
 
+    pub fn is_parameter(&self, heading: &str) -> bool {
+        self.named(heading).is_some() && !self.is_dismissed(heading)
+    }
+
     pub fn required(&self) -> usize {
         self.params.iter().filter(|(_, param)| !param.optional).count()
+    }
+
+    /// The rows `above` the header are taken for titles. An earlier header among them would lose its own rows.
+    pub fn require_no_earlier(&self, above: &[Record], chosen: &Record) -> Result<()> {
+        let with_rows_below = &above[..above.len().saturating_sub(1)];
+        match with_rows_below.iter().find(|record| self.score(record) >= self.required().max(1)) {
+            Some(earlier) => Err(Kind::Invalid
+                .because(format!("row {} and row {} both look like a header", earlier.number, chosen.number))
+                .hint("Make one table of them, with one header.")),
+            None => Ok(()),
+        }
     }
 
     pub fn not_found(&self) -> Error {

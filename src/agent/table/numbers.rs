@@ -8,6 +8,7 @@ use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::money::Money;
 use crate::domain::value::number::{DecimalMark, Notation, Scale, Spelling};
 use crate::domain::value::text::clip;
+use rust_decimal::Decimal;
 
 /// How the cells of a column of numbers are read.
 #[derive(Clone, Copy)]
@@ -64,6 +65,11 @@ fn notation(column: &Column, grid: &Grid) -> Notation {
     }
 }
 
+/// `1.2505E+03`, with either decimal mark.
+pub fn from_scientific(text: &str) -> Option<Decimal> {
+    Decimal::from_scientific(&text.replace(',', ".")).ok()
+}
+
 /// A cell that tells something of its column's unit.
 struct Witness {
     row: usize,
@@ -77,7 +83,10 @@ fn scale(column: &Column, grid: &Grid, money: &Money, notation: Notation) -> Res
     for (record, cell) in grid.filled(column.at) {
         let text = cell.text().into_owned();
         // A cell that is no number, or could be two, is refused by itself.
-        let spelling = Spelling::of(&text, notation_of(cell, notation)).filter(|it| it.doubtful_mark.is_none());
+        let spelling = match from_scientific(&text) {
+            Some(exact) => Spelling::of(&exact.to_string(), Notation::Known(DecimalMark::Point)),
+            None => Spelling::of(&text, notation_of(cell, notation)).filter(|it| it.doubtful_mark.is_none()),
+        };
         cells.extend(spelling.map(|spelling| Witness { row: record.number, text, spelling }));
     }
     let is_plain = |cell: &&Witness| !cell.spelling.has_currency && !cell.spelling.has_decimals;

@@ -55,6 +55,11 @@ impl Review {
         }
     }
 
+    /// For the items that it leaves in `batch`.
+    pub fn approvals_needed(&self, batch: &Case) -> usize {
+        self.manifest.approvals_needed(&batch.left_out.iter().chain(&self.left_out).copied().collect())
+    }
+
     /// What the decisions on `batch` come to, for each item that waits for no further one.
     pub fn consents(&self, batch: &Case) -> Vec<(&Item, Consent)> {
         let Some(last) = batch.decisions.last() else { return Vec::new() };

@@ -54,6 +54,9 @@ pub struct Batch {
     pub left_out: HashSet<StepId>,
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub edited: HashSet<StepId>,
+    /// Whether the operator asked for it, and so cannot be one of two approvers.
+    #[serde(skip_serializing_if = "internal::is_hidden")]
+    pub is_own: bool,
     /// For each item, its state and why.
     #[serde(skip_serializing_if = "internal::is_hidden")]
     pub states: Arc<Vec<(StepState, String)>>,
@@ -70,6 +73,11 @@ impl Batch {
 
     pub fn are_left_out(&self, places: &[usize], picks: &Picks) -> bool {
         places.iter().all(|at| self.is_left_out(*at, picks))
+    }
+
+    /// How many of the items that `picks` leave need two approvers.
+    pub fn for_two_people(&self, picks: &Picks) -> usize {
+        (0..self.items().len()).filter(|at| self.items()[*at].approvals > 1 && !self.is_left_out(*at, picks)).count()
     }
 
     /// The places of the items that have yet to be opened.

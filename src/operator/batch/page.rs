@@ -46,6 +46,7 @@ impl LocalService {
             counts,
             manifest: file.manifest.clone(),
             left_out: case.left_out.clone(),
+            is_own: run.is_requested_by(&self.name, file.origin.on_behalf_of.as_deref()),
             edited: case.edited.keys().copied().collect(),
             set_apart: file.manifest.set_apart.clone(),
             states: file.states.clone(),
@@ -81,8 +82,8 @@ impl LocalService {
         let origin = &file.origin;
         let barred =
             self.operator().await?.may_decide(case.role(), &origin.proposal.tenant).err().map(|error| error.cause);
-        let asked_for_it = origin.proposal.is_requested_by(&self.name, origin.on_behalf_of.as_deref());
-        let not_again = case.bar_to_approving(&self.name, file.terms().approvals, asked_for_it);
+        let fewest_needed = file.manifest.without(&case.left_out).map(|item| item.approvals).min().unwrap_or(1);
+        let not_again = case.bar_to_approving(&self.name, fewest_needed, batch.is_own);
         let offer = |remedy, (label, impact), safeguard, bar| Offer {
             bar,
             ..Offer::new(remedy, Wording { label, impact, safeguard })

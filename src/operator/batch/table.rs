@@ -178,6 +178,10 @@ impl ItemColumn {
         self.sorted.first().map(|at| &self.keys[*at]) == self.sorted.last().map(|at| &self.keys[*at])
     }
 
+    pub fn has_repeats(&self) -> bool {
+        self.sorted.windows(2).any(|pair| self.keys[pair[0]] == self.keys[pair[1]])
+    }
+
     pub fn value<'a>(&self, item: &'a Item) -> Cow<'a, str> {
         match &self.source {
             Source::Action => item.action.as_str().into(),

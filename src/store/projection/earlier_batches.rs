@@ -1,6 +1,9 @@
 //! What a new batch is compared with: earlier batches of its action, and recent writes to its targets.
 
+use super::write_rows::read_write;
 use crate::domain::types::batch::findings::GOING_OR_GONE;
+use crate::domain::value::money::Amount;
+use std::collections::HashMap;
 use std::collections::HashSet;
 
 use crate::domain::projection::search_term::Facet;
@@ -31,13 +34,14 @@ impl Database {
         query.all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?))).await
     }
 
-    /// Those of `targets` to which a write has gone since `since`, or may have, or is about to. Each comes after its action.
+    /// Those of `targets` to which a write has gone since `since`, or may have, or is about to. Each comes after its action,
+    /// and has the time and the amount of the latest.
     pub async fn actions_on(
         &self,
         targets: &[&str],
         tenant: &Tenant,
         since: Time,
-    ) -> Result<HashSet<(String, String)>> {
+    ) -> Result<HashMap<(String, String), (Time, Option<Amount>)>> {
         let mut runs = HashSet::new();
         for targets in targets.chunks(CHUNK) {
             let terms = targets.iter().map(|target| text(Facet::Target.term(target)));
@@ -47,16 +51,19 @@ impl Database {
             runs.extend(query.all(&self.readers, |row| row.text("run")).await?);
         }
         let wanted = HashSet::<&str>::from_iter(targets.iter().copied());
-        let mut found = HashSet::new();
+        let mut found = Vec::new();
         for runs in Vec::from_iter(runs).chunks(CHUNK) {
-            let query = sql("SELECT action, target FROM writes WHERE run IN", [])
+            let query = sql("SELECT * FROM writes WHERE run IN", [])
                 .list(runs.iter().map(text))
                 .and("AND tenant = ? AND undoes = '' AND state IN", [text(tenant)])
                 .list(GOING_OR_GONE.map(text));
-            let writes = query.all(&self.readers, |row| Ok((row.text("action")?, row.text("target")?))).await?;
-            found.extend(writes.into_iter().filter(|(_, target)| wanted.contains(target.as_str())));
+            let writes = query.all(&self.readers, read_write).await?;
+            found.extend(
+                writes.into_iter().filter(|write| write.target.as_deref().is_some_and(|it| wanted.contains(it))),
+            );
         }
-        Ok(found)
+        found.sort_by_key(|write| write.at);
+        Ok(found.into_iter().map(|it| ((it.action, it.target.unwrap_or_default()), (it.at, it.amount))).collect())
     }
 }
 

@@ -229,9 +229,7 @@ fn keys(model: &Model) -> Text {
     let applies = |(actions, _): &&(&[Action], &str)| match actions[0] {
         action if action.needs_store() && !model.has_store() => false,
         Action::Reveal => model.shows_masks(),
-        Action::Batch(InBatch::Finding { .. }) => {
-            model.open.as_ref().is_some_and(|open| open.page.open && !open.page.findings.is_empty())
-        }
+        Action::Batch(InBatch::Finding { .. }) => model.has_next_finding(),
         Action::Batch(InBatch::LeaveOutListed) => is_undecided && model.review().is_some_and(Review::is_narrowed),
         Action::Batch(InBatch::LeaveOut) => is_undecided,
         Action::Batch(InBatch::ListAll) => model.review().is_some_and(|review| is_undecided && !review.all),

@@ -111,7 +111,9 @@ fn question(prompt: &Prompt, width: usize) -> Text {
         return remedy.then(text(Role::Title, &item.title).clipped(room));
     }
     let title = text(Role::Title, &prompt.page.title);
-    let Some(amount) = prompt.page.amount.as_ref().map(Amount::to_string) else {
+    // The impact gives a batch's total, without what is left out.
+    let Some(amount) = prompt.page.amount.as_ref().filter(|_| prompt.page.batch.is_none()).map(Amount::to_string)
+    else {
         return remedy.then(title.clipped(room));
     };
     let shown = title.clone().clipped(room);

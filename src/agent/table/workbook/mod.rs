@@ -1,8 +1,9 @@
 //! Chooses the sheet of a workbook that holds the batch, and lays it out as a grid.
 //!
-//! calamine reads the values. It tells neither which rows are hidden nor, in two of the formats, how a number is
-//! shown. Both change what a person takes a sheet to say, so the file for each format reads them itself.
+//! calamine reads the values. It does not tell which rows are hidden, or how a number is shown. Both change what a
+//! person takes a sheet to say, so the file for each format reads them itself.
 
+mod format;
 mod look;
 mod ods;
 mod package;
@@ -64,7 +65,8 @@ fn find_header(header: &Header, sheet: &Sheet) -> Option<(usize, usize)> {
 fn place_of_chosen(header: &Header, sheets: &[Sheet]) -> Result<usize> {
     let names = || sheets.iter().map(|sheet| &sheet.name);
     if let Some(wanted) = &header.options.sheet {
-        let found = names().position(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase());
+        let is_near = |name: &String| name.trim().to_lowercase() == wanted.trim().to_lowercase();
+        let found = names().position(|name| name == wanted).or_else(|| names().position(is_near));
         let missing = Kind::Invalid.because(format!("it has no sheet `{}`", clip(wanted, 40)));
         return found.ok_or_else(|| missing.hint(suggest(wanted, names())));
     }
@@ -89,8 +91,9 @@ fn place_of_chosen(header: &Header, sheets: &[Sheet]) -> Result<usize> {
 
 fn grid(header: &Header, mut sheet: Sheet, notes: &mut Vec<String>) -> Result<Grid> {
     let (at, _) = find_header(header, &sheet).ok_or_else(|| header.not_found())?;
+    header.require_no_earlier(&sheet.records[..at], &sheet.records[at])?;
     let mut records = sheet.records.split_off(at + 1);
-    let is_hidden = |record: &Record| sheet.hidden_rows.contains(&record.number);
+    let is_hidden = |record: &Record| sheet.hidden.rows.contains(&record.number);
     let hidden = Vec::from_iter(records.iter().filter(|record| is_hidden(record)).map(|record| record.number));
     let (all, shown) = (records.len(), records.len() - hidden.len());
     match header.options.hidden_rows {
@@ -113,6 +116,11 @@ fn grid(header: &Header, mut sheet: Sheet, notes: &mut Vec<String>) -> Result<Gr
         }
     }
     let first = &sheet.records[at];
+    for (column, heading) in first.texts().iter().enumerate() {
+        if sheet.hidden.has_column(column) && header.is_parameter(heading) {
+            notes.push(format!("The column “{}” is hidden in the sheet, and is used.", clip(heading, 40)));
+        }
+    }
     Ok(Grid {
         header_row: Some(first.number),
         headings: first.texts(),

@@ -1,14 +1,16 @@
 //! One sheet of a workbook, as far as a batch needs it, and the bound on what a workbook may unfold to.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 use std::io::Cursor;
+use std::ops::Range;
 
-use calamine::{Data, Reader, SheetType, SheetVisible};
+use calamine::{Data, Dimensions, Reader, SheetType, SheetVisible};
 use jiff::civil::DateTime;
 
+use super::format::Format;
 use super::look::Look;
-use crate::agent::table::grid::{Cell, Record, check_cells};
+use crate::agent::table::grid::{Cell, Doubt, Record, check_cells};
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::limits;
 
@@ -20,8 +22,21 @@ pub struct Sheet {
     pub is_visible: bool,
     /// The rows that are not empty, from the top.
     pub records: Vec<Record>,
+    pub hidden: Hidden,
+}
+
+#[derive(Default)]
+pub struct Hidden {
     /// Their numbers, from 1.
-    pub hidden_rows: HashSet<usize>,
+    pub rows: HashSet<usize>,
+    /// From 0.
+    pub columns: Vec<Range<usize>>,
+}
+
+impl Hidden {
+    pub fn has_column(&self, column: usize) -> bool {
+        self.columns.iter().any(|columns| columns.contains(&column))
+    }
 }
 
 /// Collects the cells of a workbook, sheet by sheet.
@@ -35,8 +50,12 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn add(&mut self, at: Position, data: &Data, look: &Look) -> Result<()> {
-        if *data == Data::Empty { Ok(()) } else { self.put(at, cell(data, look)) }
+    pub fn add(&mut self, at: Position, cell: Cell) -> Result<()> {
+        match (self.get(at), cell) {
+            (_, Cell::Empty) => Ok(()),
+            (Cell::Empty, cell) => self.put(at, cell),
+            _ => Err(unreadable(format!("it has a cell of row {} twice", u64::from(at.0) + 1))),
+        }
     }
 
     /// Adds a whole sheet, for the formats that calamine does not read cell by cell.
@@ -44,26 +63,42 @@ impl Collector {
         &mut self,
         book: &mut impl Reader<Cursor<&'a [u8]>, Error: Display>,
         name: &str,
-        looks: &HashMap<Position, Look>,
+        read: impl Fn(Position, &Data) -> Cell,
     ) -> Result<()> {
         let values = book.worksheet_range(name).map_err(unreadable)?;
         let (top, left) = values.start().unwrap_or_default();
         for (row, column, data) in values.used_cells() {
             let at = (top + row as u32, left + column as u32);
-            self.add(at, data, looks.get(&at).unwrap_or(&Look::default()))?;
+            self.add(at, read(at, data))?;
         }
         Ok(())
     }
 
-    /// Call it after the sheet's values are in.
-    pub fn add_formula(&mut self, (row, column): Position) -> Result<()> {
-        match self.rows.get(&row).and_then(|cells| cells.get(column as usize)) {
-            None | Some(Cell::Empty) => self.put((row, column), Cell::NotCalculated),
-            Some(_) => Ok(()),
+    /// Call it after the sheet's values are in. Such a sheet shows only the first cell of each merged block, but may
+    /// keep the values of the others. And one value beside several rows may be meant for each, or for all together.
+    pub fn merge(&mut self, blocks: &[Dimensions]) -> Result<()> {
+        let mut visited = 0_usize;
+        for Dimensions { start, end } in blocks.iter().filter(|block| block.start.0 <= block.end.0) {
+            let has_value = !self.get(*start).is_empty();
+            for row in Vec::from_iter(self.rows.range(start.0..=end.0).map(|(row, _)| *row)) {
+                visited = visited.saturating_add(end.1.saturating_sub(start.1) as usize + 1);
+                check_cells(visited)?;
+                for at in (start.1..=end.1).map(|column| (row, column)).filter(|at| at != start) {
+                    if !self.get(at).is_empty() || (has_value && row > start.0) {
+                        self.put(at, Cell::Unclear(Doubt::Merged))?;
+                    }
+                }
+            }
         }
+        Ok(())
     }
 
-    fn put(&mut self, (row, column): Position, cell: Cell) -> Result<()> {
+    pub fn get(&self, (row, column): Position) -> &Cell {
+        self.rows.get(&row).and_then(|cells| cells.get(column as usize)).unwrap_or(&Cell::Empty)
+    }
+
+    /// In the place of whatever is there.
+    pub fn put(&mut self, (row, column): Position, cell: Cell) -> Result<()> {
         let cells = self.rows.entry(row).or_default();
         let width = cells.len().max(column as usize + 1);
         self.cells += width - cells.len();
@@ -75,14 +110,14 @@ impl Collector {
         Ok(())
     }
 
-    pub fn end_sheet(&mut self, about: &calamine::Sheet, hidden_rows: HashSet<usize>) {
+    pub fn end_sheet(&mut self, about: &calamine::Sheet, hidden: Hidden) {
         let rows = std::mem::take(&mut self.rows).into_iter();
         let records = rows.map(|(row, cells)| Record { number: row as usize + 1, cells, fault: None });
         self.sheets.push(Sheet {
             name: about.name.clone(),
             is_visible: about.visible == SheetVisible::Visible,
             records: records.filter(|record| !record.is_empty()).collect(),
-            hidden_rows,
+            hidden,
         });
     }
 }
@@ -107,7 +142,16 @@ pub fn unreadable(why: impl Display) -> Error {
         .hint("Save it again as .xlsx, .ods or CSV, without a password.")
 }
 
-fn cell(data: &Data, look: &Look) -> Cell {
+pub fn formatted(data: &Data, format: &Format) -> Cell {
+    match data {
+        Data::String(text) if format.adds_to_text() && !text.is_empty() => Cell::Unclear(Doubt::TextWithAffix),
+        Data::Float(number) => cell(data, &format.look_of_number(*number)),
+        Data::Int(number) => cell(data, &format.look_of_number(*number as f64)),
+        _ => cell(data, &format.look_of_number(0.0)),
+    }
+}
+
+pub fn cell(data: &Data, look: &Look) -> Cell {
     match data {
         Data::Empty => Cell::Empty,
         Data::Int(number) => look.number(*number as f64),
@@ -115,6 +159,8 @@ fn cell(data: &Data, look: &Look) -> Cell {
         Data::Bool(value) => Cell::Text(value.to_string()),
         Data::String(text) | Data::DurationIso(text) => Cell::Text(text.clone()),
         Data::Error(error) => Cell::Error(error.to_string()),
+        // One with an offset is a moment already.
+        Data::DateTimeIso(text) if text.parse::<jiff::Timestamp>().is_ok() => Cell::Text(text.clone()),
         Data::DateTimeIso(text) => Cell::Text(text.parse().map_or_else(|_| text.clone(), |time| look.time(time))),
         Data::DateTime(time) if time.is_duration() || time.as_f64() < 1.0 => {
             let seconds = (time.as_f64() * 86_400.0).round() as i64;

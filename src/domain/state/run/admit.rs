@@ -3,6 +3,7 @@
 use super::Run;
 use super::kinds::rules_of;
 use super::kinds::shared::end_of_wait;
+use crate::domain::state::batch_review::Review;
 use crate::domain::state::case::Case;
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::claim::require_words;
@@ -24,9 +25,23 @@ impl Run {
 
     /// Why `operator` may not approve, where a case needs two people.
     pub fn bar_to_approving(&self, case: &Case, operator: &Name) -> Option<String> {
-        let asked_for_it = self.proposal.is_requested_by(operator, self.on_behalf_of.as_deref())
-            || self.steps_of(case).any(|step| step.spec.requested_by.as_ref() == Some(operator));
-        case.bar_to_approving(operator, self.approvals_needed(case), asked_for_it)
+        // How many a batch needs depends on what is left out of it, which `check_review` knows.
+        let needed = if case.subject.batch().is_some() { 1 } else { self.approvals_needed(case) };
+        case.bar_to_approving(operator, needed, self.is_asked_for_by(case, operator))
+    }
+
+    fn is_asked_for_by(&self, case: &Case, operator: &Name) -> bool {
+        self.proposal.is_requested_by(operator, self.on_behalf_of.as_deref())
+            || self.steps_of(case).any(|step| step.spec.requested_by.as_ref() == Some(operator))
+    }
+
+    /// Whether the operator may approve what `review` leaves of a batch.
+    pub fn check_review(&self, case: &Case, statement: &Statement, review: &Review) -> Result<()> {
+        let operator = &statement.operator;
+        match case.bar_to_approving(operator, review.approvals_needed(case), self.is_asked_for_by(case, operator)) {
+            Some(why) if statement.remedy == Remedy::Approve => Err(Kind::Forbidden.because(why)),
+            _ => Ok(()),
+        }
     }
 
     /// The case, if `statement` may be applied to it. Operator and worker both ask.

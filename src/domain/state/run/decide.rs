@@ -11,7 +11,11 @@ use crate::domain::value::error::Result;
 impl Transition<'_> {
     pub fn decide(&mut self, ruling: &Ruling) -> Result<()> {
         let statement = &ruling.statement;
-        let id = self.run.admit(statement, ruling.directory.operator(&statement.operator)?, self.now)?.id;
+        let case = self.run.admit(statement, ruling.directory.operator(&statement.operator)?, self.now)?;
+        if let Some(review) = &ruling.review {
+            self.run.check_review(case, statement, review)?;
+        }
+        let id = case.id;
         // An operator's clock that runs ahead must not lengthen an approval.
         let decided = Decided { decided_at: statement.decided_at.min(self.now), ..statement.decided() };
 

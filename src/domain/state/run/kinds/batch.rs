@@ -54,10 +54,10 @@ fn edit_item(transition: &mut Transition, Chosen { case, decided, ruling }: &Cho
 
 impl Transition<'_> {
     fn decide_batch(&mut self, case: &Case, decided: &Decided, review: &Review) {
-        let Review { manifest, opened, left_out, .. } = review;
+        let Review { opened, left_out, .. } = review;
         let opened = opened.clone();
         let left_out = left_out.clone();
-        let approvals = manifest.approvals_needed(&case.left_out.iter().chain(&left_out).copied().collect());
+        let approvals = review.approvals_needed(case);
         self.record(EventKind::BatchReviewed { case: case.id, opened, left_out, edited: None, approvals });
         let Some(reviewed) = self.run.case(case.id).cloned() else { return };
         match decided.remedy {

@@ -1,5 +1,7 @@
 //! What earlier writes say about a batch: what was paid before, whose account has changed, and how large batches are.
 
+use crate::domain::value::time::Time;
+use jiff::tz::TimeZone;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
@@ -25,7 +27,8 @@ pub struct History {
     /// Those of the same tenant and action, the newest first.
     pub batches: Vec<EarlierBatch>,
     /// The actions and targets of this batch that a recent write has too, whether that was in a batch or not.
-    pub recent_writes: HashSet<(String, String)>,
+    /// Each has the time and the amount of the latest such write.
+    pub recent_writes: HashMap<(String, String), (Time, Option<Amount>)>,
 }
 
 impl History {
@@ -77,13 +80,14 @@ pub(super) fn find(items: &[Item], columns: &[Column], history: &History, findin
 }
 
 fn find_recent_targets(items: &[Item], history: &History, findings: &mut Findings) {
-    let is_recent = |item: &Item| {
-        item.target.clone().is_some_and(|target| history.recent_writes.contains(&(item.action.clone(), target)))
-    };
-    let rows = Vec::from_iter((0..items.len()).filter(|at| is_recent(&items[*at]) && items[*at].repeats.is_none()));
+    let earlier = |item: &Item| history.recent_writes.get(&(item.action.clone(), item.target.clone()?));
+    let rows =
+        Vec::from_iter((0..items.len()).filter(|at| earlier(&items[*at]).is_some() && items[*at].repeats.is_none()));
     let text = match rows.as_slice() {
-        [only] => {
-            format!("“{}” has had such a write recently", clip(items[*only].target.as_deref().unwrap_or_default(), 40))
+        [only] if let Some((at, amount)) = earlier(&items[*only]) => {
+            let target = clip(items[*only].target.as_deref().unwrap_or_default(), 40);
+            let amount = amount.as_ref().map(|amount| format!(" for {amount}")).unwrap_or_default();
+            format!("“{target}” had such a write{amount} on {}", at.written(&TimeZone::UTC, "%-d %B"))
         }
         many => format!("{} targets have had such a write recently", grouped(many.len())),
     };

@@ -148,7 +148,7 @@ const PATTERNS: [(&str, Plant); 12] = [
     }),
     ("an order that was paid before", |items, background, at| {
         set(&mut items[at], "order", "9001");
-        background.history.recent_writes.insert(("pay".into(), "order/9001".into()));
+        background.history.recent_writes.insert(("pay".into(), "order/9001".into()), Default::default());
         vec![at]
     }),
     ("a known party with another account", |items, background, at| {

@@ -13,7 +13,7 @@ const ENOUGH_AMOUNTS: usize = 10;
 /// Where parties are few, this many must have kept their details for that to be the rule.
 const ENOUGH_PARTIES: usize = 2;
 
-/// The first of `items` is the write, and the others are the earlier ones. No sentence quotes a value of those.
+/// The first of `items` is the write, and the others are the earlier ones, the latest first.
 pub fn find(items: &[Item]) -> Vec<(FindingKind, String)> {
     let Some((write, earlier)) = items.split_first().filter(|(_, earlier)| !earlier.is_empty()) else {
         return Vec::new();
@@ -39,8 +39,10 @@ fn changed(write: &Item, party: &Column, columns: &[Column]) -> Option<String> {
         let had = Vec::from_iter(rows.iter().filter_map(|at| detail.key_at(*at)));
         !names_target && !had.is_empty() && !had.contains(&key(now).as_str()) && belongs_to(detail, party)
     };
-    let details = list(columns.iter().filter(has_changed).map(|detail| detail.name));
-    (!details.is_empty()).then(|| format!("{} “{}” has another {details} than before", party.name, clip(value, 40)))
+    let with_earlier = |detail: &Column| format!("{} than “{}”", detail.name, clip(detail.shown(rows), 40));
+    let details = list(columns.iter().filter(has_changed).map(with_earlier));
+    (!details.is_empty())
+        .then(|| format!("{} “{}” has another {details}, which it had before", party.name, clip(value, 40)))
 }
 
 /// Whether each party has a `detail` of its own, as with an account, and has tended to keep it.
