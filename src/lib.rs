@@ -22,5 +22,6 @@ pub mod registry;
 pub mod render;
 pub mod runs;
 pub mod store;
+pub mod telemetry;
 pub mod tui;
 pub mod worker;

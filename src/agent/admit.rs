@@ -10,6 +10,7 @@ use crate::domain::types::principal::Agent;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::planner::Earlier;
+use crate::runs::LARGE_RUN;
 use crate::store::{Change, MOST_CONFLICTS};
 
 pub struct Accepted {
@@ -28,6 +29,15 @@ impl AgentSession {
             },
             body: keys.keyed("request body", &submission.whole.canonical()),
         });
+        // A retry waits for the first try, and does not read all its targets once more.
+        let is_large = submission.steps.len() > LARGE_RUN;
+        let name = key
+            .map(|key| key.key)
+            .or_else(|| is_large.then(|| keys.keyed("request body", &(tenant, name, &submission.whole))));
+        let _turn = match name {
+            Some(name) => Some(self.runs.intakes.turn_for(name).await),
+            None => None,
+        };
         self.noting_refusal(self.admit(submission, key).await).await
     }
 
@@ -46,13 +56,23 @@ impl AgentSession {
     /// A commit that loses a race is tried again with the same plan, which is slow to make.
     pub(super) async fn admit(&self, submission: &Submission, key: Option<RequestKey>) -> Result<Accepted> {
         let mut kept = None;
+        let mut refusal = None;
         for _ in 0..MOST_CONFLICTS {
             if let Some(run) = self.run_for_key(key).await? {
                 return self.stop_duplicate(run, None).await;
             }
             let mut planned = match kept.take() {
                 Some(planned) => planned,
-                None => Planned::new(self, submission).await?,
+                None => {
+                    refusal = self.quota_refusal(submission).await?;
+                    // A repeat is answered with its run, whatever the agent has used up.
+                    if let Some(refusal) = refusal.clone()
+                        && !matches!(self.last_like(submission).await, Ok(Some(_)))
+                    {
+                        return Err(refusal);
+                    }
+                    Planned::new(self, submission).await?
+                }
             };
             match self.intent(submission, &planned).await? {
                 Intent::Same(run) => match self.stop_duplicate(*run, key).await {
@@ -60,6 +80,9 @@ impl AgentSession {
                     stopped => return stopped,
                 },
                 Intent::New(earlier, replaced) => {
+                    if let Some(refusal) = refusal {
+                        return Err(refusal);
+                    }
                     let (run, mut change) = self.propose(submission, &mut planned, &earlier, replaced).await?;
                     change.request_key = key;
                     let _handover = self.connector.hand_over_launch().await?;

@@ -28,7 +28,7 @@ pub enum Delivery {
 impl AgentSession {
     /// A run that the caller may not read is not told apart from one that does not exist.
     pub async fn run(&self, id: RunId) -> Result<Run> {
-        let run = self.store.run(id).await?;
+        let run = self.runs.read(id).await?;
         if !self.may_read(&run) {
             return Err(no_such_run(id));
         }
@@ -106,6 +106,11 @@ impl AgentSession {
 
     pub async fn report(&self, run: &Run) -> Result<Report> {
         Ok(self.tell(self.runs.report(run).await?).await)
+    }
+
+    /// The same without the list of steps.
+    pub async fn outline(&self, run: &Run) -> Result<Report> {
+        Ok(self.tell(self.runs.outline(run).await?).await)
     }
 
     /// The run is stored, so the agent must learn its id even if this fails.

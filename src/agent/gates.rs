@@ -1,5 +1,7 @@
 //! Cost gates and standing policies: which of a run's steps go without a person, and whether it may come in at all.
 
+use crate::domain::value::ids::Name;
+use crate::domain::value::time::Time;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
@@ -29,6 +31,28 @@ pub fn check_targets(limits: &Limits, targets: usize, submission: &Submission) -
     }
 }
 
+/// A run of `asked` writes that will fit the rate later is told when to come back. `earlier` are the agent's runs `since`.
+pub fn check_rate(
+    Rate { writes, per }: Rate,
+    agent: &Name,
+    earlier: &[(Time, usize)],
+    since: Time,
+    asked: usize,
+) -> Result<()> {
+    let mut used: usize = earlier.iter().map(|(_, writes)| writes).sum();
+    if asked > writes || used + asked <= writes {
+        return Ok(());
+    }
+    let frees_enough = earlier.iter().find(|(_, freed)| {
+        used -= freed;
+        used + asked <= writes
+    });
+    let wait = frees_enough.map_or(per, |(at, _)| *at - since);
+    let cause = format!("agent {agent} has reached its limit of {} in {per}", count(writes, "write"));
+    let hint = format!("Nothing was stored or sent. Submit it again in {} s.", wait.whole_seconds());
+    Err(Error { retry_after: Some(wait), ..Kind::RateLimited.because(cause).hint(hint) })
+}
+
 /// The steps of a run that is about to be stored, and what must still hold when it is.
 pub struct Gates<'a> {
     pub store: &'a Store,
@@ -39,25 +63,15 @@ pub struct Gates<'a> {
 }
 
 impl Gates<'_> {
-    /// A run that fits the rate is told when to come back. One that never could hands its rest to a person.
-    pub async fn hold_to(&mut self, Rate { writes, per }: Rate) -> Result<()> {
-        let now = self.clock.now();
+    /// A run that could never fit the rate hands its rest to a person.
+    pub async fn hold_to(&mut self, rate: Rate) -> Result<()> {
+        let Rate { writes, per } = rate;
         let asked = self.steps.len();
-        let since = now - per;
+        let since = self.clock.now() - per;
         let earlier = self.store.submitted(&self.run.tenant, &self.run.agent, since).await?;
+        check_rate(rate, &self.run.agent, &earlier, since, asked)?;
         let used: usize = earlier.iter().map(|(_, writes)| writes).sum();
         let limit = format!("{} in {per}", count(writes, "write"));
-        if asked <= writes && used + asked > writes {
-            let mut left = used;
-            let frees_enough = earlier.iter().find(|(_, freed)| {
-                left -= freed;
-                left + asked <= writes
-            });
-            let wait = frees_enough.map_or(per, |(at, _)| *at - since);
-            let error = Kind::RateLimited.because(format!("agent {} has reached its limit of {limit}", self.run.agent));
-            let hint = format!("Nothing was stored or sent. Submit it again in {} s.", wait.whole_seconds());
-            return Err(Error { retry_after: Some(wait), ..error.hint(hint) });
-        }
         let most = writes.checked_sub(asked).unwrap_or(used);
         self.guards.push(Guard::Rate { agent: self.run.agent.clone(), since, most });
         let beyond = self.steps.iter_mut().skip(writes.saturating_sub(used));

@@ -11,7 +11,9 @@ mod follow;
 mod gates;
 mod held_calls;
 mod intent;
+mod list;
 mod plan;
+mod quota;
 mod reads;
 mod submission;
 pub mod table;
@@ -44,6 +46,7 @@ pub use auth::Pass;
 pub use bodies::Shape;
 pub use callbacks::take_callback;
 pub use follow::Delivery;
+pub use list::{PageOfRuns, RunList};
 pub use reads::Found;
 pub use submission::{Submission, too_large};
 

@@ -296,6 +296,7 @@ fn origin(id: RunId, session: &AgentSession, contract: &Contract, submission: &S
         compensates: submission.compensates.as_ref().map(|(amends, _)| amends.clone()),
         corrects: None,
         reading: submission.reading.clone(),
+        trace: submission.trace.clone(),
     };
     Origin { id, proposal, on_behalf_of: submission.on_behalf_of.clone() }
 }

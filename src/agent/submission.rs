@@ -12,6 +12,7 @@ use crate::domain::value::json::Json;
 use crate::domain::value::limits;
 use crate::domain::value::text::clip;
 use crate::domain::value::time::{Span, Time};
+use std::collections::BTreeMap;
 
 const USUAL_ELEVATION: Span = Span::minutes(15);
 
@@ -24,6 +25,8 @@ pub struct Submission {
     pub requester: Option<Name>,
     /// How `submit` understood the file that its steps come from. No request can set this.
     pub reading: Option<String>,
+    /// The trace context of the request that has brought it.
+    pub trace: BTreeMap<String, String>,
     pub repeat: bool,
     pub if_live: Option<IfLive>,
     pub replaces: Option<RunId>,
@@ -101,6 +104,7 @@ impl Submission {
             on_behalf_of: body.on_behalf_of,
             requester: None,
             reading: None,
+            trace: BTreeMap::new(),
             repeat,
             if_live: body.if_live,
             replaces: body.replaces,

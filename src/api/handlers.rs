@@ -1,7 +1,9 @@
 //! What each route does.
 
+use crate::telemetry;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Extension;
 use axum::body::Body;
@@ -25,17 +27,36 @@ use crate::mcp::{Face, GuardedServers, keep_digits};
 pub(super) type Shared = State<Arc<App>>;
 
 pub(super) const WAIT: &[&str] = &["wait"];
+pub(super) const SHOW: &[&str] = &["wait", "steps"];
 pub(super) const SUBMIT: &[&str] = &["wait", "dry_run"];
+pub(super) const LIST: &[&str] = &["state", "limit", "after"];
 
 pub(super) async fn submit(State(app): Shared, params: Params, headers: HeaderMap, body: Body) -> Result<Response> {
     let (session, body) = with_body(&app, &headers, body).await?;
-    let submission = Submission::parse(&body)?;
+    let mut submission = Submission::parse(&body)?;
+    drop(body);
     let options = Options::read(params, SUBMIT)?;
     if options.dry_run {
         return Ok(json(StatusCode::OK, &session.dry_run(&submission).await?));
     }
-    let key = headers.get("idempotency-key").map(|key| key.as_bytes()).filter(|key| !key.is_empty());
-    Ok(follow(&session, session.submit(&submission, key).await?, options).await)
+    // In a task of its own it goes on if the client hangs up, so that a retry finds the run.
+    let intake = tokio::spawn(async move {
+        let began = Instant::now();
+        let span = telemetry::Span::of_intake(|name| request::header(&headers, name));
+        submission.trace = span.context();
+        let key = headers.get("idempotency-key").map(|key| key.as_bytes()).filter(|key| !key.is_empty());
+        let accepted = session.submit(&submission, key).await;
+        span.end_with_run(accepted.as_ref().ok().map(|accepted| accepted.run.id));
+        telemetry::INTAKES.observe(began.elapsed());
+        (session, accepted)
+    });
+    let (session, accepted) = intake.await.map_err(|panic| Kind::Damaged.because(panic.to_string()))?;
+    Ok(follow(&session, accepted?, options).await)
+}
+
+pub(super) async fn list(State(app): Shared, params: Params, headers: HeaderMap) -> Result<Response> {
+    let session = authenticate(&app, &headers).await?;
+    Ok(json(StatusCode::OK, &session.list(&request::page_of_runs(params, LIST)?).await?))
 }
 
 pub(super) async fn compensate(
@@ -59,8 +80,9 @@ async fn follow(session: &AgentSession, mut accepted: Accepted, options: Options
 pub(super) async fn show(State(app): Shared, id: Id, params: Params, headers: HeaderMap) -> Result<Response> {
     let session = authenticate(&app, &headers).await?;
     let mut run = session.run(in_path(id).parse()?).await?;
-    session.wait(&mut run, Options::read(params, WAIT)?.wait, RunState::is_final).await?;
-    Ok(answer(session.report(&run).await?))
+    let options = Options::read(params, SHOW)?;
+    session.wait(&mut run, options.wait, RunState::is_final).await?;
+    Ok(answer(if options.with_steps { session.report(&run).await? } else { session.outline(&run).await? }))
 }
 
 pub(super) async fn cancel(State(app): Shared, id: Id, params: Params, headers: HeaderMap) -> Result<Response> {
@@ -147,7 +169,7 @@ pub(super) async fn guarded(
 }
 
 pub(super) async fn health(State(app): Shared) -> Result<Response> {
-    app.store.stamp().await?;
+    app.store.require_working().await?;
     Ok(json(StatusCode::OK, &HashMap::from([("status", "ok")])))
 }
 

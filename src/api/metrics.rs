@@ -1,5 +1,6 @@
 //! The health metrics in Prometheus's text format. They name no tenant and no person.
 
+use crate::telemetry::{BUCKETS, COMMITS, Histogram, INTAKES, SENDS};
 use std::fmt::Write;
 
 use strum::VariantArray;
@@ -32,6 +33,17 @@ impl Page {
                 if labels.is_empty() { labels } else { format!("{{{labels}}}") }
             );
         }
+    }
+
+    fn histogram(&mut self, name: &str, help: &str, histogram: &Histogram) {
+        let _ = writeln!(self.0, "# HELP indoubt_{name} {help}\n# TYPE indoubt_{name} histogram");
+        let counts = histogram.counts();
+        for (bound, count) in BUCKETS.iter().zip(counts) {
+            let bound = if bound.is_finite() { bound.to_string() } else { "+Inf".into() };
+            let _ = writeln!(self.0, "indoubt_{name}_bucket{{le=\"{bound}\"}} {count}");
+        }
+        let _ = writeln!(self.0, "indoubt_{name}_sum {}", histogram.sum().as_secs_f64());
+        let _ = writeln!(self.0, "indoubt_{name}_count {}", counts[BUCKETS.len() - 1]);
     }
 
     fn one(&mut self, name: &str, help: &str, value: Option<f64>) {
@@ -69,6 +81,9 @@ pub async fn page(app: &App) -> Result<String> {
     );
     let down = app.store.closed_since(now - Span::seconds(30)).await?.iter().filter(|(_, it)| it.is_down).count();
     page.one("systems_down", "Accounts of systems that are marked down.", Some(down as f64));
+    page.histogram("intake_seconds", "Taking a run in over HTTP, with its reads.", &INTAKES);
+    page.histogram("commit_seconds", "Committing to the store, with the wait for its lock.", &COMMITS);
+    page.histogram("send_seconds", "From sending a write to its reply or its time-out.", &SENDS);
     queues(&mut page, &health);
     ratios(&mut page, &health);
     counts(&mut page, &health);

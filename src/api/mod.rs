@@ -1,5 +1,6 @@
 //! The HTTP API for agents.
 
+mod connections;
 mod handlers;
 mod metrics;
 mod openapi;
@@ -34,8 +35,7 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, guarded: Arc<GuardedSer
     let routes = routes::all().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
     let routes = routes.fallback(no_route).method_not_allowed_fallback(problem::wrong_method).with_state(app);
     let routes = routes.layer(axum::Extension(guarded));
-    let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
-    let _ = axum::serve(listener, routes).await;
+    connections::serve(listener, routes).await;
 }
 
 async fn no_route(method: Method, uri: Uri) -> Error {

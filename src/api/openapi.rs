@@ -1,5 +1,6 @@
 //! The OpenAPI document, from the table of routes, the answers' own types and the contract.
 
+use crate::agent::RunList;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
@@ -14,7 +15,12 @@ pub fn document(routes: &[Route], actions: &[&Action], reads: &[&GuardedRead]) -
         .for_serialize()
         .with(|it| it.definitions_path = "/components/schemas".into())
         .into_generator();
-    let _ = [types.subschema_for::<Report>(), types.subschema_for::<TicketReport>(), types.subschema_for::<Found>()];
+    let _ = [
+        types.subschema_for::<Report>(),
+        types.subschema_for::<TicketReport>(),
+        types.subschema_for::<Found>(),
+        types.subschema_for::<RunList>(),
+    ];
     let mut schemas = json!(types.take_definitions(true));
     let mut paths = json!({});
     for route in routes {
@@ -80,6 +86,10 @@ fn parameter(name: &str) -> Value {
     let (place, kind, about) = match name {
         "wait" => ("query", "string", "How long to wait for an outcome, such as 3s. At most 5m."),
         "dry_run" => ("query", "boolean", "Stores and sends nothing."),
+        "steps" => ("query", "boolean", "With false, the list of steps is left empty."),
+        "state" => ("query", "string", "Only runs in these states, with commas between them."),
+        "limit" => ("query", "integer", "How many runs a page has. 50 by default, and at most 200."),
+        "after" => ("query", "string", "The `next` of the page before."),
         "Idempotency-Key" => ("header", "string", "The same key returns the same run."),
         "Ticket" => ("header", "string", "The token of a ticket that names the caller as its holder."),
         _ => ("path", "string", ""),
@@ -98,6 +108,7 @@ fn operation(route: &Route) -> Value {
             "200": answer("The run has ended.", named("Run")),
             "202": answer("It has not ended. Do not submit it again.", named("Run")),
         }),
+        Gives::Runs => json!({ "200": answer("A page of runs.", named("RunList")) }),
         Gives::NewTicket => json!({ "201": answer("The ticket, with its token.", named("Ticket")) }),
         Gives::Ticket => json!({ "200": answer("The ticket.", named("Ticket")) }),
         Gives::Reading => json!({ "200": answer("What was read.", named("Reading")) }),

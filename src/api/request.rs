@@ -1,8 +1,12 @@
 //! Reads a request: who sent it, its body and its options.
 
+use crate::agent::PageOfRuns;
+use crate::domain::types::run::RunState;
+use crate::domain::value::text::list;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
+use strum::VariantArray;
 
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
@@ -20,6 +24,8 @@ use crate::domain::value::text::{clip, suggest};
 use crate::domain::value::time::Span;
 
 const LONGEST_WAIT: Span = Span::minutes(5);
+const USUAL_PAGE: usize = 50;
+const LONGEST_PAGE: usize = 200;
 const BODY_WITHIN: Duration = Duration::from_secs(60);
 
 pub type Params = Result<Query<HashMap<String, String>>, QueryRejection>;
@@ -76,7 +82,9 @@ pub async fn read_body(headers: &HeaderMap, body: Body, most: usize) -> Result<S
             return Err(refuse_unread(Body::from_stream(stream), too_large()));
         }
     }
-    String::from_utf8(bytes).map_err(|_| Kind::Malformed.because("not valid JSON: the body is not UTF-8"))
+    let text =
+        String::from_utf8(bytes).map_err(|_| Kind::Malformed.because("not valid JSON: the body is not UTF-8"))?;
+    Json::require_few_values(&text).map(|()| text)
 }
 
 /// Discards the body for a little while. A client that is still sending would otherwise see only a
@@ -90,25 +98,58 @@ fn refuse_unread(body: Body, error: Error) -> Error {
 pub struct Options {
     pub wait: Span,
     pub dry_run: bool,
+    pub with_steps: bool,
 }
 
 impl Options {
-    /// An unknown name is refused: a misspelt `dry_run` must not send anything.
     pub fn read(params: Params, known: &[&str]) -> Result<Options> {
-        let invalid = |why: String| Kind::Malformed.because(why);
-        let Query(params) = params.map_err(|error| invalid(error.body_text()))?;
-        if let Some(name) = params.keys().find(|name| !known.contains(&name.as_str())) {
-            return Err(invalid(format!("unknown query parameter `{}`", clip(name, 60))).hint(suggest(name, known)));
-        }
+        let params = known_params(params, known)?;
+        let flag = |name: &str, usual| match params.get(name).map(|flag| flag.to_ascii_lowercase()).as_deref() {
+            None => Ok(usual),
+            Some("false" | "0") => Ok(false),
+            Some("true" | "1" | "") => Ok(true),
+            Some(_) => Err(Kind::Malformed.because(format!("`{name}` is true or false"))),
+        };
         let wait = params
             .get("wait")
             .map(|wait| wait.parse::<u32>().map(|seconds| Span::seconds(seconds.into())).or_else(|_| wait.parse()));
-        let dry_run = match params.get("dry_run").map(|flag| flag.to_ascii_lowercase()).as_deref() {
-            None | Some("false" | "0") => false,
-            Some("true" | "1" | "") => true,
-            Some(_) => return Err(invalid("`dry_run` is true or false".into())),
+        let wait = wait.transpose().map_err(|why| Kind::Malformed.because(format!("`wait`: {why}")))?;
+        Ok(Options {
+            wait: wait.unwrap_or_default().min(LONGEST_WAIT),
+            dry_run: flag("dry_run", false)?,
+            with_steps: flag("steps", true)?,
+        })
+    }
+}
+
+pub fn page_of_runs(params: Params, known: &[&str]) -> Result<PageOfRuns> {
+    let params = known_params(params, known)?;
+    let mut states = Vec::new();
+    for word in params.get("state").iter().flat_map(|words| words.split(',')) {
+        let all = RunState::VARIANTS.iter().map(RunState::to_string);
+        let unknown = |_| {
+            Kind::Malformed
+                .because(format!("`{}` is not a state of a run", clip(word, 60)))
+                .hint(format!("The states are {}.", list(all)))
         };
-        let wait = wait.transpose().map_err(|why| invalid(format!("`wait`: {why}")))?;
-        Ok(Options { wait: wait.unwrap_or_default().min(LONGEST_WAIT), dry_run })
+        states.push(word.trim().parse().map_err(unknown)?);
+    }
+    let limit = params.get("limit").map_or(Some(USUAL_PAGE), |limit| limit.parse().ok());
+    let limit = limit.filter(|limit| (1..=LONGEST_PAGE).contains(limit));
+    Ok(PageOfRuns {
+        states,
+        limit: limit.ok_or_else(|| Kind::Malformed.because(format!("`limit` is a number from 1 to {LONGEST_PAGE}")))?,
+        after: params.get("after").map(|id| id.parse()).transpose()?,
+    })
+}
+
+/// An unknown name is refused: a misspelt `dry_run` must not send anything.
+fn known_params(params: Params, known: &[&str]) -> Result<HashMap<String, String>> {
+    let Query(params) = params.map_err(|error| Kind::Malformed.because(error.body_text()))?;
+    match params.keys().find(|name| !known.contains(&name.as_str())) {
+        Some(name) => Err(Kind::Malformed
+            .because(format!("unknown query parameter `{}`", clip(name, 60)))
+            .hint(suggest(name, known))),
+        None => Ok(params),
     }
 }

@@ -23,6 +23,7 @@ pub struct Route {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Gives {
     Run,
+    Runs,
     NewTicket,
     Ticket,
     Reading,

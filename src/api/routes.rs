@@ -1,5 +1,8 @@
 //! The routes. One table gives both the router and the OpenAPI document.
 
+use super::handlers::list;
+use crate::api::handlers::LIST;
+use crate::api::handlers::SHOW;
 use axum::extract::State;
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
@@ -20,7 +23,8 @@ pub fn all() -> Vec<Route> {
     use Gives::*;
     vec![
         route("POST /v1/runs", submit, Run, "submitRun: Submit a run").taking(Shape::Submission).with(SUBMIT),
-        route("GET /v1/runs/{id}", show, Run, "getRun: Read a run").with(WAIT),
+        route("GET /v1/runs", list, Runs, "listRuns: The agent's own runs, the newest first").with(LIST),
+        route("GET /v1/runs/{id}", show, Run, "getRun: Read a run").with(SHOW),
         route("POST /v1/runs/{id}/cancel", cancel, Run, "cancelRun: Stop a run, and undo a saga's effects").with(WAIT),
         route("POST /v1/runs/{id}/edit", amend, Run, "editRun: Change a staged write").taking(Shape::Amendment),
         route("POST /v1/runs/{id}/compensate", compensate, Run, "compensateRun: Have the contract make up for a write")
@@ -36,7 +40,7 @@ pub fn all() -> Vec<Route> {
         route("POST /mcp/{system}", guarded, Mcp, "guard: The guard for a declared MCP server, over Streamable HTTP"),
         route("GET /mcp/{system}", guarded, Mcp, "followGuard: What a guarded server says outside any request"),
         route("DELETE /mcp/{system}", guarded, Mcp, "endGuard: End a session with a guarded server"),
-        route("GET /healthz", health, Public, "health: Whether the store answers"),
+        route("GET /healthz", health, Public, "health: Whether this process can commit"),
         route("GET /metrics", figures, Metrics, "metrics: The health figures, for Prometheus"),
         route(
             "GET /openapi.json",

@@ -34,6 +34,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     let app = context.app().await?;
     let contract = app.registry.newest_contract().await?;
     let is_test = matches!(command, Command::Test);
+    let mut unreached = None;
     if is_test {
         let worker = Worker::new(app)?;
         for (name, sink) in &contract.alerts {
@@ -45,7 +46,18 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             .raise(&Alert::new(Topic::Test, app.now(), format!("{} is testing the alerts.", session.name)))
             .await?;
         for (name, sink) in &contract.alerts {
+            let refused = app.store.sink_status(name).await?.refused;
             worker.deliver_to(name, sink, Span::ZERO).await?;
+            let status = app.store.sink_status(name).await?;
+            if status.refused > refused {
+                unreached = Some(Kind::Unavailable.because(format!("{name} has refused the test")));
+            } else if status.waiting > 0 && (status.trouble.is_some() || !app.store.has_live_worker(app.now()).await?) {
+                unreached = Some(
+                    Kind::Unavailable
+                        .because(format!("the test has not reached {name}"))
+                        .hint("A worker keeps trying."),
+                );
+            }
         }
     }
     let mut rows = Vec::new();
@@ -58,16 +70,16 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             format.to_string(),
             grouped(status.waiting),
             grouped(status.delivered),
+            grouped(status.refused),
             status.trouble.clone().unwrap_or_default(),
         ]
     };
     let none = "The contract has no `[alerts.NAME]`, so nobody is told.";
-    context
-        .print(&rows, || table(["NAME", "FORMAT", "WAITING", "DELIVERED", "TROUBLE"], rows.iter().map(row), none))?;
-    match rows.iter().find(|row| row.status.trouble.is_some()).filter(|_| is_test) {
-        Some(row) => Err(Kind::Unavailable
-            .because(format!("the test has not reached {}", row.name))
-            .hint("A worker keeps trying.")),
+    context.print(&rows, || {
+        table(["NAME", "FORMAT", "WAITING", "DELIVERED", "REFUSED", "TROUBLE"], rows.iter().map(row), none)
+    })?;
+    match unreached {
+        Some(error) => Err(error),
         None if is_test && rows.is_empty() => Err(Kind::NotFound.because("there is nowhere to send it")),
         None => Ok(()),
     }

@@ -85,6 +85,10 @@ async fn store(app: &App) -> Finding {
     let location = app.store.location();
     let events = app.store.stamp().await?;
     app.store.check_itself().await?;
+    // A teammate's role may not write there, and that home commits nothing.
+    if app.keys.require().is_ok() {
+        app.store.test_write().await.map_err(|error| error.within("nothing can be committed"))?;
+    }
     if let Some((_, fault)) = app.store.altered_indexes().await?.into_iter().next() {
         return Err(Kind::Damaged.because(fault).hint("Run `indoubt store rebuild`."));
     }

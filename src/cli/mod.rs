@@ -17,6 +17,7 @@ mod incidents;
 mod init;
 mod items;
 mod join;
+mod logging;
 mod mcp;
 mod modes;
 mod operators;
@@ -160,8 +161,8 @@ pub fn main() -> ExitCode {
 
 async fn run(Cli { globals, command }: Cli) -> Result<()> {
     let context = Context::new(globals)?;
-    if !matches!(command, None | Some(Command::Demo)) {
-        output::log_to(std::io::stderr);
+    if !matches!(command, None | Some(Command::Demo | Command::Serve(_))) {
+        logging::warnings_to(std::io::stderr);
     }
     let done = match command {
         None => workbench::run(&context).await,

@@ -4,13 +4,9 @@ use std::io::{ErrorKind, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::{self, MakeWriter};
-use tracing_subscriber::prelude::*;
 
 use crate::domain::value::error::{Error, Kind, Result};
-use crate::domain::value::text::{visible, visible_json};
+use crate::domain::value::text::visible_json;
 
 pub use crate::render::Text as Line;
 
@@ -84,11 +80,4 @@ pub fn error(error: &Error) {
     // An excerpt's own runs of spaces are what lines its marks up.
     notes(error.excerpt.iter().map(|row| row.split(' ').fold(line(" "), |row, piece| row.gap(1).then(line(piece)))));
     error.hint.iter().for_each(|hint| note(&format!("hint: {hint}")));
-}
-
-pub fn log_to(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
-    let fields = fmt::format::debug_fn(|out, _, value| out.write_str(&visible(&format!("{value:?}"))));
-    let format = fmt::layer().with_writer(writer).with_target(false).fmt_fields(fields).log_internal_errors(false);
-    let _ =
-        tracing_subscriber::registry().with(format).with(Targets::new().with_target("indoubt", Level::INFO)).try_init();
 }

@@ -1,6 +1,9 @@
 //! `indoubt` with no command.
 
+use super::logging;
+use crate::worker::Running;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::{Context, output, signals};
 use crate::domain::value::error::Result;
@@ -13,7 +16,7 @@ pub async fn run(context: &Context) -> Result<()> {
     let session = Arc::new(context.session().await?);
     session.unlock().await?;
     if let Ok(log) = context.setup.home.log_file() {
-        output::log_to(Mutex::new(log));
+        logging::warnings_to(Mutex::new(log));
     }
     // A home that holds the installation's keys needs no server.
     let worker = match Worker::new(context.app().await?) {
@@ -23,7 +26,21 @@ pub async fn run(context: &Context) -> Result<()> {
     let options = Options { sessions: vec![session], warning: context.unapplied_contract().await?, ..options };
     let shown = tui::run(options, signals::stop()?).await;
     if let Some(worker) = worker {
-        worker.stop().await;
+        stop_in_order(worker).await?;
     }
     shown
+}
+
+async fn stop_in_order(worker: Running) -> Result<()> {
+    let again = signals::stop()?;
+    let explain = async {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        output::note("Waiting for the replies to writes that are out. Press Ctrl-C to leave them in doubt.");
+        again.await;
+    };
+    tokio::select! {
+        () = worker.stop() => {}
+        () = explain => {}
+    }
+    Ok(())
 }

@@ -1,5 +1,10 @@
 //! When a system may be called: outages, `Retry-After` and rate limits, shared by all workers.
 
+use crate::domain::call::wire::Request;
+use crate::domain::call::wire::RequestText;
+use crate::domain::types::breaker::SHORTEST_WAIT;
+use crate::domain::types::breaker::throttle_pause;
+use crate::domain::value::digest::Digest;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::caller::Caller;
@@ -16,8 +21,6 @@ use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::time::{Span, Time};
 
-/// The longest that one reply's `Retry-After` holds up other calls.
-const LONGEST_RETRY_AFTER: Span = Span::hours(1);
 /// What an agent is told of a pause, whose end nobody knows.
 const ASK_AGAIN_IN: Span = Span::minutes(1);
 
@@ -73,16 +76,16 @@ impl<'a> Breaker<'a> {
         self.state(unknown).await.map(|_| permit)
     }
 
-    /// A system that is down is tried by one write at a time, and by those that wait for it first.
+    /// A system that is down or throttles us is tried by one write at a time, and by those that wait for it first.
     pub async fn admit_write(&self, waits_at: Option<&str>) -> Result<Result<Admitted, OpenBreaker>> {
         let store = &self.connector.store;
         let now = self.connector.clock.now();
         let condition = store.condition(&self.id).await?;
         let mut may_go = condition.opens_at() <= now;
-        if may_go && condition.is_down {
+        if may_go && (condition.is_down || condition.throttled_since.is_some()) {
             let its_turn = waits_at == Some(&self.id) || store.waiting_at(&self.id, None, 1).await?.is_empty();
-            let next_try = now + back_off(now - condition.failing_since);
-            may_go = its_turn && store.mark_down(&self.id, next_try, Some(condition.closed_until)).await?;
+            let pause = if condition.is_down { back_off(now - condition.failing_since) } else { SHORTEST_WAIT };
+            may_go = its_turn && store.take_trial(&self.id, condition.closed_until, now + pause).await?;
         }
         let at = match self.system.gaps[Access::Write as usize] {
             Some(gap) if may_go => store.take_turn(&self.id, now, gap, TURN_AHEAD).await?,
@@ -95,25 +98,65 @@ impl<'a> Breaker<'a> {
 
     /// No other write is risked until this one has ended.
     pub async fn trial_begins(&self) -> Result<()> {
-        self.connector.store.mark_down(&self.id, self.connector.clock.now() + self.system.timeout, None).await.map(drop)
+        self.connector.store.mark_down(&self.id, self.connector.clock.now() + self.system.timeout).await
     }
 
     /// `was` is the condition in which the write was admitted.
-    pub async fn write_ended(&self, delivery: &Delivery, answer: &Answer, was: &Condition) -> Result<()> {
+    pub async fn write_ended(
+        &self,
+        request: &Request,
+        delivery: &Delivery,
+        answer: &Answer,
+        was: &Condition,
+    ) -> Result<()> {
         let store = &self.connector.store;
         let is_declared = matches!(answer.outcome, Outcome::Applied | Outcome::Refused);
         let outage = sign_of_outage(delivery).filter(|_| !is_declared);
         let up_until = if outage.is_none() { self.connector.clock.now() + KNOWN_UP_FOR } else { Time::default() };
-        self.state(|known| known.known_up_until = up_until).await;
+        self.state(|known| {
+            known.known_up_until = up_until;
+            known.failed_requests.retain(|_| outage.is_some());
+        })
+        .await;
         match outage {
-            Some(why) => self.failed(&why, answer.outcome == Outcome::Unknown).await?,
+            Some(why) => self.call_failed(request, delivery, &why, answer.outcome == Outcome::Unknown).await?,
             None if was.failures > 0 => store.mark_up(&self.id).await?,
             None => {}
         }
+        let now = self.connector.clock.now();
         match answer.retry_after_ms.filter(|_| !is_declared) {
-            Some(wait) => store.close_until(&self.id, self.connector.clock.now() + wait.min(LONGEST_RETRY_AFTER)).await,
+            wait if answer.status == Some(429) && !is_declared => self.throttled(wait).await,
+            Some(wait) => store.close_until(&self.id, now + wait).await,
+            None if was.throttled_since.is_some() => store.end_throttle(&self.id, now + SHORTEST_WAIT).await,
             None => Ok(()),
         }
+    }
+
+    /// A 429 slows the whole account, for as long as the reply says, or else for longer each time.
+    pub(super) async fn throttled(&self, retry_after: Option<Span>) -> Result<()> {
+        let store = &self.connector.store;
+        let now = self.connector.clock.now();
+        let since = store.mark_throttled(&self.id, now).await?;
+        store.close_until(&self.id, now + retry_after.unwrap_or(throttle_pause(now - since))).await
+    }
+
+    /// A 500 may be about the one request, so each request counts once towards an outage, however often it is tried.
+    pub(super) async fn call_failed(
+        &self,
+        request: &Request,
+        delivery: &Delivery,
+        why: &str,
+        is_costly: bool,
+    ) -> Result<()> {
+        if delivery.http_reply().is_some_and(|reply| reply.status == 500)
+            && !self.connector.store.condition(&self.id).await?.is_down
+        {
+            let RequestText { path, body, .. } = request.text();
+            if !self.state(|known| known.failed_requests.insert(Digest::of_value(&(path, body)))).await {
+                return Ok(());
+            }
+        }
+        self.failed(why, is_costly).await
     }
 
     /// A try that `is_costly` has left a write in doubt, so those are spaced further apart.
@@ -124,7 +167,7 @@ impl<'a> Breaker<'a> {
         if is_down || failures >= self.system.down_after {
             let so_far = now - failing_since;
             let wait = back_off(so_far).max(if is_costly { so_far.min(LONGEST_WAIT) } else { Span::ZERO });
-            self.connector.store.mark_down(&self.id, now + wait, None).await?;
+            self.connector.store.mark_down(&self.id, now + wait).await?;
         }
         Ok(())
     }
@@ -155,7 +198,7 @@ impl<'a> Breaker<'a> {
         else {
             return false;
         };
-        self.state(|known| known.no_reads_until = now + wait.min(LONGEST_RETRY_AFTER)).await;
+        self.state(|known| known.no_reads_until = now + wait).await;
         true
     }
 }

@@ -55,7 +55,10 @@ impl Connector {
                 more_tries -= 1;
             };
             if let Some(why) = sign_of_outage(&delivery).filter(|_| caller.is_sending) {
-                breaker.failed(&why, false).await.map_err(|error| error.cause)?;
+                breaker.call_failed(request, &delivery, &why, false).await.map_err(|error| error.cause)?;
+            }
+            if let Some(reply) = delivery.http_reply().filter(|reply| reply.status == 429 && caller.is_sending) {
+                breaker.throttled(reply.retry_after(self.clock.now())).await.map_err(|error| error.cause)?;
             }
             Ok(delivery)
         };

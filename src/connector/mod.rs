@@ -11,7 +11,9 @@ pub mod mcp;
 mod mcp_launch;
 mod oauth;
 
+use crate::domain::value::digest::Digest;
 use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Mutex, Semaphore};
@@ -79,6 +81,8 @@ pub struct BreakerState {
     /// Until when it has asked us not to read.
     no_reads_until: Time,
     known_up_until: Time,
+    /// The requests that it has answered with a 500 since it last took a write.
+    failed_requests: HashSet<Digest>,
     /// For the writes that are out while it is not known to be up.
     half_open_permits: Option<Arc<Semaphore>>,
 }

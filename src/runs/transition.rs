@@ -72,6 +72,13 @@ impl Runs {
         Ok(())
     }
 
+    /// A report without the list of steps, which is most of the cost of a large one.
+    pub async fn outline(&self, run: &Run) -> Result<Report> {
+        let mut payloads = Payloads::default();
+        self.store.load(run.id, Report::outline_needs(run).collect(), &mut payloads).await?;
+        Ok(Report { retry_after: self.connector.worth_asking_in(run).await?, ..Report::outline(run, &payloads) })
+    }
+
     pub async fn report(&self, run: &Run) -> Result<Report> {
         let mut payloads = Payloads::default();
         self.store.load(run.id, Report::needs(run).collect(), &mut payloads).await?;

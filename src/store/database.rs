@@ -32,7 +32,12 @@ impl Database {
         self.wake.subscribe()
     }
 
-    /// The same without what this process does to runs, but for a new state of `run`, which it hands over.
+    /// The same without what this process's worker does to the runs that it has in hand.
+    pub fn new_work(&self) -> watch::Receiver<()> {
+        self.wake.subscribe_to_work()
+    }
+
+    /// Like [`Database::changes`] without what this process does to runs, but for a new state of `run`, which it hands over.
     pub fn news_of(&self, run: Option<RunId>) -> News {
         self.wake.news_of(run)
     }

@@ -1,18 +1,22 @@
 //! All SQL, written once for SQLite and PostgreSQL.
 //!
 //! State changes in one way: a [`Change`] goes to the writer, which locks its chain's head, updates
-//! the rows and the sealed index, and appends the events in one transaction. Only submitted decisions, heartbeats, presence, the
+//! the rows and the sealed index, and appends the events in one transaction. Only submitted decisions, heartbeats, leases, presence, the
 //! condition of systems, the schedule, alerts, the delivery of notices and a copy of the last anchor are written outside it.
 //! So are OAuth tokens. A rebuild writes rows too, and no event.
 
 pub mod control;
 mod database;
 mod db;
+mod liveness;
 mod log;
 pub mod projection;
 
+use crate::domain::value::ids::WorkerId;
+use crate::domain::value::time::Time;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::{Mutex, PoisonError};
 
 use crate::domain::log::chain::Sealer;
 use crate::domain::value::clock::{Clock, Rng};
@@ -23,6 +27,7 @@ pub use control::alerts::SinkStatus;
 pub use control::caps::Asked;
 pub use control::decisions::{DecisionState, Submitted, Waiting};
 pub use control::dedup::{LaterWrites, LedgerQuery, WriteScope};
+pub use control::leases::{Account, Crowd, DueRun};
 pub use control::oauth_tokens::TokenRow;
 pub use control::outbox::{Channel, Message};
 pub use control::reads::Tally;
@@ -53,6 +58,9 @@ pub use projection::ticket_rows::TicketRows;
 pub struct Store {
     database: Database,
     writer: Option<log::writer::WriterHandle>,
+    /// The worker that is serving in this process.
+    worker: Mutex<Option<WorkerId>>,
+    writes: liveness::RecentWrites,
 }
 
 impl Store {
@@ -75,15 +83,33 @@ impl Store {
         let writer = sealer.clone().map(|sealer| {
             log::writer::WriterHandle::start(writers.clone(), sealer, clock, rng, wake.clone(), head_notes.clone())
         });
-        Ok(Store { database: Database { location, readers, writers, sealer, head_notes, wake }, writer })
+        Ok(Store {
+            database: Database { location, readers, writers, sealer, head_notes, wake },
+            writer,
+            worker: Mutex::default(),
+            writes: Default::default(),
+        })
     }
 
     /// Commits `change`, unless the state that it was made from has moved on.
-    pub async fn commit(&self, change: Change) -> Result<Result<(), Conflict>> {
-        match &self.writer {
-            Some(writer) => writer.commit(change).await,
-            None => Err(lacks_keys()),
-        }
+    pub async fn commit(&self, mut change: Change) -> Result<Result<(), Conflict>> {
+        change.worker = *self.worker.lock().unwrap_or_else(PoisonError::into_inner);
+        self.writes.watch(self.writer.as_ref().ok_or_else(lacks_keys)?.commit(change)).await
+    }
+
+    /// Runs that come in through this process then start out leased, and nobody has to claim them.
+    pub fn lease_new_runs_to(&self, worker: Option<WorkerId>) {
+        *self.worker.lock().unwrap_or_else(PoisonError::into_inner) = worker;
+    }
+
+    /// Says that `worker` is alive, and what it has found wrong with the audit log.
+    pub async fn beat(&self, worker: WorkerId, now: Time, trouble: &str) -> Result<()> {
+        self.writes.watch(self.database.note_beat(worker, now, trouble)).await
+    }
+
+    /// Fails if this process cannot commit.
+    pub async fn require_working(&self) -> Result<()> {
+        self.writes.require_working(&self.database).await
     }
 }
 

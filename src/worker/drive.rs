@@ -1,13 +1,13 @@
 //! Takes one run as far as it can go for now.
 
+use super::slots::Slot;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tokio::sync::Mutex;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use super::run_cache::CachedRun;
 use super::task::job::Job;
@@ -21,67 +21,90 @@ use crate::domain::value::ids::{RunId, StepId};
 
 /// How often a run is read again while one of its calls is out.
 const WHILE_BUSY: Duration = Duration::from_millis(200);
-/// How long a worker leaves a step to others that may be better placed.
-pub(super) const HEAD_START: Duration = Duration::from_secs(2);
+/// How long a command waits for a running worker's outcome.
+const COMMAND_WAITS: Duration = Duration::from_secs(2);
 /// How many freed runs a single command sees through.
 const MOST_ROUNDS: usize = 1_000;
 
+/// On what terms a worker drives a run.
+pub(super) enum Assignment {
+    /// `is_last_resort` says that the run was left to other workers, and none took it.
+    Leased { slot: Slot, is_last_resort: bool },
+    /// A command has given the run work, and no worker does it.
+    Direct,
+}
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Ended {
+    /// Nothing is due, or the run has to wait for a slot.
+    ForNow,
+    /// This worker lacks the credentials or the session for what is due.
+    LeftToOthers,
+}
+
 impl Worker {
     /// Returns once nothing is due, and no call is out.
-    pub(super) async fn drive(self: Arc<Self>, id: RunId) -> Result<()> {
+    pub(super) async fn drive(self: Arc<Self>, id: RunId, assignment: Assignment) -> Result<Ended> {
+        let (mut slot, insists) = match assignment {
+            Assignment::Leased { slot, is_last_resort } => (Some(slot), is_last_resort),
+            Assignment::Direct => (None, true),
+        };
         let run = self.hold(id).await?;
         let mut jobs = JoinSet::new();
         let mut busy = HashSet::new();
-        let mut outcome = Ok(());
+        let mut outcome = Ok(Ended::ForNow);
         // A run that has only just been read or committed is not read again. A commit finds out if it is behind.
         let (mut events, mut is_fresh) = (run.run.lock().await.events, true);
         loop {
             // After an error nothing new starts, but a send that is out must still record its reply.
             if outcome.is_ok() && busy.len() < self.jobs_at_once && !self.stopping.load(Ordering::Relaxed) {
-                match self.due_tasks(&run.run, &busy, std::mem::take(&mut is_fresh)).await {
-                    Ok(tasks) => tasks.into_iter().for_each(|(step, task)| {
-                        busy.insert(step);
-                        let worker = self.clone();
-                        let run = run.clone();
-                        jobs.spawn(async move { (step, Job::perform(&worker, &run, step, task).await) });
-                    }),
-                    Err(error) => outcome = Err(error),
+                let mut current = run.run.lock().await;
+                let due = self.due_tasks(&mut current, &busy, std::mem::take(&mut is_fresh), insists).await;
+                outcome = due
+                    .as_ref()
+                    .map(|due| if due.is_some() { Ended::ForNow } else { Ended::LeftToOthers })
+                    .map_err(Clone::clone);
+                let tasks = due.ok().flatten().unwrap_or_default();
+                if busy.is_empty()
+                    && !tasks.is_empty()
+                    && let Some(held) = slot.take()
+                {
+                    let Some(moved) = held.moved_to(current.due_system()) else { return outcome };
+                    slot = Some(moved);
+                }
+                for (step, task) in tasks {
+                    busy.insert(step);
+                    let worker = self.clone();
+                    let run = run.clone();
+                    jobs.spawn(async move { (step, Job::perform(&worker, &run, step, task).await) });
                 }
             }
             let Ok(first) = timeout(WHILE_BUSY, jobs.join_next()).await else { continue };
             let Some(first) = first else { return outcome };
             // Those that ended together are replaced together.
             for ended in [first].into_iter().chain(std::iter::from_fn(|| jobs.try_join_next())) {
-                outcome = outcome.and(match ended {
+                let done = match ended {
                     Ok((step, done)) => {
                         busy.remove(&step);
                         done
                     }
                     Err(panic) => Err(Kind::Damaged.because(panic.to_string())),
-                });
+                };
+                outcome = outcome.and_then(|so_far| done.map(|()| so_far));
             }
             is_fresh = std::mem::replace(&mut events, run.run.lock().await.events) != events;
         }
     }
 
-    async fn due_tasks(&self, run: &Mutex<Run>, busy: &HashSet<StepId>, is_fresh: bool) -> Result<Vec<(StepId, Task)>> {
-        let (tasks, well_placed) = self.agenda(&mut *run.lock().await, busy, is_fresh).await?;
-        if well_placed {
-            return Ok(tasks);
-        }
-        // A workbench in a shell without the credentials must not get in the way of a server that has them,
-        // nor start a second copy of a server that a guard is running.
-        sleep(HEAD_START).await;
-        Ok(self.agenda(&mut *run.lock().await, busy, false).await?.0)
-    }
-
-    /// The tasks that are due, and whether this worker is as well placed for them as any.
-    async fn agenda(
+    /// `None` if another worker may be better placed for them: a workbench in a shell without the credentials must not
+    /// get in the way of a server that has them, nor start a second copy of a server that a guard is running.
+    async fn due_tasks(
         &self,
         run: &mut Run,
         busy: &HashSet<StepId>,
         is_fresh: bool,
-    ) -> Result<(Vec<(StepId, Task)>, bool)> {
+        insists: bool,
+    ) -> Result<Option<Vec<(StepId, Task)>>> {
         self.integrity.require_unheld(false).await?;
         if !is_fresh {
             self.store.catch_up(run).await?;
@@ -91,7 +114,7 @@ impl Worker {
             self.runs.apply(run, &Input::Tick, &self.actor(), |_| {}).await?;
         }
         if self.is_hosted_elsewhere(run).await? {
-            return Ok((Vec::new(), false));
+            return Ok(None);
         }
         let let_through = self.free(run, busy.len()).await?;
         let due =
@@ -106,7 +129,7 @@ impl Worker {
                     .into_iter()
                     .all(|access| self.connector.endpoint(caller, system, access).is_ok())
         });
-        Ok((tasks, well_placed))
+        Ok((well_placed || insists).then_some(tasks))
     }
 
     /// Queues the steps that nothing is ahead of any more, and returns those whose barrier is open.
@@ -132,7 +155,7 @@ impl Worker {
         let store = &self.store;
         if store.has_live_worker(self.clock.now()).await? {
             let mut run = store.run(id).await?;
-            let deadline = Instant::now() + HEAD_START;
+            let deadline = Instant::now() + COMMAND_WAITS;
             let mut changes = store.changes();
             let known = run.events;
             let in_flight = |run: &Run| run.active_steps().any(|step| step.state == StepState::Sending);
@@ -140,7 +163,9 @@ impl Worker {
                 let _ = timeout(WHILE_BUSY / 4, changes.changed()).await;
                 store.catch_up(&mut run).await?;
             }
-            if run.events > known || run.due_at() > self.clock.now() {
+            let now = self.clock.now();
+            let is_leased = store.open_to(self.id, now, &[id]).await?.is_empty();
+            if is_leased || run.events > known || run.due_at() > now {
                 return Ok(());
             }
         }
@@ -149,7 +174,7 @@ impl Worker {
 
     /// Does what is due for `id`, and then for the runs that waited behind it.
     pub async fn carry_on(self: &Arc<Self>, id: RunId) -> Result<()> {
-        self.clone().drive(id).await?;
+        self.clone().drive(id, Assignment::Direct).await?;
         self.drive_the_freed().await?;
         self.connector.remove_unused_launches().await
     }
@@ -157,7 +182,7 @@ impl Worker {
     pub async fn drive_the_freed(self: &Arc<Self>) -> Result<()> {
         for _ in (0..MOST_ROUNDS).take_while(|_| !self.stopping.load(Ordering::Relaxed)) {
             let Some((freed, _)) = self.connector.freed(None, 1).await?.0.pop() else { break };
-            self.clone().drive(freed).await?;
+            self.clone().drive(freed, Assignment::Direct).await?;
         }
         self.empty_pools().await
     }

@@ -1,13 +1,14 @@
 //! Applies decisions, sends writes, probes, and sweeps for what has got stuck.
 //!
-//! Any number of workers can share a store. They need no locks of their own: of two that try the
-//! same transition, the store takes one.
+//! Any number of workers can share a store. Each run is leased to one of them. Safety does not rest on that: of two
+//! that try the same transition, the store takes one.
 
 mod check;
 mod commands;
 mod correct;
 mod decisions;
 mod deferred;
+mod dispatch;
 mod drive;
 mod incidents;
 mod pauses;
@@ -15,23 +16,24 @@ mod periodic;
 mod questions;
 mod reveal;
 mod run_cache;
+mod slots;
 mod task;
 mod undos;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use tokio::sync::RwLock;
 
 use tokio::sync::{oneshot, watch};
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
 use crate::app::App;
 use crate::connector::{Connector, Transport};
 use crate::domain::log::event::Actor;
 use crate::domain::value::clock::{Clock, Rng};
-use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, WorkerId};
 use crate::domain::value::json::Json;
 use crate::domain::value::time::{Span, Time};
@@ -46,12 +48,11 @@ use task::sent::LateReplies;
 
 pub use periodic::reconcile::Reconciled;
 
-const RUNS_AT_ONCE: usize = 128;
 /// The longest sleep. A sweep after it makes up for any hint that was lost.
 const POLL: Span = Span::seconds(1);
 const BEAT: Duration = Duration::from_secs(2);
-/// How long a worker that is told to stop waits for replies. A send that takes longer ends in doubt.
-const FINISH_WITHIN: Duration = Duration::from_secs(5);
+/// How long a worker that is told to stop waits for the tasks that send nothing. Any worker can do those again.
+const FINISH_WITHIN: Duration = Duration::from_secs(2);
 
 pub struct Worker {
     store: Arc<Store>,
@@ -73,6 +74,8 @@ pub struct Worker {
     /// How many of one run's tasks it has under way at once.
     jobs_at_once: usize,
     stopping: AtomicBool,
+    /// Each send holds a read lock from just before its permit until its answer is recorded.
+    sends: RwLock<()>,
     run_cache: run_cache::RunCache,
     /// What is wrong with the audit log, if anything. Workbenches show it.
     trouble: watch::Sender<String>,
@@ -85,19 +88,11 @@ pub struct Running {
 }
 
 impl Running {
-    /// Returns once the sends that are out have been recorded, or given up on.
+    /// Returns once each send that is out has been answered or has timed out.
     pub async fn stop(self) {
         drop(self.stop);
         let _ = self.task.await;
     }
-}
-
-/// The runs that this worker has in hand, and those that it leaves alone after an error.
-#[derive(Default)]
-struct RunsInProgress {
-    drivers: JoinSet<Result<()>>,
-    driving: HashMap<tokio::task::Id, RunId>,
-    resting: HashMap<RunId, Instant>,
 }
 
 impl Worker {
@@ -127,6 +122,7 @@ impl Worker {
             id,
             jobs_at_once,
             stopping: false.into(),
+            sends: RwLock::default(),
             run_cache: Default::default(),
             late_replies: LateReplies::default(),
             trouble: Default::default(),
@@ -148,7 +144,8 @@ impl Worker {
 
     /// Works until `stop` resolves.
     pub async fn serve(self: Arc<Self>, stop: impl Future<Output = ()>) {
-        let mut hand = RunsInProgress::default();
+        let mut hand = dispatch::Hand::default();
+        self.store.lease_new_runs_to(Some(self.id));
         tokio::select! {
             () = stop => {}
             () = self.work(&mut hand) => {}
@@ -166,10 +163,18 @@ impl Worker {
             () = self.keep_alerting() => {}
             () = self.keep_patrolling() => {}
         }
+        self.drain(hand).await;
+    }
+
+    /// Sends nothing new, and gives each send that is out its time-out.
+    async fn drain(&self, hand: dispatch::Hand) {
         self.start_nothing_new();
+        self.store.lease_new_runs_to(None);
+        // Retiring ends its leases, so other workers go on with its runs meanwhile.
+        let (_no_sends, _) =
+            tokio::join!(self.sends.write(), timeout(BEAT, self.store.retire(self.id, self.clock.now())));
         let _ = timeout(FINISH_WITHIN, hand.drivers.join_all()).await;
         let _ = timeout(BEAT, self.connector.remove_unused_launches()).await;
-        let _ = timeout(BEAT, self.store.retire(self.id, self.clock.now())).await;
     }
 
     /// The calls that are out still have their replies recorded.
@@ -215,68 +220,8 @@ impl Worker {
         }
     }
 
-    async fn work(self: &Arc<Self>, hand: &mut RunsInProgress) {
-        let mut changes = self.store.changes();
-        loop {
-            let pause = self.sweep(hand).await.unwrap_or_else(|error| {
-                tracing::warn!("{error}");
-                POLL
-            });
-            tokio::select! {
-                _ = changes.changed() => {}
-                () = tokio::time::sleep(pause.duration()) => {}
-                Some(done) = hand.drivers.join_next_with_id() => hand.put_down(done),
-            }
-        }
-    }
-
-    /// Picks up every run that has something due. Returns how long it is until the next.
-    async fn sweep(self: &Arc<Self>, hand: &mut RunsInProgress) -> Result<Span> {
-        let any_waits = self.store.has_any_waiting().await?;
-        if any_waits && let Some(error) = self.empty_pools().await.err().filter(|error| error.kind != Kind::Held) {
-            tracing::warn!("collected writes cannot be asked for: {error}");
-        }
-        if self.stopping.load(Ordering::Relaxed) {
-            return Ok(POLL);
-        }
-        hand.resting.retain(|_, until| *until > Instant::now());
-        let store = &self.store;
-        let now = self.clock.now();
-        let most = RUNS_AT_ONCE + hand.resting.len();
-        let (freed, opens_at) =
-            if any_waits { self.connector.freed(None, most).await? } else { (Vec::new(), Time::NEVER) };
-        let freed = freed.into_iter().map(|(run, _)| (run, now));
-        for (run, due_at) in freed.chain(store.due_by(now + POLL, most).await?) {
-            if due_at > now {
-                return Ok(due_at.min(opens_at) - now);
-            }
-            let taken = hand.resting.contains_key(&run) || hand.driving.values().any(|driven| *driven == run);
-            if !taken && hand.driving.len() < RUNS_AT_ONCE {
-                hand.driving.insert(hand.drivers.spawn(self.clone().drive(run)).id(), run);
-            }
-        }
-        Ok(POLL.min(opens_at - now))
-    }
-
     fn actor(&self) -> Actor {
         Actor::Worker(self.id)
-    }
-}
-
-impl RunsInProgress {
-    fn put_down(&mut self, done: Result<(tokio::task::Id, Result<()>), tokio::task::JoinError>) {
-        let (task, outcome) = done.unwrap_or_else(|panic| (panic.id(), Err(Kind::Damaged.because(panic.to_string()))));
-        if let (Some(run), Err(error)) = (self.driving.remove(&task), outcome) {
-            let rest = match error.kind {
-                Kind::Conflict => Duration::from_millis(100),
-                Kind::Unavailable | Kind::Held => POLL.duration(),
-                _ => Duration::from_secs(60),
-            };
-            if !matches!(error.kind, Kind::Conflict | Kind::Held) {
-                tracing::warn!("run {run}: {}", error.in_full());
-            }
-            self.resting.insert(run, Instant::now() + rest);
-        }
     }
 }
 

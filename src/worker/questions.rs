@@ -2,9 +2,9 @@
 
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
+use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
-use super::drive::HEAD_START;
 use super::undos::HeldRuns;
 use super::{POLL, Worker};
 use crate::connector::Caller;
@@ -18,6 +18,8 @@ use crate::home::Envelope;
 use crate::store::{DecisionState, Submitted, Waiting};
 
 const QUESTIONS_AT_ONCE: usize = 8;
+/// How long a worker that lacks the credentials for a question waits before it answers so.
+const LEFT_TO_OTHERS_FOR: Duration = Duration::from_secs(2);
 
 impl Worker {
     pub(super) async fn keep_answering(&self) {
@@ -63,7 +65,7 @@ impl Worker {
         };
         let held = self.hold_runs_of(writes, operator).await?;
         if !self.can_read_targets_of(writes, &held).await? {
-            sleep(HEAD_START).await;
+            sleep(LEFT_TO_OTHERS_FOR).await;
             if self.store.decision_state(id).await? != Some(DecisionState::Waiting) {
                 return Ok(String::new());
             }

@@ -19,6 +19,8 @@ pub struct Outcome {
     pub input: Input,
     pub payloads: Payloads,
     pub guards: Vec<Guard>,
+    /// Whether the run's driver is waiting for this job.
+    pub is_routine: bool,
 }
 
 type Waiting = Vec<(Outcome, oneshot::Sender<Vec<Entry>>)>;
@@ -79,6 +81,7 @@ impl CachedRun {
 
 async fn commit(runs: &Runs, actor: &Actor, run: &mut Run, group: &[Outcome]) -> Result<Vec<Vec<Entry>>> {
     let attach = |change: &mut Change| {
+        change.is_routine = group.iter().all(|outcome| outcome.is_routine);
         group.iter().for_each(|outcome| change.payloads.merge(&outcome.payloads));
         let sends = change.entries().iter().filter(|entry| matches!(entry.kind, EventKind::StepSending { .. }));
         change.guards = sends.filter_map(|entry| entry.step).map(Guard::FirstInLine).collect();

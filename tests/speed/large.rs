@@ -37,7 +37,7 @@ fn cpu_seconds(pty: &Pty) -> f64 {
 }
 
 pub async fn workbench(rig: &Rig, store: &str) {
-    rig.apply_contract(PLAIN).await;
+    rig.apply_contract(&format!("{PLAIN}\n[limits]\nopen_cases = 1_000_000")).await;
     for (from, to) in [(0, 10_000), (10_000, 100_000)] {
         fill(rig, from..to).await;
         let mut times = Times::default();

@@ -7,8 +7,9 @@ use syn::{Item, UseTree, Visibility};
 use crate::support::files_in;
 
 /// A module uses only those on lower rows. `src/main.rs` has the same map.
-const LAYERS: [&[&str]; 18] = [
+const LAYERS: [&[&str]; 19] = [
     &["domain"],
+    &["telemetry"],
     &["store", "home", "contract"],
     &["registry"],
     &["connector", "admin", "health"],

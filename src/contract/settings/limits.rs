@@ -4,7 +4,8 @@ use crate::contract::source::{Node, Table};
 use crate::domain::value::error::Result;
 use crate::domain::value::time::Span;
 
-const KEYS: &[&str] = &["one_by_one", "large_batch", "targets_per_run", "writes_per_run", "rate", "budget", "claim"];
+const KEYS: &[&str] =
+    &["one_by_one", "large_batch", "targets_per_run", "writes_per_run", "rate", "budget", "claim", "open_cases"];
 
 pub struct Limits {
     /// Up to this many steps of a batch are each confirmed by themselves.
@@ -16,6 +17,8 @@ pub struct Limits {
     /// How many of a run's writes may go without a person.
     pub writes_per_run: Option<usize>,
     pub rate: Option<Rate>,
+    /// With this many of its cases open, an agent can submit nothing new.
+    pub open_cases: usize,
     /// The time budget of a saga that names none.
     pub budget: Option<Span>,
     /// How long a claim on a case lasts.
@@ -37,6 +40,7 @@ impl Default for Limits {
             targets_per_run: None,
             writes_per_run: None,
             rate: None,
+            open_cases: 10_000,
             budget: None,
             claim: Span::minutes(30),
         }
@@ -54,6 +58,7 @@ impl Limits {
             targets_per_run: number("targets_per_run")?,
             writes_per_run: number("writes_per_run")?,
             rate: table.map("rate", |node| rate(&node.table(&["writes", "per"])?))?,
+            open_cases: number("open_cases")?.unwrap_or(usual.open_cases),
             budget: table.map("budget", Node::span)?,
             claim: table.map("claim", Node::span)?.unwrap_or(usual.claim),
         };

@@ -1,5 +1,7 @@
 //! Builds a request, escaping each value for the place that it goes to.
 
+use crate::domain::value::limits;
+use crate::domain::value::text::grouped;
 use indexmap::IndexMap;
 
 use super::headers::check_header_names;
@@ -164,6 +166,10 @@ impl Http {
         let query = form(&more_query.map_or_else(|| query.clone(), |more| query.with(more)));
         if !query.is_empty() {
             path = format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' });
+        }
+        if path.len() > limits::URL_BYTES {
+            let limit = grouped(limits::URL_BYTES);
+            return Err(Fault::Other(format!("its path and query are over the limit of {limit} bytes")));
         }
         let mut headers = IndexMap::new();
         let body = match &self.body {

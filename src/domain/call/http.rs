@@ -11,6 +11,12 @@ use crate::domain::value::time::{Span, Time};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+const LONGEST_RETRY_AFTER: Span = Span::hours(1);
+/// Some systems give a Unix time for `Retry-After`. No delay is meant to last 31 years.
+const UNIX_TIMES_FROM: f64 = 1e9;
+/// The older forms of an HTTP date, which a client must still read (RFC 9110, 5.6.7).
+const OLD_DATES: [&str; 2] = ["%A, %d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S %Y"];
+
 /// Names are in lower case.
 pub type Headers = IndexMap<String, String>;
 
@@ -84,10 +90,14 @@ impl HttpReply {
         self.headers.get("content-type").map_or("", String::as_str)
     }
 
+    /// How long it asks us to wait, up to [`LONGEST_RETRY_AFTER`].
     pub fn retry_after(&self, now: Time) -> Option<Span> {
-        let value = self.headers.get("retry-after")?;
-        let seconds = value.trim().parse::<u32>().map(|seconds| Span::seconds(seconds.into()));
-        seconds.ok().or_else(|| Some(value.parse::<Time>().ok()? - now))
+        let in_millis = self.headers.get("retry-after-ms").and_then(|value| first_number(value));
+        let wait = match in_millis {
+            Some(millis) => Span::from_millis(millis as i64),
+            None => wait_in(self.headers.get("retry-after")?.trim(), now)?,
+        };
+        Some(wait.clamp(Span::ZERO, LONGEST_RETRY_AFTER))
     }
 
     /// What the system says of sending the same request again, in Stripe's header or the one of other SDKs.
@@ -114,5 +124,48 @@ impl HttpReply {
             Err(error) if meant_as_json => Err(error.cause),
             Err(_) => Ok(text.into()),
         }
+    }
+}
+
+/// A header that came twice holds both values.
+fn first_number(value: &str) -> Option<f64> {
+    value.split(',').next()?.trim().parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+fn wait_in(retry_after: &str, now: Time) -> Option<Span> {
+    let until = match first_number(retry_after) {
+        Some(seconds) if seconds < UNIX_TIMES_FROM => return Some(Span::from_millis((seconds * 1e3) as i64)),
+        Some(seconds) if seconds < UNIX_TIMES_FROM * 1e3 => Time::from_millis((seconds * 1e3) as i64),
+        Some(millis) => Time::from_millis(millis as i64),
+        None => retry_after.parse().ok().or_else(|| {
+            let old = OLD_DATES.iter().find_map(|form| chrono::NaiveDateTime::parse_from_str(retry_after, form).ok());
+            Some(Time::from_millis(old?.and_utc().timestamp_millis()))
+        })?,
+    };
+    Some(until - now)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_read_in_every_form_and_capped() {
+        let now: Time = "2030-03-04T14:02:00Z".parse().unwrap();
+        let wait = |name: &str, value: &str| {
+            let reply = HttpReply { headers: [(name.into(), value.into())].into(), ..HttpReply::new(429, "") };
+            reply.retry_after(now).map(|wait| wait.millis())
+        };
+        let (seconds, millis) = ((now.millis() / 1_000 + 30).to_string(), (now.millis() + 30_000).to_string());
+        let dates = ["Mon, 04 Mar 2030 14:02:30 GMT", "Monday, 04-Mar-30 14:02:30 GMT", "Mon Mar  4 14:02:30 2030"];
+        for value in ["30", " 30.0 ", "30, 30", &seconds, &millis, "2030-03-04T14:02:30Z"].into_iter().chain(dates) {
+            assert_eq!(wait("retry-after", value), Some(30_000), "{value}");
+        }
+        assert_eq!(wait("retry-after", "0.25"), Some(250));
+        assert_eq!(wait("retry-after-ms", "250"), Some(250));
+        assert_eq!(wait("retry-after", "-5"), Some(0));
+        assert_eq!(wait("retry-after", "86400"), Some(3_600_000));
+        assert_eq!(wait("retry-after", "99999999999999999999999"), Some(3_600_000));
+        assert_eq!([wait("retry-after", "soon"), wait("retry-after", "NaN")], [None, None]);
     }
 }

@@ -13,6 +13,7 @@ const PAUSE: &str = "pause ";
 const AFTER: &str = "after ";
 pub const SHORTEST_WAIT: Span = Span::from_millis(500);
 pub const LONGEST_WAIT: Span = Span::minutes(5);
+const LONGEST_THROTTLE: Span = Span::seconds(30);
 /// A write may take a turn of the rate limit that lies this far ahead, and wait for it.
 pub const TURN_AHEAD: Span = Span::seconds(1);
 
@@ -44,6 +45,11 @@ pub fn back_off(so_far: Span) -> Span {
     Span::from_millis(so_far.millis() / 10).clamp(SHORTEST_WAIT, LONGEST_WAIT)
 }
 
+/// How long to leave a system alone that has throttled us for `so_far`, and names no time. So the pause doubles.
+pub fn throttle_pause(so_far: Span) -> Span {
+    so_far.clamp(SHORTEST_WAIT, LONGEST_THROTTLE)
+}
+
 /// What a call says of an outage. Other tenants are told, so it quotes no reply.
 pub fn sign_of_outage(delivery: &Delivery) -> Option<String> {
     match delivery {
@@ -65,6 +71,8 @@ pub struct Condition {
     pub why: String,
     pub is_down: bool,
     pub closed_until: Time,
+    /// Since when it has been asking us to slow down, if it still is.
+    pub throttled_since: Option<Time>,
     /// The next turn that its rate limit has for a write, and the time between turns.
     pub turn_at: Time,
     pub gap: Span,
@@ -78,7 +86,7 @@ impl Condition {
     /// How many of the waiting writes are worth trying once it opens.
     pub fn room(&self) -> usize {
         match self.gap.millis() {
-            _ if self.is_down => 1,
+            _ if self.is_down || self.throttled_since.is_some() => 1,
             0 => usize::MAX,
             gap => (TURN_AHEAD.millis() / gap + 1) as usize,
         }
@@ -87,7 +95,9 @@ impl Condition {
     pub fn in_words(&self, system: &str, now: Time) -> String {
         match self.is_down {
             true => format!("{system} is down ({})", self.why),
-            false if self.closed_until > now => format!("{system} has asked us to slow down"),
+            false if self.closed_until > now || self.throttled_since.is_some() => {
+                format!("{system} has asked us to slow down")
+            }
             false => format!("{system} is at its rate limit"),
         }
     }

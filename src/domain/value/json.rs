@@ -1,5 +1,6 @@
 //! JSON that keeps every digit of its numbers, and refuses duplicate keys.
 
+use crate::domain::value::text::grouped;
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
@@ -31,7 +32,26 @@ pub enum Json {
 
 impl Json {
     pub fn parse(text: &str) -> Result<Json> {
+        Json::require_few_values(text)?;
         Json::parse_within(text, limits::NESTING)
+    }
+
+    /// Counts without parsing, so a refusal takes no memory.
+    pub fn require_few_values(text: &str) -> Result<()> {
+        let bytes = text.as_bytes();
+        let mut values = 0;
+        let mut at = 0;
+        while let Some(&byte) = bytes.get(at) {
+            at = if byte == b'"' { end_of_string(bytes, at + 1) } else { at + 1 };
+            values += usize::from(matches!(byte, b',' | b'[' | b'{'));
+            if values > limits::JSON_VALUES {
+                return Err(Kind::TooLarge.because(format!(
+                    "the JSON holds more than the limit of {} values",
+                    grouped(limits::JSON_VALUES)
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// For what a system sends. Half a surrogate pair is legal JSON, which JavaScript leaves when it cuts an emoji.
@@ -209,6 +229,17 @@ fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     mended
 }
 
+/// The place after the closing quote of a string whose text begins `at`.
+fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(&byte) = bytes.get(at) {
+        at += if byte == b'\\' { 2 } else { 1 };
+        if byte == b'"' {
+            break;
+        }
+    }
+    at
+}
+
 /// Lists the numbers as they are written, since `serde_json` rounds them, and checks the depth.
 fn number_literals(text: &str, nesting: usize) -> Result<Vec<&str>> {
     let bytes = text.as_bytes();
@@ -219,14 +250,7 @@ fn number_literals(text: &str, nesting: usize) -> Result<Vec<&str>> {
         let start = at;
         at += 1;
         match byte {
-            b'"' => {
-                while let Some(&inner) = bytes.get(at) {
-                    at += if inner == b'\\' { 2 } else { 1 };
-                    if inner == b'"' {
-                        break;
-                    }
-                }
-            }
+            b'"' => at = end_of_string(bytes, at),
             b'-' | b'0'..=b'9' => {
                 while matches!(bytes.get(at), Some(b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-')) {
                     at += 1;
@@ -301,6 +325,7 @@ impl<'de> Visitor<'de> for Exact<'_, '_> {
         while let Some(item) = source.next_element_seed(self)? {
             items.push(item);
         }
+        items.shrink_to_fit();
         Ok(Json::Array(items))
     }
 
@@ -312,6 +337,7 @@ impl<'de> Visitor<'de> for Exact<'_, '_> {
             }
             fields.insert(key, source.next_value_seed(self)?);
         }
+        fields.shrink_to_fit();
         Ok(Json::Object(fields))
     }
 }

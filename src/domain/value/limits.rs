@@ -10,6 +10,12 @@ pub const BUNDLE_BYTES: usize = 1 << 30;
 pub const CONTRACT_BYTES: usize = 1 << 20;
 /// Each step's parameters must stay small enough for a person to read.
 pub const PARAMS_BYTES: usize = 1 << 20;
+/// In one request or reply. A value takes far more room in memory than as text.
+pub const JSON_VALUES: usize = 1_000_000;
+/// The path and query of a request to a system. The HTTP client takes no URL of 64 KiB.
+pub const URL_BYTES: usize = 64_000;
+/// What one evaluation of an expression may cost.
+pub const EXPRESSION_STEPS: usize = 2_000_000;
 pub const NESTING: usize = 64;
 pub const SAGA_STEPS: usize = 200;
 pub const BATCH_STEPS: usize = 20_000;

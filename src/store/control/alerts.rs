@@ -22,6 +22,8 @@ const COLUMNS: &str = "INSERT INTO alerts (sink, topic, name, tenant, case_id, w
 pub struct SinkStatus {
     pub waiting: usize,
     pub delivered: usize,
+    /// Those that the sink has refused for good.
+    pub refused: usize,
     /// Why the last try failed.
     pub trouble: Option<String>,
 }
@@ -110,21 +112,24 @@ impl Database {
         Ok(times.first().map(|first| (Burst { counts, alerts }, *first)))
     }
 
-    pub async fn mark_alerts_delivered(&self, message: &Message, now: Time) -> Result<()> {
-        let update = "UPDATE alerts SET delivered = 1 WHERE delivered = 0 AND sink = ? AND message = ?";
-        sql(update, [text(&message.recipient), text(&message.id)]).run(&self.writers).await?;
-        let old = sql("DELETE FROM alerts WHERE delivered = 1 AND raised_at < ?", [(now - REMEMBERED_FOR).into()]);
+    /// The column `delivered` is 0 while an alert waits, 1 once it has arrived, and 2 if it was refused.
+    pub async fn finish_alerts(&self, message: &Message, has_arrived: bool, now: Time) -> Result<()> {
+        let update = "UPDATE alerts SET delivered = ? WHERE delivered = 0 AND sink = ? AND message = ?";
+        let end: u32 = if has_arrived { 1 } else { 2 };
+        sql(update, [end.into(), text(&message.recipient), text(&message.id)]).run(&self.writers).await?;
+        let old = sql("DELETE FROM alerts WHERE delivered > 0 AND raised_at < ?", [(now - REMEMBERED_FOR).into()]);
         // A message that lost its alerts would take new ones under its old id.
         old.and("AND message NOT IN (SELECT id FROM outbox)", []).run(&self.writers).await.map(drop)
     }
 
     pub async fn sink_status(&self, sink: &str) -> Result<SinkStatus> {
-        let query =
-            "SELECT COUNT(*) AS total, COUNT(CASE WHEN delivered = 0 THEN 1 END) AS waiting FROM alerts WHERE sink = ?";
-        let read = |row: &Row| Ok((row.count("total")?, row.count("waiting")?));
-        let (total, waiting) = sql(query, [text(sink)]).first(&self.readers, read).await?.unwrap_or_default();
+        let query = "SELECT delivered, COUNT(*) AS total FROM alerts WHERE sink = ? GROUP BY delivered";
+        let counts =
+            sql(query, [text(sink)]).all(&self.readers, |row| Ok((row.int("delivered")?, row.count("total")?))).await?;
+        let [waiting, delivered, refused] =
+            [0, 1, 2].map(|end| counts.iter().find(|(of, _)| *of == end).map_or(0, |(_, total)| *total));
         let troubled = messages_to("trouble", Channel::Alerts, sink).and("AND trouble <> ''", []);
         let trouble = troubled.first(&self.readers, |row| row.text("trouble")).await?;
-        Ok(SinkStatus { waiting, delivered: total - waiting, trouble })
+        Ok(SinkStatus { waiting, delivered, refused, trouble })
     }
 }

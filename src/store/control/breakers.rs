@@ -19,6 +19,7 @@ fn read(row: &Row) -> Result<Condition> {
         why: row.text("why")?,
         is_down: row.int("down")? != 0,
         closed_until: row.time("closed_until")?,
+        throttled_since: Some(row.time("throttled_since")?).filter(|since| *since > Time::default()),
         turn_at: row.time("turn_at")?,
         gap: Span::from_millis(row.int("gap")?),
     })
@@ -47,21 +48,38 @@ impl Database {
             .map(Option::unwrap_or_default)
     }
 
-    /// With `if_closed_until`, only if nobody else has moved it since. Returns whether it did.
-    pub async fn mark_down(&self, id: &str, next_try: Time, if_closed_until: Option<Time>) -> Result<bool> {
-        let update = sql(
-            "UPDATE barriers SET down = 1, closed_until = ? WHERE id = ? AND failures > 0",
-            [next_try.into(), text(id)],
-        );
-        let update =
-            if_closed_until.into_iter().fold(update, |update, was| update.and("AND closed_until = ?", [was.into()]));
-        Ok(update.run(&self.writers).await? == 1)
+    pub async fn mark_down(&self, id: &str, next_try: Time) -> Result<()> {
+        let update = "UPDATE barriers SET down = 1, closed_until = ? WHERE id = ? AND failures > 0";
+        sql(update, [next_try.into(), text(id)]).run(&self.writers).await.map(drop)
     }
 
     pub async fn mark_up(&self, id: &str) -> Result<()> {
         let update =
             "UPDATE barriers SET closed_until = closed_until * (1 - down), down = 0, failures = 0 WHERE id = ?";
         sql(update, [text(id)]).run(&self.writers).await.map(|_| self.wake.announce())
+    }
+
+    /// Returns since when the system has been throttling us.
+    pub async fn mark_throttled(&self, id: &str, now: Time) -> Result<Time> {
+        sql("INSERT INTO barriers AS b (id, throttled_since) VALUES (?, ?)", [text(id), now.into()])
+            .and("ON CONFLICT (id) DO UPDATE SET throttled_since =", [])
+            .and("CASE b.throttled_since WHEN 0 THEN excluded.throttled_since ELSE b.throttled_since END", [])
+            .and("RETURNING throttled_since", [])
+            .first(&self.writers, |row| row.time("throttled_since"))
+            .await
+            .map(|since| since.unwrap_or(now))
+    }
+
+    /// Closes the barrier behind one write, unless another has come first. Returns whether it did.
+    pub async fn take_trial(&self, id: &str, was_closed_until: Time, until: Time) -> Result<bool> {
+        let update = "UPDATE barriers SET closed_until = ? WHERE id = ? AND closed_until = ?";
+        Ok(sql(update, [until.into(), text(id), was_closed_until.into()]).run(&self.writers).await? == 1)
+    }
+
+    /// Does nothing if a later reply has closed the barrier beyond `trial_until`.
+    pub async fn end_throttle(&self, id: &str, trial_until: Time) -> Result<()> {
+        let update = "UPDATE barriers SET throttled_since = 0, closed_until = closed_until * down WHERE id = ? AND closed_until <= ?";
+        sql(update, [text(id), trial_until.into()]).run(&self.writers).await.map(|_| self.wake.announce())
     }
 
     pub async fn close_until(&self, id: &str, until: Time) -> Result<()> {

@@ -8,6 +8,7 @@ pub mod decisions;
 pub mod dedup;
 pub mod index;
 pub mod lanes;
+pub mod leases;
 pub mod oauth_tokens;
 pub mod outbox;
 pub mod presence;

@@ -1,5 +1,6 @@
-//! What workers ask: which runs are due, and whose turn it is on a target.
+//! What workers ask: whose turn it is on a target, and what waits.
 
+use crate::store::db::sql::Sql;
 use std::collections::HashSet;
 
 use crate::domain::types::step::StepState;
@@ -10,14 +11,31 @@ use crate::domain::value::time::Time;
 use crate::store::Database;
 use crate::store::db::sql::{Db, sql, text};
 
-/// Step `o` is ahead of step `s`: in flight or in doubt on the same target, or earlier in line.
+/// The two ways in which step `o` is ahead of step `s`: it is earlier in line, or it is in flight or in doubt.
+/// Each is one range of an index. With an `OR` between them, a query would go through all that wait for the target.
+const AHEAD: [&str; 2] = ["o.holds = 1 AND s.holds < 2 AND (o.turn, o.place) < (s.turn, s.place)", "o.holds = 2"];
 /// An undo does not wait for its own run, which a person has chosen to undo despite a doubt.
-const AHEAD: &str = "o.lane = s.lane AND o.holds > 0 AND o.id <> s.id AND (o.run <> s.run OR s.role = 'write') \
-    AND (o.holds = 2 OR (s.holds < 2 AND (o.turn, o.place) < (s.turn, s.place)))";
+const SAME_TARGET: &str = "o.lane = s.lane AND o.holds > 0 AND o.id <> s.id AND (o.run <> s.run OR s.role = 'write')";
+
+/// A test that some step `o` is ahead of step `s`. `more` narrows that.
+fn is_behind(more: Sql) -> Sql {
+    let exists = |ahead| {
+        sql(&format!("EXISTS (SELECT 1 FROM steps o WHERE {SAME_TARGET} AND {ahead}"), [])
+            .then(more.clone())
+            .and(")", [])
+    };
+    Sql::joined("OR", AHEAD.map(exists)).in_brackets()
+}
+
+/// Selects `column` for each step `o` that is ahead of a step `s` that passes `test`.
+fn those_ahead(column: &str, test: Sql) -> [Sql; 2] {
+    let from = format!("SELECT {column} FROM steps s CROSS JOIN steps o WHERE {SAME_TARGET}");
+    AHEAD.map(|ahead| sql(&format!("{from} AND {ahead} AND"), []).then(test.clone()))
+}
 
 pub async fn ahead_of(db: impl Db, step: StepId) -> Result<Option<StepId>> {
-    let query = format!("SELECT o.id FROM steps s JOIN steps o ON {AHEAD} WHERE s.id = ? LIMIT 1");
-    sql(&query, [text(step)]).first(db, |row| row.parsed("id")).await
+    let query = Sql::joined("UNION ALL", those_ahead("o.id", sql("s.id = ?", [text(step)])));
+    query.and("LIMIT 1", []).first(db, |row| row.parsed("id")).await
 }
 
 impl Database {
@@ -34,27 +52,27 @@ impl Database {
 
     /// Blocked steps that nothing is ahead of any more.
     pub async fn freed_steps(&self, of: Option<RunId>, limit: usize) -> Result<Vec<(RunId, StepId)>> {
-        let query = format!(
-            "SELECT s.run, s.id FROM steps s WHERE s.waits = 1 AND NOT EXISTS (SELECT 1 FROM steps o WHERE {AHEAD})"
-        );
-        let query = of.into_iter().fold(sql(&query, []), |query, run| query.and("AND s.run = ?", [text(run)]));
+        let query =
+            sql("SELECT s.run, s.id FROM steps s WHERE s.waits = 1 AND NOT", []).then(is_behind(Sql::default()));
+        let query = of.into_iter().fold(query, |query, run| query.and("AND s.run = ?", [text(run)]));
         query.and("LIMIT ?", [limit.into()]).all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?))).await
     }
 
     /// The steps that are held up by a step of `run`, first in line first.
     pub async fn held_up_by(&self, run: RunId, limit: usize) -> Result<Vec<(RunId, StepId)>> {
-        let holder = format!("SELECT 1 FROM steps o WHERE {AHEAD} AND o.run = ?");
-        let query =
-            format!("SELECT s.run, s.id FROM steps s WHERE s.waits = 1 AND EXISTS ({holder}) ORDER BY s.turn LIMIT ?");
-        sql(&query, [text(run), limit.into()])
+        sql("SELECT s.run, s.id FROM steps s WHERE s.waits = 1 AND", [])
+            .then(is_behind(sql("AND o.run = ?", [text(run)])))
+            .and("ORDER BY s.turn LIMIT ?", [limit.into()])
             .all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?)))
             .await
     }
 
     /// The runs that hold up any step.
     pub async fn holders(&self) -> Result<HashSet<RunId>> {
-        let query = format!("SELECT DISTINCT o.run FROM steps s CROSS JOIN steps o WHERE s.waits = 1 AND {AHEAD}");
-        sql(&query, []).all(&self.readers, |row| row.parsed("run")).await.map(HashSet::from_iter)
+        Sql::joined("UNION", those_ahead("o.run", sql("s.waits = 1", [])))
+            .all(&self.readers, |row| row.parsed("run"))
+            .await
+            .map(HashSet::from_iter)
     }
 
     /// The state of a case's step, unless a worker is about to move it.
@@ -78,14 +96,5 @@ impl Database {
             format!("SELECT 1 FROM events WHERE run IN ({open_runs}) AND n > 0 AND n = 1 AND body LIKE ? LIMIT 1");
         let found = sql(&query, [text(format!("%{launch}%"))]).first(&self.readers, |_| Ok(())).await?;
         Ok(found.is_some())
-    }
-
-    /// The runs that have something due by `time`, soonest first.
-    pub async fn due_by(&self, time: Time, limit: usize) -> Result<Vec<(RunId, Time)>> {
-        // The first test is what lets SQLite use the partial index. With `<` it would take that for the range.
-        sql("SELECT id, due_at FROM runs WHERE due_at <> 9223372036854775807 AND due_at <= ?", [time.into()])
-            .and("ORDER BY due_at, id LIMIT ?", [limit.into()])
-            .all(&self.readers, |row| Ok((row.parsed("id")?, row.time("due_at")?)))
-            .await
     }
 }

@@ -11,7 +11,7 @@ use crate::store::db::sql::{sql, text};
 pub const SILENT_AFTER: Span = Span::seconds(7);
 
 impl Database {
-    pub async fn beat(&self, worker: WorkerId, now: Time, trouble: &str) -> Result<()> {
+    pub(in crate::store) async fn note_beat(&self, worker: WorkerId, now: Time, trouble: &str) -> Result<()> {
         sql(
             "INSERT INTO workers VALUES (?, ?, ?) \
             ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at, trouble = excluded.trouble",
@@ -28,7 +28,7 @@ impl Database {
         sql("DELETE FROM workers WHERE id = ? OR seen_at < ?", [text(worker), long_gone.into()])
             .run(&self.writers)
             .await
-            .map(drop)
+            .map(|_| self.wake.announce())
     }
 
     pub async fn is_worker_live(&self, worker: WorkerId, now: Time) -> Result<bool> {

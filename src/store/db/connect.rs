@@ -1,19 +1,15 @@
 //! Where a store is, and how to connect to it.
 
+use super::postgres_pool;
 use std::fmt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use sqlx::{Connection, PgConnection};
 
 use super::pool::Pool;
 use super::postgres_url::PostgresUrl;
 use super::sql::sql;
-use super::{postgres, sqlite};
+use super::sqlite;
 use crate::domain::value::error::{Error, Kind, Result};
-
-const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub enum Location {
@@ -66,13 +62,7 @@ impl Location {
             }
             Location::Postgres(url) => {
                 let options = PostgresUrl::parse(url).and_then(|url| url.connect_options()).map_err(cannot)?;
-                // A pool would keep trying, and then say only that it timed out.
-                let attempt = async { PgConnection::connect_with(&options).await?.close().await };
-                let tried = tokio::time::timeout(CONNECT_WITHIN, attempt).await;
-                let silent = |_| Kind::Unavailable.because(format!("cannot open {self}: it does not answer"));
-                tried.map_err(silent)?.map_err(|error| cannot(error.into()))?;
-                let readers = postgres::pool(options.clone(), 4);
-                let writers = postgres::pool(options, 2);
+                let [readers, writers] = postgres_pool::Pool::pair(options, create).await.map_err(cannot)?;
                 Ok((Pool::Postgres(readers), Pool::Postgres(writers)))
             }
         }

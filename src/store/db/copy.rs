@@ -4,6 +4,7 @@ use super::pool::Transaction;
 use super::sql::{CHUNK, Db, Row, Value, sql};
 use crate::domain::value::error::{Kind, Result};
 use crate::store::Database;
+use crate::store::db::pool::NewRows;
 
 /// What only says who is there now.
 const LEFT_BEHIND: [&str; 3] = ["indoubt_schema", "workers", "presence"];
@@ -21,7 +22,7 @@ impl Database {
     /// Copies every row as of one moment. From then on this store can only be read. Returns how many rows there were.
     pub async fn move_to(&self, target: &Database, progress: &(dyn Fn(&str) + Sync)) -> Result<usize> {
         let mut from = self.writers.write().await?;
-        let mut to = target.writers.write().await?;
+        let mut to = target.writers.write_at_length().await?;
         if was_moved(&mut from).await? {
             return Err(Kind::Conflict.because(format!("{} has been copied before, and is out of date", self.location)));
         }
@@ -66,6 +67,7 @@ async fn copy(table: &str, from: &mut Transaction, to: &mut Transaction) -> Resu
         let Some((last, _)) = page.last() else { return Ok(copied) };
         after = *last;
         copied += page.len();
-        to.insert(&format!("{table} ({names})"), page.into_iter().map(|(_, row)| row).collect(), "").await?;
+        let rows = page.into_iter().map(|(_, row)| row).collect();
+        to.insert(vec![NewRows { into: format!("{table} ({names})"), rows, then: String::new() }]).await?;
     }
 }

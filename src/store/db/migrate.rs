@@ -69,7 +69,7 @@ pub async fn prepare(readers: &Pool, writers: &Pool, location: &Location, create
 
 pub async fn lock_schema(writers: &Pool) -> Result<Transaction> {
     // The journal mode stays with the file, and cannot be set inside a transaction.
-    let mut db = writers.write_with("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE").await?;
+    let mut db = writers.write_at_length_with("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE").await?;
     if let Pool::Postgres(_) = writers {
         db.script(LOCK_SCHEMA).await?;
     }

@@ -10,6 +10,7 @@ pub mod notify;
 pub mod old_copies;
 pub mod pool;
 pub mod postgres;
+pub mod postgres_pool;
 pub mod postgres_url;
 pub mod sql;
 pub mod sqlite;

@@ -3,11 +3,13 @@
 //! Processes that share a SQLite file each bind a datagram socket in a private folder. On
 //! PostgreSQL the hint is a NOTIFY, sent outside the transaction because it takes a global lock.
 
+use futures_util::FutureExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
+use std::time::Instant;
 
 use tokio::net::UnixDatagram;
 use tokio::sync::{Notify, broadcast, watch};
@@ -15,15 +17,16 @@ use tokio::task::JoinHandle;
 
 use super::connect::Location;
 use super::pool::Pool;
-use super::postgres;
 use super::sql::{sql, text};
 use crate::domain::state::run::Run;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::RunId;
 
 const CHANNEL: &str = "indoubt";
-/// Hints in a burst are merged into one for each such pause.
-const BETWEEN_HINTS: Duration = Duration::from_millis(5);
+/// Hints in a burst are merged into one for each pause. Each hint makes other processes query the store, so the pause
+/// grows while the burst lasts.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// How often to wake when hints cannot be received.
 const WITHOUT_HINTS: Duration = Duration::from_millis(200);
 
@@ -39,6 +42,8 @@ struct Local {
     /// Tells this process's own hints from those of others.
     name: String,
     all: watch::Sender<()>,
+    /// The same without the commits that give no worker anything new to do.
+    work: watch::Sender<()>,
     /// A run that this process has brought to a new state, or `None` for whatever else.
     news: broadcast::Sender<Option<Arc<Run>>>,
 }
@@ -46,6 +51,7 @@ struct Local {
 impl Local {
     fn anything(&self) {
         self.all.send_replace(());
+        self.work.send_replace(());
         let _ = self.news.send(None);
     }
 }
@@ -94,14 +100,25 @@ impl Wake {
         };
         let pending = Arc::new(Notify::new());
         let name = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0).to_string();
-        let local = Local { name: name.clone(), all: watch::Sender::new(()), news: broadcast::Sender::new(256) };
+        let local = Local {
+            name: name.clone(),
+            all: watch::Sender::new(()),
+            work: watch::Sender::new(()),
+            news: broadcast::Sender::new(256),
+        };
         let others = medium.clone();
         let due = pending.clone();
         let announcer = tokio::spawn(async move {
             loop {
                 due.notified().await;
-                others.tell(&name).await;
-                tokio::time::sleep(BETWEEN_HINTS).await;
+                let began = Instant::now();
+                loop {
+                    others.tell(&name).await;
+                    tokio::time::sleep((began.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+                    if due.notified().now_or_never().is_none() {
+                        break;
+                    }
+                }
             }
         });
         Wake { local, medium, pending, announced: false.into(), announcer, listener: Mutex::default() }
@@ -109,11 +126,14 @@ impl Wake {
 
     pub fn announce(&self) {
         self.local.anything();
-        self.announce_commit([]);
+        self.announce_commit([], false);
     }
 
-    pub fn announce_commit(&self, moved: impl IntoIterator<Item = Arc<Run>>) {
+    pub fn announce_commit(&self, moved: impl IntoIterator<Item = Arc<Run>>, gives_work: bool) {
         self.local.all.send_replace(());
+        if gives_work {
+            self.local.work.send_replace(());
+        }
         moved.into_iter().for_each(|run| drop(self.local.news.send(Some(run))));
         self.announced.store(true, Ordering::Relaxed);
         self.pending.notify_one();
@@ -127,6 +147,10 @@ impl Wake {
 
     pub fn subscribe(&self) -> watch::Receiver<()> {
         self.listening().all.subscribe()
+    }
+
+    pub fn subscribe_to_work(&self) -> watch::Receiver<()> {
+        self.listening().work.subscribe()
     }
 
     pub fn news_of(&self, run: Option<RunId>) -> News {
@@ -221,7 +245,10 @@ async fn hear_datagrams(folder: &Path, store: &Path, local: &Local) -> std::io::
 
 async fn hear_notifications(pool: &Pool, local: &Local) -> sqlx::Result<()> {
     let Pool::Postgres(pool) = pool else { return Ok(()) };
-    let mut listener = postgres::listener(pool).await?;
+    if pool.is_pooled {
+        return Ok(());
+    }
+    let mut listener = pool.listener().await?;
     listener.listen(CHANNEL).await?;
     loop {
         local.anything();

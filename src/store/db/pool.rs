@@ -1,48 +1,60 @@
 //! Connections and transactions, alike for both databases.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use sqlx::{AssertSqlSafe, PgPool, Postgres};
-
-use super::sql::{Answer, Db, Sql, Value};
-use super::{postgres, sqlite};
+use super::postgres::{self, Insert};
+use super::sql::{Answer, CHUNK, Db, Sql, Value};
+use super::{postgres_pool, sqlite};
 use crate::domain::value::error::Result;
+
+const BEGIN_ON_SQLITE: &str = "BEGIN IMMEDIATE";
 
 #[derive(Clone)]
 pub enum Pool {
     Sqlite(Arc<sqlite::Pool>),
-    Postgres(PgPool),
+    Postgres(Arc<postgres_pool::Pool>),
 }
 
 /// It is rolled back unless it is committed.
 pub enum Transaction {
     Sqlite(sqlite::Lease),
-    Postgres(sqlx::Transaction<'static, Postgres>),
+    Postgres(postgres_pool::Lease),
 }
 
 impl Pool {
-    /// Its commit is durable. On SQLite, it takes the lock at once.
+    /// Its commit is durable. On SQLite, it takes the lock at once. PostgreSQL ends it if this process stalls.
     pub async fn write(&self) -> Result<Transaction> {
-        self.write_with("BEGIN IMMEDIATE").await
+        self.write_working_for(Duration::ZERO).await
+    }
+
+    /// The same for a process that may compute for as long as `work` between two statements.
+    pub async fn write_working_for(&self, work: Duration) -> Result<Transaction> {
+        self.begin(BEGIN_ON_SQLITE, &postgres::begin_bounded(work), postgres::WRITE_WITHIN).await
+    }
+
+    /// For an admin's work on the whole store, which takes as long as it takes.
+    pub async fn write_at_length(&self) -> Result<Transaction> {
+        self.write_at_length_with(BEGIN_ON_SQLITE).await
     }
 
     /// The same, with other statements to begin it on SQLite.
-    pub async fn write_with(&self, on_sqlite: &str) -> Result<Transaction> {
-        self.begin(on_sqlite, postgres::BEGIN_DURABLE).await
+    pub async fn write_at_length_with(&self, on_sqlite: &str) -> Result<Transaction> {
+        self.begin(on_sqlite, postgres::BEGIN_DURABLE, Duration::MAX).await
     }
 
     /// All that it reads is of one moment.
     pub async fn snapshot(&self) -> Result<Transaction> {
-        self.begin("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ").await
+        self.begin("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ", postgres_pool::READ_WITHIN).await
     }
 
-    async fn begin(&self, on_sqlite: &str, on_postgres: &'static str) -> Result<Transaction> {
+    async fn begin(&self, on_sqlite: &str, on_postgres: &str, deadline: Duration) -> Result<Transaction> {
         match self {
             Pool::Sqlite(pool) => {
                 let mut lease = pool.lease().await?;
                 lease.script(on_sqlite).await.map(|()| Transaction::Sqlite(lease))
             }
-            Pool::Postgres(pool) => Ok(Transaction::Postgres(pool.begin_with(on_postgres).await?)),
+            Pool::Postgres(pool) => pool.begin(on_postgres, deadline).await.map(Transaction::Postgres),
         }
     }
 
@@ -54,30 +66,49 @@ impl Pool {
     }
 }
 
+/// Rows for one table. `into` names the table and its columns, and `then` follows the rows.
+pub struct NewRows {
+    pub into: String,
+    pub rows: Vec<Vec<Value>>,
+    pub then: String,
+}
+
 impl Transaction {
     /// Runs statements of our own, which take no arguments.
     pub async fn script(&mut self, statements: &str) -> Result<()> {
         match self {
             Transaction::Sqlite(lease) => lease.script(statements).await,
-            Transaction::Postgres(db) => {
-                Ok(sqlx::raw_sql(AssertSqlSafe(statements.to_owned())).execute(&mut **db).await.map(drop)?)
-            }
+            Transaction::Postgres(lease) => lease.script(statements).await,
         }
     }
 
-    /// `into` names a table and its columns, and `then` follows the rows. The text is the same for any number of
-    /// rows, so it is prepared once.
-    pub async fn insert(&mut self, into: &str, rows: Vec<Vec<Value>>, then: &str) -> Result<()> {
+    /// No two of the rows may have the same key.
+    pub async fn insert(&mut self, tables: Vec<NewRows>) -> Result<()> {
         match self {
-            Transaction::Sqlite(lease) => lease.insert(into, rows, then).await,
-            Transaction::Postgres(db) => postgres::insert(db, into, rows, then).await,
+            Transaction::Sqlite(lease) => {
+                for NewRows { into, rows, then } in tables {
+                    lease.insert(&into, rows, &then).await?;
+                }
+            }
+            // Each statement is a round trip, so one takes a chunk of every table.
+            Transaction::Postgres(lease) => {
+                let longest = tables.iter().map(|table| table.rows.len()).max().unwrap_or(0);
+                for chunk in 0..longest.div_ceil(CHUNK) {
+                    let mut inserts = Vec::new();
+                    for NewRows { into, rows, then } in &tables {
+                        inserts.extend(rows.chunks(CHUNK).nth(chunk).map(|rows| Insert { into, rows, then }));
+                    }
+                    lease.insert(&inserts).await?;
+                }
+            }
         }
+        Ok(())
     }
 
     pub async fn commit(self) -> Result<()> {
         match self {
             Transaction::Sqlite(mut lease) => lease.script("COMMIT").await,
-            Transaction::Postgres(db) => Ok(db.commit().await?),
+            Transaction::Postgres(lease) => lease.commit().await,
         }
     }
 }
@@ -86,7 +117,7 @@ impl Db for &Pool {
     async fn ask(self, sql: Sql) -> Result<Answer> {
         match self {
             Pool::Sqlite(pool) => pool.lease().await?.ask(sql).await,
-            Pool::Postgres(pool) if sql.only_reads() => postgres::ask(&mut *pool.acquire().await?, sql).await,
+            Pool::Postgres(pool) if sql.only_reads() => pool.read(sql).await,
             // By itself, the statement would commit by the server's default.
             Pool::Postgres(_) => {
                 let mut transaction = self.write().await?;
@@ -102,7 +133,7 @@ impl Db for &mut Transaction {
     async fn ask(self, sql: Sql) -> Result<Answer> {
         match self {
             Transaction::Sqlite(lease) => lease.ask(sql).await,
-            Transaction::Postgres(db) => postgres::ask(db, sql).await,
+            Transaction::Postgres(lease) => lease.ask(sql).await,
         }
     }
 }

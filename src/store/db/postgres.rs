@@ -1,44 +1,54 @@
-//! PostgreSQL's connections.
+//! PostgreSQL's statements, the limits of its transactions, and its errors.
 
 use std::fmt::Write;
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, Executor, PgConnection};
 
-use super::sql::{Answer, CHUNK, Row, Sql, Value, failed};
-use crate::domain::value::error::{Error, Result};
+use super::sql::{Answer, Row, Sql, Value, failed};
+use crate::domain::value::error::Error;
 
-/// A plan is kept with its statement, so one that was made while a table was small would go on reading all of it.
-/// A scan that cannot be avoided then looks costly enough to compile, which takes longer than it does.
-const SETTINGS: &str = "SET enable_seqscan = off; SET jit = off";
-/// Begins a transaction whose commit waits for the disk and for the synchronous standbys, whatever the server's
-/// default is. Only `remote_apply` is stricter than `on`. A pooler would lose a setting that was made for the session.
+/// The commit waits for the disk and for the synchronous standbys, whatever the server's default is. Only
+/// `remote_apply` is stricter than `on`. A pooler would lose a setting that was made for the session.
 pub const BEGIN_DURABLE: &str = "BEGIN; SELECT set_config('synchronous_commit', \
-    CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)";
-const ACQUIRE_WITHIN: Duration = Duration::from_secs(20);
-/// A connection that has lain idle for longer may have been cut, and is tried before it is used.
-const TRUSTED_FOR: Duration = Duration::from_millis(200);
+     CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)";
+
+// Each is longer than the one before. So whoever waits for a stalled process's lock gets it in the end, and the server
+// names what took too long before we give the connection up.
+const IDLE_FOR: Duration = Duration::from_secs(5);
+const LOCK_WITHIN: Duration = Duration::from_secs(8);
+const STATEMENT_WITHIN: Duration = Duration::from_secs(10);
+pub const WRITE_WITHIN: Duration = Duration::from_secs(12);
+
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
 
-pub fn pool(server: PgConnectOptions, size: u32) -> PgPool {
-    let options = PgPoolOptions::new().max_connections(size).acquire_timeout(ACQUIRE_WITHIN).test_before_acquire(false);
-    let options =
-        options.after_connect(|connection, _| Box::pin(async move { connection.execute(SETTINGS).await.map(drop) }));
-    let options = options.before_acquire(|connection, known| {
-        Box::pin(async move { Ok(known.idle_for < TRUSTED_FOR || connection.ping().await.is_ok()) })
-    });
-    options.connect_lazy_with(server)
+/// Like [`BEGIN_DURABLE`], and the server ends the transaction if this process stalls. `work` is how long the process
+/// may rightly compute between two statements.
+pub fn begin_bounded(work: Duration) -> String {
+    let limits = [
+        ("idle_in_transaction_session_timeout", IDLE_FOR + work),
+        ("lock_timeout", LOCK_WITHIN),
+        ("statement_timeout", STATEMENT_WITHIN),
+    ];
+    let settings = limits.map(|(name, limit)| format!("; SET LOCAL {name} = {}", limit.as_millis()));
+    format!("{BEGIN_DURABLE}{}", settings.concat())
 }
 
-/// It connects as `pool` does, and takes none of that pool's connections.
-pub async fn listener(pool: &PgPool) -> sqlx::Result<PgListener> {
-    let server = PgConnectOptions::clone(&pool.connect_options());
-    let own = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
-    PgListener::connect_with(&own.connect_lazy_with(server)).await
+/// Rows for one table.
+#[derive(Clone, Copy)]
+pub struct Insert<'a> {
+    /// The table and its columns.
+    pub into: &'a str,
+    pub rows: &'a [Vec<Value>],
+    /// The clause that follows the rows.
+    pub then: &'a str,
 }
 
-pub async fn ask(connection: &mut PgConnection, sql: Sql) -> Result<Answer> {
+pub async fn script(connection: &mut PgConnection, statements: &str) -> sqlx::Result<()> {
+    connection.execute(sqlx::raw_sql(AssertSqlSafe(statements.to_owned()))).await.map(drop)
+}
+
+pub async fn ask(connection: &mut PgConnection, sql: Sql) -> sqlx::Result<Answer> {
     let gives_rows = sql.only_reads() || sql.text.contains("RETURNING");
     let mut parts = sql.text.split('?');
     let mut text = parts.next().unwrap_or_default().to_owned();
@@ -55,23 +65,29 @@ pub async fn ask(connection: &mut PgConnection, sql: Sql) -> Result<Answer> {
     })
 }
 
-/// Each column goes as one array.
-pub async fn insert(connection: &mut PgConnection, into: &str, rows: Vec<Vec<Value>>, then: &str) -> Result<()> {
-    for rows in rows.chunks(CHUNK) {
-        let arrays = Vec::from_iter((1..=rows[0].len()).map(|n| format!("${n}"))).join(",");
-        let mut query = sqlx::query(AssertSqlSafe(format!("INSERT INTO {into} SELECT * FROM UNNEST({arrays}) {then}")));
-        for at in 0..rows[0].len() {
+/// Each column goes as one array, so the text is the same for any number of rows. No insert may be empty.
+pub async fn insert(connection: &mut PgConnection, inserts: &[Insert<'_>]) -> sqlx::Result<()> {
+    let mut places = 1..;
+    let mut statements = Vec::new();
+    for (at, Insert { into, rows, then }) in inserts.iter().enumerate() {
+        let arrays = Vec::from_iter(places.by_ref().take(rows[0].len()).map(|n: usize| format!("${n}"))).join(",");
+        statements.push(format!("t{at} AS (INSERT INTO {into} SELECT * FROM UNNEST({arrays}) {then})"));
+    }
+    let mut query = sqlx::query(AssertSqlSafe(format!("WITH {} SELECT 1", statements.join(", "))));
+    for Insert { rows, .. } in inserts {
+        for column in 0..rows[0].len() {
             let mut texts = Vec::new();
             let mut numbers = Vec::new();
-            rows.iter().for_each(|row| match &row[at] {
-                Value::Text(text) => texts.push(text.as_str()),
-                Value::Int(number) => numbers.push(*number),
-            });
+            for row in *rows {
+                match &row[column] {
+                    Value::Text(text) => texts.push(text.as_str()),
+                    Value::Int(number) => numbers.push(*number),
+                }
+            }
             query = if numbers.is_empty() { query.bind(texts) } else { query.bind(numbers) };
         }
-        query.execute(&mut *connection).await?;
     }
-    Ok(())
+    query.execute(connection).await.map(drop)
 }
 
 impl From<sqlx::Error> for Error {

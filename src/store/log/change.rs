@@ -1,5 +1,6 @@
 //! One change to the store, and what must hold for it to be made.
 
+use crate::domain::value::ids::WorkerId;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -77,6 +78,10 @@ pub struct Change {
     pub(super) webhook: Option<Message>,
     /// The run, if this brings it to a new state. Those who wait for that in this process need not read it back.
     pub(super) moved: Option<Arc<Run>>,
+    /// The worker that a new run is leased to.
+    pub(in crate::store) worker: Option<WorkerId>,
+    /// Whether a worker makes it as it drives the run, and so needs no hint of it.
+    pub is_routine: bool,
     pub payloads: Payloads,
     pub removal: Removal,
     pub guards: Vec<Guard>,
@@ -98,6 +103,8 @@ impl Change {
             sends_under: None,
             webhook: None,
             moved: None,
+            worker: None,
+            is_routine: false,
             payloads: Payloads::default(),
             removal: Removal::default(),
             guards: Vec::new(),
@@ -125,6 +132,10 @@ impl Change {
     pub fn rewriting_run(run: &Run, earlier: &[Event], entries: Vec<Entry>) -> Change {
         let rows = Rows::all(run, earlier.iter().map(|event| &event.entry).chain(&entries));
         Change { rows: Some(rows), ..Change::of_run(run, entries) }
+    }
+
+    pub(super) fn may_give_work(&self) -> bool {
+        self.chain == Chain::Installation || (self.rows.is_some() && !self.is_routine)
     }
 
     pub fn entries(&self) -> &[Entry] {

@@ -5,11 +5,13 @@ use super::payloads;
 use super::row_buffer::{IfTaken, Pending};
 use crate::domain::log::event::EventKind;
 use crate::domain::value::error::Result;
+use crate::domain::value::ids::WorkerId;
 use crate::store::control::counts::{follow_event, keys_of_event};
 use crate::store::control::decisions::{self, DecisionState};
 use crate::store::control::index::{Index, Key, RunEntry};
 use crate::store::control::{caps, reads, request_keys, tickets, work};
 use crate::store::db::pool::Transaction;
+use crate::store::db::sql::or_empty;
 use crate::store::db::sql::{Columns, Value};
 use crate::store::projection::rows::{Rows, STEADY_IN_A_CASE, STEADY_IN_A_RUN, STEADY_IN_A_WRITE};
 use crate::store::projection::ticket_rows::ticket_row;
@@ -54,7 +56,7 @@ impl Change {
         for change in self.all() {
             if let (Some(rows), Some(counts)) = (&change.rows, &change.counts) {
                 let turn = counts.apply(chain.index, chain.db, head + 1).await?;
-                add_rows(chain.pending, rows, turn, head + 1);
+                add_rows(chain.pending, rows, turn, head + 1, self.worker);
             }
             change.write_the_rest(chain, head).await?;
             head += change.entries.len() as i64;
@@ -164,10 +166,11 @@ impl Guard {
 }
 
 /// `seq` is that of the change's first event.
-fn add_rows(pending: &mut Pending, rows: &Rows, turn: i64, seq: i64) {
+fn add_rows(pending: &mut Pending, rows: &Rows, turn: i64, seq: i64, worker: Option<WorkerId>) {
     let with = |row: &Columns, more: &[(&'static str, Value)]| [row, more].concat();
+    let of_run = [("turn", turn.into()), ("worker", or_empty(worker))];
     let of_steps = [("turn", turn.into()), ("changed", seq.into())];
-    pending.add("runs", IfTaken::UpdateBut(&[STEADY_IN_A_RUN]), [with(&rows.run, &[("turn", turn.into())])]);
+    pending.add("runs", IfTaken::UpdateBut(&[STEADY_IN_A_RUN]), [with(&rows.run, &of_run)]);
     pending.add("steps", IfTaken::UpdateBut(rows.steady), rows.steps.iter().map(|row| with(row, &of_steps)));
     pending.add("cases", IfTaken::UpdateBut(&[STEADY_IN_A_CASE]), rows.cases.clone());
     pending.add("writes", IfTaken::UpdateBut(&[STEADY_IN_A_WRITE]), rows.writes.clone());

@@ -5,6 +5,8 @@ use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::store::db::pool::Transaction;
 use crate::store::db::sql::{Row, sql, text};
+use crate::store::log::row_buffer::IfTaken;
+use crate::store::log::row_buffer::Pending;
 use crate::store::projection::rows::ROWS_VERSION;
 
 pub struct Head {
@@ -31,16 +33,22 @@ impl Head {
     }
 
     /// Stores it, with `root` as the root of the index that its events give.
-    pub async fn write(&self, db: &mut Transaction, chain: &Chain, root: Digest, sealer: &dyn Sealer) -> Result<()> {
+    pub fn save(&self, pending: &mut Pending, chain: &Chain, root: Digest, sealer: &dyn Sealer) -> Result<()> {
         if self.seq == 0 {
             return Ok(());
         }
         let mac = sealer.seal(self.bound_to(chain, root), self.key_id)?;
-        let values = [self.seq.into(), text(self.hash), self.key_id.into(), text(root), text(mac), text(chain)];
-        sql("UPDATE chains SET seq = ?, hash = ?, key_id = ?, index_root = ?, index_mac = ? WHERE chain = ?", values)
-            .run(db)
-            .await
-            .map(drop)
+        let row = vec![
+            ("chain", text(chain)),
+            ("seq", self.seq.into()),
+            ("hash", text(self.hash)),
+            ("key_id", self.key_id.into()),
+            ("rows_version", ROWS_VERSION.into()),
+            ("index_root", text(root)),
+            ("index_mac", text(mac)),
+        ];
+        pending.add("chains", IfTaken::UpdateBut(&[&["chain", "rows_version"]]), [row]);
+        Ok(())
     }
 
     /// `None` if the root was not sealed with this very head.

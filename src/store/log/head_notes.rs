@@ -2,10 +2,12 @@
 //!
 //! A store that lacks a noted head has been rolled back. Anchors show that too, but only every few minutes.
 
+use std::fs::TryLockError;
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +18,7 @@ use crate::domain::value::time::Time;
 
 /// A note is padded to one sector and written in place, so it is never half written and a full disk does not stop it.
 const NOTE_BYTES: usize = 512;
+const LOCK_WITHIN: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeadNote {
@@ -82,7 +85,7 @@ impl HeadNotes {
         let path = self.path_of(chain);
         let file = self.open(chain)?;
         let failed = |error| unusable(&path, &error);
-        file.lock().map_err(failed)?;
+        wait_briefly_for(|| file.try_lock()).map_err(failed)?;
         let found = read(&file, &path)?;
         if found.as_ref() != expected {
             return Ok(Replaced::Overtaken(found));
@@ -121,8 +124,23 @@ fn read_locked(path: &Path) -> Result<Option<HeadNote>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         file => file.map_err(|error| unusable(path, &error))?,
     };
-    file.lock_shared().map_err(|error| unusable(path, &error))?;
+    wait_briefly_for(|| file.try_lock_shared()).map_err(|error| unusable(path, &error))?;
     read(&file, path)
+}
+
+/// A lock is held for microseconds, unless its process has stalled. That must not stop the others, so they go on without
+/// it. At worst the stalled process later writes an older head, which the next commit replaces.
+fn wait_briefly_for(lock: impl Fn() -> Result<(), TryLockError>) -> std::io::Result<()> {
+    let began = Instant::now();
+    loop {
+        match lock() {
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_WITHIN => {
+                std::thread::sleep(Duration::from_micros(100))
+            }
+            Ok(()) | Err(TryLockError::WouldBlock) => return Ok(()),
+        }
+    }
 }
 
 fn read(mut file: &File, path: &Path) -> Result<Option<HeadNote>> {

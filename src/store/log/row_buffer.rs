@@ -1,6 +1,7 @@
 //! Rows on their way into the database. A group's changes put theirs together, since on PostgreSQL each statement
 //! is a round trip under the chain's lock.
 
+use crate::store::db::pool::NewRows;
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
@@ -14,7 +15,7 @@ use crate::store::db::sql::{Columns, Value};
 pub enum IfTaken {
     Fail,
     Skip,
-    /// It is set anew, but for the columns in these lists.
+    /// It is set anew, but for the columns in these lists. Its first column must be the key.
     UpdateBut(&'static [&'static [&'static str]]),
 }
 
@@ -40,14 +41,19 @@ impl Pending {
 
     pub async fn flush(&mut self, db: &mut Transaction) -> Result<()> {
         self.subjects.clear();
+        let mut tables = Vec::new();
         for ((table, if_taken), rows) in std::mem::take(&mut self.rows) {
             let Some(first) = rows.first() else { continue };
             let names = Vec::from_iter(first.iter().map(|(name, _)| *name));
             let values = |row: Columns| Vec::<Value>::from_iter(row.into_iter().map(|(_, value)| value));
             let rows = rows.into_iter().map(values).collect();
-            db.insert(&format!("{table} ({})", names.join(", ")), rows, &if_taken.clause(&names)).await?;
+            tables.push(NewRows {
+                into: format!("{table} ({})", names.join(", ")),
+                rows,
+                then: if_taken.clause(&names),
+            });
         }
-        Ok(())
+        db.insert(tables).await
     }
 }
 
@@ -59,7 +65,7 @@ impl IfTaken {
             IfTaken::UpdateBut(steady) => {
                 let changing = columns.iter().filter(|name| !steady.iter().any(|list| list.contains(name)));
                 let updates = Vec::from_iter(changing.map(|name| format!("{name} = excluded.{name}")));
-                format!("ON CONFLICT (id) DO UPDATE SET {}", updates.join(", "))
+                format!("ON CONFLICT ({}) DO UPDATE SET {}", columns[0], updates.join(", "))
             }
         }
     }

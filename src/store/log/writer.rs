@@ -1,7 +1,10 @@
-//! The one writer of a process. It groups the changes that are waiting into one commit.
+//! Writes changes. Those that are waiting are grouped into one commit.
 
+use crate::telemetry;
 use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
 
@@ -25,11 +28,19 @@ use crate::store::db::sql::{Columns, Value, or_empty, text};
 
 const LARGEST_GROUP: usize = 128;
 const QUEUE_LENGTH: usize = 1024;
+/// How long one event may take to prepare on a busy machine, between two statements.
+const WORK_PER_EVENT: Duration = Duration::from_millis(2);
+/// A commit that fails after this long has run into a time-out, and each of its changes would do so again.
+const TIMED_OUT_AFTER: Duration = Duration::from_secs(5);
 
 type Verdict = Result<(), Conflict>;
 type Job = (Change, oneshot::Sender<Result<Verdict>>);
 
-pub struct WriterHandle(mpsc::Sender<Job>);
+/// SQLite has one lock, and so one queue. On PostgreSQL each chain has its own, so that none waits for another's lock.
+pub struct WriterHandle {
+    writer: Arc<Writer>,
+    queues: Mutex<HashMap<Option<Chain>, mpsc::Sender<Job>>>,
+}
 
 impl WriterHandle {
     pub fn start(
@@ -40,21 +51,30 @@ impl WriterHandle {
         wake: Arc<Wake>,
         notes: HeadNotes,
     ) -> WriterHandle {
-        let (jobs, queue) = mpsc::channel(QUEUE_LENGTH);
-        let is_sqlite = matches!(pool, Pool::Sqlite(_));
-        let work = Writer { pool, sealer, clock, rng, wake, notes, own_heads: Mutex::default() }.serve(queue);
-        if is_sqlite {
-            crate::store::db::sqlite::spawn_apart(work)
-        } else {
-            drop(tokio::spawn(work))
-        }
-        WriterHandle(jobs)
+        let writer = Writer { pool, sealer, clock, rng, wake, notes, own_heads: Mutex::default() };
+        WriterHandle { writer: writer.into(), queues: Mutex::default() }
+    }
+
+    fn queue_for(&self, chain: &Chain) -> mpsc::Sender<Job> {
+        let is_sqlite = matches!(self.writer.pool, Pool::Sqlite(_));
+        let start = || {
+            let (jobs, queue) = mpsc::channel(QUEUE_LENGTH);
+            let work = self.writer.clone().serve(queue);
+            if is_sqlite {
+                crate::store::db::sqlite::spawn_apart(work)
+            } else {
+                drop(tokio::spawn(work))
+            }
+            jobs
+        };
+        let mut queues = self.queues.lock().unwrap_or_else(PoisonError::into_inner);
+        queues.entry((!is_sqlite).then(|| chain.clone())).or_insert_with(start).clone()
     }
 
     pub async fn commit(&self, change: Change) -> Result<Verdict> {
         let (reply, verdict) = oneshot::channel();
         // If the writer has gone, the reply's sender is dropped, which is reported below.
-        let _ = self.0.send((change, reply)).await;
+        let _ = self.queue_for(&change.chain).send((change, reply)).await;
         verdict.await.map_err(|_| Kind::Unavailable.because("the store's writer has stopped"))?
     }
 }
@@ -71,18 +91,26 @@ struct Writer {
 }
 
 impl Writer {
-    async fn serve(self, mut queue: mpsc::Receiver<Job>) {
+    async fn serve(self: Arc<Self>, mut queue: mpsc::Receiver<Job>) {
         let mut jobs = Vec::new();
         while queue.recv_many(&mut jobs, LARGEST_GROUP).await > 0 {
             let (changes, replies): (Vec<_>, Vec<_>) = jobs.drain(..).unzip();
+            let began = Instant::now();
             let verdicts = match self.commit_group(&changes).await {
                 Ok(verdicts) => verdicts.into_iter().map(Ok).collect(),
                 Err(error) if changes.len() == 1 => vec![Err(error)],
+                Err(error) if error.kind == Kind::Unavailable && began.elapsed() > TIMED_OUT_AFTER => {
+                    vec![Err(error); changes.len()]
+                }
                 Err(_) => self.commit_singly(&changes).await,
             };
             if verdicts.contains(&Ok(Ok(()))) {
                 let made = changes.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == Ok(Ok(())));
-                self.wake.announce_commit(made.flat_map(|(change, _)| change.all()).filter_map(|it| it.moved.clone()));
+                let made = Vec::from_iter(made.flat_map(|(change, _)| change.all()));
+                telemetry::COMMITS.observe(began.elapsed());
+                made.iter().for_each(|change| telemetry::committed(&change.chain, &change.entries));
+                let gives_work = made.iter().any(|change| change.may_give_work());
+                self.wake.announce_commit(made.iter().filter_map(|change| change.moved.clone()), gives_work);
             }
             for (reply, verdict) in replies.into_iter().zip(verdicts) {
                 let _ = reply.send(verdict);
@@ -100,7 +128,8 @@ impl Writer {
     }
 
     async fn commit_group(&self, changes: &[Change]) -> Result<Vec<Verdict>> {
-        let mut transaction = self.pool.write().await?;
+        let size: usize = changes.iter().flat_map(Change::all).map(|change| change.entries.len()).sum();
+        let mut transaction = self.pool.write_working_for(WORK_PER_EVENT * size as u32).await?;
         let mut by_chain = BTreeMap::<&Chain, Vec<usize>>::new();
         changes.iter().enumerate().for_each(|(at, change)| by_chain.entry(&change.chain).or_default().push(at));
         let mut verdicts = vec![Ok(()); changes.len()];
@@ -136,7 +165,8 @@ impl Writer {
                     HeadNote { chain: chain.clone(), seq: head.seq, hash: head.hash, noted_at: self.clock.now() };
                 to_note.push((checked, note, sends));
             }
-            head.write(&mut transaction, chain, index.save(&mut pending), &*self.sealer).await?;
+            let root = index.save(&mut pending);
+            head.save(&mut pending, chain, root, &*self.sealer)?;
         }
         pending.add("events", IfTaken::Fail, events);
         pending.flush(&mut transaction).await?;

@@ -96,6 +96,21 @@ pub struct RunRow {
     pub updated_at: Time,
 }
 
+impl RunRow {
+    fn read(row: &Row) -> Result<RunRow> {
+        Ok(RunRow {
+            id: row.parsed("id")?,
+            state: row.parsed("state")?,
+            kind: row.parsed("kind")?,
+            title: row.text("title")?,
+            tenant: row.parsed("tenant")?,
+            agent: row.parsed("agent")?,
+            created_at: row.time("created_at")?,
+            updated_at: row.time("updated_at")?,
+        })
+    }
+}
+
 impl Database {
     /// Those that are parked come last.
     pub async fn cases(&self, filter: &CaseFilter, order: Order, limit: usize) -> Result<Vec<CaseRow>> {
@@ -176,20 +191,29 @@ impl Database {
 
     /// Runs, the newest first.
     pub async fn runs(&self, tenants: &[Tenant], states: &[RunState], limit: usize) -> Result<Vec<RunRow>> {
-        let read = |row: &Row| {
-            Ok(RunRow {
-                id: row.parsed("id")?,
-                state: row.parsed("state")?,
-                kind: row.parsed("kind")?,
-                title: row.text("title")?,
-                tenant: row.parsed("tenant")?,
-                agent: row.parsed("agent")?,
-                created_at: row.time("created_at")?,
-                updated_at: row.time("updated_at")?,
-            })
-        };
         let query = among(among(sql("SELECT * FROM runs WHERE steps > 0", []), "tenant", tenants), "state", states);
-        query.and("ORDER BY id DESC LIMIT ?", [limit.into()]).all(&self.readers, read).await
+        query.and("ORDER BY id DESC LIMIT ?", [limit.into()]).all(&self.readers, RunRow::read).await
+    }
+
+    /// The same for one agent, from the run that comes `after` another.
+    pub async fn runs_of_agent(
+        &self,
+        tenant: &Tenant,
+        agent: &Name,
+        states: &[RunState],
+        after: Option<RunId>,
+        limit: usize,
+    ) -> Result<Vec<RunRow>> {
+        let query = sql("SELECT * FROM runs WHERE steps > 0 AND agent = ? AND tenant = ?", [text(agent), text(tenant)]);
+        let older = "AND (created_at, id) < (SELECT created_at, id FROM runs WHERE id = ?)";
+        let query = after.into_iter().fold(among(query, "state", states), |query, run| query.and(older, [text(run)]));
+        query.and("ORDER BY created_at DESC, id DESC LIMIT ?", [limit.into()]).all(&self.readers, RunRow::read).await
+    }
+
+    /// It stops counting at `most`.
+    pub async fn open_cases_of(&self, agent: &Name, most: usize) -> Result<usize> {
+        let query = "SELECT COUNT(*) AS total FROM (SELECT 1 FROM cases WHERE open = 1 AND agent = ? LIMIT ?) counted";
+        Ok(sql(query, [text(agent), most.into()]).first(&self.readers, |row| row.count("total")).await?.unwrap_or(0))
     }
 
     /// A number that moves with every commit, for a cheap poll.

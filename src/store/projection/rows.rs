@@ -25,7 +25,7 @@ pub const ROWS_VERSION: i64 = 2;
 const STALLED_AFTER: usize = 3;
 
 // Columns that never change. SQLite rewrites each index on a column that is set, even to the value that it has.
-pub const STEADY_IN_A_RUN: &[&str] = &["id", "turn", "tenant", "agent", "kind", "created_at"];
+pub const STEADY_IN_A_RUN: &[&str] = &["id", "turn", "tenant", "agent", "kind", "created_at", "worker"];
 pub const STEADY_IN_A_CASE: &[&str] = &["id", "run", "tenant", "kind"];
 pub const STEADY_IN_A_WRITE: &[&str] = &["id", "run", "tenant", "agent", "corrects"];
 const STEADY_IN_A_STEP: &[&str] = &["id", "turn", "run", "tenant", "place", "action"];
@@ -150,6 +150,7 @@ fn run_row(run: &Run) -> Columns {
         ("created_at", run.created_at.into()),
         ("updated_at", run.updated_at.into()),
         ("due_at", run.due_at().into()),
+        ("due_system", text(run.due_system())),
     ]
 }
 

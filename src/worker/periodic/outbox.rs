@@ -3,6 +3,7 @@
 //! Messages are signed as Standard Webhooks has it. One may come twice, with the same id. A recipient whose secret this
 //! worker lacks is left to other workers.
 
+use crate::domain::call::http::HttpReply;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -25,12 +26,18 @@ const AT_ONCE: usize = 32;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 const SHORTEST_PAUSE: Span = Span::seconds(1);
 const GIVE_UP_WEBHOOK_AFTER: Span = Span::hours(72);
+/// A receiver that answers 410 wants no more messages. One is tried after this long, in case that was a mistake.
+const GONE_FOR: Span = Span::hours(1);
+/// With these a receiver refuses the message itself, and would take others.
+const REFUSALS: [u16; 3] = [400, 413, 422];
 
 /// Where a recipient's messages go.
 struct Destination {
     endpoint: Endpoint,
     key: Option<Vec<u8>>,
     format: Format,
+    /// Closed while the receiver has asked for no messages. Another URL has another barrier.
+    barrier: String,
 }
 
 /// What a message says.
@@ -83,8 +90,13 @@ impl Worker {
 
     async fn deliver_due(&self, channel: Channel, recipient: &str, webhook: &Webhook, format: Format) -> Result<usize> {
         let Ok((endpoint, key)) = webhook.resolve(&self.env) else { return Ok(0) };
-        let destination = Destination { endpoint: self.connector.in_home(endpoint), key, format };
+        let barrier =
+            format!("outbox {}", self.keys.require()?.keyed("receiver", &(channel, recipient, endpoint.url())));
+        let destination = Destination { endpoint: self.connector.in_home(endpoint), key, format, barrier };
         let due = self.store.due_messages(channel, recipient, self.clock.now(), AT_ONCE).await?;
+        if due.is_empty() || self.store.condition(&destination.barrier).await?.closed_until > self.clock.now() {
+            return Ok(0);
+        }
         let tries = join_all(due.into_iter().map(|message| self.deliver(message, &destination))).await;
         Ok(tries.into_iter().collect::<Result<Vec<()>>>()?.len())
     }
@@ -107,12 +119,12 @@ impl Worker {
         };
         match self.transport.send(&to.endpoint, &request).await.reply() {
             Ok(reply) if reply.is_2xx() => {}
-            Ok(reply) => return self.try_later(message, &format!("it answered {}", reply.status)).await,
+            Ok(reply) => return self.take_refusal(message, to, reply).await,
             Err(why) => return self.try_later(message, &why).await,
         }
         match report {
             Some(report) => self.runs.note_told(&report, self.actor()).await,
-            None => self.store.mark_alerts_delivered(&message, self.clock.now()).await?,
+            None => self.store.finish_alerts(&message, true, self.clock.now()).await?,
         }
         self.store.remove_message(&message).await
     }
@@ -138,6 +150,26 @@ impl Worker {
         Ok(Some(Content { body, report: Some(report) }))
     }
 
+    async fn take_refusal(&self, message: Message, to: &Destination, reply: &HttpReply) -> Result<()> {
+        let now = self.clock.now();
+        let is_gone = reply.status == 410;
+        if let Some(wait) = if is_gone { Some(GONE_FOR) } else { reply.retry_after(now) } {
+            self.store.close_until(&to.barrier, now + wait).await?;
+        }
+        let why = format!("it answered {}", reply.status);
+        // Later alerts wait behind this message. An agent's other webhooks do not.
+        let would_block = message.channel == Channel::Alerts && REFUSALS.contains(&reply.status);
+        if is_gone || would_block { self.give_up(&message, &why).await } else { self.try_later(message, &why).await }
+    }
+
+    async fn give_up(&self, message: &Message, why: &str) -> Result<()> {
+        tracing::warn!("{} did not reach {}, and is given up: {why}", in_words(message), message.recipient);
+        if message.channel == Channel::Alerts {
+            self.store.finish_alerts(message, false, self.clock.now()).await?;
+        }
+        self.store.remove_message(message).await
+    }
+
     /// The pause is as long as the message has been failing, within bounds.
     async fn try_later(&self, mut message: Message, why: &str) -> Result<()> {
         let now = self.clock.now();
@@ -146,12 +178,14 @@ impl Worker {
             Channel::Webhook => (Span::hours(1), age > GIVE_UP_WEBHOOK_AFTER),
             Channel::Alerts => (Span::minutes(1), false),
         };
-        let what = message.run.map_or("the alerts".into(), |run| format!("the webhook for run {run}"));
-        let next = if gives_up { "and is given up" } else { "and will be tried again" };
-        tracing::warn!("{what} did not reach {}, {next}: {why}", message.recipient);
         if gives_up {
-            return self.store.remove_message(&message).await;
+            return self.give_up(&message, why).await;
         }
+        tracing::warn!("{} did not reach {}, and will be tried again: {why}", in_words(&message), message.recipient);
         self.store.put_off(&mut message, now + age.clamp(SHORTEST_PAUSE, longest_pause), why).await.map(drop)
     }
+}
+
+fn in_words(message: &Message) -> String {
+    message.run.map_or("a burst of alerts".into(), |run| format!("the webhook for run {run}"))
 }

@@ -15,13 +15,16 @@ use crate::domain::value::error::Result;
 use crate::domain::value::ids::StepId;
 use crate::domain::value::time::{Span, Time};
 use crate::planner::PlannedStep;
+use tokio::sync::RwLockReadGuard;
 
 /// What a job holds once it may send its write.
-pub struct Clearance {
+pub struct Clearance<'a> {
     pub permit: Permit,
     pub endpoint: Endpoint,
     /// What the circuit breaker knew of the system when it let the write through.
     pub admitted: Admitted,
+    /// A worker that is told to stop waits until this is dropped.
+    pub sending: RwLockReadGuard<'a, ()>,
 }
 
 /// Whether a write's system can take it now.
@@ -30,7 +33,7 @@ enum Readiness {
     Blocked(Box<Work>),
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
     /// Whether the step may start its checks now. If it must wait for another write to its target, that is recorded.
     pub(super) async fn is_its_turn(&mut self) -> Result<bool> {
         let chain = Chain::Tenant(self.planner.origin.proposal.tenant.clone());
@@ -50,8 +53,9 @@ impl Job<'_> {
 
     /// Checks the step once more, and commits `step_sending` if nothing stands in its way.
     ///
-    /// `None` means that the write must not leave. The run has then recorded why, or another worker came first.
-    pub(super) async fn authorize(&mut self, breaker: &Breaker<'_>) -> Result<Option<Clearance>> {
+    /// `None` means that the write must not leave. The run has then recorded why, another worker came first, or this
+    /// one is stopping.
+    pub(super) async fn authorize(&mut self, breaker: &Breaker<'_>) -> Result<Option<Clearance<'a>>> {
         let (endpoint, admitted) = match self.check_ready(breaker).await? {
             Readiness::Ready(endpoint, admitted) => (*endpoint, admitted),
             Readiness::Blocked(obstacle) => {
@@ -63,12 +67,13 @@ impl Job<'_> {
             Some(found) => found,
             None => self.replan(&endpoint, admitted.at).await?,
         };
+        let Ok(sending) = self.worker.sends.try_read() else { return Ok(None) };
         // Only a `step_sending` that this very job committed lets it send.
         let permit = self.finish(work).await?.into_iter().find_map(|entry| match entry.kind {
             EventKind::StepSending { permit } => Some(*permit),
             _ => None,
         });
-        Ok(permit.map(|permit| Clearance { permit, endpoint, admitted }))
+        Ok(permit.map(|permit| Clearance { permit, endpoint, admitted, sending }))
     }
 
     /// All that can take long or fail without an effect is done here, before the lease begins.

@@ -30,6 +30,8 @@ pub struct Job<'a> {
     pub contract: Arc<Contract>,
     /// Set while an undo is only previewed.
     pub assumed: Option<Assumed>,
+    /// Whether it is one of the tasks that a driver has started.
+    is_driven: bool,
 }
 
 /// What the preview of an undo takes as done: the undos of newer writes to the same target, which would go first.
@@ -46,7 +48,16 @@ impl<'a> Job<'a> {
         let planner = Planner::within(&worker.planning, run, worker.registry.directory().await?).await?;
         let step = run.step(id).clone();
         let place = run.place(id);
-        Ok(Job { worker, held, step, place, contract: planner.contract.clone(), planner, assumed: None })
+        Ok(Job {
+            worker,
+            held,
+            step,
+            place,
+            contract: planner.contract.clone(),
+            planner,
+            assumed: None,
+            is_driven: false,
+        })
     }
 
     pub async fn perform(worker: &'a Worker, held: &'a CachedRun, id: StepId, task: Task) -> Result<()> {
@@ -55,7 +66,7 @@ impl<'a> Job<'a> {
         if !run.agenda().any(|(at, step, due)| (step, due) == (id, task) && is_due(at)) {
             return Ok(());
         }
-        let mut job = Job::new(worker, held, &run, id).await?;
+        let mut job = Job { is_driven: true, ..Job::new(worker, held, &run, id).await? };
         let has_erased_values = run.has_erased_values && !run.state.is_final();
         drop(run);
         match job.work_on(task).await {
@@ -95,11 +106,18 @@ impl<'a> Job<'a> {
     }
 
     pub async fn commit(&self, input: &Input, guards: Vec<Guard>) -> Result<Vec<Entry>> {
-        let outcome = Outcome { input: input.clone(), payloads: self.planner.redactor.new.clone(), guards };
+        let outcome = Outcome {
+            input: input.clone(),
+            payloads: self.planner.redactor.new.clone(),
+            guards,
+            is_routine: self.is_driven,
+        };
         let entries = self.held.commit(&self.worker.runs, &self.worker.actor(), outcome).await?;
         for entry in entries.iter().filter(|_| self.step.deferrals.is_none()) {
             if let EventKind::StepDeferred { why, barrier: None, .. } = &entry.kind {
-                tracing::warn!("“{}” cannot be sent now, and will be tried again: {why}", self.step.plan.title);
+                // After a reply, `why` quotes it.
+                let why = if matches!(input, Input::Answered { .. }) { "its system has not taken it" } else { why };
+                tracing::warn!(run = %self.planner.origin.id, step = %self.step.id, "a write cannot be sent now, and will be tried again: {why}");
             }
         }
         Ok(entries)

@@ -15,6 +15,7 @@ use crate::domain::types::permit::Permit;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::json::Json;
 use crate::domain::value::time::Span;
+use crate::telemetry;
 
 impl Job<'_> {
     pub async fn send(&mut self) -> Result<()> {
@@ -31,7 +32,7 @@ impl Job<'_> {
             })
             .ok_or_else(|| Kind::Damaged.because("a step's system is not in its contract"))?;
         let _only_trial = breaker.half_open_permit().await;
-        let Some(Clearance { permit, endpoint, admitted }) = self.authorize(&breaker).await? else {
+        let Some(Clearance { permit, endpoint, admitted, sending: _sending }) = self.authorize(&breaker).await? else {
             return Ok(());
         };
 
@@ -39,13 +40,15 @@ impl Job<'_> {
         if admitted.condition.is_down {
             let _ = breaker.trial_begins().await;
         }
-        let request = match self.request_to_send(&permit)? {
+        let span = telemetry::Span::of_send(&run, self.planner.origin.id, &self.step);
+        let request = match self.request_to_send(&permit, &span)? {
             Ok(request) => request,
             Err(why) => return self.report(&permit, Answer::without_reply(Outcome::NotSent, why, Span::ZERO)).await,
         };
         let (sent, silent_call) = self.deliver(&permit, &endpoint, &request).await?;
         let answer = self.answer_of(&sent, &endpoint).await?;
-        let _ = breaker.write_ended(&sent.delivery, &answer, &admitted.condition).await;
+        span.end_with(&answer);
+        let _ = breaker.write_ended(&request, &sent.delivery, &answer, &admitted.condition).await;
         self.report(&permit, answer).await?;
         if let Some(call) = silent_call {
             let run = self.planner.origin.id;
@@ -54,8 +57,8 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// The request that `permit` allows, with its idempotency key, or the reason why it can no longer be sent.
-    fn request_to_send(&self, permit: &Permit) -> Result<Result<Request, &'static str>> {
+    /// The request that `permit` allows, with its idempotency key and its trace, or why it can no longer be sent.
+    fn request_to_send(&self, permit: &Permit, span: &telemetry::Span) -> Result<Result<Request, &'static str>> {
         let Some(mut request) = self.plain().get::<Request>(permit.external_request) else {
             return Ok(Err("the request is no longer stored"));
         };
@@ -63,6 +66,9 @@ impl Job<'_> {
         let header = self.contract.system_of(action).idempotency_header();
         if let (Some(header), Some(key)) = (header, &permit.idempotency_key) {
             request.labels_mut().insert(header.into(), key.clone());
+        }
+        for (name, value) in span.context() {
+            request.labels_mut().entry(name).or_insert(value);
         }
         if let Request::Tool(call) = &mut request {
             call.meta.insert(STEP.into(), permit.idempotency_key.clone().unwrap_or_else(|| self.step.id.to_string()));

@@ -123,8 +123,13 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(mut command: Command, token: &str) -> Server {
-        let mut process = command.args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
+    pub async fn start(command: Command, token: &str) -> Server {
+        Server::start_with(command, token, &[]).await
+    }
+
+    pub async fn start_with(mut command: Command, token: &str, flags: &[&str]) -> Server {
+        let mut process =
+            command.args(["serve", "--listen", "127.0.0.1:0"]).args(flags).stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(process.stdout.take().unwrap()).lines().next_line().await.unwrap();
         let url = line.expect("it listens").trim_start_matches("Listening on ").to_owned();
         Server { url, token: token.into(), process }

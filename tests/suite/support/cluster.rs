@@ -77,6 +77,24 @@ impl Cluster {
         standby
     }
 
+    /// Starts PgBouncer in transaction mode, with two connections to this server. Returns its URL and its process.
+    pub async fn behind_pgbouncer(&self, program: &str) -> (String, tokio::process::Child) {
+        let (address, path) = (free_address().await, self.folder.path());
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={} user=indoubt\n\
+ [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}\nunix_socket_dir =\nauth_type = any\n\
+ server_tls_sslmode = require\npool_mode = transaction\ndefault_pool_size = 2\n",
+            self.port,
+            address.replace("127.0.0.1:", "")
+        );
+        std::fs::write(path.join("pgbouncer.ini"), settings).unwrap();
+        let mut command = tokio::process::Command::new(program);
+        command.args(["--user", "postgres"].iter().filter(|_| self.is_root)).arg(path.join("pgbouncer.ini"));
+        let process = command.stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+        until("PgBouncer listens", async || tokio::net::TcpStream::connect(&address).await.is_ok()).await;
+        (format!("postgres://indoubt@{address}/postgres"), process)
+    }
+
     /// For a standby, which lags from here on.
     pub async fn catch_up_and_stop_following(&self, primary: &Cluster) {
         execute(&primary.url(), "CREATE TABLE public.caught_up ()").await.unwrap();

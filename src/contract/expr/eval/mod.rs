@@ -3,10 +3,12 @@
 //! It follows CEL, except that no number is ever a binary float, and that a map's keys are always
 //! gone through in sorted order. So an amount stays exact, and a request has the same bytes each time.
 
+mod budget;
 mod number;
 mod standard;
 mod value;
 
+use budget::Budget;
 use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
@@ -53,6 +55,12 @@ impl fmt::Display for Fault {
     }
 }
 
+impl From<budget::Overrun> for Fault {
+    fn from(overrun: budget::Overrun) -> Fault {
+        Fault::Other(overrun.to_string())
+    }
+}
+
 impl From<Fault> for String {
     fn from(fault: Fault) -> String {
         fault.to_string()
@@ -78,31 +86,38 @@ impl<'a> Scope<'a> {
     }
 
     pub fn value(&self, expr: &Expr) -> Result<Json, Fault> {
-        self.evaluator(expr).evaluate(expr.tree())?.to_json().map_err(Fault::Other)
+        budget::run(|budget| {
+            let mut evaluator = self.evaluator(expr, budget);
+            let value = evaluator.evaluate(expr.tree())?;
+            budget.spend(budget::weight(&value))?;
+            value.to_json().map_err(Fault::Other)
+        })
     }
 
     pub fn holds(&self, expr: &Expr) -> Result<bool, Fault> {
-        self.evaluator(expr).test(expr.tree())
+        budget::run(|budget| self.evaluator(expr, budget).test(expr.tree()))
     }
 
     pub fn get(&self, name: &str) -> Option<&'a Json> {
         self.variables.iter().rev().find(|(known, _)| *known == name).map(|(_, value)| *value)
     }
 
-    fn evaluator<'e>(&'e self, expr: &'e Expr) -> Evaluator<'e> {
-        Evaluator { scope: self, minor_units: &expr.minor_units, loop_variables: Vec::new() }
+    fn evaluator<'e>(&'e self, expr: &'e Expr, budget: &'e Budget) -> Evaluator<'e> {
+        Evaluator { scope: self, budget, minor_units: &expr.minor_units, loop_variables: Vec::new() }
     }
 }
 
 struct Evaluator<'a> {
     scope: &'a Scope<'a>,
     minor_units: &'a MinorUnits,
+    budget: &'a Budget,
     /// The innermost comes last.
     loop_variables: Vec<(&'a str, Value<'a>)>,
 }
 
 impl<'a> Evaluator<'a> {
     fn evaluate(&mut self, node: &'a Node) -> Result<Value<'a>, Fault> {
+        self.budget.spend(1)?;
         match node {
             Node::Literal(value) => Ok(value.clone()),
             Node::Name(name) => self.look_up(name),
@@ -203,31 +218,33 @@ impl<'a> Evaluator<'a> {
         let holds = match operator {
             Operator::And => combine(false, sides.iter().map(|side| self.test(side)))?,
             Operator::Or => combine(true, sides.iter().map(|side| self.test(side)))?,
-            Operator::Equal => self.apply(sides, |left, right| Ok(left.equals(right)))?,
-            Operator::NotEqual => self.apply(sides, |left, right| Ok(!left.equals(right)))?,
+            Operator::Equal => self.apply(operator, sides, |left, right| Ok(left.equals(right)))?,
+            Operator::NotEqual => self.apply(operator, sides, |left, right| Ok(!left.equals(right)))?,
             Operator::Less => self.compare(sides)?.is_lt(),
             Operator::LessOrEqual => self.compare(sides)?.is_le(),
             Operator::Greater => self.compare(sides)?.is_gt(),
             Operator::GreaterOrEqual => self.compare(sides)?.is_ge(),
-            Operator::In => self.apply(sides, Value::is_in)?,
+            Operator::In => self.apply(operator, sides, Value::is_in)?,
             Operator::Arithmetic(operation) => {
-                return self.apply(sides, |left, right| left.calculate(operation, right));
+                return self.apply(operator, sides, |left, right| left.calculate(operation, right));
             }
         };
         Ok(Value::Bool(holds))
     }
 
     fn compare(&mut self, sides: &'a [Node; 2]) -> Result<Ordering, Fault> {
-        self.apply(sides, Value::compare)
+        self.apply(Operator::Less, sides, Value::compare)
     }
 
     fn apply<T>(
         &mut self,
+        operator: Operator,
         [left, right]: &'a [Node; 2],
         operation: impl FnOnce(&Value<'a>, &Value<'a>) -> Result<T, String>,
     ) -> Result<T, Fault> {
         let left = self.evaluate(left)?;
         let right = self.evaluate(right)?;
+        self.budget.spend(budget::of_operator(operator, &left, &right))?;
         operation(&left, &right).map_err(Fault::Other)
     }
 
@@ -236,6 +253,7 @@ impl<'a> Evaluator<'a> {
         for argument in &call.arguments {
             arguments.push(self.evaluate(argument)?);
         }
+        self.budget.spend(budget::of_call(&call.name, &arguments))?;
         if functions::arguments_of(&call.name).is_none() {
             return standard::call(&call.name, call.is_method, &arguments).map_err(Fault::Other);
         }
@@ -247,7 +265,10 @@ impl<'a> Evaluator<'a> {
     fn run_loop(&mut self, each: &'a Loop) -> Result<Value<'a>, Fault> {
         let items = match self.evaluate(&each.range)? {
             Value::List(list) => list,
-            Value::Map(map) => List::Built(map.sorted_keys().into()),
+            Value::Map(map) => {
+                self.budget.spend(map.len())?;
+                List::Built(map.sorted_keys().into())
+            }
             other => return Err(Fault::Other(format!("expected a list or an object, and got {}", other.kind()))),
         };
         let test_item = |item| truth(self.evaluate_for(each, &item, &each.body)?);

@@ -1,6 +1,7 @@
 //! What is on record about a run as its agent asked for it.
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 use crate::domain::types::call_session::CallSession;
 use crate::domain::types::repair::WriteRef;
@@ -68,6 +69,9 @@ pub struct Proposal {
     /// How `submit` understood the file that its steps come from: its sheet, its units and the columns it ignored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reading: Option<String>,
+    /// The W3C trace context that it came in, by the names of its headers.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub trace: BTreeMap<String, String>,
 }
 
 impl Proposal {
@@ -108,6 +112,7 @@ impl Proposal {
             compensates: None,
             corrects: None,
             reading: None,
+            trace: BTreeMap::new(),
         }
     }
 }

@@ -98,7 +98,7 @@ impl Transition<'_> {
             let all = all.count();
             // Filling up only now and then keeps most transitions small.
             let has_room = queued < QUEUED_AT_ONCE / 2 && all < PUT_OFF_AT_ONCE;
-            self.run.in_line().take(if has_room { QUEUED_AT_ONCE - queued } else { 0 }).collect()
+            self.run.next_in_line(if has_room { QUEUED_AT_ONCE - queued } else { 0 })
         };
         for id in free.into_iter().map(|step| step.id).collect::<Vec<_>>() {
             self.shift(id, StepState::Queued, "");

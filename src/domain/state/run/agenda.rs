@@ -44,6 +44,12 @@ impl Run {
         self.agenda().map(|(at, ..)| at).chain(self.next_timer()).min().unwrap_or(Time::NEVER)
     }
 
+    /// The system that its next task is for. Empty if no step is under way.
+    pub fn due_system(&self) -> &str {
+        let next = self.agenda().min_by_key(|(at, ..)| *at).map(|(_, step, _)| self.step(step));
+        next.or(self.active_steps().next()).map_or("", |step| &step.spec.system)
+    }
+
     fn task_of(&self, step: &Step) -> Option<(Time, Task)> {
         if let Some(task) = self.requested_undo_task(step) {
             return Some(task);

@@ -136,17 +136,23 @@ impl Report {
 
     /// The payloads that a report of `run` shows.
     pub fn needs(run: &Run) -> impl Iterator<Item = Commitment> {
-        run.writes()
-            .flat_map(|step| {
-                let submitted = (step.revision > 0).then_some(step.submitted.params);
-                let conflict = step.conflict.as_ref();
-                let draft = step.draft.and_then(|draft| run.step(draft).result);
-                [Some(step.plan.params), submitted, step.result, draft, conflict.map(|conflict| conflict.sides)]
-            })
-            .flatten()
+        run.writes().flat_map(|step| payloads_of(run, step))
+    }
+
+    /// Those of them that its message can speak of: what people or other parties have changed.
+    pub fn outline_needs(run: &Run) -> impl Iterator<Item = Commitment> {
+        run.writes().filter(|step| step.revision > 0 || step.conflict.is_some()).flat_map(|step| payloads_of(run, step))
     }
 
     pub fn of(run: &Run, payloads: &Payloads) -> Report {
+        Report {
+            steps: run.writes().map(|step| step_report(run, step, payloads)).collect(),
+            ..Report::outline(run, payloads)
+        }
+    }
+
+    /// Without the list of steps.
+    pub fn outline(run: &Run, payloads: &Payloads) -> Report {
         let mut counts = BTreeMap::new();
         run.writes().for_each(|step| *counts.entry(step.state).or_default() += 1);
         Report {
@@ -168,7 +174,7 @@ impl Report {
             retry_after: None,
             created_at: run.created_at,
             updated_at: run.updated_at,
-            steps: run.writes().map(|step| step_report(run, step, payloads)).collect(),
+            steps: Vec::new(),
         }
     }
 
@@ -193,6 +199,13 @@ impl Report {
         let message = format!("{} {}", Report::DUPLICATE, self.message);
         Report { duplicate: true, message, ..self }
     }
+}
+
+fn payloads_of(run: &Run, step: &Step) -> impl Iterator<Item = Commitment> + use<> {
+    let submitted = (step.revision > 0).then_some(step.submitted.params);
+    let conflict = step.conflict.as_ref().map(|conflict| conflict.sides);
+    let draft = step.draft.and_then(|draft| run.step(draft).result);
+    [Some(step.plan.params), submitted, step.result, draft, conflict].into_iter().flatten()
 }
 
 fn step_report(run: &Run, step: &Step, payloads: &Payloads) -> StepReport {

@@ -38,6 +38,8 @@ impl Transition<'_> {
         } else if !step.is_undo() && earlier > 0 && until > since + step.spec.confirm_within_ms {
             self.shift(id, StepState::Expired, format!("not applied after {tries}: {why}"));
         } else {
+            // A write is looked at again when its time is up, whatever its system has asked for.
+            let until = if step.is_undo() { until } else { until.min(since + step.spec.confirm_within_ms) };
             self.record_on(id, EventKind::StepDeferred { until, why: why.into(), barrier: None });
         }
     }

@@ -18,7 +18,7 @@ impl Database {
     /// For a store whose loss an admin has accepted: a chain that was cut by hand leaves its index unsealed.
     pub async fn rebuild_altered_indexes(&self) -> Result<()> {
         for (chain, _) in self.altered_indexes().await? {
-            let mut db = self.writers.write().await?;
+            let mut db = self.writers.write_at_length().await?;
             self.rebuild_index(&mut db, &chain).await?;
             db.commit().await?;
         }
@@ -51,7 +51,9 @@ impl Database {
             let cause = format!("the events of {chain} do not lead to its head");
             return Err(Kind::Damaged.because(cause).hint("Run `indoubt audit verify`."));
         }
-        head.write(db, chain, root, self.require_sealer()?).await
+        let mut pending = Pending::default();
+        head.save(&mut pending, chain, root, self.require_sealer()?)?;
+        pending.flush(db).await
     }
 
     async fn add_to_index(&self, db: &mut Transaction, index: &mut Index, event: &Event) -> Result<()> {

@@ -110,3 +110,13 @@ CREATE INDEX words_by_word ON words (word, step);
 -- A masked value is found by a keyed hash, which leaves the store with it.
 ALTER TABLE vault ADD COLUMN search_hash TEXT NOT NULL DEFAULT '';
 CREATE INDEX vault_by_search_hash ON vault (search_hash);
+
+-- A run is leased to one worker for as long as that worker is alive. This follows from no event.
+ALTER TABLE runs ADD COLUMN worker TEXT NOT NULL DEFAULT '';
+-- The system that a run's next task is for, by which a worker shares out its slots.
+ALTER TABLE runs ADD COLUMN due_system TEXT NOT NULL DEFAULT '';
+
+-- Since when a system has answered 429, or zero.
+ALTER TABLE barriers ADD COLUMN throttled_since BIGINT NOT NULL DEFAULT 0;
+
+CREATE INDEX cases_by_agent ON cases (agent) WHERE open = 1;

@@ -1,0 +1,76 @@
+//! Accepts connections, and bounds how many there are and how long they may lie idle.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::{sleep, timeout};
+
+/// Longer than the minute for which proxies usually keep a connection, so that they close it first.
+const IDLE_FOR: Duration = Duration::from_secs(75);
+/// A new connection gets this long for its first request, before it can be closed to make room.
+const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(1);
+const BETWEEN_TRIES: Duration = Duration::from_millis(100);
+const WANTED_FILES: u64 = 16_384;
+
+/// When this is dropped, each connection ends after the request that it is serving.
+pub async fn serve(listener: TcpListener, routes: Router) {
+    // The other half is for the worker's calls and the store.
+    let room = Arc::new(Semaphore::new(raise_file_limit() as usize / 2));
+    let make_room = watch::Sender::new(());
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            sleep(BETWEEN_TRIES).await;
+            continue;
+        };
+        let place = loop {
+            if room.available_permits() == 0 {
+                make_room.send_replace(());
+            }
+            if let Ok(Ok(place)) = timeout(BETWEEN_TRIES, room.clone().acquire_owned()).await {
+                break place;
+            }
+        };
+        tokio::spawn(serve_one(stream, routes.clone(), make_room.subscribe(), place));
+    }
+}
+
+async fn serve_one(
+    stream: TcpStream,
+    routes: Router,
+    mut make_room: watch::Receiver<()>,
+    _place: OwnedSemaphorePermit,
+) {
+    let _ = stream.set_nodelay(true);
+    let mut options = http1::Builder::new();
+    options.timer(TokioTimer::new()).header_read_timeout(IDLE_FOR);
+    let mut connection =
+        std::pin::pin!(options.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    let is_unwanted = async {
+        sleep(FIRST_REQUEST_WITHIN).await;
+        make_room.changed().await
+    };
+    tokio::select! {
+        _ = connection.as_mut() => return,
+        _ = is_unwanted => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}
+
+/// Returns how many files this process may have open, up to what it wants.
+fn raise_file_limit() -> u64 {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(WANTED_FILES);
+    match limit.current {
+        Some(current) if current < wanted => {
+            setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit }).map_or(current, |()| wanted)
+        }
+        _ => wanted,
+    }
+}

@@ -1,0 +1,9 @@
+//! What a process tells those who operate it: log lines, spans and latencies. None of them holds a payload.
+
+mod histogram;
+mod state_changes;
+mod traces;
+
+pub use histogram::{BUCKETS, COMMITS, Histogram, INTAKES, SENDS};
+pub use state_changes::committed;
+pub use traces::{Exporter, Span};

@@ -1,0 +1,56 @@
+//! One log line for each change of state. A line has only ids and our own words, since any free text may quote a payload.
+
+use crate::domain::log::chain::Chain;
+use crate::domain::log::event::Entry;
+use crate::domain::log::event::EventKind;
+
+use super::histogram::SENDS;
+
+pub fn committed(chain: &Chain, entries: &[Entry]) {
+    let Chain::Tenant(tenant) = chain else { return };
+    for entry in entries {
+        macro_rules! line {
+            ($level:ident, $message:literal $(, $name:ident = $value:expr)*) => {
+                tracing::$level!(%tenant, run = entry.run.map(display), step = entry.step.map(display), $($name = $value,)* $message)
+            };
+        }
+        match &entry.kind {
+            EventKind::RunProposed { proposal } => {
+                let trace = proposal.trace.get("traceparent").and_then(|parent| parent.split('-').nth(1));
+                line!(info, "run submitted", agent = display(&proposal.agent), steps = proposal.steps, trace = trace);
+            }
+            EventKind::RunMoved { state } => line!(info, "run moved", state = display(state)),
+            EventKind::StepAdded { spec, state, .. } => {
+                line!(debug, "step added", action = display(&spec.action), state = display(state));
+            }
+            EventKind::StepMoved { state, .. } => line!(info, "step moved", state = display(state)),
+            EventKind::StepBlocked { behind } => line!(info, "step blocked", behind = display(behind)),
+            EventKind::StepDeferred { until, .. } => line!(info, "step deferred", until = display(until)),
+            EventKind::StepSending { permit } => line!(info, "step sending", attempt = permit.attempt),
+            EventKind::StepAnswered { answer, .. } => {
+                SENDS.observe(answer.duration_ms.duration());
+                line!(
+                    info,
+                    "step answered",
+                    outcome = display(answer.outcome),
+                    status = answer.status,
+                    ms = answer.duration_ms.millis()
+                );
+            }
+            EventKind::CaseOpened { case, kind, .. } => {
+                line!(info, "case opened", case = display(case), kind = display(kind))
+            }
+            EventKind::CaseDecided { case, decided, .. } => {
+                line!(
+                    info,
+                    "case decided",
+                    case = display(case),
+                    remedy = display(decided.remedy),
+                    operator = display(&decided.operator)
+                );
+            }
+            EventKind::CaseClosed { case, .. } => line!(info, "case closed", case = display(case)),
+            _ => {}
+        }
+    }
+}
