@@ -114,7 +114,7 @@ async fn planted_numbers_and_credentials_are_in_no_file_and_no_export(rig: &Rig)
     said.iter().for_each(|text| assert_clean(text, text.as_bytes()));
     rig.home_files().await.iter().for_each(|(file, text)| assert_clean(file, text.as_bytes()));
     assert_clean("the database", rig.db.dump(rig.home()).await.as_bytes());
-    assert_has(std::fs::read_to_string(rig.home().join("serve.log")).unwrap(), "“Text «phone#");
+    assert_has(std::fs::read_to_string(rig.home().join("serve.log")).unwrap(), "a write cannot be sent now");
 }
 
 async fn erasing_a_person_leaves_the_chain_whole(rig: &Rig) {

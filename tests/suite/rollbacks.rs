@@ -17,6 +17,7 @@ on_sqlite!(
     a_write_that_may_repeat_a_lost_one_is_confirmed_until_it_no_longer_could,
     an_approval_from_before_the_loss_was_found_is_asked_for_again,
     a_lost_revocation_leaves_the_token_suspended,
+    a_retry_of_a_lost_send_is_the_request_that_was_approved,
     a_retry_that_was_waiting_to_leave_is_dropped,
     nothing_is_sent_while_the_head_cannot_be_noted,
 );
@@ -223,4 +224,17 @@ async fn a_failover_to_a_lagging_postgres_standby_is_held() {
         drop(server);
     })
     .await;
+}
+
+async fn a_retry_of_a_lost_send_is_the_request_that_was_approved(rig: &Rig) {
+    rig.shop.put("orders/1001", json!({ "status": "packed" }));
+    let run = rig.submit(saga([readdress("approved")])).await;
+    rig.app.integrity.accept_loss(&rig.mei.name, false).await.unwrap();
+    rig.clock.advance(Span::seconds(1));
+    rig.app.integrity.release(&rig.mei.name, "Failover").await.unwrap();
+    rig.decide(run, Remedy::Approve).await;
+    rig.shop.put("orders/1001", json!({ "address": "an outsider's", "version": 9 }));
+    rig.pass(Span::minutes(10)).await;
+    rig.decide(run, Remedy::Retry).await;
+    assert_eq!((rig.shop.writes().len(), &rig.shop.get("orders/1001")["address"]), (1, &json!("an outsider's")));
 }

@@ -89,7 +89,7 @@ impl Database {
         if runs.is_empty() {
             return Ok(Vec::new());
         }
-        let query = sql(COLUMNS, []).then(is_open_to(worker, now)).and("AND id IN", []).list(runs.iter().map(text));
+        let query = sql(COLUMNS, []).then(is_open_to(worker, now)).and("AND id IN", []).set_of(runs.iter().map(text));
         query.and("ORDER BY id", []).all(&self.readers, |row| read(row, worker)).await
     }
 
@@ -98,7 +98,7 @@ impl Database {
         if runs.is_empty() {
             return Ok(HashSet::new());
         }
-        self.lease_to(Some(worker), is_open_to(worker, now).and("AND id IN", []).list(runs.iter().map(text))).await
+        self.lease_to(Some(worker), is_open_to(worker, now).and("AND id IN", []).set_of(runs.iter().map(text))).await
     }
 
     pub async fn give_back(&self, worker: WorkerId, run: RunId) -> Result<()> {
@@ -109,7 +109,7 @@ impl Database {
     pub async fn give_back_due(&self, worker: WorkerId, now: Time, crowd: &Crowd, in_hand: &[RunId]) -> Result<()> {
         let mut test = sql(IS_DUE, [now.into()]).and("AND worker = ? AND", [text(worker)]).then(crowd.test());
         if !in_hand.is_empty() {
-            test = test.and("AND id NOT IN", []).list(in_hand.iter().map(text));
+            test = test.and("AND id NOT IN", []).set_of(in_hand.iter().map(text));
         }
         self.lease_to(None, test).await.map(drop)
     }

@@ -1,5 +1,7 @@
 //! What workers ask: whose turn it is on a target, and what waits.
 
+use crate::store::db::pool::Transaction;
+use crate::store::db::sql::CHUNK;
 use crate::store::db::sql::Sql;
 use std::collections::HashSet;
 
@@ -36,6 +38,22 @@ fn those_ahead(column: &str, test: Sql) -> [Sql; 2] {
 pub async fn ahead_of(db: impl Db, step: StepId) -> Result<Option<StepId>> {
     let query = Sql::joined("UNION ALL", those_ahead("o.id", sql("s.id = ?", [text(step)])));
     query.and("LIMIT 1", []).first(db, |row| row.parsed("id")).await
+}
+
+/// Those of `steps` that nothing is ahead of.
+pub async fn first_in_line(db: &mut Transaction, steps: &[StepId]) -> Result<HashSet<StepId>> {
+    let mut first = HashSet::new();
+    for steps in steps.chunks(CHUNK) {
+        let query = sql("SELECT s.id FROM steps s WHERE s.id IN", []).set_of(steps.iter().map(text));
+        first.extend(
+            query
+                .and("AND NOT", [])
+                .then(is_behind(Sql::default()))
+                .all(&mut *db, |row| row.parsed::<StepId>("id"))
+                .await?,
+        );
+    }
+    Ok(first)
 }
 
 impl Database {

@@ -3,7 +3,6 @@
 //! Processes that share a SQLite file each bind a datagram socket in a private folder. On
 //! PostgreSQL the hint is a NOTIFY, sent outside the transaction because it takes a global lock.
 
-use futures_util::FutureExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -109,16 +108,15 @@ impl Wake {
         let others = medium.clone();
         let due = pending.clone();
         let announcer = tokio::spawn(async move {
+            let mut burst_began = Instant::now();
             loop {
+                let quiet_since = Instant::now();
                 due.notified().await;
-                let began = Instant::now();
-                loop {
-                    others.tell(&name).await;
-                    tokio::time::sleep((began.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
-                    if due.notified().now_or_never().is_none() {
-                        break;
-                    }
+                if quiet_since.elapsed() > LONGEST_PAUSE {
+                    burst_began = Instant::now();
                 }
+                others.tell(&name).await;
+                tokio::time::sleep((burst_began.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
             }
         });
         Wake { local, medium, pending, announced: false.into(), announcer, listener: Mutex::default() }

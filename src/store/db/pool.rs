@@ -25,12 +25,7 @@ pub enum Transaction {
 impl Pool {
     /// Its commit is durable. On SQLite, it takes the lock at once. PostgreSQL ends it if this process stalls.
     pub async fn write(&self) -> Result<Transaction> {
-        self.write_working_for(Duration::ZERO).await
-    }
-
-    /// The same for a process that may compute for as long as `work` between two statements.
-    pub async fn write_working_for(&self, work: Duration) -> Result<Transaction> {
-        self.begin(BEGIN_ON_SQLITE, &postgres::begin_bounded(work), postgres::WRITE_WITHIN).await
+        self.begin(BEGIN_ON_SQLITE, &postgres::begin_bounded(), postgres::WRITE_WITHIN).await
     }
 
     /// For an admin's work on the whole store, which takes as long as it takes.
@@ -79,6 +74,14 @@ impl Transaction {
         match self {
             Transaction::Sqlite(lease) => lease.script(statements).await,
             Transaction::Postgres(lease) => lease.script(statements).await,
+        }
+    }
+
+    /// Lets this process compute for as long as `work` between two statements, without being taken for stalled.
+    pub async fn allow(&mut self, work: Duration) -> Result<()> {
+        match (self, postgres::allowance_for(work)) {
+            (Transaction::Postgres(lease), Some(setting)) => lease.script(&setting).await,
+            _ => Ok(()),
         }
     }
 

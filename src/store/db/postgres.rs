@@ -22,16 +22,21 @@ pub const WRITE_WITHIN: Duration = Duration::from_secs(12);
 
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
 
-/// Like [`BEGIN_DURABLE`], and the server ends the transaction if this process stalls. `work` is how long the process
-/// may rightly compute between two statements.
-pub fn begin_bounded(work: Duration) -> String {
+/// Like [`BEGIN_DURABLE`], and the server ends the transaction if this process stalls.
+pub fn begin_bounded() -> String {
     let limits = [
-        ("idle_in_transaction_session_timeout", IDLE_FOR + work),
+        ("idle_in_transaction_session_timeout", IDLE_FOR),
         ("lock_timeout", LOCK_WITHIN),
         ("statement_timeout", STATEMENT_WITHIN),
     ];
     let settings = limits.map(|(name, limit)| format!("; SET LOCAL {name} = {}", limit.as_millis()));
     format!("{BEGIN_DURABLE}{}", settings.concat())
+}
+
+/// The statement that gives this process longer, if `work` between two statements could look like a stall.
+pub fn allowance_for(work: Duration) -> Option<String> {
+    (work > IDLE_FOR / 2)
+        .then(|| format!("SET LOCAL idle_in_transaction_session_timeout = {}", (IDLE_FOR + work).as_millis()))
 }
 
 /// Rows for one table.

@@ -108,6 +108,12 @@ impl Sql {
         sql.and(")", [])
     }
 
+    /// The same for `IN`. Values are repeated to give the list one of few lengths, so that few statements are prepared.
+    pub fn set_of(self, values: impl ExactSizeIterator<Item = Value> + Clone) -> Sql {
+        let length = values.len().next_power_of_two();
+        self.list(values.cycle().take(length))
+    }
+
     /// Appends `(a, b), (c, d)`.
     pub fn rows(self, rows: impl IntoIterator<Item = Vec<Value>>) -> Sql {
         rows.into_iter().enumerate().fold(self, |sql, (at, row)| sql.and(if at > 0 { "," } else { "" }, []).list(row))

@@ -5,6 +5,7 @@ use super::payloads;
 use super::row_buffer::{IfTaken, Pending};
 use crate::domain::log::event::EventKind;
 use crate::domain::value::error::Result;
+use crate::domain::value::ids::StepId;
 use crate::domain::value::ids::WorkerId;
 use crate::store::control::counts::{follow_event, keys_of_event};
 use crate::store::control::decisions::{self, DecisionState};
@@ -16,12 +17,15 @@ use crate::store::db::sql::{Columns, Value};
 use crate::store::projection::rows::{Rows, STEADY_IN_A_CASE, STEADY_IN_A_RUN, STEADY_IN_A_WRITE};
 use crate::store::projection::ticket_rows::ticket_row;
 use crate::store::projection::word_rows::NewWords;
+use std::collections::HashSet;
 
 /// A chain whose head is locked, and what has yet to be written for it.
 pub struct Locked<'a> {
     pub db: &'a mut Transaction,
     pub pending: &'a mut Pending,
     pub index: &'a mut Index,
+    /// Steps that nothing was ahead of when the group began, as long as that still counts.
+    pub first_in_line: HashSet<StepId>,
 }
 
 impl Change {
@@ -43,12 +47,18 @@ impl Change {
         keys
     }
 
+    pub(super) fn must_be_first_in_line(&self) -> impl Iterator<Item = StepId> {
+        self.guards.iter().filter_map(|guard| if let Guard::FirstInLine(step) = guard { Some(*step) } else { None })
+    }
+
     /// Writes all but the events, or leaves it pending. On a conflict it has done neither, so its group can go on.
     pub(super) async fn write(&self, chain: &mut Locked<'_>, mut head: i64) -> Result<Result<(), Conflict>> {
         let subjects = self.subjects();
         let counts_rows = self.guards.iter().any(|guard| matches!(guard, Guard::Rate { .. }));
         if counts_rows || subjects.iter().any(|subject| chain.pending.is_about(subject)) {
             chain.pending.flush(chain.db).await?;
+            // An earlier change of the group may have put a write ahead of them.
+            chain.first_in_line.clear();
         }
         if !self.holds(chain, head).await? {
             return Ok(Err(Conflict));
@@ -73,7 +83,7 @@ impl Change {
     }
 
     async fn write_the_rest(&self, chain: &mut Locked<'_>, head: i64) -> Result<()> {
-        let Locked { db, pending, index } = chain;
+        let Locked { db, pending, index, .. } = chain;
         let run = self.entries.first().and_then(|entry| entry.run);
         for ((entry, request_key), seq) in self.keyed_entries().zip(head + 1..) {
             follow_event(index, db, entry, request_key).await?;
@@ -111,14 +121,15 @@ impl Change {
     }
 
     async fn holds(&self, chain: &mut Locked<'_>, head: i64) -> Result<bool> {
-        let Locked { db, index, .. } = chain;
+        let Locked { db, index, first_in_line, .. } = chain;
         for (run, events) in self.all().filter_map(Change::made_from) {
             if index.get::<RunEntry>(db, &Key::Run(run)).await?.map_or(0, |entry| entry.events) != events {
                 return Ok(false);
             }
         }
         for guard in &self.guards {
-            if !guard.holds(index, db, head).await? {
+            let is_known = matches!(guard, Guard::FirstInLine(step) if first_in_line.contains(step));
+            if !is_known && !guard.holds(index, db, head).await? {
                 return Ok(false);
             }
         }
@@ -168,9 +179,11 @@ impl Guard {
 /// `seq` is that of the change's first event.
 fn add_rows(pending: &mut Pending, rows: &Rows, turn: i64, seq: i64, worker: Option<WorkerId>) {
     let with = |row: &Columns, more: &[(&'static str, Value)]| [row, more].concat();
-    let of_run = [("turn", turn.into()), ("worker", or_empty(worker))];
+    // A new run is leased to `worker`, and a finished one to nobody. In between, a commit leaves the lease as it is.
+    let of_run = [("turn", turn.into()), ("worker", or_empty(worker.filter(|_| !rows.is_finished)))];
+    let steady: &[&[&str]] = if rows.is_finished { &[STEADY_IN_A_RUN] } else { &[STEADY_IN_A_RUN, &["worker"]] };
     let of_steps = [("turn", turn.into()), ("changed", seq.into())];
-    pending.add("runs", IfTaken::UpdateBut(&[STEADY_IN_A_RUN]), [with(&rows.run, &of_run)]);
+    pending.add("runs", IfTaken::UpdateBut(steady), [with(&rows.run, &of_run)]);
     pending.add("steps", IfTaken::UpdateBut(rows.steady), rows.steps.iter().map(|row| with(row, &of_steps)));
     pending.add("cases", IfTaken::UpdateBut(&[STEADY_IN_A_CASE]), rows.cases.clone());
     pending.add("writes", IfTaken::UpdateBut(&[STEADY_IN_A_WRITE]), rows.writes.clone());

@@ -3,6 +3,7 @@
 use crate::domain::log::chain::{Chain, Sealer};
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
+use crate::store::Time;
 use crate::store::db::pool::Transaction;
 use crate::store::db::sql::{Row, sql, text};
 use crate::store::log::row_buffer::IfTaken;
@@ -13,6 +14,8 @@ pub struct Head {
     pub seq: i64,
     pub hash: Digest,
     pub key_id: i64,
+    /// When its last event was recorded, unchecked. The end of time if that is not known.
+    pub recorded_at: Time,
     /// The index's root and its HMAC, unchecked. A store of the first release has neither.
     index: Option<(Digest, Digest)>,
 }
@@ -27,7 +30,8 @@ impl Head {
         let first_head = [text(chain), text(Digest::default()), ROWS_VERSION.into()];
         let lock = sql("INSERT INTO chains VALUES (?, 0, ?, 0, ?, '', '')", first_head)
             .and("ON CONFLICT (chain) DO UPDATE SET seq = chains.seq", [])
-            .and("RETURNING seq, hash, key_id, rows_version, index_root, index_mac", []);
+            .and("RETURNING seq, hash, key_id, rows_version, index_root, index_mac,", [])
+.and("COALESCE((SELECT recorded_at FROM events e WHERE e.chain = chains.chain AND e.seq = chains.seq), ?) AS recorded_at", [Time::NEVER.into()]);
         let head = lock.first(db, Head::from_row).await?;
         head.ok_or_else(|| Kind::Damaged.because(format!("the head of {chain} cannot be locked")))
     }
@@ -71,6 +75,12 @@ impl Head {
                 .hint("Stop this process, and start that version."));
         }
         let index = row.parsed("index_root").ok().zip(row.parsed("index_mac").ok());
-        Ok(Head { seq: row.int("seq")?, hash: row.parsed("hash")?, key_id: row.int("key_id")?, index })
+        Ok(Head {
+            seq: row.int("seq")?,
+            hash: row.parsed("hash")?,
+            key_id: row.int("key_id")?,
+            recorded_at: row.time("recorded_at").unwrap_or(Time::NEVER),
+            index,
+        })
     }
 }

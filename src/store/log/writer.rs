@@ -1,5 +1,6 @@
 //! Writes changes. Those that are waiting are grouped into one commit.
 
+use crate::store::control::work;
 use crate::telemetry;
 use std::collections::BTreeMap;
 use std::collections::HashMap;
@@ -19,7 +20,7 @@ use super::row_buffer::{IfTaken, Pending};
 use crate::domain::log::chain::{Chain, Purpose, Sealer, link};
 use crate::domain::log::event::{Entry, Event, EventKind, FORMAT, RequestKey};
 use crate::domain::value::clock::{Clock, Rng};
-use crate::domain::value::digest::{Digest, to_json};
+use crate::domain::value::digest::to_json;
 use crate::domain::value::error::{Kind, Result};
 use crate::store::control::index::Index;
 use crate::store::db::notify::Wake;
@@ -51,7 +52,7 @@ impl WriterHandle {
         wake: Arc<Wake>,
         notes: HeadNotes,
     ) -> WriterHandle {
-        let writer = Writer { pool, sealer, clock, rng, wake, notes, own_heads: Mutex::default() };
+        let writer = Writer { pool, sealer, clock, rng, wake, notes };
         WriterHandle { writer: writer.into(), queues: Mutex::default() }
     }
 
@@ -86,17 +87,18 @@ struct Writer {
     rng: Arc<dyn Rng>,
     wake: Arc<Wake>,
     notes: HeadNotes,
-    /// For each chain, its head as this writer left it.
-    own_heads: Mutex<BTreeMap<Chain, Digest>>,
 }
 
 impl Writer {
     async fn serve(self: Arc<Self>, mut queue: mpsc::Receiver<Job>) {
         let mut jobs = Vec::new();
         while queue.recv_many(&mut jobs, LARGEST_GROUP).await > 0 {
-            let (changes, replies): (Vec<_>, Vec<_>) = jobs.drain(..).unzip();
             let began = Instant::now();
-            let verdicts = match self.commit_group(&changes).await {
+            let begun = self.begin(&jobs[0].0.chain).await;
+            // Those that came during the wait for the lock go too, so that more processes do not mean smaller groups.
+            jobs.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(LARGEST_GROUP - jobs.len()));
+            let (changes, replies): (Vec<_>, Vec<_>) = jobs.drain(..).unzip();
+            let verdicts = match self.commit_group(begun, &changes).await {
                 Ok(verdicts) => verdicts.into_iter().map(Ok).collect(),
                 Err(error) if changes.len() == 1 => vec![Err(error)],
                 Err(error) if error.kind == Kind::Unavailable && began.elapsed() > TIMED_OUT_AFTER => {
@@ -122,23 +124,36 @@ impl Writer {
     async fn commit_singly(&self, changes: &[Change]) -> Vec<Result<Verdict>> {
         let mut verdicts = Vec::new();
         for change in changes.chunks(1) {
-            verdicts.push(self.commit_group(change).await.map(|verdicts| verdicts[0]));
+            let begun = self.begin(&change[0].chain).await;
+            verdicts.push(self.commit_group(begun, change).await.map(|verdicts| verdicts[0]));
         }
         verdicts
     }
 
-    async fn commit_group(&self, changes: &[Change]) -> Result<Vec<Verdict>> {
+    async fn begin(&self, chain: &Chain) -> Result<(Transaction, Head)> {
+        let mut transaction = self.pool.write().await?;
+        let head = Head::lock(&mut transaction, chain).await?;
+        Ok((transaction, head))
+    }
+
+    /// `begun` has locked the chain of the first change. Only on SQLite does a group have other chains.
+    async fn commit_group(&self, begun: Result<(Transaction, Head)>, changes: &[Change]) -> Result<Vec<Verdict>> {
+        let (mut transaction, first_head) = begun?;
+        let mut first_head = Some(first_head);
         let size: usize = changes.iter().flat_map(Change::all).map(|change| change.entries.len()).sum();
-        let mut transaction = self.pool.write_working_for(WORK_PER_EVENT * size as u32).await?;
+        transaction.allow(WORK_PER_EVENT * size as u32).await?;
         let mut by_chain = BTreeMap::<&Chain, Vec<usize>>::new();
         changes.iter().enumerate().for_each(|(at, change)| by_chain.entry(&change.chain).or_default().push(at));
         let mut verdicts = vec![Ok(()); changes.len()];
         let mut pending = Pending::default();
         let mut events = Vec::new();
         let mut to_note = Vec::new();
-        // Heads are locked in the order of their names, so that two processes cannot deadlock.
+
         for (chain, places) in by_chain {
-            let mut head = Head::lock(&mut transaction, chain).await?;
+            let mut head = match first_head.take_if(|_| *chain == changes[0].chain) {
+                Some(head) => head,
+                None => Head::lock(&mut transaction, chain).await?,
+            };
             self.observe_time_of(&mut transaction, chain, &head).await?;
             let length = head.seq;
             let sends = places.iter().any(|at| changes[*at].sends());
@@ -150,7 +165,9 @@ impl Writer {
             };
             let mut index = Index::open(chain, &head, Some(&*self.sealer))?;
             index.prefetch(&mut transaction, places.iter().flat_map(|at| changes[*at].index_keys())).await?;
-            let mut locked = Locked { db: &mut transaction, pending: &mut pending, index: &mut index };
+            let senders = Vec::from_iter(places.iter().flat_map(|at| changes[*at].must_be_first_in_line()));
+            let first_in_line = work::first_in_line(&mut transaction, &senders).await?;
+            let mut locked = Locked { db: &mut transaction, pending: &mut pending, index: &mut index, first_in_line };
             for at in places {
                 verdicts[at] = changes[at].write(&mut locked, head.seq).await?;
                 if verdicts[at].is_ok() {
@@ -159,7 +176,7 @@ impl Writer {
                     }
                 }
             }
-            self.own_heads.lock().unwrap_or_else(PoisonError::into_inner).insert(chain.clone(), head.hash);
+
             if let Some(checked) = checked.filter(|_| head.seq > length) {
                 let note =
                     HeadNote { chain: chain.clone(), seq: head.seq, hash: head.hash, noted_at: self.clock.now() };
@@ -199,7 +216,7 @@ impl Writer {
 
     /// A chain's last event tells other processes the time, so a slow clock must not put an earlier one after it.
     async fn observe_time_of(&self, db: &mut Transaction, chain: &Chain, head: &Head) -> Result<()> {
-        if self.own_heads.lock().unwrap_or_else(PoisonError::into_inner).get(chain) == Some(&head.hash) {
+        if head.recorded_at <= self.clock.now() {
             return Ok(());
         }
         if let Some(last) = event_at(db, chain, head.seq).await?

@@ -25,7 +25,7 @@ pub const ROWS_VERSION: i64 = 2;
 const STALLED_AFTER: usize = 3;
 
 // Columns that never change. SQLite rewrites each index on a column that is set, even to the value that it has.
-pub const STEADY_IN_A_RUN: &[&str] = &["id", "turn", "tenant", "agent", "kind", "created_at", "worker"];
+pub const STEADY_IN_A_RUN: &[&str] = &["id", "turn", "tenant", "agent", "kind", "created_at"];
 pub const STEADY_IN_A_CASE: &[&str] = &["id", "run", "tenant", "kind"];
 pub const STEADY_IN_A_WRITE: &[&str] = &["id", "run", "tenant", "agent", "corrects"];
 const STEADY_IN_A_STEP: &[&str] = &["id", "turn", "run", "tenant", "place", "action"];
@@ -34,6 +34,8 @@ const STEADY_IN_A_PLAN: &[&str] = &["lane", "reads", "fingerprint", "first_finge
 
 pub struct Rows {
     pub run: Columns,
+    /// Whether the run has nothing left for any worker to do.
+    pub is_finished: bool,
     pub steps: Vec<Columns>,
     /// The columns of `steps` that have not changed.
     pub steady: &'static [&'static [&'static str]],
@@ -62,6 +64,7 @@ impl Rows {
         let replans = entries.iter().any(|entry| matches!(entry.kind, EventKind::StepPlanned { .. }));
         Rows {
             run: run_row(run),
+            is_finished: run.is_finished(),
             steady: if replans { &[STEADY_IN_A_STEP] } else { &[STEADY_IN_A_STEP, STEADY_IN_A_PLAN] },
             writes: write_rows(run, steps.iter().map(|id| run.step(*id))),
             words: NewWords::of(run, entries.iter()),
@@ -76,6 +79,7 @@ impl Rows {
     pub fn all<'a>(run: &Run, entries: impl Iterator<Item = &'a Entry> + Clone) -> Rows {
         Rows {
             run: run_row(run),
+            is_finished: run.is_finished(),
             steady: &[],
             steps: run.steps().map(|step| step_row(run, step)).collect(),
             cases: run.cases().map(|case| case_row(run, case)).collect(),

@@ -124,7 +124,15 @@ impl Transition<'_> {
 
     fn send(&mut self, id: StepId, ready: &Ready, (granted_scope, elevation): Permission) {
         let step = self.step(id);
-        let sent = step.attempts.last().filter(|_| step.resend.is_some()).map(|last| last.permit.external_request);
+        // A store that has gone back may have lost the first attempt. What was approved then stands for it.
+        let approved =
+            step.plan.request.filter(|_| step.confirmation.as_ref().is_some_and(|it| it.covers(step.plan.request)));
+        let sent = step
+            .attempts
+            .last()
+            .map(|last| last.permit.external_request)
+            .or(approved)
+            .filter(|_| step.resend.is_some());
         let Some(external_request) = sent.or(ready.plan.request) else {
             return self.shift(id, StepState::Failed, "not sent: the request could not be built");
         };

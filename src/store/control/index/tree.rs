@@ -202,9 +202,8 @@ impl Tree {
     async fn read(&self, db: &mut Transaction, paths: &[String]) -> Result<HashMap<String, String>> {
         let mut bodies = HashMap::new();
         for paths in paths.chunks(CHUNK) {
-            // With few lengths of the list, few statements have to be prepared.
-            let ids = paths.iter().cycle().take(paths.len().next_power_of_two()).map(|path| self.id(path));
-            let query = sql("SELECT id, body FROM index_nodes WHERE id IN", []).list(ids);
+            let ids = paths.iter().map(|path| self.id(path));
+            let query = sql("SELECT id, body FROM index_nodes WHERE id IN", []).set_of(ids);
             let rows = query.all(&mut *db, |row| Ok(row.text("id").ok().zip(row.text("body").ok()))).await?;
             for (id, body) in rows.into_iter().flatten() {
                 bodies.insert(id.rsplit('/').next().unwrap_or_default().to_owned(), body);
