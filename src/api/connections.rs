@@ -16,14 +16,28 @@ use tokio::time::{sleep, timeout};
 const IDLE_FOR: Duration = Duration::from_secs(75);
 /// A new connection gets this long for its first request, before it can be closed to make room.
 const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(1);
+/// Longer than any `wait`. A client that has stopped reading would otherwise keep its place for ever.
+const LAST_ANSWER_WITHIN: Duration = Duration::from_secs(360);
+const CLOSE_WITHIN: Duration = Duration::from_secs(3);
 const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 const WANTED_FILES: u64 = 16_384;
 
-/// When this is dropped, each connection ends after the request that it is serving.
-pub async fn serve(listener: TcpListener, routes: Router) {
+/// Asks the open connections to close, each after the request that it is serving.
+#[derive(Clone, Default)]
+pub struct Connections(watch::Sender<()>);
+
+impl Connections {
+    /// Gives the requests that are under way a moment to be answered.
+    pub async fn close(&self) {
+        self.0.send_replace(());
+        let _ = timeout(CLOSE_WITHIN, self.0.closed()).await;
+    }
+}
+
+pub async fn serve(listener: TcpListener, routes: Router, Connections(make_room): Connections) {
     // The other half is for the worker's calls and the store.
     let room = Arc::new(Semaphore::new(raise_file_limit() as usize / 2));
-    let make_room = watch::Sender::new(());
+
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             sleep(BETWEEN_TRIES).await;
@@ -60,7 +74,7 @@ async fn serve_one(
         _ = connection.as_mut() => return,
         _ = is_unwanted => connection.as_mut().graceful_shutdown(),
     }
-    let _ = connection.await;
+    let _ = timeout(LAST_ANSWER_WITHIN, connection).await;
 }
 
 /// Returns how many files this process may have open, up to what it wants.

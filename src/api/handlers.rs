@@ -42,7 +42,9 @@ pub(super) async fn submit(State(app): Shared, params: Params, headers: HeaderMa
     // In a task of its own it goes on if the client hangs up, so that a retry finds the run.
     let intake = tokio::spawn(async move {
         let began = Instant::now();
-        let span = telemetry::Span::of_intake(|name| request::header(&headers, name));
+        let span = telemetry::Span::of_intake(|name| {
+            headers.get_all(name).iter().filter_map(|value| Some(value.to_str().ok()?.into())).collect()
+        });
         submission.trace = span.context();
         let key = headers.get("idempotency-key").map(|key| key.as_bytes()).filter(|key| !key.is_empty());
         let accepted = session.submit(&submission, key).await;

@@ -21,6 +21,8 @@ use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::text::clip;
 use crate::mcp::GuardedServers;
 
+pub use connections::Connections;
+
 pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
     let failed = |error| {
         Kind::Unavailable.because(format!("cannot listen on {address}: {error}")).hint("Choose another with --listen.")
@@ -31,11 +33,11 @@ pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
 }
 
 /// Serves until it is dropped.
-pub async fn serve(app: Arc<App>, listener: TcpListener, guarded: Arc<GuardedServers>) {
+pub async fn serve(app: Arc<App>, listener: TcpListener, guarded: Arc<GuardedServers>, open: Connections) {
     let routes = routes::all().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
     let routes = routes.fallback(no_route).method_not_allowed_fallback(problem::wrong_method).with_state(app);
     let routes = routes.layer(axum::Extension(guarded));
-    connections::serve(listener, routes).await;
+    connections::serve(listener, routes, open).await;
 }
 
 async fn no_route(method: Method, uri: Uri) -> Error {

@@ -39,11 +39,12 @@ pub async fn run(context: &Context, args: Serve) -> Result<()> {
     let url = format!("http://{address}");
     context.print(&serde_json::json!({ "url": url }), || vec![line(format!("Listening on {url}"))])?;
     let guarded = GuardedServers::start();
+    let connections = api::Connections::default();
     let stopping = tokio::sync::Notify::new();
     let api = async {
         tokio::select! {
         () = stop => {}
-        () = api::serve(app.clone(), listener, guarded.clone()) => {} }
+        () = api::serve(app.clone(), listener, guarded.clone(), connections.clone()) => {} }
         tracing::info!("stopping once the writes that are out have their replies");
         stopping.notify_one();
     };
@@ -54,5 +55,6 @@ pub async fn run(context: &Context, args: Serve) -> Result<()> {
     };
     tokio::select! { () = worker.serve(api) => {} told = told_again => told?, }
     guarded.end_all().await;
+    connections.close().await;
     Ok(())
 }

@@ -5,6 +5,7 @@ use crate::domain::call::wire::RequestText;
 use crate::domain::types::breaker::SHORTEST_WAIT;
 use crate::domain::types::breaker::throttle_pause;
 use crate::domain::value::digest::Digest;
+use crate::store::Among;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::caller::Caller;
@@ -83,7 +84,7 @@ impl<'a> Breaker<'a> {
         let condition = store.condition(&self.id).await?;
         let mut may_go = condition.opens_at() <= now;
         if may_go && (condition.is_down || condition.throttled_since.is_some()) {
-            let its_turn = waits_at == Some(&self.id) || store.waiting_at(&self.id, None, 1).await?.is_empty();
+            let its_turn = waits_at == Some(&self.id) || store.waiting_at(&self.id, Among::All, 1).await?.is_empty();
             let pause = if condition.is_down { back_off(now - condition.failing_since) } else { SHORTEST_WAIT };
             may_go = its_turn && store.take_trial(&self.id, condition.closed_until, now + pause).await?;
         }
@@ -112,10 +113,11 @@ impl<'a> Breaker<'a> {
         let store = &self.connector.store;
         let is_declared = matches!(answer.outcome, Outcome::Applied | Outcome::Refused);
         let outage = sign_of_outage(delivery).filter(|_| !is_declared);
-        let up_until = if outage.is_none() { self.connector.clock.now() + KNOWN_UP_FOR } else { Time::default() };
+        let is_up = outage.is_none();
+        let up_until = if is_up { self.connector.clock.now() + KNOWN_UP_FOR } else { Time::default() };
         self.state(|known| {
             known.known_up_until = up_until;
-            known.failed_requests.retain(|_| outage.is_some());
+            known.failed_requests.retain(|_| !is_up);
         })
         .await;
         match outage {
@@ -127,7 +129,7 @@ impl<'a> Breaker<'a> {
         match answer.retry_after_ms.filter(|_| !is_declared) {
             wait if answer.status == Some(429) && !is_declared => self.throttled(wait).await,
             Some(wait) => store.close_until(&self.id, now + wait).await,
-            None if was.throttled_since.is_some() => store.end_throttle(&self.id, now + SHORTEST_WAIT).await,
+            None if was.throttled_since.is_some() && is_up => store.end_throttle(&self.id, now + SHORTEST_WAIT).await,
             None => Ok(()),
         }
     }
@@ -218,18 +220,21 @@ impl Connector {
     }
 
     /// The steps that waited behind another write or at a barrier and may now go, and when more will.
-    pub async fn freed(&self, of: Option<RunId>, limit: usize) -> Result<(Vec<(RunId, StepId)>, Time)> {
-        let mut freed = self.store.freed_steps(of, limit).await?;
+    pub async fn freed(&self, among: impl Into<Among<'_>>, limit: usize) -> Result<(Vec<(RunId, StepId)>, Time)> {
+        let among = among.into();
+        let mut freed = self.store.freed_steps(among, limit).await?;
         let mut next = Time::NEVER;
         for barrier in self.store.open_breakers().await? {
             match self.opening(&barrier).await? {
                 (at, usize::MAX) if at <= self.clock.now() => {
-                    freed.extend(self.store.waiting_at(&barrier, of, limit).await?)
+                    freed.extend(self.store.waiting_at(&barrier, among, limit).await?)
                 }
                 // Where only some may go, all runs stand in one line.
                 (at, room) if at <= self.clock.now() => {
-                    let first = self.store.waiting_at(&barrier, None, room).await?.into_iter();
-                    freed.extend(first.filter(|(run, _)| of.is_none_or(|of| of == *run)).take(limit));
+                    let first = self.store.waiting_at(&barrier, Among::All, room).await?.into_iter();
+                    freed.extend(
+                        first.filter(|(run, _)| !matches!(among, Among::Run(only) if only != *run)).take(limit),
+                    );
                 }
                 (at, _) => next = next.min(at),
             }

@@ -80,7 +80,12 @@ impl Demo {
             sessions.push(Arc::new(OperatorSession::open(&app, name, TimeZone::system()).await?));
         }
         let mut tasks = JoinSet::new();
-        tasks.spawn(api::serve(app.clone(), listener, crate::mcp::GuardedServers::start()));
+        tasks.spawn(api::serve(
+            app.clone(),
+            listener,
+            crate::mcp::GuardedServers::start(),
+            api::Connections::default(),
+        ));
         let worker = Worker::new(&app)?;
         tasks.spawn(worker.clone().serve(std::future::pending()));
         let cast = Cast::new(address, tokens, shop.clone(), app.store.clone(), sessions.clone(), worker);

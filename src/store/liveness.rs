@@ -1,5 +1,7 @@
 //! Whether this process can commit. It goes by how its writes have fared, so that a health check seldom has to write.
 
+use crate::domain::log::chain::Chain;
+use crate::domain::value::digest::Digest;
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -7,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::database::Database;
 use super::db::sql::{sql, text};
+use super::log::head::Head;
 use crate::domain::value::error::{Kind, Result};
 
 const STUCK_AFTER: Duration = Duration::from_secs(10);
@@ -68,7 +71,11 @@ impl Database {
     /// Commits a transaction that reaches the disk, and changes nothing.
     pub async fn test_write(&self) -> Result<()> {
         let mut db = self.writers.write().await?;
-        sql("INSERT INTO workers VALUES ('test', 0, ?)", [text("x".repeat(TEST_BYTES))]).run(&mut db).await?;
+        // It fails if a newer version has upgraded the store, as every commit then does.
+        Head::read(&mut db, &Chain::Installation).await?;
+        // PostgreSQL would compress a text that repeats itself.
+        let filling = String::from_iter((0..TEST_BYTES / 64).map(|n| Digest::of_value(&n).to_string()));
+        sql("INSERT INTO workers VALUES ('test', 0, ?)", [text(filling)]).run(&mut db).await?;
         sql("DELETE FROM workers WHERE id = 'test'", []).run(&mut db).await?;
         db.commit().await
     }

@@ -27,7 +27,7 @@ pub use control::alerts::SinkStatus;
 pub use control::caps::Asked;
 pub use control::decisions::{DecisionState, Submitted, Waiting};
 pub use control::dedup::{LaterWrites, LedgerQuery, WriteScope};
-pub use control::leases::{Account, Crowd, DueRun};
+pub use control::leases::{Account, Among, Crowd, DueRun};
 pub use control::oauth_tokens::TokenRow;
 pub use control::outbox::{Channel, Message};
 pub use control::reads::Tally;

@@ -8,6 +8,7 @@ use crate::domain::call::outcome::Outcome;
 use crate::domain::log::event::Proposal;
 use crate::domain::state::step::Step;
 use crate::domain::value::ids::RunId;
+use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig};
 use std::collections::{BTreeMap, HashMap};
 
 use opentelemetry::propagation::TextMapPropagator;
@@ -20,7 +21,7 @@ use opentelemetry_sdk::trace::SdkTracerProvider;
 use crate::domain::value::error::{Kind, Result};
 
 /// W3C asks that this much of `tracestate` be passed on.
-const LONGEST_VALUE: usize = 512;
+const LONGEST_STATE: usize = 512;
 
 /// It sends what is left when it is dropped.
 pub struct Exporter(SdkTracerProvider);
@@ -35,10 +36,22 @@ impl Exporter {
         if !is_wanted || variable("OTEL_SDK_DISABLED").as_deref() == Some("true") {
             return Ok(None);
         }
-        let exporter = opentelemetry_otlp::SpanExporter::builder().build().map_err(|error| {
+        // The crate would default to JSON, and the specification says protobuf.
+        let protocol =
+            match variable("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL").or(variable("OTEL_EXPORTER_OTLP_PROTOCOL")).as_deref()
+            {
+                None | Some("http/protobuf") => Protocol::HttpBinary,
+                Some("http/json") => Protocol::HttpJson,
+                Some(other) => {
+                    return Err(Kind::Usage
+                        .because(format!("spans cannot be exported by `{other}`"))
+                        .hint("Set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf or http/json."));
+                }
+            };
+        let exporter = SpanExporter::builder().with_http().with_protocol(protocol).build().map_err(|error| {
             Kind::Usage
                 .because(format!("spans cannot be exported: {error}"))
-                .hint("Check the OTEL_EXPORTER_OTLP variables. The protocol is http/protobuf or http/json.")
+                .hint("Check the OTEL_EXPORTER_OTLP variables.")
         })?;
         let is_named = variable("OTEL_SERVICE_NAME").is_some()
             || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|attributes| attributes.contains("service.name="));
@@ -60,13 +73,14 @@ impl Drop for Exporter {
 pub struct Span(Context);
 
 impl Span {
-    /// `header` gives the values that the agent has sent. A context that is malformed is dropped.
-    pub fn of_intake(header: impl Fn(&str) -> Option<String>) -> Span {
-        let given = ["traceparent", "tracestate"].into_iter().filter_map(|name| Some((name.to_owned(), header(name)?)));
-        let parent = given.filter(|(_, value)| {
-            value.len() <= LONGEST_VALUE && value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
-        });
-        Span::start("submit run".into(), SpanKind::Server, parent.collect(), Vec::new())
+    /// `values_of` gives each line of a header that the agent has sent. A context that is malformed is dropped.
+    pub fn of_intake(values_of: impl Fn(&str) -> Vec<String>) -> Span {
+        let mut state = values_of("tracestate").join(",");
+        while state.len() > LONGEST_STATE {
+            state.truncate(state.rfind(',').unwrap_or(0));
+        }
+        let parent = [("traceparent".into(), values_of("traceparent").join(",")), ("tracestate".into(), state)];
+        Span::start("submit run".into(), SpanKind::Server, parent.into(), Vec::new())
     }
 
     pub fn of_send(proposal: &Proposal, run: RunId, step: &Step) -> Span {

@@ -1,8 +1,10 @@
 //! Finds the runs that are due, takes their leases, and starts a driver for each that gets a slot.
 
 use crate::domain::value::time::Span;
+use crate::store::Among;
 use crate::worker::RunId;
 use crate::worker::Time;
+use indexmap::IndexSet;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -103,10 +105,7 @@ impl Worker {
         let most = 2 * SLOTS + hand.resting.len();
         let mut found = Found { picked: IndexMap::new(), crowds: Vec::new(), next_at: now + POLL };
         if hand.any_waits {
-            let (freed, opens_at) = self.connector.freed(None, most).await?;
-            let freed = Vec::from_iter(freed.into_iter().map(|(run, _)| run));
-            self.store.open_to(self.id, now, &freed).await?.into_iter().for_each(|run| hand.pick(run, &mut found));
-            found.next_at = found.next_at.min(opens_at);
+            self.find_freed(hand, now, most, &mut found).await?;
         }
         loop {
             let known_crowds = found.crowds.len();
@@ -121,6 +120,20 @@ impl Worker {
             }
             if is_last_page || found.crowds.len() == known_crowds || found.crowds.contains(&Crowd::default()) {
                 return Ok(found);
+            }
+        }
+    }
+
+    async fn find_freed(&self, hand: &Hand, now: Time, most: usize, found: &mut Found) -> Result<()> {
+        loop {
+            let known_crowds = found.crowds.len();
+            let (freed, opens_at) =
+                self.connector.freed(Among::OpenTo { worker: self.id, now, except: &found.crowds }, most).await?;
+            found.next_at = found.next_at.min(opens_at);
+            let runs = Vec::from_iter(IndexSet::<_>::from_iter(freed.iter().map(|(run, _)| *run)));
+            self.store.open_to(self.id, now, &runs).await?.into_iter().for_each(|run| hand.pick(run, found));
+            if freed.len() < most || found.crowds.len() == known_crowds {
+                return Ok(());
             }
         }
     }

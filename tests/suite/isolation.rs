@@ -137,6 +137,10 @@ async fn a_costly_rule_counts_as_matched(rig: &Rig) {
     let held = rig.report(rig.submit(with(10_000)).await).await;
     assert_eq!(held["state"], "awaiting_confirmation");
     assert_has(&held["message"], "more than the limit of 2,000,000 steps");
+
+    // Quick to build, since its parts are shared, and vast as JSON.
+    rig.connect(&server, &NOTES.replace("${params.lines}", "${params.lines.map(line, params.lines)}")).await;
+    assert_has(rig.propose(with(100_000)).await.err().unwrap(), "more than the limit of 2,000,000 steps");
 }
 
 async fn an_agent_at_its_limits_costs_the_system_no_reads(rig: &Rig) {

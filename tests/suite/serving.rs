@@ -104,13 +104,19 @@ async fn a_trace_goes_on_to_the_system_and_to_a_collector(rig: &Rig) {
     let send = async |server: &Server, order: &str, parent: &str| {
         let request =
             server.request("POST /v1/runs?wait=50s").bearer_auth(&rig.token).body(saga([note(order)]).to_string());
-        Server::send(request.header("traceparent", parent).header("tracestate", "vendor=1")).await;
+        Server::send(
+            request
+                .header("traceparent", parent)
+                .header("tracestate", "vendor=1")
+                .header("tracestate", format!("other=2,long={}", "x".repeat(600))),
+        )
+        .await;
         system.heard(&format!("POST /notes/{order}")).remove(0)
     };
 
     let mut server = rig.serve().await;
     let heard = send(&server, "plain", &parent).await;
-    assert_eq!([heard.header("traceparent"), heard.header("tracestate")], [&parent, "vendor=1"]);
+    assert_eq!([heard.header("traceparent"), heard.header("tracestate")], [&parent, "vendor=1,other=2"]);
     assert_eq!(send(&server, "malformed", "00-zz-1-01").await.header("traceparent"), "");
     signal(server.process.id().unwrap(), "TERM").await;
     server.process.wait().await.unwrap();

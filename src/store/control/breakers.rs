@@ -1,5 +1,6 @@
 //! The condition of systems, and the steps that wait for one.
 
+use super::leases::Among;
 use crate::domain::types::breaker::Condition;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, StepId, Tenant};
@@ -117,9 +118,11 @@ impl Database {
     }
 
     /// The one that has been left alone longest comes first, so that one bad write cannot keep the others out.
-    pub async fn waiting_at(&self, barrier: &str, of: Option<RunId>, limit: usize) -> Result<Vec<(RunId, StepId)>> {
+    pub async fn waiting_at(&self, barrier: &str, runs: Among<'_>, limit: usize) -> Result<Vec<(RunId, StepId)>> {
         let query = sql(&format!("SELECT run, id {BARRED} AND barrier = ?"), [text(barrier)]);
-        among(query, "run", of.as_slice())
+        query
+            .and("AND", [])
+            .then(runs.test("steps.run"))
             .and("ORDER BY changed LIMIT ?", [limit.into()])
             .all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?)))
             .await

@@ -45,6 +45,45 @@ pub struct DueRun {
     pub is_own: bool,
 }
 
+/// Whose steps a query is about.
+#[derive(Clone, Copy)]
+pub enum Among<'a> {
+    All,
+    Run(RunId),
+    /// The runs that `worker` holds or may claim, but for those of the crowds.
+    OpenTo {
+        worker: WorkerId,
+        now: Time,
+        except: &'a [Crowd],
+    },
+}
+
+impl From<Option<RunId>> for Among<'_> {
+    fn from(run: Option<RunId>) -> Self {
+        run.map_or(Among::All, Among::Run)
+    }
+}
+
+impl Among<'_> {
+    /// A test of the run whose id is in `column`.
+    pub(super) fn test(self, column: &str) -> Sql {
+        match self {
+            Among::All => sql("1 = 1", []),
+            Among::Run(run) => sql(&format!("{column} = ?"), [text(run)]),
+            Among::OpenTo { worker, now, except } => {
+                sql(&format!("EXISTS (SELECT 1 FROM runs WHERE runs.id = {column} AND"), [])
+                    .then(is_open_to(worker, now))
+                    .then(in_none_of(except))
+                    .and(")", [])
+            }
+        }
+    }
+}
+
+fn in_none_of(crowds: &[Crowd]) -> Sql {
+    crowds.iter().fold(Sql::default(), |tests, crowd| tests.and("AND NOT", []).then(crowd.test()))
+}
+
 impl Crowd {
     fn test(&self) -> Sql {
         let tenant = self.tenant.iter().map(|tenant| sql("tenant = ?", [text(tenant)]));
@@ -77,11 +116,12 @@ impl Database {
         except: &[Crowd],
         limit: usize,
     ) -> Result<Vec<DueRun>> {
-        let mut query = sql(COLUMNS, []).and(IS_DUE, [until.into()]).and("AND", []).then(is_open_to(worker, now));
-        for crowd in except {
-            query = query.and("AND NOT", []).then(crowd.test());
-        }
-        query.and("ORDER BY due_at, id LIMIT ?", [limit.into()]).all(&self.readers, |row| read(row, worker)).await
+        let query = sql(COLUMNS, []).and(IS_DUE, [until.into()]).and("AND", []).then(is_open_to(worker, now));
+        query
+            .then(in_none_of(except))
+            .and("ORDER BY due_at, id LIMIT ?", [limit.into()])
+            .all(&self.readers, |row| read(row, worker))
+            .await
     }
 
     /// Those of `runs` that are open to `worker`.

@@ -1,5 +1,6 @@
 //! What workers ask: whose turn it is on a target, and what waits.
 
+use super::leases::Among;
 use crate::store::db::pool::Transaction;
 use crate::store::db::sql::CHUNK;
 use crate::store::db::sql::Sql;
@@ -69,10 +70,10 @@ impl Database {
     }
 
     /// Blocked steps that nothing is ahead of any more.
-    pub async fn freed_steps(&self, of: Option<RunId>, limit: usize) -> Result<Vec<(RunId, StepId)>> {
+    pub async fn freed_steps(&self, among: Among<'_>, limit: usize) -> Result<Vec<(RunId, StepId)>> {
         let query =
             sql("SELECT s.run, s.id FROM steps s WHERE s.waits = 1 AND NOT", []).then(is_behind(Sql::default()));
-        let query = of.into_iter().fold(query, |query, run| query.and("AND s.run = ?", [text(run)]));
+        let query = query.and("AND", []).then(among.test("s.run"));
         query.and("LIMIT ?", [limit.into()]).all(&self.readers, |row| Ok((row.parsed("run")?, row.parsed("id")?))).await
     }
 

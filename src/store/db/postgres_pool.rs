@@ -22,7 +22,7 @@ const KEPT_STATEMENTS: usize = 400;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 const TURN_WITHIN: Duration = Duration::from_secs(20);
-/// A connection that has lain idle may have been cut. If its first statement takes longer, a new one is opened.
+/// Any connection may have been cut. A read or a `BEGIN` that takes longer is begun again on a new one, with more time.
 const FIRST_ANSWER_WITHIN: Duration = Duration::from_secs(3);
 pub const READ_WITHIN: Duration = Duration::from_secs(120);
 
@@ -83,7 +83,9 @@ impl Pool {
     pub async fn read(self: &Arc<Self>, sql: Sql) -> Result<Answer> {
         if self.is_pooled {
             // A statement is prepared and run in two exchanges, which must reach the same session.
-            return self.begin("BEGIN", READ_WITHIN).await?.ask(sql).await;
+            let mut lease = self.begin("BEGIN", READ_WITHIN).await?;
+            let answer = lease.ask(sql).await?;
+            return lease.commit().await.map(|()| answer);
         }
         let mut lease = self.lease().await?;
         if let Ok(answer) = lease.ask(sql.clone()).await {

@@ -28,10 +28,9 @@ impl Head {
     /// Writing the row first is what takes the lock, on both databases.
     pub async fn lock(db: &mut Transaction, chain: &Chain) -> Result<Head> {
         let first_head = [text(chain), text(Digest::default()), ROWS_VERSION.into()];
-        let lock = sql("INSERT INTO chains VALUES (?, 0, ?, 0, ?, '', '')", first_head)
+        let lock = sql("INSERT INTO chains VALUES (?, 0, ?, 0, ?, '', '', 0)", first_head)
             .and("ON CONFLICT (chain) DO UPDATE SET seq = chains.seq", [])
-            .and("RETURNING seq, hash, key_id, rows_version, index_root, index_mac,", [])
-.and("COALESCE((SELECT recorded_at FROM events e WHERE e.chain = chains.chain AND e.seq = chains.seq), ?) AS recorded_at", [Time::NEVER.into()]);
+            .and("RETURNING seq, hash, key_id, rows_version, index_root, index_mac, recorded_at", []);
         let head = lock.first(db, Head::from_row).await?;
         head.ok_or_else(|| Kind::Damaged.because(format!("the head of {chain} cannot be locked")))
     }
@@ -50,6 +49,7 @@ impl Head {
             ("rows_version", ROWS_VERSION.into()),
             ("index_root", text(root)),
             ("index_mac", text(mac)),
+            ("recorded_at", self.recorded_at.into()),
         ];
         pending.add("chains", IfTaken::UpdateBut(&[&["chain", "rows_version"]]), [row]);
         Ok(())

@@ -14,7 +14,6 @@ use super::commit::Locked;
 use super::events::event_at;
 use super::head::Head;
 use super::head_notes::{HeadNote, HeadNotes};
-use super::noting::Checked;
 use super::payloads;
 use super::row_buffer::{IfTaken, Pending};
 use crate::domain::log::chain::{Chain, Purpose, Sealer, link};
@@ -106,18 +105,44 @@ impl Writer {
                 }
                 Err(_) => self.commit_singly(&changes).await,
             };
-            if verdicts.contains(&Ok(Ok(()))) {
-                let made = changes.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == Ok(Ok(())));
-                let made = Vec::from_iter(made.flat_map(|(change, _)| change.all()));
-                telemetry::COMMITS.observe(began.elapsed());
-                made.iter().for_each(|change| telemetry::committed(&change.chain, &change.entries));
-                let gives_work = made.iter().any(|change| change.may_give_work());
-                self.wake.announce_commit(made.iter().filter_map(|change| change.moved.clone()), gives_work);
+            let made = changes.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == Ok(Ok(())));
+            self.announce(&Vec::from_iter(made.flat_map(|(change, _)| change.all())), began);
+
+            let mut awaiting_sync = BTreeMap::<Chain, Vec<_>>::new();
+            for ((change, reply), verdict) in changes.iter().zip(replies).zip(verdicts) {
+                if verdict == Ok(Ok(())) && (change.sends() || change.chain == Chain::Installation) {
+                    awaiting_sync.entry(change.chain.clone()).or_default().push(reply);
+                } else {
+                    let _ = reply.send(verdict);
+                }
             }
-            for (reply, verdict) in replies.into_iter().zip(verdicts) {
-                let _ = reply.send(verdict);
+            for (chain, replies) in awaiting_sync {
+                self.reply_once_synced(chain, replies);
             }
         }
+    }
+
+    fn announce(&self, made: &[&Change], began: Instant) {
+        if made.is_empty() {
+            return;
+        }
+        telemetry::COMMITS.observe(began.elapsed());
+        made.iter().for_each(|change| telemetry::committed(&change.chain, &change.entries));
+        let gives_work = made.iter().any(|change| change.may_give_work());
+        self.wake.announce_commit(made.iter().filter_map(|change| change.moved.clone()), gives_work);
+    }
+
+    /// The note is synced before a write leaves, and after each change to the directory. The next group does not wait for that.
+    fn reply_once_synced(&self, chain: Chain, replies: Vec<oneshot::Sender<Result<Verdict>>>) {
+        let notes = self.notes.clone();
+        tokio::task::spawn_blocking(move || {
+            let synced = notes
+                .sync(&chain)
+                .inspect_err(|error| tracing::warn!("the head of {chain} could not be noted: {error}"));
+            // A sender then reads the run again, finds the step `sending`, and leaves it to go in doubt.
+            let verdict = if synced.is_ok() || chain == Chain::Installation { Ok(()) } else { Err(Conflict) };
+            replies.into_iter().for_each(|reply| drop(reply.send(Ok(verdict))));
+        });
     }
 
     /// One bad change must not take the rest of its group with it.
@@ -180,7 +205,7 @@ impl Writer {
             if let Some(checked) = checked.filter(|_| head.seq > length) {
                 let note =
                     HeadNote { chain: chain.clone(), seq: head.seq, hash: head.hash, noted_at: self.clock.now() };
-                to_note.push((checked, note, sends));
+                to_note.push((checked, note));
             }
             let root = index.save(&mut pending);
             head.save(&mut pending, chain, root, &*self.sealer)?;
@@ -188,10 +213,10 @@ impl Writer {
         pending.add("events", IfTaken::Fail, events);
         pending.flush(&mut transaction).await?;
         transaction.commit().await?;
-        for (checked, note, sends) in to_note {
-            if let Err(error) = self.note(checked, &note, sends).await {
+        for (checked, note) in to_note {
+            if let Err(error) = self.notes.advance(&self.pool, checked, &note).await {
                 tracing::warn!("the head of {} could not be noted: {error}", note.chain);
-                // Its sender then reads the run again, finds the step `sending`, and leaves it to go in doubt.
+                // No write may leave, as when the note cannot be synced.
                 for (change, verdict) in changes.iter().zip(&mut verdicts) {
                     if change.chain == note.chain && change.sends() {
                         *verdict = Err(Conflict);
@@ -200,18 +225,6 @@ impl Writer {
             }
         }
         Ok(verdicts)
-    }
-
-    /// The note is synced before a write leaves, once for the whole group, and after each change to the directory.
-    async fn note(&self, checked: Checked, note: &HeadNote, sends: bool) -> Result<()> {
-        self.notes.advance(&self.pool, checked, note).await?;
-        if !sends && note.chain != Chain::Installation {
-            return Ok(());
-        }
-        let notes = self.notes.clone();
-        let chain = note.chain.clone();
-        let synced = tokio::task::spawn_blocking(move || notes.sync(&chain)).await;
-        synced.map_err(|error| Kind::Unavailable.because(error.to_string()))?
     }
 
     /// A chain's last event tells other processes the time, so a slow clock must not put an earlier one after it.
@@ -257,6 +270,7 @@ impl Writer {
             Chain::Tenant(_) => String::new(),
         };
         head.seq = seq;
+        head.recorded_at = recorded_at;
         head.hash = hash;
         head.key_id = key_id;
         Ok(vec![

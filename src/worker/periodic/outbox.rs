@@ -26,7 +26,7 @@ const AT_ONCE: usize = 32;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 const SHORTEST_PAUSE: Span = Span::seconds(1);
 const GIVE_UP_WEBHOOK_AFTER: Span = Span::hours(72);
-/// A receiver that answers 410 wants no more messages. One is tried after this long, in case that was a mistake.
+/// A receiver that answers 410 wants no more messages. Newer ones are tried after this long, in case it is back.
 const GONE_FOR: Span = Span::hours(1);
 /// With these a receiver refuses the message itself, and would take others.
 const REFUSALS: [u16; 3] = [400, 413, 422];

@@ -114,10 +114,9 @@ impl<'a> Job<'a> {
         };
         let entries = self.held.commit(&self.worker.runs, &self.worker.actor(), outcome).await?;
         for entry in entries.iter().filter(|_| self.step.deferrals.is_none()) {
-            if let EventKind::StepDeferred { why, barrier: None, .. } = &entry.kind {
-                // After a reply, `why` quotes it.
-                let why = if matches!(input, Input::Answered { .. }) { "its system has not taken it" } else { why };
-                tracing::warn!(run = %self.planner.origin.id, step = %self.step.id, "a write cannot be sent now, and will be tried again: {why}");
+            if let EventKind::StepDeferred { barrier: None, .. } = &entry.kind {
+                // The reason may quote a reply, so it stays in the run.
+                tracing::warn!(run = %self.planner.origin.id, step = %self.step.id, "a write cannot be sent now, and will be tried again: `indoubt runs show` says why");
             }
         }
         Ok(entries)

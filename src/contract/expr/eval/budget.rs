@@ -30,6 +30,37 @@ impl Budget {
         self.0.set(self.0.get().and_then(|left| left.checked_sub(steps)));
         self.0.get().map(drop).ok_or(Overrun)
     }
+
+    pub fn spend_on_operator(&self, operator: Operator, left: &Value, right: &Value) -> Result<(), Overrun> {
+        match (operator, left, right) {
+            (Operator::In, _, Value::Map(_)) => self.spend_on(left),
+            (Operator::In, _, _) => self.spend_on(right),
+            // Values of two kinds are told apart at once.
+            _ if std::mem::discriminant(left) != std::mem::discriminant(right) => Ok(()),
+            _ => self.spend_on(left).and_then(|()| self.spend_on(right)),
+        }
+    }
+
+    pub fn spend_on_call(&self, name: &str, arguments: &[Value]) -> Result<(), Overrun> {
+        match (name, arguments) {
+            ("size", [Value::List(_) | Value::Map(_)]) | ("type" | "dyn", _) => Ok(()),
+            _ => arguments.iter().try_for_each(|argument| self.spend_on(argument)),
+        }
+    }
+
+    /// Spends what it costs to go through all of `value`. It stops at an overrun, since parts of a value can be shared.
+    pub fn spend_on(&self, value: &Value) -> Result<(), Overrun> {
+        let on_item = |item: &Value| self.spend(1).and_then(|()| self.spend_on(item));
+        match value {
+            Value::String(text) => self.spend(text.len() / BYTES_A_STEP),
+            Value::Bytes(bytes) => self.spend(bytes.len() / BYTES_A_STEP),
+            Value::List(list) => list.iter().try_for_each(|item| on_item(&item)),
+            Value::Map(Map::Json(fields)) => fields.values().try_for_each(|field| on_item(&field.into())),
+            Value::Map(Map::Built(entries)) => entries.values().try_for_each(|(_, field)| on_item(field)),
+            Value::Optional(inner) => inner.as_deref().map_or(Ok(()), on_item),
+            Value::Null | Value::Bool(_) | Value::Number(_) | Value::Type(_) => Ok(()),
+        }
+    }
 }
 
 /// An evaluation that is not quick is begun again, after the thread's other tasks have been handed over.
@@ -44,36 +75,4 @@ pub fn run<T, E: From<Overrun>>(evaluate: impl Fn(&Budget) -> Result<T, E>) -> R
         Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(|| within(EXPRESSION_STEPS)),
         _ => within(EXPRESSION_STEPS),
     })?
-}
-
-pub fn of_operator(operator: Operator, left: &Value, right: &Value) -> usize {
-    match (operator, left, right) {
-        (Operator::In, _, Value::Map(_)) => weight(left),
-        (Operator::In, _, _) => weight(right),
-        (_, Value::List(_), Value::List(_))
-        | (_, Value::Map(_), Value::Map(_))
-        | (_, Value::String(_), Value::String(_))
-        | (_, Value::Bytes(_), Value::Bytes(_)) => weight(left) + weight(right),
-        _ => 0,
-    }
-}
-
-pub fn of_call(name: &str, arguments: &[Value]) -> usize {
-    match (name, arguments) {
-        ("size", [Value::List(_) | Value::Map(_)]) | ("type" | "dyn", _) => 0,
-        _ => arguments.iter().map(weight).sum(),
-    }
-}
-
-/// What it costs to go through all of `value`.
-pub fn weight(value: &Value) -> usize {
-    match value {
-        Value::String(text) => text.len() / BYTES_A_STEP,
-        Value::Bytes(bytes) => bytes.len() / BYTES_A_STEP,
-        Value::List(list) => list.iter().map(|item| 1 + weight(&item)).sum(),
-        Value::Map(Map::Json(fields)) => fields.values().map(|field| 1 + weight(&field.into())).sum(),
-        Value::Map(Map::Built(entries)) => entries.values().map(|(_, field)| 1 + weight(field)).sum(),
-        Value::Optional(inner) => inner.as_deref().map_or(0, weight),
-        Value::Null | Value::Bool(_) | Value::Number(_) | Value::Type(_) => 0,
-    }
 }

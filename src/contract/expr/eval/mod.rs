@@ -89,7 +89,7 @@ impl<'a> Scope<'a> {
         budget::run(|budget| {
             let mut evaluator = self.evaluator(expr, budget);
             let value = evaluator.evaluate(expr.tree())?;
-            budget.spend(budget::weight(&value))?;
+            budget.spend_on(&value)?;
             value.to_json().map_err(Fault::Other)
         })
     }
@@ -244,7 +244,7 @@ impl<'a> Evaluator<'a> {
     ) -> Result<T, Fault> {
         let left = self.evaluate(left)?;
         let right = self.evaluate(right)?;
-        self.budget.spend(budget::of_operator(operator, &left, &right))?;
+        self.budget.spend_on_operator(operator, &left, &right)?;
         operation(&left, &right).map_err(Fault::Other)
     }
 
@@ -253,7 +253,7 @@ impl<'a> Evaluator<'a> {
         for argument in &call.arguments {
             arguments.push(self.evaluate(argument)?);
         }
-        self.budget.spend(budget::of_call(&call.name, &arguments))?;
+        self.budget.spend_on_call(&call.name, &arguments)?;
         if functions::arguments_of(&call.name).is_none() {
             return standard::call(&call.name, call.is_method, &arguments).map_err(Fault::Other);
         }

@@ -120,3 +120,6 @@ ALTER TABLE runs ADD COLUMN due_system TEXT NOT NULL DEFAULT '';
 ALTER TABLE barriers ADD COLUMN throttled_since BIGINT NOT NULL DEFAULT 0;
 
 CREATE INDEX cases_by_agent ON cases (agent) WHERE open = 1;
+
+-- When a chain's last event was recorded. It only saves a writer from reading that event.
+ALTER TABLE chains ADD COLUMN recorded_at BIGINT NOT NULL DEFAULT 9223372036854775807;
