@@ -81,6 +81,8 @@ pub struct Wake {
     local: Local,
     medium: Medium,
     pending: Arc<Notify>,
+    /// Cuts a long pause short.
+    urgent: Arc<Notify>,
     announced: AtomicBool,
     announcer: JoinHandle<()>,
     listener: Mutex<Option<JoinHandle<()>>>,
@@ -107,6 +109,8 @@ impl Wake {
         };
         let others = medium.clone();
         let due = pending.clone();
+        let urgent = Arc::new(Notify::new());
+        let hurried = urgent.clone();
         let announcer = tokio::spawn(async move {
             let mut burst_began = Instant::now();
             loop {
@@ -116,15 +120,23 @@ impl Wake {
                     burst_began = Instant::now();
                 }
                 others.tell(&name).await;
-                tokio::time::sleep((burst_began.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+                tokio::time::sleep(SHORTEST_PAUSE).await;
+                let longer = (burst_began.elapsed() / 10).min(LONGEST_PAUSE).saturating_sub(SHORTEST_PAUSE);
+                let _ = tokio::time::timeout(longer, hurried.notified()).await;
             }
         });
-        Wake { local, medium, pending, announced: false.into(), announcer, listener: Mutex::default() }
+        Wake { local, medium, pending, urgent, announced: false.into(), announcer, listener: Mutex::default() }
     }
 
     pub fn announce(&self) {
         self.local.anything();
         self.announce_commit([], false);
+        self.hurry();
+    }
+
+    /// For a change that another process may be waiting to act on.
+    pub fn hurry(&self) {
+        self.urgent.notify_one();
     }
 
     pub fn announce_commit(&self, moved: impl IntoIterator<Item = Arc<Run>>, gives_work: bool) {

@@ -138,6 +138,12 @@ impl Change {
         self.chain == Chain::Installation || (self.rows.is_some() && !self.is_routine)
     }
 
+    /// Whether another process may be waiting to act on it. A run that starts out leased concerns only this one.
+    pub(super) fn is_urgent(&self) -> bool {
+        let is_new = self.entries.first().is_some_and(|entry| matches!(entry.kind, EventKind::RunProposed { .. }));
+        self.may_give_work() && !(is_new && self.worker.is_some())
+    }
+
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }

@@ -14,6 +14,7 @@ use crate::store::control::{caps, reads, request_keys, tickets, work};
 use crate::store::db::pool::Transaction;
 use crate::store::db::sql::or_empty;
 use crate::store::db::sql::{Columns, Value};
+use crate::store::projection::rows::Lease;
 use crate::store::projection::rows::{Rows, STEADY_IN_A_CASE, STEADY_IN_A_RUN, STEADY_IN_A_WRITE};
 use crate::store::projection::ticket_rows::ticket_row;
 use crate::store::projection::word_rows::NewWords;
@@ -179,9 +180,10 @@ impl Guard {
 /// `seq` is that of the change's first event.
 fn add_rows(pending: &mut Pending, rows: &Rows, turn: i64, seq: i64, worker: Option<WorkerId>) {
     let with = |row: &Columns, more: &[(&'static str, Value)]| [row, more].concat();
-    // A new run is leased to `worker`, and a finished one to nobody. In between, a commit leaves the lease as it is.
-    let of_run = [("turn", turn.into()), ("worker", or_empty(worker.filter(|_| !rows.is_finished)))];
-    let steady: &[&[&str]] = if rows.is_finished { &[STEADY_IN_A_RUN] } else { &[STEADY_IN_A_RUN, &["worker"]] };
+
+    let of_run = [("turn", turn.into()), ("worker", or_empty(worker.filter(|_| rows.lease != Lease::Ended)))];
+    let steady: &[&[&str]] =
+        if rows.lease != Lease::Kept { &[STEADY_IN_A_RUN] } else { &[STEADY_IN_A_RUN, &["worker"]] };
     let of_steps = [("turn", turn.into()), ("changed", seq.into())];
     pending.add("runs", IfTaken::UpdateBut(steady), [with(&rows.run, &of_run)]);
     pending.add("steps", IfTaken::UpdateBut(rows.steady), rows.steps.iter().map(|row| with(row, &of_steps)));

@@ -130,6 +130,9 @@ impl Writer {
         made.iter().for_each(|change| telemetry::committed(&change.chain, &change.entries));
         let gives_work = made.iter().any(|change| change.may_give_work());
         self.wake.announce_commit(made.iter().filter_map(|change| change.moved.clone()), gives_work);
+        if made.iter().any(|change| change.is_urgent()) {
+            self.wake.hurry();
+        }
     }
 
     /// The note is synced before a write leaves, and after each change to the directory. The next group does not wait for that.

@@ -1,5 +1,6 @@
 //! The rows that follow from a run's events.
 
+use crate::domain::types::run::RunState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::case_rows::case_row;
@@ -32,10 +33,34 @@ const STEADY_IN_A_STEP: &[&str] = &["id", "turn", "run", "tenant", "place", "act
 /// These change only with the step's plan.
 const STEADY_IN_A_PLAN: &[&str] = &["lane", "reads", "fingerprint", "first_fingerprint"];
 
+/// What a commit does to its run's lease.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lease {
+    /// A new run goes to the worker of the process that commits, and any other stays where it is.
+    Kept,
+    /// A decision lets a saga go on. The worker that applies it can send at once, with no claim.
+    Taken,
+    Ended,
+}
+
+impl Lease {
+    fn after(run: &Run, entries: &[Entry]) -> Lease {
+        let is_decided = entries.iter().any(|entry| matches!(entry.kind, EventKind::CaseDecided { .. }));
+        let goes_on =
+            entries.iter().any(|entry| matches!(entry.kind, EventKind::RunMoved { state: RunState::Running }));
+        if run.is_finished() {
+            Lease::Ended
+        } else if run.is_saga() && is_decided && goes_on {
+            Lease::Taken
+        } else {
+            Lease::Kept
+        }
+    }
+}
+
 pub struct Rows {
     pub run: Columns,
-    /// Whether the run has nothing left for any worker to do.
-    pub is_finished: bool,
+    pub lease: Lease,
     pub steps: Vec<Columns>,
     /// The columns of `steps` that have not changed.
     pub steady: &'static [&'static [&'static str]],
@@ -64,7 +89,7 @@ impl Rows {
         let replans = entries.iter().any(|entry| matches!(entry.kind, EventKind::StepPlanned { .. }));
         Rows {
             run: run_row(run),
-            is_finished: run.is_finished(),
+            lease: Lease::after(run, entries),
             steady: if replans { &[STEADY_IN_A_STEP] } else { &[STEADY_IN_A_STEP, STEADY_IN_A_PLAN] },
             writes: write_rows(run, steps.iter().map(|id| run.step(*id))),
             words: NewWords::of(run, entries.iter()),
@@ -79,7 +104,7 @@ impl Rows {
     pub fn all<'a>(run: &Run, entries: impl Iterator<Item = &'a Entry> + Clone) -> Rows {
         Rows {
             run: run_row(run),
-            is_finished: run.is_finished(),
+            lease: Lease::after(run, &[]),
             steady: &[],
             steps: run.steps().map(|step| step_row(run, step)).collect(),
             cases: run.cases().map(|case| case_row(run, case)).collect(),
