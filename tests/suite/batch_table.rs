@@ -164,7 +164,7 @@ async fn a_row_is_edited_by_keys(rig: &Rig) {
 }
 
 async fn an_edit_that_cannot_be_made_changes_nothing(rig: &Rig) {
-    let run = rig.submit(batch((1..=4).map(|n| voucher(&format!("c{n}"), 2_500)))).await;
+    let run = rig.submit(batch((1..=4).map(|n| voucher(format!("c{n}"), 2_500)))).await;
     let case = rig.case(run).await.id;
     for (rest, told) in [
         ("edit --set amount=5", "Name it with --item"),

@@ -61,8 +61,8 @@ async fn make() {
     pty.press("j", "looks like").await;
     pty.press("]", "The finding's").await;
     pty.press("D", "because").await;
-    pty.press("\r", "left out").await;
-    pty.press("]", "next finding").await;
+    pty.press("\r", "4 left out").await;
+    pty.press("]", "The finding's 5 rows").await;
     pty.press("j", "exactly as it will be sent").await;
     shoot(&pty, "batch").await;
     find_the_refund(&mut pty).await;

@@ -173,7 +173,7 @@ pub enum EventKind {
     },
     DuplicateStopped,
     RunProposed {
-        proposal: Proposal,
+        proposal: Box<Proposal>,
     },
     RunOrdered {
         id: DecisionId,

@@ -34,7 +34,7 @@ impl Run {
         };
         Ok(Run {
             id,
-            proposal: proposal.clone(),
+            proposal: (**proposal).clone(),
             on_behalf_of: entry.on_behalf_of.clone(),
             created_at: entry.occurred_at,
             updated_at: entry.occurred_at,

@@ -30,7 +30,7 @@ impl Run {
         fill: impl FnOnce(&mut Transition),
     ) -> Result<(Run, Vec<Entry>)> {
         let Origin { id, proposal, on_behalf_of } = origin;
-        let proposed = Entry::outside_run(now, actor.clone(), EventKind::RunProposed { proposal });
+        let proposed = Entry::outside_run(now, actor.clone(), EventKind::RunProposed { proposal: proposal.into() });
         let first = Entry { run: Some(id), n: 1, on_behalf_of, ..proposed };
         let mut run = Run::begin(&first)?;
         let mut transition = Transition { run: &mut run, now, actor, cause: Cause::Request, out: vec![first] };
