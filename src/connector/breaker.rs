@@ -97,6 +97,16 @@ impl<'a> Breaker<'a> {
         Ok(at.map(|at| Admitted { at, condition }).ok_or_else(|| OpenBreaker { id: self.id.clone(), why, opens_at }))
     }
 
+    /// `None` unless the system is well, and a write need not wait for a turn. It changes nothing.
+    pub async fn admit_write_at_once(&self) -> Result<Option<Admitted>> {
+        if self.system.gaps[Access::Write as usize].is_some() {
+            return Ok(None);
+        }
+        let (condition, at) = (self.connector.store.condition(&self.id).await?, self.connector.clock.now());
+        let is_well = condition.opens_at() <= at && !condition.is_down && condition.throttled_since.is_none();
+        Ok(is_well.then_some(Admitted { at, condition }))
+    }
+
     /// No other write is risked until this one has ended.
     pub async fn trial_begins(&self) -> Result<()> {
         self.connector.store.mark_down(&self.id, self.connector.clock.now() + self.system.timeout).await

@@ -1,5 +1,6 @@
 //! The border between a run's real values and its record: what is kept is masked, and what is loaded is unmasked.
 
+use crate::planner::Arc;
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -29,6 +30,8 @@ pub struct Redactor<'a> {
     pub new: Payloads,
     /// All that has been made or loaded, unmasked.
     pub plain: Payloads,
+    /// Payloads as they are stored, which need not be read again.
+    pub at_hand: Arc<Payloads>,
 }
 
 impl<'a> Redactor<'a> {
@@ -39,8 +42,8 @@ impl<'a> Redactor<'a> {
             || origin.proposal.compensates.is_some()
             || origin.proposal.corrects.is_some();
         let masker = masks.then(|| keys.masker(tenant).into());
-        let (earlier, new, plain) = Default::default();
-        Ok(Redactor { planning, keys, run: origin.id, masker, earlier, new, plain })
+        let (earlier, new, plain, at_hand) = Default::default();
+        Ok(Redactor { planning, keys, run: origin.id, masker, earlier, new, plain, at_hand })
     }
 
     pub fn masks(&self) -> bool {
@@ -126,8 +129,8 @@ impl<'a> Redactor<'a> {
     }
 
     pub async fn load(&mut self, wanted: impl IntoIterator<Item = Option<Commitment>>) -> Result<()> {
-        let wanted = wanted.into_iter().flatten().filter(|name| !self.plain.contains(*name)).collect();
-        let mut stored = Payloads::default();
+        let wanted: Vec<_> = wanted.into_iter().flatten().filter(|name| !self.plain.contains(*name)).collect();
+        let mut stored = self.at_hand.only(&wanted);
         self.planning.store.load(self.run, wanted, &mut stored).await?;
         for (commitment, payload) in stored.iter().map(|(name, payload)| (name, payload.clone())).collect::<Vec<_>>() {
             let values = if self.masks() { self.values_in(&payload.json).await? } else { HashMap::new() };

@@ -31,23 +31,7 @@ impl Runs {
     ) -> Result<Vec<Vec<Entry>>> {
         for _ in 0..MOST_CONFLICTS {
             let known = run.events;
-            let mut next = run.clone();
-            let entries = facts
-                .iter()
-                .map(|input| next.handle(input, actor.clone(), self.clock.now()))
-                .collect::<Result<Vec<_>>>()?;
-            if next.events == known {
-                return Ok(entries);
-            }
-            let mut change = Change::of_run(&next, entries.concat());
-            attach(&mut change);
-            if self.store.commit(change).await?.is_ok() {
-                let has_gone_wrong = !run.call_standing().went_wrong() && next.call_standing().went_wrong();
-                *run = next;
-                if has_gone_wrong && run.proposal.session.is_some() {
-                    // If this fails, each later call finds out just before it would be sent.
-                    let _ = Box::pin(self.tell_later_calls(run, actor)).await;
-                }
+            if let Some(entries) = self.try_apply_all(run, facts, actor, &attach).await? {
                 return Ok(entries);
             }
             self.store.catch_up_wholly(run).await?;
@@ -57,6 +41,36 @@ impl Runs {
             }
         }
         Err(Kind::Conflict.because(format!("run {} changed meanwhile", run.id)).hint("Try again."))
+    }
+
+    /// The same, but `None` on a conflict.
+    pub async fn try_apply_all(
+        &self,
+        run: &mut Run,
+        facts: &[&Input],
+        actor: &Actor,
+        attach: impl Fn(&mut Change),
+    ) -> Result<Option<Vec<Vec<Entry>>>> {
+        let mut next = run.clone();
+        let entries = facts
+            .iter()
+            .map(|input| next.handle(input, actor.clone(), self.clock.now()))
+            .collect::<Result<Vec<_>>>()?;
+        if next.events == run.events {
+            return Ok(Some(entries));
+        }
+        let mut change = Change::of_run(&next, entries.concat());
+        attach(&mut change);
+        if self.store.commit(change).await?.is_err() {
+            return Ok(None);
+        }
+        let has_gone_wrong = !run.call_standing().went_wrong() && next.call_standing().went_wrong();
+        *run = next;
+        if has_gone_wrong && run.proposal.session.is_some() {
+            // If this fails, each later call finds out just before it would be sent.
+            let _ = Box::pin(self.tell_later_calls(run, actor)).await;
+        }
+        Ok(Some(entries))
     }
 
     /// For a held call that was rejected, has failed or is in doubt.

@@ -1,11 +1,14 @@
 //! The connections to one database. Every query is a method of [`Database`], in the file of the table that it is about.
 
+use super::control::index::KnownNodes;
 use std::sync::Arc;
+use tokio::sync::broadcast;
 
 use tokio::sync::watch;
 
 use super::db::connect::Location;
-use super::db::notify::{News, Wake};
+use super::db::hints::{LeasedRun, News};
+use super::db::notify::Wake;
 use super::db::pool::Pool;
 use super::log::head_notes::HeadNotes;
 use crate::domain::log::chain::Sealer;
@@ -20,6 +23,7 @@ pub struct Database {
     pub(super) sealer: Option<Arc<dyn Sealer>>,
     pub(super) head_notes: HeadNotes,
     pub(super) wake: Arc<Wake>,
+    pub(super) known_nodes: Arc<KnownNodes>,
 }
 
 impl Database {
@@ -35,6 +39,11 @@ impl Database {
     /// The same without what this process's worker does to the runs that it has in hand.
     pub fn new_work(&self) -> watch::Receiver<()> {
         self.wake.subscribe_to_work()
+    }
+
+    /// The runs that this process's commits lease to its own worker, with something to do at once.
+    pub fn leased_runs(&self) -> broadcast::Receiver<LeasedRun> {
+        self.wake.leased_runs()
     }
 
     /// Like [`Database::changes`] without what this process does to runs, but for a new state of `run`, which it hands over.

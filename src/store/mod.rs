@@ -36,8 +36,8 @@ pub use control::workers::SILENT_AFTER;
 pub use database::Database;
 pub use db::backup::Replacing;
 pub use db::connect::Location;
+pub use db::hints::{LeasedRun, News};
 pub use db::migrate::Age;
-pub use db::notify::News;
 pub use db::old_copies::OldCopy;
 pub use log::change::{Change, Conflict, Guard, MOST_CONFLICTS, Removal, Removed};
 pub use log::events::{HeadRow, Stored};
@@ -80,11 +80,16 @@ impl Store {
             return Err(error);
         }
         let wake = Arc::new(db::notify::Wake::new(&location, readers.clone()));
+        let known_nodes = Arc::<control::index::KnownNodes>::default();
         let writer = sealer.clone().map(|sealer| {
-            log::writer::WriterHandle::start(writers.clone(), sealer, clock, rng, wake.clone(), head_notes.clone())
+            let (pool, notes, known_nodes) = (writers.clone(), head_notes.clone(), known_nodes.clone());
+            log::writer::WriterHandle::new(
+                log::group::Committer { pool, sealer, clock, rng, notes, known_nodes },
+                wake.clone(),
+            )
         });
         Ok(Store {
-            database: Database { location, readers, writers, sealer, head_notes, wake },
+            database: Database { location, readers, writers, sealer, head_notes, wake, known_nodes },
             writer,
             worker: Mutex::default(),
             writes: Default::default(),
@@ -97,8 +102,9 @@ impl Store {
         self.writes.watch(self.writer.as_ref().ok_or_else(lacks_keys)?.commit(change)).await
     }
 
-    /// Runs that come in through this process then start out leased, and nobody has to claim them.
-    pub fn lease_new_runs_to(&self, worker: Option<WorkerId>) {
+    /// While a worker serves in this process, the runs that come in start out leased to it, and nobody has to claim them.
+    pub fn serve_with(&self, worker: Option<WorkerId>) {
+        self.known_nodes.turn(worker.is_some());
         *self.worker.lock().unwrap_or_else(PoisonError::into_inner) = worker;
     }
 

@@ -10,10 +10,11 @@ use crate::domain::types::step::StepState;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::StepId;
 use crate::domain::value::tone::{Note, Tone};
+use crate::worker::Arc;
 
 impl Worker {
     /// What is found counts as any probe does: it can settle a doubt, or open a mismatch.
-    pub(super) async fn check_now(&self, held: &CachedRun, id: StepId) -> Result<Note> {
+    pub(super) async fn check_now(&self, held: &Arc<CachedRun>, id: StepId) -> Result<Note> {
         self.integrity.require_unheld(true).await?;
         let run = held.run.lock().await.clone();
         let step = run.step(id);

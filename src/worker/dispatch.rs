@@ -1,11 +1,14 @@
 //! Finds the runs that are due, takes their leases, and starts a driver for each that gets a slot.
 
 use crate::domain::value::time::Span;
+use crate::store::Account;
 use crate::store::Among;
+use crate::store::LeasedRun;
 use crate::worker::RunId;
 use crate::worker::Time;
 use indexmap::IndexSet;
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -36,7 +39,17 @@ pub(super) struct Hand {
     offered: HashMap<RunId, Instant>,
     /// Whether any step waited for another at the last sweep. Then every commit may have freed one.
     any_waits: bool,
+    /// Whether any run found no slot at the last sweep.
+    is_crowded: bool,
     gave_back_at: Time,
+}
+
+/// Runs that have something to do now.
+struct Page {
+    runs: Vec<DueRun>,
+    is_last: bool,
+    /// When more will have.
+    next_at: Time,
 }
 
 /// What one sweep has found.
@@ -51,6 +64,7 @@ impl Worker {
     pub(super) async fn work(self: &Arc<Self>, hand: &mut Hand) {
         let mut changes = self.store.changes();
         let mut new_work = self.store.new_work();
+        let mut leased_runs = self.store.leased_runs();
         loop {
             changes.mark_unchanged();
             new_work.mark_unchanged();
@@ -58,16 +72,41 @@ impl Worker {
                 tracing::warn!("{error}");
                 POLL
             });
-            tokio::select! {
-                _ = new_work.changed() => {}
-                _ = changes.changed(), if hand.any_waits => {}
-                () = sleep(pause.duration()) => {}
-                Some(done) = hand.drivers.join_next_with_id() => hand.put_down(done),
+            let mut next_sweep = pin!(sleep(pause.duration()));
+            let mut is_sweep_due = false;
+            while !is_sweep_due {
+                is_sweep_due = tokio::select! {
+                    _ = new_work.changed() => true,
+                    _ = changes.changed(), if hand.any_waits => true,
+                    () = &mut next_sweep => true,
+                    leased = leased_runs.recv() => !leased.is_ok_and(|leased| self.start_handed_over(hand, leased)),
+                    Some(done) = hand.drivers.join_next_with_id() => hand.put_down(done) || hand.is_crowded,
+                };
+            }
+            // The sweep would find these too, and read them again.
+            while let Ok(leased) = leased_runs.try_recv() {
+                self.start_handed_over(hand, leased);
             }
             while let Some(done) = hand.drivers.try_join_next_with_id() {
                 hand.put_down(done);
             }
         }
+    }
+
+    /// Returns whether it has started. While others wait for a slot, the run must take its turn in a sweep.
+    fn start_handed_over(self: &Arc<Self>, hand: &mut Hand, leased: LeasedRun) -> bool {
+        let run = leased.run.clone();
+        if hand.is_crowded || hand.leaves_alone(run.id) || self.stopping.load(Ordering::Relaxed) {
+            return false;
+        }
+        let account = Account { tenant: run.proposal.tenant.to_string(), system: run.due_system().into() };
+        let Ok(slot) = hand.slots.take(&account) else { return false };
+        self.start_driver(hand, run.id, Assignment::HandedOver { slot, leased });
+        true
+    }
+
+    fn start_driver(self: &Arc<Self>, hand: &mut Hand, run: RunId, assignment: Assignment) {
+        hand.driving.insert(run, hand.drivers.spawn(self.clone().drive_leased(run, assignment)).id());
     }
 
     /// Picks up the runs that have something due. Returns how long it is until the next.
@@ -91,51 +130,38 @@ impl Worker {
         let claimed = self.store.claim(self.id, now, &unleased).await?;
         for (run, slot) in picked.into_values().filter(|(run, _)| run.is_own || claimed.contains(&run.id)) {
             let assignment = Assignment::Leased { slot, is_last_resort: hand.offered.remove(&run.id).is_some() };
-            hand.driving.insert(run.id, hand.drivers.spawn(self.clone().drive_leased(run.id, assignment)).id());
+            self.start_driver(hand, run.id, assignment);
         }
-        if !crowds.is_empty() {
+        hand.is_crowded = !crowds.is_empty();
+        if hand.is_crowded {
             self.give_back_backlog(hand, &crowds, now).await?;
             next_at = next_at.min(now + GIVE_BACK_EVERY);
         }
         Ok(next_at - now)
     }
 
-    /// A backlog that has filled its share is left out of the next query, so that it hides nobody else's runs.
     async fn find_due(&self, hand: &Hand, now: Time) -> Result<Found> {
-        let most = 2 * SLOTS + hand.resting.len();
         let mut found = Found { picked: IndexMap::new(), crowds: Vec::new(), next_at: now + POLL };
+        let most = 2 * SLOTS + hand.resting.len();
         if hand.any_waits {
-            self.find_freed(hand, now, most, &mut found).await?;
+            hand.pick_from_pages(&mut found, |except| self.page_of_freed(now, except, most)).await?;
         }
-        loop {
-            let known_crowds = found.crowds.len();
-            let page = self.store.due_for(self.id, (now, now + POLL), &found.crowds, most).await?;
-            let is_last_page = page.len() < most;
-            for run in page {
-                if run.due_at > now {
-                    found.next_at = found.next_at.min(run.due_at);
-                    return Ok(found);
-                }
-                hand.pick(run, &mut found);
-            }
-            if is_last_page || found.crowds.len() == known_crowds || found.crowds.contains(&Crowd::default()) {
-                return Ok(found);
-            }
-        }
+        hand.pick_from_pages(&mut found, |except| self.page_of_due(now, except, most)).await?;
+        Ok(found)
     }
 
-    async fn find_freed(&self, hand: &Hand, now: Time, most: usize, found: &mut Found) -> Result<()> {
-        loop {
-            let known_crowds = found.crowds.len();
-            let (freed, opens_at) =
-                self.connector.freed(Among::OpenTo { worker: self.id, now, except: &found.crowds }, most).await?;
-            found.next_at = found.next_at.min(opens_at);
-            let runs = Vec::from_iter(IndexSet::<_>::from_iter(freed.iter().map(|(run, _)| *run)));
-            self.store.open_to(self.id, now, &runs).await?.into_iter().for_each(|run| hand.pick(run, found));
-            if freed.len() < most || found.crowds.len() == known_crowds {
-                return Ok(());
-            }
-        }
+    async fn page_of_due(&self, now: Time, except: Vec<Crowd>, most: usize) -> Result<Page> {
+        let mut runs = self.store.due_for(self.id, (now, now + POLL), &except, most).await?;
+        let later = runs.split_off(runs.partition_point(|run| run.due_at <= now));
+        Ok(Page { is_last: runs.len() < most, runs, next_at: later.first().map_or(Time::NEVER, |run| run.due_at) })
+    }
+
+    async fn page_of_freed(&self, now: Time, except: Vec<Crowd>, most: usize) -> Result<Page> {
+        let (freed, next_at) =
+            self.connector.freed(Among::OpenTo { worker: self.id, now, except: &except }, most).await?;
+        let runs = Vec::from_iter(IndexSet::<_>::from_iter(freed.iter().map(|(run, _)| *run)));
+        // Where a barrier lets only some go, those may be another worker's.
+        Ok(Page { runs: self.store.open_to(self.id, now, &runs).await?, is_last: freed.len() < most, next_at })
     }
 
     async fn give_back_backlog(&self, hand: &mut Hand, crowds: &[Crowd], now: Time) -> Result<()> {
@@ -168,9 +194,31 @@ impl Worker {
 }
 
 impl Hand {
+    /// A backlog that has filled its share is left out of the next page, so that it hides nobody else's runs.
+    async fn pick_from_pages<F: Future<Output = Result<Page>>>(
+        &self,
+        found: &mut Found,
+        read: impl Fn(Vec<Crowd>) -> F,
+    ) -> Result<()> {
+        while !found.crowds.contains(&Crowd::default()) {
+            let known_crowds = found.crowds.len();
+            let page = read(found.crowds.clone()).await?;
+            found.next_at = found.next_at.min(page.next_at);
+            page.runs.into_iter().for_each(|run| self.pick(run, found));
+            if page.is_last || found.crowds.len() == known_crowds {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn leaves_alone(&self, run: RunId) -> bool {
+        self.driving.contains_key(&run) || self.resting.contains_key(&run)
+    }
+
     fn pick(&self, run: DueRun, found: &mut Found) {
         let id = run.id;
-        if self.driving.contains_key(&id) || self.resting.contains_key(&id) || found.picked.contains_key(&id) {
+        if self.leaves_alone(id) || found.picked.contains_key(&id) {
             return;
         }
         match self.slots.take(&run.account) {
@@ -180,11 +228,13 @@ impl Hand {
         }
     }
 
-    fn put_down(&mut self, done: Result<(Id, Result<Ended>), JoinError>) {
+    /// Returns whether the run may have more due.
+    fn put_down(&mut self, done: Result<(Id, Result<Ended>), JoinError>) -> bool {
         let (task, ended) = done.unwrap_or_else(|panic| (panic.id(), Err(Kind::Damaged.because(panic.to_string()))));
-        let Some((run, _)) = self.driving.extract_if(|_, driver| *driver == task).next() else { return };
+        let Some((run, _)) = self.driving.extract_if(|_, driver| *driver == task).next() else { return false };
         let rest = match ended {
-            Ok(Ended::ForNow) => return,
+            Ok(Ended::Finished) => return false,
+            Ok(Ended::ForNow) => return true,
             Ok(Ended::LeftToOthers) => {
                 self.offered.insert(run, Instant::now());
                 OFFERED_FOR
@@ -197,5 +247,6 @@ impl Hand {
             }
         };
         self.resting.insert(run, Instant::now() + rest);
+        true
     }
 }

@@ -1,6 +1,7 @@
 //! Takes one run as far as it can go for now.
 
 use super::slots::Slot;
+use crate::store::LeasedRun;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -30,12 +31,16 @@ const MOST_ROUNDS: usize = 1_000;
 pub(super) enum Assignment {
     /// `is_last_resort` says that the run was left to other workers, and none took it.
     Leased { slot: Slot, is_last_resort: bool },
+    /// The commit that has leased the run to this worker has handed it over too.
+    HandedOver { slot: Slot, leased: LeasedRun },
     /// A command has given the run work, and no worker does it.
     Direct,
 }
 
 #[derive(PartialEq, Eq)]
 pub(super) enum Ended {
+    /// It will have nothing due any more.
+    Finished,
     /// Nothing is due, or the run has to wait for a slot.
     ForNow,
     /// This worker lacks the credentials or the session for what is due.
@@ -45,11 +50,13 @@ pub(super) enum Ended {
 impl Worker {
     /// Returns once nothing is due, and no call is out.
     pub(super) async fn drive(self: Arc<Self>, id: RunId, assignment: Assignment) -> Result<Ended> {
-        let (mut slot, insists) = match assignment {
-            Assignment::Leased { slot, is_last_resort } => (Some(slot), is_last_resort),
-            Assignment::Direct => (None, true),
+        let (run, mut slot, insists) = match assignment {
+            Assignment::Leased { slot, is_last_resort } => (self.hold(id).await?, Some(slot), is_last_resort),
+            Assignment::HandedOver { slot, leased: LeasedRun { run, payloads } } => {
+                (self.run_cache.keep(Arc::unwrap_or_clone(run), payloads), Some(slot), false)
+            }
+            Assignment::Direct => (self.hold(id).await?, None, true),
         };
-        let run = self.hold(id).await?;
         let mut jobs = JoinSet::new();
         let mut busy = HashSet::new();
         let mut outcome = Ok(Ended::ForNow);
@@ -80,7 +87,10 @@ impl Worker {
                 }
             }
             let Ok(first) = timeout(WHILE_BUSY, jobs.join_next()).await else { continue };
-            let Some(first) = first else { return outcome };
+            let Some(first) = first else {
+                let is_finished = run.run.lock().await.is_finished();
+                return outcome.map(|ended| if is_finished { Ended::Finished } else { ended });
+            };
             // Those that ended together are replaced together.
             for ended in [first].into_iter().chain(std::iter::from_fn(|| jobs.try_join_next())) {
                 let done = match ended {

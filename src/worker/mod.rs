@@ -145,7 +145,7 @@ impl Worker {
     /// Works until `stop` resolves.
     pub async fn serve(self: Arc<Self>, stop: impl Future<Output = ()>) {
         let mut hand = dispatch::Hand::default();
-        self.store.lease_new_runs_to(Some(self.id));
+        self.store.serve_with(Some(self.id));
         tokio::select! {
             () = stop => {}
             () = self.work(&mut hand) => {}
@@ -169,7 +169,7 @@ impl Worker {
     /// Sends nothing new, and gives each send that is out its time-out.
     async fn drain(&self, hand: dispatch::Hand) {
         self.start_nothing_new();
-        self.store.lease_new_runs_to(None);
+        self.store.serve_with(None);
         // Retiring ends its leases, so other workers go on with its runs meanwhile.
         let (_no_sends, _) =
             tokio::join!(self.sends.write(), timeout(BEAT, self.store.retire(self.id, self.clock.now())));
@@ -182,9 +182,14 @@ impl Worker {
         self.stopping.store(true, Ordering::Relaxed);
     }
 
+    /// Whether it has no run in hand.
+    pub fn is_idle(&self) -> bool {
+        self.run_cache.is_empty()
+    }
+
     pub async fn finish_what_is_out(&self) {
         self.start_nothing_new();
-        while !self.run_cache.is_empty() {
+        while !self.is_idle() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }

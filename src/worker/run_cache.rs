@@ -28,6 +28,8 @@ type Waiting = Vec<(Outcome, oneshot::Sender<Vec<Entry>>)>;
 pub struct CachedRun {
     /// Locked only to read or to commit, never across a remote call.
     pub run: tokio::sync::Mutex<Run>,
+    /// Payloads of the run that need not be read from the store.
+    pub payloads: Arc<Payloads>,
     waiting: Mutex<Waiting>,
 }
 
@@ -38,26 +40,55 @@ pub struct RunCache(Mutex<HashMap<RunId, Weak<CachedRun>>>);
 impl RunCache {
     /// A decision on a running batch shares the run with its sends, or it would keep losing the race to them.
     pub async fn get(&self, store: &Store, id: RunId) -> Result<Arc<CachedRun>> {
-        let run_cache = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = run_cache().get(&id).and_then(Weak::upgrade);
+        let known = self.runs().get(&id).and_then(Weak::upgrade);
         if let Some(held) = known {
             store.catch_up(&mut *held.run.lock().await).await?;
             return Ok(held);
         }
-        let read = Arc::new(CachedRun { run: store.run(id).await?.into(), waiting: Mutex::default() });
-        let mut run_cache = run_cache();
-        run_cache.retain(|_, held| held.strong_count() > 0);
-        Ok(run_cache.entry(id).or_insert_with(|| Arc::downgrade(&read)).upgrade().unwrap_or(read))
+        Ok(self.keep(store.run(id).await?, Arc::default()))
+    }
+
+    /// Takes `run` in hand, unless it is that already.
+    pub fn keep(&self, run: Run, payloads: Arc<Payloads>) -> Arc<CachedRun> {
+        let id = run.id;
+        let new = Arc::new(CachedRun::new(run, payloads));
+        let mut runs = self.runs();
+        runs.retain(|_, held| held.strong_count() > 0);
+        runs.entry(id).or_insert_with(|| Arc::downgrade(&new)).upgrade().unwrap_or(new)
+    }
+
+    fn runs(&self) -> MutexGuard<'_, HashMap<RunId, Weak<CachedRun>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).values().all(|held| held.strong_count() == 0)
+        self.runs().values().all(|held| held.strong_count() == 0)
     }
 }
 
 impl CachedRun {
+    pub fn new(run: Run, payloads: Arc<Payloads>) -> CachedRun {
+        CachedRun { run: run.into(), payloads, waiting: Mutex::default() }
+    }
+
     fn waiting(&self) -> MutexGuard<'_, Waiting> {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Commits all of `group` or none, and none unless the run still has `events`. Returns the events that it gave.
+    pub async fn commit_together(
+        &self,
+        runs: &Runs,
+        actor: &Actor,
+        events: u32,
+        group: &[Outcome],
+    ) -> Result<Option<Vec<Entry>>> {
+        let mut run = self.run.lock().await;
+        if run.events != events {
+            return Ok(None);
+        }
+        let entries = runs.try_apply_all(&mut run, &inputs(group), actor, |change| attach(group, change)).await?;
+        Ok(entries.map(|entries| entries.concat()))
     }
 
     /// Returns the events that `outcome` itself gave.
@@ -80,12 +111,17 @@ impl CachedRun {
 }
 
 async fn commit(runs: &Runs, actor: &Actor, run: &mut Run, group: &[Outcome]) -> Result<Vec<Vec<Entry>>> {
-    let attach = |change: &mut Change| {
-        change.is_routine = group.iter().all(|outcome| outcome.is_routine);
-        group.iter().for_each(|outcome| change.payloads.merge(&outcome.payloads));
-        let sends = change.entries().iter().filter(|entry| matches!(entry.kind, EventKind::StepSending { .. }));
-        change.guards = sends.filter_map(|entry| entry.step).map(Guard::FirstInLine).collect();
-        change.guards.extend(group.iter().flat_map(|outcome| outcome.guards.clone()));
-    };
-    runs.apply_all(run, &Vec::from_iter(group.iter().map(|outcome| &outcome.input)), actor, attach).await
+    runs.apply_all(run, &inputs(group), actor, |change| attach(group, change)).await
+}
+
+fn inputs(group: &[Outcome]) -> Vec<&Input> {
+    group.iter().map(|outcome| &outcome.input).collect()
+}
+
+fn attach(group: &[Outcome], change: &mut Change) {
+    change.is_routine = group.iter().all(|outcome| outcome.is_routine);
+    group.iter().for_each(|outcome| change.payloads.merge(&outcome.payloads));
+    let sends = change.entries().iter().filter(|entry| matches!(entry.kind, EventKind::StepSending { .. }));
+    change.guards = sends.filter_map(|entry| entry.step).map(Guard::FirstInLine).collect();
+    change.guards.extend(group.iter().flat_map(|outcome| outcome.guards.clone()));
 }

@@ -1,15 +1,22 @@
 //! Each kind of step and remedy, with the process dying at each commit and on each side of each send in turn.
+//! On PostgreSQL, several workers serve side by side.
 
 use Remedy::*;
 
 use crate::support::*;
 
-on_sqlite!(of_writes, of_doubts, of_mismatches_and_undos);
+on_both_stores!(of_writes, of_doubts, of_mismatches_and_undos);
 
-const STAGED: &str = r#"[actions.staged]
+const MORE_ACTIONS: &str = r#"[actions.staged]
 system = "shop"
 tier = "reversible"
 staged = true
+params = { order = "string" }
+write = { path = "/labels", json = { order = "${params.order}", ref = "${step.id}" } }
+
+[actions.label]
+system = "shop"
+tier = "reversible"
 params = { order = "string" }
 write = { path = "/labels", json = { order = "${params.order}", ref = "${step.id}" } }"#;
 
@@ -18,7 +25,8 @@ type Story = (Vec<Value>, Vec<Value>, Vec<Remedy>);
 
 async fn die_everywhere(rig: &Rig, stories: Vec<Story>) {
     rig.add_agent("clerk", "acme", "stock.*", indoubt::domain::types::step::Tier::External).await;
-    let (mut simulation, mut n) = (Simulation::on(rig, STAGED).await, 0);
+    let crew = if matches!(rig.db, Db::Sqlite) { Crew::OneByOne } else { Crew::Serving };
+    let (mut simulation, mut n) = (Simulation::on(rig, crew, MORE_ACTIONS).await, 0);
     for (plans, faults, remedies) in stories {
         for boundary in 0.. {
             n += 1;
@@ -46,6 +54,7 @@ async fn die_everywhere(rig: &Rig, stories: Vec<Story>) {
     }
     println!("{} deaths", simulation.deaths);
     assert_eq!(simulation.broken().await, [""; 0]);
+    simulation.stop().await;
 }
 
 async fn of_writes(rig: &Rig) {
@@ -54,6 +63,7 @@ async fn of_writes(rig: &Rig) {
     elevated["elevation"] = json!({ "reason": "Once" });
     let stories = vec![
         calm(saga([reserve("NAME"), waybill("NAME")]), &[]),
+        calm(saga([1, 2, 3].map(|n| step("label", json!({ "order": format!("NAME {n}") })))), &[]),
         calm(refund_on("NAME", 60_000), &[Approve, Approve]),
         calm(refund_on("NAME", 100), &[Edit, Reject]),
         calm(batch((0..4).map(|n| mail(&format!("NAME {n}")))), &[Approve]),

@@ -5,16 +5,16 @@ use indoubt::domain::value::clock::Clock;
 use indoubt::domain::value::digest::Digest;
 use indoubt::domain::value::ids::WorkerId;
 use indoubt::home::SystemClock;
+use indoubt::worker::Worker;
 use std::sync::Arc;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use indoubt::app::{App, Setup};
 use indoubt::domain::types::step::Tier;
-use indoubt::store::Location;
 use sqlx::{Connection, PgConnection};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 
 use crate::support::*;
 
@@ -31,20 +31,12 @@ on_sqlite!(
     a_costly_rule_counts_as_matched,
     an_agent_at_its_limits_costs_the_system_no_reads,
     a_body_with_too_many_values_is_refused,
+    what_changes_during_a_send_holds_for_the_next_step,
+    an_approved_batch_on_one_target_costs_the_same_for_each_item,
+    a_change_by_someone_else_voids_all_of_a_batch_on_its_target,
 );
 
-const NOTES: &str = r#"
-[actions.note]
-system = "app"
-tier = "reversible"
-params = { order = "string", lines = { type = "json", optional = true } }
-write = { path = "/notes/${params.order}", json = { lines = "${params.lines}" } }
-"#;
 const READ: &str = "read = { path = '/orders/${params.order}' }";
-
-fn note(order: impl ToString) -> Value {
-    step("note", json!({ "order": order.to_string() }))
-}
 
 async fn a_hung_systems_backlog_leaves_slots_for_another_tenant(rig: &Rig) {
     rig.skip_the_checker();
@@ -97,6 +89,55 @@ async fn a_throttled_system_is_tried_by_one_write_at_a_time(rig: &Rig) {
     is_over.store(true, SeqCst);
     rig.pass(Span::minutes(1)).await;
     assert_eq!(rig.report(run).await["counts"], json!({ "succeeded": 60 }));
+}
+
+/// The next step is checked before the answer is stored, and must not miss any of these.
+async fn what_changes_during_a_send_holds_for_the_next_step(rig: &Rig) {
+    let label = "[actions.label]\nsystem = 'shop'\ntier = 'reversible'\nparams = { order = 'string' }\n\
+        write = { path = '/labels', json = { order = '${params.order}', ref = '${step.id}' } }\n";
+    rig.extend_contract(label).await;
+    rig.fault(json!({ "on": "POST /labels", "delay_ms": 500, "times": 9 }));
+    for (name, state) in [("cancelled", "cancelled"), ("forbidden", "rejected")] {
+        let labels = [1, 2].map(|n| step("label", json!({ "order": format!("{name} {n}") })));
+        let run = rig.propose(saga(labels)).await.unwrap().run.id;
+        let meanwhile = async {
+            rig.until_it_is(run, "running: sending blocked").await;
+            if name == "cancelled" {
+                AgentSession::with_token(&rig.app, &rig.token).await.unwrap().cancel(run).await.unwrap();
+            } else {
+                rig.extend_contract(&format!("{label}rules = [{{ when = 'true', then = 'deny' }}]")).await;
+            }
+        };
+        tokio::join!(rig.work(), meanwhile);
+        assert_eq!(rig.report(run).await["steps"][1]["state"], state);
+    }
+    assert_eq!(rig.effects().len(), 2);
+}
+
+async fn approved_refunds_on_one_charge(rig: &Rig, count: i64) -> RunId {
+    let run = rig.submit(batch((1..=count).map(|amount| refund(amount as _)["steps"][0].clone()))).await;
+    rig.hand_in(&rig.mei, &rig.case(run).await, Remedy::Approve).await.unwrap();
+    rig.worker.apply_decisions().await.unwrap();
+    run
+}
+
+async fn an_approved_batch_on_one_target_costs_the_same_for_each_item(rig: &Rig) {
+    let run = approved_refunds_on_one_charge(rig, 70).await;
+    rig.work().await;
+    assert_eq!(rig.report(run).await["counts"], json!({ "succeeded": 70 }));
+    let replans = rig.events(run).await.iter().filter(|event| event["type"] == "step_planned").count();
+    assert!(replans <= 70 * 6, "{replans}");
+}
+
+async fn a_change_by_someone_else_voids_all_of_a_batch_on_its_target(rig: &Rig) {
+    let run = approved_refunds_on_one_charge(rig, 20).await;
+    // The third is turned away for now, which leaves time for a change in a field that the refunds themselves move.
+    rig.fault(json!({ "on": "POST /refunds", "with": "\"amount\":3,", "applies": 0, "status": 429 }));
+    rig.work().await;
+    assert_eq!(rig.effects().len(), 2);
+    rig.shop.put("charges/ch_1", json!({ "refunded": 50_000 }));
+    rig.pass(Span::minutes(1)).await;
+    assert_eq!(rig.report(run).await["counts"], json!({ "succeeded": 2, "awaiting_confirmation": 18 }));
 }
 
 async fn a_far_retry_after_does_not_outlast_the_write(rig: &Rig) {
@@ -212,45 +253,79 @@ async fn one_tenants_lock_does_not_hold_up_another() {
     .await;
 }
 
-/// Passes connections on to `server`. The first that carries `word` goes silent from there on, and stays open.
-async fn wire_that_goes_silent(server: String, word: &'static str) -> (String, Arc<AtomicBool>) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, has_struck) = (listener.local_addr().unwrap().to_string(), Arc::new(AtomicBool::new(false)));
-    let struck = has_struck.clone();
-    tokio::spawn(async move {
-        while let Ok((client, _)) = listener.accept().await {
-            let (mut replies, mut to_server) = TcpStream::connect(&server).await.unwrap().into_split();
-            let (mut requests, mut to_client) = client.into_split();
-            tokio::spawn(async move { tokio::io::copy(&mut replies, &mut to_client).await });
-            let struck = struck.clone();
-            tokio::spawn(async move {
-                let mut buffer = vec![0; 1 << 16];
-                while let Ok(length @ 1..) = requests.read(&mut buffer).await {
-                    if String::from_utf8_lossy(&buffer[..length]).contains(word) && !struck.swap(true, SeqCst) {
-                        std::future::pending::<()>().await;
-                    }
-                    let _ = to_server.write_all(&buffer[..length]).await;
-                }
-            });
+/// A process whose next commit meets `fate` once the flag is set. The flag is then cleared.
+async fn behind_a_faulty_wire(rig: &Rig, fate: fn() -> Fate) -> (Arc<App>, Arc<AtomicBool>) {
+    let is_armed = Arc::new(AtomicBool::new(false));
+    let armed = is_armed.clone();
+    let fate_of =
+        move |request: &str| if writes_events(request) && armed.swap(false, SeqCst) { fate() } else { Fate::Arrives };
+    let location = relay(&rig.db.url(rig.home()), fate_of).await;
+    (App::open(Setup { location, ..rig.app.setup.clone() }).await.unwrap(), is_armed)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_commit_of_one_statement_is_made_once_whatever_becomes_of_it() {
+    let Some(db) = Db::postgres().await else { return };
+    Rig::play(db, async |rig| {
+        let fates: [fn() -> Fate; 3] = [|| Fate::IsCut, || Fate::LosesItsReply, || Fate::GoesSilent];
+        for (n, fate) in fates.into_iter().enumerate() {
+            let (app, is_armed) = behind_a_faulty_wire(rig, fate).await;
+            let session = AgentSession::with_token(&app, &rig.token).await.unwrap();
+            let submission = Submission::parse(&saga([waybill(&n.to_string())]).to_string()).unwrap();
+            // After its first commit, the process knows the chain's head.
+            let run = session.submit(&submission, None).await.unwrap().run.id;
+            is_armed.store(true, SeqCst);
+            Worker::new(&app).unwrap().carry_on(run).await.unwrap();
+            assert!(!is_armed.load(SeqCst));
+            assert_eq!((rig.states(run).await, rig.effects().len()), ("succeeded: succeeded".into(), n + 1));
+            app.store.close().await;
         }
-    });
-    (address, has_struck)
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_saga_that_needs_no_reads_takes_one_statement_for_each_step() {
+    let Some(db) = Db::postgres().await else { return };
+    Rig::play(db, async |rig| {
+        rig.connect(&Listener::answering(|_, _| (200, json!({ "id": 1 }))).await, NOTES).await;
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let seen = requests.clone();
+        let location = relay(&rig.db.url(rig.home()), move |request| {
+            seen.lock().unwrap().push(request.to_owned());
+            Fate::Arrives
+        })
+        .await;
+        let app = App::open(Setup { location, ..rig.app.setup.clone() }).await.unwrap();
+        let submission = Submission::parse(&saga([1, 2, 3].map(note)).to_string()).unwrap();
+        let run =
+            AgentSession::with_token(&app, &rig.token).await.unwrap().submit(&submission, None).await.unwrap().run.id;
+        requests.lock().unwrap().clear();
+
+        Worker::new(&app).unwrap().carry_on(run).await.unwrap();
+        assert_eq!(rig.states(run).await, "succeeded: succeeded succeeded succeeded");
+        let requests = requests.lock().unwrap().clone();
+        let commits = requests.iter().filter(|request| writes_events(request));
+        let holds =
+            Vec::from_iter(commits.map(|commit| ["step_answered", "step_sending"].map(|it| commit.contains(it))));
+        assert_eq!(holds, [[false, true], [true, true], [true, true], [true, false]]);
+        assert!(!requests.iter().any(|request| request.contains("BEGIN")));
+        app.store.close().await;
+    })
+    .await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_commit_that_goes_silent_loses_its_lock_and_its_process_goes_on() {
     let Some(db) = Db::postgres().await else { return };
     Rig::play(db, async |rig| {
-        let url = rig.db.url(rig.home());
-        let server = url.split(['@', '/']).nth(3).unwrap().to_owned();
-        let (address, has_struck) = wire_that_goes_silent(server.clone(), "INSERT INTO events").await;
-        let location = Location::parse(&format!("{}&sslmode=disable", url.replace(&server, &address))).unwrap();
-        let cut_off = App::open(Setup { location, ..rig.app.setup.clone() }).await.unwrap();
+        let (cut_off, is_armed) = behind_a_faulty_wire(rig, || Fate::GoesSilent).await;
+        is_armed.store(true, SeqCst);
         let session = AgentSession::with_token(&cut_off, &rig.token).await.unwrap();
         let submission = Submission::parse(&saga([waybill("1")]).to_string()).unwrap();
 
         let meanwhile = async {
-            until("the commit is cut off", async || has_struck.load(SeqCst)).await;
+            until("the commit is cut off", async || !is_armed.load(SeqCst)).await;
             rig.submit(saga([waybill("2")])).await
         };
         let (lost, other) = tokio::join!(session.submit(&submission, None), meanwhile);

@@ -88,13 +88,6 @@ async fn each_change_of_state_is_logged_without_its_payload(rig: &Rig) {
     assert!(has(json!({ "message": "run moved", "run": run, "state": "succeeded" })), "{log}");
 }
 
-const NOTES: &str = "[actions.note]\nsystem = 'app'\ntier = 'reversible'\nparams = { order = 'string' }\n\
-    write = { path = '/notes/${params.order}' }\n";
-
-fn note(order: impl ToString) -> Value {
-    step("note", json!({ "order": order.to_string() }))
-}
-
 async fn a_trace_goes_on_to_the_system_and_to_a_collector(rig: &Rig) {
     const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
     let parent = format!("00-{TRACE}-b7ad6b7169203331-01");

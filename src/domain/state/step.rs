@@ -332,6 +332,11 @@ impl Step {
         self.attempts.last()?.answer.as_ref()
     }
 
+    /// Whether it would go on the approval of its batch.
+    pub fn is_approved_in_batch(&self) -> bool {
+        self.confirmation.as_ref().is_some_and(|confirmation| Some(confirmation.case) == self.batch)
+    }
+
     /// Whether a write by `other` can change what this step reads.
     pub fn is_related_to(&self, other: &Step) -> bool {
         let same_target = self.spec.system == other.spec.system && self.plan.lane == other.plan.lane;

@@ -14,6 +14,11 @@ use crate::store::Database;
 use crate::store::db::sql::{Row, Value, among, sql, text};
 
 const REMEMBERED_FOR: Span = Span::hours(24 * 7);
+
+// The values of the column `delivered`. A query spells the first out, or SQLite would not use its partial index.
+const WAITING: i64 = 0;
+const ARRIVED: i64 = 1;
+const REFUSED: i64 = 2;
 /// A request for consent is gone once it is due, so it counts as overdue a little before.
 const BEFORE_EXPIRY: Span = Span::minutes(15);
 const COLUMNS: &str = "INSERT INTO alerts (sink, topic, name, tenant, case_id, words, raised_at)";
@@ -112,10 +117,9 @@ impl Database {
         Ok(times.first().map(|first| (Burst { counts, alerts }, *first)))
     }
 
-    /// The column `delivered` is 0 while an alert waits, 1 once it has arrived, and 2 if it was refused.
     pub async fn finish_alerts(&self, message: &Message, has_arrived: bool, now: Time) -> Result<()> {
         let update = "UPDATE alerts SET delivered = ? WHERE delivered = 0 AND sink = ? AND message = ?";
-        let end: u32 = if has_arrived { 1 } else { 2 };
+        let end = if has_arrived { ARRIVED } else { REFUSED };
         sql(update, [end.into(), text(&message.recipient), text(&message.id)]).run(&self.writers).await?;
         let old = sql("DELETE FROM alerts WHERE delivered > 0 AND raised_at < ?", [(now - REMEMBERED_FOR).into()]);
         // A message that lost its alerts would take new ones under its old id.
@@ -126,8 +130,8 @@ impl Database {
         let query = "SELECT delivered, COUNT(*) AS total FROM alerts WHERE sink = ? GROUP BY delivered";
         let counts =
             sql(query, [text(sink)]).all(&self.readers, |row| Ok((row.int("delivered")?, row.count("total")?))).await?;
-        let [waiting, delivered, refused] =
-            [0, 1, 2].map(|end| counts.iter().find(|(of, _)| *of == end).map_or(0, |(_, total)| *total));
+        let [waiting, delivered, refused] = [WAITING, ARRIVED, REFUSED]
+            .map(|end| counts.iter().find(|(of, _)| *of == end).map_or(0, |(_, total)| *total));
         let troubled = messages_to("trouble", Channel::Alerts, sink).and("AND trouble <> ''", []);
         let trouble = troubled.first(&self.readers, |row| row.text("trouble")).await?;
         Ok(SinkStatus { waiting, delivered, refused, trouble })

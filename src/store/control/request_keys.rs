@@ -10,7 +10,9 @@ use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, Tenant};
 use crate::store::Database;
 use crate::store::db::pool::Transaction;
+use crate::store::db::sql::Columns;
 use crate::store::db::sql::{CHUNK, Db, Row, sql, text};
+use crate::store::log::row_buffer::{IfTaken, Pending};
 
 /// A key's run, and the body that it first came with.
 type Binding = (RunId, Digest);
@@ -26,8 +28,8 @@ pub(super) async fn seal(index: &mut Index, db: &mut Transaction, key: RequestKe
     index.set(db, &Key::Request(key.key), &(run, key.body)).await
 }
 
-pub async fn insert(db: &mut Transaction, key: RequestKey, run: RunId) -> Result<()> {
-    sql("INSERT INTO request_keys VALUES (?, ?, ?)", [text(key.key), text(key.body), text(run)]).run(db).await.map(drop)
+pub fn row(key: RequestKey, run: RunId) -> Columns {
+    vec![("request_key", text(key.key)), ("body_digest", text(key.body)), ("run", text(run))]
 }
 
 async fn in_table(db: impl Db, key: RequestKey) -> Result<Option<Binding>> {
@@ -56,12 +58,10 @@ impl Database {
 
     /// For a restore. A key that is bound already stays as it is, and the runs need not be in this store.
     pub async fn bind_request_keys(&self, keys: &[(RequestKey, RunId)]) -> Result<()> {
+        let mut pending = Pending::default();
+        pending.add("request_keys", IfTaken::Skip, keys.iter().map(|(key, run)| row(*key, *run)));
         let mut db = self.writers.write().await?;
-        for (key, run) in keys {
-            if in_table(&mut db, *key).await?.is_none() {
-                insert(&mut db, *key, *run).await?;
-            }
-        }
+        pending.flush(&mut db).await?;
         db.commit().await
     }
 }

@@ -57,6 +57,14 @@ pub async fn first_in_line(db: &mut Transaction, steps: &[StepId]) -> Result<Has
     Ok(first)
 }
 
+/// For PostgreSQL: a test that nothing is ahead of any of `steps`. Its text is the same for any number of them.
+pub fn all_are_first_in_line(steps: &[StepId]) -> Sql {
+    let ids = Vec::from_iter(steps.iter().map(StepId::to_string)).join(" ");
+    sql("NOT EXISTS (SELECT 1 FROM steps s WHERE s.id = ANY (string_to_array(?, ' ')) AND", [text(ids)])
+        .then(is_behind(Sql::default()))
+        .and(")", [])
+}
+
 impl Database {
     pub async fn ahead_of(&self, step: StepId) -> Result<Option<StepId>> {
         ahead_of(&self.readers, step).await

@@ -5,6 +5,7 @@ pub mod connect;
 pub mod copy;
 pub mod durability;
 pub mod grants;
+pub mod hints;
 pub mod migrate;
 pub mod notify;
 pub mod old_copies;

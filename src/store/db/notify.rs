@@ -3,6 +3,8 @@
 //! Processes that share a SQLite file each bind a datagram socket in a private folder. On
 //! PostgreSQL the hint is a NOTIFY, sent outside the transaction because it takes a global lock.
 
+use super::hints::{Hint, LeasedRun, Local, News};
+use crate::domain::value::digest::to_json;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -22,6 +24,8 @@ use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::RunId;
 
 const CHANNEL: &str = "indoubt";
+/// macOS takes no longer one.
+const LONGEST_DATAGRAM: usize = 2048;
 /// Hints in a burst are merged into one for each pause. Each hint makes other processes query the store, so the pause
 /// grows while the burst lasts.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
@@ -35,51 +39,23 @@ enum Medium {
     Notify { pool: Pool },
 }
 
-/// Where hints go in this process.
-#[derive(Clone)]
-struct Local {
-    /// Tells this process's own hints from those of others.
-    name: String,
-    all: watch::Sender<()>,
-    /// The same without the commits that give no worker anything new to do.
-    work: watch::Sender<()>,
-    /// A run that this process has brought to a new state, or `None` for whatever else.
-    news: broadcast::Sender<Option<Arc<Run>>>,
-}
-
-impl Local {
-    fn anything(&self) {
-        self.all.send_replace(());
-        self.work.send_replace(());
-        let _ = self.news.send(None);
-    }
-}
-
-pub struct News {
-    all: broadcast::Receiver<Option<Arc<Run>>>,
-    of: Option<RunId>,
-}
-
-impl News {
-    /// The run as this process has committed it. `None` if anything may have changed, and the store must be asked.
-    pub async fn next(&mut self) -> Option<Arc<Run>> {
-        loop {
-            match self.all.recv().await {
-                Ok(Some(run)) if Some(run.id) == self.of => return Some(run),
-                Ok(Some(_)) => {}
-                // One look at the store answers all that has come so far.
-                Ok(None) | Err(_) => {
-                    self.all = self.all.resubscribe();
-                    return None;
-                }
-            }
-        }
-    }
+/// What a commit of this process has done.
+#[derive(Default)]
+pub struct Committed {
+    /// The runs that it has brought to a new state.
+    pub moved: Vec<Arc<Run>>,
+    pub leased: Vec<LeasedRun>,
+    /// Whether this process's worker should look for work, beyond the runs that are `leased`.
+    pub gives_work: bool,
+    /// Whether another process may be waiting to act on it.
+    pub concerns_others: bool,
 }
 
 pub struct Wake {
     local: Local,
     medium: Medium,
+    /// What the others have yet to be told.
+    untold: Arc<Mutex<Option<Hint>>>,
     pending: Arc<Notify>,
     /// Cuts a long pause short.
     urgent: Arc<Notify>,
@@ -101,12 +77,9 @@ impl Wake {
         };
         let pending = Arc::new(Notify::new());
         let name = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0).to_string();
-        let local = Local {
-            name: name.clone(),
-            all: watch::Sender::new(()),
-            work: watch::Sender::new(()),
-            news: broadcast::Sender::new(256),
-        };
+        let local = Local::named(name.clone());
+        let untold = Arc::new(Mutex::new(None::<Hint>));
+        let to_tell = untold.clone();
         let others = medium.clone();
         let due = pending.clone();
         let urgent = Arc::new(Notify::new());
@@ -119,34 +92,41 @@ impl Wake {
                 if quiet_since.elapsed() > LONGEST_PAUSE {
                     burst_began = Instant::now();
                 }
-                others.tell(&name).await;
+                let hint = to_tell.lock().unwrap_or_else(PoisonError::into_inner).take();
+                if let Some(hint) = hint {
+                    others.tell(hint.sent_by(&name)).await;
+                }
                 tokio::time::sleep(SHORTEST_PAUSE).await;
                 let longer = (burst_began.elapsed() / 10).min(LONGEST_PAUSE).saturating_sub(SHORTEST_PAUSE);
                 let _ = tokio::time::timeout(longer, hurried.notified()).await;
             }
         });
-        Wake { local, medium, pending, urgent, announced: false.into(), announcer, listener: Mutex::default() }
+        Wake { local, medium, untold, pending, urgent, announced: false.into(), announcer, listener: Mutex::default() }
     }
 
+    /// For a change that is no commit of events.
     pub fn announce(&self) {
         self.local.anything();
-        self.announce_commit([], false);
-        self.hurry();
+        self.tell_others([], true);
     }
 
-    /// For a change that another process may be waiting to act on.
-    pub fn hurry(&self) {
-        self.urgent.notify_one();
-    }
-
-    pub fn announce_commit(&self, moved: impl IntoIterator<Item = Arc<Run>>, gives_work: bool) {
+    pub fn announce_commit(&self, Committed { moved, leased, gives_work, concerns_others }: Committed) {
         self.local.all.send_replace(());
         if gives_work {
             self.local.work.send_replace(());
         }
-        moved.into_iter().for_each(|run| drop(self.local.news.send(Some(run))));
+        leased.into_iter().for_each(|run| drop(self.local.leased.send(run)));
+        self.tell_others(moved.iter().map(|run| run.id), concerns_others);
+        moved.into_iter().for_each(|run| self.local.moved(run));
+    }
+
+    fn tell_others(&self, moved: impl IntoIterator<Item = RunId>, is_urgent: bool) {
+        self.untold.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_default().add(moved, is_urgent);
         self.announced.store(true, Ordering::Relaxed);
         self.pending.notify_one();
+        if is_urgent {
+            self.urgent.notify_one();
+        }
     }
 
     fn listening(&self) -> &Local {
@@ -163,8 +143,12 @@ impl Wake {
         self.listening().work.subscribe()
     }
 
+    pub fn leased_runs(&self) -> broadcast::Receiver<LeasedRun> {
+        self.local.leased.subscribe()
+    }
+
     pub fn news_of(&self, run: Option<RunId>) -> News {
-        News { all: self.listening().news.subscribe(), of: run }
+        self.listening().news_of(run)
     }
 
     /// Sends a last hint, since a short command may end before the announcer's turn.
@@ -176,7 +160,7 @@ impl Wake {
             let _ = listener.await;
         }
         if self.announced.load(Ordering::Relaxed) {
-            self.medium.tell(&self.local.name).await;
+            self.medium.tell(Hint::of_anything(&self.local.name)).await;
         }
     }
 }
@@ -189,10 +173,13 @@ impl Drop for Wake {
 }
 
 impl Medium {
-    async fn tell(&self, from: &str) {
+    async fn tell(&self, hint: Hint) {
+        let message = to_json(&hint);
         match self {
-            Medium::Notify { pool } => drop(sql("SELECT pg_notify(?, ?)", [text(CHANNEL), text(from)]).run(pool).await),
-            Medium::Sockets { folder, store } => drop(tell_sockets(folder, store, from)),
+            Medium::Notify { pool } => {
+                drop(sql("SELECT pg_notify(?, ?)", [text(CHANNEL), text(message)]).run(pool).await)
+            }
+            Medium::Sockets { folder, store } => drop(tell_sockets(folder, store, &hint.from, &message)),
         }
     }
 
@@ -219,12 +206,15 @@ fn require_ours(folder: &Path, store: &Path) -> std::io::Result<()> {
     }
 }
 
-fn tell_sockets(folder: &Path, store: &Path, from: &str) -> std::io::Result<()> {
+fn tell_sockets(folder: &Path, store: &Path, from: &str, message: &str) -> std::io::Result<()> {
     require_ours(folder, store)?;
     let socket = std::os::unix::net::UnixDatagram::unbound()?;
     socket.set_nonblocking(true)?;
     for path in std::fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|it| !it.ends_with(from)) {
-        if socket.send_to(b"!", &path).is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused) {
+        if socket
+            .send_to(message.as_bytes(), &path)
+            .is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused)
+        {
             // Its process was killed.
             let _ = std::fs::remove_file(path);
         }
@@ -247,9 +237,11 @@ async fn hear_datagrams(folder: &Path, store: &Path, local: &Local) -> std::io::
     require_ours(folder, store)?;
     let socket =
         tempfile::Builder::new().prefix(&local.name).rand_bytes(0).make_in(folder, |path| UnixDatagram::bind(path))?;
+    local.anything();
+    let mut message = [0; LONGEST_DATAGRAM];
     loop {
-        local.anything();
-        socket.as_file().recv(&mut [0]).await?;
+        let length = socket.as_file().recv(&mut message).await?;
+        local.hear(&message[..length]);
     }
 }
 
@@ -262,6 +254,9 @@ async fn hear_notifications(pool: &Pool, local: &Local) -> sqlx::Result<()> {
     listener.listen(CHANNEL).await?;
     loop {
         local.anything();
-        while listener.try_recv().await?.is_some_and(|hint| hint.payload() == local.name) {}
+        // It gives nothing once it has lost its connection, and hints with that.
+        while let Some(hint) = listener.try_recv().await? {
+            local.hear(hint.payload().as_bytes());
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Connections and transactions, alike for both databases.
 
+use super::sql::failed;
+use crate::domain::value::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +22,8 @@ pub enum Pool {
 pub enum Transaction {
     Sqlite(sqlite::Lease),
     Postgres(postgres_pool::Lease),
+    /// No transaction yet. It only reads, until [`Transaction::commit_if`] makes one of a single statement.
+    Unlocked(postgres_pool::Lease),
 }
 
 impl Pool {
@@ -35,7 +39,15 @@ impl Pool {
 
     /// The same, with other statements to begin it on SQLite.
     pub async fn write_at_length_with(&self, on_sqlite: &str) -> Result<Transaction> {
-        self.begin(on_sqlite, postgres::BEGIN_DURABLE, Duration::MAX).await
+        self.begin(on_sqlite, &postgres::begin_durable(), Duration::MAX).await
+    }
+
+    /// `None` where a commit cannot be one round trip, or gains nothing by it.
+    pub async fn unlocked(&self) -> Result<Option<Transaction>> {
+        match self {
+            Pool::Postgres(pool) if !pool.is_pooled => Ok(Some(Transaction::Unlocked(pool.lease().await?))),
+            Pool::Postgres(_) | Pool::Sqlite(_) => Ok(None),
+        }
     }
 
     /// All that it reads is of one moment.
@@ -74,6 +86,7 @@ impl Transaction {
         match self {
             Transaction::Sqlite(lease) => lease.script(statements).await,
             Transaction::Postgres(lease) => lease.script(statements).await,
+            Transaction::Unlocked(_) => Err(needs_the_lock()),
         }
     }
 
@@ -104,16 +117,31 @@ impl Transaction {
                     lease.insert(&inserts).await?;
                 }
             }
+            Transaction::Unlocked(_) => return Err(needs_the_lock()),
         }
         Ok(())
+    }
+
+    /// Writes `tables` durably if the query `condition` gives a row, and says whether it did.
+    pub async fn commit_if(self, condition: Sql, tables: Vec<NewRows>) -> Result<bool> {
+        let Transaction::Unlocked(mut lease) = self else {
+            unreachable!("a transaction that has begun needs no condition")
+        };
+        let inserts = Vec::from_iter(tables.iter().map(|NewRows { into, rows, then }| Insert { into, rows, then }));
+        lease.commit_if(condition, &inserts).await
     }
 
     pub async fn commit(self) -> Result<()> {
         match self {
             Transaction::Sqlite(mut lease) => lease.script("COMMIT").await,
             Transaction::Postgres(lease) => lease.commit().await,
+            Transaction::Unlocked(_) => Err(needs_the_lock()),
         }
     }
+}
+
+fn needs_the_lock() -> Error {
+    failed("this write needs a transaction")
 }
 
 impl Db for &Pool {
@@ -137,6 +165,8 @@ impl Db for &mut Transaction {
         match self {
             Transaction::Sqlite(lease) => lease.ask(sql).await,
             Transaction::Postgres(lease) => lease.ask(sql).await,
+            Transaction::Unlocked(lease) if sql.only_reads() => lease.ask(sql).await,
+            Transaction::Unlocked(_) => Err(needs_the_lock()),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! PostgreSQL's statements, the limits of its transactions, and its errors.
 
+use super::sql::sql;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -10,8 +11,8 @@ use crate::domain::value::error::Error;
 
 /// The commit waits for the disk and for the synchronous standbys, whatever the server's default is. Only
 /// `remote_apply` is stricter than `on`. A pooler would lose a setting that was made for the session.
-pub const BEGIN_DURABLE: &str = "BEGIN; SELECT set_config('synchronous_commit', \
-     CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)";
+const DURABLE: &str = "set_config('synchronous_commit', \
+    CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)";
 
 // Each is longer than the one before. So whoever waits for a stalled process's lock gets it in the end, and the server
 // names what took too long before we give the connection up.
@@ -22,7 +23,11 @@ pub const WRITE_WITHIN: Duration = Duration::from_secs(12);
 
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
 
-/// Like [`BEGIN_DURABLE`], and the server ends the transaction if this process stalls.
+pub fn begin_durable() -> String {
+    format!("BEGIN; SELECT {DURABLE}")
+}
+
+/// Like [`begin_durable`], and the server ends the transaction if this process stalls.
 pub fn begin_bounded() -> String {
     let limits = [
         ("idle_in_transaction_session_timeout", IDLE_FOR),
@@ -30,7 +35,7 @@ pub fn begin_bounded() -> String {
         ("statement_timeout", STATEMENT_WITHIN),
     ];
     let settings = limits.map(|(name, limit)| format!("; SET LOCAL {name} = {}", limit.as_millis()));
-    format!("{BEGIN_DURABLE}{}", settings.concat())
+    begin_durable() + &settings.concat()
 }
 
 /// The statement that gives this process longer, if `work` between two statements could look like a stall.
@@ -53,15 +58,22 @@ pub async fn script(connection: &mut PgConnection, statements: &str) -> sqlx::Re
     connection.execute(sqlx::raw_sql(AssertSqlSafe(statements.to_owned()))).await.map(drop)
 }
 
-pub async fn ask(connection: &mut PgConnection, sql: Sql) -> sqlx::Result<Answer> {
-    let gives_rows = sql.only_reads() || sql.text.contains("RETURNING");
+type Query<'a> = sqlx::query::Query<'a, sqlx::Postgres, sqlx::postgres::PgArguments>;
+
+/// Numbers the places of its arguments, and binds them.
+fn query<'a>(sql: Sql) -> Query<'a> {
     let mut parts = sql.text.split('?');
     let mut text = parts.next().unwrap_or_default().to_owned();
     parts.zip(1..).for_each(|(part, n)| write!(text, "${n}{part}").unwrap_or_default());
-    let query = sql.args.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| match value {
+    sql.args.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| match value {
         Value::Text(text) => query.bind(text),
         Value::Int(number) => query.bind(number),
-    });
+    })
+}
+
+pub async fn ask(connection: &mut PgConnection, sql: Sql) -> sqlx::Result<Answer> {
+    let gives_rows = sql.only_reads() || sql.text.contains("RETURNING");
+    let query = query(sql);
     Ok(match gives_rows {
         true => {
             Answer { rows: query.fetch_all(connection).await?.into_iter().map(Row::Postgres).collect(), changed: 0 }
@@ -70,15 +82,32 @@ pub async fn ask(connection: &mut PgConnection, sql: Sql) -> sqlx::Result<Answer
     })
 }
 
-/// Each column goes as one array, so the text is the same for any number of rows. No insert may be empty.
+/// No insert may be empty.
 pub async fn insert(connection: &mut PgConnection, inserts: &[Insert<'_>]) -> sqlx::Result<()> {
-    let mut places = 1..;
-    let mut statements = Vec::new();
-    for (at, Insert { into, rows, then }) in inserts.iter().enumerate() {
-        let arrays = Vec::from_iter(places.by_ref().take(rows[0].len()).map(|n: usize| format!("${n}"))).join(",");
-        statements.push(format!("t{at} AS (INSERT INTO {into} SELECT * FROM UNNEST({arrays}) {then})"));
-    }
-    let mut query = sqlx::query(AssertSqlSafe(format!("WITH {} SELECT 1", statements.join(", "))));
+    let statement = sql(&format!("WITH {} SELECT 1", common_tables(inserts, "")), []);
+    with_columns(query(statement), inserts).execute(connection).await.map(drop)
+}
+
+/// The same as a transaction of its own, if `condition` gives a row. No process can stall inside that.
+pub async fn commit_if(connection: &mut PgConnection, condition: Sql, inserts: &[Insert<'_>]) -> sqlx::Result<bool> {
+    let settings = format!("{DURABLE}, set_config('lock_timeout', '{}', true)", LOCK_WITHIN.as_millis());
+    let tables = common_tables(inserts, "WHERE EXISTS (SELECT FROM allowed)");
+    let statement = condition
+        .after(&format!("WITH allowed AS MATERIALIZED (SELECT {settings} FROM ("))
+        .and(&format!(") met), {tables} SELECT 1 FROM allowed"), []);
+    Ok(!with_columns(query(statement), inserts).fetch_all(connection).await?.is_empty())
+}
+
+/// Each column goes as one array, so the text is the same for any number of rows.
+fn common_tables(inserts: &[Insert<'_>], filter: &str) -> String {
+    let table = |(at, Insert { into, rows, then }): (usize, &Insert)| {
+        let arrays = vec!["?"; rows[0].len()].join(",");
+        format!("t{at} AS (INSERT INTO {into} SELECT * FROM UNNEST({arrays}) {filter} {then})")
+    };
+    Vec::from_iter(inserts.iter().enumerate().map(table)).join(", ")
+}
+
+fn with_columns<'a>(mut query: Query<'a>, inserts: &[Insert<'a>]) -> Query<'a> {
     for Insert { rows, .. } in inserts {
         for column in 0..rows[0].len() {
             let mut texts = Vec::new();
@@ -92,7 +121,7 @@ pub async fn insert(connection: &mut PgConnection, inserts: &[Insert<'_>]) -> sq
             query = if numbers.is_empty() { query.bind(texts) } else { query.bind(numbers) };
         }
     }
-    query.execute(connection).await.map(drop)
+    query
 }
 
 impl From<sqlx::Error> for Error {

@@ -30,6 +30,8 @@ pub const READ_WITHIN: Duration = Duration::from_secs(120);
 /// A scan that cannot be avoided then looks costly enough to compile, which takes longer than it does.
 const SETTINGS: &str = "SET enable_seqscan = off; SET jit = off";
 
+/// Otherwise a commit is planned anew each time, for the lengths of its arrays.
+const WRITER_SETTINGS: &str = "SET plan_cache_mode = force_generic_plan";
 /// sqlx sets `DateStyle` as it logs in. A pooler logs in by itself, so behind one the setting has another source.
 const FACTS: &str = "SELECT source <> 'client' AS is_pooled, current_setting('server_encoding') AS encoding \
      FROM pg_settings WHERE name = 'DateStyle'";
@@ -39,6 +41,7 @@ pub struct Pool {
     /// Behind a pooler such as PgBouncer, nothing outlasts a transaction: no setting, statement or `LISTEN`.
     pub is_pooled: bool,
     size: u32,
+    settings: String,
     idle: Mutex<Vec<PgConnection>>,
     turns: Arc<Semaphore>,
 }
@@ -73,9 +76,9 @@ impl Pool {
                 .hint("Make the database with ENCODING 'UTF8' TEMPLATE template0."));
         }
         let server = if is_pooled { server.statement_cache_capacity(0) } else { server };
-        Ok([READERS, WRITERS].map(|size| {
+        Ok([(READERS, SETTINGS.into()), (WRITERS, format!("{SETTINGS}; {WRITER_SETTINGS}"))].map(|(size, settings)| {
             let turns = Semaphore::new(size as usize).into();
-            Arc::new(Pool { server: server.clone(), is_pooled, size, idle: Mutex::default(), turns })
+            Arc::new(Pool { server: server.clone(), is_pooled, size, settings, idle: Mutex::default(), turns })
         }))
     }
 
@@ -126,7 +129,8 @@ impl Pool {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn lease(self: &Arc<Self>) -> Result<Lease> {
+    /// A connection in no transaction.
+    pub async fn lease(self: &Arc<Self>) -> Result<Lease> {
         let turn = timeout(TURN_WITHIN, self.turns.clone().acquire_owned()).await;
         let turn =
             turn.map_err(|_| failed("all its connections are busy"))?.map_err(|_| failed("it has been closed"))?;
@@ -160,7 +164,7 @@ impl Pool {
     async fn open(&self) -> sqlx::Result<PgConnection> {
         let mut connection = PgConnection::connect_with(&self.server).await?;
         if !self.is_pooled {
-            postgres::script(&mut connection, SETTINGS).await?;
+            postgres::script(&mut connection, &self.settings).await?;
         }
         Ok(connection)
     }
@@ -183,6 +187,12 @@ impl Lease {
     pub async fn insert(&mut self, inserts: &[Insert<'_>]) -> Result<()> {
         let mut connection = self.take()?;
         let done = timeout(self.deadline, postgres::insert(&mut connection, inserts)).await;
+        self.put_back(connection, done)
+    }
+
+    pub async fn commit_if(&mut self, condition: Sql, inserts: &[Insert<'_>]) -> Result<bool> {
+        let mut connection = self.take()?;
+        let done = timeout(self.deadline, postgres::commit_if(&mut connection, condition, inserts)).await;
         self.put_back(connection, done)
     }
 

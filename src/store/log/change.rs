@@ -1,6 +1,9 @@
 //! One change to the store, and what must hold for it to be made.
 
+use crate::domain::types::run::RunState;
 use crate::domain::value::ids::WorkerId;
+use crate::store::LeasedRun;
+use crate::store::projection::rows::Lease;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -76,7 +79,7 @@ pub struct Change {
     /// The ticket of a run whose write leaves with this. It must not have been revoked.
     pub(super) sends_under: Option<TicketId>,
     pub(super) webhook: Option<Message>,
-    /// The run, if this brings it to a new state. Those who wait for that in this process need not read it back.
+    /// The run, if this starts it or brings it to a new state. Nobody in this process then needs to read it back.
     pub(super) moved: Option<Arc<Run>>,
     /// The worker that a new run is leased to.
     pub(in crate::store) worker: Option<WorkerId>,
@@ -118,7 +121,9 @@ impl Change {
     pub fn of_run(run: &Run, entries: Vec<Entry>) -> Change {
         let rows = Some(Rows::touched(run, &entries));
         let webhook = Message::of_run_end(run, &entries);
-        let moves = entries.iter().any(|entry| matches!(entry.kind, EventKind::RunMoved { .. }));
+        let moves = entries
+            .iter()
+            .any(|entry| matches!(entry.kind, EventKind::RunProposed { .. } | EventKind::RunMoved { .. }));
         let moved = moves.then(|| Arc::new(run.clone()));
         let counts = Some(Counts::touched(run, &entries));
         let sends = entries.iter().filter(|entry| matches!(entry.kind, EventKind::StepSending { .. }));
@@ -138,10 +143,16 @@ impl Change {
         self.chain == Chain::Installation || (self.rows.is_some() && !self.is_routine)
     }
 
-    /// Whether another process may be waiting to act on it. A run that starts out leased concerns only this one.
-    pub(super) fn is_urgent(&self) -> bool {
-        let is_new = self.entries.first().is_some_and(|entry| matches!(entry.kind, EventKind::RunProposed { .. }));
-        self.may_give_work() && !(is_new && self.worker.is_some())
+    pub(super) fn starts_a_run(&self) -> bool {
+        self.entries.first().is_some_and(|entry| matches!(entry.kind, EventKind::RunProposed { .. }))
+    }
+
+    /// The run, if this leases it to the process's worker, which can go on with it at once. A batch may be large, and
+    /// is left to be found.
+    pub(super) fn leased_run(&self) -> Option<LeasedRun> {
+        let run = self.moved.clone().filter(|run| run.is_saga() && run.state == RunState::Running)?;
+        let takes_lease = self.starts_a_run() || self.rows.as_ref().is_some_and(|rows| rows.lease == Lease::Taken);
+        (takes_lease && self.worker.is_some()).then(|| LeasedRun { run, payloads: self.payloads.clone().into() })
     }
 
     pub fn entries(&self) -> &[Entry] {

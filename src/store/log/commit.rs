@@ -76,11 +76,12 @@ impl Change {
         Ok(Ok(()))
     }
 
-    /// The runs and lanes whose rows it writes or looks at.
+    /// The runs, lanes and request keys whose rows it writes or looks at.
     fn subjects(&self) -> Vec<String> {
         let runs = self.all().filter_map(|change| change.entries.first()?.run).map(|run| run.to_string());
         let lanes = self.all().flat_map(|change| &change.rows).flat_map(Rows::lanes);
-        runs.chain(lanes.map(Into::into)).collect()
+        let request_key = self.request_key.map(|request| request.key.to_string());
+        runs.chain(lanes.map(Into::into)).chain(request_key).collect()
     }
 
     async fn write_the_rest(&self, chain: &mut Locked<'_>, head: i64) -> Result<()> {
@@ -96,7 +97,7 @@ impl Change {
             }
         }
         if let (Some(key), Some(run)) = (self.request_key, run) {
-            request_keys::insert(db, key, run).await?;
+            pending.add("request_keys", IfTaken::Fail, [request_keys::row(key, run)]);
         }
         if let Some((decision, state)) = &self.decision {
             decisions::finish(&mut **db, *decision, state).await?;

@@ -6,10 +6,12 @@ use crate::domain::value::error::{Kind, Result};
 use crate::store::Time;
 use crate::store::db::pool::Transaction;
 use crate::store::db::sql::{Row, sql, text};
+use crate::store::db::sql::{Sql, or_empty};
 use crate::store::log::row_buffer::IfTaken;
 use crate::store::log::row_buffer::Pending;
 use crate::store::projection::rows::ROWS_VERSION;
 
+#[derive(Clone)]
 pub struct Head {
     pub seq: i64,
     pub hash: Digest,
@@ -35,12 +37,26 @@ impl Head {
         head.ok_or_else(|| Kind::Damaged.because(format!("the head of {chain} cannot be locked")))
     }
 
+    /// For PostgreSQL: a query that locks the chain's row and gives it, if that is still this head and `more` holds.
+    pub fn lock_if_unchanged(&self, chain: &Chain, more: Sql) -> Sql {
+        let (root, mac) = self.index.unzip();
+        sql(
+            "SELECT 1 FROM chains WHERE chain = ? AND seq = ? AND hash = ?",
+            [text(chain), self.seq.into(), text(self.hash)],
+        )
+        .and("AND key_id = ? AND rows_version <= ?", [self.key_id.into(), ROWS_VERSION.into()])
+        .and("AND index_root = ? AND index_mac = ? AND", [or_empty(root), or_empty(mac)])
+        .then(more)
+        .and("FOR UPDATE OF chains SKIP LOCKED", [])
+    }
+
     /// Stores it, with `root` as the root of the index that its events give.
-    pub fn save(&self, pending: &mut Pending, chain: &Chain, root: Digest, sealer: &dyn Sealer) -> Result<()> {
+    pub fn save(&mut self, pending: &mut Pending, chain: &Chain, root: Digest, sealer: &dyn Sealer) -> Result<()> {
         if self.seq == 0 {
             return Ok(());
         }
         let mac = sealer.seal(self.bound_to(chain, root), self.key_id)?;
+        self.index = Some((root, mac));
         let row = vec![
             ("chain", text(chain)),
             ("seq", self.seq.into()),

@@ -109,8 +109,8 @@ impl HeadNotes {
     fn open(&self, chain: &Chain) -> Result<File> {
         let path = self.path_of(chain);
         let open = || OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path);
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
-        made.and_then(|()| open()).map_err(|error| unusable(&path, &error))
+        let make_folder = || DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
+        open().or_else(|_| make_folder().and_then(|()| open())).map_err(|error| unusable(&path, &error))
     }
 
     /// Named by a digest, since two tenants' names may differ only in case.

@@ -3,6 +3,7 @@
 pub mod change;
 pub mod commit;
 pub mod events;
+pub mod group;
 pub mod head;
 pub mod head_notes;
 pub mod noting;

@@ -40,6 +40,10 @@ impl Pending {
     }
 
     pub async fn flush(&mut self, db: &mut Transaction) -> Result<()> {
+        db.insert(self.take_tables()).await
+    }
+
+    pub fn take_tables(&mut self) -> Vec<NewRows> {
         self.subjects.clear();
         let mut tables = Vec::new();
         for ((table, if_taken), rows) in std::mem::take(&mut self.rows) {
@@ -53,7 +57,9 @@ impl Pending {
                 then: if_taken.clause(&names),
             });
         }
-        db.insert(tables).await
+        // In one order, so that few different statements are prepared.
+        tables.sort_by(|a, b| (&a.into, &a.then).cmp(&(&b.into, &b.then)));
+        tables
     }
 }
 

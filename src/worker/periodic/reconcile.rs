@@ -1,5 +1,6 @@
 //! Holds recent writes against what their systems show now.
 
+use crate::worker::Arc;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
@@ -98,7 +99,7 @@ impl Worker {
         Ok(found)
     }
 
-    pub(in crate::worker) async fn check(&self, held: &CachedRun, id: StepId, may_look: bool) -> Result<Checked> {
+    pub(in crate::worker) async fn check(&self, held: &Arc<CachedRun>, id: StepId, may_look: bool) -> Result<Checked> {
         let mut run = held.run.lock().await;
         self.store.catch_up(&mut run).await?;
         let step = run.step(id).clone();

@@ -5,6 +5,7 @@ use crate::connector::{Admitted, Breaker};
 use crate::contract::Access;
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::log::chain::Chain;
+use crate::domain::log::event::Entry;
 use crate::domain::log::event::EventKind;
 use crate::domain::state::run::{Ready, Work};
 use crate::domain::state::step::Step;
@@ -33,13 +34,18 @@ enum Readiness {
     Blocked(Box<Work>),
 }
 
+/// Only a `step_sending` that a job has committed itself lets it send.
+pub(super) fn permit_among(committed: Vec<Entry>) -> Option<Permit> {
+    committed.into_iter().find_map(|entry| match entry.kind {
+        EventKind::StepSending { permit } => Some(*permit),
+        _ => None,
+    })
+}
+
 impl<'a> Job<'a> {
     /// Whether the step may start its checks now. If it must wait for another write to its target, that is recorded.
     pub(super) async fn is_its_turn(&mut self) -> Result<bool> {
-        let chain = Chain::Tenant(self.planner.origin.proposal.tenant.clone());
-        if let Some(hold) = self.worker.integrity.hold(&self.planner.directory, Some(&chain)).await? {
-            return Err(hold.error());
-        }
+        self.require_unheld().await?;
         if !self.may_go_in_its_session().await? {
             return Ok(false);
         }
@@ -49,6 +55,15 @@ impl<'a> Job<'a> {
         }
         self.finish(Work::Ahead(ahead)).await?;
         Ok(false)
+    }
+
+    pub(super) async fn require_unheld(&self) -> Result<()> {
+        let chain = Chain::Tenant(self.planner.origin.proposal.tenant.clone());
+        self.worker
+            .integrity
+            .hold(&self.planner.directory, Some(&chain))
+            .await?
+            .map_or(Ok(()), |hold| Err(hold.error()))
     }
 
     /// Checks the step once more, and commits `step_sending` if nothing stands in its way.
@@ -68,11 +83,7 @@ impl<'a> Job<'a> {
             None => self.replan(&endpoint, admitted.at).await?,
         };
         let Ok(sending) = self.worker.sends.try_read() else { return Ok(None) };
-        // Only a `step_sending` that this very job committed lets it send.
-        let permit = self.finish(work).await?.into_iter().find_map(|entry| match entry.kind {
-            EventKind::StepSending { permit } => Some(*permit),
-            _ => None,
-        });
+        let permit = permit_among(self.finish(work).await?);
         Ok(permit.map(|permit| Clearance { permit, endpoint, admitted, sending }))
     }
 
@@ -122,7 +133,7 @@ impl<'a> Job<'a> {
     }
 
     /// Plans the step again, from the target as it is now and under the newest rules.
-    async fn replan(&mut self, endpoint: &Endpoint, turn: Time) -> Result<Work> {
+    pub(super) async fn replan(&mut self, endpoint: &Endpoint, turn: Time) -> Result<Work> {
         let followers: Vec<Step> = match self.step.resend {
             Some(_) => Vec::new(),
             None => self.held.run.lock().await.followers(&self.step).into_iter().cloned().collect(),
@@ -136,10 +147,7 @@ impl<'a> Job<'a> {
         if let Some(why) = drafts.iter().find_map(|(_, draft)| draft.plan.unread.as_ref()) {
             return Ok(Work::Unready(format!("the target could not be read: {why}")));
         }
-        let mut rebound = Vec::new();
-        for (step, (_, fresh)) in steps.iter().zip(&mut drafts).filter(|(step, _)| step.state.is_unsent()) {
-            rebound.extend(self.rebind(step, fresh).await?);
-        }
+        let rebound = self.rebind_before_sending(&steps, &mut drafts).await?;
         let (_, mut own) = drafts.remove(0);
         let conflict = self.conflict(&own).await?;
         let is_superseded = self.is_superseded().await?;

@@ -8,8 +8,7 @@ use crate::domain::value::error::Result;
 impl Job<'_> {
     /// Why this write is to be asked about by itself, if it would go on the approval of such a batch.
     pub async fn failing_deferred_batch(&self) -> Result<Option<String>> {
-        let approved_in = self.step.confirmation.as_ref().map(|confirmation| confirmation.case);
-        let Some(batch) = self.step.batch.filter(|batch| approved_in == Some(*batch)) else { return Ok(None) };
+        let Some(batch) = self.step.batch.filter(|_| self.step.is_approved_in_batch()) else { return Ok(None) };
         if self.held.run.lock().await.case(batch).is_some() {
             return Ok(None);
         }

@@ -1,5 +1,6 @@
 //! One task on one step: what it works from, and how it reports back.
 
+use crate::domain::state::directory::Directory;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -22,7 +23,7 @@ use crate::worker::run_cache::{CachedRun, Outcome};
 
 pub struct Job<'a> {
     pub worker: &'a Worker,
-    pub held: &'a CachedRun,
+    pub held: Arc<CachedRun>,
     /// The step as it was when the job began.
     pub step: Step,
     pub place: usize,
@@ -31,7 +32,7 @@ pub struct Job<'a> {
     /// Set while an undo is only previewed.
     pub assumed: Option<Assumed>,
     /// Whether it is one of the tasks that a driver has started.
-    is_driven: bool,
+    pub(super) is_driven: bool,
 }
 
 /// What the preview of an undo takes as done: the undos of newer writes to the same target, which would go first.
@@ -44,13 +45,24 @@ pub struct Assumed {
 }
 
 impl<'a> Job<'a> {
-    pub async fn new(worker: &'a Worker, held: &'a CachedRun, run: &Run, id: StepId) -> Result<Job<'a>> {
-        let planner = Planner::within(&worker.planning, run, worker.registry.directory().await?).await?;
+    pub async fn new(worker: &'a Worker, held: &Arc<CachedRun>, run: &Run, id: StepId) -> Result<Job<'a>> {
+        Job::under(worker, held, run, id, worker.registry.directory().await?).await
+    }
+
+    pub async fn under(
+        worker: &'a Worker,
+        held: &Arc<CachedRun>,
+        run: &Run,
+        id: StepId,
+        directory: Arc<Directory>,
+    ) -> Result<Job<'a>> {
+        let mut planner = Planner::within(&worker.planning, run, directory).await?;
+        planner.redactor.at_hand = held.payloads.clone();
         let step = run.step(id).clone();
         let place = run.place(id);
         Ok(Job {
             worker,
-            held,
+            held: held.clone(),
             step,
             place,
             contract: planner.contract.clone(),
@@ -60,7 +72,7 @@ impl<'a> Job<'a> {
         })
     }
 
-    pub async fn perform(worker: &'a Worker, held: &'a CachedRun, id: StepId, task: Task) -> Result<()> {
+    pub async fn perform(worker: &'a Worker, held: &Arc<CachedRun>, id: StepId, task: Task) -> Result<()> {
         let run = held.run.lock().await;
         let is_due = |at| at <= worker.clock.now() || run.step(id).barrier.is_some();
         if !run.agenda().any(|(at, step, due)| (step, due) == (id, task) && is_due(at)) {
@@ -105,14 +117,13 @@ impl<'a> Job<'a> {
         self.commit(&input, guards).await
     }
 
+    pub(super) fn outcome(&self, input: Input, guards: Vec<Guard>) -> Outcome {
+        Outcome { input, payloads: self.planner.redactor.new.clone(), guards, is_routine: self.is_driven }
+    }
+
     pub async fn commit(&self, input: &Input, guards: Vec<Guard>) -> Result<Vec<Entry>> {
-        let outcome = Outcome {
-            input: input.clone(),
-            payloads: self.planner.redactor.new.clone(),
-            guards,
-            is_routine: self.is_driven,
-        };
-        let entries = self.held.commit(&self.worker.runs, &self.worker.actor(), outcome).await?;
+        let entries =
+            self.held.commit(&self.worker.runs, &self.worker.actor(), self.outcome(input.clone(), guards)).await?;
         for entry in entries.iter().filter(|_| self.step.deferrals.is_none()) {
             if let EventKind::StepDeferred { barrier: None, .. } = &entry.kind {
                 // The reason may quote a reply, so it stays in the run.

@@ -6,6 +6,7 @@ mod conflicts;
 pub mod failing_batch;
 pub mod job;
 mod late_reply;
+mod next_send;
 pub mod own_writes;
 pub mod prepare;
 pub mod probe;

@@ -11,6 +11,7 @@ use crate::domain::types::own_change::{Declared, unexplained};
 use crate::domain::types::plan::Snapshot;
 use crate::domain::types::step::ReadBack;
 use crate::domain::value::error::Result;
+use crate::domain::value::ids::StepId;
 use crate::domain::value::json::Json;
 use crate::domain::value::text::list;
 use crate::planner::PlannedStep;
@@ -66,6 +67,47 @@ impl Job<'_> {
             fresh.plan.advice = self.advice_on(&changed, &writes);
             return Ok(None);
         }
+        self.bind_anew(step, fresh).await
+    }
+
+    /// Rebinds this job's step and its followers, which are `steps`. If someone else has changed their target, `drafts`
+    /// gets the batch's distant followers too, so that those lose their approval as well.
+    pub async fn rebind_before_sending(
+        &mut self,
+        steps: &[Step],
+        drafts: &mut Vec<(StepId, PlannedStep)>,
+    ) -> Result<Vec<Rebound>> {
+        let own_version = drafts[0].1.plan.version();
+        let mut rebound = Vec::new();
+        let mut is_changed_by_others = false;
+        for (step, (_, fresh)) in steps.iter().zip(drafts.iter_mut()).filter(|(step, _)| step.state.is_unsent()) {
+            // It was approved at the same version as this job's step, whose target has been followed ever since.
+            let has_come_near = step.id != self.step.id
+                && step.is_approved_in_batch()
+                && self.step.is_approved_in_batch()
+                && (step.plan.version(), fresh.plan.version()) == (self.step.submitted.version(), own_version);
+            let has_changed = fresh.plan.version() != step.plan.version();
+            let bound = if has_come_near && has_changed {
+                self.bind_anew(step, fresh).await?
+            } else {
+                self.rebind(step, fresh).await?
+            };
+            is_changed_by_others |= step.is_approved_in_batch() && has_changed && bound.is_none();
+            rebound.extend(bound);
+        }
+        if is_changed_by_others {
+            rebound.retain(|bound| steps.iter().any(|step| step.id == bound.step && !step.is_approved_in_batch()));
+            let distant: Vec<Step> =
+                self.held.run.lock().await.distant_followers(&self.step).into_iter().cloned().collect();
+            drafts.extend(self.redraft(&distant).await?);
+        }
+        Ok(rebound)
+    }
+
+    async fn bind_anew(&mut self, step: &Step, fresh: &PlannedStep) -> Result<Option<Rebound>> {
+        let (Some(shown), Some(now)) = (step.plan.before, &fresh.state) else { return Ok(None) };
+        self.load([Some(shown.snapshot)]).await?;
+        let then: Snapshot = self.plain().require(shown.snapshot)?;
         let at_old_version = Snapshot { state: now.clone(), version: then.version };
         let has_only_new_version =
             fresh.plan.request != step.plan.request && self.gives_same_request(step, at_old_version).await?;

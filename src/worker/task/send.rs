@@ -17,7 +17,8 @@ use crate::domain::value::json::Json;
 use crate::domain::value::time::Span;
 use crate::telemetry;
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    /// Goes on with the run's later steps, for as long as each is cleared along with the answer before it.
     pub async fn send(&mut self) -> Result<()> {
         if !self.is_its_turn().await? {
             return Ok(());
@@ -31,30 +32,46 @@ impl Job<'_> {
                 Breaker::to(&self.worker.connector, Caller::of(&run, contract), &self.step.spec.system)
             })
             .ok_or_else(|| Kind::Damaged.because("a step's system is not in its contract"))?;
-        let _only_trial = breaker.half_open_permit().await;
-        let Some(Clearance { permit, endpoint, admitted, sending: _sending }) = self.authorize(&breaker).await? else {
-            return Ok(());
-        };
+        let mut only_trial = breaker.half_open_permit().await;
+        let mut cleared = self.authorize(&breaker).await?;
+        while let Some(clearance) = cleared {
+            cleared = self.send_cleared(clearance, &breaker).await?;
+            only_trial.take();
+        }
+        Ok(())
+    }
 
+    /// If the next step has been cleared along with the answer, the job is about that step from here on.
+    async fn send_cleared(&mut self, clearance: Clearance<'a>, breaker: &Breaker<'_>) -> Result<Option<Clearance<'a>>> {
+        let Clearance { permit, endpoint, admitted, sending: _sending } = clearance;
         // From here on, a failure in the breaker's bookkeeping must not keep the reply from being recorded.
         if admitted.condition.is_down {
             let _ = breaker.trial_begins().await;
         }
-        let span = telemetry::Span::of_send(&run, self.planner.origin.id, &self.step);
+        let span = telemetry::Span::of_send(&self.planner.origin.proposal, self.planner.origin.id, &self.step);
         let request = match self.request_to_send(&permit, &span)? {
             Ok(request) => request,
-            Err(why) => return self.report(&permit, Answer::without_reply(Outcome::NotSent, why, Span::ZERO)).await,
+            Err(why) => {
+                return self
+                    .report(&permit, Answer::without_reply(Outcome::NotSent, why, Span::ZERO))
+                    .await
+                    .map(|()| None);
+            }
         };
         let (sent, silent_call) = self.deliver(&permit, &endpoint, &request).await?;
         let answer = self.answer_of(&sent, &endpoint).await?;
         span.end_with(&answer);
         let _ = breaker.write_ended(&request, &sent.delivery, &answer, &admitted.condition).await;
+        // Whatever keeps the next step from going with it, the answer is then recorded by itself.
+        if let Ok(Some(next)) = self.report_and_clear_next(&permit, &answer, &endpoint, breaker).await {
+            return Ok(Some(next));
+        }
         self.report(&permit, answer).await?;
         if let Some(call) = silent_call {
             let run = self.planner.origin.id;
             self.worker.late_replies.expect(LateReply { run, step: self.step.id, permit, endpoint, sent, call });
         }
-        Ok(())
+        Ok(None)
     }
 
     /// The request that `permit` allows, with its idempotency key and its trace, or why it can no longer be sent.

@@ -13,6 +13,7 @@ mod peers;
 mod picture;
 mod plans;
 mod pty;
+mod relay;
 mod repairs;
 mod rig;
 mod simulation;
@@ -40,9 +41,10 @@ pub use peers::*;
 pub use picture::Picture;
 pub use plans::*;
 pub use pty::Pty;
+pub use relay::{Fate, relay, writes_events};
 pub use rig::Rig;
 pub use serde_json::{Value, json};
-pub use simulation::{RUNS_A_SEED, Simulation, episode};
+pub use simulation::{Crew, EpisodeOutcome, RUNS_A_SEED, Simulation, episode};
 pub use tables::*;
 
 /// How long a test waits for something that must come. It is never a measure of speed.

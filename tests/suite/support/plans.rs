@@ -117,3 +117,16 @@ impl super::Rig {
         run
     }
 }
+
+/// An action of the system `app`, whose table a test can go on with.
+pub const NOTES: &str = r#"
+[actions.note]
+system = "app"
+tier = "reversible"
+params = { order = "string", lines = { type = "json", optional = true } }
+write = { path = "/notes/${params.order}", json = { lines = "${params.lines}" } }
+"#;
+
+pub fn note(order: impl ToString) -> Value {
+    step("note", json!({ "order": order.to_string() }))
+}

@@ -3,6 +3,7 @@
 
 mod kind;
 mod proposal;
+mod references;
 mod texts;
 
 use serde::{Deserialize, Serialize};

@@ -21,6 +21,10 @@ impl Transition<'_> {
     /// Records the answer to an attempt, and moves the step as far as that answer proves.
     pub fn answered(&mut self, id: StepId, attempt: usize, answer: Answer) {
         let step = self.step(id);
+        // A worker reports again when it cannot tell whether a commit went through.
+        if attempt == step.attempts.len() && step.last_answer() == Some(&answer) {
+            return;
+        }
         let is_in_time = step.state == StepState::Sending && attempt == step.attempts.len();
         self.record_on(id, EventKind::StepAnswered { attempt, answer: answer.clone() });
         let step = self.step(id);

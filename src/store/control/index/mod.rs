@@ -4,10 +4,12 @@
 //! repeats and the length of each run are kept in a Merkle tree. Each commit seals the tree's root together with the
 //! chain's head, and so the tree can go back only if the chain does.
 
+mod known_nodes;
 mod rebuild;
 mod tree;
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -21,6 +23,8 @@ use crate::store::db::pool::Transaction;
 use crate::store::log::head::Head;
 use crate::store::log::row_buffer::Pending;
 use tree::Tree;
+
+pub use known_nodes::{KnownNodes, SavedNodes};
 
 /// What the index can be asked for. The module that uses a key has the type of its value.
 #[derive(Clone)]
@@ -65,18 +69,23 @@ pub struct Index(Tree);
 
 impl Index {
     /// Without a `sealer`, the root is believed. Such a home sends nothing.
-    pub(in crate::store) fn open(chain: &Chain, head: &Head, sealer: Option<&dyn Sealer>) -> Result<Index> {
+    pub(in crate::store) fn open(
+        chain: &Chain,
+        head: &Head,
+        sealer: Option<&dyn Sealer>,
+        known: &Arc<KnownNodes>,
+    ) -> Result<Index> {
         if head.seq == 0 || *chain == Chain::Installation {
             return Ok(Index::empty(chain));
         }
         match head.sealed_root(chain, sealer) {
-            Some(root) => Ok(Index(Tree::new(chain.clone(), root))),
+            Some(root) => Ok(Index(Tree::new(chain.clone(), root, known.clone()))),
             None => Err(tree::altered(chain)),
         }
     }
 
     fn empty(chain: &Chain) -> Index {
-        Index(Tree::new(chain.clone(), Digest::default()))
+        Index(Tree::new(chain.clone(), Digest::default(), Arc::default()))
     }
 
     /// Saves a query for each of `keys` later on.
@@ -100,8 +109,8 @@ impl Index {
     }
 
     /// Returns the new root. `pending` must be flushed before the index is used again.
-    pub fn save(&mut self, pending: &mut Pending) -> Digest {
-        self.0.save(pending)
+    pub fn save(&mut self, pending: &mut Pending, saved: &mut SavedNodes) -> Digest {
+        self.0.save(pending, saved)
     }
 }
 
@@ -136,7 +145,7 @@ impl Database {
 
     async fn open_index(&self, db: &mut Transaction, chain: &Chain) -> Result<Index> {
         match Head::read(db, chain).await? {
-            Some(head) => Index::open(chain, &head, self.sealer.as_deref()),
+            Some(head) => Index::open(chain, &head, self.sealer.as_deref(), &self.known_nodes),
             None => Ok(Index::empty(chain)),
         }
     }

@@ -27,7 +27,7 @@ impl Database {
 
     /// Fails unless the events lead from the chain's start to its head, since one that is left out would be forgotten.
     pub(in crate::store) async fn rebuild_index(&self, db: &mut Transaction, chain: &Chain) -> Result<()> {
-        let head = Head::lock(db, chain).await?;
+        let mut head = Head::lock(db, chain).await?;
         Tree::delete(db, chain).await?;
         let mut index = Index::empty(chain);
         let mut root = Digest::default();
@@ -44,7 +44,7 @@ impl Database {
                 self.add_to_index(db, &mut index, &Event::read(stored.body.as_bytes())?).await?;
             }
             let mut pending = Pending::default();
-            root = index.save(&mut pending);
+            root = index.save(&mut pending, &mut Default::default());
             pending.flush(db).await?;
         }
         if (seq, hash) != (head.seq, head.hash) {

@@ -3,9 +3,11 @@
 //!
 //! A key's path is the hex of its SHA-256. A branch has a child for each next digit, and a leaf splits when it is full.
 
+use super::known_nodes::{KnownNodes, Node, SavedNodes};
+use crate::store::db::sql::Columns;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::domain::log::chain::Chain;
@@ -20,20 +22,13 @@ const LEAF_BYTES: usize = 3000;
 /// Five digits tell millions of keys apart, so one query nearly always reaches the leaves.
 const LEVELS_AT_ONCE: usize = 6;
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Node {
-    /// The hash of each child that has ever held a key.
-    Branch(BTreeMap<char, Digest>),
-    Leaf(BTreeMap<String, Box<RawValue>>),
-}
-
 pub struct Tree {
     chain: Chain,
     /// All zeros for a tree that has never held a key.
     root: Digest,
     /// By path, the nodes that have been checked against their parents.
-    nodes: HashMap<String, Node>,
+    nodes: HashMap<String, Arc<Node>>,
+    known: Arc<KnownNodes>,
     /// The paths of the nodes that must be written.
     changed: HashSet<String>,
 }
@@ -46,8 +41,8 @@ enum Reached {
 }
 
 impl Tree {
-    pub fn new(chain: Chain, root: Digest) -> Tree {
-        Tree { chain, root, nodes: HashMap::new(), changed: HashSet::new() }
+    pub fn new(chain: Chain, root: Digest, known: Arc<KnownNodes>) -> Tree {
+        Tree { chain, root, nodes: HashMap::new(), known, changed: HashSet::new() }
     }
 
     /// Reads and checks all that `get` and `set` need for `keys`.
@@ -56,8 +51,11 @@ impl Tree {
         loop {
             let mut wanted = BTreeSet::new();
             paths.retain(|path| {
-                let Reached::Unread(next, _) = self.follow(path) else { return false };
-                let lengths = (next.len()..=path.len()).take(LEVELS_AT_ONCE);
+                let Reached::Unread(next, _) = self.follow_known(path) else { return false };
+                // A leaf seldom splits, so nothing is asked for below one that was known.
+                let was_leaf = |length: &usize| self.known.was_leaf(&self.id(&path[..*length]));
+                let levels = (next.len()..=path.len()).take(LEVELS_AT_ONCE);
+                let lengths = next.len()..=levels.clone().find(was_leaf).or(levels.last()).unwrap_or_default();
                 wanted.extend(lengths.map(|length| path[..length].to_owned()));
                 true
             });
@@ -69,7 +67,8 @@ impl Tree {
                 while let Reached::Unread(next, hash) = self.follow(path)
                     && wanted.contains(&next)
                 {
-                    let node = self.checked(rows.get(&next), hash)?;
+                    let node = Arc::new(self.checked(rows.get(&next), hash)?);
+                    self.known.keep(self.id(&next), hash, node.clone());
                     self.nodes.insert(next, node);
                 }
             }
@@ -78,16 +77,16 @@ impl Tree {
 
     pub async fn get(&mut self, db: &mut Transaction, key: &str) -> Result<Option<&RawValue>> {
         let path = self.leaf_of(db, key).await?;
-        Ok(self.leaf(&path).get(key).map(AsRef::as_ref))
+        Ok(self.value(&path, key))
     }
 
     /// `None` takes the key out.
     pub async fn set(&mut self, db: &mut Transaction, key: &str, value: Option<Box<RawValue>>) -> Result<()> {
         let path = self.leaf_of(db, key).await?;
-        let leaf = self.leaf(&path);
-        if leaf.get(key).map(|old| old.get()) == value.as_ref().map(|new| new.get()) {
+        if self.value(&path, key).map(RawValue::get) == value.as_ref().map(|new| new.get()) {
             return Ok(());
         }
+        let leaf = self.leaf(&path);
         match value {
             Some(value) => leaf.insert(key.into(), value),
             None => leaf.remove(key),
@@ -98,12 +97,12 @@ impl Tree {
 
     /// Puts the changed nodes into `pending`, and returns the new root. The rows must be written before the tree is
     /// used again.
-    pub fn save(&mut self, pending: &mut Pending) -> Digest {
+    pub fn save(&mut self, pending: &mut Pending, saved: &mut SavedNodes) -> Digest {
         if self.changed.contains("") {
             let mut rows = Vec::new();
-            self.root = self.save_node("", &mut rows);
-            let columns = |(path, body): (String, String)| vec![("id", self.id(&path)), ("body", Value::Text(body))];
-            pending.add("index_nodes", IfTaken::UpdateBut(&[&["id"]]), rows.into_iter().map(columns));
+            self.root = self.save_node("", &mut rows, saved);
+
+            pending.add("index_nodes", IfTaken::UpdateBut(&[&["id"]]), rows);
         }
         self.nodes.clear();
         self.changed.clear();
@@ -135,12 +134,24 @@ impl Tree {
         sql(delete, [prefix.chars().count().into(), text(prefix)]).run(db).await.map(drop)
     }
 
+    /// Like `follow`, and it takes in the nodes that the process knows.
+    fn follow_known(&mut self, path: &str) -> Reached {
+        loop {
+            match self.follow(path) {
+                Reached::Unread(next, hash) if let Some(node) = self.known.get(&self.id(&next), hash) => {
+                    self.nodes.insert(next, node);
+                }
+                reached => return reached,
+            }
+        }
+    }
+
     fn follow(&self, path: &str) -> Reached {
         let mut hash = Some(self.root).filter(|root| *root != Digest::default());
         let mut digits = path.chars();
         let mut here = String::new();
         loop {
-            match (self.nodes.get(&here), hash, digits.next()) {
+            match (self.nodes.get(&here).map(Arc::as_ref), hash, digits.next()) {
                 (Some(Node::Branch(children)), _, Some(digit)) => {
                     hash = children.get(&digit).copied();
                     here.push(digit);
@@ -161,30 +172,38 @@ impl Tree {
         }
     }
 
+    fn value(&self, leaf: &str, key: &str) -> Option<&RawValue> {
+        let Node::Leaf(entries) = &**self.nodes.get(leaf)? else { return None };
+        entries.get(key).map(AsRef::as_ref)
+    }
+
     fn leaf(&mut self, path: &str) -> &mut BTreeMap<String, Box<RawValue>> {
-        match self.nodes.entry(path.into()).or_insert_with(|| Node::Leaf(BTreeMap::new())) {
+        match Arc::make_mut(self.nodes.entry(path.into()).or_insert_with(|| Node::Leaf(BTreeMap::new()).into())) {
             Node::Leaf(entries) => entries,
             Node::Branch(_) => unreachable!("two keys never share a whole path"),
         }
     }
 
-    /// Adds the path and body of this node and of its changed descendants to `rows`, and returns its hash.
-    fn save_node(&mut self, path: &str, rows: &mut Vec<(String, String)>) -> Digest {
-        let mut node = match self.nodes.remove(path).expect("a changed node is in memory") {
+    /// Adds this node and its changed descendants to `rows` and to `saved`, and returns its hash.
+    fn save_node(&mut self, path: &str, rows: &mut Vec<Columns>, saved: &mut SavedNodes) -> Digest {
+        let mut node = match Arc::unwrap_or_clone(self.nodes.remove(path).expect("a changed node is in memory")) {
             Node::Leaf(entries) if is_full(&entries) => self.split(path, entries),
             node => node,
         };
         if let Node::Branch(children) = &mut node {
+            let mut child = path.to_owned();
             for digit in "0123456789abcdef".chars() {
-                let child = format!("{path}{digit}");
+                child.push(digit);
                 if self.changed.contains(&child) {
-                    children.insert(digit, self.save_node(&child, rows));
+                    children.insert(digit, self.save_node(&child, rows, saved));
                 }
+                child.pop();
             }
         }
         let body = to_json(&node);
         let hash = Digest::of(&[body.as_bytes()]);
-        rows.push((path.into(), body));
+        rows.push(vec![("id", Value::Text(self.id(path))), ("body", Value::Text(body))]);
+        saved.0.push((self.id(path), hash, node.into()));
         hash
     }
 
@@ -202,7 +221,7 @@ impl Tree {
     async fn read(&self, db: &mut Transaction, paths: &[String]) -> Result<HashMap<String, String>> {
         let mut bodies = HashMap::new();
         for paths in paths.chunks(CHUNK) {
-            let ids = paths.iter().map(|path| self.id(path));
+            let ids = paths.iter().map(|path| Value::Text(self.id(path)));
             let query = sql("SELECT id, body FROM index_nodes WHERE id IN", []).set_of(ids);
             let rows = query.all(&mut *db, |row| Ok(row.text("id").ok().zip(row.text("body").ok()))).await?;
             for (id, body) in rows.into_iter().flatten() {
@@ -217,8 +236,8 @@ impl Tree {
         body.and_then(|body| serde_json::from_str(body).ok()).ok_or_else(|| altered(&self.chain))
     }
 
-    fn id(&self, path: &str) -> Value {
-        Value::Text(format!("{}/{path}", self.chain))
+    fn id(&self, path: &str) -> String {
+        format!("{}/{path}", self.chain)
     }
 }
 

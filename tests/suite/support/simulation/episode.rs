@@ -1,5 +1,6 @@
 //! One seed's story: agents, operators, staff and time, in an order that the dice choose.
 
+use super::Crew;
 use std::collections::HashMap;
 
 use indoubt::domain::value::digest::Digest;
@@ -11,7 +12,7 @@ use crate::support::*;
 
 pub const RUNS_A_SEED: usize = 25;
 
-pub struct Outcome {
+pub struct EpisodeOutcome {
     pub broken: Vec<String>,
     pub tally: HashMap<&'static str, usize>,
     /// The hash of the last event, which vouches for all that happened.
@@ -72,7 +73,10 @@ impl Simulation<'_> {
             0 => ("orders/1001".to_owned(), json!({ "address": format!("outsider {value}") })),
             _ => (format!("charges/n{}", latest - dice.below(latest.min(2) + 1)), json!({ "amount": value })),
         };
-        match [Moment::AfterItsRead, Moment::DuringAWrite, Moment::AfterAWrite].get(dice.below(5)) {
+        match [Moment::AfterItsRead, Moment::DuringAWrite, Moment::AfterAWrite]
+            .get(dice.below(5))
+            .filter(|_| self.crew == Crew::OneByOne)
+        {
             Some(moment) => self.wire.weather().intrusions.push(Intrusion { path, fields, moment: *moment }),
             None => self.rig.shop.put(&path, fields),
         }
@@ -92,15 +96,19 @@ impl Simulation<'_> {
     }
 }
 
-pub async fn episode(seed: u64) -> Outcome {
-    let rig = Rig::at(Db::Sqlite, "2030-03-04T14:02:00Z".parse().unwrap()).await;
-    let (mut simulation, mut dice, mut n) = (Simulation::on(&rig, "").await, Dice(seed, 0), 0);
+pub async fn episode(db: Db, crew: Crew, seed: u64) -> EpisodeOutcome {
+    let rig = Rig::at(db, "2030-03-04T14:02:00Z".parse().unwrap()).await;
+    let (mut simulation, mut dice, mut n) = (Simulation::on(&rig, crew, "").await, Dice(seed, 0), 0);
     simulation.wire.weather().dice = Some(Dice(seed, 1 << 32));
     // In every other seed, since a rollback hands all writes to people for a day.
-    let mut rollbacks = (seed % 2 == 1).then_some(Dice(seed, 2 << 32));
+    let mut rollbacks = (seed % 2 == 1 && crew == Crew::OneByOne).then_some(Dice(seed, 2 << 32));
     while simulation.runs.len() < RUNS_A_SEED {
         if rollbacks.as_mut().is_some_and(|dice| dice.below(40) == 0) {
             simulation.roll_back().await;
+        }
+        // Nobody could tell a change that a send has missed from one that came too late for it.
+        if crew == Crew::Serving {
+            simulation.until_quiet().await;
         }
         match dice.below(100) {
             0..10 => {
@@ -128,5 +136,10 @@ pub async fn episode(seed: u64) -> Outcome {
     simulation.settle(&mut Vec::new()).await;
     let mut tally = std::mem::take(&mut simulation.wire.weather().tally);
     tally.insert("crash", simulation.deaths);
-    Outcome { broken: simulation.broken().await, tally, head: rig.verified().await.chains[1].head }
+    let outcome =
+        EpisodeOutcome { broken: simulation.broken().await, tally, head: rig.verified().await.chains[1].head };
+    simulation.stop().await;
+    rig.skip_the_checker();
+    rig.finish().await;
+    outcome
 }

@@ -1,13 +1,17 @@
-//! The real engine on an injected clock, randomness and transport. One thing happens at a time, so a seed replays.
+//! The real engine on an injected clock, randomness and transport.
 
 mod episode;
 mod process;
 mod repairs;
 mod rollback;
+mod serving;
 mod wire;
 
+use indoubt::domain::value::time::Time;
+use indoubt::worker::Running;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use indoubt::agent::{AgentSession, Pass, Submission, take_callback};
@@ -29,7 +33,7 @@ use super::*;
 use process::Process;
 use wire::Wire;
 
-pub use episode::{RUNS_A_SEED, episode};
+pub use episode::{EpisodeOutcome, RUNS_A_SEED, episode};
 
 const MORE_ACTIONS: &str = include_str!("../../../../fixtures/demo/later.toml");
 
@@ -42,10 +46,25 @@ impl Dice {
     }
 }
 
+/// Who does the work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Crew {
+    /// One process, which does one thing at a time and only when told to. So a seed replays.
+    OneByOne,
+    /// Several that serve side by side.
+    Serving,
+}
+
 pub struct Simulation<'a> {
     pub rig: &'a Rig,
     wire: Arc<Wire>,
-    process: Process,
+    crew: Crew,
+    processes: Vec<Process>,
+    /// The serving loop of each process, if it has one.
+    servers: Vec<Running>,
+    fuse: Arc<AtomicI64>,
+    /// The last time that the serving workers were told of.
+    told_time: Time,
     /// The work of those that are paused, in the order of the wire's list.
     sleepers: Vec<JoinHandle<Result<()>>>,
     pub runs: Vec<RunId>,
@@ -55,10 +74,23 @@ pub struct Simulation<'a> {
 }
 
 impl<'a> Simulation<'a> {
-    pub async fn on(rig: &'a Rig, more: &str) -> Simulation<'a> {
+    pub async fn on(rig: &'a Rig, crew: Crew, more: &str) -> Simulation<'a> {
         rig.extend_contract(&format!("{MORE_ACTIONS}\n{more}")).await;
-        let (wire, (sleepers, runs, deaths, lost)) = (Wire::to(rig), Default::default());
-        Simulation { rig, process: Process::start(rig, &wire).await, wire, sleepers, runs, deaths, lost }
+        let (processes, servers, told_time, sleepers, runs, deaths, lost) = Default::default();
+        let (wire, fuse) = (Wire::to(rig), Arc::new(AtomicI64::new(i64::MAX)));
+        let mut simulation =
+            Simulation { rig, wire, crew, processes, servers, fuse, told_time, sleepers, runs, deaths, lost };
+        match crew {
+            Crew::OneByOne => {
+                simulation.processes.push(Process::start(rig, &simulation.wire, &simulation.fuse, 1).await)
+            }
+            Crew::Serving => {
+                for _ in 0..serving::WORKERS {
+                    simulation.add_server().await;
+                }
+            }
+        }
+        simulation
     }
 
     /// The next write arrives twice, as if the worker had sent it again behind the record's back.
@@ -67,7 +99,7 @@ impl<'a> Simulation<'a> {
     }
 
     pub fn die_after(&self, boundaries: i64) {
-        self.process.life.fuse.store(boundaries, SeqCst);
+        self.fuse.store(boundaries, SeqCst);
     }
 
     /// Has the process do `work`. `None` if it was paused at that, or died and has been started again.
@@ -76,28 +108,32 @@ impl<'a> Simulation<'a> {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let mut task = tokio::spawn(work(self.process.clone()));
+        let process = self.processes[self.runs.len() % self.processes.len()].clone();
+        let mut task = tokio::spawn(work(process.clone()));
         let done = tokio::select! {
             done = &mut task => done.ok(),
-            () = self.process.life.died.notified() => None,
-            () = self.wire.pausing.notified() => {
-                self.process.worker.start_nothing_new();
+            () = process.life.died.notified() => None,
+            () = self.wire.pausing.notified(), if self.crew == Crew::OneByOne => {
+                process.worker.start_nothing_new();
                 self.sleepers.push(tokio::spawn(async { task.await.map_or(Ok(()), |done| done.map(drop)) }));
-                let app = self.process.app.clone();
-                self.process.worker = tokio::spawn(async move { Worker::with_jobs(&app, 1) }).await.unwrap().unwrap();
+                let app = process.app.clone();
+                self.processes[0].worker = tokio::spawn(async move { Worker::with_jobs(&app, 1) }).await.unwrap().unwrap();
                 return None;
             }
         };
         task.abort();
-        if self.revive().await { None } else { Some(done.expect("it has not panicked")) }
+        let has_died = process.life.is_over();
+        self.revive().await;
+        if has_died { None } else { Some(done.expect("it has not panicked")) }
     }
 
-    async fn revive(&mut self) -> bool {
-        let has_died = self.process.life.is_over();
-        if has_died {
-            (self.process, self.deaths) = (Process::start(self.rig, &self.wire).await, self.deaths + 1);
+    async fn revive(&mut self) {
+        if self.crew == Crew::Serving {
+            self.replace_lost_servers().await;
+        } else if self.processes[0].life.is_over() {
+            self.processes[0] = Process::start(self.rig, &self.wire, &self.fuse, 1).await;
+            self.deaths += 1;
         }
-        has_died
     }
 
     /// As an agent does, it asks again with the same key until it has an answer.
@@ -115,14 +151,19 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    /// Takes up to `most` of the runs that are due as far as they go.
-    pub async fn work(&mut self, most: usize) {
+    async fn next_due(&self) -> Option<RunId> {
         let app = &self.rig.app;
+        let due = app.store.due_by(app.now(), 1).await.unwrap().first().map(|due| due.0);
+        due.or(app.connector.freed(None, 1).await.unwrap().0.first().map(|freed| freed.0))
+    }
+
+    /// Takes up to `most` of the runs that are due as far as they go. Workers that serve take them all.
+    pub async fn work(&mut self, most: usize) {
+        if self.crew == Crew::Serving {
+            return self.until_quiet().await;
+        }
         for _ in 0..most {
-            let due = app.store.due_by(app.now(), 1).await.unwrap().first().map(|due| due.0);
-            let Some(run) = due.or(app.connector.freed(None, 1).await.unwrap().0.first().map(|freed| freed.0)) else {
-                return;
-            };
+            let Some(run) = self.next_due().await else { return };
             self.have(async move |it: Process| it.worker.carry_on(run).await).await.transpose().unwrap();
         }
     }
@@ -136,7 +177,8 @@ impl<'a> Simulation<'a> {
             _ => Some("guess"),
         };
         let set = Vec::from_iter(fields.iter().filter_map(|it| Some((it.name.as_str(), value(&it.name)?))));
-        let decision = super::rig::hand_in(session, page, remedy, &set).await.ok()?;
+        // A worker that serves may send at once, so what was shown is noted first.
+        let approved_before = self.wire.weather().approved.clone();
         for step in run.steps_of(run.case(page.id)?).filter(|_| matches!(remedy, Remedy::Approve | Remedy::Retry)) {
             let before = step.plan.before.map(|seen| seen.snapshot);
             let (looked, mut shown) = (step.evidence.as_ref().and_then(|it| it.1.evidence), Default::default());
@@ -152,10 +194,21 @@ impl<'a> Simulation<'a> {
                 weather.approved.extend(amount.map(|amount| (id, amount)));
             }
         }
-        Some(decision)
+        let decision = super::rig::hand_in(session, page, remedy, &set).await.ok();
+        if decision.is_none() {
+            let mut weather = self.wire.weather();
+            for id in page.about.0.iter().map(ToString::to_string) {
+                weather.approved.remove(&id);
+                weather.approved.extend(approved_before.get(&id).map(|amount| (id, amount.clone())));
+            }
+        }
+        decision
     }
 
     pub async fn take_decisions(&mut self) {
+        if self.crew == Crew::Serving {
+            return self.until_quiet().await;
+        }
         while self.have(async |it: Process| it.worker.apply_decisions().await).await.transpose().unwrap() != Some(0) {}
     }
 
@@ -171,8 +224,12 @@ impl<'a> Simulation<'a> {
             (weather.late.split_off(0), weather.paused.split_off(0), weather.callbacks.split_off(0))
         };
         late.iter().for_each(|(endpoint, request)| drop(self.wire.apply(endpoint, request)));
-        for (resume, sleeper) in paused.into_iter().zip(self.sleepers.split_off(0)) {
-            let _ = (resume.send(()), sleeper.await);
+        // A process that serves can be paused in several sends, and ends only once all have gone on.
+        let at_once = if self.crew == Crew::Serving { paused.len() } else { 1 };
+        let mut paused = paused.into_iter();
+        for sleeper in self.sleepers.split_off(0) {
+            paused.by_ref().take(at_once).for_each(|resume| resume.send(()).unwrap_or_default());
+            let _ = sleeper.await;
         }
         self.revive().await;
         for callback in callbacks {

@@ -1,5 +1,6 @@
 //! Operators who undo writes, correct them and take decisions back, while all else goes wrong as usual.
 
+use super::Crew;
 use indoubt::domain::projection::filter::Order;
 use indoubt::domain::types::repair::CorrectionValues;
 use indoubt::domain::value::ids::DecisionId;
@@ -29,6 +30,9 @@ impl Simulation<'_> {
     }
 
     async fn answer_questions(&mut self) {
+        if self.crew == Crew::Serving {
+            return self.until_quiet().await;
+        }
         while self.have(async |it: Process| it.worker.answer_questions().await).await.transpose().unwrap() != Some(0) {}
     }
 
