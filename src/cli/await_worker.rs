@@ -1,7 +1,10 @@
-//! Sees a decision or an order through to a worker, and a run that it has given work as far as it goes.
+//! Waits for a worker to take what a command has handed in. Where none is running, the command does the work itself.
 
+use crate::domain::state::run::Run;
+use crate::domain::types::step::StepState;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::time::{Instant, timeout_at};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -18,6 +21,8 @@ use crate::worker::Worker;
 
 /// How long a running worker gets to take it. That worker may have credentials that this shell lacks.
 const TAKEN_WITHIN: Duration = Duration::from_secs(3);
+/// How long a command waits to print what a running worker has made of its run.
+const OUTCOME_WITHIN: Duration = Duration::from_secs(2);
 const BETWEEN_REDRAWS: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -51,7 +56,7 @@ pub async fn until_taken(app: &Arc<App>, session: &OperatorSession, id: Decision
 pub async fn answer<T: DeserializeOwned>(app: &Arc<App>, session: &OperatorSession, asked: Asked<T>) -> Result<T> {
     let order = asked.order;
     while session.fate_of(order).await? == DecisionState::Waiting {
-        if let Some(worker) = stand_in(app).await? {
+        if let Some(worker) = own_worker(app).await? {
             worker.answer_questions().await?;
         } else if session.live_workers().await? == 0 {
             return Err(no_worker_to_ask());
@@ -63,19 +68,19 @@ pub async fn answer<T: DeserializeOwned>(app: &Arc<App>, session: &OperatorSessi
 }
 
 /// This home's own worker, if it has the keys and no other is running.
-pub async fn stand_in(app: &Arc<App>) -> Result<Option<Arc<Worker>>> {
+pub async fn own_worker(app: &Arc<App>) -> Result<Option<Arc<Worker>>> {
     let is_needed = !app.store.has_live_worker(app.now()).await?;
     Ok(Worker::new(app).ok().filter(|_| is_needed))
 }
 
 /// `others` are further runs that have been given work along with `id`.
-pub async fn see_through(app: &Arc<App>, id: RunId, others: &[RunId]) -> Result<Report> {
+pub async fn follow(app: &Arc<App>, id: RunId, others: &[RunId]) -> Result<Report> {
     if let Ok(worker) = Worker::new(app) {
         let stop = signals::stop()?;
         let work = async {
             for id in [&id].into_iter().chain(others) {
                 // What was asked for is stored by now, so trouble from here on must not read as a refusal.
-                if let Err(error) = worker.see_through(*id).await {
+                if let Err(error) = follow_one(app, &worker, *id).await {
                     output::warn(&format!("run {id} is stored, but could not be taken further: {}", error.in_full()));
                 }
             }
@@ -92,6 +97,22 @@ pub async fn see_through(app: &Arc<App>, id: RunId, others: &[RunId]) -> Result<
         }
     }
     report(app, id).await
+}
+
+/// A worker that serves comes first, since it outlasts the command. What none has leased, this home does itself.
+async fn follow_one(app: &App, worker: &Arc<Worker>, id: RunId) -> Result<()> {
+    if !app.store.has_live_worker(app.now()).await? {
+        return worker.carry_on(id).await;
+    }
+    let mut run = app.store.run(id).await?;
+    let mut changes = app.store.changes();
+    let deadline = Instant::now() + OUTCOME_WITHIN;
+    let is_sending = |run: &Run| run.active_steps().any(|step| step.state == StepState::Sending);
+    while (run.due_at() <= app.now() || is_sending(&run)) && Instant::now() < deadline {
+        let _ = timeout_at(deadline, changes.changed()).await;
+        app.store.catch_up(&mut run).await?;
+    }
+    if run.due_at() <= app.now() { worker.take_over(id).await } else { Ok(()) }
 }
 
 /// Draws only on a terminal, and only for a batch. It never returns.

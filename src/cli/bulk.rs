@@ -115,7 +115,7 @@ async fn frozen(session: &OperatorSession, args: &Args) -> Result<Vec<CaseRow>> 
 
 async fn carry_out(app: &Arc<App>, session: &OperatorSession, bulk: &Bulk, choice: &Choice) -> Result<Vec<Fate>> {
     let bar = output::progress("Deciding");
-    let own = match await_worker::stand_in(app).await? {
+    let own = match await_worker::own_worker(app).await? {
         Some(worker) => Some(worker.start().await),
         None => None,
     };

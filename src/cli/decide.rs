@@ -78,7 +78,7 @@ pub async fn run(context: &Context, session: &OperatorSession, args: Decide) -> 
     let collected =
         page.batch.iter().flat_map(|batch| batch.items()).map(|item| item.run).filter(|run| *run != page.run);
     let run = match state {
-        State::Applied => await_worker::see_through(context.app().await?, page.run, &Vec::from_iter(collected)).await?,
+        State::Applied => await_worker::follow(context.app().await?, page.run, &Vec::from_iter(collected)).await?,
         State::Waiting => session.report(page.run).await?,
     };
     let page = session.follow_page(page.id).await?;

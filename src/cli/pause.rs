@@ -39,7 +39,7 @@ pub async fn pause(context: &Context, Pause { scope, name, reason }: Pause) -> R
 pub async fn resume(context: &Context, Resume { scope, name }: Resume) -> Result<()> {
     let session = context.session().await?;
     order(context, &session, CommandKind::Resume { scope, name }).await?;
-    if let Some(worker) = await_worker::stand_in(context.app().await?).await?
+    if let Some(worker) = await_worker::own_worker(context.app().await?).await?
         && let Err(error) = worker.drive_the_freed().await
     {
         output::warn(&format!("it is resumed, but its writes could not be taken further: {}", error.in_full()));

@@ -68,7 +68,7 @@ async fn order(context: &Context, session: &OperatorSession, run: RunId, order: 
     {
         output::warn(&format!("your `{order}` is recorded, waiting for a worker"));
     }
-    print(context, &await_worker::see_through(context.app().await?, run, &[]).await?)
+    print(context, &await_worker::follow(context.app().await?, run, &[]).await?)
 }
 
 pub fn print(context: &Context, report: &Report) -> Result<()> {

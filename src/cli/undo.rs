@@ -88,8 +88,8 @@ async fn follow(context: &Context, session: &OperatorSession, preview: &mut Undo
     let app = context.app().await?;
     let mut runs = Vec::from_iter(preview.undoable().map(|item| item.write.run));
     runs.dedup();
-    if let ([first, others @ ..], Some(_)) = (runs.as_slice(), await_worker::stand_in(app).await?) {
-        await_worker::see_through(app, *first, others).await?;
+    if let ([first, others @ ..], Some(_)) = (runs.as_slice(), await_worker::own_worker(app).await?) {
+        await_worker::follow(app, *first, others).await?;
     }
     let is_under_way = |write: &WriteRow| write.being_undone && write.case.is_none();
     let mut deadline = tokio::time::Instant::now() + PATIENCE;

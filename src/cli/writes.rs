@@ -169,7 +169,7 @@ async fn correct(
         let waiting = serde_json::json!({ "id": run, "state": State::Waiting });
         return context.print(&waiting, || vec![line("It is recorded, waiting for a worker.")]);
     }
-    let report = await_worker::see_through(app, run, &[]).await?;
+    let report = await_worker::follow(app, run, &[]).await?;
     context.print(&report, || {
         let case = report
             .steps

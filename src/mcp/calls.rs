@@ -1,5 +1,6 @@
 //! Answers a call of a tool in time, whether or not its run has ended.
 
+use crate::telemetry;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -160,16 +161,18 @@ impl Face {
 
     async fn submit(&self, submission: Submission, deadline: Instant) -> Result<Answer> {
         let face = self.clone();
-        let submission = Arc::new(submission);
+        let span = telemetry::Span::of_intake(|name| Vec::from_iter(self.trace.get(name).cloned()));
+        let submission = Arc::new(Submission { trace: span.context(), ..submission });
         // It goes on by itself if its target is slow to read, and the same call then finds its run.
         let asked = submission.clone();
         let taken = tokio::spawn(async move {
             let session = face.session().await?;
             let accepted = match &face.guard {
-                Some(guard) => guard.submit(&session, &asked).await?,
-                None => session.submit(&asked, None).await?,
+                Some(guard) => guard.submit(&session, &asked).await,
+                None => session.submit(&asked, None).await,
             };
-            Ok::<_, Error>((accepted, session))
+            span.end_with_run(accepted.as_ref().ok().map(|accepted| accepted.run.id));
+            Ok::<_, Error>((accepted?, session))
         });
         let Ok(taken) = timeout_at(deadline - FOR_THE_RECORD, taken).await else {
             return self.meanwhile(&submission).await;

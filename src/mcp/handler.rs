@@ -7,7 +7,6 @@ use rmcp::{RoleServer, ServerHandler};
 use super::calls::Response;
 use super::json::typed;
 use super::{Face, actions, answer, digits};
-use crate::domain::call::mcp::ON_BEHALF_OF;
 use crate::domain::value::error::{Error, Kind};
 use crate::domain::value::json::Json;
 
@@ -25,7 +24,7 @@ impl From<Error> for ErrorData {
 
 impl Face {
     fn for_request(&self, context: &Context) -> Face {
-        self.for_user(context.meta.get(ON_BEHALF_OF).and_then(|user| user.as_str()).map(str::to_owned))
+        self.for_meta(|key| context.meta.get(key)?.as_str().map(str::to_owned))
     }
 }
 

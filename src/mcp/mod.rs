@@ -14,6 +14,8 @@ mod relay;
 mod request;
 mod upstream;
 
+use crate::domain::call::mcp::ON_BEHALF_OF;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rmcp::ServiceExt;
@@ -39,16 +41,20 @@ pub struct Face {
     pub on_behalf_of: Option<String>,
     /// Without one, the contract's actions are offered.
     guard: Option<Arc<Guard>>,
+    /// The trace context of the request that it answers.
+    pub(super) trace: BTreeMap<&'static str, String>,
 }
 
 impl Face {
     pub fn new(app: Arc<App>, pass: Pass, on_behalf_of: Option<String>) -> Face {
-        Face { app, pass, on_behalf_of, guard: None }
+        Face { app, pass, on_behalf_of, guard: None, trace: BTreeMap::new() }
     }
 
-    /// This face for the user whom a request names, unless the client's settings name one.
-    fn for_user(&self, claimed: Option<String>) -> Face {
-        Face { on_behalf_of: self.on_behalf_of.clone().or(claimed), ..self.clone() }
+    /// This face for one request, whose `_meta` has the texts that `meta` gives. That may name a user, unless the
+    /// client's settings name one.
+    pub(super) fn for_meta(&self, meta: impl Fn(&str) -> Option<String>) -> Face {
+        let trace = ["traceparent", "tracestate"].into_iter().filter_map(|name| Some((name, meta(name)?))).collect();
+        Face { on_behalf_of: self.on_behalf_of.clone().or_else(|| meta(ON_BEHALF_OF)), trace, ..self.clone() }
     }
 
     /// Serves until its input ends.

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::run_cache::CachedRun;
 use super::task::job::Job;
@@ -16,14 +16,11 @@ use super::{JOBS_AT_ONCE, Worker};
 use crate::connector::Caller;
 use crate::contract::Access;
 use crate::domain::state::run::{Input, Run, Task, Work};
-use crate::domain::types::step::StepState;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{RunId, StepId};
 
 /// How often a run is read again while one of its calls is out.
 const WHILE_BUSY: Duration = Duration::from_millis(200);
-/// How long a command waits for a running worker's outcome.
-const COMMAND_WAITS: Duration = Duration::from_secs(2);
 /// How many freed runs a single command sees through.
 const MOST_ROUNDS: usize = 1_000;
 
@@ -159,27 +156,10 @@ impl Worker {
         Ok(let_through)
     }
 
-    /// For a command that has just given `id` work. A live worker gets to do it, and the command
-    /// waits a moment for the outcome. Without one, the command does the work itself.
-    pub async fn see_through(self: &Arc<Self>, id: RunId) -> Result<()> {
-        let store = &self.store;
-        if store.has_live_worker(self.clock.now()).await? {
-            let mut run = store.run(id).await?;
-            let deadline = Instant::now() + COMMAND_WAITS;
-            let mut changes = store.changes();
-            let known = run.events;
-            let in_flight = |run: &Run| run.active_steps().any(|step| step.state == StepState::Sending);
-            while (run.due_at() <= self.clock.now() || in_flight(&run)) && Instant::now() < deadline {
-                let _ = timeout(WHILE_BUSY / 4, changes.changed()).await;
-                store.catch_up(&mut run).await?;
-            }
-            let now = self.clock.now();
-            let is_leased = store.open_to(self.id, now, &[id]).await?.is_empty();
-            if is_leased || run.events > known || run.due_at() > now {
-                return Ok(());
-            }
-        }
-        self.carry_on(id).await
+    /// For a command: does what is due for `id`, unless the run is leased to a worker that is alive.
+    pub async fn take_over(self: &Arc<Self>, id: RunId) -> Result<()> {
+        let is_claimed = !self.store.claim(self.id, self.clock.now(), &[id]).await?.is_empty();
+        if is_claimed { self.carry_on(id).await } else { Ok(()) }
     }
 
     /// Does what is due for `id`, and then for the runs that waited behind it.

@@ -83,3 +83,44 @@ pub async fn list(rig: &Rig, store: &str) {
     }
     times.print(&format!("list, {store}: 50 of 2,000 cases, the whole process"));
 }
+
+/// Three workers against one, with the same clients. Only PostgreSQL takes commits from several at once.
+pub async fn workers(rig: &Rig) {
+    rig.apply_contract(PLAIN).await;
+    let mut servers = Vec::new();
+    for count in [1, 3] {
+        while servers.len() < count {
+            servers.push(rig.serve().await);
+        }
+        let (first, start) = (rig.effects().len(), Instant::now());
+        let runs = in_lanes(IN_FLIGHT, async |n| {
+            let (_, run) = servers[n % count].call("POST /v1/runs?wait=30s", three_steps("plain", first + n)).await;
+            assert_eq!(run["state"], "succeeded");
+            start.elapsed() < LASTS
+        });
+        println!("workers, {count}: {:.0} three-step runs a second", runs.await as f64 / start.elapsed().as_secs_f64());
+    }
+}
+
+/// The same with a system so slow that a worker's slots are what limits it. All runs come in through the first worker.
+pub async fn slow_system(rig: &Rig, count: usize) {
+    const CLIENTS: usize = 600;
+    const WARM_UP: Duration = Duration::from_secs(9);
+    const MEASURED: Duration = Duration::from_secs(18);
+    rig.apply_contract(PLAIN).await;
+    rig.fault(json!({ "on": "POST /labels", "delay_ms": 3_000, "times": 1_000_000 }));
+    let servers = join_all((0..count).map(|_| rig.serve())).await;
+    let clients = in_lanes(CLIENTS, async |n| {
+        servers[0].call("POST /v1/runs?wait=30s", saga([step("plain", json!({ "key": n.to_string() }))])).await.0 < 300
+    });
+    let measure = async {
+        tokio::time::sleep(WARM_UP).await;
+        let before = rig.effects().len();
+        tokio::time::sleep(MEASURED).await;
+        (rig.effects().len() - before) as f64 / MEASURED.as_secs_f64()
+    };
+    tokio::select! {
+        _ = clients => panic!("the runs were refused"),
+        rate = measure => println!("workers, {count}: {rate:.1} writes a second to a system that takes 3 s"),
+    }
+}

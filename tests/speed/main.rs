@@ -46,15 +46,18 @@ async fn demo() {
     times.print("demo: from its start to the first case");
 }
 
+async fn on(db: Option<Db>, part: impl AsyncFn(&Rig)) {
+    let Some(db) = db else { return };
+    Rig::play(db, async |rig| {
+        rig.skip_the_checker();
+        part(rig).await;
+    })
+    .await;
+}
+
 async fn on_each_store(part: impl AsyncFn(&Rig, &str)) {
-    for (db, store) in [(Some(Db::Sqlite), "SQLite"), (Db::postgres().await, "PostgreSQL")] {
-        let Some(db) = db else { continue };
-        Rig::play(db, async |rig| {
-            rig.skip_the_checker();
-            part(rig, store).await;
-        })
-        .await;
-    }
+    on(Some(Db::Sqlite), async |rig| part(rig, "SQLite").await).await;
+    on(Db::postgres().await, async |rig| part(rig, "PostgreSQL").await).await;
 }
 
 #[tokio::main]
@@ -65,6 +68,12 @@ async fn main() {
     }
     if "throughput".contains(&word) {
         on_each_store(flow::throughput).await;
+    }
+    if "workers".contains(&word) {
+        on(Db::postgres().await, flow::workers).await;
+        for count in [1, 3] {
+            on(Db::postgres().await, async |rig| flow::slow_system(rig, count).await).await;
+        }
     }
     if "decision".contains(&word) {
         on_each_store(flow::decision).await;
@@ -85,11 +94,7 @@ async fn main() {
         on_each_store(record::replay).await;
     }
     if "search".contains(&word) {
-        Rig::play(Db::Sqlite, async |rig| {
-            rig.skip_the_checker();
-            search::writes(rig).await;
-        })
-        .await;
+        on(Some(Db::Sqlite), search::writes).await;
     }
     if "verify".contains(&word) {
         on_each_store(record::verify).await;

@@ -111,6 +111,11 @@ async fn a_trace_goes_on_to_the_system_and_to_a_collector(rig: &Rig) {
     let heard = send(&server, "plain", &parent).await;
     assert_eq!([heard.header("traceparent"), heard.header("tracestate")], [&parent, "vendor=1,other=2"]);
     assert_eq!(send(&server, "malformed", "00-zz-1-01").await.header("traceparent"), "");
+    let mut client = SessionClient::start(rig.command().args(["mcp", "--agent", "bot"]), json!({})).await;
+    let call = json!({ "name": "note", "arguments": { "order": "tool" }, "_meta": { "traceparent": parent } });
+    client.ask("tools/call", call).await;
+    assert_eq!(system.heard("POST /notes/tool")[0].header("traceparent"), parent);
+    client.talk.end().await;
     signal(server.process.id().unwrap(), "TERM").await;
     server.process.wait().await.unwrap();
 

@@ -130,7 +130,8 @@ impl Relay {
     }
 
     async fn face_for(&self, params: &Object) -> Result<Face> {
-        let face = self.face.for_user(params.object("_meta").get(ON_BEHALF_OF));
+        let meta = params.object("_meta");
+        let face = self.face.for_meta(|key| meta.get(key));
         Ok(Face { guard: Some(self.guard().await?.clone()), ..face })
     }
 
