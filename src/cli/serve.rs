@@ -38,6 +38,7 @@ pub async fn run(context: &Context, args: Serve) -> Result<()> {
     worker.announce().await;
     let url = format!("http://{address}");
     context.print(&serde_json::json!({ "url": url }), || vec![line(format!("Listening on {url}"))])?;
+    tracing::info!(%url, "listening");
     let guarded = GuardedServers::start();
     let connections = api::Connections::default();
     let stopping = tokio::sync::Notify::new();

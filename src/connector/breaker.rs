@@ -132,7 +132,12 @@ impl<'a> Breaker<'a> {
         .await;
         match outage {
             Some(why) => self.call_failed(request, delivery, &why, answer.outcome == Outcome::Unknown).await?,
-            None if was.failures > 0 => store.mark_up(&self.id).await?,
+            None if was.failures > 0 => {
+                store.mark_up(&self.id).await?;
+                if was.is_down {
+                    tracing::info!(system = %self.name, "system up");
+                }
+            }
             None => {}
         }
         let now = self.connector.clock.now();
@@ -180,6 +185,9 @@ impl<'a> Breaker<'a> {
             let so_far = now - failing_since;
             let wait = back_off(so_far).max(if is_costly { so_far.min(LONGEST_WAIT) } else { Span::ZERO });
             self.connector.store.mark_down(&self.id, now + wait).await?;
+            if !is_down {
+                tracing::warn!(system = %self.name, "system down");
+            }
         }
         Ok(())
     }

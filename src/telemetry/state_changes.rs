@@ -1,6 +1,7 @@
 //! One log line for each change of state. A line has only ids and our own words, since any free text may quote a payload.
 
 use crate::domain::log::chain::Chain;
+use crate::domain::log::event::Cause;
 use crate::domain::log::event::Entry;
 use crate::domain::log::event::EventKind;
 
@@ -27,6 +28,10 @@ pub fn committed(chain: &Chain, entries: &[Entry]) {
             EventKind::StepBlocked { behind } => line!(info, "step blocked", behind = display(behind)),
             EventKind::StepDeferred { until, .. } => line!(info, "step deferred", until = display(until)),
             EventKind::StepSending { permit } => line!(info, "step sending", attempt = permit.attempt),
+            // No process has had a reply, and the time is that of the lease.
+            EventKind::StepAnswered { .. } if entry.caused_by == Cause::Timer => {
+                line!(warn, "step unanswered", why = "its worker stopped while sending")
+            }
             EventKind::StepAnswered { answer, .. } => {
                 SENDS.observe(answer.duration_ms.duration());
                 line!(

@@ -242,7 +242,7 @@ impl Hand {
             Err(error) if error.kind == Kind::Conflict => Duration::from_millis(100),
             Err(error) if error.kind == Kind::Held => POLL.duration(),
             Err(error) => {
-                tracing::warn!("run {run}: {}", error.in_full());
+                tracing::warn!(%run, "{}", error.in_full());
                 if error.kind == Kind::Unavailable { POLL.duration() } else { Duration::from_secs(60) }
             }
         };

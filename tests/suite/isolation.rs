@@ -34,6 +34,7 @@ on_sqlite!(
     what_changes_during_a_send_holds_for_the_next_step,
     an_approved_batch_on_one_target_costs_the_same_for_each_item,
     a_change_by_someone_else_voids_all_of_a_batch_on_its_target,
+    items_that_drop_out_do_not_hide_such_a_change,
 );
 
 const READ: &str = "read = { path = '/orders/${params.order}' }";
@@ -138,6 +139,16 @@ async fn a_change_by_someone_else_voids_all_of_a_batch_on_its_target(rig: &Rig) 
     rig.shop.put("charges/ch_1", json!({ "refunded": 50_000 }));
     rig.pass(Span::minutes(1)).await;
     assert_eq!(rig.report(run).await["counts"], json!({ "succeeded": 2, "awaiting_confirmation": 18 }));
+}
+
+async fn items_that_drop_out_do_not_hide_such_a_change(rig: &Rig) {
+    let run = approved_refunds_on_one_charge(rig, 8).await;
+    rig.fault(json!({ "on": "POST /refunds", "with": "\"amount\":2,", "applies": 0, "status": 429 }));
+    rig.work().await;
+    rig.shop.put("charges/ch_1", json!({ "refunded": 50_000 }));
+    rig.extend_contract("[[actions.'refund.create'.rules]]\nwhen = 'params.amount < 7'\nthen = 'deny'").await;
+    rig.pass(Span::minutes(1)).await;
+    assert_eq!(rig.report(run).await["counts"], json!({ "succeeded": 1, "rejected": 5, "awaiting_confirmation": 2 }));
 }
 
 async fn a_far_retry_after_does_not_outlast_the_write(rig: &Rig) {
@@ -280,6 +291,25 @@ async fn a_commit_of_one_statement_is_made_once_whatever_becomes_of_it() {
             assert_eq!((rig.states(run).await, rig.effects().len()), ("succeeded: succeeded".into(), n + 1));
             app.store.close().await;
         }
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_commit_that_was_given_up_does_not_land_later() {
+    let Some(db) = Db::postgres().await else { return };
+    Rig::play(db, async |rig| {
+        // The last of these is prepared on the server, so the next is sent whole before it waits.
+        for order in ["1", "2", "3"] {
+            rig.propose(saga([waybill(order)])).await.unwrap();
+        }
+        let mut holder = PgConnection::connect(&rig.db.url(rig.home())).await.unwrap();
+        sqlx::raw_sql("BEGIN; LOCK events IN SHARE MODE").execute(&mut holder).await.unwrap();
+        assert_has(rig.propose(saga([waybill("4")])).await.err().unwrap(), "lock timeout");
+        // This waits behind the statement that was given up.
+        sqlx::raw_sql("COMMIT; BEGIN; LOCK events IN SHARE MODE; COMMIT").execute(&mut holder).await.unwrap();
+        rig.work().await;
+        assert_eq!(rig.effects().len(), 3);
     })
     .await;
 }

@@ -21,6 +21,8 @@ const LOCK_WITHIN: Duration = Duration::from_secs(8);
 const STATEMENT_WITHIN: Duration = Duration::from_secs(10);
 pub const WRITE_WITHIN: Duration = Duration::from_secs(12);
 
+/// A statement can wait for a table's lock until after its process has given up on it. It must then write nothing.
+const IS_IN_TIME: &str = "clock_timestamp() < now() + interval '2 seconds'";
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
 
 pub fn begin_durable() -> String {
@@ -94,7 +96,7 @@ pub async fn commit_if(connection: &mut PgConnection, condition: Sql, inserts: &
     let tables = common_tables(inserts, "WHERE EXISTS (SELECT FROM allowed)");
     let statement = condition
         .after(&format!("WITH allowed AS MATERIALIZED (SELECT {settings} FROM ("))
-        .and(&format!(") met), {tables} SELECT 1 FROM allowed"), []);
+        .and(&format!(") met WHERE {IS_IN_TIME}), {tables} SELECT 1 FROM allowed"), []);
     Ok(!with_columns(query(statement), inserts).fetch_all(connection).await?.is_empty())
 }
 

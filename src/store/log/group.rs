@@ -104,19 +104,26 @@ impl Committer {
         let chain = &changes[0].chain;
         let senders = Vec::from_iter(changes.iter().flat_map(Change::must_be_first_in_line));
         let condition = head.lock_if_unchanged(chain, work::all_are_first_in_line(&senders));
-        let is_written = match db.commit_if(condition, prepared.pending.take_tables()).await {
-            Ok(is_written) => is_written,
-            Err(_) => self.was_written(chain, head, &prepared).await?,
-        };
-        Ok(if is_written { Some(self.conclude(prepared, changes).await) } else { None })
+        match db.commit_if(condition, prepared.pending.take_tables()).await {
+            Ok(true) => Ok(Some(self.conclude(prepared, changes).await)),
+            Ok(false) => Ok(None),
+            Err(_) => self.settle_unanswered(head, prepared, changes).await.map(Some),
+        }
     }
 
-    /// For a statement that had no answer. The lock waits for it to end, and the commit for it to be durable.
-    async fn was_written(&self, chain: &Chain, before: &Head, prepared: &Prepared) -> Result<bool> {
-        let Some(after) = prepared.head.as_ref().filter(|after| after.seq > before.seq) else { return Ok(false) };
-        let Begun { mut transaction, .. } = self.begin(chain).await?;
-        let is_written = has_event(&mut transaction, chain, after.seq, after.hash).await?;
-        transaction.commit().await.map(|()| is_written)
+    /// Finds out under the lock whether the statement has written the group, and else writes it. That moves the head,
+    /// so a statement that is still on its way writes nothing.
+    async fn settle_unanswered(&self, before: &Head, prepared: Prepared, changes: &[Change]) -> Result<Done> {
+        let chain = &changes[0].chain;
+        let mut begun = self.begin(chain).await?;
+        if let Some(after) = prepared.head.as_ref().filter(|after| after.seq > before.seq)
+            && has_event(&mut begun.transaction, chain, after.seq, after.hash).await?
+        {
+            // This commit waits for the standbys, which the statement's own may not have done.
+            begun.transaction.commit().await?;
+            return Ok(self.conclude(prepared, changes).await);
+        }
+        self.commit_locked(begun, changes).await
     }
 
     /// `first_head` is that of the first change's chain. Any other is locked here.

@@ -22,8 +22,6 @@ const QUEUE_LENGTH: usize = 1024;
 const TIMED_OUT_AFTER: Duration = Duration::from_secs(5);
 /// After this many commits in a row with none of another process between them, a writer expects to be alone.
 const ALONE_AFTER: usize = 8;
-/// A writer that shares its chain begins a commit at most this often. Else more workers would mean smaller groups.
-const SHARED_PACE: Duration = Duration::from_millis(10);
 
 type Reply = oneshot::Sender<Result<Verdict>>;
 type Job = (Change, Reply);
@@ -72,7 +70,6 @@ struct History {
     head: Option<Head>,
     /// How many more commits must find the head so, before it expects to be alone.
     doubts: usize,
-    locked_at: Option<Instant>,
 }
 
 impl History {
@@ -80,15 +77,9 @@ impl History {
         self.head.as_ref().filter(|_| self.doubts == 0)
     }
 
-    /// When the next commit may begin, if the last one found that another process had written.
-    fn next_turn(&self) -> Option<Instant> {
-        self.locked_at.filter(|_| self.doubts == ALONE_AFTER).map(|at| at + SHARED_PACE)
-    }
-
     fn note_locked(&mut self, found: &Head) {
         let is_shared = self.head.as_ref().is_some_and(|own| own.hash != found.hash);
         self.doubts = if is_shared { ALONE_AFTER } else { self.doubts.saturating_sub(1) };
-        self.locked_at = Some(Instant::now());
     }
 }
 
@@ -151,11 +142,6 @@ impl Writer {
     }
 
     async fn commit_locked(&mut self, group: &mut Group) -> Result<Done> {
-        if let Some(turn) = self.history.as_ref().and_then(History::next_turn)
-            && turn > Instant::now()
-        {
-            tokio::time::sleep_until(turn.into()).await;
-        }
         let begun = self.committer.begin(&group.changes[0].chain).await;
         // Those that came during the wait for the lock go too.
         self.gather(group);

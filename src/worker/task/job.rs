@@ -127,7 +127,8 @@ impl<'a> Job<'a> {
         for entry in entries.iter().filter(|_| self.step.deferrals.is_none()) {
             if let EventKind::StepDeferred { barrier: None, .. } = &entry.kind {
                 // The reason may quote a reply, so it stays in the run.
-                tracing::warn!(run = %self.planner.origin.id, step = %self.step.id, "a write cannot be sent now, and will be tried again: `indoubt runs show` says why");
+                let origin = &self.planner.origin;
+                tracing::warn!(tenant = %origin.proposal.tenant, run = %origin.id, step = %self.step.id, system = %self.step.spec.system, "a write cannot be sent now, and will be tried again: `indoubt runs show` says why");
             }
         }
         Ok(entries)

@@ -1,14 +1,18 @@
 //! Commits a step's answer together with the next step's `sending`, which saves a saga one commit for each step.
 //!
-//! The answer is in memory only until then. So this is done only where the next step's checks wait for nothing but the
-//! store: no read of a target, no token, no server to start, and no turn under a rate limit.
+//! The answer is in memory only until then. So this is done only where the next step's checks need not wait for its
+//! system: no read of a target, no token, no server to start, and no turn under a rate limit.
 
+use crate::connector::Admitted;
 use crate::domain::call::outcome::Answer;
+use crate::domain::state::run::Ready;
 use crate::domain::types::permit::Permit;
 use crate::domain::types::run::RunKind;
 use crate::domain::value::ids::StepId;
 use crate::worker::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
+use tokio::time::timeout;
 
 use super::authorize::{Clearance, permit_among};
 use super::job::Job;
@@ -18,6 +22,9 @@ use crate::domain::call::outcome::Outcome;
 use crate::domain::state::run::{Input, Run, Task, Work};
 use crate::domain::value::error::Result;
 use crate::worker::run_cache::CachedRun;
+
+/// The store or an anchor's sink may be slow, and the answer must be stored well within its lease.
+const CHECKED_WITHIN: Duration = Duration::from_secs(1);
 
 impl<'a> Job<'a> {
     /// With a clearance, the job is about the next step. With none, the answer may still have to be recorded.
@@ -38,13 +45,8 @@ impl<'a> Job<'a> {
         let events = run.events;
         run.handle(&answered, worker.actor(), worker.clock.now())?;
         let Some(id) = self.next_without_a_read(&run)? else { return Ok(None) };
-        let Some(admitted) = breaker.admit_write_at_once().await? else { return Ok(None) };
-
-        // The checks see the run as the answer will leave it.
-        let after_answer = Arc::new(CachedRun::new(run.clone(), self.held.payloads.clone()));
-        let mut next = Job::under(worker, &after_answer, &run, id, self.planner.directory.clone()).await?;
-        next.require_unheld().await?;
-        let Work::Ready(ready) = next.replan(endpoint, admitted.at).await? else { return Ok(None) };
+        let check = self.check_next(run, id, endpoint, breaker);
+        let Ok(Ok(Some((mut next, ready, admitted)))) = timeout(CHECKED_WITHIN, check).await else { return Ok(None) };
         // The plan was made under the rules of this job's directory.
         if ready.directory.head != self.planner.directory.head || worker.stopping.load(Ordering::Relaxed) {
             return Ok(None);
@@ -59,6 +61,22 @@ impl<'a> Job<'a> {
         let Some(permit) = committed.and_then(permit_among) else { return Ok(None) };
         *self = Job { held: self.held.clone(), ..next };
         Ok(Some(Clearance { permit, endpoint: endpoint.clone(), admitted, sending }))
+    }
+
+    /// Checks the step `id` of `run`, which is as the answer will leave it.
+    async fn check_next(
+        &self,
+        run: Run,
+        id: StepId,
+        endpoint: &Endpoint,
+        breaker: &Breaker<'_>,
+    ) -> Result<Option<(Job<'a>, Box<Ready>, Admitted)>> {
+        let Some(admitted) = breaker.admit_write_at_once().await? else { return Ok(None) };
+        let after_answer = Arc::new(CachedRun::new(run.clone(), self.held.payloads.clone()));
+        let mut next = Job::under(self.worker, &after_answer, &run, id, self.planner.directory.clone()).await?;
+        next.require_unheld().await?;
+        let Work::Ready(ready) = next.replan(endpoint, admitted.at).await? else { return Ok(None) };
+        Ok(Some((next, ready, admitted)))
     }
 
     /// The one step that `run` wants sent now, if that goes to this step's system and nothing has to be read for it.

@@ -56,7 +56,7 @@ impl Job<'_> {
             return Ok(None);
         }
         let writes = self.own_writes_since_read(step).await?;
-        if writes.is_empty() {
+        if writes.is_empty() || self.has_lost_track(step, &writes).await {
             return Ok(None);
         }
         self.load([Some(shown.snapshot)]).await?;
@@ -83,8 +83,7 @@ impl Job<'_> {
         for (step, (_, fresh)) in steps.iter().zip(drafts.iter_mut()).filter(|(step, _)| step.state.is_unsent()) {
             // It was approved at the same version as this job's step, whose target has been followed ever since.
             let has_come_near = step.id != self.step.id
-                && step.is_approved_in_batch()
-                && self.step.is_approved_in_batch()
+                && self.step.stands_for(step)
                 && (step.plan.version(), fresh.plan.version()) == (self.step.submitted.version(), own_version);
             let has_changed = fresh.plan.version() != step.plan.version();
             let bound = if has_come_near && has_changed {
@@ -102,6 +101,14 @@ impl Job<'_> {
             drafts.extend(self.redraft(&distant).await?);
         }
         Ok(rebound)
+    }
+
+    /// Whether the target left the version of `step` while other steps stood for it, and none passed on who changed it.
+    async fn has_lost_track(&self, step: &Step, writes: &[OwnWrite]) -> bool {
+        let run = self.held.run.lock().await;
+        let (distant, near): (Vec<_>, Vec<_>) =
+            writes.iter().partition(|write| run.was_distant_from(step, &write.step));
+        !distant.is_empty() && !near.iter().any(|write| write.step.plan.version() == step.plan.version())
     }
 
     async fn bind_anew(&mut self, step: &Step, fresh: &PlannedStep) -> Result<Option<Rebound>> {

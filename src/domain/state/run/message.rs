@@ -146,6 +146,11 @@ fn detail(run: &Run, step: &Step, payloads: &Payloads) -> Option<String> {
         }
         StepState::Queued if !note.is_empty() => format!("not applied so far, and will be tried again ({note})"),
         StepState::InDoubt => format!("outcome unknown ({note})"),
+        StepState::Succeeded
+            if run.is_saga() && run.halt.is_some() && !run.state.is_final() && step.spec.undo.is_some() =>
+        {
+            "took effect, and is still to be undone".into()
+        }
         StepState::Succeeded if run.is_saga() && (run.halt.is_some() || run.state == RunState::Partial) => {
             "took effect, and stands".into()
         }

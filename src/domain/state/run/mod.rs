@@ -21,6 +21,7 @@ mod edit;
 mod editing;
 mod failing;
 mod fold;
+mod followers;
 mod handling;
 mod incident;
 mod index;
@@ -251,32 +252,6 @@ impl Run {
         writes.sort_by_key(|write| write.effect_event);
         writes
     }
-
-    /// The later steps whose targets must be read along with the target of `step`. Those that
-    /// `step` may change are read around its send, to tell its own change from anyone else's.
-    /// Before a plan's first write all are, so that a stale plan is not begun.
-    ///
-    /// Of those that were approved as a batch, the nearest few stand for the rest, so that no item costs more in a large one.
-    pub fn followers(&self, step: &Step) -> Vec<&Step> {
-        let mut of_batch = 0;
-        let is_near = |later: &&Step| {
-            of_batch += usize::from(later.is_approved_in_batch());
-            of_batch <= NEAR_FOLLOWERS || !later.is_approved_in_batch()
-        };
-        self.all_followers(step).filter(is_near).collect()
-    }
-
-    /// Those that [`Run::followers`] leaves out.
-    pub fn distant_followers(&self, step: &Step) -> Vec<&Step> {
-        self.all_followers(step).filter(|later| later.is_approved_in_batch()).skip(NEAR_FOLLOWERS).collect()
-    }
-
-    fn all_followers(&self, step: &Step) -> impl Iterator<Item = &Step> {
-        let untouched = self.is_saga() && self.writes().all(|step| step.attempts.is_empty());
-        self.unsent_after(step)
-            .filter(|later| later.plan.before.is_some() && (later.confirmation.is_some() || later.case.is_some()))
-            .filter(move |later| untouched || later.is_related_to(step))
-    }
 }
 
 /// The latest items of a batch that have gone wrong in a row, all with one HTTP status.
@@ -297,4 +272,3 @@ impl Default for Failures {
 }
 
 pub const FAILURES_TO_STOP: usize = 5;
-const NEAR_FOLLOWERS: usize = 4;
