@@ -1,7 +1,9 @@
 //! Accepts connections, and bounds how many there are and how long they may lie idle.
 
+use super::listener::Listener;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncWrite};
 
 use axum::Router;
 use hyper::server::conn::http1;
@@ -18,6 +20,7 @@ const IDLE_FOR: Duration = Duration::from_secs(75);
 const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(1);
 /// Longer than any `wait`. A client that has stopped reading would otherwise keep its place for ever.
 const LAST_ANSWER_WITHIN: Duration = Duration::from_secs(360);
+const HANDSHAKE_WITHIN: Duration = Duration::from_secs(5);
 const CLOSE_WITHIN: Duration = Duration::from_secs(3);
 const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 const WANTED_FILES: u64 = 16_384;
@@ -34,12 +37,12 @@ impl Connections {
     }
 }
 
-pub async fn serve(listener: TcpListener, routes: Router, Connections(make_room): Connections) {
+pub async fn serve(Listener { socket, tls, .. }: Listener, routes: Router, Connections(make_room): Connections) {
     // The other half is for the worker's calls and the store.
     let room = Arc::new(Semaphore::new(raise_file_limit() as usize / 2));
 
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, _)) = socket.accept().await else {
             sleep(BETWEEN_TRIES).await;
             continue;
         };
@@ -51,17 +54,23 @@ pub async fn serve(listener: TcpListener, routes: Router, Connections(make_room)
                 break place;
             }
         };
-        tokio::spawn(serve_one(stream, routes.clone(), make_room.subscribe(), place));
+        let _ = stream.set_nodelay(true);
+        let (routes, make_room, tls) = (routes.clone(), make_room.subscribe(), tls.clone());
+        tokio::spawn(async move {
+            let Some(tls) = tls else { return serve_one(stream, routes, make_room, place).await };
+            if let Ok(Ok(stream)) = timeout(HANDSHAKE_WITHIN, tls.accept(stream)).await {
+                serve_one(stream, routes, make_room, place).await;
+            }
+        });
     }
 }
 
 async fn serve_one(
-    stream: TcpStream,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
     routes: Router,
     mut make_room: watch::Receiver<()>,
     _place: OwnedSemaphorePermit,
 ) {
-    let _ = stream.set_nodelay(true);
     let mut options = http1::Builder::new();
     options.timer(TokioTimer::new()).header_read_timeout(IDLE_FOR);
     let mut connection =

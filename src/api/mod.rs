@@ -1,9 +1,11 @@
-//! The HTTP API for agents.
+//! The HTTP API for agents, and the routes by which teammates reach the operator service.
 
 mod connections;
 mod handlers;
+mod listener;
 mod metrics;
 mod openapi;
+mod operators;
 mod problem;
 mod request;
 mod route;
@@ -22,21 +24,13 @@ use crate::domain::value::text::clip;
 use crate::mcp::GuardedServers;
 
 pub use connections::Connections;
-
-pub async fn listen(address: &str) -> Result<(TcpListener, SocketAddr)> {
-    let failed = |error| {
-        Kind::Unavailable.because(format!("cannot listen on {address}: {error}")).hint("Choose another with --listen.")
-    };
-    let listener = TcpListener::bind(address).await.map_err(failed)?;
-    let address = listener.local_addr().map_err(failed)?;
-    Ok((listener, address))
-}
+pub use listener::{Listener, Protection, listen};
 
 /// Serves until it is dropped.
-pub async fn serve(app: Arc<App>, listener: TcpListener, guarded: Arc<GuardedServers>, open: Connections) {
+pub async fn serve(app: Arc<App>, listener: Listener, guarded: Arc<GuardedServers>, open: Connections) {
     let routes = routes::all().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
-    let routes = routes.fallback(no_route).method_not_allowed_fallback(problem::wrong_method).with_state(app);
-    let routes = routes.layer(axum::Extension(guarded));
+    let routes = routes.fallback(no_route).method_not_allowed_fallback(problem::wrong_method).with_state(app.clone());
+    let routes = routes.layer(axum::Extension(guarded)).merge(operators::routes(app));
     connections::serve(listener, routes, open).await;
 }
 

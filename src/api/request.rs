@@ -89,7 +89,7 @@ pub async fn read_body(headers: &HeaderMap, body: Body, most: usize) -> Result<S
 
 /// Discards the body for a little while. A client that is still sending would otherwise see only a
 /// reset connection, and never the error.
-fn refuse_unread(body: Body, error: Error) -> Error {
+pub fn refuse_unread(body: Body, error: Error) -> Error {
     let discard = body.into_data_stream().take_while(|chunk| std::future::ready(chunk.is_ok())).count();
     tokio::spawn(tokio::time::timeout(Duration::from_secs(5), discard));
     error

@@ -29,7 +29,11 @@ impl App {
             return Err(app.store.location().not_set_up());
         }
         app.keys.require()?.save()?;
-        home.save_settings(&Settings { store: Some(app.store.location().in_full()), ..home.settings()? })?;
+        home.save_settings(&Settings {
+            store: Some(app.store.location().in_full()),
+            server: None,
+            ..home.settings()?
+        })?;
         Ok(app)
     }
 }

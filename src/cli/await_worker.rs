@@ -1,5 +1,6 @@
 //! Waits for a worker to take what a command has handed in. Where none is running, the command does the work itself.
 
+use super::context::Context;
 use crate::domain::state::run::Run;
 use crate::domain::types::step::StepState;
 use std::sync::Arc;
@@ -38,11 +39,13 @@ impl State {
     }
 }
 
-pub async fn until_taken(app: &Arc<App>, session: &OperatorSession, id: DecisionId) -> Result<State> {
+pub async fn until_taken(context: &Context, session: &OperatorSession, id: DecisionId) -> Result<State> {
     if session.live_workers().await? > 0 {
         let _ = tokio::time::timeout(TAKEN_WITHIN, session.until_taken(id)).await;
     }
-    if let (Ok(worker), DecisionState::Waiting) = (Worker::new(app), session.fate_of(id).await?) {
+    if let (Some(Ok(worker)), DecisionState::Waiting) =
+        (context.local_app().await?.map(|app| Worker::new(app)), session.fate_of(id).await?)
+    {
         worker.apply_decisions().await?;
     }
     match session.fate_of(id).await? {
@@ -53,10 +56,10 @@ pub async fn until_taken(app: &Arc<App>, session: &OperatorSession, id: Decision
 }
 
 /// Waits for a worker's answer. Where none is running, this home answers.
-pub async fn answer<T: DeserializeOwned>(app: &Arc<App>, session: &OperatorSession, asked: Asked<T>) -> Result<T> {
+pub async fn answer<T: DeserializeOwned>(context: &Context, session: &OperatorSession, asked: Asked<T>) -> Result<T> {
     let order = asked.order;
     while session.fate_of(order).await? == DecisionState::Waiting {
-        if let Some(worker) = own_worker(app).await? {
+        if let Some(worker) = own_worker(context).await? {
             worker.answer_questions().await?;
         } else if session.live_workers().await? == 0 {
             return Err(no_worker_to_ask());
@@ -68,13 +71,29 @@ pub async fn answer<T: DeserializeOwned>(app: &Arc<App>, session: &OperatorSessi
 }
 
 /// This home's own worker, if it has the keys and no other is running.
-pub async fn own_worker(app: &Arc<App>) -> Result<Option<Arc<Worker>>> {
+pub async fn own_worker(context: &Context) -> Result<Option<Arc<Worker>>> {
+    let Some(app) = context.local_app().await? else { return Ok(None) };
     let is_needed = !app.store.has_live_worker(app.now()).await?;
     Ok(Worker::new(app).ok().filter(|_| is_needed))
 }
 
 /// `others` are further runs that have been given work along with `id`.
-pub async fn follow(app: &Arc<App>, id: RunId, others: &[RunId]) -> Result<Report> {
+pub async fn follow(context: &Context, session: &OperatorSession, id: RunId, others: &[RunId]) -> Result<Report> {
+    if let Some(app) = context.local_app().await? {
+        return follow_in_store(app, id, others).await;
+    }
+    let mut changes = session.changes();
+    let deadline = Instant::now() + OUTCOME_WITHIN;
+    loop {
+        let report = session.report(id).await?;
+        if report.state != RunState::Running || report.paused || Instant::now() >= deadline {
+            return Ok(report);
+        }
+        let _ = timeout_at(deadline, changes.changed()).await;
+    }
+}
+
+pub async fn follow_in_store(app: &Arc<App>, id: RunId, others: &[RunId]) -> Result<Report> {
     if let Ok(worker) = Worker::new(app) {
         let stop = signals::stop()?;
         let work = async {

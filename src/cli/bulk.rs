@@ -74,7 +74,7 @@ pub async fn run(context: &Context, session: &OperatorSession, args: Args) -> Re
     }
     let via = if args.yes { Via::Script } else { Via::Bulk };
     let fates = carry_out(
-        context.app().await?,
+        context,
         session,
         &bulk,
         &Choice { spent: session.clock.now() - began, ..Choice::new(args.remedy, args.reason, via) },
@@ -113,9 +113,9 @@ async fn frozen(session: &OperatorSession, args: &Args) -> Result<Vec<CaseRow>> 
     if rows.is_empty() { Err(Kind::NotFound.because("no open case matches")) } else { Ok(rows) }
 }
 
-async fn carry_out(app: &Arc<App>, session: &OperatorSession, bulk: &Bulk, choice: &Choice) -> Result<Vec<Fate>> {
+async fn carry_out(context: &Context, session: &OperatorSession, bulk: &Bulk, choice: &Choice) -> Result<Vec<Fate>> {
     let bar = output::progress("Deciding");
-    let own = match await_worker::own_worker(app).await? {
+    let own = match await_worker::own_worker(context).await? {
         Some(worker) => Some(worker.start().await),
         None => None,
     };
@@ -131,13 +131,14 @@ async fn carry_out(app: &Arc<App>, session: &OperatorSession, bulk: &Bulk, choic
     bar.set_length(2 * bulk.items.len() as u64);
     session.decide_bulk(bulk, choice, &render::bulk_as_shown(bulk), &told).await;
     let all = || Vec::from_iter(fates().iter().flatten().cloned());
-    if app.store.has_live_worker(app.now()).await? {
+    if session.live_workers().await? > 0 {
         tokio::select! {
             () = session.follow_bulk(bulk, all(), &told) => {}
             () = async { while tokio::time::timeout(QUIET_FOR, news.notified()).await.is_ok() {} } => {}
         }
     }
     bar.finish_and_clear();
+    let Some(app) = context.local_app().await? else { return Ok(all()) };
     if let Some(worker) = own {
         worker.stop().await;
         if app.store.due_by(app.now(), 1).await?.is_empty() {

@@ -1,5 +1,7 @@
 //! What the global options come to. The store is opened only when a command asks for it.
 
+use crate::domain::log::chain::PublicKey;
+use crate::operator::remote::{Patience, RemoteService, ServerAddress};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +30,8 @@ const CLOSE_WITHIN: Duration = Duration::from_secs(2);
 pub struct Context {
     pub setup: Setup,
     pub globals: Globals,
+    /// The team's `serve`, if this home goes through one.
+    pub server: Option<String>,
     app: OnceCell<Arc<App>>,
 }
 
@@ -35,10 +39,13 @@ impl Context {
     pub fn new(globals: Globals) -> Result<Context> {
         let home = Home::at(globals.home.clone())?;
         let given = globals.store.clone().filter(|url| !url.is_empty());
-        let location = given.map_or_else(|| home.settings().map(|it| it.store), |url| Ok(Some(url)))?;
+        let (location, server) = match given {
+            Some(url) => (Some(url), None),
+            None => home.settings().map(|it| (it.store, it.server))?,
+        };
         let location = location.as_deref().map(Location::parse).transpose()?;
         let setup = Setup { passphrase: ask, ..Setup::real(home, location) };
-        Ok(Context { setup, globals, app: OnceCell::new() })
+        Ok(Context { setup, globals, server, app: OnceCell::new() })
     }
 
     pub async fn app(&self) -> Result<&Arc<App>> {
@@ -50,7 +57,22 @@ impl Context {
         .await
     }
 
+    /// `None` in a home that goes through a server.
+    pub async fn local_app(&self) -> Result<Option<&Arc<App>>> {
+        if self.server.is_some() { Ok(None) } else { self.app().await.map(Some) }
+    }
+
     pub async fn app_from(&self, open: impl AsyncFnOnce(Setup) -> Result<Arc<App>>) -> Result<&Arc<App>> {
+        match &self.server {
+            Some(server) => Err(Kind::Forbidden
+                .because(format!("this command needs the store itself, and this home goes through {server}"))
+                .hint("An admin runs it on a worker's machine.")),
+            None => self.app_to_join(open).await,
+        }
+    }
+
+    /// For a command that gives the home a store, whatever it had before.
+    pub async fn app_to_join(&self, open: impl AsyncFnOnce(Setup) -> Result<Arc<App>>) -> Result<&Arc<App>> {
         self.app.get_or_try_init(|| open(self.setup.clone())).await
     }
 
@@ -64,7 +86,26 @@ impl Context {
     }
 
     pub async fn session(&self) -> Result<OperatorSession> {
-        OperatorSession::open(self.app().await?, self.operator()?, TimeZone::system()).await
+        self.session_with(Patience::Command).await
+    }
+
+    pub async fn session_with(&self, patience: Patience) -> Result<OperatorSession> {
+        let Some(url) = &self.server else {
+            return OperatorSession::open(self.app().await?, self.operator()?, TimeZone::system()).await;
+        };
+        let home = &self.setup.home;
+        let server = ServerAddress::new(url, home.server_authorities()?.as_deref())?;
+        let not_joined = || Kind::Usage.because(format!("this home has not joined {url}")).hint("Run `indoubt join`.");
+        let service = self.remote_service(server, home.pinned()?.ok_or_else(not_joined)?, self.operator()?)?;
+        Ok(OperatorSession::on_server(service.connect(patience).await?, home.clone(), self.setup.rng.clone()))
+    }
+
+    pub fn remote_service(&self, server: ServerAddress, installation: PublicKey, name: Name) -> Result<RemoteService> {
+        let missing =
+            || Kind::Forbidden.because(format!("this home does not hold {name}'s key")).hint("Check --as and --home.");
+        let key =
+            self.setup.home.operator_key(&name)?.ok_or_else(missing)?.unlock(|| (self.setup.passphrase)(&name))?;
+        Ok(RemoteService::new(server, installation, (name, key), TimeZone::system(), self.setup.clock.clone()))
     }
 
     /// How the workbench looks and feels in this home.
@@ -87,7 +128,7 @@ impl Context {
 
     /// A warning, if the home's contract file is not the one in use.
     pub async fn unapplied_contract(&self) -> Result<Option<String>> {
-        let app = self.app().await?;
+        let Some(app) = self.local_app().await? else { return Ok(None) };
         let file = self.setup.home.contract_file();
         let Ok(text) = read_text(&file, limits::CONTRACT_BYTES) else { return Ok(None) };
         let applied = app.registry.contract_text(app.registry.directory().await?.edition().applied).await?;

@@ -81,7 +81,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Lesson { action, text, run } => {
             let session = context.session().await?;
             let state = await_worker::until_taken(
-                context.app().await?,
+                context,
                 &session,
                 session.attach_lesson(run.parse()?, &action, &text).await?,
             )

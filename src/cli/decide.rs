@@ -74,11 +74,11 @@ pub async fn run(context: &Context, session: &OperatorSession, args: Decide) -> 
         choice.spent = session.clock.now() - began;
     }
     let decision = session.decide(&page, &choice).await?;
-    let state = await_worker::until_taken(context.app().await?, session, decision).await?;
+    let state = await_worker::until_taken(context, session, decision).await?;
     let collected =
         page.batch.iter().flat_map(|batch| batch.items()).map(|item| item.run).filter(|run| *run != page.run);
     let run = match state {
-        State::Applied => await_worker::follow(context.app().await?, page.run, &Vec::from_iter(collected)).await?,
+        State::Applied => await_worker::follow(context, session, page.run, &Vec::from_iter(collected)).await?,
         State::Waiting => session.report(page.run).await?,
     };
     let page = session.follow_page(page.id).await?;

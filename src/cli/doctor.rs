@@ -47,9 +47,10 @@ fn unless(warning: Option<impl AsRef<str>>, fine: String) -> Finding {
 
 pub async fn run(context: &Context) -> Result<()> {
     let mut checks = vec![Check::of("home", home(context))];
-    match context.app().await {
+    match context.local_app().await {
         Err(error) => checks.push(Check::of("store", Err(error))),
-        Ok(app) => {
+        Ok(None) => checks.push(Check::of("server", server(context).await)),
+        Ok(Some(app)) => {
             checks.extend([
                 Check::of("store", store(app).await),
                 Check::of("durability", durability(app).await),
@@ -79,6 +80,13 @@ fn home(context: &Context) -> Finding {
     let unfit = |error| Kind::Unavailable.because(format!("cannot write in {}: {error}", path.display()));
     tempfile::tempfile_in(path).map_err(unfit)?;
     context.workbench().map(|_| (Grade::Ok, path.display().to_string()))
+}
+
+async fn server(context: &Context) -> Finding {
+    let session = context.session().await?;
+    let (operator, status) = (session.operator().await?, session.status().await?);
+    let url = context.server.as_deref().unwrap_or_default();
+    unless(status.warning, format!("{url} takes the key of {}, for {}.", operator.name, operator.reach()))
 }
 
 async fn store(app: &App) -> Finding {

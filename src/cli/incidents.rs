@@ -57,7 +57,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     match command {
         Command::Open { title, query } => {
             let (order, id) = session.open_incident(&title, &query).await?;
-            let state = await_worker::until_taken(context.app().await?, session, order).await?;
+            let state = await_worker::until_taken(context, session, order).await?;
             context.print(&serde_json::json!({ "id": id, "state": state }), || {
                 vec![line(state.or_else(format!("Opened the incident {id}.")))]
             })
@@ -107,7 +107,7 @@ async fn change(
 ) -> Result<()> {
     let page = session.incident(id.parse()?).await?;
     let order = session.change_incident(&page, change, text).await?;
-    let state = await_worker::until_taken(context.app().await?, session, order).await?;
+    let state = await_worker::until_taken(context, session, order).await?;
     let done = if change == IncidentChange::Closed { "The incident is closed." } else { "The note is on record." };
     context.print(&serde_json::json!({ "id": page.incident.id, "state": state }), || {
         vec![line(state.or_else(done.into()))]
@@ -126,7 +126,7 @@ async fn export(context: &Context, session: &OperatorSession, id: &str, file: &P
         }
     };
     write_whole(file, text.as_bytes())?;
-    let key = session.installation_key().await?;
+    let key = session.installation_keys().await?.first().copied();
     context.print(&serde_json::json!({ "id": page.incident.id, "file": file.to_string_lossy(), "key": key }), || {
         let check = key
             .filter(|_| is_bundle)

@@ -1,5 +1,7 @@
 //! `indoubt join`
 
+use crate::operator::remote::{Patience, ServerAddress};
+use serde::Serialize;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -17,7 +19,7 @@ const LARGEST_KEY_FILE: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Join {
-    /// The team's store, as postgres://...
+    /// The https:// address of the team's `indoubt serve`, or its store as postgres://...
     url: String,
     /// Your name
     #[arg(long, value_name = "NAME", required_unless_present = "worker_keys")]
@@ -25,12 +27,23 @@ pub struct Join {
     /// Make a worker's home, with no operator: FILE is keys/installation.key of another worker, or - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "operator")]
     worker_keys: Option<PathBuf>,
-    /// The installation's public key, from `indoubt audit key` [default: trust the store]
+    /// Trust only the CAs in this PEM file for the server's certificate
+    #[arg(long, value_name = "FILE", conflicts_with = "worker_keys")]
+    ca_file: Option<PathBuf>,
+    /// The installation's public key, from `indoubt audit key` [default: trust what is at the address]
     #[arg(long, value_name = "HEX")]
     key: Option<PublicKey>,
 }
 
 pub async fn run(context: &Context, args: Join) -> Result<()> {
+    if ServerAddress::is_one(&args.url) {
+        return on_server(context, args).await;
+    }
+    if args.ca_file.is_some() {
+        return Err(Kind::Usage
+            .because("--ca-file is for an https:// address")
+            .hint("A store's URL takes sslrootcert=FILE."));
+    }
     let location = Location::parse(&args.url)?;
     match (args.operator, args.worker_keys) {
         (Some(operator), _) => as_operator(context, location, operator, args.key).await,
@@ -44,7 +57,7 @@ async fn as_worker(context: &Context, location: Location, file: &Path, key: Opti
     let text = read_text(file, LARGEST_KEY_FILE)?;
     let keys = InstallationKeys::parse(home, &text).map_err(|error| error.within(file.display()))?;
     let join = async |setup| App::join_as_worker(Setup { location, ..setup }, keys, key).await;
-    let app = context.app_from(join).await?;
+    let app = context.app_to_join(join).await?;
     let store = app.store.location();
     if let Some(warning) = store.unprotected() {
         output::warn(warning);
@@ -60,7 +73,7 @@ async fn as_worker(context: &Context, location: Location, file: &Path, key: Opti
 async fn as_operator(context: &Context, location: Location, operator: Name, key: Option<PublicKey>) -> Result<()> {
     let home = &context.setup.home;
     let remembered = location.in_full();
-    let app = context.app_from(async |setup| App::open_unverified(Setup { location, ..setup }).await).await?;
+    let app = context.app_to_join(async |setup| App::open_unverified(Setup { location, ..setup }).await).await?;
     let directory = app.registry.directory().await?;
     let installation = directory.installation.ok_or_else(|| app.store.location().not_set_up())?;
     if key.is_some_and(|key| key != installation) {
@@ -77,16 +90,70 @@ async fn as_operator(context: &Context, location: Location, operator: Name, key:
         known => known.is_some(),
     };
     home.pin(installation)?;
-    home.save_settings(&Settings { operator: Some(operator.clone()), store: Some(remembered), ..home.settings()? })?;
+    home.save_settings(&Settings {
+        operator: Some(operator.clone()),
+        store: Some(remembered),
+        server: None,
+        ..home.settings()?
+    })?;
     app.store.location().unprotected().iter().for_each(|warning| output::warn(warning));
-    let add = format!("indoubt operators add {operator} --role support,approver --public-key {public_key}");
-    let data = json!({ "name": operator, "public_key": public_key, "installation": installation, "added": is_added });
-    context.print(&data, || match is_added {
-        true => vec![line(format!("This home now uses {}. `indoubt` opens the workbench.", app.store.location()))],
+    report(
+        context,
+        &app.store.location().to_string(),
+        Joined { name: operator, public_key, installation, added: is_added },
+    )
+}
+
+async fn on_server(context: &Context, Join { url, operator, ca_file, key, .. }: Join) -> Result<()> {
+    let home = &context.setup.home;
+    let name = operator
+        .ok_or_else(|| Kind::Usage.because("a worker needs the store itself").hint("Give its postgres:// URL."))?;
+    if InstallationKeys::of(home)?.is_some() {
+        return Err(Kind::Conflict
+            .because(format!("the home {} holds an installation's keys, and was left as it is", home.path().display()))
+            .hint("Pass another --home."));
+    }
+    let given = ca_file.map(|file| read_text(&file, LARGEST_KEY_FILE)).transpose()?;
+    let server = ServerAddress::new(&url, given.clone().or(home.server_authorities()?).as_deref())?;
+    let (url, installation) = (server.url.clone(), server.installation().await?);
+    for (expected, whose) in [(key, "--key names"), (home.pinned()?, "this home has joined")] {
+        if expected.is_some_and(|expected| expected != installation) {
+            return Err(Kind::Forbidden.because(format!("{url} serves another installation than {whose}")));
+        }
+    }
+
+    let public_key = home.operator_key_or_new(&name, &*context.setup.rng)?.public();
+    let added = match context.remote_service(server, installation, name.clone())?.connect(Patience::Command).await {
+        Err(error) if error.kind == Kind::Unauthenticated => false,
+        connected => connected.map(|_| true)?,
+    };
+    home.pin(installation)?;
+    given.iter().try_for_each(|pem| home.save_server_authorities(pem))?;
+    home.save_settings(&Settings {
+        operator: Some(name.clone()),
+        store: None,
+        server: Some(url.clone()),
+        ..home.settings()?
+    })?;
+    report(context, &url, Joined { name, public_key, installation, added })
+}
+
+#[derive(Serialize)]
+struct Joined {
+    name: Name,
+    public_key: PublicKey,
+    installation: PublicKey,
+    added: bool,
+}
+
+fn report(context: &Context, place: &str, joined: Joined) -> Result<()> {
+    let Joined { name, public_key, .. } = &joined;
+    context.print(&joined, || match joined.added {
+        true => vec![line(format!("This home now uses {place}. `indoubt` opens the workbench."))],
         false => vec![
-            line(format!("This home now uses {}, and holds your key. Ask an admin to run:", app.store.location())),
+            line(format!("This home now uses {place}, and holds your key. Ask an admin to run:")),
             line(""),
-            line(format!("  {add}")),
+            line(format!("  indoubt operators add {name} --role support,approver --public-key {public_key}")),
             line(""),
             line("Then `indoubt` opens the workbench."),
         ],

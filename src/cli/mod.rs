@@ -72,7 +72,7 @@ enum Command {
     Demo,
     /// Make the home: store, keys, a commented contract, and a first operator with every role
     Init(init::Init),
-    /// Make a home on the team's store, for a teammate or for another worker
+    /// Make a teammate's home on the team's server, or another worker's on its store
     Join(join::Join),
     /// Check, test, apply, show or draft the contract
     #[command(subcommand)]

@@ -84,8 +84,7 @@ pub async fn modes(context: &Context, command: Modes) -> Result<()> {
             let tenant = if let Some(tenant) = tenant { tenant } else { only_tenant(&session).await? };
             let order = Order::SetMode { tenant: tenant.clone(), action: action.clone(), mode, reason };
             let state =
-                await_worker::until_taken(context.app().await?, &session, session.order(order, Some(&tenant)).await?)
-                    .await?;
+                await_worker::until_taken(context, &session, session.order(order, Some(&tenant)).await?).await?;
             let data = json!({ "action": action, "tenant": tenant, "mode": mode, "state": state });
             context.print(&data, || vec![line(state.or_else(format!("The mode of {action} is {mode} for {tenant}.")))])
         }
@@ -106,7 +105,7 @@ pub async fn probes(context: &Context, command: Probes) -> Result<()> {
     };
     let session = context.session().await?;
     let order = Order::RetireProbe { action: action.clone(), retired, reason };
-    let state = await_worker::until_taken(context.app().await?, &session, session.order(order, None).await?).await?;
+    let state = await_worker::until_taken(context, &session, session.order(order, None).await?).await?;
     let done = format!("New runs {} the probe of {action}.", if retired { "no longer use" } else { "use" });
     context.print(&json!({ "action": action, "retired": retired, "state": state }), || vec![line(state.or_else(done))])
 }

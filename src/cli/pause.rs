@@ -39,7 +39,7 @@ pub async fn pause(context: &Context, Pause { scope, name, reason }: Pause) -> R
 pub async fn resume(context: &Context, Resume { scope, name }: Resume) -> Result<()> {
     let session = context.session().await?;
     order(context, &session, CommandKind::Resume { scope, name }).await?;
-    if let Some(worker) = await_worker::own_worker(context.app().await?).await?
+    if let Some(worker) = await_worker::own_worker(context).await?
         && let Err(error) = worker.drive_the_freed().await
     {
         output::warn(&format!("it is resumed, but its writes could not be taken further: {}", error.in_full()));
@@ -48,9 +48,7 @@ pub async fn resume(context: &Context, Resume { scope, name }: Resume) -> Result
 }
 
 async fn order(context: &Context, session: &OperatorSession, command: CommandKind) -> Result<()> {
-    if await_worker::until_taken(context.app().await?, session, session.order(command, None).await?).await?
-        == State::Waiting
-    {
+    if await_worker::until_taken(context, session, session.order(command, None).await?).await? == State::Waiting {
         output::warn("your order is recorded, waiting for a worker");
     }
     Ok(())

@@ -54,9 +54,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     match command {
         Command::Add(args) => add(context, &session, *args).await,
         Command::Revoke { id } => {
-            let state =
-                await_worker::until_taken(context.app().await?, &session, session.revoke_policy(id.parse()?).await?)
-                    .await?;
+            let state = await_worker::until_taken(context, &session, session.revoke_policy(id.parse()?).await?).await?;
             context.print(&json!({ "id": id, "state": state }), || vec![line(state.or_else(format!("Revoked {id}.")))])
         }
         Command::List => {
@@ -105,7 +103,7 @@ async fn add(context: &Context, session: &OperatorSession, args: Add) -> Result<
         return context.print(&preview, || lines);
     }
     let (id, order) = session.grant_policy(&draft).await?;
-    let state = await_worker::until_taken(context.app().await?, session, order).await?;
+    let state = await_worker::until_taken(context, session, order).await?;
     lines.push(line(state.or_else(format!("Granted policy {id}."))));
     context
         .print(&json!({ "id": id, "state": state, "covered": preview.covered, "looked_at": preview.looked_at }), || {

@@ -28,7 +28,7 @@ pub async fn run(context: &Context, session: &OperatorSession, Reopen { id, reas
         _ => output::notes(shown),
     }
     let order = session.reopen(&reopening, &reason).await?;
-    let state = await_worker::until_taken(context.app().await?, session, order).await?;
+    let state = await_worker::until_taken(context, session, order).await?;
     let page = session.page(reopening.case).await?;
     let outcome = serde_json::json!({
         "case": page.id, "state": state, "case_open": page.open, "version": page.version, "followed": reopening.followed,

@@ -32,12 +32,8 @@ pub async fn run(context: &Context, args: Reveal) -> Result<()> {
     };
     run.check_reveal(&steps).map_err(|error| error.hint(hint))?;
     if let Some(reason) = &args.ask {
-        let state = await_worker::until_taken(
-            context.app().await?,
-            &session,
-            session.ask_to_reveal(run.id, &steps, reason).await?,
-        )
-        .await?;
+        let state =
+            await_worker::until_taken(context, &session, session.ask_to_reveal(run.id, &steps, reason).await?).await?;
         let case = session.run(run.id).await?.asked_to_reveal(&steps, &session.operator().await?).map(|case| case.id);
         let asked = case
             .map(|case| format!("An approver is asked in case {case}. Once they agree, run this again without --ask."));
@@ -46,7 +42,7 @@ pub async fn run(context: &Context, args: Reveal) -> Result<()> {
         });
     }
     let looking = session.look(run.id, &steps).await?;
-    if await_worker::until_taken(context.app().await?, &session, looking.order).await? == State::Waiting {
+    if await_worker::until_taken(context, &session, looking.order).await? == State::Waiting {
         return Err(Kind::Unavailable
             .because("only a worker can open the vault, and none answers")
             .hint("Start `indoubt serve`."));

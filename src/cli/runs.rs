@@ -54,7 +54,12 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             Ok(())
         }
         Command::Show { id } => {
-            print(context, &await_worker::report(context.app().await?, session.run(id.parse()?).await?.id).await?)
+            let id = id.parse()?;
+            session.tenant_of(id).await?;
+            match context.local_app().await? {
+                Some(app) => print(context, &await_worker::report(app, id).await?),
+                None => print(context, &session.report(id).await?),
+            }
         }
         Command::Pause { id } => order(context, &session, id.parse()?, RunOrder::Pause).await,
         Command::Resume { id } => order(context, &session, id.parse()?, RunOrder::Resume).await,
@@ -63,12 +68,10 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
 }
 
 async fn order(context: &Context, session: &OperatorSession, run: RunId, order: RunOrder) -> Result<()> {
-    if await_worker::until_taken(context.app().await?, session, session.order_run(run, order).await?).await?
-        == State::Waiting
-    {
+    if await_worker::until_taken(context, session, session.order_run(run, order).await?).await? == State::Waiting {
         output::warn(&format!("your `{order}` is recorded, waiting for a worker"));
     }
-    print(context, &await_worker::follow(context.app().await?, run, &[]).await?)
+    print(context, &await_worker::follow(context, session, run, &[]).await?)
 }
 
 pub fn print(context: &Context, report: &Report) -> Result<()> {

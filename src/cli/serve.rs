@@ -8,12 +8,22 @@ use crate::domain::value::error::Result;
 use crate::mcp::GuardedServers;
 use crate::telemetry;
 use crate::worker::Worker;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Serve {
     /// The address of the API. Port 0 takes a free one
     #[arg(long, default_value = "127.0.0.1:7878", value_name = "ADDR")]
     listen: String,
+    /// Speak HTTPS with this certificate, followed by its chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// A proxy in front provides TLS, so plain HTTP may be spoken on any address
+    #[arg(long, conflicts_with = "tls_cert")]
+    behind_proxy: bool,
     #[command(flatten)]
     logging: logging::Options,
 }
@@ -25,18 +35,20 @@ pub async fn run(context: &Context, args: Serve) -> Result<()> {
     let stop = signals::stop()?;
     let worker = Worker::new(app)?;
     let contract = app.registry.newest_contract().await?;
-    let (listener, address) = api::listen(&args.listen).await?;
+    let protection = match args.tls_cert.zip(args.tls_key) {
+        Some((chain, key)) => api::Protection::tls(&chain, &key)?,
+        None if args.behind_proxy => api::Protection::Proxy,
+        None => api::Protection::None,
+    };
+    let listener = api::listen(&args.listen, protection).await?;
     context.unapplied_contract().await?.iter().for_each(|warning| tracing::warn!("{warning}"));
     contract.unset_variables(&app.setup.env).iter().for_each(|warning| tracing::warn!("{warning}"));
     app.store.location().unprotected().iter().for_each(|warning| tracing::warn!("{warning}"));
-    if !address.ip().is_loopback() {
-        tracing::warn!("the API speaks plain HTTP, so put a TLS proxy in front of it: agents' tokens pass through it");
-    }
     if let Err(error) = app.connector.share_oauth_tokens(&contract).await {
         tracing::warn!("{}", error.in_full());
     }
     worker.announce().await;
-    let url = format!("http://{address}");
+    let url = listener.url();
     context.print(&serde_json::json!({ "url": url }), || vec![line(format!("Listening on {url}"))])?;
     tracing::info!(%url, "listening");
     let guarded = GuardedServers::start();

@@ -113,7 +113,7 @@ pub async fn run(context: &Context, args: Submit) -> Result<()> {
         return runs::print(context, &session.dry_run(&submission).await?);
     }
     let accepted = session.submit(&submission, None).await?;
-    let report = await_worker::follow(app, accepted.run.id, &[]).await?;
+    let report = await_worker::follow_in_store(app, accepted.run.id, &[]).await?;
     let report = if accepted.duplicate { report.into_duplicate() } else { report };
     runs::print(context, &report)?;
     // An answer that could not be printed has told nobody.

@@ -49,7 +49,7 @@ pub async fn run(context: &Context, args: Teach) -> Result<()> {
     };
     let done = format!("For new calls, {} {}.", tool.name, lesson.in_words());
     let order = CommandKind::TeachTool { taught: tool.taught(lesson).into(), reason: args.reason };
-    let state = await_worker::until_taken(context.app().await?, &session, session.order(order, None).await?).await?;
+    let state = await_worker::until_taken(context, &session, session.order(order, None).await?).await?;
     context
         .print(&json!({ "system": tool.system, "tool": tool.name, "state": state }), || vec![line(state.or_else(done))])
 }

@@ -53,8 +53,7 @@ pub async fn run(context: &Context, session: &OperatorSession, command: Command)
         Command::Flag { id, text } => (id, Handling::Question(text.unwrap_or_default().trim().into())),
     };
     let case: CaseId = id.parse()?;
-    let state =
-        await_worker::until_taken(context.app().await?, session, session.handle(case, handling.clone()).await?).await?;
+    let state = await_worker::until_taken(context, session, session.handle(case, handling.clone()).await?).await?;
     let claim = session.row(id.clone()).await?.and_then(|row| row.claim);
     context.print(&json!({ "case": case, "state": state, "claim": claim }), || {
         let lapses = claim.iter().filter(|_| matches!(handling, Handling::Claim { .. }));

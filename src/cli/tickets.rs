@@ -40,6 +40,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Show { id } => show(context, &session, id.parse()?).await,
         Command::Revoke { id } => {
             let id = id.parse()?;
+            session.unlock().await?;
             session.revoke_ticket(id).await?;
             show(context, &session, id).await
         }

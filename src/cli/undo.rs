@@ -56,7 +56,7 @@ pub async fn run(context: &Context, session: &OperatorSession, query: String, op
         return context.print(&writes, Vec::new);
     }
     let asked = session.ask_to_preview_undo(&writes).await?;
-    let mut preview = UndoPreview::new(writes, await_worker::answer(context.app().await?, session, asked).await?);
+    let mut preview = UndoPreview::new(writes, await_worker::answer(context, session, asked).await?);
     let shown = repair::undo_preview(&preview, UNLIMITED).into_lines();
     if options.dry_run || preview.undoable().next().is_none() {
         let closing =
@@ -69,7 +69,7 @@ pub async fn run(context: &Context, session: &OperatorSession, query: String, op
 
     let orders = session.undo(&preview, &reason).await?;
     for order in &orders {
-        if await_worker::until_taken(context.app().await?, session, *order).await? == State::Waiting {
+        if await_worker::until_taken(context, session, *order).await? == State::Waiting {
             output::warn("the undos are recorded, waiting for a worker");
             return context.print(&preview.items, Vec::new);
         }
@@ -85,11 +85,10 @@ pub async fn run(context: &Context, session: &OperatorSession, query: String, op
 
 /// Sees the undos through as far as they go now, and reads each write again.
 async fn follow(context: &Context, session: &OperatorSession, preview: &mut UndoPreview) -> Result<()> {
-    let app = context.app().await?;
     let mut runs = Vec::from_iter(preview.undoable().map(|item| item.write.run));
     runs.dedup();
-    if let ([first, others @ ..], Some(_)) = (runs.as_slice(), await_worker::own_worker(app).await?) {
-        await_worker::follow(app, *first, others).await?;
+    if let ([first, others @ ..], Some(_)) = (runs.as_slice(), await_worker::own_worker(context).await?) {
+        await_worker::follow(context, session, *first, others).await?;
     }
     let is_under_way = |write: &WriteRow| write.being_undone && write.case.is_none();
     let mut deadline = tokio::time::Instant::now() + PATIENCE;

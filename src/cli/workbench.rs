@@ -1,6 +1,7 @@
 //! `indoubt` with no command.
 
 use super::logging;
+use crate::operator::remote::Patience;
 use crate::worker::Running;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,15 +14,15 @@ use crate::worker::Worker;
 pub async fn run(context: &Context) -> Result<()> {
     tui::require_terminal()?;
     let options = context.workbench()?;
-    let session = Arc::new(context.session().await?);
+    let session = Arc::new(context.session_with(Patience::Workbench).await?);
     session.unlock().await?;
     if let Ok(log) = context.setup.home.log_file() {
         logging::warnings_to(Mutex::new(log));
     }
     // A home that holds the installation's keys needs no server.
-    let worker = match Worker::new(context.app().await?) {
-        Ok(worker) => Some(worker.start().await),
-        Err(_) => None,
+    let worker = match context.local_app().await?.map(|app| Worker::new(app)) {
+        Some(Ok(worker)) => Some(worker.start().await),
+        Some(Err(_)) | None => None,
     };
     let options = Options { sessions: vec![session], warning: context.unapplied_contract().await?, ..options };
     let shown = tui::run(options, signals::stop()?).await;

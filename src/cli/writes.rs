@@ -88,7 +88,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         }
         Command::Check { id } => {
             let asked = session.ask_to_check(&session.write(id.parse()?).await?).await?;
-            let found = await_worker::answer(context.app().await?, session, asked).await?;
+            let found = await_worker::answer(context, session, asked).await?;
             context.print(&found, || render::note(&found, UNLIMITED))
         }
         Command::Undo { query, options } => {
@@ -156,20 +156,19 @@ async fn correct(
 ) -> Result<()> {
     require_someone_to_ask(yes)?;
     require_words(&reason, "the reason for a correction")?;
-    let app = context.app().await?;
     let write = session.write(id.parse()?).await?;
     let values = CorrectionValues { set, in_whole_units: false };
     let asked = session.ask_to_preview_correction(&write, &action, &values).await?;
-    let preview = await_worker::answer(app, session, asked).await?;
+    let preview = await_worker::answer(context, session, asked).await?;
     if !yes {
         ask_for_yes(repair::correction(&preview, UNLIMITED).into_lines(), repair::correction_impact(&preview))?;
     }
     let (order, run) = session.correct(&write, &action, &values, &preview, &reason).await?;
-    if await_worker::until_taken(app, session, order).await? == State::Waiting {
+    if await_worker::until_taken(context, session, order).await? == State::Waiting {
         let waiting = serde_json::json!({ "id": run, "state": State::Waiting });
         return context.print(&waiting, || vec![line("It is recorded, waiting for a worker.")]);
     }
-    let report = await_worker::follow(app, run, &[]).await?;
+    let report = await_worker::follow(context, session, run, &[]).await?;
     context.print(&report, || {
         let case = report
             .steps

@@ -181,7 +181,7 @@ async fn decode(bytes: Vec<u8>, headers: &HeaderMap) -> Body {
 }
 
 /// The innermost cause, without the URL, which may hold a secret.
-pub(super) fn root_cause(error: reqwest::Error) -> String {
+pub fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last().unwrap_or(&error);
     match cause.downcast_ref::<std::io::Error>() {

@@ -29,7 +29,7 @@ use mcp::McpClient;
 
 pub use breaker::{Admitted, Breaker, system_behind};
 pub use caller::Caller;
-pub use http::{Network, Transport};
+pub use http::{Network, Transport, root_cause};
 pub use launch::Launch;
 pub use mcp_launch::settled;
 

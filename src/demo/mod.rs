@@ -73,7 +73,8 @@ impl Demo {
             let agent = NewAgent { name: name.parse()?, tenant: "acme".parse()?, allow, max_tier: Tier::External };
             tokens.push((name, app.admin.add_agent(&you, &agent).await?));
         }
-        let (listener, address) = api::listen("127.0.0.1:0").await?;
+        let listener = api::listen("127.0.0.1:0", api::Protection::None).await?;
+        let address = listener.address;
         shop.call_back_to(format!("http://{address}/v1/callbacks/bank"));
         let mut sessions = Vec::new();
         for name in [you, colleague] {

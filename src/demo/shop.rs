@@ -1,5 +1,6 @@
 //! The sandbox shop as a real HTTP server on loopback, with faults that can be switched on.
 
+use crate::api;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -69,7 +70,7 @@ struct Inside {
 impl Shop {
     /// It serves for as long as the runtime lasts.
     pub async fn open() -> Result<Shop> {
-        let (listener, address) = crate::api::listen("127.0.0.1:0").await?;
+        let api::Listener { socket: listener, address, .. } = api::listen("127.0.0.1:0", api::Protection::None).await?;
         let inside = Inside {
             books: Books::new(),
             faults: Vec::new(),

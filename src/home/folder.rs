@@ -19,6 +19,7 @@ use crate::domain::value::time::Span;
 
 const SETTINGS: &str = "settings.toml";
 const INSTALLATION_KEYS: &str = "keys/installation.key";
+const SERVER_AUTHORITIES: &str = "server-ca.pem";
 const INSTALLATION_PUBLIC: &str = "keys/installation.pub";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,6 +29,8 @@ pub struct Settings {
     pub operator: Option<Name>,
     /// The store when `--store` is not given.
     pub store: Option<String>,
+    /// The address of the team's `serve`, in a home that has no store.
+    pub server: Option<String>,
     pub theme: Option<String>,
     pub bell: Option<bool>,
     pub mouse: Option<bool>,
@@ -133,6 +136,15 @@ impl Home {
 
     pub fn pin(&self, key: PublicKey) -> Result<()> {
         self.write(INSTALLATION_PUBLIC, &format!("{key}\n"))
+    }
+
+    /// The CAs that alone may vouch for the team's server, as PEM.
+    pub fn server_authorities(&self) -> Result<Option<String>> {
+        self.read(SERVER_AUTHORITIES)
+    }
+
+    pub fn save_server_authorities(&self, pem: &str) -> Result<()> {
+        self.write(SERVER_AUTHORITIES, pem)
     }
 
     pub fn operator_key(&self, name: &Name) -> Result<Option<StoredKey>> {

@@ -22,10 +22,15 @@ pub struct AgentRow {
 }
 
 impl LocalService {
-    /// Those of every tenant.
+    /// Those who share a tenant with the operator, each with only the tenants that they share.
     pub(super) async fn operators(&self) -> Result<Vec<Operator>> {
-        self.operator().await?;
-        Ok(self.registry.directory().await?.operators.values().cloned().collect())
+        let directory = self.registry.directory().await?;
+        let asker = directory.operator(&self.name)?;
+        let as_seen = |other: &Operator| {
+            let tenants = Vec::from_iter(other.tenants.iter().filter(|tenant| asker.sees(tenant)).cloned());
+            (other.tenants.is_empty() || !tenants.is_empty()).then(|| Operator { tenants, ..other.clone() })
+        };
+        Ok(directory.operators.values().filter_map(as_seen).collect())
     }
 
     pub(super) async fn agents(&self) -> Result<Vec<AgentRow>> {
@@ -56,9 +61,9 @@ impl LocalService {
         Ok(self.registry.directory().await?.contract_version())
     }
 
-    /// The public key that verifies this installation's bundles.
-    pub(super) async fn installation_key(&self) -> Result<Option<PublicKey>> {
+    /// Its public keys, the oldest first. That one verifies this installation's bundles.
+    pub(super) async fn installation_keys(&self) -> Result<Vec<PublicKey>> {
         self.operator().await?;
-        Ok(self.registry.directory().await?.installation)
+        Ok(self.registry.directory().await?.public_keys())
     }
 }

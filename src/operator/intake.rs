@@ -75,8 +75,11 @@ impl LocalService {
     pub(super) async fn submit_decision(&self, decision: Box<Decision>) -> Result<()> {
         let statement = decision.statement()?;
         self.require_own(&statement.operator).await?;
-        self.locate(statement.case).await?;
-        if self.store.submit(&statement, *decision).await? {
+        if self.locate(statement.case).await?.0 != statement.run {
+            return Err(Kind::Invalid.because("the decision names another run than its case's"));
+        }
+        // It is there already if the answer to an earlier try was lost.
+        if self.store.submit(&statement, *decision).await? || self.store.decision_state(statement.id).await?.is_some() {
             return Ok(());
         }
         // The other decision is either still waiting, or has been applied in the last moment.

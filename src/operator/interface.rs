@@ -1,8 +1,9 @@
 //! Every call that the workbench and the operator commands can make. Each request and each answer can be serialised.
 //!
 //! To add a call, list it below and write the method of the same name on [`LocalService`]. That method must keep to the
-//! operator's roles and tenants.
+//! operator's roles and tenants, and must do no harm if the same request comes twice.
 
+use crate::domain::value::digest::Digest;
 use crate::domain::value::json::Json;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -62,8 +63,9 @@ pub trait OperatorService: Send + Sync {
 macro_rules! calls {
     ($($(#[$doc:meta])* $variant:ident: fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty;)*) => {
         /// Write it with [`with_internal_fields`](crate::domain::value::internal::with_internal_fields), as a response.
-        #[derive(Serialize, Deserialize)]
+        #[derive(Serialize, Deserialize, strum::VariantNames)]
         #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
         pub enum Request {
             $($variant { $($argument: $type),* },)*
         }
@@ -103,8 +105,10 @@ macro_rules! calls {
 calls! {
     // The installation.
     Operator: fn operator() -> Operator;
-    /// A number that moves whenever the audit log does.
+    /// A number that moves whenever the part of the audit log that the operator may see does.
     Stamp: fn stamp() -> i64;
+    /// Waits a while for a change that the operator may see. Gives a mark of how things stand, to be passed next time.
+    NextChange: fn next_change(known: Option<Digest>) -> Digest;
     Status: fn status() -> Status;
     LiveWorkers: fn live_workers() -> usize;
     Outages: fn outages() -> Vec<Outage>;
@@ -114,7 +118,7 @@ calls! {
     Agents: fn agents() -> Vec<AgentRow>;
     ModeHistory: fn mode_history() -> Vec<Shifted>;
     ContractVersion: fn contract_version() -> u32;
-    InstallationKey: fn installation_key() -> Option<PublicKey>;
+    InstallationKeys: fn installation_keys() -> Vec<PublicKey>;
 
     // Queues.
     Queue: fn queue(listed: Listed, order: Order, limit: usize) -> Vec<CaseRow>;
@@ -192,4 +196,10 @@ calls! {
     SealedBundle: fn sealed_bundle(seal: Signed) -> String;
     Fixture: fn fixture(run: RunId, case: Option<CaseId>, with_others: bool) -> String;
     Shadow: fn shadow(contract: String, since: Time, limit: usize) -> Shadow;
+}
+
+impl Request {
+    pub fn hands_in(&self) -> bool {
+        matches!(self, Request::SubmitDecision { .. } | Request::SubmitCommand { .. } | Request::SubmitUndos { .. })
+    }
 }

@@ -35,7 +35,7 @@ pub struct LocalService {
     pub(super) keys: Keyring,
     pub(super) env: Json,
     pub(super) registry: Arc<Registry>,
-    pub(super) identity: Arc<Identity>,
+
     pub(super) planning: Arc<Planning>,
     pub(super) integrity: Arc<Integrity>,
     pub(super) health: Arc<Health>,
@@ -52,7 +52,7 @@ impl LocalService {
             keys: app.keys.clone(),
             env: app.setup.env.clone(),
             registry: app.registry.clone(),
-            identity: app.identity.clone(),
+
             planning: app.planning.clone(),
             integrity: app.integrity.clone(),
             health: app.health.clone(),

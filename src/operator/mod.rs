@@ -5,6 +5,8 @@
 //! - [`LocalService`] reads the store and takes in what was signed. It keeps each answer to the operator's roles and
 //!   tenants.
 //! - [`OperatorSession`] runs on the operator's own machine. It signs, and needs no secret but the operator's own key.
+//!
+//! Where the two are on different machines, [`remote`] carries the calls between them.
 
 mod batch;
 mod case_file;
@@ -21,6 +23,7 @@ mod outages;
 mod pages;
 mod policies;
 mod queues;
+pub mod remote;
 mod review;
 mod session;
 mod status;

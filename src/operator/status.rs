@@ -1,6 +1,9 @@
 //! Whether writes can leave, and how the audit log is doing.
 
+use crate::domain::value::digest::Digest;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::local::LocalService;
 use crate::domain::value::error::Result;
@@ -9,6 +12,10 @@ use crate::domain::value::time::Time;
 use crate::integrity::Hold;
 use crate::store::{ScheduledCheck, Store};
 
+/// Well within the minute for which proxies usually wait for an answer.
+const CHANGE_WITHIN: Duration = Duration::from_secs(20);
+/// Other tenants' changes wake it too.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 const NO_WORKER: &str = "No worker is running, so nothing is sent. Start `indoubt serve`.";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,8 +40,24 @@ impl Status {
 
 impl LocalService {
     pub(super) async fn stamp(&self) -> Result<i64> {
-        self.operator().await?;
-        self.store.stamp().await
+        self.store.stamp_for(&self.operator().await?.tenants).await
+    }
+
+    pub(super) async fn next_change(&self, known: Option<Digest>) -> Result<Digest> {
+        let mut changes = self.store.changes();
+        let deadline = Instant::now() + CHANGE_WITHIN;
+        loop {
+            let tenants = self.operator().await?.tenants;
+            let mark =
+                Digest::of_value(&(self.store.stamp_for(&tenants).await?, self.store.goings_on(&tenants).await?));
+            if Some(mark) != known
+                || timeout_at(deadline, changes.changed()).await.is_err()
+                || Instant::now() > deadline
+            {
+                return Ok(mark);
+            }
+            sleep(BETWEEN_LOOKS).await;
+        }
     }
 
     pub(super) async fn live_workers(&self) -> Result<usize> {

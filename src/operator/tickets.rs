@@ -3,6 +3,7 @@
 use super::local::LocalService;
 use crate::domain::log::event::Actor;
 use crate::domain::state::ticket::TicketReport;
+use crate::domain::types::principal::Role;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::TicketId;
 
@@ -27,7 +28,8 @@ impl LocalService {
 
     pub(super) async fn revoke_ticket(&self, id: TicketId) -> Result<()> {
         let visible = self.ticket(id).await?;
-        self.identity.require_admin(&self.name).await?;
+        self.keys.require()?;
+        self.operator().await?.require(Role::Admin)?;
         self.registry.revoke_ticket(visible.id, Actor::Operator(self.name.clone())).await.map(drop)
     }
 }

@@ -10,6 +10,7 @@ mod guard;
 mod large;
 mod record;
 mod search;
+mod team;
 
 use std::time::{Duration, Instant};
 
@@ -77,6 +78,9 @@ async fn main() {
     }
     if "decision".contains(&word) {
         on_each_store(flow::decision).await;
+    }
+    if "team".contains(&word) {
+        on_each_store(team::workbenches).await;
     }
     if "guard".contains(&word) {
         on_each_store(guard::passed_read).await;

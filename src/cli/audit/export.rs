@@ -60,7 +60,7 @@ pub async fn run(context: &Context, args: Export) -> Result<()> {
             .hint("For standard output, pass -o -."));
     }
     write_whole(&file, text.as_bytes())?;
-    let key = session.installation_key().await?;
+    let key = session.installation_keys().await?.first().copied();
     context.print(
         &serde_json::json!({ "run": run, "file": file.to_string_lossy(), "format": format, "key": key }),
         || {

@@ -54,7 +54,10 @@ pub async fn anchor(context: &Context) -> Result<()> {
 }
 
 pub async fn key(context: &Context) -> Result<()> {
-    let keys = context.app().await?.registry.directory().await?.public_keys();
+    let keys = match context.local_app().await? {
+        Some(app) => app.registry.directory().await?.public_keys(),
+        None => context.session().await?.installation_keys().await?,
+    };
     let data = serde_json::json!({ "key": keys.first(), "all": keys });
     context.print(&data, || keys.first().map(|key| line(key.to_string())).into_iter().collect())
 }

@@ -74,6 +74,8 @@ pub enum Purpose {
     Order,
     Anchor,
     Bundle,
+    /// A call of the operator service over HTTP.
+    Request,
 }
 
 impl Purpose {
@@ -84,6 +86,7 @@ impl Purpose {
             Purpose::Order => b"indoubt/1/order\0",
             Purpose::Anchor => b"indoubt/1/anchor\0",
             Purpose::Bundle => b"indoubt/1/bundle\0",
+            Purpose::Request => b"indoubt/2/request\0",
         };
         [tag, message].concat()
     }

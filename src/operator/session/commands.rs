@@ -50,7 +50,7 @@ impl OperatorSession {
         values: Option<String>,
     ) -> Result<DecisionId> {
         command.permit(&self.operator().await?, tenant)?;
-        let (id, signed) = self.sign_command(&self.identity.unlock(&self.name).await?, command, values);
+        let (id, signed) = self.sign_command(&self.key().await?, command, values);
         self.submit_command(signed.into()).await.map(|()| id)
     }
 

@@ -32,7 +32,7 @@ impl OperatorSession {
     }
 
     async fn sign_one(&self, page: &Page, choice: &Choice, is_in_bulk: bool) -> Result<(Statement, Decision)> {
-        let key = self.identity.unlock(&self.name).await?;
+        let key = self.key().await?;
         let now = self.clock.now();
         let mut values = Payload { salt: self.rng.random(), json: to_json(&Values::default()) };
         let shown = Payload { salt: self.rng.random(), json: as_shown(page, choice) };

@@ -8,6 +8,8 @@ mod incidents;
 pub mod repair;
 pub mod reveal;
 
+use super::remote::RemoteService;
+use crate::home::OperatorKey;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -29,8 +31,15 @@ pub struct OperatorSession {
     pub clock: Arc<dyn Clock>,
     pub home: Home,
     rng: Arc<dyn Rng>,
-    identity: Arc<Identity>,
+    key: Key,
     service: Arc<dyn OperatorService>,
+}
+
+enum Key {
+    /// It is unlocked when something is first signed.
+    InHome(Arc<Identity>),
+    /// A server wants each request signed.
+    Unlocked(OperatorKey),
 }
 
 /// The calls of the service are made on the session, as in `session.queue(..)`.
@@ -50,10 +59,15 @@ impl OperatorSession {
             clock: app.setup.clock.clone(),
             rng: app.setup.rng.clone(),
             home: app.setup.home.clone(),
-            identity: app.identity.clone(),
+            key: Key::InHome(app.identity.clone()),
             name,
             zone,
         })
+    }
+
+    pub fn on_server(service: RemoteService, home: Home, rng: Arc<dyn Rng>) -> OperatorSession {
+        let (name, key, zone, clock) = service.parts();
+        OperatorSession { name, zone, clock, home, rng, key: Key::Unlocked(key), service: Arc::new(service) }
     }
 
     /// The same session, with `layer` between it and its service.
@@ -63,6 +77,13 @@ impl OperatorSession {
 
     /// Asks for the passphrase of the operator's key now, before a full screen would hide the question.
     pub async fn unlock(&self) -> Result<()> {
-        self.identity.unlock(&self.name).await.map(drop)
+        self.key().await.map(drop)
+    }
+
+    async fn key(&self) -> Result<OperatorKey> {
+        match &self.key {
+            Key::InHome(identity) => identity.unlock(&self.name).await,
+            Key::Unlocked(key) => Ok(key.clone()),
+        }
     }
 }

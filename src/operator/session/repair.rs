@@ -64,7 +64,7 @@ impl OperatorSession {
     pub async fn undo(&self, preview: &UndoPreview, reason: &str) -> Result<Vec<DecisionId>> {
         require_words(reason, "the reason for an undo")?;
         let operator = self.operator().await?;
-        let key = self.identity.unlock(&self.name).await?;
+        let key = self.key().await?;
         let mut by_tenant = IndexMap::<_, Vec<_>>::new();
         for item in preview.undoable() {
             let Some(previewed) = item.finding.previewed else { continue };

@@ -1,9 +1,11 @@
 //! Who has which case on the screen.
 
 use crate::domain::value::error::Result;
+use crate::domain::value::ids::Tenant;
 use crate::domain::value::ids::{CaseId, Name};
 use crate::domain::value::time::{Span, Time};
 use crate::store::Database;
+use crate::store::db::sql::{Sql, among};
 use crate::store::db::sql::{sql, text};
 
 /// A workbench says so again well within this.
@@ -26,6 +28,18 @@ impl Database {
             self.wake.announce();
         }
         Ok(())
+    }
+
+    /// What colleagues see of each other that is no event: who looks at which case of `tenants`, and the decisions that wait.
+    pub async fn goings_on(&self, tenants: &[Tenant]) -> Result<Vec<(String, String)>> {
+        let looking =
+            sql("SELECT c.id, p.operator AS what FROM presence p CROSS JOIN cases c WHERE c.id = p.case_id", []);
+        let waiting = sql(
+            "SELECT c.id, d.id FROM decisions d CROSS JOIN cases c WHERE c.id = d.case_id AND d.state = 'waiting'",
+            [],
+        );
+        let both = Sql::joined("UNION ALL", [looking, waiting].map(|query| among(query, "c.tenant", tenants)));
+        both.and("ORDER BY 1, 2", []).all(&self.readers, |row| Ok((row.text("id")?, row.text("what")?))).await
     }
 
     pub async fn viewers(&self, case: CaseId, now: Time) -> Result<Vec<Name>> {

@@ -1,5 +1,6 @@
 //! Lists of cases and runs.
 
+use crate::domain::log::chain::Chain;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
@@ -218,7 +219,18 @@ impl Database {
 
     /// A number that moves with every commit, for a cheap poll.
     pub async fn stamp(&self) -> Result<i64> {
-        let query = sql("SELECT CAST(COALESCE(SUM(seq), 0) AS BIGINT) AS total FROM chains", []);
+        self.stamp_for(&[]).await
+    }
+
+    /// The same for the installation's chain and those of `tenants`. No tenants means all.
+    pub async fn stamp_for(&self, tenants: &[Tenant]) -> Result<i64> {
+        let mut chains = Vec::from_iter(tenants.iter().cloned().map(Chain::Tenant));
+        chains.extend((!tenants.is_empty()).then_some(Chain::Installation));
+        let query = among(
+            sql("SELECT CAST(COALESCE(SUM(seq), 0) AS BIGINT) AS total FROM chains WHERE 1 = 1", []),
+            "chain",
+            &chains,
+        );
         Ok(query.first(&self.readers, |row| row.int("total")).await?.unwrap_or_default())
     }
 }

@@ -1,4 +1,4 @@
-//! A wire between a process and PostgreSQL, on which a test decides what becomes of each request.
+//! A wire between a process and a server, on which a test decides what becomes of each request.
 
 use std::sync::Arc;
 
@@ -23,8 +23,14 @@ pub fn writes_events(request: &str) -> bool {
 /// The store at `url`, as it is reached through the relay.
 pub async fn relay(url: &str, fate_of: impl Fn(&str) -> Fate + Send + Sync + 'static) -> Location {
     let server = url.split(['@', '/']).nth(3).unwrap().to_owned();
+    let relayed = url.replace(&server, &relay_to(server.clone(), fate_of).await);
+    Location::parse(&format!("{relayed}&sslmode=disable")).unwrap()
+}
+
+/// Returns the address at which `server` is reached through the relay.
+pub async fn relay_to(server: String, fate_of: impl Fn(&str) -> Fate + Send + Sync + 'static) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let relayed = url.replace(&server, &listener.local_addr().unwrap().to_string());
+    let address = listener.local_addr().unwrap().to_string();
     let fate_of = Arc::new(fate_of);
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
@@ -32,7 +38,7 @@ pub async fn relay(url: &str, fate_of: impl Fn(&str) -> Fate + Send + Sync + 'st
             tokio::spawn(async move { carry(client, server, &*fate_of).await });
         }
     });
-    Location::parse(&format!("{relayed}&sslmode=disable")).unwrap()
+    address
 }
 
 async fn carry(mut client: TcpStream, mut server: TcpStream, fate_of: &impl Fn(&str) -> Fate) -> std::io::Result<()> {

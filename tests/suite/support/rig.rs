@@ -1,5 +1,6 @@
 //! One installation with its shop, driven a step at a time. The real binary can share its home.
 
+use indoubt::operator::remote::Patience;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -285,10 +286,14 @@ impl Rig {
     }
 }
 
-/// Every test thus checks that the operator service loses nothing in JSON. The benchmarks measure it without that.
+/// The same stories thus run on both implementations of the operator service: over HTTP on PostgreSQL, and on SQLite
+/// in process, where they still check that nothing is lost in JSON. The benchmarks use neither layer.
 async fn session(app: &Arc<App>, name: &str) -> Arc<OperatorSession> {
-    let session = OperatorSession::open(app, name.parse().unwrap(), TimeZone::UTC).await.unwrap();
     let is_benchmark = env!("CARGO_CRATE_NAME") == "speed";
+    if matches!(app.store.location(), Location::Postgres(_)) && !is_benchmark {
+        return super::session_over_http(app, &super::serve_api(app).await, name, Patience::Command).await;
+    }
+    let session = OperatorSession::open(app, name.parse().unwrap(), TimeZone::UTC).await.unwrap();
     Arc::new(if is_benchmark { session } else { session.through(|local| Arc::new(OverJson(local))) })
 }
 
