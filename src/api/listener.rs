@@ -46,7 +46,10 @@ impl Protection {
         }
         let private =
             PrivateKeyDer::from_pem_file(key).map_err(|error| unfit(key, "an unencrypted private key", &error))?;
-        let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(certificates, private);
+        let versions =
+            rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+                .with_safe_default_protocol_versions();
+        let config = versions.and_then(|config| config.with_no_client_auth().with_single_cert(certificates, private));
         let config = config.map_err(|error| {
             Kind::Invalid.because(format!("{} cannot be used with {}: {error}", key.display(), chain.display()))
         })?;

@@ -11,15 +11,13 @@ mod request;
 mod route;
 mod routes;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{Method, Uri};
-use tokio::net::TcpListener;
 
 use crate::app::App;
-use crate::domain::value::error::{Error, Kind, Result};
+use crate::domain::value::error::{Error, Kind};
 use crate::domain::value::text::clip;
 use crate::mcp::GuardedServers;
 

@@ -1,5 +1,8 @@
 //! The operator service over HTTP. This lets a request in, and `LocalService` keeps it to the operator's roles and tenants.
 
+use axum::http::HeaderValue;
+use axum::http::header::WWW_AUTHENTICATE;
+use axum::middleware::map_response;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -46,7 +49,19 @@ struct Client {
 
 pub fn routes(app: Arc<App>) -> Router {
     let gate = Gate { process: app.setup.rng.random(), started_at: Instant::now(), clients: Mutex::default(), app };
-    Router::new().route(HELLO_PATH, get(hello)).route(CALL_PATH, post(call)).with_state(Arc::new(gate))
+    Router::new()
+        .route(HELLO_PATH, get(hello))
+        .route(CALL_PATH, post(call))
+        .layer(map_response(name_scheme))
+        .with_state(Arc::new(gate))
+}
+
+/// A refusal must not invite an agent's token.
+async fn name_scheme(mut response: Response) -> Response {
+    if let Some(scheme) = response.headers_mut().get_mut(WWW_AUTHENTICATE) {
+        *scheme = HeaderValue::from_static("Operator");
+    }
+    response
 }
 
 async fn hello(State(gate): State<Arc<Gate>>) -> Result<Response> {
@@ -62,7 +77,11 @@ async fn call(State(gate): State<Arc<Gate>>, headers: HeaderMap, body: Body) -> 
         Ok(proof) => proof,
         Err(error) => return Err(refuse_unread(body, error)),
     };
-    let body = read_body(&headers, body, CALL_BYTES).await?;
+    let body = match read_body(&headers, body, CALL_BYTES).await {
+        // Our client sends only JSON, so the upload has broken off, and is worth another try.
+        Err(error) if error.kind == Kind::Malformed => return Ok(StatusCode::REQUEST_TIMEOUT.into_response()),
+        body => body?,
+    };
     if Digest::of(&[body.as_bytes()]) != proof.body {
         return Err(Kind::Unauthenticated.because("the request is not the one that was signed"));
     }

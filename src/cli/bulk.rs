@@ -1,6 +1,6 @@
 //! `indoubt cases bulk`
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::output::{self, line};
 use super::words::word;
 use super::{Context, await_worker, decide};
-use crate::app::App;
 use crate::domain::projection::filter::Order;
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::claim::require_words;

@@ -70,6 +70,8 @@ struct Cli {
 enum Command {
     /// Open the workbench on a throw-away home, with a sandbox shop and a scripted agent
     Demo,
+    /// Open the workbench on a case, a write or an incident
+    Open { id: String },
     /// Make the home: store, keys, a commented contract, and a first operator with every role
     Init(init::Init),
     /// Make a teammate's home on the team's server, or another worker's on its store
@@ -161,11 +163,12 @@ pub fn main() -> ExitCode {
 
 async fn run(Cli { globals, command }: Cli) -> Result<()> {
     let context = Context::new(globals)?;
-    if !matches!(command, None | Some(Command::Demo | Command::Serve(_))) {
+    if !matches!(command, None | Some(Command::Open { .. } | Command::Demo | Command::Serve(_))) {
         logging::warnings_to(std::io::stderr);
     }
     let done = match command {
-        None => workbench::run(&context).await,
+        None => workbench::run(&context, None).await,
+        Some(Command::Open { id }) => workbench::run(&context, Some(&id)).await,
         Some(Command::Demo) => demo::run(&context).await,
         Some(Command::Init(args)) => init::run(&context, args).await,
         Some(Command::Join(args)) => join::run(&context, args).await,

@@ -1,4 +1,4 @@
-//! `indoubt` with no command.
+//! `indoubt` with no command, and `indoubt open`.
 
 use super::logging;
 use crate::operator::remote::Patience;
@@ -11,10 +11,14 @@ use crate::domain::value::error::Result;
 use crate::tui::{self, Options};
 use crate::worker::Worker;
 
-pub async fn run(context: &Context) -> Result<()> {
+pub async fn run(context: &Context, id: Option<&str>) -> Result<()> {
     tui::require_terminal()?;
     let options = context.workbench()?;
     let session = Arc::new(context.session_with(Patience::Workbench).await?);
+    let opening = match id {
+        Some(id) => Some(tui::Opening::find(&session, id.trim()).await?),
+        None => None,
+    };
     session.unlock().await?;
     if let Ok(log) = context.setup.home.log_file() {
         logging::warnings_to(Mutex::new(log));
@@ -24,7 +28,7 @@ pub async fn run(context: &Context) -> Result<()> {
         Some(Ok(worker)) => Some(worker.start().await),
         Some(Err(_)) | None => None,
     };
-    let options = Options { sessions: vec![session], warning: context.unapplied_contract().await?, ..options };
+    let options = Options { sessions: vec![session], opening, warning: context.unapplied_contract().await?, ..options };
     let shown = tui::run(options, signals::stop()?).await;
     if let Some(worker) = worker {
         stop_in_order(worker).await?;

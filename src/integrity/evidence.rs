@@ -1,5 +1,7 @@
 //! Gathers and seals the evidence of a run, or of an incident's runs.
 
+use crate::domain::value::limits::BULK_WRITES;
+use crate::domain::value::text::grouped;
 use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
@@ -18,13 +20,19 @@ use crate::domain::value::ids::{Name, PolicyId, RunId, Tenant};
 use crate::domain::value::payload::{Commitment, Payload};
 use crate::store::Stored;
 
+/// Those of an incident's writes, and of their corrections.
+const MOST_RUNS: usize = 4 * BULK_WRITES;
+
 impl Integrity {
     /// Signs what the audit log holds of `run` and `other_runs` now. It is anchored first, if it is not yet.
     pub async fn seal(&self, run: RunId, other_runs: Vec<RunId>, with_others: bool) -> Result<Signed> {
+        if other_runs.len() > MOST_RUNS {
+            return Err(Kind::TooLarge.because(format!("a bundle holds at most {} runs", grouped(MOST_RUNS))));
+        }
         self.require_unheld(true).await?;
         let chain = Chain::Tenant(self.store.run(run).await?.proposal.tenant);
         let mut seqs = Vec::new();
-        for id in [&run].into_iter().chain(&other_runs) {
+        for id in IndexSet::<_>::from_iter([&run].into_iter().chain(&other_runs)) {
             let events = self.store.record_of(*id).await?;
             if events.is_empty() || events.iter().any(|event| event.chain != chain.to_string()) {
                 return Err(Kind::NotFound.because(format!("there is no run {id} of the same tenant")));

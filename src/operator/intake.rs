@@ -1,5 +1,7 @@
 //! Takes in what an operator has signed, for the workers. They verify it again before they apply it.
 
+use crate::domain::value::limits::BULK_WRITES;
+use crate::domain::value::text::grouped;
 use serde::{Deserialize, Serialize};
 
 use super::case_file::CaseFile;
@@ -73,8 +75,12 @@ impl LocalService {
     }
 
     pub(super) async fn submit_decision(&self, decision: Box<Decision>) -> Result<()> {
-        let statement = decision.statement()?;
-        self.require_own(&statement.operator).await?;
+        self.require_own(&decision.statement()?.operator).await?;
+        let statement = decision.verify(&*self.registry.directory().await?)?;
+        // It would take the place of a colleague's until a worker had refused it.
+        if self.operator().await?.roles == [Role::Reviewer] {
+            return Err(Kind::Forbidden.because("a reviewer cannot decide a case"));
+        }
         if self.locate(statement.case).await?.0 != statement.run {
             return Err(Kind::Invalid.because("the decision names another run than its case's"));
         }
@@ -94,6 +100,7 @@ impl LocalService {
     pub(super) async fn submit_command(&self, signed: Box<SignedCommand>) -> Result<()> {
         let command = signed.order()?;
         self.require_own(&command.operator).await?;
+        signed.verify(&*self.registry.directory().await?)?;
         match command.command {
             CommandKind::Ask { .. } => self.store.submit_question(command.id, *signed).await,
             _ => self.store.submit_order(command.id, &Submitted::Order(*signed)).await,
@@ -103,6 +110,10 @@ impl LocalService {
     pub(super) async fn submit_undos(&self, orders: Vec<SignedCommand>) -> Result<()> {
         let first = orders.first().ok_or_else(|| Kind::Invalid.because("there is nothing to undo"))?.order()?;
         self.require_own(&first.operator).await?;
+        if orders.len() > BULK_WRITES {
+            return Err(Kind::TooLarge.because(format!("at most {} writes are undone at once", grouped(BULK_WRITES))));
+        }
+        orders[0].verify(&*self.registry.directory().await?)?;
         self.store.submit_order(first.id, &Submitted::Undos(orders)).await
     }
 
@@ -136,7 +147,7 @@ impl LocalService {
         Ok(())
     }
 
-    /// Only whoever signed a decision knows its id, which is random. An operator who has just been revoked
+    /// A decision's id is random, and is found only in what its own tenant's operators can read. An operator who has just been revoked
     /// must still learn that it was refused.
     pub(super) async fn fate_of(&self, decision: DecisionId) -> Result<DecisionState> {
         let state = self.store.decision_state(decision).await?;

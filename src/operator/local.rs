@@ -21,7 +21,7 @@ use crate::health::{Health, RiskRow};
 use crate::home::Keyring;
 use crate::integrity::Integrity;
 use crate::planner::Planning;
-use crate::registry::{Identity, Registry};
+use crate::registry::Registry;
 use crate::runs::Runs;
 use crate::store::{RunRow, Store};
 

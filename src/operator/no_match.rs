@@ -90,7 +90,8 @@ impl LocalService {
         let directory = self.registry.directory().await?;
         let contract = self.registry.newest_contract().await?;
         let agents = || directory.agents.values().filter(|agent| operator.sees(&agent.tenant));
-        let operators = || directory.operators.keys().map(ToString::to_string);
+        let colleagues = self.operators().await?;
+        let operators = || colleagues.iter().map(|colleague| colleague.name.to_string());
         let (noun, mut known): (_, Vec<String>) = match key {
             Key::Action => ("action", contract.actions.keys().cloned().collect()),
             Key::System => ("system", contract.systems.keys().cloned().collect()),

@@ -33,8 +33,8 @@ impl LocalService {
         let waiting_at = |id: &str| barred.iter().find(|(barrier, _)| barrier == id).map_or(0, |(_, steps)| *steps);
         let clock = |time: Time| time.local(&self.zone, now);
         let mut all = Vec::new();
-        let is_seen = |pause: &&Pause| pause.tenants.is_empty() || pause.tenants.iter().any(|it| operator.sees(it));
-        for pause in self.registry.directory().await?.pauses.iter().filter(is_seen) {
+
+        for pause in self.registry.directory().await?.pauses.iter().filter(|pause| pause.is_seen_by(&operator)) {
             let Pause { scope, name, since, .. } = pause.clone();
             let waiting = waiting_at(&pause.barrier().id);
             let reason =

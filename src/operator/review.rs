@@ -1,5 +1,6 @@
 //! What a reviewer does: search runs, replay one, and take evidence out.
 
+use crate::domain::log::chain::Purpose;
 use serde::{Deserialize, Serialize};
 
 use super::local::LocalService;
@@ -27,6 +28,7 @@ pub struct ReplayStamp {
 impl LocalService {
     /// The newest runs first.
     pub(super) async fn search(&self, query: Query, limit: usize) -> Result<Vec<Hit>> {
+        Query::check_length(query.0.len())?;
         let query = self.runs.with_masked_values(query, &self.operator().await?.tenants).await?;
         self.store.search(&audit::search_for(&query, self.list_filter(&Query::default()).await?)?, limit).await
     }
@@ -77,6 +79,10 @@ impl LocalService {
     }
 
     pub(super) async fn sealed_bundle(&self, seal: Signed) -> Result<String> {
+        let keys = self.installation_keys().await?;
+        if !keys.iter().any(|key| seal.is_by(Purpose::Bundle, key)) {
+            return Err(Kind::Invalid.because("the seal is not this installation's"));
+        }
         let extent = seal.read::<Seal>()?.extent;
         if extent.chain != Chain::Tenant(self.tenant_of(extent.run).await?) {
             return Err(Kind::Invalid.because("the seal names another tenant than its run's"));

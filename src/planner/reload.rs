@@ -14,6 +14,7 @@ use crate::domain::types::callback::Stage;
 use crate::domain::types::observation::{Booked, Conflict, Sides};
 use crate::domain::types::own_change::Declared;
 use crate::domain::types::plan::{Plan, Snapshot};
+use crate::domain::value::error::Error;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::json::Json;
 use crate::domain::value::payload::Commitment;
@@ -91,7 +92,8 @@ impl Planner<'_> {
             Json::object(step_input.params.fields().chain(changes.fields()).map(|(name, it)| (name, it.clone())));
         let params = self.contract.action(&step.spec.action)?.params.check(&params)?;
         let draft = self.plan(StepInput { params: params.clone(), ..step_input }).await?;
-        draft.require_judged()?;
+        // As `Unavailable`, the decision would go on waiting, and all others behind it.
+        draft.require_judged().map_err(|error| Error { kind: Kind::Conflict, ..error })?;
         if let Some(why) = &draft.unfit {
             return Err(Kind::Invalid.because(format!("the edited request cannot be built: {why}")));
         }

@@ -14,6 +14,7 @@ mod keys;
 mod listing;
 mod model;
 mod mouse;
+mod opening;
 mod overlay;
 mod palette;
 mod policies;
@@ -32,6 +33,7 @@ mod update;
 mod view;
 mod writes;
 
+pub use opening::Opening;
 use std::sync::Arc;
 
 use ratatui::Terminal;
@@ -66,6 +68,7 @@ pub struct Options {
     pub shop: Option<watch::Receiver<Vec<(String, String)>>>,
     /// A run to open on.
     pub replay: Option<Arc<Replay>>,
+    pub opening: Option<Opening>,
 }
 
 /// The workbench without a terminal.
@@ -109,9 +112,13 @@ impl Workbench {
             model.screen = Screen::Replay;
             model.player.insert(replay::Player::new(replay.run, replay::Start::At(1))).take(Ok(replay));
         }
+        if let Some(opening) = options.opening {
+            model.open_on(opening);
+        }
         let (outbox, inbox) = mpsc::channel(64);
         let mut feed = Feed::start(options.sessions.into(), model.queue_query(), outbox);
         options.shop.into_iter().for_each(|shop| feed.relay(shop));
+        feed.want(&model);
         Ok(Workbench { model, feed, inbox, clock, to_copy: None, to_edit: None, to_ring: false, has_quit: false })
     }
 

@@ -1,5 +1,6 @@
 //! Verifies an operator's order, and carries it out.
 
+use crate::domain::types::command::carried_out_before;
 use std::sync::Arc;
 
 use super::Worker;
@@ -70,6 +71,11 @@ impl Worker {
         }
         // The order is not refused. It waits for the next try.
         Err(Error { kind: Kind::Unavailable, ..directory_keeps_changing() })
+    }
+
+    /// The operator names the id of a run that their order starts, and a commit knows only its own tenant's runs.
+    pub(super) async fn require_unused(&self, run: RunId) -> Result<()> {
+        if self.store.stamp_of(run).await? > 0 { Err(carried_out_before()) } else { Ok(()) }
     }
 
     async fn obey_in_run(

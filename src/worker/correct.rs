@@ -83,6 +83,7 @@ impl Worker {
         require_words(reason, "the reason for a correction")?;
         previewed.require_fresh(self.clock.now())?;
         let operator = directory.operator(&order.operator)?;
+        self.require_unused(*run).await?;
         let values = &handed.read_values()?;
         let correction = Correction { write: *write, action, values, operator, run: *run, at: previewed.at };
         let held = self.hold_runs_of(&[*write], operator).await?;

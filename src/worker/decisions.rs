@@ -1,7 +1,9 @@
 //! Verifies each decision that an operator's session hands in, and applies it or refuses it.
 
+use crate::domain::value::ids::DecisionId;
 use futures_util::{StreamExt, stream};
 use indexmap::IndexMap;
+use std::sync::PoisonError;
 
 use super::Worker;
 use super::run_cache::CachedRun;
@@ -18,6 +20,8 @@ use crate::planner::{Planner, TypedMasker};
 use crate::store::{Change, DecisionState, Submitted, Waiting};
 
 const RUNS_AT_ONCE: usize = 32;
+/// They are a second apart.
+const MOST_TRIES: usize = 30;
 
 impl Worker {
     /// Decisions on different runs share commits. An order waits for all before it. Returns how many it has seen.
@@ -54,13 +58,21 @@ impl Worker {
                 (Err(error), _) => Err(error.clone()),
             };
             match taken {
-                Err(error) if error.kind == Kind::Unavailable => return Err(error),
+                Err(error) if error.kind == Kind::Unavailable && self.may_try_again(waiting.id) => return Err(error),
                 // Another worker took it, or no run can record its refusal. It must not come round again.
                 Err(error) => self.store.finish_decision(waiting.id, DecisionState::Refused(error.in_full())).await?,
                 Ok(()) => {}
             }
         }
         Ok(())
+    }
+
+    /// Later orders wait for this one, so it must not fail for ever. While the store is down, nothing is tried at all.
+    fn may_try_again(&self, id: DecisionId) -> bool {
+        let mut failures = self.failed_decisions.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = failures.remove(&id).unwrap_or_default() + 1;
+        failures.extend((count < MOST_TRIES).then_some((id, count)));
+        count < MOST_TRIES
     }
 
     async fn take<'a>(

@@ -113,6 +113,7 @@ impl Worker {
             signed.withheld.extend(order.typed);
             self.stored_form_of(query, &tenant, &order.operator).await?
         };
+        self.require_unused(incident).await?;
         let proposal = Proposal::without_steps(tenant, order.operator.clone(), contract_version);
         let proposal = Proposal { goal: Some(title), requester: Some(order.operator), ..proposal };
         let origin = Origin { id: incident, proposal, on_behalf_of: None };

@@ -20,6 +20,8 @@ mod slots;
 mod task;
 mod undos;
 
+use crate::domain::value::ids::DecisionId;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -77,6 +79,8 @@ pub struct Worker {
     /// Each send holds a read lock from just before its permit until its answer is recorded.
     sends: RwLock<()>,
     run_cache: run_cache::RunCache,
+    /// How often each decision could not be applied for now.
+    failed_decisions: std::sync::Mutex<HashMap<DecisionId, usize>>,
     /// What is wrong with the audit log, if anything. Workbenches show it.
     trouble: watch::Sender<String>,
 }
@@ -124,6 +128,7 @@ impl Worker {
             stopping: false.into(),
             sends: RwLock::default(),
             run_cache: Default::default(),
+            failed_decisions: Default::default(),
             late_replies: LateReplies::default(),
             trouble: Default::default(),
         }))

@@ -61,7 +61,12 @@ impl Worker {
 
 pub fn resume((order, signed): Given, scope: Scope, name: &str, directory: &Directory) -> Result<EventKind> {
     let operator = operator(order, directory)?;
-    let named = || directory.pauses.iter().filter(|pause| (pause.scope, pause.name.as_str()) == (scope, name));
+    let named = || {
+        directory
+            .pauses
+            .iter()
+            .filter(|pause| (pause.scope, pause.name.as_str()) == (scope, name) && pause.is_seen_by(operator))
+    };
     let reaches = |pause: &&Pause| {
         operator.tenants.is_empty() || (!pause.tenants.is_empty() && pause.tenants.iter().all(|it| operator.sees(it)))
     };

@@ -1,6 +1,11 @@
 //! Whom the operator routes let in, and what each gets there.
 
+use indoubt::agent::Submission;
+use indoubt::domain::projection::query::{Part, Query};
 use indoubt::domain::types::decision::Via;
+use indoubt::domain::types::incident::IncidentChange;
+use indoubt::domain::types::step::Tier;
+use indoubt::domain::value::payload::Payload;
 use std::collections::BTreeSet;
 
 use indoubt::agent::AgentSession;
@@ -17,7 +22,12 @@ use strum::{VariantArray, VariantNames};
 use crate::support::*;
 
 on_both_stores!(each_route_gives_a_caller_only_what_is_theirs);
-on_sqlite!(a_request_works_once_and_only_as_it_was_signed, another_tenants_changes_are_not_pushed);
+on_sqlite!(
+    a_request_works_once_and_only_as_it_was_signed,
+    another_tenants_changes_are_not_pushed,
+    odd_arguments_are_refused,
+    no_order_holds_up_the_others,
+);
 
 fn http() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
@@ -162,7 +172,13 @@ async fn each_route_gives_a_caller_only_what_is_theirs(rig: &Rig) {
     let (things, url) = (fill(rig).await, serve_api(&rig.app).await);
     let (admin, mei) = (&rig.app.admin, &rig.mei.name);
     admin
-        .add_operator(mei, &"rival".parse().unwrap(), <Role as VariantArray>::VARIANTS, &["globex".parse().unwrap()], None)
+        .add_operator(
+            mei,
+            &"rival".parse().unwrap(),
+            <Role as VariantArray>::VARIANTS,
+            &["globex".parse().unwrap()],
+            None,
+        )
         .await
         .unwrap();
     rig.add_operator("reader", Role::Reviewer, &["acme"]).await;
@@ -194,11 +210,19 @@ async fn each_route_gives_a_caller_only_what_is_theirs(rig: &Rig) {
                         .into_iter()
                         .chain(ids.iter().map(String::as_str).filter(|_| !is_refused));
                     // All tenants share the contract, and one of its rules names this host.
-let answer = answer.replace("acme.example.com", ""); words.for_each(|word| assert!(!answer.contains(word), "{route} shows {word}: {answer}"));
+                    let answer = answer.replace("acme.example.com", "");
+                    words.for_each(|word| assert!(!answer.contains(word), "{route} shows {word}: {answer}"));
                 }
                 "reader" => {
-                    let needs_a_role =
-                        ["check_decision", "correction_forms", "preview", "check_policy", "revoke_ticket"].contains(&route.as_str());
+                    let needs_a_role = [
+                        "check_decision",
+                        "submit_decision",
+                        "correction_forms",
+                        "preview",
+                        "check_policy",
+                        "revoke_ticket",
+                    ]
+                    .contains(&route.as_str());
                     assert_eq!(is_refused, needs_a_role, "{route}: {answer}");
                 }
                 _ => {}
@@ -234,4 +258,58 @@ async fn another_tenants_changes_are_not_pushed(rig: &Rig) {
     let after_a_look = marks().await;
     assert_eq!([after_a_run.0, after_a_look.0], [before.0; 2]);
     assert!(before.1 != after_a_run.1 && after_a_run.1 != after_a_look.1);
+}
+
+/// An approver of the tenant `globex`, which has a write of its own.
+async fn rival(rig: &Rig) -> std::sync::Arc<indoubt::operator::OperatorSession> {
+    let token = rig.add_agent("their-bot", "globex", "*", Tier::External).await;
+    let submission = Submission::parse(&saga([mail("Hello")]).to_string()).unwrap();
+    AgentSession::with_token(&rig.app, &token).await.unwrap().submit(&submission, None).await.unwrap();
+    rig.add_operator("rival", Role::Approver, &["globex"]).await
+}
+
+async fn odd_arguments_are_refused(rig: &Rig) {
+    let run = rig.outage(0..1, 502).await[0];
+    let deep =
+        Choice { set: vec![("a.".repeat(200_000), "1".into())], ..Choice::new(Remedy::Applied, "Seen.", Via::Script) };
+    assert_has(rig.mei.decide(&rig.case(run).await, &deep).await.unwrap_err(), "nested deeper");
+
+    let words = Query(vec![Part::new(None, "word"); 5_000]);
+    assert_has(rig.mei.search(words, 1).await.err().unwrap(), "32");
+    assert_has(rig.mei.try_seal(run, vec![run; 30_000], false).await.err().unwrap(), "at most");
+    let case = rig.case(rig.submit(batch((0..5).map(|n| mail(&n.to_string())))).await).await.id;
+    assert_has(rig.mei.item_params(case, vec![0; 1_000]).await.unwrap_err(), "named twice");
+
+    let rival = rival(rig).await;
+    rig.add_operator("secretary", Role::Support, &["acme"]).await;
+    assert!(!rival.why_no_write("by:secretari".into()).await.unwrap_err().in_full().contains("secretary"));
+    rig.add_operator("reader", Role::Reviewer, &["acme"]).await;
+    rig.cli("--as reader incidents open Trouble --query voucher").await.fails(1, "role");
+}
+
+async fn no_order_holds_up_the_others(rig: &Rig) {
+    let rival = rival(rig).await;
+    let (taken, tenant) = (rig.submit(refund(1_250)).await, "globex".parse().unwrap());
+    let command =
+        CommandKind::Incident { incident: taken, tenant, change: IncidentChange::Opened, text: "order".into() };
+    let title = Payload { salt: rig.app.setup.rng.random(), json: json!("Trouble").to_string() };
+    let id = DecisionId::new(rig.app.now(), rig.app.setup.rng.random());
+    let order = Command {
+        id,
+        operator: rival.name.clone(),
+        ordered_at: rig.app.now(),
+        command,
+        typed: None,
+        values: Some(title.commitment()),
+    };
+    let signed = key_of(&rig.app, "rival").sign(Purpose::Order, &order);
+    rival.submit_command(SignedCommand { signed, typed: None, values: Some(title) }.into()).await.unwrap();
+    rig.work().await;
+    assert_has(rival.until_taken(id).await.unwrap_err(), "carried out before");
+
+    rig.extend_contract("[[actions.'refund.create'.rules]]\nwhen = 'before.refunded > 9'\nthen = 'deny'").await;
+    let run = rig.submit(refund_on("ch_2", 1_250)).await;
+    rig.fault(json!({ "on": "GET /charges", "status": 503, "times": 9 }));
+    let refusal = rig.decide_as(&rig.mei, run, Remedy::Edit, &[("amount", "700")]).await.unwrap_err();
+    assert_has(refusal, "could not be read");
 }

@@ -14,6 +14,7 @@ on_sqlite!(
     nothing_crosses_a_network_in_clear_text,
     a_decision_whose_answer_is_lost_is_taken_once,
     the_workbench_outlasts_a_dropped_connection,
+    the_workbench_opens_on_what_an_id_names,
 );
 
 async fn teammate(home: &TempDir, line: &str) -> Output {
@@ -135,4 +136,29 @@ async fn the_workbench_outlasts_a_dropped_connection(rig: &Rig) {
     assert_has(rig.report(run).await, "Not our kettle");
     until("the banner has gone", async || !pty.text().contains("annot reach")).await;
     pty.quit().await;
+}
+
+async fn the_workbench_opens_on_what_an_id_names(rig: &Rig) {
+    let done = rig.submit(saga([waybill("1001")])).await;
+    rig.submit(refund(100)).await;
+    let case = rig.case(rig.submit(refund_on("ch_2", 250)).await).await.id.to_string();
+    let write = rig.run(done).await.step_at(0).unwrap().id.to_string();
+    let incident = rig.cli("incidents open Earlier --query 1001 --json").await.json();
+    rig.cli("incidents open Later --query ch_2").await.ok();
+
+    let (url, home) = (serve_api(&rig.app).await, TempDir::new().unwrap());
+    admit(rig, &teammate(&home, &format!("join {url} --operator ravi")).await.ok()).await;
+    let open = |id: &str| {
+        Pty::start(&["open", id], vec![("INDOUBT_HOME".into(), home.path().display().to_string())], (120, 36))
+    };
+    for (id, words) in
+        [(&*case, "╭ Refund €2.50 on ch_2"), (&write, "1 write"), (incident["id"].as_str().unwrap(), "╭ Earlier")]
+    {
+        let mut pty = open(id);
+        pty.sees(words).await;
+        pty.quit().await;
+    }
+    let mut pty = open("nonsense");
+    pty.sees("there is no case, write or incident").await;
+    assert_eq!(pty.exit_code().await, 1);
 }

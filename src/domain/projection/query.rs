@@ -91,6 +91,9 @@ impl Part {
     }
 }
 
+/// Of several words that may spell one masked value.
+const LONGEST_VALUE: usize = 8_000;
+
 /// A row must meet every part.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Query(pub Vec<Part>);
@@ -161,6 +164,9 @@ impl Query {
             let words = self.0[start..].iter().take_while(|part| part.key.is_none() && !part.is_negated);
             for (length, word) in (1..).zip(words) {
                 value = format!("{value} {}", word.value);
+                if value.len() > LONGEST_VALUE {
+                    break;
+                }
                 values.push((start..start + length, value.clone()));
             }
         }

@@ -211,12 +211,11 @@ impl CommandKind {
             | CommandKind::AskToReveal { .. }
             | CommandKind::Seal { .. }
             | CommandKind::Handle { .. }
-            | CommandKind::Incident { .. }
             | CommandKind::Ask { .. }
             | CommandKind::AttachLesson { .. } => &operator.roles,
             // The case says which role may decide it.
             CommandKind::Reopen { .. } => &operator.roles,
-            CommandKind::Undo { .. } | CommandKind::Correct { .. } => {
+            CommandKind::Undo { .. } | CommandKind::Correct { .. } | CommandKind::Incident { .. } => {
                 return operator.may_repair(tenant.ok_or_else(|| Kind::Invalid.because("the order names no tenant"))?);
             }
             CommandKind::RetireProbe { .. } if !operator.tenants.is_empty() => {

@@ -13,6 +13,7 @@ use crate::domain::value::json::Json;
 use crate::domain::value::payload::Payloads;
 use crate::domain::value::tone::Note;
 use crate::operator::batch::Arc;
+use crate::operator::batch::HashSet;
 use crate::operator::view::comparison;
 use crate::operator::view::editable::Editable;
 use crate::operator::{Choice, LocalService, Tone};
@@ -119,6 +120,9 @@ impl LocalService {
 
     /// The parameters of the items at `places`, or null where the store no longer has them.
     pub(in crate::operator) async fn params_of_items(&self, file: &BatchFile, places: &[usize]) -> Result<Vec<Json>> {
+        if HashSet::<&usize>::from_iter(places).len() < places.len() {
+            return Err(Kind::Invalid.because("an item is named twice"));
+        }
         let items = Vec::from_iter(places.iter().filter_map(|at| file.manifest.items.get(*at)));
         let payloads =
             self.store.load_of_runs(&Vec::from_iter(items.iter().map(|item| (item.run, item.params)))).await?;

@@ -124,7 +124,9 @@ impl ServerAddress {
                 Err(_) => self.not_understood(),
             },
             _ if status == STALE => return Err(Failure::StaleChallenge),
-            _ if status.is_server_error() => {
+            _ if status.is_server_error()
+                || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS) =>
+            {
                 return Err(Failure::Unreachable(problem().unwrap_or_else(|| format!("it answers {status}"))));
             }
             StatusCode::UNAUTHORIZED if let Some(why) = problem() => Kind::Unauthenticated.because(why),
@@ -245,12 +247,17 @@ impl Line {
         let (mut first_failed_at, mut may_have_arrived) = (None, false);
         loop {
             let failure = match self.try_once(&body).await {
+                // The server's store is down.
+                Ok(Err(error)) if error.kind == Kind::Unavailable && request.hands_in() => {
+                    Failure::Unreachable(error.cause)
+                }
                 Ok(answer) => return answer,
-                Err(Failure::Refused(error)) => return Err(error),
                 Err(failure) => failure,
             };
             may_have_arrived |= matches!(failure, Failure::Unreachable(_));
-            if first_failed_at.get_or_insert_with(Instant::now).elapsed() > patience {
+            if matches!(failure, Failure::Refused(_))
+                || first_failed_at.get_or_insert_with(Instant::now).elapsed() > patience
+            {
                 let error = self.server.error_of(failure);
                 let unknown = "What you handed in may have arrived. Look at it again before you repeat it.";
                 return Err(if may_have_arrived && request.hands_in() { error.hint(unknown) } else { error });

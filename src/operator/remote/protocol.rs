@@ -17,7 +17,7 @@ use crate::domain::types::principal::Operator;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
-use crate::domain::value::time::{Span, Time};
+use crate::domain::value::time::Time;
 use crate::operator::interface::Request;
 
 pub const HELLO_PATH: &str = "/operator/hello";

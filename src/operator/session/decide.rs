@@ -78,6 +78,7 @@ impl OperatorSession {
             match self.fate_of(decision).await {
                 Ok(DecisionState::Applied(answer)) => return Ok(answer),
                 Ok(DecisionState::Refused(why)) => return Err(Kind::Conflict.because(why)),
+                Err(error) if error.kind == Kind::Unauthenticated => return Err(error),
                 Ok(DecisionState::Waiting) | Err(_) => drop(tokio::time::timeout(POLL, changes.changed()).await),
             }
         }

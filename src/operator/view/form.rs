@@ -3,6 +3,7 @@
 use super::editable::{Editable, unknown_parameter};
 use super::field::Field;
 use crate::domain::value::ids::StepId;
+use crate::domain::value::limits;
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
@@ -75,6 +76,13 @@ pub fn values(file: &RunFile, choice: &Choice) -> Result<Values> {
             }
             remedy if file.case().asks_for_result(remedy) => {
                 let path = if name == "result" { "" } else { name.strip_prefix("result.").unwrap_or(name) };
+                if path.split('.').count() > limits::NESTING {
+                    return Err(Kind::TooLarge.because(format!(
+                        "`{}` is nested deeper than {} levels",
+                        clip(name, 60),
+                        limits::NESTING
+                    )));
+                }
                 values
                     .result
                     .get_or_insert_default()
