@@ -1,17 +1,18 @@
 //! Accepts connections, and bounds how many there are and how long they may lie idle.
 
-use super::listener::Listener;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::io::{AsyncRead, AsyncWrite};
 
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{sleep, timeout};
+
+use super::listener::Listener;
 
 /// Longer than the minute for which proxies usually keep a connection, so that they close it first.
 const IDLE_FOR: Duration = Duration::from_secs(75);

@@ -1,12 +1,8 @@
 //! Reads a request: who sent it, its body and its options.
 
-use crate::agent::PageOfRuns;
-use crate::domain::types::run::RunState;
-use crate::domain::value::text::list;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
-use strum::VariantArray;
 
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
@@ -14,12 +10,15 @@ use axum::extract::{Path, Query};
 use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, EXPECT};
 use futures_util::StreamExt;
+use strum::VariantArray;
 
-use crate::agent::{AgentSession, Pass, too_large};
+use crate::agent::{AgentSession, PageOfRuns, Pass, too_large};
 use crate::app::App;
+use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::json::Json;
 use crate::domain::value::limits;
+use crate::domain::value::text::list;
 use crate::domain::value::text::{clip, suggest};
 use crate::domain::value::time::Span;
 

@@ -1,20 +1,19 @@
 //! Waits for a worker to take what a command has handed in. Where none is running, the command does the work itself.
 
-use super::context::Context;
-use crate::domain::state::run::Run;
-use crate::domain::types::step::StepState;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::time::{Instant, timeout_at};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
 
+use super::context::Context;
 use super::{output, signals};
 use crate::app::App;
-use crate::domain::state::run::Report;
+use crate::domain::state::run::{Report, Run};
 use crate::domain::types::run::RunState;
+use crate::domain::types::step::StepState;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{DecisionId, RunId};
 use crate::operator::{Asked, DecisionState, OperatorSession, no_worker_to_ask};

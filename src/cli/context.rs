@@ -1,7 +1,5 @@
 //! What the global options come to. The store is opened only when a command asks for it.
 
-use crate::domain::log::chain::PublicKey;
-use crate::operator::remote::{Patience, RemoteService, ServerAddress};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,11 +12,13 @@ use tokio::sync::OnceCell;
 use super::ask_passphrase::ask;
 use super::{output, upgrade};
 use crate::app::{App, Setup};
+use crate::domain::log::chain::PublicKey;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
 use crate::domain::value::limits;
 use crate::home::{Home, read_text};
 use crate::operator::OperatorSession;
+use crate::operator::remote::{Patience, RemoteService, ServerAddress};
 use crate::render;
 use crate::render::theme::Theme;
 use crate::store::Location;

@@ -1,9 +1,8 @@
 //! `indoubt join`
 
-use crate::operator::remote::{Patience, ServerAddress};
-use serde::Serialize;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::Context;
@@ -13,6 +12,7 @@ use crate::domain::log::chain::PublicKey;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
 use crate::home::{InstallationKeys, Settings, read_text};
+use crate::operator::remote::{Patience, ServerAddress};
 use crate::store::Location;
 
 const LARGEST_KEY_FILE: usize = 1 << 20;
@@ -38,6 +38,9 @@ pub struct Join {
 pub async fn run(context: &Context, args: Join) -> Result<()> {
     if ServerAddress::is_one(&args.url) {
         return on_server(context, args).await;
+    }
+    if !args.url.contains("://") && !args.url.starts_with("sqlite:") && !Path::new(&args.url).exists() {
+        return Err(Kind::Usage.because("the address must start with https:// or postgres://"));
     }
     if args.ca_file.is_some() {
         return Err(Kind::Usage
@@ -155,6 +158,7 @@ fn report(context: &Context, place: &str, joined: Joined) -> Result<()> {
             line(""),
             line(format!("  indoubt operators add {name} --role support,approver --public-key {public_key}")),
             line(""),
+            line("That line gives every tenant, unless the admin adds --tenant NAME."),
             line("Then `indoubt` opens the workbench."),
         ],
     })

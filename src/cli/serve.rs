@@ -1,5 +1,7 @@
 //! `indoubt serve`
 
+use std::path::PathBuf;
+
 use super::logging;
 use super::output::line;
 use super::{Context, signals};
@@ -8,7 +10,6 @@ use crate::domain::value::error::Result;
 use crate::mcp::GuardedServers;
 use crate::telemetry;
 use crate::worker::Worker;
-use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Serve {

@@ -1,15 +1,14 @@
 //! `indoubt` with no command, and `indoubt open`.
 
-use super::logging;
-use crate::operator::remote::Patience;
-use crate::worker::Running;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::logging;
 use super::{Context, output, signals};
 use crate::domain::value::error::Result;
+use crate::operator::remote::Patience;
 use crate::tui::{self, Options};
-use crate::worker::Worker;
+use crate::worker::{Running, Worker};
 
 pub async fn run(context: &Context, id: Option<&str>) -> Result<()> {
     tui::require_terminal()?;

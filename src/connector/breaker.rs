@@ -1,26 +1,24 @@
 //! When a system may be called: outages, `Retry-After` and rate limits, shared by all workers.
 
-use crate::domain::call::wire::Request;
-use crate::domain::call::wire::RequestText;
-use crate::domain::types::breaker::SHORTEST_WAIT;
-use crate::domain::types::breaker::throttle_pause;
-use crate::domain::value::digest::Digest;
-use crate::store::Among;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::caller::Caller;
 use super::{BreakerState, Connector};
 use crate::contract::{Access, System};
 use crate::domain::call::outcome::{Answer, Outcome};
-use crate::domain::call::wire::Delivery;
+use crate::domain::call::wire::{Delivery, Request, RequestText};
 use crate::domain::state::run::Run;
+use crate::domain::types::breaker::SHORTEST_WAIT;
+use crate::domain::types::breaker::throttle_pause;
 use crate::domain::types::breaker::{
     Condition, LONGEST_WAIT, OpenBreaker, TURN_AHEAD, awaited_call, back_off, is_pause, sign_of_outage,
 };
 use crate::domain::types::call_session::CallStanding;
+use crate::domain::value::digest::Digest;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::time::{Span, Time};
+use crate::store::Among;
 
 /// What an agent is told of a pause, whose end nobody knows.
 const ASK_AGAIN_IN: Span = Span::minutes(1);

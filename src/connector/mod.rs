@@ -11,14 +11,13 @@ pub mod mcp;
 mod mcp_launch;
 mod oauth;
 
-use crate::domain::value::digest::Digest;
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::domain::value::clock::{Clock, Rng};
+use crate::domain::value::digest::Digest;
 use crate::domain::value::json::Json;
 use crate::domain::value::time::Time;
 use crate::home::{Home, Keyring};

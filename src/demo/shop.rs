@@ -1,6 +1,5 @@
 //! The sandbox shop as a real HTTP server on loopback, with faults that can be switched on.
 
-use crate::api;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -21,6 +20,7 @@ use tokio::sync::watch;
 use super::Fault;
 use super::books::{Answer, Books, Effect};
 use super::clock::Rewound;
+use crate::api;
 use crate::connector::{Network, Transport};
 use crate::domain::call::endpoint::{Address, Endpoint};
 use crate::domain::call::http::{HttpReply, HttpRequest};

@@ -1,7 +1,5 @@
 //! Gathers and seals the evidence of a run, or of an incident's runs.
 
-use crate::domain::value::limits::BULK_WRITES;
-use crate::domain::value::text::grouped;
 use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
@@ -17,7 +15,9 @@ use crate::domain::types::decision::{self, Signed};
 use crate::domain::value::digest::{Digest, to_json};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{Name, PolicyId, RunId, Tenant};
+use crate::domain::value::limits::BULK_WRITES;
 use crate::domain::value::payload::{Commitment, Payload};
+use crate::domain::value::text::grouped;
 use crate::store::Stored;
 
 /// Those of an incident's writes, and of their corrections.

@@ -1,6 +1,5 @@
 //! Answers a call of a tool in time, whether or not its run has ended.
 
-use crate::telemetry;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +16,7 @@ use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::json::Json;
 use crate::domain::value::time::Span;
+use crate::telemetry;
 
 /// Some clients give up after 5 s.
 const ANSWER_WITHIN: Duration = Duration::from_millis(2_800);

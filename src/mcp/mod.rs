@@ -14,7 +14,6 @@ mod relay;
 mod request;
 mod upstream;
 
-use crate::domain::call::mcp::ON_BEHALF_OF;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -24,6 +23,7 @@ use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, Stream
 
 use crate::agent::{AgentSession, Pass};
 use crate::app::App;
+use crate::domain::call::mcp::ON_BEHALF_OF;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::limits;
 use guard::Guard;

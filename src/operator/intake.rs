@@ -1,7 +1,5 @@
 //! Takes in what an operator has signed, for the workers. They verify it again before they apply it.
 
-use crate::domain::value::limits::BULK_WRITES;
-use crate::domain::value::text::grouped;
 use serde::{Deserialize, Serialize};
 
 use super::case_file::CaseFile;
@@ -17,6 +15,8 @@ use crate::domain::types::decision::{Decision, Statement, Values};
 use crate::domain::types::principal::Role;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{CaseId, DecisionId, Name};
+use crate::domain::value::limits::BULK_WRITES;
+use crate::domain::value::text::grouped;
 use crate::store::Submitted;
 use crate::store::control::decisions::DecisionState;
 

@@ -3,8 +3,6 @@
 //! To add a call, list it below and write the method of the same name on [`LocalService`]. That method must keep to the
 //! operator's roles and tenants, and must do no harm if the same request comes twice.
 
-use crate::domain::value::digest::Digest;
-use crate::domain::value::json::Json;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -43,8 +41,10 @@ use crate::domain::types::policy::Policy;
 use crate::domain::types::principal::Operator;
 use crate::domain::types::run::RunState;
 use crate::domain::types::step::StepState;
+use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{CaseId, DecisionId, PolicyId, RunId, StepId, Tenant, TicketId};
+use crate::domain::value::json::Json;
 use crate::domain::value::payload::{Commitment, Payload};
 use crate::domain::value::time::{Span, Time};
 use crate::health::RiskRow;

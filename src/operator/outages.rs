@@ -34,7 +34,7 @@ impl LocalService {
         let clock = |time: Time| time.local(&self.zone, now);
         let mut all = Vec::new();
 
-        for pause in self.registry.directory().await?.pauses.iter().filter(|pause| pause.is_seen_by(&operator)) {
+        for pause in self.registry.directory().await?.pauses_seen_by(&operator) {
             let Pause { scope, name, since, .. } = pause.clone();
             let waiting = waiting_at(&pause.barrier().id);
             let reason =

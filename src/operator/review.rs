@@ -1,6 +1,5 @@
 //! What a reviewer does: search runs, replay one, and take evidence out.
 
-use crate::domain::log::chain::Purpose;
 use serde::{Deserialize, Serialize};
 
 use super::local::LocalService;
@@ -8,7 +7,7 @@ use crate::audit::{self, Hit, RunRecord};
 use crate::contract::Contract;
 use crate::contract_test::{self, Fixture, Shadow};
 use crate::domain::log::bundle::Seal;
-use crate::domain::log::chain::Chain;
+use crate::domain::log::chain::{Chain, Purpose};
 use crate::domain::log::event::Archive;
 use crate::domain::projection::query::Query;
 use crate::domain::types::decision::Signed;

@@ -1,11 +1,12 @@
 //! Whether writes can leave, and how the audit log is doing.
 
-use crate::domain::value::digest::Digest;
-use serde::{Deserialize, Serialize};
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::local::LocalService;
+use crate::domain::value::digest::Digest;
 use crate::domain::value::error::Result;
 use crate::domain::value::text::count;
 use crate::domain::value::time::Time;

@@ -21,14 +21,12 @@ impl Planning {
         let currency = action.params.money().next().map(|(_, unit)| unit.money.currency());
         let capped = policy.max_amount.as_ref().map(|cap| cap.currency.as_str());
         let lasts = policy.expires_at - self.clock.now();
-        match &policy.agent {
-            Some(agent) if directory.agent(agent)?.tenant != policy.tenant => {
-                invalid("that agent belongs to another tenant")
-            }
+        policy.agent.iter().try_for_each(|agent| directory.agent_of(&policy.tenant, agent).map(drop))?;
+        match policy.max_count {
             _ if !directory.agents.values().any(|agent| agent.tenant == policy.tenant) => {
                 invalid("no agent has that tenant")
             }
-            _ if policy.max_count == 0 => invalid("the count must be at least 1"),
+            0 => invalid("the count must be at least 1"),
             _ if currency.is_some() && capped.is_none() => {
                 invalid("this action has money, so its policy needs a cap on the total")
             }

@@ -1,6 +1,5 @@
 //! The border between a run's real values and its record: what is kept is masked, and what is loaded is unmasked.
 
-use crate::planner::Arc;
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -16,6 +15,7 @@ use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::json::Json;
 use crate::domain::value::payload::{Commitment, Payload, Payloads};
 use crate::home::InstallationKeys;
+use crate::planner::Arc;
 
 pub struct Redactor<'a> {
     planning: &'a Planning,

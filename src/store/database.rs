@@ -1,11 +1,11 @@
 //! The connections to one database. Every query is a method of [`Database`], in the file of the table that it is about.
 
-use super::control::index::KnownNodes;
 use std::sync::Arc;
-use tokio::sync::broadcast;
 
+use tokio::sync::broadcast;
 use tokio::sync::watch;
 
+use super::control::index::KnownNodes;
 use super::db::connect::Location;
 use super::db::hints::{LeasedRun, News};
 use super::db::notify::Wake;

@@ -12,15 +12,14 @@ mod liveness;
 mod log;
 pub mod projection;
 
-use crate::domain::value::ids::WorkerId;
-use crate::domain::value::time::Time;
 use std::ops::Deref;
-use std::sync::Arc;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::domain::log::chain::Sealer;
 use crate::domain::value::clock::{Clock, Rng};
 use crate::domain::value::error::Result;
+use crate::domain::value::ids::WorkerId;
+use crate::domain::value::time::Time;
 use database::lacks_keys;
 
 pub use control::alerts::SinkStatus;

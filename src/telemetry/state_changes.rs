@@ -1,11 +1,8 @@
 //! One log line for each change of state. A line has only ids and our own words, since any free text may quote a payload.
 
-use crate::domain::log::chain::Chain;
-use crate::domain::log::event::Cause;
-use crate::domain::log::event::Entry;
-use crate::domain::log::event::EventKind;
-
 use super::histogram::SENDS;
+use crate::domain::log::chain::Chain;
+use crate::domain::log::event::{Cause, Entry, EventKind};
 
 pub fn committed(chain: &Chain, entries: &[Entry]) {
     let Chain::Tenant(tenant) = chain else { return };

@@ -33,7 +33,6 @@ mod update;
 mod view;
 mod writes;
 
-pub use opening::Opening;
 use std::sync::Arc;
 
 use ratatui::Terminal;
@@ -51,6 +50,7 @@ use feed::Feed;
 use model::{Effect, Model, Screen, Seat};
 
 pub use model::Msg;
+pub use opening::Opening;
 pub use terminal::{require_terminal, run};
 
 #[derive(Default)]

@@ -1,6 +1,5 @@
 //! Verifies an operator's order, and carries it out.
 
-use crate::domain::types::command::carried_out_before;
 use std::sync::Arc;
 
 use super::Worker;
@@ -9,6 +8,7 @@ use crate::domain::log::event::{Actor, Entry, EventKind};
 use crate::domain::state::directory::Directory;
 use crate::domain::state::run::Input;
 use crate::domain::types::claim::require_words;
+use crate::domain::types::command::carried_out_before;
 use crate::domain::types::command::{Command, CommandKind, SignedCommand};
 use crate::domain::types::decision::Signed;
 use crate::domain::value::digest::to_json;

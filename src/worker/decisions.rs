@@ -1,9 +1,9 @@
 //! Verifies each decision that an operator's session hands in, and applies it or refuses it.
 
-use crate::domain::value::ids::DecisionId;
+use std::sync::PoisonError;
+
 use futures_util::{StreamExt, stream};
 use indexmap::IndexMap;
-use std::sync::PoisonError;
 
 use super::Worker;
 use super::run_cache::CachedRun;
@@ -13,7 +13,7 @@ use crate::domain::state::run::{Input, Ruling, Run, end_of_wait};
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::decision::{Decision, Signed, Values};
 use crate::domain::value::error::{Kind, Result};
-use crate::domain::value::ids::RunId;
+use crate::domain::value::ids::{DecisionId, RunId};
 use crate::domain::value::json::Json;
 use crate::domain::value::payload::Payloads;
 use crate::planner::{Planner, TypedMasker};

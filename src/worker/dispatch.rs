@@ -1,12 +1,5 @@
 //! Finds the runs that are due, takes their leases, and starts a driver for each that gets a slot.
 
-use crate::domain::value::time::Span;
-use crate::store::Account;
-use crate::store::Among;
-use crate::store::LeasedRun;
-use crate::worker::RunId;
-use crate::worker::Time;
-use indexmap::IndexSet;
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
@@ -14,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use indexmap::IndexSet;
 use tokio::task::{Id, JoinError, JoinSet};
 use tokio::time::{Instant, sleep};
 
@@ -21,7 +15,9 @@ use super::drive::{Assignment, Ended};
 use super::slots::{SLOTS, Slot, Slots};
 use super::{POLL, Worker};
 use crate::domain::value::error::{Kind, Result};
-use crate::store::{Crowd, DueRun};
+use crate::domain::value::time::Span;
+use crate::store::{Account, Among, Crowd, DueRun, LeasedRun};
+use crate::worker::{RunId, Time};
 
 /// How long a run that this worker is badly placed for is left to others. If none takes it, this one says why it cannot.
 const OFFERED_FOR: Duration = Duration::from_secs(3);

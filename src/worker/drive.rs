@@ -1,7 +1,5 @@
 //! Takes one run as far as it can go for now.
 
-use super::slots::Slot;
-use crate::store::LeasedRun;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,6 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::run_cache::CachedRun;
+use super::slots::Slot;
 use super::task::job::Job;
 use super::{JOBS_AT_ONCE, Worker};
 use crate::connector::Caller;
@@ -18,6 +17,7 @@ use crate::contract::Access;
 use crate::domain::state::run::{Input, Run, Task, Work};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{RunId, StepId};
+use crate::store::LeasedRun;
 
 /// How often a run is read again while one of its calls is out.
 const WHILE_BUSY: Duration = Duration::from_millis(200);

@@ -20,14 +20,12 @@ mod slots;
 mod task;
 mod undos;
 
-use crate::domain::value::ids::DecisionId;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use tokio::sync::RwLock;
 
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{RwLock, oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
 
@@ -36,7 +34,7 @@ use crate::connector::{Connector, Transport};
 use crate::domain::log::event::Actor;
 use crate::domain::value::clock::{Clock, Rng};
 use crate::domain::value::error::Result;
-use crate::domain::value::ids::{RunId, WorkerId};
+use crate::domain::value::ids::{DecisionId, RunId, WorkerId};
 use crate::domain::value::json::Json;
 use crate::domain::value::time::{Span, Time};
 use crate::health::Health;

@@ -61,12 +61,8 @@ impl Worker {
 
 pub fn resume((order, signed): Given, scope: Scope, name: &str, directory: &Directory) -> Result<EventKind> {
     let operator = operator(order, directory)?;
-    let named = || {
-        directory
-            .pauses
-            .iter()
-            .filter(|pause| (pause.scope, pause.name.as_str()) == (scope, name) && pause.is_seen_by(operator))
-    };
+    let named =
+        || directory.pauses_seen_by(operator).filter(|pause| (pause.scope, pause.name.as_str()) == (scope, name));
     let reaches = |pause: &&Pause| {
         operator.tenants.is_empty() || (!pause.tenants.is_empty() && pause.tenants.iter().all(|it| operator.sees(it)))
     };

@@ -1,18 +1,17 @@
 //! One slow system, one stalled worker or one odd request does not stop the rest.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
+
 use indoubt::agent::{AgentSession, Submission};
+use indoubt::app::{App, Setup};
+use indoubt::domain::types::step::Tier;
 use indoubt::domain::value::clock::Clock;
 use indoubt::domain::value::digest::Digest;
 use indoubt::domain::value::ids::WorkerId;
 use indoubt::home::SystemClock;
 use indoubt::worker::Worker;
-use std::sync::Arc;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-
-use indoubt::app::{App, Setup};
-use indoubt::domain::types::step::Tier;
 use sqlx::{Connection, PgConnection};
 use tokio::net::TcpListener;
 

@@ -1,20 +1,19 @@
 //! Whom the operator routes let in, and what each gets there.
 
-use indoubt::agent::Submission;
-use indoubt::domain::projection::query::{Part, Query};
-use indoubt::domain::types::decision::Via;
-use indoubt::domain::types::incident::IncidentChange;
-use indoubt::domain::types::step::Tier;
-use indoubt::domain::value::payload::Payload;
 use std::collections::BTreeSet;
 
-use indoubt::agent::AgentSession;
+use indoubt::agent::{AgentSession, Submission};
 use indoubt::domain::log::chain::Purpose;
+use indoubt::domain::projection::query::{Part, Query};
 use indoubt::domain::types::command::{Command, CommandKind, SignedCommand};
+use indoubt::domain::types::decision::Via;
+use indoubt::domain::types::incident::IncidentChange;
 use indoubt::domain::types::principal::Role;
+use indoubt::domain::types::step::Tier;
 use indoubt::domain::value::digest::Digest;
 use indoubt::domain::value::ids::DecisionId;
 use indoubt::domain::value::internal::with_internal_fields;
+use indoubt::domain::value::payload::Payload;
 use indoubt::operator::remote::{CALL_PATH, HELLO_PATH, Hello, Proof, STALE};
 use indoubt::operator::{Choice, Request};
 use strum::{VariantArray, VariantNames};
@@ -283,6 +282,11 @@ async fn odd_arguments_are_refused(rig: &Rig) {
     let rival = rival(rig).await;
     rig.add_operator("secretary", Role::Support, &["acme"]).await;
     assert!(!rival.why_no_write("by:secretari".into()).await.unwrap_err().in_full().contains("secretary"));
+    rig.cli("pause agent bot --reason secret").await.ok();
+    assert!(rival.outages().await.unwrap().is_empty());
+    let theirs = rig.cli("--as rival cases list --json").await.json()[0]["id"].as_str().unwrap().to_owned();
+    let refusal = rig.cli(&format!("--as rival cases assign {theirs} secretari")).await;
+    assert!(refusal.err.contains("no operator") && !refusal.err.contains("secretary"), "{}", refusal.err);
     rig.add_operator("reader", Role::Reviewer, &["acme"]).await;
     rig.cli("--as reader incidents open Trouble --query voucher").await.fails(1, "role");
 }

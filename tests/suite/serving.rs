@@ -1,11 +1,11 @@
 //! Operating `serve`: stopping it, its health check, its log, its traces, and an agent's list of runs.
 
-use indoubt::app::{App, Setup};
-use indoubt::domain::value::json::Json;
-use indoubt::worker::Worker;
 use std::process::Stdio;
 
+use indoubt::app::{App, Setup};
 use indoubt::domain::types::step::Tier;
+use indoubt::domain::value::json::Json;
+use indoubt::worker::Worker;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 

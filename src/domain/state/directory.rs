@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use crate::domain::log::anchor::Release;
 use crate::domain::log::chain::{KeyTerm, PublicKey};
 use crate::domain::log::event::{Actor, Event, EventKind};
-use crate::domain::types::breaker::Pause;
+use crate::domain::types::breaker::{Pause, Scope};
 use crate::domain::types::loss::Losses;
 use crate::domain::types::mode::{Mode, Shift, Shifted};
 use crate::domain::types::policy::{Policy, Standing};
@@ -233,6 +233,30 @@ impl Directory {
 
     pub fn agent(&self, name: &Name) -> Result<&Agent> {
         active("agent", name, &self.agents, |agent| agent.revoked)
+    }
+
+    /// Like [`Directory::operator`], as if there were only those of `tenant`.
+    pub fn operator_of(&self, tenant: &Tenant, name: &Name) -> Result<&Operator> {
+        let own = self.operators.iter().filter(|(_, operator)| operator.sees(tenant));
+        active("operator", name, &own.map(|(name, operator)| (name.clone(), operator)).collect(), |operator| {
+            operator.revoked
+        })
+        .copied()
+    }
+
+    pub fn agent_of(&self, tenant: &Tenant, name: &Name) -> Result<&Agent> {
+        let own = self.agents.iter().filter(|(_, agent)| agent.tenant == *tenant);
+        active("agent", name, &own.map(|(name, agent)| (name.clone(), agent)).collect(), |agent| agent.revoked).copied()
+    }
+
+    /// Those that hold writes of one of the operator's tenants.
+    pub fn pauses_seen_by(&self, operator: &Operator) -> impl Iterator<Item = &Pause> {
+        let sees_agent =
+            |name: &str| self.agents.values().any(|agent| agent.name.as_str() == name && operator.sees(&agent.tenant));
+        self.pauses.iter().filter(move |pause| {
+            let sees_tenant = pause.tenants.is_empty() || pause.tenants.iter().any(|tenant| operator.sees(tenant));
+            sees_tenant && (pause.scope != Scope::Agent || sees_agent(&pause.name))
+        })
     }
 
     pub fn agent_with_token(&self, token: &str) -> Option<&Agent> {

@@ -1,6 +1,5 @@
 //! What keeps a system's writes from going for now: an outage, throttling, or an operator's pause.
 
-use super::principal::Operator;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
@@ -131,10 +130,6 @@ impl Pause {
             Scope::Agent => self.name == run.agent.as_str() && run.corrects.is_none() && !step.is_undo(),
         };
         named && (self.tenants.is_empty() || self.tenants.contains(&run.tenant))
-    }
-
-    pub fn is_seen_by(&self, operator: &Operator) -> bool {
-        self.tenants.is_empty() || self.tenants.iter().any(|tenant| operator.sees(tenant))
     }
 
     /// Its reason stays out, since it may speak of other tenants.

@@ -2,8 +2,7 @@
 
 use super::BatchFile;
 use super::ItemPage;
-use crate::contract::Contract;
-use crate::contract::Vars;
+use crate::contract::{Contract, Vars};
 use crate::domain::state::run::Origin;
 use crate::domain::types::batch::Item;
 use crate::domain::types::case::Remedy;
@@ -12,8 +11,7 @@ use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::json::Json;
 use crate::domain::value::payload::Payloads;
 use crate::domain::value::tone::Note;
-use crate::operator::batch::Arc;
-use crate::operator::batch::HashSet;
+use crate::operator::batch::{Arc, HashSet};
 use crate::operator::view::comparison;
 use crate::operator::view::editable::Editable;
 use crate::operator::{Choice, LocalService, Tone};

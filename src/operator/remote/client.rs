@@ -1,6 +1,5 @@
 //! Calls the operator service of a `serve`. Any call can be made twice, so one that gets no answer is made again.
 
-use crate::home::OperatorKey;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -23,6 +22,7 @@ use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::Name;
 use crate::domain::value::internal::with_internal_fields;
+use crate::home::OperatorKey;
 use crate::operator::interface::{OperatorService, Request, Response};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -147,9 +147,12 @@ impl ServerAddress {
     fn error_of(&self, failure: Failure) -> Error {
         match failure {
             Failure::Unreachable(why) => {
-                let hint = match why.contains("certificate") {
-                    true => "If your company has its own CA, name it with `indoubt join --ca-file`.",
-                    false => "Check your network, and that `indoubt serve` is running there.",
+                let hint = if why.contains("certificate") {
+                    "If your company has its own CA, name it with `indoubt join --ca-file`."
+                } else if self.url.starts_with("http:") {
+                    "Check that `indoubt serve` is running there, and whether it needs https://."
+                } else {
+                    "Check your network, and that `indoubt serve` is running there."
                 };
                 Kind::Unavailable.because(format!("cannot reach {}: {why}", self.url)).hint(hint)
             }

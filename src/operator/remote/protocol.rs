@@ -3,21 +3,21 @@
 //! A client first asks for a [`Hello`]. It then posts each [`Call`] with a [`Proof`] that the operator's key has signed.
 //! The proof names a challenge of one server process and a number that is used once, so no process takes it twice.
 
-use crate::domain::state::directory::Directory;
-use crate::domain::types::decision::Signed;
-use crate::domain::value::digest::to_json;
-use crate::home::OperatorKey;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
 use crate::domain::log::chain::{PublicKey, Purpose};
+use crate::domain::state::directory::Directory;
+use crate::domain::types::decision::Signed;
 use crate::domain::types::principal::Operator;
 use crate::domain::value::digest::Digest;
+use crate::domain::value::digest::to_json;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
 use crate::domain::value::time::Time;
+use crate::home::OperatorKey;
 use crate::operator::interface::Request;
 
 pub const HELLO_PATH: &str = "/operator/hello";
@@ -72,9 +72,9 @@ impl Proof {
             (is_signed && directory.installation == Some(proof.installation)).then_some(proof)
         };
         read().ok_or_else(|| {
-            Kind::Unauthenticated
-                .because("this key belongs to no operator here, or has been revoked")
-                .hint("An admin adds it with the line that `indoubt join` prints.")
+            Kind::Unauthenticated.because("this key belongs to no operator here, or has been revoked").hint(
+                "An admin adds a new key with the line that `indoubt join` prints. A revoked name is not used again.",
+            )
         })
     }
 }

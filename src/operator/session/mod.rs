@@ -8,8 +8,6 @@ mod incidents;
 pub mod repair;
 pub mod reveal;
 
-use super::remote::RemoteService;
-use crate::home::OperatorKey;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -17,11 +15,12 @@ use jiff::tz::TimeZone;
 
 use super::interface::OperatorService;
 use super::local::LocalService;
+use super::remote::RemoteService;
 use crate::app::App;
 use crate::domain::value::clock::{Clock, Rng};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::Name;
-use crate::home::Home;
+use crate::home::{Home, OperatorKey};
 use crate::registry::Identity;
 
 /// One operator's way into an installation. It has no handle on the store: all that it knows comes from its service.

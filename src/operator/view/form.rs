@@ -1,17 +1,17 @@
 //! The values that some remedies ask for.
 
-use super::editable::{Editable, unknown_parameter};
-use super::field::Field;
-use crate::domain::value::ids::StepId;
-use crate::domain::value::limits;
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
+use super::editable::{Editable, unknown_parameter};
+use super::field::Field;
 use crate::domain::state::step::Step;
 use crate::domain::types::case::Remedy;
 use crate::domain::types::decision::Values;
 use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::ids::StepId;
 use crate::domain::value::json::Json;
+use crate::domain::value::limits;
 use crate::domain::value::text::clip;
 use crate::domain::value::time::Time;
 use crate::domain::value::{number, time_input};

@@ -1,12 +1,10 @@
 //! Who has which case on the screen.
 
 use crate::domain::value::error::Result;
-use crate::domain::value::ids::Tenant;
-use crate::domain::value::ids::{CaseId, Name};
+use crate::domain::value::ids::{CaseId, Name, Tenant};
 use crate::domain::value::time::{Span, Time};
 use crate::store::Database;
-use crate::store::db::sql::{Sql, among};
-use crate::store::db::sql::{sql, text};
+use crate::store::db::sql::{Sql, among, sql, text};
 
 /// A workbench says so again well within this.
 const GONE_AFTER: Span = Span::seconds(45);

@@ -10,8 +10,7 @@ use crate::domain::value::error::Result;
 use crate::domain::value::ids::{RunId, Tenant};
 use crate::store::Database;
 use crate::store::db::pool::Transaction;
-use crate::store::db::sql::Columns;
-use crate::store::db::sql::{CHUNK, Db, Row, sql, text};
+use crate::store::db::sql::{CHUNK, Columns, Db, Row, sql, text};
 use crate::store::log::row_buffer::{IfTaken, Pending};
 
 /// A key's run, and the body that it first came with.

@@ -1,18 +1,16 @@
 //! What workers ask: whose turn it is on a target, and what waits.
 
-use super::leases::Among;
-use crate::store::db::pool::Transaction;
-use crate::store::db::sql::CHUNK;
-use crate::store::db::sql::Sql;
 use std::collections::HashSet;
 
+use super::leases::Among;
 use crate::domain::types::step::StepState;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, RunId, StepId};
 use crate::domain::value::time::Time;
 use crate::store::Database;
-use crate::store::db::sql::{Db, sql, text};
+use crate::store::db::pool::Transaction;
+use crate::store::db::sql::{CHUNK, Db, Sql, sql, text};
 
 /// The two ways in which step `o` is ahead of step `s`: it is earlier in line, or it is in flight or in doubt.
 /// Each is one range of an index. With an `OR` between them, a query would go through all that wait for the target.

@@ -3,24 +3,23 @@
 //! Processes that share a SQLite file each bind a datagram socket in a private folder. On
 //! PostgreSQL the hint is a NOTIFY, sent outside the transaction because it takes a global lock.
 
-use super::hints::{Hint, LeasedRun, Local, News};
-use crate::domain::value::digest::to_json;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::net::UnixDatagram;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::task::JoinHandle;
 
 use super::connect::Location;
+use super::hints::{Hint, LeasedRun, Local, News};
 use super::pool::Pool;
 use super::sql::{sql, text};
 use crate::domain::state::run::Run;
 use crate::domain::value::digest::Digest;
+use crate::domain::value::digest::to_json;
 use crate::domain::value::ids::RunId;
 
 const CHANNEL: &str = "indoubt";

@@ -1,14 +1,13 @@
 //! Connections and transactions, alike for both databases.
 
-use super::sql::failed;
-use crate::domain::value::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::postgres::{self, Insert};
+use super::sql::failed;
 use super::sql::{Answer, CHUNK, Db, Sql, Value};
 use super::{postgres_pool, sqlite};
-use crate::domain::value::error::Result;
+use crate::domain::value::error::{Error, Result};
 
 const BEGIN_ON_SQLITE: &str = "BEGIN IMMEDIATE";
 

@@ -1,11 +1,11 @@
 //! PostgreSQL's statements, the limits of its transactions, and its errors.
 
-use super::sql::sql;
 use std::fmt::Write;
 use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, Executor, PgConnection};
 
+use super::sql::sql;
 use super::sql::{Answer, Row, Sql, Value, failed};
 use crate::domain::value::error::Error;
 

@@ -1,9 +1,5 @@
 //! One change to the store, and what must hold for it to be made.
 
-use crate::domain::types::run::RunState;
-use crate::domain::value::ids::WorkerId;
-use crate::store::LeasedRun;
-use crate::store::projection::rows::Lease;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -11,14 +7,15 @@ use crate::domain::log::chain::Chain;
 use crate::domain::log::event::{Entry, Event, EventKind, RequestKey};
 use crate::domain::state::run::Run;
 use crate::domain::types::policy::Usage;
-use crate::domain::value::ids::{DecisionId, Name, PolicyId, RunId, StepId, TicketId};
+use crate::domain::types::run::RunState;
+use crate::domain::value::ids::{DecisionId, Name, PolicyId, RunId, StepId, TicketId, WorkerId};
 use crate::domain::value::payload::{Payloads, Secret};
 use crate::domain::value::time::Time;
 use crate::store::control::counts::Counts;
 use crate::store::control::decisions::DecisionState;
 use crate::store::control::dedup::LedgerQuery;
-use crate::store::projection::rows::Rows;
-use crate::store::{Message, Tally};
+use crate::store::projection::rows::{Lease, Rows};
+use crate::store::{LeasedRun, Message, Tally};
 
 /// What a change was made from no longer holds. Read again, and make it anew.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,12 +1,13 @@
 //! How a change is checked and written, inside the writer's transaction.
 
+use std::collections::HashSet;
+
 use super::change::{Change, Conflict, Guard};
 use super::payloads;
 use super::row_buffer::{IfTaken, Pending};
 use crate::domain::log::event::EventKind;
 use crate::domain::value::error::Result;
-use crate::domain::value::ids::StepId;
-use crate::domain::value::ids::WorkerId;
+use crate::domain::value::ids::{StepId, WorkerId};
 use crate::store::control::counts::{follow_event, keys_of_event};
 use crate::store::control::decisions::{self, DecisionState};
 use crate::store::control::index::{Index, Key, RunEntry};
@@ -14,11 +15,9 @@ use crate::store::control::{caps, reads, request_keys, tickets, work};
 use crate::store::db::pool::Transaction;
 use crate::store::db::sql::or_empty;
 use crate::store::db::sql::{Columns, Value};
-use crate::store::projection::rows::Lease;
-use crate::store::projection::rows::{Rows, STEADY_IN_A_CASE, STEADY_IN_A_RUN, STEADY_IN_A_WRITE};
+use crate::store::projection::rows::{Lease, Rows, STEADY_IN_A_CASE, STEADY_IN_A_RUN, STEADY_IN_A_WRITE};
 use crate::store::projection::ticket_rows::ticket_row;
 use crate::store::projection::word_rows::NewWords;
-use std::collections::HashSet;
 
 /// A chain whose head is locked, and what has yet to be written for it.
 pub struct Locked<'a> {

@@ -1,5 +1,9 @@
 //! Commits a group of changes as one: under its chains' locks, or on PostgreSQL in a single statement.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
 use super::change::{Change, Conflict};
 use super::commit::Locked;
 use super::events::event_at;
@@ -14,15 +18,10 @@ use crate::domain::log::event::{Entry, Event, EventKind, FORMAT, RequestKey};
 use crate::domain::value::clock::{Clock, Rng};
 use crate::domain::value::digest::to_json;
 use crate::domain::value::error::{Kind, Result};
-use crate::store::control::index::Index;
-use crate::store::control::index::{KnownNodes, SavedNodes};
+use crate::store::control::index::{Index, KnownNodes, SavedNodes};
 use crate::store::control::work;
 use crate::store::db::pool::{Pool, Transaction};
-use crate::store::db::sql::CHUNK;
-use crate::store::db::sql::{Columns, Value, or_empty, text};
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::Duration;
+use crate::store::db::sql::{CHUNK, Columns, Value, or_empty, text};
 
 /// How long one event may take to prepare on a busy machine, between two statements.
 const WORK_PER_EVENT: Duration = Duration::from_millis(2);

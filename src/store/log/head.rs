@@ -5,10 +5,8 @@ use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::store::Time;
 use crate::store::db::pool::Transaction;
-use crate::store::db::sql::{Row, sql, text};
-use crate::store::db::sql::{Sql, or_empty};
-use crate::store::log::row_buffer::IfTaken;
-use crate::store::log::row_buffer::Pending;
+use crate::store::db::sql::{Row, Sql, or_empty, sql, text};
+use crate::store::log::row_buffer::{IfTaken, Pending};
 use crate::store::projection::rows::ROWS_VERSION;
 
 #[derive(Clone)]

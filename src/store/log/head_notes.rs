@@ -2,8 +2,7 @@
 //!
 //! A store that lacks a noted head has been rolled back. Anchors show that too, but only every few minutes.
 
-use std::fs::TryLockError;
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};

@@ -1,13 +1,12 @@
 //! Rows on their way into the database. A group's changes put theirs together, since on PostgreSQL each statement
 //! is a round trip under the chain's lock.
 
-use crate::store::db::pool::NewRows;
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
 use crate::domain::value::error::Result;
-use crate::store::db::pool::Transaction;
+use crate::store::db::pool::{NewRows, Transaction};
 use crate::store::db::sql::{Columns, Value};
 
 /// What becomes of a row whose key is taken.

@@ -1,20 +1,19 @@
 //! Queues changes, and gathers those that are waiting into one commit.
 
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{mpsc, oneshot};
+
 use super::change::{Change, Conflict};
 use super::group::{Committer, Done, Verdict};
 use super::head::Head;
 use crate::domain::log::chain::Chain;
-
 use crate::domain::value::error::{Kind, Result};
-use crate::store::db::notify::Committed;
-use crate::store::db::notify::Wake;
+use crate::store::db::notify::{Committed, Wake};
 use crate::store::db::pool::Pool;
 use crate::telemetry;
-use std::collections::BTreeMap;
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
-use tokio::sync::{mpsc, oneshot};
 
 const LARGEST_GROUP: usize = 128;
 const QUEUE_LENGTH: usize = 1024;

@@ -1,9 +1,9 @@
 //! Lists of cases and runs.
 
-use crate::domain::log::chain::Chain;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+use crate::domain::log::chain::Chain;
 use crate::domain::projection::filter::{Grouping, Order};
 use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::claim::Claim;

@@ -1,6 +1,5 @@
 //! Holds recent writes against what their systems show now.
 
-use crate::worker::Arc;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
@@ -12,9 +11,9 @@ use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{CaseId, RunId, StepId};
 use crate::domain::value::text::{count, list};
 use crate::store::Sent;
-use crate::worker::Worker;
 use crate::worker::run_cache::CachedRun;
 use crate::worker::task::job::Job;
+use crate::worker::{Arc, Worker};
 
 /// After this many looks in a row have failed, a system is left alone: each may take its time-out.
 const GIVE_UP_AFTER: usize = 5;

@@ -1,12 +1,13 @@
 //! The checks just before a write leaves. They end in a committed permit, or in the reason why there is none.
 
+use tokio::sync::RwLockReadGuard;
+
 use super::job::Job;
 use crate::connector::{Admitted, Breaker};
 use crate::contract::Access;
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::log::chain::Chain;
-use crate::domain::log::event::Entry;
-use crate::domain::log::event::EventKind;
+use crate::domain::log::event::{Entry, EventKind};
 use crate::domain::state::run::{Ready, Work};
 use crate::domain::state::step::Step;
 use crate::domain::types::breaker::sign_of_outage;
@@ -16,7 +17,6 @@ use crate::domain::value::error::Result;
 use crate::domain::value::ids::StepId;
 use crate::domain::value::time::{Span, Time};
 use crate::planner::PlannedStep;
-use tokio::sync::RwLockReadGuard;
 
 /// What a job holds once it may send its write.
 pub struct Clearance<'a> {

@@ -1,6 +1,5 @@
 //! One task on one step: what it works from, and how it reports back.
 
-use crate::domain::state::directory::Directory;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -8,6 +7,7 @@ use indexmap::IndexMap;
 use crate::contract::{Contract, Vars};
 use crate::domain::call::mask::Maskable;
 use crate::domain::log::event::{Entry, EventKind};
+use crate::domain::state::directory::Directory;
 use crate::domain::state::run::{Input, Run, Task, Work};
 use crate::domain::state::step::Step;
 use crate::domain::types::observation::{Finding, Observation};

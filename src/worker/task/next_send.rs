@@ -3,24 +3,22 @@
 //! The answer is in memory only until then. So this is done only where the next step's checks need not wait for its
 //! system: no read of a target, no token, no server to start, and no turn under a rate limit.
 
-use crate::connector::Admitted;
-use crate::domain::call::outcome::Answer;
-use crate::domain::state::run::Ready;
-use crate::domain::types::permit::Permit;
-use crate::domain::types::run::RunKind;
-use crate::domain::value::ids::StepId;
-use crate::worker::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
+
 use tokio::time::timeout;
 
 use super::authorize::{Clearance, permit_among};
 use super::job::Job;
-use crate::connector::Breaker;
+use crate::connector::{Admitted, Breaker};
 use crate::domain::call::endpoint::{Address, Endpoint};
-use crate::domain::call::outcome::Outcome;
-use crate::domain::state::run::{Input, Run, Task, Work};
+use crate::domain::call::outcome::{Answer, Outcome};
+use crate::domain::state::run::{Input, Ready, Run, Task, Work};
+use crate::domain::types::permit::Permit;
+use crate::domain::types::run::RunKind;
 use crate::domain::value::error::Result;
+use crate::domain::value::ids::StepId;
+use crate::worker::Arc;
 use crate::worker::run_cache::CachedRun;
 
 /// The store or an anchor's sink may be slow, and the answer must be stored well within its lease.

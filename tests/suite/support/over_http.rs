@@ -1,10 +1,10 @@
 //! Operators who reach the installation through a server.
 
-use indoubt::home::OperatorKey;
 use std::sync::Arc;
 
 use indoubt::api;
 use indoubt::app::App;
+use indoubt::home::OperatorKey;
 use indoubt::operator::OperatorSession;
 use indoubt::operator::remote::{Patience, RemoteService, ServerAddress};
 use jiff::tz::TimeZone;

@@ -1,6 +1,5 @@
 //! One installation with its shop, driven a step at a time. The real binary can share its home.
 
-use indoubt::operator::remote::Patience;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -23,6 +22,7 @@ use indoubt::domain::value::error::Result;
 use indoubt::domain::value::ids::{DecisionId, RunId};
 use indoubt::domain::value::time::{Span, Time};
 use indoubt::home::{Home, SystemClock};
+use indoubt::operator::remote::Patience;
 use indoubt::operator::{CaseRow, Choice, Listed, OperatorSession, Page};
 use indoubt::store::Location;
 use indoubt::worker::Worker;

@@ -21,7 +21,8 @@ impl Run {
         now: Time,
     ) -> Result<&Case> {
         let case = self.case(id).ok_or_else(|| Kind::NotFound.because(format!("there is no case {id}")))?;
-        let may_decide = |name| directory.operator(name)?.may_decide(case.role(), &self.proposal.tenant);
+        let tenant = &self.proposal.tenant;
+        let may_decide = |name| directory.operator_of(tenant, name)?.may_decide(case.role(), tenant);
         let held = case.claim_at(now).map(|claim| &claim.holder);
         match handling {
             Handling::Note(_) | Handling::Question(_) if case.remarks.len() >= MOST_REMARKS => {

@@ -1,13 +1,13 @@
 //! The nodes of the sealed index that a serving process has lately read or written. One is used only where its parent
 //! names its hash, so none can be out of date.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::domain::value::digest::Digest;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use std::collections::BTreeMap;
+
+use crate::domain::value::digest::Digest;
 
 /// About 30 MB.
 const MOST_NODES: usize = 8192;

@@ -3,18 +3,17 @@
 //!
 //! A key's path is the hex of its SHA-256. A branch has a child for each next digit, and a leaf splits when it is full.
 
-use super::known_nodes::{KnownNodes, Node, SavedNodes};
-use crate::store::db::sql::Columns;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
+use super::known_nodes::{KnownNodes, Node, SavedNodes};
 use crate::domain::log::chain::Chain;
 use crate::domain::value::digest::{Digest, to_json};
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::store::db::pool::Transaction;
-use crate::store::db::sql::{CHUNK, Value, sql, text};
+use crate::store::db::sql::{CHUNK, Columns, Value, sql, text};
 use crate::store::log::row_buffer::{IfTaken, Pending};
 
 /// Keeps a leaf within one page of SQLite.

@@ -1,11 +1,11 @@
 //! One seed's story: agents, operators, staff and time, in an order that the dice choose.
 
-use super::Crew;
 use std::collections::HashMap;
 
 use indoubt::domain::value::digest::Digest;
 use indoubt::operator::DecisionState;
 
+use super::Crew;
 use super::wire::{Intrusion, Moment};
 use super::{Dice, Simulation};
 use crate::support::*;

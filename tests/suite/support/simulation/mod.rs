@@ -7,8 +7,6 @@ mod rollback;
 mod serving;
 mod wire;
 
-use indoubt::domain::value::time::Time;
-use indoubt::worker::Running;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
@@ -24,8 +22,9 @@ use indoubt::domain::types::step::{Basis, StepState};
 use indoubt::domain::value::digest::Digest;
 use indoubt::domain::value::error::Result;
 use indoubt::domain::value::ids::DecisionId;
+use indoubt::domain::value::time::Time;
 use indoubt::operator::{OperatorSession, Page};
-use indoubt::worker::Worker;
+use indoubt::worker::{Running, Worker};
 use tokio::task::JoinHandle;
 
 use super::invariants::{LostRecord, broken_despite};

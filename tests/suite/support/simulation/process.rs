@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 use indoubt::app::{App, Setup};
-use indoubt::worker::Worker;
-use tokio::sync::Notify;
-
-use super::wire::Wire;
-use crate::support::{Db, Fate, Rig, TestClock, relay, writes_events};
 use indoubt::connector::Transport;
 use indoubt::domain::call::endpoint::Endpoint;
 use indoubt::domain::call::http::{HttpReply, HttpRequest};
 use indoubt::domain::call::wire::Delivery;
 use indoubt::domain::value::clock::Clock;
 use indoubt::domain::value::time::Time;
+use indoubt::worker::Worker;
+use tokio::sync::Notify;
+
+use super::wire::Wire;
+use crate::support::{Db, Fate, Rig, TestClock, relay, writes_events};
 
 /// Its clock, its transport and its wire to PostgreSQL. Once it is dead, none of them works.
 pub struct Life {

@@ -1,12 +1,12 @@
 //! Operators who undo writes, correct them and take decisions back, while all else goes wrong as usual.
 
-use super::Crew;
 use indoubt::domain::projection::filter::Order;
 use indoubt::domain::types::repair::CorrectionValues;
 use indoubt::domain::value::ids::DecisionId;
 use indoubt::operator::{Listed, OperatorSession, UndoPreview};
 use indoubt::store::DecisionState;
 
+use super::Crew;
 use super::process::Process;
 use super::{Dice, Simulation};
 
