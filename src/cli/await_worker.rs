@@ -42,9 +42,7 @@ pub async fn until_taken(context: &Context, session: &OperatorSession, id: Decis
     if session.live_workers().await? > 0 {
         let _ = tokio::time::timeout(TAKEN_WITHIN, session.until_taken(id)).await;
     }
-    if let (Some(Ok(worker)), DecisionState::Waiting) =
-        (context.local_app().await?.map(|app| Worker::new(app)), session.fate_of(id).await?)
-    {
+    if let (Some(worker), DecisionState::Waiting) = (context.worker().await?, session.fate_of(id).await?) {
         worker.apply_decisions().await?;
     }
     match session.fate_of(id).await? {

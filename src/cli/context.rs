@@ -23,6 +23,7 @@ use crate::render;
 use crate::render::theme::Theme;
 use crate::store::Location;
 use crate::tui::Options;
+use crate::worker::Worker;
 
 const ROWS_BY_DEFAULT: usize = 50;
 const CLOSE_WITHIN: Duration = Duration::from_secs(2);
@@ -60,6 +61,11 @@ impl Context {
     /// `None` in a home that goes through a server.
     pub async fn local_app(&self) -> Result<Option<&Arc<App>>> {
         if self.server.is_some() { Ok(None) } else { self.app().await.map(Some) }
+    }
+
+    /// `None` in a home that lacks the installation's keys, or goes through a server.
+    pub async fn worker(&self) -> Result<Option<Arc<Worker>>> {
+        Ok(self.local_app().await?.and_then(|app| Worker::new(app).ok()))
     }
 
     pub async fn app_from(&self, open: impl AsyncFnOnce(Setup) -> Result<Arc<App>>) -> Result<&Arc<App>> {

@@ -8,7 +8,7 @@ use super::{Context, output, signals};
 use crate::domain::value::error::Result;
 use crate::operator::remote::Patience;
 use crate::tui::{self, Options};
-use crate::worker::{Running, Worker};
+use crate::worker::Running;
 
 pub async fn run(context: &Context, id: Option<&str>) -> Result<()> {
     tui::require_terminal()?;
@@ -23,9 +23,9 @@ pub async fn run(context: &Context, id: Option<&str>) -> Result<()> {
         logging::warnings_to(Mutex::new(log));
     }
     // A home that holds the installation's keys needs no server.
-    let worker = match context.local_app().await?.map(|app| Worker::new(app)) {
-        Some(Ok(worker)) => Some(worker.start().await),
-        Some(Err(_)) | None => None,
+    let worker = match context.worker().await? {
+        Some(worker) => Some(worker.start().await),
+        None => None,
     };
     let options = Options { sessions: vec![session], opening, warning: context.unapplied_contract().await?, ..options };
     let shown = tui::run(options, signals::stop()?).await;

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use crate::domain::log::chain::{PublicKey, Purpose};
 use crate::domain::state::directory::Directory;
 use crate::domain::types::decision::Signed;
-use crate::domain::types::principal::Operator;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::digest::to_json;
 use crate::domain::value::error::{Kind, Result};
@@ -26,7 +25,7 @@ const SCHEME: &str = "Operator ";
 /// The status that asks a client for a new challenge. The call has not been made.
 pub const STALE: u16 = 428;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Hello {
     pub installation: PublicKey,
 
@@ -67,9 +66,8 @@ impl Proof {
             let json = URL_SAFE_NO_PAD.decode(header.strip_prefix(SCHEME)?).ok()?;
             let signed: Signed = serde_json::from_slice(&json).ok()?;
             let proof: Proof = signed.read().ok()?;
-            let Operator { public_key, .. } = directory.operator(&proof.operator).ok()?;
-            let is_signed = public_key.verifies(Purpose::Request, signed.statement.as_bytes(), &signed.signature);
-            (is_signed && directory.installation == Some(proof.installation)).then_some(proof)
+            signed.require_by(Purpose::Request, &proof.operator, directory).ok()?;
+            (directory.installation == Some(proof.installation)).then_some(proof)
         };
         read().ok_or_else(|| {
             Kind::Unauthenticated.because("this key belongs to no operator here, or has been revoked").hint(

@@ -45,7 +45,7 @@ pub struct Begun {
 
 /// A group whose changes have been checked, and turned into rows.
 #[derive(Default)]
-pub struct Prepared {
+struct Prepared {
     verdicts: Vec<Verdict>,
     pending: Pending,
     to_note: Vec<(Checked, HeadNote)>,
@@ -61,7 +61,7 @@ pub struct Done {
 }
 
 /// When it is checked that nothing is ahead of a group's sends.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 enum LineCheck {
     First,
     WithTheRows,

@@ -82,7 +82,6 @@ impl History {
     }
 }
 
-#[derive(Default)]
 struct Group {
     changes: Vec<Change>,
     replies: Vec<Reply>,
