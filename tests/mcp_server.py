@@ -6,6 +6,7 @@ With the argument `http` it listens on a free loopback port, and prints that por
 import os
 import socket
 import sys
+import time
 from pathlib import Path
 
 import uvicorn
@@ -50,6 +51,10 @@ def hours() -> str:
 def greeting(name: str) -> str:
     return f"Dear {name},"
 
+
+# A test makes the next start slow, for as long as this file is there.
+while ledger.with_name("slow-start").exists():
+    time.sleep(0.05)
 
 if sys.argv[1:] == ["http"]:
     listener = socket.create_server(("127.0.0.1", 0))

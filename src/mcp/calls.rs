@@ -23,6 +23,25 @@ const ANSWER_WITHIN: Duration = Duration::from_millis(2_800);
 /// Of that, what is kept for recording the answer.
 const FOR_THE_RECORD: Duration = Duration::from_millis(300);
 
+/// When a call must have its answer, counted from when its turn came.
+#[derive(Clone, Copy)]
+pub(super) struct Deadline(Instant);
+
+impl Deadline {
+    pub fn start() -> Deadline {
+        Deadline(Instant::now() + ANSWER_WITHIN)
+    }
+
+    /// When waiting must end, so that there is time to record the answer.
+    pub fn for_waiting(self) -> Instant {
+        self.0 - FOR_THE_RECORD
+    }
+
+    fn left_for_waiting(self) -> Span {
+        Span::from_millis(self.for_waiting().saturating_duration_since(Instant::now()).as_millis() as i64)
+    }
+}
+
 /// What a call comes to.
 enum Answer {
     Run(Box<RunAnswer>),
@@ -63,9 +82,10 @@ impl Face {
         tool: &str,
         arguments: Json,
         has_tasks: bool,
+        deadline: Deadline,
         is_cancelled: impl Fn() -> bool,
     ) -> Result<Response> {
-        let RunAnswer { session, accepted, form } = match self.call(tool, arguments, false).await? {
+        let RunAnswer { session, accepted, form } = match self.call(tool, arguments, false, deadline).await? {
             Answer::Run(answer) => *answer,
             Answer::Done(result) => return Ok(Response::Result(result)),
         };
@@ -112,13 +132,12 @@ impl Face {
     }
 
     /// `repeat` says that an earlier write is meant to be made again.
-    async fn call(&self, tool: &str, arguments: Json, repeat: bool) -> Result<Answer> {
-        let deadline = Instant::now() + ANSWER_WITHIN;
+    async fn call(&self, tool: &str, arguments: Json, repeat: bool, deadline: Deadline) -> Result<Answer> {
         let asked = match (tool, &self.guard) {
             (STATUS, _) => {
                 let session = self.session().await?;
                 let mut run = self.named_run(&session, required(&arguments, "run")?.parse()?).await?;
-                session.wait(&mut run, left_until(deadline), RunState::is_final).await?;
+                session.wait(&mut run, deadline.left_for_waiting(), RunState::is_final).await?;
                 return Ok(Answer::run(session, Accepted { run, duplicate: false }, Form::Status));
             }
             (EDIT | WITHDRAW | COMPENSATE, _) => {
@@ -126,9 +145,9 @@ impl Face {
             }
             (REPEAT, _) if !repeat => {
                 let inner = arguments.get("arguments").cloned().unwrap_or(Json::Object(Default::default()));
-                return Box::pin(self.call(&required(&arguments, "tool")?, inner, true)).await;
+                return Box::pin(self.call(&required(&arguments, "tool")?, inner, true, deadline)).await;
             }
-            (_, Some(guard)) => guard.interpret(&self.session().await?, tool, arguments).await?,
+            (_, Some(guard)) => guard.interpret(&self.session().await?, tool, arguments, deadline).await?,
             (_, None) => {
                 actions::interpret(&self.session().await?, self.on_behalf_of.as_deref(), tool, arguments).await?
             }
@@ -159,7 +178,7 @@ impl Face {
         Ok(Answer::run(session, accepted, Form::Status))
     }
 
-    async fn submit(&self, submission: Submission, deadline: Instant) -> Result<Answer> {
+    async fn submit(&self, submission: Submission, deadline: Deadline) -> Result<Answer> {
         let face = self.clone();
         let span = telemetry::Span::of_intake(|name| Vec::from_iter(self.trace.get(name).cloned()));
         let submission = Arc::new(Submission { trace: span.context(), ..submission });
@@ -174,12 +193,12 @@ impl Face {
             span.end_with_run(accepted.as_ref().ok().map(|accepted| accepted.run.id));
             Ok::<_, Error>((accepted?, session))
         });
-        let Ok(taken) = timeout_at(deadline - FOR_THE_RECORD, taken).await else {
+        let Ok(taken) = timeout_at(deadline.for_waiting(), taken).await else {
             return self.meanwhile(&submission).await;
         };
         let (mut accepted, session) = taken.map_err(|panic| Kind::Damaged.because(panic.to_string()))??;
         let enough = if accepted.duplicate { RunState::is_final } else { |state| state != RunState::Running };
-        let _ = session.wait(&mut accepted.run, left_until(deadline), enough).await;
+        let _ = session.wait(&mut accepted.run, deadline.left_for_waiting(), enough).await;
         Ok(Answer::run(session, accepted, Form::Write))
     }
 
@@ -215,8 +234,4 @@ impl Face {
             None => answer::not_run_again(report),
         }
     }
-}
-
-fn left_until(deadline: Instant) -> Span {
-    Span::from_millis(deadline.saturating_duration_since(Instant::now() + FOR_THE_RECORD).as_millis() as i64)
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
+use super::calls::Deadline;
 use super::client::Client;
 use super::held::HeldCalls;
 use super::reach::{Reach, place};
@@ -209,9 +210,33 @@ impl Guard {
         Ok(None)
     }
 
+    /// A server that has ended can take longer to start again than its client waits. Until it has, a tool that was held
+    /// stays held, and this gives its action.
+    pub(super) async fn held_while_starting(
+        &self,
+        agent: &AgentSession,
+        tool: &str,
+        deadline: Deadline,
+    ) -> Result<Option<String>> {
+        if self.upstream.has_started_by(deadline.for_waiting()).await? {
+            return Ok(None);
+        }
+        Ok(self.held_as(&*agent.contract().await?, tool).map(|action| action.name.clone()))
+    }
+
     /// Turns a call into a run that is yet to be submitted.
-    pub(super) async fn interpret(&self, agent: &AgentSession, tool: &str, arguments: Json) -> Result<Asked> {
-        let Some(action) = self.action_for(agent, tool).await? else {
+    pub(super) async fn interpret(
+        &self,
+        agent: &AgentSession,
+        tool: &str,
+        arguments: Json,
+        deadline: Deadline,
+    ) -> Result<Asked> {
+        let action = match self.held_while_starting(agent, tool, deadline).await? {
+            Some(action) => Some(action),
+            None => self.action_for(agent, tool).await?,
+        };
+        let Some(action) = action else {
             return Err(Kind::Invalid.because(format!("`{}` only reads, so call it directly", clip(tool, 80))));
         };
         if !params::is_plain(&arguments) {

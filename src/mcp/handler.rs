@@ -4,7 +4,7 @@ use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler};
 
-use super::calls::Response;
+use super::calls::{Deadline, Response};
 use super::json::typed;
 use super::{Face, actions, answer, digits};
 use crate::domain::value::error::{Error, Kind};
@@ -45,7 +45,9 @@ impl ServerHandler for Face {
         let has_tasks = context.client_capabilities().is_some_and(|client| client.supports_tasks());
         let response = async {
             let arguments = digits::arguments(call.arguments)?;
-            self.for_request(&context).respond(&call.name, arguments, has_tasks, || context.ct.is_cancelled()).await
+            self.for_request(&context)
+                .respond(&call.name, arguments, has_tasks, Deadline::start(), || context.ct.is_cancelled())
+                .await
         };
         match response.await.unwrap_or_else(|error| Response::Result(answer::refusal(&error))) {
             Response::Result(result) => Ok(typed::<CallToolResult>(&result)?.into()),

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use tokio::time::{Instant, timeout_at};
+
 use crate::app::App;
 use crate::connector::mcp::jsonrpc::Object;
 use crate::connector::mcp::{Hello, NoClient, Peer, Session, result_of, revision};
@@ -87,6 +89,16 @@ impl Upstream {
         let id = self.app.setup.rng.random();
         connector.mcp.enter(id, &session);
         Ok(current.insert(Current { id, session }).clone())
+    }
+
+    /// Whether a session is open by `deadline`. If not, the server goes on starting.
+    pub async fn has_started_by(self: &Arc<Self>, deadline: Instant) -> Result<bool> {
+        let upstream = self.clone();
+        let starting = tokio::spawn(async move { upstream.current().await });
+        match timeout_at(deadline, starting).await {
+            Ok(Ok(started)) => started.map(|_| true),
+            Ok(Err(_)) | Err(_) => Ok(false),
+        }
     }
 
     /// Whether the server speaks a revision that begins with `initialize`. A session of its own finds that out.

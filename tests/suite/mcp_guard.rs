@@ -12,6 +12,7 @@ on_both_stores!(
 on_sqlite!(
     reads_pass_and_a_write_waits_in_both_revisions,
     a_lost_reply_and_an_error_are_unknown,
+    a_call_is_answered_while_its_server_starts_again,
     a_contract_gives_a_tool_its_failures_probe_and_undo,
     arguments_keep_their_bytes_and_bad_ones_are_refused,
     with_no_handover_the_workbench_says_that_nobody_can_send,
@@ -195,6 +196,28 @@ async fn a_lost_reply_and_an_error_are_unknown(rig: &Rig) {
         assert_eq!((run_of(&done), &done["isError"]), (run, &json!(false)));
     }
     assert_eq!(post.letters(), ["die", "fail"]);
+}
+
+async fn a_call_is_answered_while_its_server_starts_again(rig: &Rig) {
+    let Some(post) = Post::at(rig) else { return };
+    let mut guard = post.guard("mcp");
+    let fatal = json!({ "text": "a", "then": "die" });
+    let run = run_of(&guard.call("post", &fatal).await);
+    let slow_start = rig.home().join("slow-start");
+    std::fs::write(&slow_start, "").unwrap();
+    rig.settle(run, "approve").await;
+    rig.until_it_is(run, "needs_human: in_doubt").await;
+
+    guard.asks_again = false;
+    assert_has(said(&guard.call("post", &fatal).await), "its outcome is NOT KNOWN yet");
+    assert_has(said(&guard.call("indoubt_status", json!({ "run": run })).await), "its outcome is NOT KNOWN yet");
+    let another = json!({ "text": "b" });
+    assert_has(said(&guard.call("post", &another).await), "it has no run yet");
+
+    std::fs::remove_file(slow_start).unwrap();
+    guard.asks_again = true;
+    assert_ne!(run_of(&guard.call("post", &another).await), run);
+    assert_eq!(post.letters(), ["a"]);
 }
 
 async fn a_contract_gives_a_tool_its_failures_probe_and_undo(rig: &Rig) {

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use super::greeting::{self, TASKS};
 use super::{Relay, Turn};
-use crate::agent::too_large;
+use crate::agent::{AgentSession, too_large};
 use crate::connector::mcp::Hello;
 use crate::connector::mcp::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS, Message, NO_SUCH_METHOD, Object, Raw, raw};
 use crate::connector::mcp::revision::{CAPABILITIES_KEY, VERSION_KEY};
@@ -18,7 +18,7 @@ use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::limits;
-use crate::mcp::calls::Response;
+use crate::mcp::calls::{Deadline, Response};
 use crate::mcp::request::{REPEAT, STATUS, is_own_tool};
 use crate::mcp::upstream::Current;
 use crate::mcp::{Face, answer, digits};
@@ -142,6 +142,7 @@ impl Relay {
         turn: Turn,
         cancellation: &Cancellation,
     ) -> Result<Message> {
+        let deadline = Deadline::start();
         let name = params.get::<String>("name").ok_or_else(|| Kind::Invalid.because("the call names no tool"))?;
         if name.is_empty() && !params.has("arguments") {
             return Err(too_large(limits::BODY_BYTES));
@@ -153,8 +154,7 @@ impl Relay {
         let face = self.face_for(&params).await?;
         let guard = self.guard().await?;
         let agent = face.session().await?;
-        let judged_in = self.upstream.current().await?.id;
-        if !is_own_tool(&name) && guard.action_for(&agent, &name).await?.is_none() {
+        if let Some(judged_in) = self.session_that_passes(&agent, &name, deadline).await? {
             agent.let_through(&format!("{}.{name}", guard.system()))?;
             if let Some(user) = &face.on_behalf_of {
                 let mut meta = params.object("_meta");
@@ -173,7 +173,7 @@ impl Relay {
             return Err(roots_cannot_hold());
         }
         let has_tasks = capabilities.object("extensions").has(TASKS) || self.client.has_extension(TASKS);
-        let responding = face.respond(&name, arguments, has_tasks, || cancellation.borrow().is_some());
+        let responding = face.respond(&name, arguments, has_tasks, deadline, || cancellation.borrow().is_some());
         // What comes next waits only until this call has its place among the held ones, and not for its outcome.
         let stored = async {
             if name != STATUS {
@@ -191,6 +191,21 @@ impl Relay {
             Response::Result(result) => success(&result),
             Response::Task(task) => success(&task),
         })
+    }
+
+    /// The session in which `tool` was found to only read, or `None` if the guard answers a call of it.
+    async fn session_that_passes(
+        &self,
+        agent: &AgentSession,
+        tool: &str,
+        deadline: Deadline,
+    ) -> Result<Option<Digest>> {
+        let guard = self.guard().await?;
+        if is_own_tool(tool) || guard.held_while_starting(agent, tool, deadline).await?.is_some() {
+            return Ok(None);
+        }
+        let session = self.upstream.current().await?.id;
+        Ok(guard.action_for(agent, tool).await?.is_none().then_some(session))
     }
 
     async fn still_passes(&self, tool: &str) -> Result<bool> {

@@ -65,11 +65,11 @@ impl Talk {
         self.ask_patiently(json!(["call_tool", name, arguments])).await
     }
 
-    /// On a busy machine a guard's time can run out before it has a run, and it asks for the same call again.
+    /// On a busy machine a guard's time can run out before it can tell how a call stands, and it asks for the same call again.
     async fn ask_patiently(&mut self, line: impl ToString) -> Value {
         let mut answer = self.ask(line.to_string()).await;
         for _ in 0..5 {
-            if self.asks_again && answer.to_string().contains("it has no run yet") {
+            if self.asks_again && answer.to_string().contains("Its target is slow to answer") {
                 answer = self.ask(line.to_string()).await;
             }
         }
@@ -173,7 +173,7 @@ impl SessionClient {
     pub async fn call(&mut self, tool: &str, arguments: impl ToString) -> Value {
         let params = format!(r#"{{"name":"{tool}","arguments":{}}}"#, arguments.to_string());
         let mut result = self.ask("tools/call", &params).await;
-        while result.to_string().contains("it has no run yet") {
+        while result.to_string().contains("Its target is slow to answer") {
             result = self.ask("tools/call", &params).await;
         }
         result
