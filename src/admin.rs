@@ -1,5 +1,6 @@
 //! What only an admin may change: the installation's keys, its operators and agents, and the contract.
 
+use crate::domain::value::ids::GroupName;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -75,11 +76,11 @@ impl Admin {
         name: &Name,
         roles: &[Role],
         tenants: &[Tenant],
+        groups: &[GroupName],
         public_key: Option<PublicKey>,
     ) -> Result<()> {
         let make = |directory: &Directory| {
-            // A name is never reused, so that an old decision always points at one person and one key.
-            if directory.operators.keys().any(|taken| taken.as_str().to_lowercase() == name.as_str().to_lowercase()) {
+            if directory.is_name_taken(name) {
                 return Err(Kind::Conflict
                     .because(format!("the operator's name {name} is taken"))
                     .hint("Choose another."));
@@ -93,16 +94,51 @@ impl Admin {
             let roles = roles.to_vec();
             let tenants = tenants.to_vec();
             Ok(EventKind::OperatorSet {
-                operator: Operator { name: name.clone(), roles, tenants, public_key, revoked: false },
+                operator: Operator {
+                    name: name.clone(),
+                    roles,
+                    tenants,
+                    groups: groups.to_vec(),
+                    public_key,
+                    revoked: false,
+                    account: None,
+                },
             })
         };
         self.identity.amend(admin, Payloads::default(), make).await.map(drop)
     }
 
+    /// An approval that rests on a group that they leave, and that has not been used, is void.
+    pub async fn set_groups(&self, admin: &Name, name: &Name, groups: &[GroupName]) -> Result<()> {
+        let make = |directory: &Directory| {
+            let operator = directory.operator(name)?;
+            if operator.account.is_some() {
+                return Err(Kind::Conflict
+                    .because(format!("{name} signs in, and so has the groups that `[sso]` gives"))
+                    .hint("Change their groups at your provider."));
+            }
+            Ok(EventKind::OperatorSet { operator: Operator { groups: groups.to_vec(), ..operator.clone() } })
+        };
+        self.identity.amend(admin, Payloads::default(), make).await.map(drop)
+    }
+
+    /// Ends each of their sign-ins. They can sign in again.
+    pub async fn sign_out(&self, admin: &Name, name: &Name) -> Result<()> {
+        self.identity.require_admin(admin).await?;
+        if self.registry.directory().await?.operator(name)?.account.is_none() {
+            return Err(Kind::Conflict
+                .because(format!("{name} does not sign in, and has a key that lasts"))
+                .hint("`indoubt operators revoke` ends that."));
+        }
+        self.registry.sign_out(Actor::Operator(admin.clone()), name, "an admin has signed them out").await
+    }
+
     pub async fn revoke_operator(&self, admin: &Name, name: &Name) -> Result<()> {
         let make = |directory: &Directory| {
             let operator = Operator { revoked: true, ..directory.operator(name)?.clone() };
-            let stays = |other: &Operator| other.name != *name && !other.revoked && other.roles.contains(&Role::Admin);
+            let stays = |other: &Operator| {
+                other.name != *name && !other.revoked && other.account.is_none() && other.roles.contains(&Role::Admin)
+            };
             match directory.operators.values().any(stays) {
                 true => Ok(EventKind::OperatorSet { operator }),
                 false => {
@@ -163,8 +199,8 @@ impl Admin {
 
     /// Records `text` as the newest contract, unless it is that already. Returns its version.
     pub async fn apply_contract(&self, admin: &Name, text: &str, file: &str) -> Result<u32> {
-        let shifts =
-            Contract::parse(text, file)?.shifts_from(&self.registry.newest_contract().await.unwrap_or_default());
+        let contract = Contract::parse(text, file)?;
+        let shifts = contract.shifts_from(&self.registry.newest_contract().await.unwrap_or_default());
         refuse_written_credentials(text, file)?;
         self.identity.identify(admin).await?.0.require(Role::Admin)?;
         let mut payloads = Payloads::default();
@@ -179,6 +215,14 @@ impl Admin {
             };
             self.identity.amend(admin, payloads, make).await?;
         }
-        Ok(self.registry.directory().await?.contract_version())
+        let directory = self.registry.directory().await?;
+        for operator in directory.operators.values() {
+            let still_stands = |account| contract.sso.as_ref().is_some_and(|sso| sso.still_gives(account));
+            if !operator.account.as_ref().is_none_or(still_stands) {
+                let why = "the contract has changed what their groups give";
+                self.registry.sign_out(Actor::Operator(admin.clone()), &operator.name, why).await?;
+            }
+        }
+        Ok(directory.contract_version())
     }
 }

@@ -21,6 +21,7 @@ pub mod planner;
 pub mod registry;
 pub mod render;
 pub mod runs;
+pub mod sign_in;
 pub mod store;
 pub mod telemetry;
 pub mod tui;

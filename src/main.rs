@@ -5,7 +5,7 @@
 //! ```text
 //! faces     cli   demo   api   mcp   tui   render (pages as lines, for tui and cli)
 //! roles     agent (proposes)   operator (decides)   worker (sends, probes)
-//!           audit (verifies, replays)   contract_test
+//!           audit (verifies, replays)   contract_test   sign_in
 //! app       opens an installation, and wires its services together
 //! services  integrity   planner   runs   connector   admin   health   registry
 //! ground    store   contract   home

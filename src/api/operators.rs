@@ -1,5 +1,7 @@
 //! The operator service over HTTP. This lets a request in, and `LocalService` keeps it to the operator's roles and tenants.
 
+use crate::operator::remote::SIGN_IN_PATH;
+use crate::sign_in::SignIns;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -31,8 +33,12 @@ const SERVICE_KEPT_FOR: Duration = Duration::from_secs(60);
 /// A decision comes with the page that its operator saw.
 const CALL_BYTES: usize = 4 * limits::BODY_BYTES;
 
+/// An identity token with a few hundred groups fits.
+const SIGN_IN_BYTES: usize = 64 << 10;
+
 struct Gate {
     app: Arc<App>,
+    sign_ins: SignIns,
     process: Digest,
     started_at: Instant,
     clients: Mutex<HashMap<(Name, Challenge), Client>>,
@@ -46,10 +52,17 @@ struct Client {
 }
 
 pub fn routes(app: Arc<App>) -> Router {
-    let gate = Gate { process: app.setup.rng.random(), started_at: Instant::now(), clients: Mutex::default(), app };
+    let gate = Gate {
+        sign_ins: SignIns::new(&app),
+        process: app.setup.rng.random(),
+        started_at: Instant::now(),
+        clients: Mutex::default(),
+        app,
+    };
     Router::new()
         .route(HELLO_PATH, get(hello))
         .route(CALL_PATH, post(call))
+        .route(SIGN_IN_PATH, get(sso_client).post(sign_in))
         .layer(map_response(name_scheme))
         .with_state(Arc::new(gate))
 }
@@ -69,12 +82,23 @@ async fn hello(State(gate): State<Arc<Gate>>) -> Result<Response> {
     private_json(&Hello { installation: app.keys.require()?.public()?, now: app.now(), challenge })
 }
 
+async fn sso_client(State(gate): State<Arc<Gate>>) -> Result<Response> {
+    private_json(&gate.sign_ins.client().await)
+}
+
+async fn sign_in(State(gate): State<Arc<Gate>>, headers: HeaderMap, body: Body) -> Result<Response> {
+    let body = read_body(&headers, body, SIGN_IN_BYTES).await?;
+    let signed = serde_json::from_str(&body).map_err(|_| Kind::Malformed.because("this is no request to sign in"))?;
+    private_json(&gate.sign_ins.admit(&signed).await)
+}
+
 async fn call(State(gate): State<Arc<Gate>>, headers: HeaderMap, body: Body) -> Result<Response> {
     let directory = gate.app.registry.directory().await?;
-    let proof = match Proof::verified(&header(&headers, "authorization").unwrap_or_default(), &directory) {
-        Ok(proof) => proof,
-        Err(error) => return Err(refuse_unread(body, error)),
-    };
+    let proof =
+        match Proof::verified(&header(&headers, "authorization").unwrap_or_default(), &directory, gate.app.now()) {
+            Ok(proof) => proof,
+            Err(error) => return Err(refuse_unread(body, error)),
+        };
     let body = match read_body(&headers, body, CALL_BYTES).await {
         // Our client sends only JSON, so the upload has broken off, and is worth another try.
         Err(error) if error.kind == Kind::Malformed => return Ok(StatusCode::REQUEST_TIMEOUT.into_response()),

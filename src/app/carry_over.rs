@@ -30,6 +30,8 @@ impl CarryOver<'_> {
         let mut undone = Vec::new();
         self.for_each_lost(&Chain::Installation, |entry| match entry.kind {
             EventKind::OperatorSet { .. }
+            | EventKind::SignedIn { .. }
+            | EventKind::SignedOut { .. }
             | EventKind::AgentSet { .. }
             | EventKind::Paused { .. }
             | EventKind::Resumed { .. }

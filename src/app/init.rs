@@ -38,7 +38,15 @@ impl App {
             home.write("indoubt.toml", STARTER)?;
         }
         let roles = Role::VARIANTS.to_vec();
-        let operator = Operator { name: first.clone(), roles, tenants: Vec::new(), public_key, revoked: false };
+        let operator = Operator {
+            name: first.clone(),
+            roles,
+            tenants: Vec::new(),
+            groups: Vec::new(),
+            public_key,
+            revoked: false,
+            account: None,
+        };
         let events = vec![EventKind::Installed { public_key: keys.public()? }, EventKind::OperatorSet { operator }];
         match app.registry.append(Actor::Operator(first), 0, events, Payloads::default()).await? {
             true => Ok(app),

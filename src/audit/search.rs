@@ -46,7 +46,7 @@ pub fn search_for(query: &Query, mut filter: ListFilter) -> Result<Search> {
         return Err(Kind::Invalid.because("`since` lies after `until`"));
     }
     if let Some(other) = search.tenants.iter().find(|it| !filter.tenants.is_empty() && !filter.tenants.contains(it)) {
-        return Err(Kind::Forbidden.because(format!("{other} is not a tenant of {}", filter.operator)));
+        return Err(Kind::Forbidden.because(format!("{other} is not a tenant of {}", filter.reader.name)));
     }
     if search.tenants.is_empty() {
         search.tenants.clone_from(&filter.tenants);

@@ -1,5 +1,6 @@
 //! `indoubt agents`
 
+use crate::domain::value::error::Error;
 use serde_json::json;
 
 use super::Context;
@@ -38,24 +39,24 @@ pub enum Command {
 }
 
 pub async fn run(context: &Context, command: Command) -> Result<()> {
-    let app = context.app().await?;
+    let admin = async || Ok::<_, Error>(&context.app().await?.admin);
     match command {
         Command::Add { name, tenant, allow, max_tier } => {
             let agent = NewAgent { name, tenant, allow, max_tier };
-            let token = app.admin.add_agent(&context.operator()?, &agent).await?;
+            let token = admin().await?.add_agent(&context.operator()?, &agent).await?;
             print_token(context, &agent.name, &token)
         }
         Command::Rotate { name } => {
-            print_token(context, &name, &app.admin.rotate_agent(&context.operator()?, &name).await?)
+            print_token(context, &name, &admin().await?.rotate_agent(&context.operator()?, &name).await?)
         }
         Command::Resume { name } => {
-            app.admin.resume_agent(&context.operator()?, &name).await?;
+            admin().await?.resume_agent(&context.operator()?, &name).await?;
             context.print(&json!({ "name": name, "suspended": false }), || {
                 vec![line(format!("The token of {name} works again."))]
             })
         }
         Command::Revoke { name } => {
-            app.admin.revoke_agent(&context.operator()?, &name).await?;
+            admin().await?.revoke_agent(&context.operator()?, &name).await?;
             context.print(&json!({ "name": name, "revoked": true }), || vec![line(format!("Revoked {name}."))])
         }
         Command::List => list(context).await,

@@ -127,6 +127,7 @@ impl Context {
             themes,
             take_back_within,
             bell: settings.bell == Some(true),
+            notifies: settings.notify != Some(false),
             mouse: settings.mouse != Some(false),
             ..Options::default()
         })

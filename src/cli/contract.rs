@@ -138,8 +138,14 @@ async fn check(context: &Context, file: File, shadowing: Shadowing) -> Result<()
 
 async fn apply(context: &Context, file: File) -> Result<()> {
     let app = context.app().await?;
-    let Checked { name, text, contract, warnings } = read(context, file)?;
-    let earlier = app.registry.directory().await?.contract_version();
+    let Checked { name, text, contract, mut warnings } = read(context, file)?;
+    let directory = app.registry.directory().await?;
+    for group in contract.groups_without_members(&directory) {
+        let warning = format!("a rule asks for the group {group}, and nobody is in it; see `indoubt operators groups`");
+        output::warn(&warning);
+        warnings.push(warning);
+    }
+    let earlier = directory.contract_version();
     let version = app.admin.apply_contract(&context.operator()?, &text, &name).await?;
     let data = json!({ "version": version, "changed": version != earlier, "warnings": warnings });
     context.print(&data, || match version == earlier {
@@ -151,7 +157,7 @@ async fn apply(context: &Context, file: File) -> Result<()> {
 async fn show(context: &Context, file: File, markdown: bool) -> Result<()> {
     let applied = match file.file {
         Some(_) => 0,
-        None => context.app().await?.registry.directory().await?.contract_version(),
+        None => context.session().await?.contract_version().await?,
     };
     let (version, heading, rows) = if applied == 0 {
         let Checked { name, contract, .. } = read(context, file)?;
@@ -162,12 +168,9 @@ async fn show(context: &Context, file: File, markdown: bool) -> Result<()> {
         (None, format!("{name}, as it would be if applied"), rows.collect())
     } else {
         context.warn_of_unapplied_contract().await?;
-        let over = context.app().await?.registry.contract(applied).await?.mode_rules.clean_for.in_two_units();
-        (
-            Some(applied),
-            format!("Contract version {applied}, with figures of the last {over}"),
-            context.session().await?.risks().await?,
-        )
+        let session = context.session().await?;
+        let over = session.risks_window().await?.in_two_units();
+        (Some(applied), format!("Contract version {applied}, with figures of the last {over}"), session.risks().await?)
     };
     let zone = jiff::tz::TimeZone::system();
     if markdown {

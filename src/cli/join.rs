@@ -1,5 +1,6 @@
 //! `indoubt join`
 
+use super::server_home::MetServer;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -111,34 +112,16 @@ async fn on_server(context: &Context, Join { url, operator, ca_file, key, .. }: 
     let home = &context.setup.home;
     let name = operator
         .ok_or_else(|| Kind::Usage.because("a worker needs the store itself").hint("Give its postgres:// URL."))?;
-    if InstallationKeys::of(home)?.is_some() {
-        return Err(Kind::Conflict
-            .because(format!("the home {} holds an installation's keys, and was left as it is", home.path().display()))
-            .hint("Pass another --home."));
-    }
-    let given = ca_file.map(|file| read_text(&file, LARGEST_KEY_FILE)).transpose()?;
-    let server = ServerAddress::new(&url, given.clone().or(home.server_authorities()?).as_deref())?;
-    let (url, installation) = (server.url.clone(), server.installation().await?);
-    for (expected, whose) in [(key, "--key names"), (home.pinned()?, "this home has joined")] {
-        if expected.is_some_and(|expected| expected != installation) {
-            return Err(Kind::Forbidden.because(format!("{url} serves another installation than {whose}")));
-        }
-    }
-
+    let server = MetServer::at(context, &url, ca_file.as_deref(), key).await?;
+    let installation = server.installation;
     let public_key = home.operator_key_or_new(&name, &*context.setup.rng)?.public();
-    let added = match context.remote_service(server, installation, name.clone())?.connect(Patience::Command).await {
+    let service = context.remote_service(server.address.clone(), installation, name.clone())?;
+    let added = match service.connect(Patience::Command).await {
         Err(error) if error.kind == Kind::Unauthenticated => false,
         connected => connected.map(|_| true)?,
     };
-    home.pin(installation)?;
-    given.iter().try_for_each(|pem| home.save_server_authorities(pem))?;
-    home.save_settings(&Settings {
-        operator: Some(name.clone()),
-        store: None,
-        server: Some(url.clone()),
-        ..home.settings()?
-    })?;
-    report(context, &url, Joined { name, public_key, installation, added })
+    server.save_for(context, &name)?;
+    report(context, &server.address.url, Joined { name, public_key, installation, added })
 }
 
 #[derive(Serialize)]

@@ -18,6 +18,7 @@ mod init;
 mod items;
 mod join;
 mod logging;
+mod login;
 mod mcp;
 mod modes;
 mod operators;
@@ -33,6 +34,7 @@ mod risks;
 mod runs;
 mod serve;
 mod server;
+mod server_home;
 mod shadow;
 mod signals;
 mod store;
@@ -71,11 +73,18 @@ enum Command {
     /// Open the workbench on a throw-away home, with a sandbox shop and a scripted agent
     Demo,
     /// Open the workbench on a case, a write or an incident
-    Open { id: String },
+    Open {
+        /// Its id, as a list or an alert gives it
+        id: String,
+    },
     /// Make the home: store, keys, a commented contract, and a first operator with every role
     Init(init::Init),
     /// Make a teammate's home on the team's server, or another worker's on its store
     Join(join::Join),
+    /// Sign in to the team's server with your company's account, for a working day
+    Login(login::Login),
+    /// End your sign-ins on every machine
+    Logout,
     /// Check, test, apply, show or draft the contract
     #[command(subcommand)]
     Contract(contract::Command),
@@ -172,6 +181,8 @@ async fn run(Cli { globals, command }: Cli) -> Result<()> {
         Some(Command::Demo) => demo::run(&context).await,
         Some(Command::Init(args)) => init::run(&context, args).await,
         Some(Command::Join(args)) => join::run(&context, args).await,
+        Some(Command::Login(args)) => login::login(&context, args).await,
+        Some(Command::Logout) => login::logout(&context).await,
         Some(Command::Health(args)) => health::run(&context, args).await,
         Some(Command::Modes(command)) => modes::modes(&context, command).await,
         Some(Command::Probes(command)) => modes::probes(&context, command).await,

@@ -1,5 +1,7 @@
 //! `indoubt operators`
 
+use crate::domain::value::ids::GroupName;
+use crate::domain::value::text::list;
 use serde_json::json;
 
 use super::output::{self, line, table};
@@ -17,8 +19,17 @@ pub enum Command {
     Add(Box<Add>),
     /// List the operators
     List,
+    /// Set the groups that an operator is in
+    Groups {
+        name: Name,
+        /// All their groups. With none, they are in no group
+        #[arg(value_delimiter = ',', value_name = "GROUP")]
+        groups: Vec<GroupName>,
+    },
     /// Revoke an operator. Their approvals that have not been used are void
     Revoke { name: Name },
+    /// End a person's sign-ins on every machine, as for a lost laptop. They can sign in again
+    SignOut { name: Name },
     /// Make your key in this home, and print the public half for an admin to add
     Keygen { name: Name },
     /// Lock your key with a passphrase, or change it
@@ -38,6 +49,9 @@ pub struct Add {
     /// Whose cases they see [default: every tenant]
     #[arg(long, num_args = 1.., value_delimiter = ',')]
     tenant: Vec<Tenant>,
+    /// The groups that they approve for, where a rule names one with `by`
+    #[arg(long, num_args = 1.., value_delimiter = ',')]
+    group: Vec<GroupName>,
     /// What `operators keygen` printed on their machine [default: make a key in this home]
     #[arg(long, value_name = "HEX")]
     public_key: Option<PublicKey>,
@@ -47,8 +61,8 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     match command {
         Command::Add(add) => {
             let app = context.app().await?;
-            let Add { name, role, tenant, public_key } = *add;
-            app.admin.add_operator(&context.operator()?, &name, &role, &tenant, public_key).await?;
+            let Add { name, role, tenant, group, public_key } = *add;
+            app.admin.add_operator(&context.operator()?, &name, &role, &tenant, &group, public_key).await?;
             let how = match public_key {
                 Some(_) => "They act from the home that holds their key.".to_owned(),
                 None => format!("Their key is in this home: they act with `--as {name}`."),
@@ -60,12 +74,22 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             context.app().await?.admin.revoke_operator(&context.operator()?, &name).await?;
             context.print(&json!({ "name": name, "revoked": true }), || vec![line(format!("Revoked {name}."))])
         }
+        Command::Groups { name, groups } => {
+            context.app().await?.admin.set_groups(&context.operator()?, &name, &groups).await?;
+            let named = if groups.is_empty() { "no group".into() } else { list(groups.iter().map(GroupName::as_str)) };
+            context
+                .print(&json!({ "name": name, "groups": groups }), || vec![line(format!("{name} is now in {named}."))])
+        }
+        Command::SignOut { name } => {
+            context.app().await?.admin.sign_out(&context.operator()?, &name).await?;
+            context.print(&json!({ "name": name, "signed_out": true }), || vec![line(format!("Signed {name} out."))])
+        }
         Command::Keygen { name } => keygen(context, &name),
         Command::Passphrase { remove } => passphrase::change(context, remove),
         Command::List => {
             let operators = context.session().await?.operators().await?;
             let rows = operators.iter().map(row);
-            context.print(&operators, || table(["NAME", "ROLES", "TENANTS", "STATUS"], rows, "No operators."))
+            context.print(&operators, || table(["NAME", "ROLES", "GROUPS", "TENANTS", "STATUS"], rows, "No operators."))
         }
     }
 }
@@ -84,8 +108,13 @@ fn keygen(context: &Context, name: &Name) -> Result<()> {
     Ok(())
 }
 
-fn row(operator: &Operator) -> [String; 4] {
+fn row(operator: &Operator) -> [String; 5] {
     let roles: Vec<String> = operator.roles.iter().map(Role::to_string).collect();
-    let status = if operator.revoked { "revoked" } else { "active" };
-    [operator.name.to_string(), roles.join(" "), operator.reach(), status.into()]
+    let groups: Vec<&str> = operator.groups.iter().map(GroupName::as_str).collect();
+    let status = match operator.account {
+        _ if operator.revoked => "revoked",
+        Some(_) => "signs in",
+        None => "active",
+    };
+    [operator.name.to_string(), roles.join(" "), groups.join(" "), operator.reach(), status.into()]
 }

@@ -1,5 +1,8 @@
-//! The subcommands of `indoubt cases` that share the work: claims, notes and flags.
+//! The subcommands of `indoubt cases` that share the work: claims, assignments, notes and flags.
 
+use super::output::table;
+use crate::domain::value::text::grouped;
+use crate::operator::Colleague;
 use serde_json::json;
 
 use super::output::line;
@@ -13,13 +16,17 @@ use crate::operator::OperatorSession;
 pub enum Command {
     /// Keep a case for yourself for a while. Nobody else decides it meanwhile
     Claim(Taking),
-    /// Claim a case for a colleague
+    /// Hand a case to a colleague, until they decide it or hand it on
     Assign {
         #[command(flatten)]
         taking: Taking,
-        operator: Name,
+        /// Without one, this lists the colleagues who may decide the case
+        operator: Option<Name>,
+        /// What they should know
+        #[arg(long, allow_hyphen_values = true, requires = "operator")]
+        note: Option<String>,
     },
-    /// Give up your claim
+    /// Give up your claim or assignment
     Release { id: String },
     /// Leave a note on a case
     Note {
@@ -34,20 +41,27 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Taking {
     id: String,
-    /// Even if a colleague has claimed it
+    /// Even if a colleague has it
     #[arg(long)]
     take_over: bool,
 }
 
 pub async fn run(context: &Context, session: &OperatorSession, command: Command) -> Result<()> {
-    let claim = async |Taking { id, take_over }, holder| {
+    let taken_from = async |Taking { id, take_over }| {
         let from =
             session.row(id.clone()).await?.and_then(|row| row.claim).filter(|_| take_over).map(|claim| claim.holder);
-        Ok::<_, Error>((id, Handling::Claim { holder, from }))
+        Ok::<_, Error>((id, from))
     };
     let (id, handling) = match command {
-        Command::Claim(taking) => claim(taking, session.name.clone()).await?,
-        Command::Assign { taking, operator } => claim(taking, operator).await?,
+        Command::Claim(taking) => {
+            let (id, from) = taken_from(taking).await?;
+            (id, Handling::Claim { holder: session.name.clone(), from })
+        }
+        Command::Assign { taking, operator: None, .. } => return list_assignees(context, session, &taking.id).await,
+        Command::Assign { taking, operator: Some(to), note } => {
+            let (id, from) = taken_from(taking).await?;
+            (id, Handling::Assign { to, from, note: note.unwrap_or_default().trim().into() })
+        }
         Command::Release { id } => (id, Handling::Release),
         Command::Note { id, text } => (id, Handling::Note(text.trim().into())),
         Command::Flag { id, text } => (id, Handling::Question(text.unwrap_or_default().trim().into())),
@@ -56,8 +70,16 @@ pub async fn run(context: &Context, session: &OperatorSession, command: Command)
     let state = await_worker::until_taken(context, session, session.handle(case, handling.clone()).await?).await?;
     let claim = session.row(id.clone()).await?.and_then(|row| row.claim);
     context.print(&json!({ "case": case, "state": state, "claim": claim }), || {
-        let lapses = claim.iter().filter(|_| matches!(handling, Handling::Claim { .. }));
+        let lapses = claim.iter().filter(|it| !it.is_assignment() && matches!(handling, Handling::Claim { .. }));
         let lapses = lapses.map(|it| format!(", until {}", it.until.local(&session.zone, session.clock.now())));
         vec![line(state.or_else(format!("You {}{}.", handling.deed(&session.name), String::from_iter(lapses))))]
+    })
+}
+
+async fn list_assignees(context: &Context, session: &OperatorSession, id: &str) -> Result<()> {
+    let colleagues = session.assignees(vec![id.parse()?]).await?;
+    let row = |it: &Colleague| [it.name.to_string(), it.groups_in_words(), grouped(it.holds)];
+    context.print(&colleagues, || {
+        table(["NAME", "GROUPS", "HOLDS"], colleagues.iter().map(row), "No colleague may decide this case.")
     })
 }

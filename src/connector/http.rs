@@ -89,9 +89,7 @@ impl Network {
             builder = builder.proxy(Proxy::all(proxy).map_err(|_| "`proxy` is not a URL")?);
         }
         if let Some(file) = &endpoint.ca_file {
-            let pem = std::fs::read(file).map_err(|error| format!("cannot read the CA file {file}: {error}"))?;
-            let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
-            builder = builder.tls_certs_only(roots.ok_or_else(|| format!("{file} holds no PEM certificate"))?);
+            builder = builder.tls_certs_only(authorities_in_file(file)?);
         } else if !tls {
             // Loading the system's roots takes a while, and plain HTTP has no use for them.
             builder = builder.tls_certs_only([]);
@@ -99,6 +97,16 @@ impl Network {
         let client = builder.build().map_err(root_cause)?;
         Ok(clients.entry(key).or_insert(client).clone())
     }
+}
+
+/// The certificates in `pem`. An error calls it `name`.
+pub fn authorities_in(pem: &[u8], name: &str) -> Result<Vec<Certificate>, String> {
+    let roots = Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
+    roots.ok_or_else(|| format!("{name} holds no PEM certificate"))
+}
+
+pub fn authorities_in_file(file: &str) -> Result<Vec<Certificate>, String> {
+    authorities_in(&std::fs::read(file).map_err(|error| format!("cannot read the CA file {file}: {error}"))?, file)
 }
 
 /// Credentials are added last, so they replace any header of the same name.

@@ -28,7 +28,7 @@ use mcp::McpClient;
 
 pub use breaker::{Admitted, Breaker, system_behind};
 pub use caller::Caller;
-pub use http::{Network, Transport, root_cause};
+pub use http::{Network, Transport, authorities_in, authorities_in_file, root_cause};
 pub use launch::Launch;
 pub use mcp_launch::settled;
 

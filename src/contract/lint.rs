@@ -1,7 +1,10 @@
 //! What an owner of the contract should know: the risk list, and warnings.
 
+use crate::domain::state::directory::Directory;
+use crate::domain::value::ids::GroupName;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 use super::action::Action;
 use super::{Access, Contract, System};
@@ -142,5 +145,13 @@ impl Contract {
             }
         }
         warnings.into_iter().collect()
+    }
+
+    /// The groups that rules name, and that neither an operator is in nor `[sso]` gives.
+    pub fn groups_without_members(&self, directory: &Directory) -> BTreeSet<&GroupName> {
+        let active = directory.operators.values().filter(|operator| !operator.revoked);
+        let given = self.sso.iter().flat_map(|sso| sso.rights.values()).flat_map(|rights| &rights.groups);
+        let known = BTreeSet::from_iter(active.flat_map(|operator| &operator.groups).chain(given));
+        self.actions.values().flat_map(Action::groups).filter(|group| !known.contains(group)).collect()
     }
 }

@@ -45,6 +45,7 @@ pub use settings::limits::{Limits, Rate};
 pub use settings::modes::Modes;
 pub use settings::retention::Retention;
 pub use settings::schedule::Schedule;
+pub use settings::sso::{Sso, SsoClient};
 pub use settings::webhook::Webhook;
 pub use system::callbacks::{Callback, Callbacks};
 pub use system::route::Access;
@@ -61,6 +62,7 @@ pub struct Contract {
     pub reads: IndexMap<String, GuardedRead>,
     pub webhooks: BTreeMap<Name, Webhook>,
     pub alerts: BTreeMap<String, Sink>,
+    pub sso: Option<Sso>,
     pub mode_rules: Rules,
     pub limits: Limits,
     pub schedule: Schedule,

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::action::compensations::Compensation;
 use super::action::prepare::WHOSE;
-use super::action::{Action, Rule, Write};
+use super::action::{Action, Consequence, Rule, Write};
 use super::cross_check::check_copied_amounts;
 use super::expr::template::{Template, Tree};
 use super::expr::{Expr, Names};
@@ -17,7 +17,7 @@ use super::system::kind::{ReplyTest, all_call_keys};
 use super::system::reply::condition;
 use super::{
     Access, Async, Contract, Draft, GuardedRead, Limits, Modes, Params, Probe, Read, Retention, Sample, Schedule,
-    Sensitive, Sink, System, Undo, Webhook,
+    Sensitive, Sink, Sso, System, Undo, Webhook,
 };
 use crate::domain::call::mask::Fields;
 use crate::domain::types::plan::Collect;
@@ -89,12 +89,14 @@ impl Contract {
             "schedule",
             "alerts",
             "modes",
+            "sso",
         ])?;
         let limits = root.map("limits", Limits::read)?.unwrap_or_default();
         let retention = root.map("retention", Retention::by_tier)?.unwrap_or_default();
         let schedule = root.map("schedule", Schedule::read)?.unwrap_or_default();
         let mode_rules = root.map("modes", modes::rules)?.unwrap_or_default();
-        let mut contract = Contract { mode_rules, limits, retention, schedule, ..Contract::default() };
+        let sso = root.map("sso", Sso::read)?;
+        let mut contract = Contract { mode_rules, sso, limits, retention, schedule, ..Contract::default() };
         let contract_text: Arc<str> = text.into();
         for node in named(&root, "systems")? {
             let mut system = System::read(&node)?;
@@ -269,10 +271,15 @@ fn write(node: &Node, system: &System, names: &Names) -> Result<Write> {
 }
 
 fn rule(node: &Node, names: &Names) -> Result<Rule> {
-    let table = node.table(&["when", "then", "message"])?;
+    let table = node.table(&["when", "then", "message", "by"])?;
+    let then = table.need("then")?.word()?;
+    if let Some(by) = table.get("by").filter(|_| then == Consequence::Deny) {
+        return Err(by.key_error("nobody can approve what a rule denies, so this rule takes no `by`"));
+    }
     Ok(Rule {
         when: Expr::read(table.need("when")?, names)?,
-        then: table.need("then")?.word()?,
+        then,
+        by: table.map("by", Node::names)?.unwrap_or_default(),
         message: table.map("message", |node| Template::read(node, names))?,
     })
 }

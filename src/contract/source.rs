@@ -1,5 +1,6 @@
 //! Walks the TOML, keeping each value's place, so that every error can point at its line.
 
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
@@ -109,6 +110,16 @@ impl<'a> Node<'a> {
     /// Its key, as the name of an agent or a tenant.
     pub fn name<T: FromStr<Err = Error>>(&self) -> Result<T> {
         self.key.parse().map_err(|error: Error| self.key_error(error.cause))
+    }
+
+    /// One name, or a list of at least one. Each comes once, in the order of the alphabet.
+    pub fn names<T: FromStr<Err = Error> + Ord>(&self) -> Result<Vec<T>> {
+        let items = if self.value().is_str() { vec![self.clone()] } else { self.items()? };
+        if items.is_empty() {
+            return Err(self.error(format!("`{}` must name at least one", self.key)));
+        }
+        let name = |node: &Node| node.str()?.parse().map_err(|error: Error| node.error(error.cause));
+        Ok(Vec::from_iter(items.iter().map(name).collect::<Result<BTreeSet<T>>>()?))
     }
 
     pub fn items(&self) -> Result<Vec<Node<'a>>> {

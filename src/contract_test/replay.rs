@@ -1,5 +1,6 @@
 //! Plays one recorded write through a contract, with no system at hand.
 
+use crate::domain::types::quorum::Quorum;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
@@ -102,6 +103,10 @@ impl Recorded {
         let verdict = match (&prepared.verdict.denied, prepared.verdict.approvals) {
             (Some(why), _) => format!("denied: {why}"),
             (None, 0) => "goes at once".into(),
+            (None, people) if !prepared.verdict.groups.is_empty() => {
+                let quorum = Quorum { people, groups: prepared.verdict.groups.clone() };
+                format!("needs {} to approve: {}", quorum.in_words(), prepared.verdict.reasons.join(" "))
+            }
             (None, needed) => format!("needs {needed} to approve: {}", prepared.verdict.reasons.join(" ")),
         };
         let request = prepared.request.map_or_else(|why| format!("cannot be built: {why}"), |it| it.lines().join("\n"));

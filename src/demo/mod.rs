@@ -64,7 +64,7 @@ impl Demo {
         let app = App::init(setup, you.clone()).await?;
         app.setup.home.save_settings(&Settings { anchor_every: Some("5s".into()), ..app.setup.home.settings()? })?;
         app.admin
-            .add_operator(&you, &colleague, &[Role::Support, Role::Approver, Role::BatchApprover], &[], None)
+            .add_operator(&you, &colleague, &[Role::Support, Role::Approver, Role::BatchApprover], &[], &[], None)
             .await?;
         app.admin.apply_contract(&you, &format!("{CONTRACT}\n{LATER}"), "the demo's contract").await?;
         let mut tokens = Vec::new();

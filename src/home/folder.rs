@@ -33,6 +33,7 @@ pub struct Settings {
     pub server: Option<String>,
     pub theme: Option<String>,
     pub bell: Option<bool>,
+    pub notify: Option<bool>,
     pub mouse: Option<bool>,
     pub take_back_within: Option<String>,
     /// A folder or a URL that gets each anchor, besides `anchors` in the home.

@@ -185,7 +185,9 @@ impl Concerned {
         match &event.entry.kind {
             EventKind::Installed { .. } | EventKind::KeyRotated { .. } => true,
             EventKind::ContractApplied { .. } | EventKind::ServerDrafted { .. } => true,
-            EventKind::OperatorSet { operator } => self.operators.contains(&operator.name),
+            EventKind::OperatorSet { operator } | EventKind::SignedIn { operator, .. } => {
+                self.operators.contains(&operator.name)
+            }
             EventKind::AgentSet { agent } => self.agents.contains(&(agent.name.clone(), agent.tenant.clone())),
             EventKind::PolicyGranted { policy, .. } => self.policies.contains(&policy.id),
             EventKind::PolicyRevoked { policy, .. } => self.policies.contains(policy),

@@ -1,5 +1,7 @@
 //! What an operator may see of the installation's directory.
 
+use crate::domain::log::event::Actor;
+use crate::domain::value::error::Kind;
 use serde::{Deserialize, Serialize};
 
 use super::local::LocalService;
@@ -28,9 +30,23 @@ impl LocalService {
         let asker = directory.operator(&self.name)?;
         let as_seen = |other: &Operator| {
             let tenants = Vec::from_iter(other.tenants.iter().filter(|tenant| asker.sees(tenant)).cloned());
-            (other.tenants.is_empty() || !tenants.is_empty()).then(|| Operator { tenants, ..other.clone() })
+            let mut seen = Operator { tenants, ..other.clone() };
+            if let Some(account) = seen.account.as_mut().filter(|_| !asker.tenants.is_empty()) {
+                // The names of the provider's groups can tell of other tenants too.
+                account.rights.clear();
+                seen.roles.retain(|role| asker.tenants.iter().any(|tenant| other.roles_in(tenant).contains(role)));
+                seen.groups.retain(|group| asker.tenants.iter().any(|tenant| other.groups_in(tenant).contains(group)));
+            }
+            (other.tenants.is_empty() || !seen.tenants.is_empty()).then_some(seen)
         };
         Ok(directory.operators.values().filter_map(as_seen).collect())
+    }
+
+    pub(super) async fn sign_out(&self) -> Result<()> {
+        if self.operator().await?.account.is_none() {
+            return Err(Kind::Conflict.because(format!("{} has not signed in, and has a key that lasts", self.name)));
+        }
+        self.registry.sign_out(Actor::Operator(self.name.clone()), &self.name, "they have logged out").await
     }
 
     pub(super) async fn agents(&self) -> Result<Vec<AgentRow>> {

@@ -90,7 +90,7 @@ impl LocalService {
             return Err(Kind::Invalid.because("an incident needs a query").hint("Such as agent:ops-bot since:14:00."));
         }
         if Filter::of(&query)?.is_about_its_reader() {
-            let why = "`mine` would find other writes for each colleague who opens the incident";
+            let why = "`mine` and `todo` would find other writes for each colleague who opens the incident";
             return Err(Kind::Invalid.because(why).hint("Use agent:NAME or by:NAME."));
         }
         let first = async |query: String| Ok::<_, Error>(self.writes(query, WriteOrder::Newest, 1).await?.pop());

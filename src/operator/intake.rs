@@ -52,12 +52,14 @@ impl LocalService {
             Remedy::Wait => form::time_to_wait(&choice, &self.zone, self.clock.now()),
             _ => values,
         };
-        let case = run.admit(&statement, &self.operator().await?, self.clock.now())?;
+        let operator = self.operator().await?;
+        let case = run.admit(&statement, &operator, self.clock.now())?;
         let values = values.and_then(|values| {
             let values = choice.picks.added_to(values);
             run.check_values(case, choice.remedy, &values, self.clock.now())?;
             if let Some(manifest) = manifest {
-                run.check_review(case, &statement, &Review::of(manifest, case, choice.remedy, choice.via, &values)?)?;
+                let review = Review::of(manifest, case, choice.remedy, choice.via, &values)?;
+                run.check_review(case, choice.remedy, &operator, &review)?;
             }
             Ok(values)
         });
@@ -76,7 +78,7 @@ impl LocalService {
 
     pub(super) async fn submit_decision(&self, decision: Box<Decision>) -> Result<()> {
         self.require_own(&decision.statement()?.operator).await?;
-        let statement = decision.verify(&*self.registry.directory().await?)?;
+        let statement = decision.verify(&*self.registry.directory().await?, self.clock.now())?;
         // It would take the place of a colleague's until a worker had refused it.
         if self.operator().await?.roles == [Role::Reviewer] {
             return Err(Kind::Forbidden.because("a reviewer cannot decide a case"));
@@ -100,7 +102,7 @@ impl LocalService {
     pub(super) async fn submit_command(&self, signed: Box<SignedCommand>) -> Result<()> {
         let command = signed.order()?;
         self.require_own(&command.operator).await?;
-        signed.verify(&*self.registry.directory().await?)?;
+        signed.verify(&*self.registry.directory().await?, self.clock.now())?;
         match command.command {
             CommandKind::Ask { .. } => self.store.submit_question(command.id, *signed).await,
             _ => self.store.submit_order(command.id, &Submitted::Order(*signed)).await,
@@ -113,7 +115,7 @@ impl LocalService {
         if orders.len() > BULK_WRITES {
             return Err(Kind::TooLarge.because(format!("at most {} writes are undone at once", grouped(BULK_WRITES))));
         }
-        orders[0].verify(&*self.registry.directory().await?)?;
+        orders[0].verify(&*self.registry.directory().await?, self.clock.now())?;
         self.store.submit_order(first.id, &Submitted::Undos(orders)).await
     }
 

@@ -3,6 +3,7 @@
 //! To add a call, list it below and write the method of the same name on [`LocalService`]. That method must keep to the
 //! operator's roles and tenants, and must do no harm if the same request comes twice.
 
+use super::team::Colleague;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -114,17 +115,24 @@ calls! {
     Outages: fn outages() -> Vec<Outage>;
     Health: fn health(window: Span) -> HealthReport;
     Risks: fn risks() -> Vec<RiskRow>;
+    /// How far back the figures of the risk list reach.
+    RisksWindow: fn risks_window() -> Span;
     Operators: fn operators() -> Vec<Operator>;
     Agents: fn agents() -> Vec<AgentRow>;
     ModeHistory: fn mode_history() -> Vec<Shifted>;
     ContractVersion: fn contract_version() -> u32;
     InstallationKeys: fn installation_keys() -> Vec<PublicKey>;
 
+    /// Ends the operator's sign-ins, on every machine.
+    SignOut: fn sign_out() -> ();
+
     // Queues.
     Queue: fn queue(listed: Listed, order: Order, limit: usize) -> Vec<CaseRow>;
     Groups: fn groups(listed: Listed, by: Grouping, limit: usize) -> Vec<Group>;
     RunningBatches: fn running_batches(filter: String, limit: usize) -> Vec<CaseRow>;
     Counts: fn counts(filter: String) -> Vec<(CaseKind, usize)>;
+    /// The operator's own cases, which the word `mine` finds.
+    OwnCases: fn own_cases() -> Vec<CaseRow>;
     Row: fn row(id: String) -> Option<CaseRow>;
     Find: fn find(id: String) -> Found;
 
@@ -140,6 +148,8 @@ calls! {
     Raw: fn raw(case: CaseId) -> Vec<RawSection>;
     /// The state of the case's write, once that has come to rest.
     RestingState: fn resting_state(case: CaseId) -> Option<StepState>;
+    /// The colleagues to whom every one of `cases` can be assigned.
+    Assignees: fn assignees(cases: Vec<CaseId>) -> Vec<Colleague>;
     /// Tells colleagues which case this operator has on the screen.
     MoveOn: fn move_on(from: Option<CaseId>, to: Option<CaseId>) -> ();
 

@@ -76,6 +76,11 @@ impl LocalService {
         self.health.risks(&*self.registry.newest_contract().await?, &self.operator().await?.tenants).await
     }
 
+    pub(super) async fn risks_window(&self) -> Result<Span> {
+        self.operator().await?;
+        Ok(self.registry.newest_contract().await?.mode_rules.clean_for)
+    }
+
     pub(super) async fn runs(&self, states: Vec<RunState>, limit: usize) -> Result<Vec<RunRow>> {
         self.store.runs(&self.operator().await?.tenants, &states, limit).await
     }

@@ -56,7 +56,7 @@ impl LocalService {
             self.require_known_name(key, &part.value).await?;
             return Ok(format!("No write has `{shown}`."));
         }
-        if Filter::of(&Query(vec![part.clone()]))?.is_about_its_reader() {
+        if part.value.eq_ignore_ascii_case("mine") && Filter::of(&Query(vec![part.clone()]))?.is_about_its_reader() {
             return Ok(
                 "`mine` means the writes that you made, approved or hold. Put it in quotes to look for the word."
                     .into(),

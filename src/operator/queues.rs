@@ -1,5 +1,6 @@
 //! Lists of the cases that an operator may see.
 
+use crate::store::Reader;
 use serde::{Deserialize, Serialize};
 
 use super::local::LocalService;
@@ -9,6 +10,9 @@ use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::RunId;
 use crate::store::{CaseFilter, CaseRow, Group, ListFilter};
+
+/// So many of an operator's own cases are read, to be counted and announced.
+pub const MOST_OWN_CASES: usize = 100;
 
 /// No `kinds` means all.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -47,7 +51,13 @@ impl LocalService {
                 .is_ok_and(|name| directory.agents.contains_key(&name) || directory.operators.contains_key(&name))
         };
         let typed = Filter::of(&self.runs.with_masked_values(query.clone(), &tenants).await?)?.with_names(is_name);
-        Ok(ListFilter { tenants, typed, operator: self.name.clone(), now: self.clock.now(), zone: self.zone.clone() })
+        Ok(ListFilter {
+            tenants,
+            typed,
+            reader: Reader::of(&self.name, &directory),
+            now: self.clock.now(),
+            zone: self.zone.clone(),
+        })
     }
 
     pub(super) async fn queue(&self, listed: Listed, order: Order, limit: usize) -> Result<Vec<CaseRow>> {
@@ -71,6 +81,10 @@ impl LocalService {
 
     pub(super) async fn counts(&self, filter: String) -> Result<Vec<(CaseKind, usize)>> {
         self.store.count_cases(&self.filter(Listed { kinds: Vec::new(), filter }).await?).await
+    }
+
+    pub(super) async fn own_cases(&self) -> Result<Vec<CaseRow>> {
+        self.store.own_cases(self.list_filter(&Query(Vec::new())).await?, MOST_OWN_CASES).await
     }
 
     pub(super) async fn row(&self, id: String) -> Result<Option<CaseRow>> {

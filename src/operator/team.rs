@@ -1,6 +1,12 @@
 //! What colleagues have to do with a case: who holds it, who looks at it, and how the like was decided before.
 
+use crate::domain::types::principal::Operator;
+use crate::domain::value::error::Kind;
+use crate::domain::value::ids::GroupName;
+use crate::domain::value::limits::BULK_CASES;
+use indexmap::{IndexMap, IndexSet};
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +30,21 @@ pub struct Team {
     pub notes: Vec<Note>,
     /// The commonest first.
     pub precedents: Vec<Earlier>,
+}
+
+/// Someone to whom a case can be assigned.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Colleague {
+    pub name: Name,
+    pub groups: Vec<GroupName>,
+    /// How many open cases they have claimed or been assigned.
+    pub holds: usize,
+}
+
+impl Colleague {
+    pub fn groups_in_words(&self) -> String {
+        Vec::from_iter(self.groups.iter().map(GroupName::as_str)).join(", ")
+    }
 }
 
 /// One way in which cases with the same signature were decided.
@@ -100,6 +121,33 @@ impl LocalService {
         let run = self.run(self.locate(case).await?.0).await?;
         run.admit_handling(case, &handling, &self.name, &*self.registry.directory().await?, self.clock.now())?;
         Ok(run.id)
+    }
+
+    pub(super) async fn assignees(&self, cases: Vec<CaseId>) -> Result<Vec<Colleague>> {
+        if !(1..=BULK_CASES).contains(&cases.len()) {
+            return Err(Kind::Invalid.because(format!("name 1 to {} cases", grouped(BULK_CASES))));
+        }
+        let mut by_run = IndexMap::<RunId, Vec<CaseId>>::new();
+        for case in cases {
+            by_run.entry(self.locate(case).await?.0).or_default().push(case);
+        }
+        let directory = self.registry.directory().await?;
+        let mut able = Vec::from_iter(directory.operators.values().filter(|it| !it.revoked && it.name != self.name));
+        let mut tenants = IndexSet::new();
+        for (run, cases) in by_run {
+            let run = self.run(run).await?;
+            for case in cases.into_iter().filter_map(|id| run.case(id)) {
+                able.retain(|operator| run.admit_assignee(case, operator).is_ok());
+            }
+            tenants.insert(run.proposal.tenant.clone());
+        }
+        let held = self.store.cases_by_holder(&self.operator().await?.tenants, self.clock.now()).await?;
+        let colleague = |operator: &Operator| Colleague {
+            name: operator.name.clone(),
+            groups: Vec::from_iter(BTreeSet::from_iter(tenants.iter().flat_map(|tenant| operator.groups_in(tenant)))),
+            holds: held.get(&operator.name).copied().unwrap_or_default(),
+        };
+        Ok(able.into_iter().map(colleague).collect())
     }
 
     pub(super) async fn move_on(&self, from: Option<CaseId>, to: Option<CaseId>) -> Result<()> {

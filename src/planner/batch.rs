@@ -1,6 +1,7 @@
 //! Freezes steps into a batch, for intake and for the worker that collects single writes.
 
 use crate::domain::types::batch::findings::RECENT;
+use crate::domain::types::quorum::Quorum;
 use indexmap::IndexSet;
 
 use super::plan::Planner;
@@ -36,7 +37,7 @@ impl Planner<'_> {
         let background = self.background(&items, &action).await?;
         let mut manifest = Manifest::new(items, seed, large, &background);
         manifest.set_apart = set_apart;
-        let approvals = manifest.approvals_needed(&Default::default());
+        let Quorum { people: approvals, groups } = manifest.quorum(&Default::default());
         Ok(BatchSummary {
             manifest: self.redactor.keep_as_it_is(&manifest),
             title,
@@ -48,6 +49,7 @@ impl Planner<'_> {
             large,
             collected,
             approvals,
+            groups,
         })
     }
 

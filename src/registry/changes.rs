@@ -27,6 +27,20 @@ impl Registry {
         Ok(self.store.commit(change).await?.is_ok())
     }
 
+    /// Ends each sign-in of `operator` that still runs.
+    pub async fn sign_out(&self, by: Actor, operator: &Name, why: &str) -> Result<()> {
+        for _ in 0..MOST_CONFLICTS {
+            let directory = self.directory().await?;
+            let event = EventKind::SignedOut { operator: operator.clone(), why: why.into() };
+            if !directory.is_signed_in(operator, self.clock.now())
+                || self.append(by.clone(), directory.version, vec![event], Payloads::default()).await?
+            {
+                return Ok(());
+            }
+        }
+        Err(directory_keeps_changing())
+    }
+
     /// What was cut from it ends too, and what waits under any of them is not sent.
     pub async fn revoke_ticket(&self, id: TicketId, by: Actor) -> Result<Lineage> {
         let issued = self.store.ticket(id).await?;

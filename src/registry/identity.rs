@@ -48,7 +48,7 @@ impl Identity {
     pub async fn identify(&self, name: &Name) -> Result<(Operator, StoredKey)> {
         let operator = self.registry.directory().await?.operator(name)?.clone();
         match self.home.operator_key(name)? {
-            Some(key) if key.public() == operator.public_key => Ok((operator, key)),
+            Some(key) if key.public() == operator.public_key && operator.account.is_none() => Ok((operator, key)),
             _ => Err(Kind::Forbidden
                 .because(format!("this home does not hold {name}'s key"))
                 .hint("An operator acts from the home that has their key. Check --as and --home.")),

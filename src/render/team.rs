@@ -36,6 +36,8 @@ pub fn precedents(page: &Page, width: usize) -> Vec<Text> {
 pub fn company(page: &Page, me: Option<&Name>, now: Time) -> Text {
     let claim =
         page.team.claim.iter().filter(|claim| now < claim.until).map(|claim| match (claim.until - now).brief() {
+            _ if claim.is_assignment() && Some(&claim.holder) == me => text(Role::Good, "assigned to you"),
+            _ if claim.is_assignment() => text(Role::Warning, format!("assigned to {}", claim.holder)),
             left if Some(&claim.holder) == me => text(Role::Good, format!("yours for {left}")),
             left => text(Role::Warning, format!("{} has it for {left}", claim.holder)),
         });

@@ -49,6 +49,7 @@ pub use projection::incidents::IncidentRow;
 pub use projection::list_filter::ListFilter;
 pub use projection::metrics::{Precedent, TimeWindow};
 pub use projection::queues::{CaseRow, Group, RunRow};
+pub use projection::reader::Reader;
 pub use projection::rebuild::{Corrected, OnLoss};
 pub use projection::search::{Hit, Search, SearchedState};
 pub use projection::ticket_rows::TicketRows;

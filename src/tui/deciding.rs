@@ -52,8 +52,8 @@ impl Model {
         if let Some(why) = offer.bar.as_ref().or(not_yet.as_ref()) {
             return Err(sentence(why));
         }
-        if let Some(holder) = self.held_by_another().filter(|_| offer.remedy != Remedy::Probe) {
-            return Err(taken_by(holder));
+        if let Some(claim) = self.held_by_another().filter(|_| offer.remedy != Remedy::Probe) {
+            return Err(taken_by(claim));
         }
         if offer.remedy == Remedy::Approve && open.ends_seen.contains(&false) {
             return Err(format!(

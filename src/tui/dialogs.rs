@@ -1,6 +1,7 @@
 //! The state of each sheet, form and question that can be open over the queues. Its keys are handled in its own file.
 
 use crate::domain::value::text::count;
+use crate::operator::Colleague;
 use std::sync::Arc;
 
 use super::input::Input;
@@ -57,6 +58,29 @@ impl BulkSheet {
 pub struct Palette {
     pub input: Input,
     pub selected: usize,
+}
+
+/// The list from which a colleague is picked for some cases.
+pub struct Assigning {
+    /// Each with who holds it.
+    pub cases: Vec<(CaseId, Option<Name>)>,
+    /// `None` until they have been read.
+    pub colleagues: Option<Vec<Colleague>>,
+    pub input: Input,
+    pub selected: usize,
+    /// Enter was pressed before the list had come.
+    pub has_picked: bool,
+}
+
+impl Assigning {
+    /// Those whose name or group has what is typed. A name that is typed whole comes first.
+    pub fn matches(&self) -> Vec<&Colleague> {
+        let typed = self.input.text().trim().trim_start_matches('@').to_lowercase();
+        let has_it = |it: &&Colleague| format!("{} {}", it.name, it.groups_in_words()).to_lowercase().contains(&typed);
+        let mut matches = Vec::from_iter(self.colleagues.iter().flatten().filter(has_it));
+        matches.sort_by_key(|it| it.name.as_str().to_lowercase() != typed);
+        matches
+    }
 }
 
 pub struct Entry {
@@ -168,7 +192,8 @@ pub struct Question {
 }
 
 pub enum About {
-    Assign(Vec<(CaseId, Option<Name>)>),
+    /// What is typed is a note, which may be empty.
+    Assign(Vec<(CaseId, Option<Name>)>, Name),
     Note(CaseId),
     Why(CaseId),
     Lesson(RunId, String),
@@ -201,8 +226,7 @@ impl Question {
 
     pub fn label(&self) -> String {
         match &self.about {
-            About::Assign(cases) if cases.len() > 1 => format!("Assign {} cases to", cases.len()),
-            About::Assign(_) => "Assign to".into(),
+            About::Assign(_, to) => format!("Assign to {to}, with any note"),
             About::Teach(taught) if let ToolLesson::HarmlessError(_) = taught.lesson => {
                 "Nothing happened if the error has".into()
             }

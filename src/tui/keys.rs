@@ -34,6 +34,7 @@ impl Model {
             match &mut self.mode {
                 _ if takes_back => effects.extend(self.take_back()),
                 _ if self.question.is_some() => effects.extend(self.question_key(*key)),
+                _ if self.assigning.is_some() => self.assigning_key(*key),
                 _ if self.palette.is_some() => effects.extend(self.palette_key(*key, alone)),
                 Mode::Overlay(Overlay { content: Content::Bulk(_), .. }) => effects.extend(self.bulk_key(*key, alone)),
                 Mode::Overlay(Overlay { content: Content::Repair(_), .. }) => {
@@ -69,7 +70,9 @@ impl Model {
 
     pub(super) fn paste(&mut self, text: &str) {
         self.palette.iter_mut().for_each(|palette| palette.selected = 0);
+        self.assigning.iter_mut().for_each(|assigning| assigning.selected = 0);
         let line = self.question.as_mut().map(|it| &mut it.input).or(self.palette.as_mut().map(|it| &mut it.input));
+        let line = line.or(self.assigning.as_mut().map(|it| &mut it.input));
         if let Some(input) = line {
             return input.paste(&text.split_whitespace().collect::<Vec<_>>().join(" "));
         }
@@ -176,6 +179,10 @@ impl Model {
             Action::Help => self.overlay(Content::Help),
             Action::TakeBack => return self.take_back(),
             Action::Quit | Action::Colleague if !self.delayed.is_empty() => self.refuse_while_delayed(),
+            Action::Quit if self.store_trouble.is_some() && !self.just_decided.is_empty() => self.say(
+                Tone::Warning,
+                "Your decision has not arrived yet. It goes once the connection is back. Ctrl-C quits anyway.",
+            ),
             Action::Quit => return Some(Effect::Quit),
             Action::Colleague if self.seats.len() > 1 => {
                 self.close_case();

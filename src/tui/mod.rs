@@ -1,5 +1,6 @@
 //! The workbench: a model, an update that returns effects as data, and views that only read.
 
+mod assign;
 mod batch_keys;
 mod bulk;
 mod deciding;
@@ -16,6 +17,7 @@ mod model;
 mod mouse;
 mod opening;
 mod overlay;
+mod own_cases;
 mod palette;
 mod policies;
 mod prompt;
@@ -61,6 +63,8 @@ pub struct Options {
     pub themes: Vec<Theme>,
     pub warning: Option<String>,
     pub bell: bool,
+    /// Whether the terminal is asked for a desktop notification when a case becomes the operator's.
+    pub notifies: bool,
     pub mouse: bool,
     /// How long a decision that sends something for good waits before it is handed in.
     pub take_back_within: Span,
@@ -82,6 +86,8 @@ pub struct Workbench {
     /// Text for the operator's editor.
     to_edit: Option<String>,
     to_ring: bool,
+    /// Text for a desktop notification.
+    pub to_notify: Option<String>,
     pub has_quit: bool,
 }
 
@@ -101,6 +107,7 @@ impl Workbench {
             themes: options.themes,
             seats,
             rings: options.bell,
+            notifies: options.notifies,
             take_back_within: options.take_back_within,
             warning: options.warning,
             ..Model::default()
@@ -112,14 +119,29 @@ impl Workbench {
             model.screen = Screen::Replay;
             model.player.insert(replay::Player::new(replay.run, replay::Start::At(1))).take(Ok(replay));
         }
-        if let Some(opening) = options.opening {
+        let opening = match (options.opening, first) {
+            // The feed reports a store that cannot be read.
+            (None, Some(session)) if model.player.is_none() => Opening::work_of(session).await.ok(),
+            (given, _) => given,
+        };
+        if let Some(opening) = opening {
             model.open_on(opening);
         }
         let (outbox, inbox) = mpsc::channel(64);
         let mut feed = Feed::start(options.sessions.into(), model.queue_query(), outbox);
         options.shop.into_iter().for_each(|shop| feed.relay(shop));
         feed.want(&model);
-        Ok(Workbench { model, feed, inbox, clock, to_copy: None, to_edit: None, to_ring: false, has_quit: false })
+        Ok(Workbench {
+            model,
+            feed,
+            inbox,
+            clock,
+            to_copy: None,
+            to_edit: None,
+            to_ring: false,
+            to_notify: None,
+            has_quit: false,
+        })
     }
 
     /// The next message from the background.
@@ -144,6 +166,8 @@ impl Workbench {
                 Effect::Repair(repair) => self.feed.repair(self.model.seat, repair),
                 Effect::Jump(id) => self.feed.find(self.model.seat, id),
                 Effect::Ring => self.to_ring = true,
+                Effect::Notify(text) => self.to_notify = Some(text),
+                Effect::Assignees(cases) => self.feed.read_assignees(self.model.seat, cases),
                 Effect::Copy(text) => self.to_copy = Some(text),
                 Effect::Edit(text) => self.to_edit = Some(text),
                 Effect::Quit => self.has_quit = true,

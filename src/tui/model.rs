@@ -1,5 +1,8 @@
 //! What the workbench knows, what it can be told, and what it can ask for.
 
+use super::dialogs::Assigning;
+use super::own_cases::OwnCases;
+use crate::operator::Colleague;
 use crate::operator::ItemTable;
 use crate::operator::Picks;
 use std::collections::HashSet;
@@ -57,6 +60,7 @@ pub enum Msg {
     Item(CaseId, Result<Arc<ItemPage>>),
     Previewed(PolicyDraft, Box<Result<Preview>>),
     Policies(Result<Vec<PolicyRow>>),
+    Assignees(Vec<CaseId>, Result<Vec<Colleague>>),
     /// What became of an order.
     Ordered(Ask, Result<()>),
     Status(Result<Status>),
@@ -108,6 +112,8 @@ pub enum Effect {
     Jump(String),
     Copy(String),
     Ring,
+    Notify(String),
+    Assignees(Vec<CaseId>),
     Quit,
 }
 
@@ -187,6 +193,7 @@ pub struct Queued {
     /// Where they are grouped, how many cases each row stands for.
     pub sizes: Vec<usize>,
     pub counts: Vec<(CaseKind, usize)>,
+    pub own_cases: Vec<CaseRow>,
 }
 
 /// What fills the room between the bars, unless something is laid over it.
@@ -306,6 +313,9 @@ pub struct Model {
     pub sorting: Sorting,
     pub question: Option<Question>,
     pub palette: Option<Palette>,
+    pub assigning: Option<Assigning>,
+    pub own_cases: OwnCases,
+    pub notifies: bool,
     pub rings: bool,
     /// The query that `counts` answers, and when the bell last rang.
     pub counted: (Option<(usize, String)>, Time),

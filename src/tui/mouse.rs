@@ -13,6 +13,7 @@ impl Model {
         let spot = view::spot(self, (event.column, event.row).into());
         let is_typing = self.question.is_some()
             || self.palette.is_some()
+            || self.assigning.is_some()
             || self.bulk_sheet().is_some()
             || self.repair_sheet().is_some();
         let is_free = !is_typing && matches!(self.mode, Mode::Browse | Mode::Overlay(_));

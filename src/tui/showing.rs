@@ -121,7 +121,11 @@ impl Model {
         self.bulk_drawn(rows);
         self.repair_drawn(rows);
         let Some(open) = &mut self.open else { return false };
-        if rows == 0 || self.screen != Screen::Queue || self.palette.is_some() || matches!(self.mode, Mode::Overlay(_))
+        if rows == 0
+            || self.screen != Screen::Queue
+            || self.palette.is_some()
+            || self.assigning.is_some()
+            || matches!(self.mode, Mode::Overlay(_))
         {
             open.shown_at = None;
             return false;

@@ -1,4 +1,4 @@
-//! Claiming and assigning cases, and the one-line questions that notes, flags and lessons are typed into.
+//! Claiming cases, and the one-line questions that notes, flags and lessons are typed into.
 
 use crossterm::event::{KeyCode, KeyEvent};
 
@@ -6,7 +6,7 @@ use super::dialogs::{About, Question};
 use super::input::Input;
 use super::model::{Ask, Effect, Model, Screen};
 use super::repair::Repair;
-use crate::domain::types::claim::{Handling, require_words};
+use crate::domain::types::claim::{Claim, Handling, require_words};
 use crate::domain::types::tool_lesson::{TaughtTool, ToolLesson};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{CaseId, Name};
@@ -22,10 +22,10 @@ impl Model {
         self.seats.get(self.seat).map(|seat| &seat.name)
     }
 
-    /// The colleague whose claim keeps this operator from deciding the case that is shown.
-    pub fn held_by_another(&self) -> Option<&Name> {
+    /// The claim of a colleague that keeps this operator from deciding the case that is shown.
+    pub fn held_by_another(&self) -> Option<&Claim> {
         let claim = self.open.as_ref()?.page.team.claim.as_ref().filter(|claim| self.now < claim.until)?;
-        Some(&claim.holder).filter(|holder| Some(*holder) != self.me())
+        Some(claim).filter(|claim| Some(&claim.holder) != self.me())
     }
 
     /// The marked cases, or else the one that is shown, each with who holds it as far as the screen shows.
@@ -61,15 +61,17 @@ impl Model {
             (InTeam::Claim, _) if targets.iter().all(|(_, holder)| holder.as_ref() == Some(&me)) => {
                 return each(&|_| Handling::Release);
             }
-            (InTeam::Claim, _) if let [(_, Some(holder))] = targets.as_slice() => {
-                self.say(Tone::Warning, taken_by(holder))
+            (InTeam::Claim, _)
+                if let Some(claim) = self.held_by_another().filter(|_| self.sorting.marks.is_empty()) =>
+            {
+                self.say(Tone::Warning, taken_by(claim))
             }
             (InTeam::Claim, _) => return each(&|_| claim(None)),
             (InTeam::TakeOver, _) => return each(&claim),
             (InTeam::ToolOnlyReads, _) => self.teach(ToolLesson::OnlyReads),
             (InTeam::ToolIsReversible, _) => self.teach(ToolLesson::Reversible),
             (InTeam::ErrorIsHarmless, _) => self.teach(ToolLesson::HarmlessError(String::new())),
-            (InTeam::Assign, _) => self.ask(About::Assign(targets.clone())),
+            (InTeam::Assign, _) => return Some(self.begin_assigning(targets)),
             (InTeam::Note, Some(case)) => self.ask(About::Note(case)),
             (InTeam::Question, Some(case)) => self.ask(About::Why(case)),
         }
@@ -94,7 +96,8 @@ impl Model {
         let question = self.question.as_mut()?;
         match key.code {
             KeyCode::Esc => self.question = None,
-            KeyCode::Enter if question.text().is_empty() && !matches!(question.about, About::Why(_)) => {}
+            KeyCode::Enter
+                if question.text().is_empty() && !matches!(question.about, About::Why(_) | About::Assign(..)) => {}
             KeyCode::Enter => {
                 let question = self.question.take()?;
                 match self.take_answer(&question) {
@@ -113,7 +116,7 @@ impl Model {
 
     fn take_answer(&mut self, question: &Question) -> Result<Option<Effect>> {
         let text = question.text();
-        if !text.is_empty() && !matches!(question.about, About::Assign(_)) {
+        if !text.is_empty() {
             require_words(&text, "this")?;
         }
         let repair = |repair: Repair| Ok(Some(Effect::Repair(repair.into())));
@@ -124,14 +127,10 @@ impl Model {
             }
             About::NewIncident(query) => return repair(Repair::OpenIncident { title: text, query: query.clone() }),
             About::Incident(page, change) => return repair(Repair::ChangeIncident(page.clone(), *change, text)),
-            About::Assign(cases) => {
-                let holder: Name = text.trim_start_matches('@').parse()?;
-                Ask::Handle(
-                    cases
-                        .iter()
-                        .map(|(case, from)| (*case, Handling::Claim { holder: holder.clone(), from: from.clone() }))
-                        .collect(),
-                )
+            About::Assign(cases, to) => {
+                let assign =
+                    |from: &Option<Name>| Handling::Assign { to: to.clone(), from: from.clone(), note: text.clone() };
+                Ask::Handle(cases.iter().map(|(case, from)| (*case, assign(from))).collect())
             }
             About::Note(case) => Ask::Handle(vec![(*case, Handling::Note(text))]),
             About::Why(case) => Ask::Handle(vec![(*case, Handling::Question(text))]),
@@ -147,6 +146,7 @@ impl Model {
     }
 }
 
-pub fn taken_by(holder: &Name) -> String {
-    format!("{holder} has claimed this case. {} takes it over.", key_for(Action::Team(InTeam::TakeOver)))
+pub fn taken_by(claim: &Claim) -> String {
+    let holds = if claim.is_assignment() { "has been assigned" } else { "has claimed" };
+    format!("{} {holds} this case. {} takes it over.", claim.holder, key_for(Action::Team(InTeam::TakeOver)))
 }

@@ -31,6 +31,8 @@ const COUNTDOWN_TICK: Duration = Duration::from_millis(200);
 /// A letter that follows another this fast was not typed by hand.
 const BURST_GAP: Duration = Duration::from_millis(8);
 const LONGEST_BURST: usize = 4096;
+/// How long quitting waits for a decision that is on its way.
+const HAND_IN_WITHIN: Duration = Duration::from_secs(30);
 
 /// Buttons and the wheel only. Crossterm's own command also reports every move, and each would cost a frame.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
@@ -64,8 +66,23 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         // The terminal may have hung up, and then there is nobody to tell.
         let _ = writeln!(stderr(), "Not decided, since the workbench closed first: {}", visible(&delayed.what));
     }
+    finish_handing_in(&bench).await;
     bench.leave().await;
     shown.map_err(|error| Kind::Unavailable.because(format!("the workbench had to close: {error}")))
+}
+
+async fn finish_handing_in(bench: &Workbench) {
+    let hand_ins = &bench.feed.hand_ins;
+    if !hand_ins.are_pending() {
+        return;
+    }
+    let _ = writeln!(stderr(), "Handing in what you have decided…");
+    let trouble = match timeout(HAND_IN_WITHIN, hand_ins.until_arrived()).await {
+        Ok(Ok(())) => return,
+        Ok(Err(refusal)) => refusal.in_full(),
+        Err(_) => "It may not have arrived. Look at it again before you repeat it.".into(),
+    };
+    let _ = writeln!(stderr(), "{}", visible(&trouble));
 }
 
 async fn show(bench: &mut Workbench, mouse: bool) -> std::io::Result<()> {
@@ -102,11 +119,23 @@ async fn show(bench: &mut Workbench, mouse: bool) -> std::io::Result<()> {
         if let Some(text) = bench.to_copy.take() {
             execute!(stdout(), CopyToClipboard::to_clipboard_from(text))?;
         }
+        if let Some(text) = bench.to_notify.take() {
+            execute!(stdout(), Print(notification(&text)))?;
+        }
         if std::mem::take(&mut bench.to_ring) {
             execute!(stdout(), Print('\x07'))?;
         }
     }
     Ok(())
+}
+
+/// OSC 9, which a terminal that has no desktop notifications ignores. `text` must have no control characters.
+fn notification(text: &str) -> String {
+    let sequence = format!("\x1b]9;{text}\x1b\\");
+    match std::env::var_os("TMUX") {
+        Some(_) => format!("\x1bPtmux;{}\x1b\\", sequence.replace('\x1b', "\x1b\x1b")),
+        None => sequence,
+    }
 }
 
 /// Collects the keys that arrive together with `first`, which is how pasted text looks where the

@@ -36,6 +36,7 @@ impl Model {
         if !effects.iter().any(|effect| matches!(effect, Effect::Quit)) {
             effects.extend(self.take_due());
         }
+        effects.extend(self.announce_own_cases());
         // Only the selected case is ever on the screen, so no key can reach another.
         let selected = self.listing().selected;
         if self.open.as_ref().is_some_and(|open| Some(open.page.id) != selected) {
@@ -87,6 +88,7 @@ impl Model {
                 self.lay_out();
             }
             Msg::Marked(tab, rows) => self.marked(tab, rows),
+            Msg::Assignees(cases, found) => self.list_assignees(&cases, found),
             Msg::Bulk(sheet, news) => self.bulk_news(sheet, news),
             Msg::Surveyed(of, found) => self.surveyed(of, found),
             Msg::Found(id, found) => self.jump(id, found),
@@ -159,11 +161,12 @@ impl Model {
     }
 
     fn list(&mut self, query: QueueQuery, queued: Result<Queued>) -> Option<Effect> {
-        let Queued { rows, sizes, counts } = match queued {
+        let Queued { rows, sizes, counts, own_cases } = match queued {
             _ if query != self.queue_query() => return None,
             Ok(queued) => queued,
             Err(error) => return self.store_trouble.replace(error).and(None),
         };
+        self.own_cases.refresh(query.seat, own_cases);
         let first = self.listing().rows.is_none() && !self.touched;
         let total = |counts: &[(_, usize)]| counts.iter().map(|(_, cases)| cases).sum::<usize>();
         let asked = Some((query.seat, query.filter));

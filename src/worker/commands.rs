@@ -30,7 +30,7 @@ impl Worker {
         }
         for _ in 0..MOST_CONFLICTS {
             let directory = self.registry.directory().await?;
-            let (order, signed) = handed.verify(&directory)?;
+            let (order, signed) = handed.verify(&directory, self.clock.now())?;
             let signed = &signed;
             if let Some(run) = order.command.run() {
                 return self.obey_in_run(id, run, (order, signed.clone()), handed.typed.as_ref(), &directory).await;

@@ -48,7 +48,12 @@ impl Planned<'_> {
     fn identity(&self) -> Digest {
         // A request can be built from its target's state, so that state is a part of what was shown.
         let shown = |NewStep { plan, .. }: &NewStep| {
-            (plan.identity, plan.version(), plan.approvals_needed(), plan.verdict.by_hand)
+            (
+                plan.identity,
+                plan.version(),
+                (plan.approvals_needed(), plan.verdict.groups.clone()),
+                plan.verdict.by_hand,
+            )
         };
         Digest::of_value(&Vec::from_iter(self.steps.iter().map(shown)))
     }
@@ -78,7 +83,7 @@ impl Worker {
     pub(super) async fn take_correction(&self, id: DecisionId, handed: &SignedCommand) -> Result<()> {
         self.integrity.require_unheld(true).await?;
         let directory = self.registry.directory().await?;
-        let (order, signed) = handed.verify(&directory)?;
+        let (order, signed) = handed.verify(&directory, self.clock.now())?;
         let CommandKind::Correct { write, run, action, previewed, reason } = &order.command else { return Ok(()) };
         require_words(reason, "the reason for a correction")?;
         previewed.require_fresh(self.clock.now())?;

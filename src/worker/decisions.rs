@@ -155,7 +155,7 @@ impl Worker {
     ) -> Result<(Ruling, Payloads)> {
         self.registry.follow_log_time().await?;
         let directory = self.registry.directory().await?;
-        let mut statement = decision.verify(&directory)?;
+        let mut statement = decision.verify(&directory, self.clock.now())?;
         let case = run.admit(&statement, directory.operator(&statement.operator)?, self.clock.now())?;
         let values: Values = decision.values.read()?;
         run.check_values(case, statement.remedy, &values, statement.decided_at)?;

@@ -1,5 +1,6 @@
 //! Opens an incident, adds a note to one, or closes one.
 
+use crate::store::Reader;
 use jiff::tz::TimeZone;
 
 use super::Worker;
@@ -33,7 +34,7 @@ impl Worker {
     pub(super) async fn change_incident(&self, id: DecisionId, handed: &SignedCommand) -> Result<()> {
         self.integrity.require_unheld(true).await?;
         let directory = self.registry.directory().await?;
-        let (order, signed) = handed.verify(&directory)?;
+        let (order, signed) = handed.verify(&directory, self.clock.now())?;
         let CommandKind::Incident { incident, tenant, change, text } = order.command.clone() else { return Ok(()) };
         order.command.permit(directory.operator(&order.operator)?, Some(&tenant))?;
         let verified = Verified { id, handed, order, signed, incident, tenant, text };
@@ -74,8 +75,14 @@ impl Worker {
     /// masked in one write and plain in another.
     async fn stored_form_of(&self, query: Query, tenant: &Tenant, operator: &Name) -> Result<String> {
         let count = async |query: &Query| {
-            let (tenants, typed, operator) = (vec![tenant.clone()], Filter::of(query)?, operator.clone());
-            let filter = ListFilter { tenants, typed, operator, now: self.clock.now(), zone: TimeZone::UTC };
+            let reader = Reader::of(operator, &*self.registry.directory().await?);
+            let filter = ListFilter {
+                tenants: vec![tenant.clone()],
+                typed: Filter::of(query)?,
+                reader,
+                now: self.clock.now(),
+                zone: TimeZone::UTC,
+            };
             self.store.count_writes(&filter, usize::MAX).await
         };
         let stored = query.clone().without_masked_values();

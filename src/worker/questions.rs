@@ -54,7 +54,7 @@ impl Worker {
     /// What goes wrong with the question itself may quote a value, so that is encrypted too.
     async fn answer(&self, id: DecisionId, handed: &SignedCommand) -> Result<String> {
         let directory = self.registry.directory().await?;
-        let (order, _) = handed.verify(&directory)?;
+        let (order, _) = handed.verify(&directory, self.clock.now())?;
         let operator = directory.operator(&order.operator)?;
         let CommandKind::Ask { question, to } = &order.command else {
             return Err(Kind::Invalid.because("this order is no question"));

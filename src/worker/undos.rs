@@ -160,7 +160,7 @@ impl Worker {
     }
 
     fn verify_undo<'a>(&self, handed: &'a SignedCommand, directory: &Directory) -> Result<Asked<'a>> {
-        let (order, signed) = handed.verify(directory)?;
+        let (order, signed) = handed.verify(directory, self.clock.now())?;
         let CommandKind::Undo { write, previewed, reason } = order.command else {
             return Err(Kind::Invalid.because("only undos are handed in together"));
         };

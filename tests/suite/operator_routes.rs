@@ -129,7 +129,7 @@ async fn every_request(rig: &Rig, things: &Things, name: &str) -> Value {
             "queue": { "listed": listed, "order": "due", "limit": 99 },
             "groups": { "listed": listed, "by": "action", "limit": 99 },
             "running_batches": { "filter": "", "limit": 99 }, "counts": { "filter": "" },
-            "row": { "id": case }, "find": { "id": case },
+            "own_cases": {}, "risks_window": {}, "sign_out": {}, "assignees": { "cases": [case] }, "row": { "id": case }, "find": { "id": case },
         }),
         json!({
             "page": { "case": case }, "follow_page": { "case": case }, "page_for_bulk": { "case": case },
@@ -163,7 +163,7 @@ async fn every_request(rig: &Rig, things: &Things, name: &str) -> Value {
 
 /// The calls that a person of another tenant may make with these requests. Their answers must hold nothing of `acme`.
 const LISTS: &str = "operator stamp next_change status live_workers outages risks health operators agents mode_history \
-    contract_version installation_keys queue groups running_batches counts row find check_bulk_approval submit_command \
+    contract_version installation_keys queue groups running_batches counts own_cases risks_window row find check_bulk_approval submit_command \
     submit_undos fate_of writes write_groups why_no_write writes_to_undo incidents check_incident policies tickets runs \
     search replay_stamp shadow";
 
@@ -176,6 +176,7 @@ async fn each_route_gives_a_caller_only_what_is_theirs(rig: &Rig) {
             &"rival".parse().unwrap(),
             <Role as VariantArray>::VARIANTS,
             &["globex".parse().unwrap()],
+            &[],
             None,
         )
         .await
@@ -220,6 +221,7 @@ async fn each_route_gives_a_caller_only_what_is_theirs(rig: &Rig) {
                         "preview",
                         "check_policy",
                         "revoke_ticket",
+                        "sign_out",
                     ]
                     .contains(&route.as_str());
                     assert_eq!(is_refused, needs_a_role, "{route}: {answer}");

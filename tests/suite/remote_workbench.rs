@@ -14,6 +14,8 @@ on_sqlite!(
     nothing_crosses_a_network_in_clear_text,
     a_decision_whose_answer_is_lost_is_taken_once,
     the_workbench_outlasts_a_dropped_connection,
+    quitting_loses_no_decision,
+    a_server_behind_a_proxy_serves_under_a_path,
     the_workbench_opens_on_what_an_id_names,
 );
 
@@ -56,6 +58,8 @@ async fn a_teammate_joins_over_tls_and_works_the_queue(rig: &Rig) {
         "writes list".into(),
         "audit search".into(),
         "policies list".into(),
+        "agents list".into(),
+        "contract show".into(),
         "pause system pay --reason test".into(),
         "resume system pay".into(),
         format!("runs show {run}"),
@@ -136,6 +140,53 @@ async fn the_workbench_outlasts_a_dropped_connection(rig: &Rig) {
     assert_has(rig.report(run).await, "Not our kettle");
     until("the banner has gone", async || !pty.text().contains("annot reach")).await;
     pty.quit().await;
+}
+
+async fn quitting_loses_no_decision(rig: &Rig) {
+    let is_down = Arc::new(AtomicBool::new(false));
+    let down = is_down.clone();
+    let server = rig.serve().await;
+    let url = relayed(&server.url, move |_| if down.load(SeqCst) { Fate::IsCut } else { Fate::Arrives }).await;
+    let home = TempDir::new().unwrap();
+    admit(rig, &teammate(&home, &format!("join {url} --operator ravi")).await.ok()).await;
+    let run = rig.propose(refund(1_250)).await.unwrap().run.id;
+    let mut pty = Pty::start(&[], vec![("INDOUBT_HOME".into(), home.path().display().to_string())], (120, 36));
+    pty.sees("Remedies").await;
+    pty.choose("x", "▸").await;
+    pty.press("Not ours", "Not ours").await;
+    is_down.store(true, SeqCst);
+    pty.sees("annot reach").await;
+    pty.press("\r", "Recording your decision").await;
+    pty.press("q", "has not arrived yet").await;
+
+    pty.press("\x03", "Handing in").await;
+    is_down.store(false, SeqCst);
+    assert_eq!(pty.exit_code().await, 0);
+    rig.until_it_is(run, "rejected: rejected").await;
+}
+
+async fn a_server_behind_a_proxy_serves_under_a_path(rig: &Rig) {
+    let server = Server::start_with(rig.command(), &rig.token, &["--behind-proxy"]).await;
+    let upstream = server.url.clone();
+    let forward = async move |request: axum::extract::Request| {
+        let (head, body) = request.into_parts();
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+        let request = client.request(head.method, format!("{upstream}{}", head.uri)).headers(head.headers).body(body);
+        let reply = request.send().await.unwrap();
+        (reply.status(), reply.bytes().await.unwrap())
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/tools/indoubt/", listener.local_addr().unwrap());
+    let proxy = axum::Router::new().nest_service("/tools/indoubt", axum::routing::any(forward));
+    tokio::spawn(axum::serve(listener, proxy).into_future());
+
+    let home = TempDir::new().unwrap();
+    admit(rig, &teammate(&home, &format!("join {url} --operator ravi")).await.ok()).await;
+    let run = rig.propose(refund(1_250)).await.unwrap().run.id;
+    let case = rig.case(run).await.id;
+    teammate(&home, &format!("cases decide {case} approve --version 1 --reason fine --yes")).await.ok();
+    rig.until_it_is(run, "succeeded: succeeded").await;
 }
 
 async fn the_workbench_opens_on_what_an_id_names(rig: &Rig) {

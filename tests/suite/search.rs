@@ -87,7 +87,13 @@ async fn every_search_but_a_bare_word_starts_from_an_index(rig: &Rig) {
         &id,
     ] {
         let (operator, now) = (rig.mei.name.clone(), rig.app.now());
-        let list = ListFilter { tenants: vec![], typed: Default::default(), operator, now, zone: TimeZone::UTC };
+        let list = ListFilter {
+            tenants: vec![],
+            typed: Default::default(),
+            reader: indoubt::store::Reader::of(&operator, &Default::default()),
+            now,
+            zone: TimeZone::UTC,
+        };
         let search = indoubt::audit::search_for(&Query::parse(text).unwrap(), list).unwrap();
         let plan = rig.app.store.plan_of(&search).await.unwrap();
         assert!(!plan.iter().any(|line| line.starts_with("SCAN")), "{text}: {plan:#?}");

@@ -30,10 +30,11 @@ async fn a_claim_keeps_others_off_until_it_is_released_taken_over_or_lapses(rig:
     rig.cli(&format!("cases assign {case} ravi")).await.fails(1, "approver");
     rig.cli(&format!("cases assign {case} noor")).await.ok();
     assert_eq!(rig.cli("--as noor cases list --filter mine --json").await.json()[0]["id"], json!(case));
+    rig.cli(&format!("cases claim {case} --take-over")).await.ok();
     rig.pass(Span::minutes(32)).await;
     assert_eq!((holder().await, rig.case(run).await.version), (None, 1));
     rig.decide(run, Remedy::Approve).await;
-    assert_eq!(rig.events(run).await.iter().filter(|event| event["type"] == "case_handled").count(), 4);
+    assert_eq!(rig.events(run).await.iter().filter(|event| event["type"] == "case_handled").count(), 5);
 }
 
 async fn each_sees_the_other_s_claims_notes_and_presence(rig: &Rig) {
@@ -53,7 +54,8 @@ async fn each_sees_the_other_s_claims_notes_and_presence(rig: &Rig) {
     mei.press('@');
     mei.type_in("no such!");
     let refused = mei.hit(KeyCode::Enter);
-    assert_has(&refused, "name");
+    assert_has(&refused, "Assign to: no such!");
+    mei.sees("None of them matches.").await;
     assert_has(mei.press('?'), "no such!?");
     mei.hit(KeyCode::Esc);
     assert_has(mei.press('a'), "noor has claimed this case. M takes it over.");

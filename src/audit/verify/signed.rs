@@ -41,7 +41,11 @@ pub fn is_as_typed(entry: &Entry, payloads: &Payloads) -> bool {
 fn with_typed_text(what: &EventKind) -> Option<(&Signed, &str)> {
     match what {
         EventKind::CaseDecided { signed, decided: Decided { reason: text, .. }, .. }
-        | EventKind::CaseHandled { signed, handling: Handling::Note(text) | Handling::Question(text), .. }
+        | EventKind::CaseHandled {
+            signed,
+            handling: Handling::Note(text) | Handling::Question(text) | Handling::Assign { note: text, .. },
+            ..
+        }
         | EventKind::CorrectionAsked { signed, reason: text, .. }
         | EventKind::DecisionTakenBack { signed, reason: text, .. }
         | EventKind::IncidentChanged { signed, text, .. }
@@ -73,7 +77,8 @@ pub fn holds(event: &Event, directory: &Directory) -> bool {
                 as_in_event(&mut said.reason);
                 (said.case, said.shown, said.via) == (*case, *shown, *via)
                     && in_run(said.run)
-                    && Decided { decided_at: decided.decided_at, ..said.decided() } == *decided
+                    && Decided { decided_at: decided.decided_at, groups: decided.groups.clone(), ..said.decided() }
+                        == *decided
             };
             (signed, signed.read().is_ok_and(same))
         }
@@ -152,5 +157,5 @@ pub fn holds(event: &Event, directory: &Directory) -> bool {
     };
     let purpose = if signed.read::<Statement>().is_ok() { Purpose::Decision } else { Purpose::Order };
     let Actor::Operator(name) = &entry.actor else { return false };
-    says_so && directory.operators.get(name).is_some_and(|operator| signed.is_by(purpose, &operator.public_key))
+    says_so && signed.was_by(purpose, name, directory, entry.occurred_at)
 }

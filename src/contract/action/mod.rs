@@ -28,8 +28,11 @@ use super::source::must;
 use super::system::call::Call;
 use crate::domain::types::batch::findings::Threshold;
 use crate::domain::types::plan::Collect;
+use crate::domain::types::plan::Verdict;
+use crate::domain::types::quorum::GroupNeed;
 use crate::domain::types::step::Tier;
 use crate::domain::types::tool_lesson::{TaughtTool, ToolDefinition};
+use crate::domain::value::ids::GroupName;
 use crate::domain::value::json::Json;
 use crate::domain::value::money::{Amount, Units};
 use crate::domain::value::time::Span;
@@ -109,6 +112,21 @@ pub(super) struct Rule {
     pub(super) when: Expr,
     pub(super) then: Consequence,
     pub(super) message: Option<Template>,
+    /// The groups of which any one may approve. Empty means any approver.
+    pub(super) by: Vec<GroupName>,
+}
+
+impl Rule {
+    /// Adds the people whom it asks for.
+    pub(super) fn ask(&self, verdict: &mut Verdict) {
+        let people = if self.then == Consequence::TwoPerson { 2 } else { 1 };
+        verdict.approvals = verdict.approvals.max(people);
+        if !self.by.is_empty() {
+            GroupNeed { any_of: self.by.clone(), people }.add_to(&mut verdict.groups);
+            // Any approver can grant a policy, so a policy must not take the group's place.
+            verdict.coverable = false;
+        }
+    }
 }
 
 crate::domain::words! {
@@ -116,6 +134,11 @@ crate::domain::words! {
 }
 
 impl Action {
+    /// The groups that its rules name.
+    pub fn groups(&self) -> impl Iterator<Item = &GroupName> {
+        self.rules.iter().flat_map(|rule| &rule.by)
+    }
+
     /// The numbers with which its rules compare an amount.
     pub fn thresholds(&self) -> Vec<Threshold> {
         let threshold = |(param, value): (&str, _)| {

@@ -198,7 +198,7 @@ impl Action {
                     format!("{} (The rule could not be evaluated, so it counts as matched: {fault}.)", message())
                 }
                 Ok(false) if let Some(name) = cut_from_what_it_reads(&rule.when, vars) => {
-                    verdict.approvals = verdict.approvals.max(if rule.then == Consequence::TwoPerson { 2 } else { 1 });
+                    rule.ask(&mut verdict);
                     verdict.coverable = false;
                     let test = &rule.when.text;
                     verdict.reasons.push(format!("The value of {name} was cut from what the rule `{test}` reads."));
@@ -211,8 +211,8 @@ impl Action {
             verdict.coverable &= !is_asked_anyway && rule.then == Consequence::Confirm;
             match rule.then {
                 Consequence::Deny => verdict.denied = verdict.denied.or(Some(message)),
-                needs => {
-                    verdict.approvals = verdict.approvals.max(if needs == Consequence::TwoPerson { 2 } else { 1 });
+                Consequence::Confirm | Consequence::TwoPerson => {
+                    rule.ask(&mut verdict);
                     verdict.reasons.push(message);
                 }
             }

@@ -5,4 +5,5 @@ pub mod limits;
 pub mod modes;
 pub mod retention;
 pub mod schedule;
+pub mod sso;
 pub mod webhook;

@@ -76,6 +76,8 @@ pub enum Purpose {
     Bundle,
     /// A call of the operator service over HTTP.
     Request,
+    /// Shows that whoever signs in holds the key that they name.
+    SignIn,
 }
 
 impl Purpose {
@@ -87,6 +89,7 @@ impl Purpose {
             Purpose::Anchor => b"indoubt/1/anchor\0",
             Purpose::Bundle => b"indoubt/1/bundle\0",
             Purpose::Request => b"indoubt/2/request\0",
+            Purpose::SignIn => b"indoubt/2/sign-in\0",
         };
         [tag, message].concat()
     }

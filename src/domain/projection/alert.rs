@@ -54,6 +54,11 @@ impl Alert {
         Alert { topic, key: key.to_string(), tenant: None, case: None, text: text.into() }
     }
 
+    /// The command that opens the workbench on its case.
+    fn command(&self) -> Option<String> {
+        self.case.map(|case| format!("indoubt open {case}"))
+    }
+
     pub fn broken(cause: &str) -> Alert {
         Alert::new(Topic::Chain, Digest::of(&[cause.as_bytes()]), crate::domain::value::text::sentence(cause))
     }
@@ -73,7 +78,13 @@ impl Burst {
     }
 
     pub fn as_json(&self, at: Time) -> String {
-        let data = json!({ "summary": self.summary(), "counts": self.counts, "alerts": self.alerts });
+        let with_command = |alert: &Alert| {
+            let mut fields = json!(alert);
+            fields["open"] = alert.command().into();
+            fields
+        };
+        let alerts = Vec::from_iter(self.alerts.iter().map(with_command));
+        let data = json!({ "summary": self.summary(), "counts": self.counts, "alerts": alerts });
         json!({ "type": "alerts", "timestamp": at, "data": data }).to_string()
     }
 
@@ -81,8 +92,12 @@ impl Burst {
     pub fn for_slack(&self) -> String {
         let line = |alert: &Alert| {
             let text =
-                clip(&visible(&alert.text), BLOCK_CHARS / self.alerts.len() - 45).replace('<', "‹").replace('>', "›");
-            format!("{}: {text}{}", alert.topic, alert.case.map(|id| format!(" · {id}")).unwrap_or_default())
+                clip(&visible(&alert.text), BLOCK_CHARS / self.alerts.len() - 58).replace('<', "‹").replace('>', "›");
+            format!(
+                "{}: {text}{}",
+                alert.topic,
+                alert.command().map(|command| format!(" · {command}")).unwrap_or_default()
+            )
         };
         let more = self.counts.values().sum::<usize>().saturating_sub(self.alerts.len());
         let lines = self.alerts.iter().map(line).chain((more > 0).then(|| format!("and {more} more")));

@@ -21,7 +21,7 @@ crate::domain::words! {
 }
 
 crate::domain::words! {
-    pub enum Flag { Mine, Unclaimed, Overdue, Parked, Closed }
+    pub enum Flag { Mine, Todo, Unclaimed, Overdue, Parked, Closed }
 }
 
 crate::domain::words! {
@@ -111,9 +111,9 @@ impl Filter {
         self
     }
 
-    /// Whether it has `mine`, and so finds other rows for another operator.
+    /// Whether it has `mine` or `todo`, and so finds other rows for another operator.
     pub fn is_about_its_reader(&self) -> bool {
-        self.0.iter().any(|(_, test)| *test == Test::Flag(Flag::Mine))
+        self.0.iter().any(|(_, test)| matches!(test, Test::Flag(Flag::Mine | Flag::Todo)))
     }
 
     /// Whether it asks for the history, and not the queue.

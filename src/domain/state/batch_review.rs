@@ -2,6 +2,7 @@
 
 use crate::domain::types::claim::require_words;
 use crate::domain::types::decision::LeftOutBecause;
+use crate::domain::types::quorum::Quorum;
 use std::collections::HashMap;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -56,8 +57,8 @@ impl Review {
     }
 
     /// For the items that it leaves in `batch`.
-    pub fn approvals_needed(&self, batch: &Case) -> usize {
-        self.manifest.approvals_needed(&batch.left_out.iter().chain(&self.left_out).copied().collect())
+    pub fn quorum(&self, batch: &Case) -> Quorum {
+        self.manifest.quorum(&batch.left_out.iter().chain(&self.left_out).copied().collect())
     }
 
     /// What the decisions on `batch` come to, for each item that waits for no further one.

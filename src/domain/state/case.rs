@@ -1,5 +1,8 @@
 //! Something that a person must settle.
 
+use crate::domain::types::principal::Operator;
+use crate::domain::types::quorum::Quorum;
+use crate::domain::value::ids::Tenant;
 use std::collections::HashMap;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -125,12 +128,13 @@ impl Case {
                 let text = format!("Reopened{}: {reason}", taken.unwrap_or_default());
                 self.remarks.push(Remark { operator: by.clone(), at: entry.occurred_at, text, is_question: false });
             }
-            EventKind::BatchReviewed { left_out, edited, approvals, .. } => {
+            EventKind::BatchReviewed { left_out, edited, approvals, groups, .. } => {
                 self.left_out.extend(left_out.iter().chain(edited));
                 self.edited.extend(edited.zip(self.decisions.last().map(|last| last.operator.clone())));
                 self.steps.retain(|step| !self.left_out.contains(step));
                 if let Subject::Batch(batch) = &mut self.subject {
                     batch.approvals = *approvals;
+                    batch.groups = groups.clone();
                 }
             }
             EventKind::CaseParked { parked, .. } => {
@@ -144,6 +148,7 @@ impl Case {
                 self.why = why.clone();
                 self.was_closed_by_decision =
                     entry.caused_by == Cause::Decision && self.changed_at == entry.occurred_at;
+                self.claim.take_if(|claim| claim.is_assignment() && self.was_closed_by_decision);
             }
             _ => {}
         }
@@ -151,13 +156,22 @@ impl Case {
     }
 
     fn handled(&mut self, handling: &Handling, by: &Name, at: Time, until: Time) {
+        let remark = |text: String, is_question| Remark { operator: by.clone(), at, text, is_question };
+        let own = self.claim.as_mut().filter(|claim| claim.holder == *by && at < claim.until);
         match handling {
+            Handling::Claim { holder, .. } if holder == by && own.as_ref().is_some_and(|it| it.is_assignment()) => {}
             Handling::Claim { holder, .. } => self.claim = Some(Claim { holder: holder.clone(), until }),
+            Handling::Assign { to, note, .. } => {
+                self.claim = Some(Claim { holder: to.clone(), until: Time::NEVER });
+                let note = if note.is_empty() { String::new() } else { format!(" {note}") };
+                self.remarks.push(remark(format!("Assigned to {to}.{note}"), false));
+            }
             Handling::Release => self.claim = None,
             Handling::Note(text) | Handling::Question(text) => {
-                let is_question = matches!(handling, Handling::Question(_));
-                self.remarks.push(Remark { operator: by.clone(), at, text: text.clone(), is_question });
-                self.claim.iter_mut().filter(|it| it.holder == *by && at < it.until).for_each(|it| it.until = until);
+                if let Some(own) = own {
+                    own.until = own.until.max(until);
+                }
+                self.remarks.push(remark(text.clone(), matches!(handling, Handling::Question(_))));
             }
         }
     }
@@ -168,9 +182,7 @@ impl Case {
 
     pub fn require_free_for(&self, operator: &Name, now: Time) -> Result<()> {
         match self.claim_at(now).filter(|claim| claim.holder != *operator) {
-            Some(Claim { holder, .. }) => Err(Kind::Conflict
-                .because(format!("{holder} has claimed this case"))
-                .hint("Ask them, or take it over.")),
+            Some(claim) => Err(Kind::Conflict.because(claim.in_words()).hint("Ask them, or take it over.")),
             None => Ok(()),
         }
     }
@@ -214,15 +226,29 @@ impl Case {
         self.subject.role()
     }
 
-    /// Why `operator` may not approve, where it needs `needed` people. `asked_for_it` says that the run is theirs.
-    pub fn bar_to_approving(&self, operator: &Name, needed: usize, asked_for_it: bool) -> Option<String> {
-        if self.approvals.iter().any(|approval| approval.operator == *operator) {
-            return Some(format!("it needs a second person, since {operator} has approved it already"));
+    /// Why `operator` may not approve, where it needs `quorum`. `asked_for_it` says that the run is theirs.
+    pub fn bar_to_approving(
+        &self,
+        operator: &Operator,
+        tenant: &Tenant,
+        quorum: Quorum,
+        asked_for_it: bool,
+    ) -> Option<String> {
+        let name = &operator.name;
+        let needs_two = quorum.people > 1;
+        let missing = quorum.after(&self.approvals);
+        if self.approvals.iter().any(|approval| approval.operator == *name) {
+            let others = if missing.is_met() { Quorum::ONE } else { missing };
+            return Some(format!("it needs {}, since {name} has approved it already", others.in_words()));
         }
-        if self.subject.reveal().is_some_and(|asked| asked.operator == *operator) {
-            return Some(format!("it needs a second person, since {operator} asked for it"));
+        if self.subject.reveal().is_some_and(|asked| asked.operator == *name) {
+            return Some(format!("it needs a second person, since {name} asked for it"));
         }
-        (asked_for_it && needed > 1).then(|| format!("two other people must approve it, since {operator} asked for it"))
+        if asked_for_it && needs_two {
+            return Some(format!("two other people must approve it, since {name} asked for it"));
+        }
+        let counts = missing.takes_one_of(&operator.groups_in(tenant));
+        (!counts).then(|| format!("it needs {}, which {name} is not in", missing.in_words()))
     }
 
     /// When time alone changes it.

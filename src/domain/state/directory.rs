@@ -1,5 +1,6 @@
 //! Who may do what: the fold of the installation's chain.
 
+use crate::domain::types::principal::SignIn;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -56,6 +57,8 @@ pub struct Directory {
     pub releases: Vec<(Name, Release)>,
     pub losses: Losses,
     pub operators: BTreeMap<Name, Operator>,
+    /// Those that have ended are kept, for what their keys have signed. The oldest come first.
+    pub sign_ins: BTreeMap<Name, Arc<Vec<SignIn>>>,
     pub agents: BTreeMap<Name, Agent>,
     /// Version 1 comes first.
     pub contracts: Vec<Arc<Edition>>,
@@ -102,6 +105,22 @@ impl Directory {
                 self.releases.push((by.clone(), release.clone()));
             }
             EventKind::OperatorSet { operator } => drop(self.operators.insert(operator.name.clone(), operator.clone())),
+            EventKind::SignedIn { operator, until, token } => {
+                let sign_in = SignIn {
+                    public_key: operator.public_key,
+                    at: event.entry.occurred_at,
+                    until: *until,
+                    token: *token,
+                };
+                Arc::make_mut(self.sign_ins.entry(operator.name.clone()).or_default()).push(sign_in);
+                self.operators.insert(operator.name.clone(), operator.clone());
+            }
+            EventKind::SignedOut { operator, .. } => {
+                for sign_in in self.sign_ins.get_mut(operator).into_iter().flat_map(Arc::make_mut) {
+                    // No clock, however far behind, may find it still running.
+                    sign_in.until = Time::default();
+                }
+            }
             EventKind::AgentSet { agent } => {
                 self.losses.suspended.remove(&agent.name);
                 self.agents.insert(agent.name.clone(), agent.clone());
@@ -229,6 +248,11 @@ impl Directory {
 
     pub fn operator(&self, name: &Name) -> Result<&Operator> {
         active("operator", name, &self.operators, |operator| operator.revoked)
+    }
+
+    /// A name is never reused, so that an old decision always points at one person.
+    pub fn is_name_taken(&self, name: &Name) -> bool {
+        self.operators.keys().any(|taken| taken.as_str().to_lowercase() == name.as_str().to_lowercase())
     }
 
     pub fn agent(&self, name: &Name) -> Result<&Agent> {

@@ -4,6 +4,7 @@ use crate::domain::types::batch::BatchSummary;
 use crate::domain::types::case::{CaseKind, Reveal};
 use crate::domain::types::mode::Loosening;
 use crate::domain::types::principal::Role;
+use crate::domain::types::quorum::Quorum;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::StepId;
 
@@ -77,11 +78,11 @@ impl Subject {
         }
     }
 
-    /// How many people must approve such a case. `None` if the plans of its steps say so.
-    pub fn own_approvals(&self) -> Option<usize> {
+    /// Who must approve such a case. `None` if the plans of its steps say so.
+    pub fn own_quorum(&self) -> Option<Quorum> {
         match self {
-            Subject::Batch(batch) => Some(batch.approvals),
-            Subject::Elevation | Subject::Reveal(_) | Subject::ModeChange(_) => Some(1),
+            Subject::Batch(batch) => Some(Quorum::ONE.and(batch.approvals, &batch.groups)),
+            Subject::Elevation | Subject::Reveal(_) | Subject::ModeChange(_) => Some(Quorum::ONE),
             Subject::Confirmation | Subject::InDoubt | Subject::Mismatch | Subject::Compensation => None,
         }
     }

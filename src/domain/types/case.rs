@@ -1,5 +1,6 @@
 //! The kinds of case, the remedies that settle them, and what is kept of a decision.
 
+use crate::domain::value::ids::GroupName;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::value::error::{Error, Kind};
@@ -132,6 +133,9 @@ pub struct Decided {
     /// The version of the case that it was made on.
     pub version: u32,
     pub decided_at: Time,
+    /// For an approval, the groups that its operator was in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupName>,
 }
 
 impl Decided {

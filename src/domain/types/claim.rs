@@ -10,10 +10,16 @@ use crate::domain::value::time::Time;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Handling {
-    /// For oneself or a colleague. `from` names the holder whom it may be taken from.
+    /// For a while. The first release also made one for a colleague. `from` names the holder whom it may be taken from.
     Claim {
         holder: Name,
         from: Option<Name>,
+    },
+    /// Until it is handed on or decided. The note may be empty.
+    Assign {
+        to: Name,
+        from: Option<Name>,
+        note: String,
     },
     Release,
     Note(String),
@@ -24,7 +30,7 @@ pub enum Handling {
 impl Handling {
     pub fn text_mut(&mut self) -> Option<&mut String> {
         match self {
-            Handling::Note(text) | Handling::Question(text) => Some(text),
+            Handling::Note(text) | Handling::Question(text) | Handling::Assign { note: text, .. } => Some(text),
             Handling::Claim { .. } | Handling::Release => None,
         }
     }
@@ -35,6 +41,8 @@ impl Handling {
             Handling::Claim { holder, .. } if holder != by => format!("assigned it to {holder}"),
             Handling::Claim { from: Some(from), .. } if from != by => format!("took it over from {from}"),
             Handling::Claim { .. } => "claimed it".into(),
+            Handling::Assign { to, note, .. } if note.is_empty() => format!("assigned it to {to}"),
+            Handling::Assign { to, note, .. } => format!("assigned it to {to}: “{note}”"),
             Handling::Release => "released it".into(),
             Handling::Note(text) => format!("noted: “{text}”"),
             Handling::Question(text) if text.is_empty() => "asked why this needs a person".into(),
@@ -47,7 +55,22 @@ impl Handling {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     pub holder: Name,
+    /// [`Time::NEVER`] for an assignment.
     pub until: Time,
+}
+
+impl Claim {
+    pub fn is_assignment(&self) -> bool {
+        self.until == Time::NEVER
+    }
+
+    pub fn in_words(&self) -> String {
+        if self.is_assignment() {
+            format!("this case is assigned to {}", self.holder)
+        } else {
+            format!("{} has claimed this case", self.holder)
+        }
+    }
 }
 
 /// A note or a question.

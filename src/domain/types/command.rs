@@ -206,15 +206,16 @@ impl CommandKind {
 
     /// Whether `operator` may give it, where it concerns `tenant`. Stopping is open to more people than allowing.
     pub fn permit(&self, operator: &Operator, tenant: Option<&Tenant>) -> Result<()> {
+        let own = tenant.map_or_else(|| operator.roles_throughout(), |tenant| operator.roles_in(tenant));
         let others: &[Role] = match self {
             CommandKind::Look { .. }
             | CommandKind::AskToReveal { .. }
             | CommandKind::Seal { .. }
             | CommandKind::Handle { .. }
             | CommandKind::Ask { .. }
-            | CommandKind::AttachLesson { .. } => &operator.roles,
+            | CommandKind::AttachLesson { .. } => &own,
             // The case says which role may decide it.
-            CommandKind::Reopen { .. } => &operator.roles,
+            CommandKind::Reopen { .. } => &own,
             CommandKind::Undo { .. } | CommandKind::Correct { .. } | CommandKind::Incident { .. } => {
                 return operator.may_repair(tenant.ok_or_else(|| Kind::Invalid.because("the order names no tenant"))?);
             }
@@ -236,7 +237,7 @@ impl CommandKind {
             | CommandKind::Pause { .. }
             | CommandKind::Resume { .. } => &[Role::Admin, Role::BatchApprover, Role::Support],
         };
-        let role = others.iter().find(|role| operator.roles.contains(role)).unwrap_or(&Role::Approver);
+        let role = others.iter().find(|role| own.contains(role)).unwrap_or(&Role::Approver);
         tenant.map_or_else(|| operator.require(*role), |tenant| operator.may_decide(*role, tenant))
     }
 }

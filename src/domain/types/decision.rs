@@ -63,6 +63,7 @@ impl Statement {
             reason: self.reason.clone(),
             version: self.version,
             decided_at: self.decided_at,
+            groups: Vec::new(),
         }
     }
 }

@@ -18,6 +18,7 @@ pub mod permit;
 pub mod plan;
 pub mod policy;
 pub mod principal;
+pub mod quorum;
 pub mod repair;
 pub mod run;
 pub mod step;

@@ -1,5 +1,6 @@
 //! What a step is, and what it would send.
 
+use crate::domain::types::quorum::{GroupNeed, Quorum};
 use serde::{Deserialize, Serialize};
 
 use super::step::{StepRole, Strength, Tier};
@@ -127,6 +128,9 @@ pub struct Seen {
 pub struct Verdict {
     /// How many people must approve.
     pub approvals: usize,
+    /// The groups that they must come from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupNeed>,
     pub reasons: Vec<String>,
     pub denied: Option<String>,
     /// Whether a standing policy may take the approver's place.
@@ -211,8 +215,13 @@ impl Plan {
     }
 
     pub fn approvals_needed(&self) -> usize {
-        let by_contract = if self.cover.is_some() { 0 } else { self.verdict.approvals };
+        let by_contract =
+            if self.cover.is_some() && self.verdict.groups.is_empty() { 0 } else { self.verdict.approvals };
         by_contract.max((self.repeats.is_some() || self.held.is_some()).into())
+    }
+
+    pub fn quorum(&self) -> Quorum {
+        Quorum { people: self.approvals_needed(), groups: self.verdict.groups.clone() }
     }
 
     /// Whether all that it lacks is an approval that a policy may give.

@@ -86,6 +86,10 @@ macro_rules! name {
 
 name!(Tenant);
 name!(
+    /// A group of operators, such as `finance`, that a rule can ask for.
+    GroupName
+);
+name!(
     /// An operator's or an agent's name. It is safe as a file name.
     Name
 );

@@ -1,5 +1,6 @@
 //! Small values that everything else is made of: ids, times, money, exact JSON, digests and the one error type.
 
+pub mod address;
 mod alignment;
 pub mod clock;
 pub mod diff;

@@ -2,6 +2,7 @@
 //!
 //! A session lives in the process that began it, so a load balancer must keep a client to one server.
 
+use crate::domain::value::address::is_loopback;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -210,5 +211,5 @@ fn as_json(status: StatusCode, message: &Message) -> Response {
 /// A page that has had its own name pointed at this machine still has its own origin.
 fn is_loopback_origin(origin: &str) -> bool {
     let url = reqwest::Url::parse(origin).ok();
-    matches!(url.as_ref().and_then(|url| url.host_str()), Some("localhost" | "127.0.0.1" | "[::1]"))
+    url.as_ref().and_then(|url| url.host_str()).is_some_and(is_loopback)
 }

@@ -9,6 +9,7 @@ mod query;
 mod read_item;
 mod table;
 
+use crate::domain::value::ids::GroupName;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -42,6 +43,11 @@ pub struct Batch {
     pub sample: Arc<Vec<ItemPage>>,
     /// How many approvals it has.
     pub approvals: usize,
+    /// For each of them, its operator's groups.
+    #[serde(skip_serializing_if = "internal::is_hidden")]
+    pub approvers_groups: Vec<Vec<GroupName>>,
+    #[serde(skip_serializing_if = "internal::is_hidden")]
+    pub own_groups: Vec<GroupName>,
     /// How many items are in each state.
     pub counts: BTreeMap<StepState, usize>,
     /// The numbers of the run's steps that may repeat earlier writes, and so are asked for apart.
@@ -132,9 +138,12 @@ impl Batch {
             0 => String::new(),
             rows => format!(", and leaves {} out", grouped(rows)),
         };
-        let impact = match self.approvals + 1 < self.manifest.approvals_needed(&left_out) {
-            true => format!("Adds your approval of {what}{without}. It is sent once a second person approves."),
-            false => format!("Sends {what}{without}."),
+        let approvers = self.approvers_groups.iter().chain([&self.own_groups]);
+        let missing = approvers.fold(self.manifest.quorum(&left_out), |missing, groups| missing.after_one_of(groups));
+        let impact = if missing.is_met() {
+            format!("Sends {what}{without}.")
+        } else {
+            format!("Adds your approval of {what}{without}. {}", missing.until_sent())
         };
         (format!("Approve {}", grouped(kept.count())), impact)
     }

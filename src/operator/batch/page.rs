@@ -1,5 +1,8 @@
 //! Puts the page of a batch together.
 
+use crate::domain::types::principal::Operator;
+use crate::domain::types::quorum::{GroupNeed, Quorum};
+use indexmap::IndexSet;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -33,6 +36,7 @@ impl LocalService {
         let case = &file.case;
         let terms = file.terms();
         let run = &file.origin.proposal;
+        let operator = self.operator().await?;
         let mut counts = BTreeMap::new();
         file.states.iter().for_each(|(state, _)| *counts.entry(*state).or_default() += 1);
         let batch = Batch {
@@ -43,6 +47,8 @@ impl LocalService {
             summary: file.summary.clone(),
             sample: if case.open { file.sample.clone() } else { Arc::default() },
             approvals: case.approvals.len(),
+            approvers_groups: case.approvals.iter().map(|given| given.groups.clone()).collect(),
+            own_groups: operator.groups_in(&run.tenant),
             counts,
             manifest: file.manifest.clone(),
             left_out: case.left_out.clone(),
@@ -56,7 +62,7 @@ impl LocalService {
             let is_its_own_end = terms.collected && matches!(event.entry.kind, EventKind::RunMoved { .. });
             history::of_run(case.id, false, event, &clock).filter(|_| !is_its_own_end)
         };
-        let offers = self.batch_offers(file, &batch).await?;
+        let offers = batch_offers(file, &batch, &operator);
         Ok(Page {
             purpose: [Tone::Plain.note(purpose(file, clock(case.opened_at)))]
                 .into_iter()
@@ -64,7 +70,7 @@ impl LocalService {
                 .chain(claims(run, &file.payloads))
                 .collect(),
             situation: match case.open {
-                true => approval::approvals(case, terms.approvals, clock),
+                true => approval::approvals(case, &file.manifest.quorum(&case.left_out), clock),
                 false => vec![Tone::Plain.note(format!("Closed: {}.", case.why))],
             },
             aftermath: file.aftermath.iter().filter_map(moment).collect(),
@@ -76,31 +82,35 @@ impl LocalService {
             ..self.bare_page(&file.origin, case, terms.manifest.0, offers).await?
         })
     }
+}
 
-    async fn batch_offers(&self, file: &BatchFile, batch: &Batch) -> Result<Vec<Offer>> {
-        let case = &file.case;
-        let origin = &file.origin;
-        let barred =
-            self.operator().await?.may_decide(case.role(), &origin.proposal.tenant).err().map(|error| error.cause);
-        let fewest_needed = file.manifest.without(&case.left_out).map(|item| item.approvals).min().unwrap_or(1);
-        let not_again = case.bar_to_approving(&self.name, fewest_needed, batch.is_own);
-        let offer = |remedy, (label, impact), safeguard, bar| Offer {
-            bar,
-            ..Offer::new(remedy, Wording { label, impact, safeguard })
-        };
-        let yes = Safeguard::Yes { reason: "Approved as summarised and sampled.".into() };
-        let reject = ("Reject all".into(), "Nothing is sent. The agent gets your reason.".into());
-        let edit = ("Edit".into(), "Changes the selected item, which then waits for approval by itself.".into());
-        let edited = Safeguard::Nothing { reason: "Edited before approval.".into() };
-        let offers = [
-            offer(Remedy::Approve, batch.approval(&Picks::default()), yes, barred.clone().or(not_again)),
-            offer(Remedy::Reject, reject, rejection(), barred.clone()),
-            offer(Remedy::Edit, edit, edited, barred.clone()),
-            Offer { bar: barred, ..Offer::new(Remedy::Wait, postponement()) },
-        ];
-        let is_offered = |offer: &Offer| case.open && !(batch.collected && offer.remedy == Remedy::Edit);
-        Ok(offers.into_iter().filter(is_offered).collect())
-    }
+fn batch_offers(file: &BatchFile, batch: &Batch, operator: &Operator) -> Vec<Offer> {
+    let case = &file.case;
+    let origin = &file.origin;
+    let barred = operator.may_decide(case.role(), &origin.proposal.tenant).err().map(|error| error.cause);
+    // Leaving out the items that they may not approve lets them approve the rest.
+    let kinds =
+        IndexSet::<_>::from_iter(file.manifest.without(&case.left_out).map(|item| (item.approvals, &item.groups)));
+    let bar = |(people, groups): &(usize, &Vec<GroupNeed>)| {
+        case.bar_to_approving(operator, &origin.proposal.tenant, Quorum::ONE.and(*people, groups), batch.is_own)
+    };
+    let not_again = kinds.iter().map(bar).reduce(Option::and).flatten();
+    let offer = |remedy, (label, impact), safeguard, bar| Offer {
+        bar,
+        ..Offer::new(remedy, Wording { label, impact, safeguard })
+    };
+    let yes = Safeguard::Yes { reason: "Approved as summarised and sampled.".into() };
+    let reject = ("Reject all".into(), "Nothing is sent. The agent gets your reason.".into());
+    let edit = ("Edit".into(), "Changes the selected item, which then waits for approval by itself.".into());
+    let edited = Safeguard::Nothing { reason: "Edited before approval.".into() };
+    let offers = [
+        offer(Remedy::Approve, batch.approval(&Picks::default()), yes, barred.clone().or(not_again)),
+        offer(Remedy::Reject, reject, rejection(), barred.clone()),
+        offer(Remedy::Edit, edit, edited, barred.clone()),
+        Offer { bar: barred, ..Offer::new(Remedy::Wait, postponement()) },
+    ];
+    let is_offered = |offer: &Offer| case.open && !(batch.collected && offer.remedy == Remedy::Edit);
+    offers.into_iter().filter(is_offered).collect()
 }
 
 pub(super) fn purpose(file: &BatchFile, opened: String) -> String {

@@ -1,5 +1,12 @@
 //! Calls the operator service of a `serve`. Any call can be made twice, so one that gets no answer is made again.
 
+use super::protocol::SIGN_IN_PATH;
+use crate::connector::authorities_in;
+use crate::contract::SsoClient;
+use crate::domain::types::decision::Signed;
+use crate::domain::value::address::{is_loopback, is_protected};
+use crate::domain::value::digest::to_json;
+use crate::sign_in::Welcome;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -7,11 +14,11 @@ use std::time::{Duration, Instant};
 use futures_util::future::BoxFuture;
 use jiff::tz::TimeZone;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
-use reqwest::{Certificate, Client, RequestBuilder, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, StatusCode, redirect};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, watch};
 use tokio::time::sleep;
-use url::{Host, Url};
+use url::Url;
 
 use super::protocol::{CALL_PATH, Call, Challenge, HELLO_PATH, Hello, Proof, STALE};
 use super::server_clock::ServerClock;
@@ -43,6 +50,7 @@ pub enum Patience {
 }
 
 /// Where a `serve` is, and whom to trust for its certificate.
+#[derive(Clone)]
 pub struct ServerAddress {
     /// Without a slash at its end.
     pub url: String,
@@ -65,16 +73,8 @@ impl ServerAddress {
     /// With `authorities`, which is PEM, only those are trusted.
     pub fn new(url: &str, authorities: Option<&str>) -> Result<ServerAddress> {
         let unfit = |why: &str| Kind::Invalid.because(format!("the server's address {why}"));
-        let url = Url::parse(url)
-            .ok()
-            .filter(|_| ServerAddress::is_one(url))
-            .ok_or_else(|| unfit("must start with https://"))?;
-        let is_loopback = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        if url.scheme() == "http" && !is_loopback {
+        let url = Url::parse(url).map_err(|_| unfit("must start with https://"))?;
+        if !is_protected(&url) {
             return Err(unfit("must start with https://").hint("Plain HTTP is only for a server on this machine."));
         }
         if url.query().or(url.fragment()).or(url.password()).is_some() || !url.username().is_empty() {
@@ -88,13 +88,12 @@ impl ServerAddress {
             .tcp_keepalive_interval(KEEPALIVE)
             .pool_idle_timeout(IDLE_FOR)
             .user_agent(format!("indoubt/{VERSION}"));
-        if is_loopback {
+        if url.host_str().is_some_and(is_loopback) {
             builder = builder.no_proxy();
         }
         if let Some(pem) = authorities {
-            let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
-            builder = builder
-                .tls_certs_only(roots.ok_or_else(|| Kind::Invalid.because("the CA file holds no PEM certificate"))?);
+            let roots = authorities_in(pem.as_bytes(), "the CA file").map_err(|why| Kind::Invalid.because(why))?;
+            builder = builder.tls_certs_only(roots);
         } else if url.scheme() == "http" {
             // Loading the system's roots takes a while.
             builder = builder.tls_certs_only([]);
@@ -106,6 +105,18 @@ impl ServerAddress {
     /// The public key of the installation that it serves.
     pub async fn installation(&self) -> Result<PublicKey> {
         self.hello().await.map(|hello| hello.installation).map_err(|failure| self.error_of(failure))
+    }
+
+    /// How its people sign in.
+    pub async fn sso_client(&self) -> Result<SsoClient> {
+        self.exchange(self.http.get(format!("{}{SIGN_IN_PATH}", self.url)))
+            .await
+            .map_err(|failure| self.error_of(failure))?
+    }
+
+    pub async fn sign_in(&self, key_request: &Signed) -> Result<Welcome> {
+        let request = self.http.post(format!("{}{SIGN_IN_PATH}", self.url)).header(CONTENT_TYPE, "application/json");
+        self.exchange(request.body(to_json(key_request))).await.map_err(|failure| self.error_of(failure))?
     }
 
     async fn hello(&self) -> Result<Hello, Failure> {
@@ -148,7 +159,7 @@ impl ServerAddress {
         match failure {
             Failure::Unreachable(why) => {
                 let hint = if why.contains("certificate") {
-                    "If your company has its own CA, name it with `indoubt join --ca-file`."
+                    "If your company has its own CA, name it with --ca-file as you join or log in."
                 } else if self.url.starts_with("http:") {
                     "Check that `indoubt serve` is running there, and whether it needs https://."
                 } else {

@@ -5,4 +5,4 @@ mod protocol;
 mod server_clock;
 
 pub use client::{Patience, RemoteService, ServerAddress};
-pub use protocol::{CALL_PATH, Call, Challenge, HELLO_PATH, Hello, Proof, STALE};
+pub use protocol::{CALL_PATH, Call, Challenge, HELLO_PATH, Hello, Proof, SIGN_IN_PATH, STALE};

@@ -1,8 +1,9 @@
-//! The two exchanges between a teammate's machine and `serve`.
+//! The exchanges between a teammate's machine and `serve`.
 //!
 //! A client first asks for a [`Hello`]. It then posts each [`Call`] with a [`Proof`] that the operator's key has signed.
 //! The proof names a challenge of one server process and a number that is used once, so no process takes it twice.
 
+use crate::domain::value::error::Error;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jiff::tz::{Offset, TimeZone};
@@ -21,6 +22,8 @@ use crate::operator::interface::Request;
 
 pub const HELLO_PATH: &str = "/operator/hello";
 pub const CALL_PATH: &str = "/operator/call";
+/// `GET` gives a `Result` of an `SsoClient`. `POST` takes a signed `KeyRequest`, and gives a `Result` of a `Welcome`.
+pub const SIGN_IN_PATH: &str = "/operator/sign-in";
 const SCHEME: &str = "Operator ";
 /// The status that asks a client for a new challenge. The call has not been made.
 pub const STALE: u16 = 428;
@@ -59,22 +62,28 @@ impl Proof {
         format!("{SCHEME}{}", URL_SAFE_NO_PAD.encode(to_json(&key.sign(Purpose::Request, self))))
     }
 
-    /// The proof in `header`, if an operator in good standing has signed it for this installation. The refusal is the
-    /// same whatever is wrong, so that it tells a stranger no names.
-    pub fn verified(header: &str, directory: &Directory) -> Result<Proof> {
+    /// The proof in `header`, if an operator in good standing has signed it for this installation. A stranger gets the
+    /// same refusal whatever is wrong, so that it tells them no names.
+    pub fn verified(header: &str, directory: &Directory, now: Time) -> Result<Proof> {
         let read = || {
             let json = URL_SAFE_NO_PAD.decode(header.strip_prefix(SCHEME)?).ok()?;
             let signed: Signed = serde_json::from_slice(&json).ok()?;
             let proof: Proof = signed.read().ok()?;
-            signed.require_by(Purpose::Request, &proof.operator, directory).ok()?;
-            (directory.installation == Some(proof.installation)).then_some(proof)
+            (directory.installation == Some(proof.installation)).then_some((signed, proof))
         };
-        read().ok_or_else(|| {
-            Kind::Unauthenticated.because("this key belongs to no operator here, or has been revoked").hint(
-                "An admin adds a new key with the line that `indoubt join` prints. A revoked name is not used again.",
-            )
-        })
+        let (signed, proof) = read().ok_or_else(unknown_key)?;
+        match signed.require_by(Purpose::Request, &proof.operator, directory, now) {
+            Ok(()) => Ok(proof),
+            Err(ended) if ended.kind == Kind::Unauthenticated => Err(ended),
+            Err(_) => Err(unknown_key()),
+        }
     }
+}
+
+fn unknown_key() -> Error {
+    Kind::Unauthenticated.because("this key belongs to no operator here, or has been revoked").hint(
+        "Run `indoubt login`, or have an admin run the line that `indoubt join` prints. A revoked name is not used again.",
+    )
 }
 
 /// The body of a request. Its answer is a `Result` of a `Response`.

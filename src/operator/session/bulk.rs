@@ -166,12 +166,12 @@ impl OperatorSession {
     }
 
     fn why_not_in_bulk(&self, page: &Page, marked: &CaseRow, remedy: Remedy) -> Option<String> {
-        let holder = page.team.claim.as_ref().map(|claim| &claim.holder).filter(|holder| **holder != self.name);
+        let claim = page.team.claim.as_ref().filter(|claim| claim.holder != self.name && remedy != Remedy::Probe);
         Some(match page.offer(remedy) {
             _ if !page.open => "it has been closed".into(),
             _ if page.version != marked.version => "it has changed since it was marked".into(),
             _ if page.waiting.is_some() => "a decision on it waits for a worker".into(),
-            _ if let Some(holder) = holder.filter(|_| remedy != Remedy::Probe) => format!("{holder} has claimed it"),
+            _ if let Some(claim) = claim => claim.in_words().replace("this case", "it"),
             None => format!("it does not offer `{remedy}`"),
             Some(Offer { bar: Some(why), .. }) => why.clone(),
             Some(offer) if !offer.fields.is_empty() => "it needs values of its own".into(),

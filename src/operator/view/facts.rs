@@ -8,6 +8,7 @@ use crate::domain::state::step::Step;
 use crate::domain::types::case::CaseKind;
 use crate::domain::types::observation::Finding;
 use crate::domain::types::step::StepState;
+use crate::domain::value::ids::GroupName;
 use crate::domain::value::text::{count, sentence};
 
 pub(super) struct Facts<'a> {
@@ -24,6 +25,8 @@ pub(super) struct Facts<'a> {
     pub as_expected: bool,
     /// Whether the target has changed in some other way.
     pub moving: bool,
+    /// The groups of whoever is offered the remedies.
+    pub own_groups: Vec<GroupName>,
 }
 
 impl<'a> Facts<'a> {
@@ -39,6 +42,7 @@ impl<'a> Facts<'a> {
             .filter(|observation| observation.summary != case.why)
             .map(|observation| format!("; {}", observation.summary));
         Facts {
+            own_groups: Vec::new(),
             description,
             step,
             run: &description.file.run,

@@ -4,6 +4,7 @@ use crate::domain::projection::query::Bound;
 use crate::domain::types::case::CaseKind;
 use crate::domain::value::ids::StepId;
 use crate::domain::value::json::Json;
+use crate::store::Reader;
 use indexmap::IndexMap;
 
 use super::build::NAMED;
@@ -91,7 +92,7 @@ impl LocalService {
         let filter = ListFilter {
             tenants: vec![file.run.proposal.tenant.clone()],
             typed: Filter(tests.map(|test| (true, test)).into()),
-            operator: self.name.clone(),
+            reader: Reader::of(&self.name, &*self.registry.directory().await?),
             now: self.clock.now(),
             zone: self.zone.clone(),
         };

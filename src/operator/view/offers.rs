@@ -10,7 +10,8 @@ use crate::domain::types::case::Remedy;
 use crate::domain::types::principal::Operator;
 
 pub(super) fn all(view: &KindView, description: &CaseDescription, operator: &Operator) -> Vec<Offer> {
-    let facts = Facts::of(description);
+    let own_groups = operator.groups_in(&description.file.run.proposal.tenant);
+    let facts = Facts { own_groups, ..Facts::of(description) };
     let recommendation = (view.recommendation)(&facts);
     let lacks_role = operator.may_decide(facts.case.role(), &facts.run.proposal.tenant).err().map(|error| error.cause);
 
@@ -45,5 +46,5 @@ fn bar_to_approving(description: &CaseDescription, operator: &Operator) -> Optio
     });
     unseen
         .or(ended.map(|_| "its elevation has ended, so it cannot be sent".into()))
-        .or_else(|| file.run.bar_to_approving(case, &operator.name))
+        .or_else(|| file.run.bar_to_approving(case, operator))
 }

@@ -1,5 +1,7 @@
 //! The alerts that have been raised. A row stays after its delivery, so that the same alert is not raised again.
 
+use crate::domain::value::ids::GroupName;
+use crate::store::projection::reader::lists_any;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -48,12 +50,12 @@ impl Database {
         Ok(())
     }
 
-    /// One alert for each open case that has come to `topic` between `since` and `now`.
+    /// One alert for each open case that has come to `topic` between `since` and `now`. No tenants, or no groups, means any.
     pub async fn raise_cases(
         &self,
         sink: &str,
         topic: Topic,
-        tenants: &[Tenant],
+        (tenants, groups): (&[Tenant], &[GroupName]),
         (since, now): (Time, Time),
     ) -> Result<()> {
         let asks_consent = "kind IN ('confirmation', 'batch', 'elevation', 'mode_change')";
@@ -70,11 +72,11 @@ impl Database {
         let row = format!("CAST(? AS TEXT), CAST(? AS TEXT), id || ' ' || CAST({moment} AS TEXT), tenant, id");
         let query = sql(&format!("{COLUMNS} SELECT {row},"), [text(sink), text(topic)])
             .and("title || ' · ' || summary, CAST(? AS BIGINT) FROM cases WHERE open = 1 AND", [now.into()]);
-        among(query.and(&test, values), "tenant", tenants)
-            .and("ON CONFLICT DO NOTHING", [])
-            .run(&self.writers)
-            .await
-            .map(drop)
+        let mut query = among(query.and(&test, values), "tenant", tenants);
+        if !groups.is_empty() {
+            query = query.and("AND", []).then(lists_any("asked_groups", groups));
+        }
+        query.and("ON CONFLICT DO NOTHING", []).run(&self.writers).await.map(drop)
     }
 
     /// Queues a message for `sink` once its oldest alert has waited for `gather`. While one message is undelivered,

@@ -3,7 +3,7 @@
 //! Left to itself, sqlx falls back to clear text, ignores the parameters that it does not know, and ignores
 //! `sslrootcert` in most modes.
 
-use std::net::IpAddr;
+use crate::domain::value::address::is_loopback;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -151,13 +151,6 @@ fn mode_for(asked: &str, root_cert: Option<&str>) -> Result<PgSslMode> {
             "with the system's CAs would accept anyone's certificate",
             "Give sslmode=verify-full, or name your own CA with sslrootcert=FILE.",
         ),
-    }
-}
-
-fn is_loopback(host: &str) -> bool {
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback(),
-        Err(_) => host.eq_ignore_ascii_case("localhost"),
     }
 }
 

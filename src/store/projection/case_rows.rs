@@ -1,11 +1,13 @@
 //! A case's row. A closed one follows only its own events, since later changes to its steps do not rewrite it.
 
 use super::list_filter::worth;
+use super::reader::name_list;
 use crate::domain::log::event::ERASED;
 use crate::domain::state::case::Case;
 use crate::domain::state::run::Run;
 use crate::domain::state::step::Step;
 use crate::domain::types::case::Parked;
+use crate::domain::types::quorum::Quorum;
 use crate::domain::value::text::visible;
 use crate::store::db::sql::{Columns, or_empty, shown, text};
 
@@ -27,6 +29,8 @@ pub(super) fn case_row(run: &Run, case: &Case) -> Columns {
     };
     let (pool_at, pool_size) = pool.unwrap_or_default();
     let remedies: Vec<String> = run.remedies(case).iter().map(ToString::to_string).collect();
+    let missing = if case.open { run.missing_approvals(case) } else { Quorum::default() };
+    let not_asked = if missing.is_met() { Vec::new() } else { run.kept_from_approving(case) };
     vec![
         ("id", text(case.id)),
         ("run", text(run.id)),
@@ -52,6 +56,10 @@ pub(super) fn case_row(run: &Run, case: &Case) -> Columns {
         ("worth", about.amount.as_ref().map_or(0, |amount| worth(amount.in_units())).into()),
         ("holder", or_empty(claim.map(|claim| &claim.holder))),
         ("held_until", claim.map(|claim| claim.until).unwrap_or_default().into()),
+        ("asked_role", or_empty(case.open.then(|| case.role()))),
+        ("asked_groups", name_list(missing.groups.iter().flat_map(|need| &need.any_of))),
+        ("only_groups", (!missing.is_open_to_all()).into()),
+        ("not_asked", name_list(not_asked)),
         ("escalated", (case.parked == Some(Parked::Escalated)).into()),
         ("decider", or_empty(decided.map(|decided| &decided.operator))),
         ("remedy", or_empty(decided.map(|decided| decided.remedy))),

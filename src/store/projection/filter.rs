@@ -1,6 +1,7 @@
 //! A typed filter on cases, as SQL about the case `c`.
 
 use super::list_filter::{ListFilter, text_test, worth};
+use crate::domain::projection::filter::Flag;
 use crate::domain::projection::filter::{Field, Order, Test};
 use crate::domain::types::case::CaseKind;
 use crate::domain::value::time_input::End;
@@ -38,7 +39,8 @@ impl CaseFilter {
     fn test(&self, test: &Test) -> Sql {
         let list = &self.list;
         if let Some(own) = list.case_only_test(test) {
-            return own;
+            // The workbench can open with `todo`, which must not hide the history or the batches that are running.
+            return if *test == Test::Flag(Flag::Todo) { own.in_brackets().after("c.open = 0 OR") } else { own };
         }
         match test {
             Test::Word(word) => sql("c.search LIKE ? ESCAPE '!' OR", [like(word)]).then(self.has_write(test)),

@@ -1,5 +1,6 @@
 //! What narrows a list of cases, writes or runs, and the pieces of SQL that their tests share.
 
+use super::reader::Reader;
 use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
@@ -7,7 +8,7 @@ use rust_decimal::prelude::ToPrimitive;
 use crate::domain::projection::filter::{Field, Filter, Flag, Test};
 use crate::domain::projection::query::Bound;
 use crate::domain::value::error::{Kind, Result};
-use crate::domain::value::ids::{Name, Tenant};
+use crate::domain::value::ids::Tenant;
 use crate::domain::value::text::visible;
 use crate::domain::value::time::Time;
 use crate::domain::value::time_input::{self, End};
@@ -19,8 +20,7 @@ pub struct ListFilter {
     /// Empty means all.
     pub tenants: Vec<Tenant>,
     pub typed: Filter,
-    /// Whom `mine` is about.
-    pub operator: Name,
+    pub reader: Reader,
     pub now: Time,
     pub zone: TimeZone,
 }
@@ -86,11 +86,12 @@ impl ListFilter {
             Field::Kind | Field::Signature | Field::Remedy => Some(format!("c.{field}")),
             _ => None,
         };
-        let (me, now) = (text(&self.operator), self.now.into());
+        let (me, now) = (text(&self.reader.name), self.now.into());
         Some(match test {
             Test::Is(field, _) | Test::Like(field, _) => text_test(&column(field)?, test),
             Test::Flag(Flag::Mine) if self.typed.wants_closed() => sql("c.decider = ?", [me]),
-            Test::Flag(Flag::Mine) => sql("c.holder = ? AND c.held_until > ?", [me, now]),
+            Test::Flag(Flag::Mine) => self.reader.own_cases(self.now),
+            Test::Flag(Flag::Todo) => self.reader.cases_to_do(self.now),
             Test::Flag(Flag::Unclaimed) => sql("c.held_until <= ?", [now]),
             Test::Flag(Flag::Overdue) => sql("c.due_at <= ?", [now]),
             Test::Flag(Flag::Parked) => sql("c.parked = 1", []),

@@ -9,6 +9,7 @@ pub mod incidents;
 pub mod list_filter;
 pub mod metrics;
 pub mod queues;
+pub mod reader;
 pub mod rebuild;
 pub mod rows;
 pub mod search;

@@ -1,6 +1,8 @@
 //! Lists of cases and runs.
 
+use super::list_filter::ListFilter;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use strum::VariantArray;
 
 use crate::domain::log::chain::Chain;
@@ -113,6 +115,17 @@ impl RunRow {
 }
 
 impl Database {
+    /// The open cases that the reader holds, or that wait for one of their groups. The newest come first.
+    pub async fn own_cases(&self, list: ListFilter, limit: usize) -> Result<Vec<CaseRow>> {
+        // The first test is that of the index `cases_of_someone`.
+        let query = sql("SELECT * FROM cases c WHERE c.open = 1 AND (c.holder <> '' OR c.asked_groups <> '') AND", []);
+        let query = among(query.then(list.reader.own_cases(list.now).in_brackets()), "c.tenant", &list.tenants);
+        query
+            .and("ORDER BY c.changed_at DESC, c.id LIMIT ?", [limit.into()])
+            .all(&self.readers, |row| CaseRow::read(row, list.now))
+            .await
+    }
+
     /// Those that are parked come last.
     pub async fn cases(&self, filter: &CaseFilter, order: Order, limit: usize) -> Result<Vec<CaseRow>> {
         // With the kinds named, the index hands over only the first of each, and the rest are never read.
@@ -183,6 +196,20 @@ impl Database {
     pub async fn count_cases(&self, filter: &CaseFilter) -> Result<Vec<(CaseKind, usize)>> {
         let read = |row: &Row| Ok((row.parsed("kind")?, row.count("total")?));
         filter.listed("kind, COUNT(*) AS total").and("GROUP BY kind", []).all(&self.readers, read).await
+    }
+
+    /// How many open cases each operator has claimed or been assigned.
+    pub async fn cases_by_holder(&self, tenants: &[Tenant], now: Time) -> Result<HashMap<Name, usize>> {
+        let query = sql(
+            "SELECT holder, COUNT(*) AS total FROM cases WHERE open = 1 AND holder <> '' AND held_until > ?",
+            [now.into()],
+        );
+        let read = |row: &Row| Ok((row.parsed("holder")?, row.count("total")?));
+        among(query, "tenant", tenants)
+            .and("GROUP BY holder", [])
+            .all(&self.readers, read)
+            .await
+            .map(HashMap::from_iter)
     }
 
     pub async fn run_of_case(&self, case: CaseId) -> Result<Option<(RunId, CaseKind)>> {

@@ -41,12 +41,12 @@ impl ListFilter {
                 Field::Kind | Field::Signature | Field::Claimed | Field::Remedy => by_case(),
             },
             Test::Flag(Flag::Mine) => {
-                let made = sql("w.agent = ?", [text(&self.operator)]);
-                Sql::joined("OR", [made, approved_by(self.operator.as_str()), by_case()])
+                let made = sql("w.agent = ?", [text(&self.reader.name)]);
+                Sql::joined("OR", [made, approved_by(self.reader.name.as_str()), by_case()])
             }
             // These are ordinary words too, as in `account closed`.
             Test::Flag(flag @ Flag::Closed) => Sql::joined("OR", [by_case(), has_words(&flag.to_string())]),
-            Test::Flag(flag @ (Flag::Unclaimed | Flag::Overdue | Flag::Parked)) => {
+            Test::Flag(flag @ (Flag::Todo | Flag::Unclaimed | Flag::Overdue | Flag::Parked)) => {
                 Sql::joined("OR", [by_case().after("w.case_id <> '' AND").in_brackets(), has_words(&flag.to_string())])
             }
             Test::Amount(bound, units) => {

@@ -1,7 +1,9 @@
 //! Reads and writes for the model in the background, so that no key ever waits for the store.
 
 mod export;
+mod hand_ins;
 mod incidents;
+mod orders;
 mod queue;
 mod reader;
 mod repair;
@@ -10,6 +12,8 @@ mod reviews;
 mod team;
 mod writes;
 
+use crate::domain::value::ids::DecisionId;
+use hand_ins::HandIns;
 use reviews::AllPicks;
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,7 +30,6 @@ use super::repair::{Preparation, Repair};
 use super::writes::WritesQuery;
 use crate::domain::projection::write_row::WriteRow;
 use crate::domain::types::case::Remedy;
-use crate::domain::types::command::CommandKind;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{CaseId, RunId, StepId};
 use crate::domain::value::limits::BULK_CASES;
@@ -55,6 +58,7 @@ pub struct Feed {
     picks: watch::Sender<AllPicks>,
     saving_reviews: Option<JoinHandle<()>>,
     tasks: JoinSet<()>,
+    pub hand_ins: HandIns,
 }
 
 impl Feed {
@@ -83,6 +87,7 @@ impl Feed {
             picks,
             saving_reviews,
             tasks,
+            hand_ins: HandIns::default(),
         };
         let sessions = &feed.sessions;
         let outbox = &feed.outbox;
@@ -197,7 +202,8 @@ impl Feed {
     pub fn decide_bulk(&mut self, seat: usize, sheet: Time, bulk: Arc<Bulk>, choice: Box<Choice>) {
         let session = self.sessions[seat].clone();
         let outbox = self.outbox.clone();
-        self.report(async move { team::decide_bulk(&session, sheet, &bulk, &choice, &outbox).await });
+        let hand_ins = self.hand_ins.clone();
+        self.report(async move { team::decide_bulk(&session, sheet, &bulk, &choice, (&outbox, &hand_ins)).await });
     }
 
     pub fn find(&mut self, seat: usize, id: String) {
@@ -215,7 +221,17 @@ impl Feed {
 
     pub fn decide(&mut self, seat: usize, page: Arc<Page>, choice: Box<Choice>) {
         let session = self.sessions[seat].clone();
-        self.report(async move { Msg::Ruled(page.id, decide(&session, &page, *choice).await) });
+        let case = page.id;
+        let handed = self.hand_ins.track(decide(session.clone(), page, *choice));
+        self.report(async move { Msg::Ruled(case, async { session.until_taken(handed.await?).await }.await) });
+    }
+
+    pub fn read_assignees(&mut self, seat: usize, cases: Vec<CaseId>) {
+        let session = self.sessions[seat].clone();
+        self.report(async move {
+            let found = session.assignees(cases.clone()).await;
+            Msg::Assignees(cases, found)
+        });
     }
 
     pub fn read_policies(&mut self, seat: usize) {
@@ -253,30 +269,10 @@ impl Feed {
 
     pub fn order(&mut self, seat: usize, ask: Ask) {
         let session = self.sessions[seat].clone();
+        let hand_ins = self.hand_ins.clone();
         self.report(async move {
-            let handed = match &ask {
-                Ask::Run(run, order) => session.order_run(*run, *order).await,
-                Ask::Grant(draft) => session.grant_policy(draft).await.map(|(_, order)| order),
-                Ask::Reveal(run, steps, reason) => session.ask_to_reveal(*run, steps, reason).await,
-                Ask::Revoke(policy) => session.revoke_policy(*policy).await,
-                Ask::Lesson(run, action, text) => session.attach_lesson(*run, action, text).await,
-                Ask::RetireProbe(action, reason) => {
-                    session
-                        .order(
-                            CommandKind::RetireProbe { action: action.clone(), retired: true, reason: reason.clone() },
-                            None,
-                        )
-                        .await
-                }
-                Ask::Teach(taught, reason) => {
-                    session.order(CommandKind::TeachTool { taught: taught.clone(), reason: reason.clone() }, None).await
-                }
-                Ask::Handle(cases) => {
-                    let done = team::handle(&session, cases).await;
-                    return Msg::Ordered(ask, done);
-                }
-            };
-            Msg::Ordered(ask, async { session.until_taken(handed?).await }.await)
+            let done = orders::carry_out(&session, &ask, &hand_ins).await;
+            Msg::Ordered(ask, done)
         });
     }
 
@@ -300,9 +296,9 @@ impl Feed {
     }
 }
 
-async fn decide(session: &OperatorSession, page: &Page, choice: Choice) -> Result<()> {
-    let choice = Choice { lines: crate::render::as_shown(page, &[], session.clock.now()), ..choice };
-    session.until_taken(session.decide(page, &choice).await?).await
+async fn decide(session: Arc<OperatorSession>, page: Arc<Page>, choice: Choice) -> Result<DecisionId> {
+    let choice = Choice { lines: crate::render::as_shown(&page, &[], session.clock.now()), ..choice };
+    session.decide(&page, &choice).await
 }
 
 async fn relay_hints(session: Arc<OperatorSession>, stale: watch::Sender<()>) {

@@ -72,6 +72,6 @@ async fn read_queue(
         }
         Ok((rows, Vec::new()))
     };
-    let ((rows, sizes), counts) = tokio::try_join!(rows, counts)?;
-    Ok(Queued { rows, sizes, counts })
+    let ((rows, sizes), counts, own_cases) = tokio::try_join!(rows, counts, session.own_cases())?;
+    Ok(Queued { rows, sizes, counts, own_cases })
 }

@@ -1,17 +1,16 @@
-//! The background work of triage and teamwork: presence, orders on many cases, bulk decisions, and the figures.
+//! The background work of triage and teamwork: presence, bulk decisions, and the figures.
 
+use super::hand_ins::HandIns;
+use futures_util::FutureExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::reader::{BETWEEN_READS, Outbox, Sessions};
 use crate::domain::types::case::Remedy;
-use crate::domain::types::claim::Handling;
-use crate::domain::value::error::{Error, Result};
 use crate::domain::value::ids::CaseId;
 use crate::domain::value::time::Time;
 use crate::operator::{Bulk, CaseRow, Choice, OperatorSession};
@@ -24,7 +23,6 @@ const RESTS_FOR: Duration = Duration::from_millis(80);
 const STILL_HERE_EVERY: Duration = Duration::from_secs(15);
 const SURVEY_EVERY: Duration = Duration::from_secs(3);
 const FOLLOW_FOR: Duration = Duration::from_secs(300);
-const ORDERS_AT_ONCE: usize = 8;
 
 /// Ends once its sender has gone, with a last word that the operator has left.
 pub async fn tell_presence(
@@ -74,21 +72,6 @@ pub async fn read_surveys(sessions: Sessions, mut wanted: watch::Receiver<Option
     }
 }
 
-/// One that is refused does not keep the others from going.
-pub async fn handle(session: &OperatorSession, cases: &[(CaseId, Handling)]) -> Result<()> {
-    let each = cases
-        .iter()
-        .map(async |(case, handling)| session.until_taken(session.handle(*case, handling.clone()).await?).await);
-    let done: Vec<_> = stream::iter(Vec::from_iter(each)).buffered(ORDERS_AT_ONCE).collect().await;
-    let refused = Vec::from_iter(done.into_iter().filter_map(Result::err));
-    match (refused.len(), refused.into_iter().next()) {
-        (n, Some(first)) if cases.len() > 1 => {
-            Err(Error::within(first, format!("{n} of {} were refused", cases.len())))
-        }
-        (_, first) => first.map_or(Ok(()), Err),
-    }
-}
-
 /// Sends what `news` gives at short intervals until `work` is done.
 async fn reporting<T>(work: impl Future<Output = T>, sheet: Time, outbox: &Outbox, news: impl Fn() -> BulkNews) -> T {
     let report = async {
@@ -118,12 +101,18 @@ pub async fn plan_bulk(
     Msg::Bulk(sheet, BulkNews::Planned(planned.await.map(Arc::new)))
 }
 
-pub async fn decide_bulk(session: &OperatorSession, sheet: Time, bulk: &Bulk, choice: &Choice, outbox: &Outbox) -> Msg {
+pub async fn decide_bulk(
+    session: &OperatorSession,
+    sheet: Time,
+    bulk: &Bulk,
+    choice: &Choice,
+    (outbox, hand_ins): (&Outbox, &HandIns),
+) -> Msg {
     let fates = Mutex::new(vec![None; bulk.items.len()]);
     let fates = || fates.lock().unwrap_or_else(PoisonError::into_inner);
     let (shown, told) = (bulk_as_shown(bulk), |at: usize, fate| fates()[at] = Some(fate));
     let work = async {
-        session.decide_bulk(bulk, choice, &shown, &told).await;
+        let _ = hand_ins.track(session.decide_bulk(bulk, choice, &shown, &told).map(Ok)).await;
         let handed = Vec::from_iter(fates().iter().flatten().cloned());
         let _ = timeout(FOLLOW_FOR, session.follow_bulk(bulk, handed, &told)).await;
     };

@@ -1,5 +1,6 @@
 //! The lines above and below the panes: tabs, banner, and keys or a notice.
 
+use crate::domain::value::ids::Name;
 use crate::domain::value::text::{clip, grouped};
 use crate::operator::{Status, Tone};
 use crate::render::keymap::{self, Action, Group, InBatch, InIncident, InTeam, InWrites, key_for};
@@ -12,7 +13,7 @@ use crate::tui::model::{Content, Mode, Model, Overlay, Screen};
 use crate::tui::repair::Subject;
 
 const MOST_LINES: usize = 2;
-const FILTER_EXAMPLE: &str = "Any word, or system:pay action:refund.* amount>100 age>2h mine -parked";
+const FILTER_EXAMPLE: &str = "Any word, or system:pay action:refund.* amount>100 age>2h mine todo";
 
 const ITEMS_EXAMPLE: &str = "Any word, or any column as NAME:VALUE, -NAME:VALUE or NAME>5, amount>100, #12";
 const SEARCH_EXAMPLE: &str = "An order number, an email address, an amount, or agent:ops-bot since:14:00";
@@ -30,7 +31,7 @@ pub(super) fn header(model: &Model) -> Text {
     // Where there is no room for all of it, the name is what stays.
     let seat = &model.seats[model.seat];
     let room = width(model).saturating_sub(tabs.width() + 1);
-    let name = text(Role::Text, seat.name.as_str());
+    let name = text(Role::Text, short_name(&seat.name));
     // A queue shows its filter itself. Elsewhere, nothing else would explain the tabs' low counts.
     let lead = if !model.filter.is_empty() && (model.screen != Screen::Queue || model.survey().is_some()) {
         text(Role::Warning, "filtered · ")
@@ -40,11 +41,24 @@ pub(super) fn header(model: &Model) -> Text {
     let demo = lead.then(name.clone());
     let is_in_trouble = model.status.as_ref().is_some_and(|status| status.record_in_trouble);
     let trouble = if is_in_trouble { record(model) } else { Text::default() };
+    let [own, own_in_brief] = own_cases(model);
     let forms = [demo.clone().with(Role::Text, format!(" · {}", seat.reach)), demo, name.clone()];
-    match forms.into_iter().map(|form| form.then(trouble.clone())).chain([name]).find(|form| form.width() <= room) {
+    let forms = forms.into_iter().map(|form| form.then(own.clone())).chain([name.clone().then(own_in_brief)]);
+    match forms.map(|form| form.then(trouble.clone())).chain([name]).find(|form| form.width() <= room) {
         Some(fitting) => tabs.spread(fitting, width(model)),
         None => tabs,
     }
+}
+
+/// Those who sign in are named by their email address, whose domain would crowd out the tabs.
+fn short_name(name: &Name) -> &str {
+    name.as_str().split('@').next().unwrap_or_default()
+}
+
+/// What follows the name: in words, and in brief.
+fn own_cases(model: &Model) -> [Text; 2] {
+    let Some(own) = model.own_cases.count() else { return Default::default() };
+    [text(Role::Quiet, " · ").with(Role::Good, format!("{own} for you")), text(Role::Good, format!(" ({own})"))]
 }
 
 /// How the tabs are set. A narrow terminal gives up letters and then digits, so that it still shows who acts.
@@ -55,7 +69,7 @@ struct TabForm {
     highest_count: usize,
     /// Whether the Incidents tab is named though none is open.
     has_every_tab: bool,
-    /// Whether an open incident takes the place of Health.
+    /// Whether Health gives its place to an open incident, or to the count of one's own cases.
     is_tight: bool,
 }
 
@@ -72,10 +86,14 @@ const TAB_FORMS: [TabForm; 6] = [
 ];
 
 fn tabs(model: &Model) -> Vec<(Action, Text)> {
-    let room = width(model).saturating_sub(model.seats.get(model.seat).map_or(0, |seat| seat.name.as_str().len()) + 1);
-    let fits = |tabs: &Vec<(Action, Text)>| tabs.iter().map(|(_, tab)| tab.width()).sum::<usize>() <= room;
-    let [wider @ .., narrowest] = TAB_FORMS;
-    wider.into_iter().map(|form| tabs_as(model, form)).find(fits).unwrap_or_else(|| tabs_as(model, narrowest))
+    let name = model.seats.get(model.seat).map_or(0, |seat| short_name(&seat.name).chars().count());
+    let beside = |own: Text| {
+        let room = width(model).saturating_sub(name + own.width() + 1);
+        let fits = |tabs: &Vec<(Action, Text)>| tabs.iter().map(|(_, tab)| tab.width()).sum::<usize>() <= room;
+        TAB_FORMS.into_iter().map(|form| tabs_as(model, form)).find(fits)
+    };
+    let [.., narrowest] = TAB_FORMS;
+    own_cases(model).into_iter().find_map(beside).unwrap_or_else(|| tabs_as(model, narrowest))
 }
 
 fn tabs_as(model: &Model, form: TabForm) -> Vec<(Action, Text)> {
@@ -89,7 +107,8 @@ fn tabs_as(model: &Model, form: TabForm) -> Vec<(Action, Text)> {
     let mut tabs =
         Vec::from_iter(queues.chain([(Action::WritesTab, "Writes", None), (Action::HealthTab, "Health", None)]));
     let open = model.incidents.open_count();
-    tabs.retain(|(action, ..)| *action != Action::HealthTab || *action == current || !(form.is_tight && open > 0));
+    let needs_room = open > 0 || model.own_cases.count().is_some();
+    tabs.retain(|(action, ..)| *action != Action::HealthTab || *action == current || !(form.is_tight && needs_room));
     if form.has_every_tab || open > 0 || current == Action::IncidentsTab {
         tabs.push((Action::IncidentsTab, "Incidents", Some(open).filter(|open| *open > 0)));
     }
@@ -152,6 +171,7 @@ pub fn footer_lines(model: &Model) -> Vec<Text> {
             let above = above.map(|line| line.clipped(width(model) - 1));
             above.chain([typing(&format!("{}: ", question.label()), &question.input, ["save", "back"])]).collect()
         }
+        _ if let Some(assigning) = &model.assigning => vec![typing("Assign to: ", &assigning.input, ["pick", "back"])],
         _ if let Some(palette) = &model.palette => vec![typing(": ", &palette.input, ["go", "back"])],
         (_, Mode::Filter(input)) => {
             let example = match model.screen {

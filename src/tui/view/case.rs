@@ -71,7 +71,7 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
         let heading = match (model.sorting.marks.len(), model.held_by_another()) {
             _ if model.is_delayed(page.id) => "Your decision is about to be handed in".into(),
             _ if open.deciding => "Recording your decision…".into(),
-            (0, Some(holder)) => format!("Remedies · {}", taken_by(holder)),
+            (0, Some(claim)) => format!("Remedies · {}", taken_by(claim)),
             (0, _) if model.sorting.grouping.is_some() => "Remedies for this one case, the oldest of its group".into(),
             (0, _) => "Remedies".into(),
             (marked, _) => format!("Remedies for the {}", count(marked, "marked case")),

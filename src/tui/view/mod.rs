@@ -56,6 +56,9 @@ pub fn draw(model: &Model, frame: &mut Frame) -> usize {
         }
     };
     model.palette.iter().for_each(|palette| overlay::draw_palette(model, palette, geometry.main, buffer));
+    if let Some(assigning) = &model.assigning {
+        overlay::draw_colleagues(model, assigning, geometry.main, buffer);
+    }
     rows
 }
 

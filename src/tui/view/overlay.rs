@@ -1,6 +1,9 @@
 //! What is laid over the queues, and the palette over that.
 
 use super::pane::more_below_with;
+use crate::domain::value::text::count;
+use crate::operator::Colleague;
+use crate::tui::dialogs::{Assigning, Entry};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::widgets::{Clear, Widget};
@@ -85,19 +88,64 @@ fn under_bulk(sheet: &BulkSheet, width: usize) -> (Text, Vec<Text>) {
 }
 
 pub fn draw_palette(model: &Model, palette: &Palette, main: Rect, buffer: &mut Buffer) {
-    let entries = model.entries(&palette.input.text());
-    let height = entries.len().clamp(1, ENTRIES) as u16 + 2;
-    let area =
-        Rect { y: main.bottom().saturating_sub(height), height, width: main.width.min(60), ..main }.intersection(main);
-    Clear.render(area, buffer);
-    buffer.set_style(area, model.theme().style(Role::Text));
-    let mut pane = Pane::new(model, area, buffer, true);
-    pane.title(text(Role::Title, "Commands"), text(Role::Quiet, "or an id, or a filter"));
-    pane.lines(0, Vec::from_iter(entries.is_empty().then(|| text(Role::Quiet, "Nothing matches."))).as_slice());
-    for (row, at) in window(palette.selected, entries.len(), pane.height()).enumerate() {
-        if at == palette.selected {
-            pane.select(row);
+    let entry = |entry: &Entry| (text(Role::Text, &entry.label), text(Role::Key, entry.key));
+    let menu = Menu {
+        title: ("Commands".into(), "or an id, or a filter"),
+        entries: model.entries(&palette.input.text()).iter().map(entry).collect(),
+        selected: palette.selected,
+        when_empty: "Nothing matches.",
+    };
+    menu.draw(model, main, buffer);
+}
+
+pub fn draw_colleagues(model: &Model, assigning: &Assigning, main: Rect, buffer: &mut Buffer) {
+    let entry = |colleague: &Colleague| {
+        let holds =
+            if colleague.holds == 0 { String::new() } else { format!("has {}", count(colleague.holds, "case")) };
+        let name = text(Role::Text, colleague.name.as_str()).gap(2).with(Role::Quiet, colleague.groups_in_words());
+        (name, text(Role::Quiet, holds))
+    };
+    let cases = if assigning.cases.len() == 1 { "this case".into() } else { count(assigning.cases.len(), "case") };
+    let menu = Menu {
+        title: (format!("Who may decide {cases}"), ""),
+        entries: assigning.matches().into_iter().map(entry).collect(),
+        selected: assigning.selected,
+        when_empty: match assigning.colleagues.as_deref() {
+            None => "Reading…",
+            Some([]) => "No colleague has the role and the group for it.",
+            Some(_) => "None of them matches.",
+        },
+    };
+    menu.draw(model, main, buffer);
+}
+
+/// A list to choose from, above the line that narrows it.
+struct Menu {
+    title: (String, &'static str),
+    /// What stands at the left, and at the right.
+    entries: Vec<(Text, Text)>,
+    selected: usize,
+    when_empty: &'static str,
+}
+
+impl Menu {
+    fn draw(self, model: &Model, main: Rect, buffer: &mut Buffer) {
+        let height = self.entries.len().clamp(1, ENTRIES) as u16 + 2;
+        let area = Rect { y: main.bottom().saturating_sub(height), height, width: main.width.min(60), ..main }
+            .intersection(main);
+        Clear.render(area, buffer);
+        buffer.set_style(area, model.theme().style(Role::Text));
+        let mut pane = Pane::new(model, area, buffer, true);
+        pane.title(text(Role::Title, self.title.0), text(Role::Quiet, self.title.1));
+        if self.entries.is_empty() {
+            pane.lines(0, &[text(Role::Quiet, self.when_empty)]);
         }
-        pane.lines(row, &[text(Role::Text, &entries[at].label).spread(text(Role::Key, entries[at].key), pane.width())]);
+        for (row, at) in window(self.selected, self.entries.len(), pane.height()).enumerate() {
+            if at == self.selected {
+                pane.select(row);
+            }
+            let (left, right) = self.entries[at].clone();
+            pane.lines(row, &[left.spread(right, pane.width())]);
+        }
     }
 }

@@ -49,7 +49,7 @@ impl Worker {
             let since = store.watched_until(name).await?;
             let now = self.clock.now();
             for topic in &sink.topics {
-                store.raise_cases(name, *topic, &sink.tenants, (since - OVERLAP, now)).await?;
+                store.raise_cases(name, *topic, (&sink.tenants, &sink.groups), (since - OVERLAP, now)).await?;
             }
             if now > since + WATERMARK_EVERY {
                 store.note_watched(name, now).await?;
@@ -83,8 +83,13 @@ impl Worker {
 
     /// Each warning is told once a day while it lasts. That of no duplicates is too weak to call anyone.
     pub async fn alert_on_health(&self) -> Result<()> {
-        for (name, sink) in
-            self.registry.newest_contract().await?.alerts.iter().filter(|(_, it)| it.topics.contains(&Topic::Health))
+        for (name, sink) in self
+            .registry
+            .newest_contract()
+            .await?
+            .alerts
+            .iter()
+            .filter(|(_, it)| it.groups.is_empty() && it.topics.contains(&Topic::Health))
         {
             let now = self.clock.now();
             let health = self.health.health(&sink.tenants, USUAL_WINDOW).await?;

@@ -46,6 +46,10 @@ impl<'a> Bench<'a> {
         self.bench.leave().await;
     }
 
+    pub fn take_notification(&mut self) -> Option<String> {
+        self.bench.to_notify.take()
+    }
+
     pub fn resize(&mut self, cols: u16, rows: u16) -> String {
         self.terminal.backend_mut().resize(cols, rows);
         self.text()

@@ -94,7 +94,7 @@ impl Rig {
         let app =
             App::init(Setup { clock: clock.clone(), rng: clock.clone(), env: shop.env(), ..setup }, mei).await.unwrap();
         let mei = session(&app, "mei").await;
-        app.admin.add_operator(&mei.name, &noor, &[Role::Support, Role::Approver], &[], None).await.unwrap();
+        app.admin.add_operator(&mei.name, &noor, &[Role::Support, Role::Approver], &[], &[], None).await.unwrap();
         let (worker, noor) = (Worker::new(&app).unwrap(), session(&app, "noor").await);
         let mut rig = Rig { app, shop, clock, worker, token: String::new(), mei, noor, db, home, checked: true.into() };
         rig.token = rig.add_agent("bot", "acme", "*", Tier::External).await;
@@ -153,8 +153,28 @@ impl Rig {
 
     pub async fn add_operator(&self, name: &str, role: Role, tenants: &[&str]) -> Arc<OperatorSession> {
         let tenants: Vec<_> = tenants.iter().map(|tenant| tenant.parse().unwrap()).collect();
-        self.app.admin.add_operator(&self.mei.name, &name.parse().unwrap(), &[role], &tenants, None).await.unwrap();
+        self.app
+            .admin
+            .add_operator(&self.mei.name, &name.parse().unwrap(), &[role], &tenants, &[], None)
+            .await
+            .unwrap();
         session(&self.app, name).await
+    }
+
+    /// An approver for every tenant.
+    pub async fn add_approver(&self, name: &str, groups: &[&str]) -> Arc<OperatorSession> {
+        let groups: Vec<_> = groups.iter().map(|group| group.parse().unwrap()).collect();
+        self.app
+            .admin
+            .add_operator(&self.mei.name, &name.parse().unwrap(), &[Role::Approver], &[], &groups, None)
+            .await
+            .unwrap();
+        session(&self.app, name).await
+    }
+
+    /// Applies the shop's contract with the manual's rules: finance approves refunds above €100, and legal or risk too above €300.
+    pub async fn ask_groups(&self, more: &str) {
+        self.extend_contract(&format!("{}\n{more}", super::example("connect/approvals", "by = \"finance\""))).await;
     }
 
     pub fn fault(&self, fault: Value) {

@@ -1,5 +1,6 @@
 //! Every type of event, with its fields.
 
+use crate::domain::types::quorum::GroupNeed;
 use serde::{Deserialize, Serialize};
 
 use super::Proposal;
@@ -63,6 +64,18 @@ pub enum EventKind {
     },
     OperatorSet {
         operator: Operator,
+    },
+    /// The provider has vouched for `operator`, whose key works from now `until` then.
+    SignedIn {
+        operator: Operator,
+        until: Time,
+        /// The digest of the identity token, which is not taken again.
+        token: Digest,
+    },
+    /// Every key of their sign-ins so far has stopped working.
+    SignedOut {
+        operator: Name,
+        why: String,
     },
     AgentSet {
         agent: Agent,
@@ -403,6 +416,8 @@ pub enum EventKind {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         edited: Option<StepId>,
         approvals: usize,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        groups: Vec<GroupNeed>,
     },
     DecisionRefused {
         decision: DecisionId,

@@ -132,6 +132,8 @@ impl EventKind {
 
             EventKind::Installed { .. }
             | EventKind::OperatorSet { .. }
+            | EventKind::SignedIn { .. }
+            | EventKind::SignedOut { .. }
             | EventKind::AgentSet { .. }
             | EventKind::ContractApplied { .. }
             | EventKind::ModeChanged { .. }

@@ -9,6 +9,7 @@ use crate::domain::types::case::{CaseKind, Remedy};
 use crate::domain::types::claim::require_words;
 use crate::domain::types::decision::{Statement, Values};
 use crate::domain::types::principal::Operator;
+use crate::domain::types::quorum::Quorum;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::Name;
 use crate::domain::value::time::Time;
@@ -23,11 +24,28 @@ impl Run {
         offered.map(|rule| rule.remedy).collect()
     }
 
-    /// Why `operator` may not approve, where a case needs two people.
-    pub fn bar_to_approving(&self, case: &Case, operator: &Name) -> Option<String> {
-        // How many a batch needs depends on what is left out of it, which `check_review` knows.
-        let needed = if case.subject.batch().is_some() { 1 } else { self.approvals_needed(case) };
-        case.bar_to_approving(operator, needed, self.is_asked_for_by(case, operator))
+    /// Why `operator` may not approve, although they have the role.
+    pub fn bar_to_approving(&self, case: &Case, operator: &Operator) -> Option<String> {
+        // Whom a batch needs depends on what is left out of it, which `check_review` knows.
+        let quorum = if case.subject.batch().is_some() { Quorum::ONE } else { self.quorum(case) };
+        self.bar_to_joining(case, operator, quorum)
+    }
+
+    pub(super) fn bar_to_joining(&self, case: &Case, operator: &Operator, quorum: Quorum) -> Option<String> {
+        case.bar_to_approving(operator, &self.proposal.tenant, quorum, self.is_asked_for_by(case, &operator.name))
+    }
+
+    /// Those who cannot approve `case` whatever their roles and groups: they have approved it, or have asked for it.
+    pub fn kept_from_approving<'a>(&'a self, case: &'a Case) -> Vec<&'a str> {
+        let mut names = Vec::from_iter(case.approvals.iter().map(|approval| approval.operator.as_str()));
+        names.extend(case.subject.reveal().map(|asked| asked.operator.as_str()));
+        if self.missing_approvals(case).people + case.approvals.len() > 1 {
+            let requesters = self.steps_of(case).filter_map(|step| step.spec.requested_by.as_ref()).map(Name::as_str);
+            let askers =
+                [self.proposal.agent.as_str()].into_iter().chain(self.on_behalf_of.as_deref()).chain(requesters);
+            names.extend(askers.filter(|asker| asker.parse().is_ok_and(|name| self.is_asked_for_by(case, &name))));
+        }
+        names
     }
 
     fn is_asked_for_by(&self, case: &Case, operator: &Name) -> bool {
@@ -36,10 +54,9 @@ impl Run {
     }
 
     /// Whether the operator may approve what `review` leaves of a batch.
-    pub fn check_review(&self, case: &Case, statement: &Statement, review: &Review) -> Result<()> {
-        let operator = &statement.operator;
-        match case.bar_to_approving(operator, review.approvals_needed(case), self.is_asked_for_by(case, operator)) {
-            Some(why) if statement.remedy == Remedy::Approve => Err(Kind::Forbidden.because(why)),
+    pub fn check_review(&self, case: &Case, remedy: Remedy, operator: &Operator, review: &Review) -> Result<()> {
+        match self.bar_to_joining(case, operator, review.quorum(case)) {
+            Some(why) if remedy == Remedy::Approve => Err(Kind::Forbidden.because(why)),
             _ => Ok(()),
         }
     }
@@ -71,7 +88,7 @@ impl Run {
         if statement.remedy != Remedy::Probe {
             case.require_free_for(&operator.name, now)?;
         }
-        match self.bar_to_approving(case, &operator.name).filter(|_| statement.remedy == Remedy::Approve) {
+        match self.bar_to_approving(case, operator).filter(|_| statement.remedy == Remedy::Approve) {
             Some(why) => Err(Kind::Forbidden.because(why)),
             None => Ok(case),
         }

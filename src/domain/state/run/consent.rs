@@ -67,13 +67,13 @@ impl Transition<'_> {
         self.open_case(CaseKind::Confirmation, steps, why, voided.is_some());
     }
 
-    /// Whether all that `steps` lack is that a person does them. A plan, and a write for two people, are approved first.
+    /// Whether all that `steps` lack is that a person does them. A plan, and a write for two people or for a group, are
+    /// approved first.
     pub fn lacks_only_doing_by_hand(&self, steps: &[StepId]) -> bool {
         let [id] = steps else { return false };
         let Step { plan, spec, confirmation, .. } = self.step(*id);
-        let approvals = confirmation.as_ref().map_or(0, |it| it.approvals.len());
         let is_granted = !spec.beyond_grant || self.run.elevation.is_some();
-        plan.verdict.by_hand && plan.whole && is_granted && plan.approvals_needed() <= approvals.max(1)
+        plan.verdict.by_hand && plan.whole && is_granted && one_person_may_add_to(confirmation.as_ref(), plan)
     }
 
     /// Takes back the approval of a step and, in a saga, of the rest of the plan.
@@ -149,7 +149,17 @@ impl Transition<'_> {
         if plan.approvals_needed() > confirmation.approvals.len() {
             return Some("the rules now ask for two approvers".into());
         }
-        confirmation.approvals.iter().find_map(|approval| self.lost_standing(approval, confirmation.role, directory))
+        let lost = |approval| self.lost_standing(approval, confirmation.role, directory);
+        confirmation.approvals.iter().find_map(lost).or_else(|| self.missing_group(confirmation, plan, directory))
+    }
+
+    /// The rules may have named a group since, or an approver may have left theirs.
+    pub fn missing_group(&self, confirmation: &Confirmation, plan: &Plan, directory: &Directory) -> Option<String> {
+        let approvers =
+            confirmation.approvals.iter().filter_map(|approval| directory.operator(&approval.operator).ok());
+        let groups = approvers.map(|approver| approver.groups_in(&self.run.proposal.tenant));
+        let missing = groups.fold(plan.quorum(), |missing, groups| missing.after_one_of(&groups));
+        (!missing.groups.is_empty()).then(|| format!("it now needs {}", missing.in_words()))
     }
 
     pub fn lost_standing(&self, decided: &Decided, role: Role, directory: &Directory) -> Option<String> {
@@ -161,7 +171,7 @@ impl Transition<'_> {
     }
 
     pub fn close_if_approved(&mut self, case: &Case) -> bool {
-        let approved = case.approvals.len() >= self.run.approvals_needed(case);
+        let approved = self.run.quorum(case).after(&case.approvals).is_met();
         if approved {
             self.close(case, approved_by(&case.approvals));
         }
@@ -214,6 +224,12 @@ impl Transition<'_> {
             }
         }
     }
+}
+
+/// Whether a person who does the write, or has it sent again, can stand for all the approval that it lacks.
+pub fn one_person_may_add_to(confirmation: Option<&Confirmation>, plan: &Plan) -> bool {
+    let approvals = confirmation.map_or(&[][..], |confirmation| &confirmation.approvals);
+    plan.approvals_needed() <= approvals.len().max(1) && plan.quorum().after(approvals).groups.is_empty()
 }
 
 pub fn approved_by(approvals: &[Decided]) -> String {

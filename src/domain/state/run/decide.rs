@@ -6,18 +6,23 @@ use super::kinds::rules_of;
 use super::transition::Transition;
 use crate::domain::log::event::{Actor, EventKind};
 use crate::domain::types::case::Decided;
+use crate::domain::types::case::Remedy;
 use crate::domain::value::error::Result;
 
 impl Transition<'_> {
     pub fn decide(&mut self, ruling: &Ruling) -> Result<()> {
         let statement = &ruling.statement;
-        let case = self.run.admit(statement, ruling.directory.operator(&statement.operator)?, self.now)?;
+        let operator = ruling.directory.operator(&statement.operator)?;
+        let case = self.run.admit(statement, operator, self.now)?;
         if let Some(review) = &ruling.review {
-            self.run.check_review(case, statement, review)?;
+            self.run.check_review(case, statement.remedy, operator, review)?;
         }
         let id = case.id;
         // An operator's clock that runs ahead must not lengthen an approval.
-        let decided = Decided { decided_at: statement.decided_at.min(self.now), ..statement.decided() };
+        let mut decided = Decided { decided_at: statement.decided_at.min(self.now), ..statement.decided() };
+        if decided.remedy == Remedy::Approve {
+            decided.groups = operator.groups_in(&statement.tenant);
+        }
 
         // The decision and its direct effects are recorded in the operator's name, and all that follows in the worker's.
         let worker = std::mem::replace(&mut self.actor, Actor::Operator(statement.operator.clone()));

@@ -1,5 +1,6 @@
 //! Steps whose outcome is unknown: probes, the one safe resend, and mismatches.
 
+use super::consent::one_person_may_add_to;
 use super::input::Ready;
 use super::sending::SUPERSEDED;
 use super::transition::Transition;
@@ -20,6 +21,7 @@ const PROBE_PAUSES: [i64; 11] = [1, 1, 2, 4, 8, 15, 30, 60, 120, 300, 900];
 /// How long to keep looking for an effect that was thought absent, or that may have come twice.
 const KEEP_PROBING: Span = Span::hours(2);
 const AUTOMATIC_RESENDS: usize = 3;
+const MORE_APPROVAL: &str = "the rules now ask for more approval";
 
 impl Transition<'_> {
     pub fn doubt(&mut self, id: StepId, why: &str) {
@@ -139,17 +141,18 @@ impl Transition<'_> {
         let Some(resend) = &step.resend else { return Ok(()) };
         // With an idempotency key, our own first attempt may be what changed the target.
         let unchanged = ready.plan.version() == resend.target_version || (!resend.is_risky() && ready.shows_effect);
-        let approvals = step.confirmation.as_ref().map_or(0, |confirmation| confirmation.approvals.len());
+
         let flaw = match (&resend.decided, &step.confirmation) {
             _ if self.now > resend.expires_at => Some("the time for sending it again ran out".into()),
             _ if ready.plan.verdict.by_hand => Some("its mode is now `propose`".into()),
             _ if ready.is_superseded => Some(SUPERSEDED.into()),
             _ if !unchanged => Some("the target has changed".into()),
-            (Some(decided), _) if ready.plan.approvals_needed() <= approvals.max(1) => {
-                self.lost_standing(decided, Role::Support, &ready.directory)
-            }
+            (Some(decided), given) if one_person_may_add_to(given.as_ref(), &ready.plan) => self
+                .lost_standing(decided, Role::Support, &ready.directory)
+                .or_else(|| self.missing_group(given.as_ref()?, &ready.plan, &ready.directory)),
             (None, Some(confirmation)) => self.flaw_in_approval(confirmation, &ready.plan, &ready.directory),
-            _ => (ready.plan.approvals_needed() > approvals).then(|| "the rules now ask for more approval".into()),
+            (Some(_), _) => Some(MORE_APPROVAL.into()),
+            (None, None) => (ready.plan.approvals_needed() > 0).then(|| MORE_APPROVAL.into()),
         };
         flaw.map_or(Ok(()), Err)
     }

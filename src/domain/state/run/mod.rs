@@ -41,6 +41,7 @@ mod transition;
 mod undo;
 mod waiting;
 
+use crate::domain::types::quorum::Quorum;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -222,10 +223,19 @@ impl Run {
         Digest::of_value(&steps.collect::<Vec<_>>())
     }
 
-    /// How many different people must approve `case`.
-    pub fn approvals_needed(&self, case: &Case) -> usize {
-        let by_plans = || self.steps_of(case).map(|step| step.plan.approvals_needed()).fold(1, usize::max);
-        case.subject.own_approvals().unwrap_or_else(by_plans)
+    /// Who must approve `case`.
+    pub fn quorum(&self, case: &Case) -> Quorum {
+        let add = |quorum: Quorum, step: &Step| quorum.and(step.plan.approvals_needed(), &step.plan.verdict.groups);
+        case.subject.own_quorum().unwrap_or_else(|| self.steps_of(case).fold(Quorum::ONE, add))
+    }
+
+    /// Whose approval `case` still waits for. Nobody's, if it asks for something else.
+    pub fn missing_approvals(&self, case: &Case) -> Quorum {
+        if case.kind.asks_consent() && !case.by_hand {
+            self.quorum(case).after(&case.approvals)
+        } else {
+            Quorum::default()
+        }
     }
 
     /// Whether a probe of `step` asks if it has been undone, rather than if it was applied.

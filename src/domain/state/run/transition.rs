@@ -3,6 +3,7 @@
 use super::{Input, NewBatch, NewStep, Origin, Run, Work};
 use crate::domain::log::event::{Actor, Cause, Entry, EventKind, Mark, Replan};
 use crate::domain::state::step::Step;
+use crate::domain::types::claim::Handling;
 use crate::domain::types::command::{Command, RunOrder, carried_out_before};
 use crate::domain::types::decision::Signed;
 use crate::domain::types::plan::Plan;
@@ -63,7 +64,7 @@ impl Run {
                 let by = signed.read::<Command>()?.operator;
                 transition.run.admit_handling(*case, handling, &by, directory, now)?;
                 let handling = handling.clone();
-                let until = now + *claim_for;
+                let until = if matches!(handling, Handling::Assign { .. }) { Time::NEVER } else { now + *claim_for };
                 let signed = signed.clone();
                 transition.note(EventKind::CaseHandled { case: *case, id: *id, handling, until, signed })?;
             }

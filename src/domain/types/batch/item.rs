@@ -1,5 +1,6 @@
 //! One write of a batch, as it is listed, grouped and sampled.
 
+use crate::domain::types::quorum::GroupNeed;
 use serde::{Deserialize, Serialize};
 
 use crate::domain::call::message::Message;
@@ -28,6 +29,8 @@ pub struct Item {
     pub fields: Vec<(String, String)>,
     pub undoable: bool,
     pub approvals: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupNeed>,
     /// Why it needs a person, beyond its tier.
     pub reasons: Vec<String>,
     pub repeats: Option<Repeat>,
@@ -86,6 +89,7 @@ impl Item {
             fields,
             undoable: spec.undo.as_ref().is_some_and(|undo| undo.strength != Strength::Fake),
             approvals: plan.approvals_needed(),
+            groups: plan.verdict.groups.clone(),
             reasons: by_rule.chain(&plan.held).cloned().chain(unread).collect(),
             repeats: plan.repeats.clone(),
             params: plan.params,

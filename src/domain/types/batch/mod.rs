@@ -5,6 +5,7 @@ mod item;
 mod sample;
 mod summary;
 
+use crate::domain::types::quorum::{GroupNeed, Quorum};
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,8 @@ pub struct BatchSummary {
     /// Its items are the steps of other runs.
     pub collected: bool,
     pub approvals: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupNeed>,
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,8 +78,8 @@ impl Manifest {
         self.items.iter().filter(|item| !left_out.contains(&item.step))
     }
 
-    pub fn approvals_needed(&self, left_out: &HashSet<StepId>) -> usize {
-        self.without(left_out).map(|item| item.approvals).fold(1, usize::max)
+    pub fn quorum(&self, left_out: &HashSet<StepId>) -> Quorum {
+        self.without(left_out).fold(Quorum::ONE, |quorum, item| quorum.and(item.approvals, &item.groups))
     }
 
     /// The places that must be opened. One that is left out unseen is made up for, so that leaving

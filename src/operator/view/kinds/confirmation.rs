@@ -1,5 +1,6 @@
 //! The words for a confirmation.
 
+use crate::domain::types::quorum::Quorum;
 use indexmap::IndexSet;
 
 use super::kind_view::KindView;
@@ -38,6 +39,7 @@ fn verdict(step: &Step) -> String {
         Step { maybe_sent: true, .. } => "This may have been sent already, and waits for your decision.",
         _ if step.plan.verdict.by_hand => "This is for a person to do by hand.",
         _ if !step.attempts.is_empty() => "This waits for your approval before it is tried again.",
+        _ if !step.plan.verdict.groups.is_empty() => "This waits for approval, and has not been sent.",
         _ => "This waits for your approval, and has not been sent.",
     }
     .into()
@@ -114,7 +116,7 @@ fn situation(description: &CaseDescription) -> Vec<Note> {
             Tone::Warning.note(format!("The target could not be read ({why}). Once it can be, you are asked again.")),
         );
     }
-    notes.extend(approvals(case, run.approvals_needed(case), |time| description.clock(time)));
+    notes.extend(approvals(case, &run.quorum(case), |time| description.clock(time)));
     notes
 }
 
@@ -148,7 +150,7 @@ fn approve(facts: &Facts) -> Wording {
     let is_harmless =
         |step: &Step| !step.spec.tier.is_irreversible() && step.plan.repeats.is_none() && step.conflict.is_none();
     let reason = "Approved as shown.".to_owned();
-    let safeguard = if run.approvals_needed(case) == 1 && run.steps_of(case).all(is_harmless) {
+    let safeguard = if run.quorum(case) == Quorum::ONE && run.steps_of(case).all(is_harmless) {
         Safeguard::Nothing { reason }
     } else {
         Safeguard::Yes { reason }
@@ -156,9 +158,10 @@ fn approve(facts: &Facts) -> Wording {
     Wording::new(if step.spec.staged { "Publish" } else { "Approve" }, impact, safeguard)
 }
 
-fn impact_of_approving(Facts { run, case, step, .. }: &Facts) -> String {
-    if case.approvals.len() + 1 < run.approvals_needed(case) {
-        return "Adds your approval. It is sent once a second person approves.".into();
+fn impact_of_approving(Facts { run, case, step, own_groups, .. }: &Facts) -> String {
+    let missing = run.missing_approvals(case).after_one_of(own_groups);
+    if !missing.is_met() {
+        return format!("Adds your approval. {}", missing.until_sent());
     }
     let steps = case.steps.len();
     if steps > 1 {

@@ -121,5 +121,13 @@ ALTER TABLE barriers ADD COLUMN throttled_since BIGINT NOT NULL DEFAULT 0;
 
 CREATE INDEX cases_by_agent ON cases (agent) WHERE open = 1;
 
+-- Who can take an open case further: the role, the groups that it still waits for, whether only those count, and the
+-- people who cannot approve it. In a list, each name has a space on both sides.
+ALTER TABLE cases ADD COLUMN asked_role TEXT NOT NULL DEFAULT '';
+ALTER TABLE cases ADD COLUMN asked_groups TEXT NOT NULL DEFAULT '';
+ALTER TABLE cases ADD COLUMN only_groups BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE cases ADD COLUMN not_asked TEXT NOT NULL DEFAULT '';
+CREATE INDEX cases_of_someone ON cases (tenant) WHERE open = 1 AND (holder <> '' OR asked_groups <> '');
+
 -- When a chain's last event was recorded. It only saves a writer from reading that event.
 ALTER TABLE chains ADD COLUMN recorded_at BIGINT NOT NULL DEFAULT 9223372036854775807;

@@ -13,6 +13,7 @@ use crate::domain::state::run::transition::Transition;
 use crate::domain::types::batch::Item;
 use crate::domain::types::case::CaseKind;
 use crate::domain::types::case::{Decided, Parked, Remedy};
+use crate::domain::types::quorum::Quorum;
 use crate::domain::types::step::StepState;
 
 pub(super) const RULES: KindRules =
@@ -35,7 +36,8 @@ fn decide(transition: &mut Transition, chosen: &Chosen) {
 /// The batch's items are frozen, so the edited one leaves it for a confirmation of its own.
 fn edit_item(transition: &mut Transition, Chosen { case, decided, ruling }: &Chosen) {
     let (Some(review), [(step, plan)]) = (&ruling.review, ruling.edits.as_slice()) else { return };
-    let approvals = review.manifest.approvals_needed(&case.left_out.iter().chain([step]).copied().collect());
+    let Quorum { people: approvals, groups } =
+        review.manifest.quorum(&case.left_out.iter().chain([step]).copied().collect());
     let opened = review.opened.clone();
     transition.record(EventKind::BatchReviewed {
         case: case.id,
@@ -43,6 +45,7 @@ fn edit_item(transition: &mut Transition, Chosen { case, decided, ruling }: &Cho
         left_out: Vec::new(),
         edited: Some(*step),
         approvals,
+        groups,
     });
     let why = format!("edited by {}", decided.operator);
     if case.steps == [*step] {
@@ -57,8 +60,8 @@ impl Transition<'_> {
         let Review { opened, left_out, .. } = review;
         let opened = opened.clone();
         let left_out = left_out.clone();
-        let approvals = review.approvals_needed(case);
-        self.record(EventKind::BatchReviewed { case: case.id, opened, left_out, edited: None, approvals });
+        let Quorum { people: approvals, groups } = review.quorum(case);
+        self.record(EventKind::BatchReviewed { case: case.id, opened, left_out, edited: None, approvals, groups });
         let Some(reviewed) = self.run.case(case.id).cloned() else { return };
         match decided.remedy {
             Remedy::Approve => drop(self.close_if_approved(&reviewed)),
@@ -85,7 +88,7 @@ impl Transition<'_> {
     /// Sets a single write aside to be asked for with others, unless it calls for more care than they do.
     pub fn collect(&mut self) {
         let [step] = self.run.steps.as_slice() else { return };
-        let plain = step.plan.approvals_needed() == 1 && step.plan.repeats.is_none() && !step.spec.beyond_grant;
+        let plain = step.plan.quorum() == Quorum::ONE && step.plan.repeats.is_none() && !step.spec.beyond_grant;
         if let (Some(case), Some(terms), true) =
             (step.case, step.spec.collect, plain && step.plan.whole && !step.plan.verdict.by_hand)
         {
@@ -120,8 +123,11 @@ impl Run {
     }
 }
 
-fn queue_line(_: &Run, case: &Case) -> String {
+fn queue_line(run: &Run, case: &Case) -> String {
     match case.subject.batch() {
+        Some(batch) if let Some(needs) = run.missing_approvals(case).groups_in_brief() => {
+            format!("{needs} · {}", batch.size)
+        }
         Some(batch) if batch.approvals > 1 && !case.approvals.is_empty() => {
             format!("{} of {} approvals", case.approvals.len(), batch.approvals)
         }

@@ -66,13 +66,15 @@ fn cause(run: &Run, case: &Case) -> CaseCause {
 fn queue_line(run: &Run, case: &Case) -> String {
     let agent = &run.proposal.agent;
     let step = run.main_step(case);
-    let approvals = run.approvals_needed(case);
+    let approvals = run.quorum(case).people;
     if case.by_hand {
         format!("to do by hand · {agent}")
     } else if run.asks_to_go_on(case) {
         "batch stopped · its items keep failing".into()
     } else if case.voided && case.approvals.is_empty() {
         format!("voided · {}", case.why)
+    } else if let Some(needs) = run.missing_approvals(case).groups_in_brief() {
+        format!("{needs} · {agent}")
     } else if approvals > 1 {
         format!("{} of {approvals} approvals", case.approvals.len())
     } else if let Some(word) = held_as(step) {

@@ -298,8 +298,15 @@ fn directory() -> Directory {
     let mut directory = Directory::default();
     for (operator, role) in [(APPROVER, Role::Approver), (SECOND_APPROVER, Role::Approver), (SUPPORT, Role::Support)] {
         let public_key = PublicKey(SigningKey::from_bytes(digest(operator).bytes()).verifying_key());
-        let operator =
-            Operator { name: name(operator), roles: vec![role], tenants: Vec::new(), public_key, revoked: false };
+        let operator = Operator {
+            name: name(operator),
+            roles: vec![role],
+            tenants: Vec::new(),
+            groups: Vec::new(),
+            public_key,
+            revoked: false,
+            account: None,
+        };
         directory.operators.insert(operator.name.clone(), operator);
     }
     let agent = Agent {

@@ -67,6 +67,7 @@ fn honest(rows: usize, first_order: usize, dice: &mut Dice) -> Vec<Item> {
             fields: fields.map(|(name, value)| (name.to_owned(), value)).into(),
             undoable: false,
             approvals: 1,
+            groups: Vec::new(),
             reasons: Vec::new(),
             repeats: None,
             params: Payload { salt: Default::default(), json: String::new() }.commitment(),
