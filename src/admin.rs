@@ -1,5 +1,6 @@
 //! What only an admin may change: the installation's keys, its operators and agents, and the contract.
 
+use crate::domain::types::principal::Rights;
 use crate::domain::value::ids::GroupName;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -216,12 +217,13 @@ impl Admin {
             self.identity.amend(admin, payloads, make).await?;
         }
         let directory = self.registry.directory().await?;
-        for operator in directory.operators.values() {
-            let still_stands = |account| contract.sso.as_ref().is_some_and(|sso| sso.still_gives(account));
-            if !operator.account.as_ref().is_none_or(still_stands) {
-                let why = "the contract has changed what their groups give";
-                self.registry.sign_out(Actor::Operator(admin.clone()), &operator.name, why).await?;
-            }
+        for (name, account) in directory.operators.iter().filter_map(|(name, it)| Some((name, it.account.as_ref()?))) {
+            let sso = contract.sso.as_ref().filter(|sso| sso.is_provider_of(account));
+            let is_kept = |group: &String, rights: &Rights| {
+                sso.and_then(|sso| sso.rights.get(group)).is_some_and(|now| now.include(rights))
+            };
+            let why = "the contract has taken rights from one of their groups";
+            self.registry.take_rights(Actor::Operator(admin.clone()), name, is_kept, why).await?;
         }
         Ok(directory.contract_version())
     }

@@ -3,6 +3,8 @@
 //!
 //! Each type is read by hand, which keeps numbers exact and lets an error name the field.
 
+use super::caller_bodies::{BeginBody, FunctionBody, PollBody, ProbeAnswerBody, ReportBody};
+use crate::contract::Function;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -21,7 +23,7 @@ use crate::domain::value::time::{Span, Time};
 const LONGEST_BUDGET: Span = Span::hours(24 * 30);
 
 /// How a field that takes any JSON object is described.
-type AnyObject = serde_json::Map<String, serde_json::Value>;
+pub(super) type AnyObject = serde_json::Map<String, serde_json::Value>;
 
 /// The name under which a body's schema is published.
 #[derive(Clone, Copy, strum::Display, VariantArray)]
@@ -34,6 +36,11 @@ pub enum Shape {
     NewTicket,
     Constraint,
     Lookup,
+    Function,
+    Begin,
+    Report,
+    Poll,
+    ProbeAnswer,
 }
 
 static SCHEMAS: LazyLock<Vec<Json>> = LazyLock::new(|| Shape::VARIANTS.iter().map(|shape| shape.derive()).collect());
@@ -54,11 +61,16 @@ impl Shape {
             Shape::NewTicket => schema_of::<TicketBody>(),
             Shape::Constraint => schema_of::<ConstraintBody>(),
             Shape::Lookup => schema_of::<ReadBody>(),
+            Shape::Function => schema_of::<FunctionBody>(),
+            Shape::Begin => schema_of::<BeginBody>(),
+            Shape::Report => schema_of::<ReportBody>(),
+            Shape::Poll => schema_of::<PollBody>(),
+            Shape::ProbeAnswer => schema_of::<ProbeAnswerBody>(),
         }
     }
 
     /// `what` names the body in errors.
-    fn fields<'a>(self, json: &'a Json, what: &str) -> Result<Fields<'a>> {
+    pub(super) fn fields<'a>(self, json: &'a Json, what: &str) -> Result<Fields<'a>> {
         Fields::of(json, &SCHEMAS[self as usize], what)
     }
 }
@@ -100,6 +112,8 @@ pub struct RunBody {
     pub elevation: Option<ElevationBody>,
     /// How many targets the user has agreed to, where the contract asks.
     pub confirmed_targets: Option<usize>,
+    /// What an agent framework calls this tool call. A duplicate's answer has that of the first call.
+    pub call_id: Option<String>,
 }
 
 impl RunBody {
@@ -121,6 +135,7 @@ impl RunBody {
             goal: run.label("goal")?.filter(|goal| !goal.trim().is_empty()),
             on_behalf_of: run.label("on_behalf_of")?,
             repeat: run.flag("repeat")?,
+            call_id: run.label("call_id")?,
             if_live: run.parsed("if_live", "`resume` or `start_over`")?,
             replaces: run.parsed("replaces", "a run's id")?,
             budget: run.span("budget", LONGEST_BUDGET)?,
@@ -161,6 +176,9 @@ pub struct StepBody {
     pub repeat: bool,
     /// The version that a read gave. The write goes only while its target is as it was then.
     pub if_version: Option<String>,
+    /// Only for a write that your own code runs.
+    #[schemars(with = "Option<FunctionBody>")]
+    pub function: Option<Function>,
 }
 
 impl StepBody {
@@ -171,6 +189,7 @@ impl StepBody {
             if_version: step.parsed("if_version", "the `version` that a read gave")?,
             params: step.params()?,
             optional: step.flag("optional")?,
+            function: step.get("function").map(FunctionBody::read).transpose()?,
             repeat: step.flag("repeat")?,
         })
     }
@@ -281,7 +300,7 @@ impl TicketBody {
     }
 }
 
-fn strings(list: &Json) -> Option<Vec<String>> {
+pub(super) fn strings(list: &Json) -> Option<Vec<String>> {
     let Json::Array(items) = list else { return None };
     items.iter().map(|item| item.as_str().map(Into::into)).collect()
 }

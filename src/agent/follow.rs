@@ -68,11 +68,15 @@ impl AgentSession {
 
     pub(super) async fn own_run(&self, id: RunId) -> Result<Run> {
         let run = self.run(id).await?;
+        self.require_own(&run).map(|()| run)
+    }
+
+    pub fn require_own(&self, run: &Run) -> Result<()> {
         let under_another = self.ticket.is_some() && run.proposal.ticket != self.ticket_id();
         if !run.proposal.is_by_agent(&self.agent.name) || under_another {
             return Err(Kind::Forbidden.because("only the agent that submitted a run can change or cancel it"));
         }
-        Ok(run)
+        Ok(())
     }
 
     pub async fn cancel(&self, id: RunId) -> Result<Run> {
@@ -81,17 +85,18 @@ impl AgentSession {
         self.runs.apply(&mut run, &Input::Cancel, &self.actor(), |_| {}).await.map(|_| run)
     }
 
-    /// Brings `run` up to date until its state is `enough`, or `most` has passed.
+    /// Brings `run` up to date until its state is `enough`, its caller can begin a step, or `most` has passed.
     pub async fn wait(&self, run: &mut Run, most: Span, enough: fn(RunState) -> bool) -> Result<()> {
         let mut news = self.store.news_of(Some(run.id));
         let deadline = Instant::now() + most.duration();
         let mut handed: Option<Arc<Run>> = None;
-        while !enough(run.state) && Instant::now() < deadline {
+        let enough = |run: &Run| enough(run.state) || run.waits_for_its_caller(self.clock.now());
+        while !enough(run) && Instant::now() < deadline {
             match handed.take().filter(|newer| newer.events > run.events) {
                 Some(newer) => *run = Arc::unwrap_or_clone(newer),
                 None => self.store.catch_up(run).await?,
             }
-            if !enough(run.state) {
+            if !enough(run) {
                 handed = timeout_at(deadline.min(Instant::now() + POLL), news.next()).await.ok().flatten();
             }
         }
@@ -114,9 +119,14 @@ impl AgentSession {
     }
 
     /// The run is stored, so the agent must learn its id even if this fails.
-    pub async fn answer(&self, Accepted { run, duplicate }: &Accepted) -> Report {
+    pub async fn answer(&self, accepted: &Accepted) -> Report {
+        self.tell(self.answer_untold(accepted).await).await
+    }
+
+    /// For an answer that only goes to the agent's code, along with a permit.
+    pub async fn answer_untold(&self, Accepted { run, duplicate }: &Accepted) -> Report {
         let report = self.runs.report(run).await.unwrap_or_else(|_| Report::of(run, &Default::default()));
-        self.tell(if *duplicate { report.into_duplicate() } else { report }).await
+        if *duplicate { report.into_duplicate() } else { report }
     }
 
     /// Like [`AgentSession::answer`], for a caller that cannot tell an old success from a new one. A success is fresh

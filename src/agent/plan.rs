@@ -1,5 +1,6 @@
 //! Checks a submission against the contract and the agent's grants, and plans its steps.
 
+use crate::domain::value::ids::Name;
 use std::collections::{HashMap, HashSet};
 
 use super::submission::Asked;
@@ -245,7 +246,13 @@ fn is_beyond_grant(
     submission: &Submission,
 ) -> Result<bool> {
     contract.system_of(action).require_tenant(&action.system, &session.agent.tenant)?;
-    if action.drafted && session.guarding.as_ref().is_none_or(|guarding| guarding.system != action.system) {
+    if action.is_undo_of_function() {
+        return Err(Kind::Forbidden.because(format!("`{}` only undoes a write, and cannot be submitted", action.name)));
+    }
+    if action.drafted
+        && !action.is_run_by_caller()
+        && session.guarding.as_ref().is_none_or(|guarding| guarding.system != action.system)
+    {
         return Err(Kind::Forbidden
             .because(format!("`{}` is a tool behind a guard, and can be called only through that", action.name))
             .hint("`indoubt contract draft` writes a contract that declares it."));
@@ -276,6 +283,11 @@ fn origin(id: RunId, session: &AgentSession, contract: &Contract, submission: &S
         tenant: agent.tenant.clone(),
         agent: agent.name.clone(),
         requester: submission.requester.clone(),
+        beneficiary: submission
+            .on_behalf_of
+            .as_deref()
+            .and_then(|user| Name::of_person(user).ok())
+            .filter(|name| directory.operators.contains_key(name)),
         kind: submission.kind,
         goal: submission.goal.clone(),
         contract_version: directory.contract_version(),
@@ -289,6 +301,7 @@ fn origin(id: RunId, session: &AgentSession, contract: &Contract, submission: &S
         ticket: session.ticket_id(),
         launch: session.guarding.as_ref().and_then(|guarding| guarding.launch),
         session: submission.session.clone(),
+        call_id: submission.call_id.clone(),
         notifies: contract.webhooks.contains_key(&agent.name),
         budget_ms: submission.budget.or(contract.limits.budget.filter(|_| submission.kind == RunKind::Saga)),
         instructed_at: submission.instructed_at.map(|at| at.min(session.clock.now())),

@@ -2,6 +2,7 @@
 
 use super::bodies::{IfLive, RunBody, StepBody};
 use super::table::{ReadRow, Reading};
+use crate::contract::Function;
 use crate::domain::log::event::{Amends, ElevationRequest, Model};
 use crate::domain::types::call_session::CallSession;
 use crate::domain::types::run::RunKind;
@@ -38,6 +39,7 @@ pub struct Submission {
     pub elevation: Option<ElevationRequest>,
     /// How many targets the agent says that its user has agreed to.
     pub confirmed_targets: Option<usize>,
+    pub call_id: Option<String>,
     /// For a caller that asks for an outcome by making its call again. It gets one that it has not been told yet,
     /// even where the ledger would take the call for a new write.
     pub asks_again: bool,
@@ -57,6 +59,7 @@ pub struct Asked {
     pub params: Json,
     pub optional: bool,
     pub if_version: Option<String>,
+    pub function: Option<Function>,
     /// Where it stands, for errors: `steps[2]`, or a file's `row 4`.
     pub place: String,
     /// The currency in which a file gave its amount, where only the target tells the write's.
@@ -87,13 +90,23 @@ impl Submission {
         Ok(Submission { reading: Some(reading.notes.join(" ")), ..submission })
     }
 
-    pub fn of(whole: Json) -> Result<Submission> {
+    pub fn of(mut whole: Json) -> Result<Submission> {
         let body = RunBody::read(&whole)?;
+        leave_out_functions(&mut whole);
         let claimed = |name| body.context.as_ref()?.get(name)?.as_str().map(|text| clip(text, 200));
         let repeat = body.repeat || body.steps.iter().any(|step| step.repeat);
         let mut steps = Vec::new();
-        for (at, StepBody { action, params, optional, if_version, .. }) in body.steps.into_iter().enumerate() {
-            steps.push(Asked { action, params, optional, if_version, place: format!("steps[{at}]"), currency: None });
+        for (at, StepBody { action, params, optional, if_version, function, .. }) in body.steps.into_iter().enumerate()
+        {
+            steps.push(Asked {
+                action,
+                params,
+                optional,
+                if_version,
+                function,
+                place: format!("steps[{at}]"),
+                currency: None,
+            });
         }
         let elevation = body
             .elevation
@@ -119,12 +132,24 @@ impl Submission {
             context: body.context,
             elevation,
             confirmed_targets: body.confirmed_targets,
+            call_id: body.call_id,
             asks_again: false,
             session: None,
             compensates: None,
             sensitive: Vec::new(),
             whole,
         })
+    }
+}
+
+/// A call that is resumed after a deployment is the same call, although its function is described otherwise.
+fn leave_out_functions(whole: &mut Json) {
+    let Json::Object(run) = whole else { return };
+    let Some(Json::Array(steps)) = run.get_mut("steps") else { return };
+    for step in steps {
+        if let Json::Object(fields) = step {
+            fields.shift_remove("function");
+        }
     }
 }
 

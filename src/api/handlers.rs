@@ -1,5 +1,6 @@
 //! What each route does.
 
+use super::callers::{Permits, begin_at_once};
 use crate::telemetry;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -28,10 +29,16 @@ pub(super) type Shared = State<Arc<App>>;
 
 pub(super) const WAIT: &[&str] = &["wait"];
 pub(super) const SHOW: &[&str] = &["wait", "steps"];
-pub(super) const SUBMIT: &[&str] = &["wait", "dry_run"];
+pub(super) const SUBMIT: &[&str] = &["wait", "dry_run", "begin"];
 pub(super) const LIST: &[&str] = &["state", "limit", "after"];
 
-pub(super) async fn submit(State(app): Shared, params: Params, headers: HeaderMap, body: Body) -> Result<Response> {
+pub(super) async fn submit(
+    State(app): Shared,
+    Extension(permits): Extension<Permits>,
+    params: Params,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
     let (session, body) = with_body(&app, &headers, body).await?;
     let mut submission = Submission::parse(&body)?;
     drop(body);
@@ -39,6 +46,7 @@ pub(super) async fn submit(State(app): Shared, params: Params, headers: HeaderMa
     if options.dry_run {
         return Ok(json(StatusCode::OK, &session.dry_run(&submission).await?));
     }
+    let session = session.with_functions_of(&submission).await?;
     // In a task of its own it goes on if the client hangs up, so that a retry finds the run.
     let intake = tokio::spawn(async move {
         let began = Instant::now();
@@ -53,7 +61,13 @@ pub(super) async fn submit(State(app): Shared, params: Params, headers: HeaderMa
         (session, accepted)
     });
     let (session, accepted) = intake.await.map_err(|panic| Kind::Damaged.because(panic.to_string()))?;
-    Ok(follow(&session, accepted?, options).await)
+    let mut accepted = accepted?;
+    if let Some(token) = &options.begin
+        && let Some(begun) = begin_at_once(permits, &session, &mut accepted, token).await
+    {
+        return Ok(begun);
+    }
+    Ok(follow(&session, accepted, options).await)
 }
 
 pub(super) async fn list(State(app): Shared, params: Params, headers: HeaderMap) -> Result<Response> {
@@ -108,7 +122,7 @@ pub(super) async fn amend(
     Ok(answer(session.report(&run).await?))
 }
 
-fn answer(report: Report) -> Response {
+pub(super) fn answer(report: Report) -> Response {
     let status = if report.state.is_final() { StatusCode::OK } else { StatusCode::ACCEPTED };
     let come_back = report.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]);
     ([(LOCATION, format!("/v1/runs/{}", report.id))], come_back, json(status, &report)).into_response()

@@ -1,5 +1,6 @@
 //! The HTTP API for agents, and the routes by which teammates reach the operator service.
 
+mod callers;
 mod connections;
 mod handlers;
 mod listener;
@@ -28,7 +29,10 @@ pub use listener::{Listener, Protection, listen};
 pub async fn serve(app: Arc<App>, listener: Listener, guarded: Arc<GuardedServers>, open: Connections) {
     let routes = routes::all().into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
     let routes = routes.fallback(no_route).method_not_allowed_fallback(problem::wrong_method).with_state(app.clone());
-    let routes = routes.layer(axum::Extension(guarded)).merge(operators::routes(app));
+    let routes = routes
+        .layer(axum::Extension(guarded))
+        .layer(axum::Extension(callers::Permits::new(&app)))
+        .merge(operators::routes(app));
     connections::serve(listener, routes, open).await;
 }
 

@@ -1,6 +1,8 @@
 //! The OpenAPI document, from the table of routes, the answers' own types and the contract.
 
 use crate::agent::RunList;
+use crate::agent::Tasks;
+use crate::worker::CallPermit;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
@@ -20,6 +22,8 @@ pub fn document(routes: &[Route], actions: &[&Action], reads: &[&GuardedRead]) -
         types.subschema_for::<TicketReport>(),
         types.subschema_for::<Found>(),
         types.subschema_for::<RunList>(),
+        types.subschema_for::<CallPermit>(),
+        types.subschema_for::<Tasks>(),
     ];
     let mut schemas = json!(types.take_definitions(true));
     let mut paths = json!({});
@@ -32,6 +36,7 @@ pub fn document(routes: &[Route], actions: &[&Action], reads: &[&GuardedRead]) -
         "required": ["type", "title", "status", "detail"],
         "properties": { "type": string(), "title": string(), "status": { "type": "integer" }, "detail": string() },
     });
+    schemas["Run"]["properties"]["permit"] = named("Permit");
     if !actions.is_empty() {
         schemas["Submission"]["properties"]["steps"]["items"] =
             json!({ "anyOf": Value::from_iter(actions.iter().map(|it| step(it))) });
@@ -86,6 +91,9 @@ fn parameter(name: &str) -> Value {
     let (place, kind, about) = match name {
         "wait" => ("query", "string", "How long to wait for an outcome, such as 3s. At most 5m."),
         "dry_run" => ("query", "boolean", "Stores and sends nothing."),
+        "begin" => {
+            ("query", "string", "A random token. If your code can run the first step now, the answer has its `permit`.")
+        }
         "steps" => ("query", "boolean", "With false, the list of steps is left empty."),
         "state" => ("query", "string", "Only runs in these states, with commas between them."),
         "limit" => ("query", "integer", "How many runs a page has. 50 by default, and at most 200."),
@@ -115,7 +123,9 @@ fn operation(route: &Route) -> Value {
         Gives::Metrics => {
             json!({ "200": { "description": "OK.", "content": { "text/plain": { "schema": string() } } } })
         }
-        Gives::Mcp | Gives::Public => json!({ "200": answer("OK.", json!({ "type": "object" })) }),
+        Gives::Permit => json!({ "200": answer("Run the function once, and report.", named("Permit")) }),
+        Gives::Tasks => json!({ "200": answer("What there is to do, which may be nothing.", named("Tasks")) }),
+        Gives::Receipt | Gives::Mcp | Gives::Public => json!({ "200": answer("OK.", json!({ "type": "object" })) }),
     };
     responses["default"] = json!({
         "description": "Refused or failed. `detail` names the cause and the next step.",

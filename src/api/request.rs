@@ -98,6 +98,8 @@ pub struct Options {
     pub wait: Span,
     pub dry_run: bool,
     pub with_steps: bool,
+    /// The token with which the run's first step is to be begun.
+    pub begin: Option<String>,
 }
 
 impl Options {
@@ -117,6 +119,7 @@ impl Options {
             wait: wait.unwrap_or_default().min(LONGEST_WAIT),
             dry_run: flag("dry_run", false)?,
             with_steps: flag("steps", true)?,
+            begin: params.get("begin").filter(|token| !token.is_empty()).cloned(),
         })
     }
 }

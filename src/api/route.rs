@@ -27,6 +27,10 @@ pub enum Gives {
     NewTicket,
     Ticket,
     Reading,
+    Permit,
+    Tasks,
+    /// Only that the request was taken.
+    Receipt,
     Mcp,
     /// To anyone, with no token.
     Public,

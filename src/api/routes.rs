@@ -1,5 +1,6 @@
 //! The routes. One table gives both the router and the OpenAPI document.
 
+use super::callers;
 use super::handlers::list;
 use crate::api::handlers::LIST;
 use crate::api::handlers::SHOW;
@@ -30,6 +31,15 @@ pub fn all() -> Vec<Route> {
         route("POST /v1/runs/{id}/compensate", compensate, Run, "compensateRun: Have the contract make up for a write")
             .taking(Shape::Compensation)
             .with(WAIT),
+        route("POST /v1/steps/{id}/begin", callers::begin, Permit, "beginStep: Get the one permit to run a function")
+            .taking(Shape::Begin),
+        route("POST /v1/steps/{id}/report", callers::report, Run, "reportStep: Say how a function has ended")
+            .taking(Shape::Report),
+        route("POST /v1/tasks", callers::tasks, Tasks, "pollTasks: Wait for probes and undos to run")
+            .taking(Shape::Poll)
+            .with(WAIT),
+        route("POST /v1/probes/{id}", callers::probed, Receipt, "answerProbe: Say what a probe has found")
+            .taking(Shape::ProbeAnswer),
         route("POST /v1/callbacks/{system}", callback, Public, "callback: A system's signed word on a write"),
         route("POST /v1/tickets", issue, NewTicket, "issueTicket: Make a ticket for a sub-agent")
             .taking(Shape::NewTicket),

@@ -1,5 +1,6 @@
 //! `indoubt contract`
 
+use crate::contract::{FUNCTION_DRAFT, functions_as_contract};
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -53,7 +54,7 @@ pub enum Command {
     },
     /// Say what a guarded tool does, from one of its cases
     Teach(teach::Teach),
-    /// Print a first contract for an MCP server, from its list of tools
+    /// Print a first contract for an MCP server, or with no server for the functions that agents have brought
     Draft {
         /// The server's name in the contract [default: its own]
         #[arg(long, value_name = "NAME")]
@@ -140,13 +141,16 @@ async fn apply(context: &Context, file: File) -> Result<()> {
     let app = context.app().await?;
     let Checked { name, text, contract, mut warnings } = read(context, file)?;
     let directory = app.registry.directory().await?;
-    for group in contract.groups_without_members(&directory) {
-        let warning = format!("a rule asks for the group {group}, and nobody is in it; see `indoubt operators groups`");
+    let earlier = directory.contract_version();
+    let version = app.admin.apply_contract(&context.operator()?, &text, &name).await?;
+    let (after, now) = (app.registry.directory().await?, app.now());
+    let signed_out =
+        directory.operators.keys().filter(|it| directory.is_signed_in(it, now) && !after.is_signed_in(it, now));
+    let signed_out = signed_out.map(|name| format!("{name} has lost rights, and must sign in again"));
+    for warning in contract.warnings_of_names(&after).into_iter().chain(signed_out) {
         output::warn(&warning);
         warnings.push(warning);
     }
-    let earlier = directory.contract_version();
-    let version = app.admin.apply_contract(&context.operator()?, &text, &name).await?;
     let data = json!({ "version": version, "changed": version != earlier, "warnings": warnings });
     context.print(&data, || match version == earlier {
         true => vec![line(format!("Version {version} is this very text, so nothing changed."))],
@@ -181,8 +185,9 @@ async fn show(context: &Context, file: File, markdown: bool) -> Result<()> {
 }
 
 async fn draft(context: &Context, system: Option<String>, server: &Server) -> Result<()> {
-    let missing = || Kind::Usage.because("name the server").hint("Give its command after `--`, or --url.");
-    let endpoint = server.endpoint(context)?.ok_or_else(missing)?;
+    let Some(endpoint) = server.endpoint(context)? else {
+        return print_draft(context, seen_functions(context, system.as_deref()).await?);
+    };
     // Only `${` would be read as an expression.
     let literal = |text: &str| quoted(&text.replace("${", "${'$'}{"));
     let mut place = match endpoint.address.program() {
@@ -201,7 +206,31 @@ async fn draft(context: &Context, system: Option<String>, server: &Server) -> Re
         place += &format!("\nread_headers = {{ {headers} }}\nwrite_headers = {{ {headers} }}");
     }
     let (draft, tools) = crate::mcp::survey(&endpoint).await?;
-    let text = draft.text(&system.unwrap_or_else(|| draft.name()), &place, &tools);
+    print_draft(context, draft.text(&system.unwrap_or_else(|| draft.name()), &place, &tools))
+}
+
+/// The functions that agents have brought, and that the contract file does not declare.
+async fn seen_functions(context: &Context, system: Option<&str>) -> Result<String> {
+    let mut drafts = Vec::new();
+    if context.setup.home.pinned()?.is_some() {
+        let registry = &context.app().await?.registry;
+        let contract = registry.newest_contract().await?;
+        for (name, text) in registry.directory().await?.edition().drafts {
+            let action = name.strip_prefix(FUNCTION_DRAFT).and_then(|name| contract.actions.get(name));
+            if action.is_some_and(|action| action.drafted && system.is_none_or(|system| system == action.system)) {
+                drafts.push(registry.contract_text(Some(text)).await?);
+            }
+        }
+    }
+    if drafts.is_empty() {
+        return Err(Kind::Usage
+            .because("no agent has brought a function that the contract lacks")
+            .hint("For an MCP server, name the server: give its command after `--`, or --url."));
+    }
+    Ok(functions_as_contract(&drafts))
+}
+
+fn print_draft(context: &Context, text: String) -> Result<()> {
     let contract = Contract::parse(&text, "the draft")?;
     output::note(&format!(
         "Drafted {}. Put it into the contract file, and run `indoubt contract apply`.",

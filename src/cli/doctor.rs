@@ -1,5 +1,6 @@
 //! `indoubt doctor`
 
+use crate::contract::system::kind::SystemKind;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
@@ -9,13 +10,14 @@ use serde::Serialize;
 use super::Context;
 use super::output::table;
 use crate::app::App;
-use crate::contract::{Access, System};
+use crate::contract::{Access, Sso, System};
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::types::breaker::sign_of_outage;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
 use crate::domain::value::text::{count, list, sentence};
 use crate::operator::Status;
+use crate::sign_in::ProviderHttp;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(3);
 
@@ -61,7 +63,11 @@ pub async fn run(context: &Context) -> Result<()> {
             ]);
             // A teammate's home has no business with the systems.
             if let (Ok(contract), Ok(_)) = (app.registry.newest_contract().await, app.keys.require()) {
-                let each = contract.systems.iter().filter(|(_, it)| it.guard.is_none());
+                if let Some(sso) = &contract.sso {
+                    checks.push(Check::of("sign-in", sign_in(sso).await));
+                }
+                let each =
+                    contract.systems.iter().filter(|(_, it)| it.guard.is_none() && it.kind != SystemKind::Caller);
                 let each = each.map(async |(name, it)| Check::of(format!("system {name}"), system(app, it).await));
                 checks.extend(join_all(each).await);
             }
@@ -139,9 +145,17 @@ async fn keys(context: &Context, app: &App) -> Finding {
 }
 
 async fn contract(context: &Context, app: &App) -> Finding {
-    let version = app.registry.directory().await?.contract_version();
-    let actions = app.registry.newest_contract().await?.actions.len();
-    unless(context.unapplied_contract().await?, format!("Version {version}, with {}.", count(actions, "action")))
+    let (directory, contract) = (app.registry.directory().await?, app.registry.newest_contract().await?);
+    let warning = context.unapplied_contract().await?.or(contract.warnings_of_names(&directory).into_iter().next());
+    unless(
+        warning,
+        format!("Version {}, with {}.", directory.contract_version(), count(contract.actions.len(), "action")),
+    )
+}
+
+async fn sign_in(sso: &Sso) -> Finding {
+    ProviderHttp::of_server(sso)?.try_device_flow(&sso.client).await?;
+    Ok((Grade::Ok, format!("{} begins a sign-in for `{}`.", sso.client.issuer, sso.client.client_id)))
 }
 
 async fn workers(context: &Context, app: &App) -> Finding {

@@ -10,9 +10,8 @@ use super::output::{self, line};
 use super::server_home::MetServer;
 use crate::connector::authorities_in;
 use crate::domain::log::chain::{PublicKey, Purpose};
-use crate::domain::types::principal::Operator;
+use crate::domain::types::principal::{Operator, Rights};
 use crate::domain::value::error::{Kind, Result};
-use crate::domain::value::text::list;
 use crate::home::{OperatorKey, StoredKey};
 use crate::sign_in::{Invitation, KeyRequest, ProviderHttp, Welcome, identity_token, nonce};
 
@@ -54,14 +53,9 @@ pub async fn login(context: &Context, Login { url, ca_file, key }: Login) -> Res
         &json!({ "name": name, "roles": roles, "groups": groups, "tenants": tenants, "until": until }),
         || {
             let until = until.local(&TimeZone::system(), context.setup.clock.now());
-            let groups = if groups.is_empty() {
-                String::new()
-            } else {
-                format!(", in {}", list(groups.iter().map(|it| it.as_str())))
-            };
-            let roles = list(roles.iter().map(ToString::to_string));
+            let rights = Vec::from_iter(operator.rights().iter().map(Rights::in_words)).join("; ");
             vec![
-                line(format!("You are signed in as {name} until {until}: {roles} for {}{groups}.", operator.reach())),
+                line(format!("You are signed in as {name} until {until}: {rights}.")),
                 line("`indoubt` opens the workbench."),
             ]
         },

@@ -8,7 +8,7 @@ use super::output::{self, line, table};
 use super::words::word;
 use super::{Context, passphrase};
 use crate::domain::log::chain::PublicKey;
-use crate::domain::types::principal::{Operator, Role};
+use crate::domain::types::principal::{Operator, Rights, Role, tenants_in_words};
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::{Name, Tenant};
 use crate::home::Settings;
@@ -88,7 +88,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Passphrase { remove } => passphrase::change(context, remove),
         Command::List => {
             let operators = context.session().await?.operators().await?;
-            let rows = operators.iter().map(row);
+            let rows = operators.iter().flat_map(rows);
             context.print(&operators, || table(["NAME", "ROLES", "GROUPS", "TENANTS", "STATUS"], rows, "No operators."))
         }
     }
@@ -108,13 +108,23 @@ fn keygen(context: &Context, name: &Name) -> Result<()> {
     Ok(())
 }
 
-fn row(operator: &Operator) -> [String; 5] {
-    let roles: Vec<String> = operator.roles.iter().map(Role::to_string).collect();
-    let groups: Vec<&str> = operator.groups.iter().map(GroupName::as_str).collect();
+/// One for each of a person's groups at the provider, since each gives its roles only for its own tenants.
+fn rows(operator: &Operator) -> Vec<[String; 5]> {
     let status = match operator.account {
         _ if operator.revoked => "revoked",
         Some(_) => "signs in",
         None => "active",
     };
-    [operator.name.to_string(), roles.join(" "), groups.join(" "), operator.reach(), status.into()]
+    let mut rights = operator.rights();
+    if rights.is_empty() {
+        // Whoever sees only some tenants is not told of the provider's groups.
+        let Operator { roles, groups, tenants, .. } = operator.clone();
+        rights.push(Rights { roles, groups, tenants });
+    }
+    let row = |rights: Rights| {
+        let roles: Vec<String> = rights.roles.iter().map(Role::to_string).collect();
+        let groups: Vec<&str> = rights.groups.iter().map(GroupName::as_str).collect();
+        [operator.name.to_string(), roles.join(" "), groups.join(" "), tenants_in_words(&rights.tenants), status.into()]
+    };
+    rights.into_iter().map(row).collect()
 }

@@ -31,7 +31,7 @@ pub fn in_words(rows: &[RiskRow], zone: &TimeZone) -> Vec<Line> {
     type Test = fn(&Risk) -> bool;
     let notes: [(Test, _); 2] = [
         (|risk| risk.coarse_credential, "One coarse credential both reads and writes, so only indoubt limits it"),
-        (|risk| risk.drafted, "Drafted by a guard, and not declared in the file"),
+        (|risk| risk.drafted, "Drafted by a guard or from a function, and not declared in the file"),
     ];
     for (holds, words) in notes {
         let systems: indexmap::IndexSet<_> =

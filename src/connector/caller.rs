@@ -4,6 +4,7 @@ use crate::contract::Contract;
 use crate::domain::log::event::Proposal;
 use crate::domain::types::call_session::CallSession;
 use crate::domain::value::digest::Digest;
+use crate::domain::value::ids::Name;
 use crate::domain::value::ids::Tenant;
 use crate::domain::value::json::Json;
 
@@ -12,6 +13,8 @@ use crate::domain::value::json::Json;
 pub struct Caller<'a> {
     pub contract: &'a Contract,
     pub tenant: &'a Tenant,
+    /// The run's agent, whose processes answer the probes of its functions.
+    pub agent: Option<&'a Name>,
     pub launch: Option<Digest>,
     pub session: Option<&'a CallSession>,
     /// Whether a write hangs on its reads, so that their failures count towards an outage.
@@ -24,10 +27,24 @@ pub struct Caller<'a> {
 
 impl<'a> Caller<'a> {
     pub fn new(contract: &'a Contract, tenant: &'a Tenant) -> Caller<'a> {
-        Caller { contract, tenant, launch: None, session: None, is_sending: false, is_patient: false, params: None }
+        Caller {
+            contract,
+            tenant,
+            agent: None,
+            launch: None,
+            session: None,
+            is_sending: false,
+            is_patient: false,
+            params: None,
+        }
     }
 
     pub fn of(run: &'a Proposal, contract: &'a Contract) -> Caller<'a> {
-        Caller { launch: run.launch, session: run.session.as_deref(), ..Caller::new(contract, &run.tenant) }
+        Caller {
+            agent: Some(&run.agent),
+            launch: run.launch,
+            session: run.session.as_deref(),
+            ..Caller::new(contract, &run.tenant)
+        }
     }
 }

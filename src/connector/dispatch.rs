@@ -11,6 +11,7 @@ impl Connector {
         match request {
             Request::Http(request) => Waited::Ended(self.transport.send(endpoint, request).await.map(Reply::Http)),
             Request::Tool(call) => self.mcp.begin(endpoint, call).await,
+            Request::Function(_) => Waited::Ended(Delivery::NotSent { why: "only its caller can run it".into() }),
         }
     }
 
@@ -22,7 +23,7 @@ impl Connector {
     /// Does what must come before a write and can fail without an effect, such as starting a server. Returns the failure.
     pub async fn get_ready(&self, endpoint: &Endpoint) -> Option<Delivery> {
         match endpoint.address {
-            Address::Http(_) => None,
+            Address::Http(_) | Address::Caller => None,
             Address::Mcp(_) | Address::Program(_) => {
                 let open = |authorized| async move { self.mcp.ready_session(&authorized).await };
                 self.with_token(endpoint, open).await.err().map(|failure| *failure)

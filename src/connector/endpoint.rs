@@ -41,6 +41,9 @@ impl Connector {
 
     /// Makes a call with the read credential. Only the worker's send uses the other.
     pub async fn fetch(&self, caller: Caller<'_>, system: &str, request: &Request) -> Delivery {
+        if let (Request::Function(probe), Some(agent)) = (request, caller.agent) {
+            return self.ask_caller(caller, agent, system, probe).await;
+        }
         let fetched = async {
             let mut endpoint = self.endpoint(caller, system, Access::Read)?;
             endpoint.step_params = caller.params.map(Json::to_string).unwrap_or_default();

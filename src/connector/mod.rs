@@ -1,8 +1,9 @@
 //! Reaches remote systems: finds the address and the credential for a call, keeps to each system's breaker and rate limit,
-//! and carries the request over HTTP or MCP.
+//! and carries the request over HTTP or MCP, or to the agent's own process.
 
 mod breaker;
 mod caller;
+mod caller_probes;
 mod dispatch;
 mod endpoint;
 mod http;
@@ -28,6 +29,7 @@ use mcp::McpClient;
 
 pub use breaker::{Admitted, Breaker, system_behind};
 pub use caller::Caller;
+pub use caller_probes::AskedProbe;
 pub use http::{Network, Transport, authorities_in, authorities_in_file, root_cause};
 pub use launch::Launch;
 pub use mcp_launch::settled;

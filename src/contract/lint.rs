@@ -1,7 +1,6 @@
 //! What an owner of the contract should know: the risk list, and warnings.
 
 use crate::domain::state::directory::Directory;
-use crate::domain::value::ids::GroupName;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -140,18 +139,35 @@ impl Contract {
             if !sends_id && action.probe.as_ref().is_some_and(|probe| probe.looks_for_step_id()) {
                 warnings.insert(format!("action {name}: its probe looks for `step.id`, which its write never sends"));
             }
-            if action.tier.is_irreversible() && self.risk(action, env).lost_reply == "a person" {
+            // A function brings its own probe.
+            if action.tier.is_irreversible()
+                && !action.is_run_by_caller()
+                && self.risk(action, env).lost_reply == "a person"
+            {
                 warnings.insert(format!("action {name}: it has no probe, so every lost reply goes to a person"));
             }
         }
         warnings.into_iter().collect()
     }
 
-    /// The groups that rules name, and that neither an operator is in nor `[sso]` gives.
-    pub fn groups_without_members(&self, directory: &Directory) -> BTreeSet<&GroupName> {
-        let active = directory.operators.values().filter(|operator| !operator.revoked);
-        let given = self.sso.iter().flat_map(|sso| sso.rights.values()).flat_map(|rights| &rights.groups);
-        let known = BTreeSet::from_iter(active.flat_map(|operator| &operator.groups).chain(given));
-        self.actions.values().flat_map(Action::groups).filter(|group| !known.contains(group)).collect()
+    /// The groups and tenants that it names and that nobody has, which are likely misspelt.
+    pub fn warnings_of_names(&self, directory: &Directory) -> Vec<String> {
+        let added = directory.operators.values().filter(|operator| !operator.revoked && operator.account.is_none());
+        let given = Vec::from_iter(self.sso.iter().flat_map(|sso| sso.rights.values()));
+        let known = BTreeSet::from_iter(added.flat_map(|it| &it.groups).chain(given.iter().flat_map(|it| &it.groups)));
+        let of_alerts = self.alerts.values().flat_map(|sink| &sink.groups);
+        let named = BTreeSet::from_iter(self.actions.values().flat_map(Action::groups).chain(of_alerts));
+        let mut warnings = Vec::from_iter(named.difference(&known).map(|group| {
+            format!("it names the group {group}, and nobody is in it; `indoubt operators groups` or `[sso.groups]` puts people there")
+        }));
+        let tenants = BTreeSet::from_iter(directory.agents.values().map(|agent| &agent.tenant));
+        let of_alerts = self.alerts.values().flat_map(|sink| &sink.tenants);
+        let named = BTreeSet::from_iter(given.iter().flat_map(|rights| &rights.tenants).chain(of_alerts));
+        if !tenants.is_empty() {
+            warnings.extend(
+                named.difference(&tenants).map(|tenant| format!("it names the tenant {tenant}, which has no agent")),
+            );
+        }
+        warnings
     }
 }

@@ -3,6 +3,7 @@
 mod action;
 mod cross_check;
 pub mod expr;
+mod function;
 mod lint;
 mod parse;
 mod settings;
@@ -39,6 +40,7 @@ pub use action::undo::{CHANGED, Since, Undo};
 pub use expr::condition::Condition;
 pub use expr::function_names;
 pub use expr::vars::Vars;
+pub use function::{FUNCTION_DRAFT, Function, functions_as_contract};
 pub use lint::Risk;
 pub use settings::alerts::{Format, Sink};
 pub use settings::limits::{Limits, Rate};
@@ -140,6 +142,7 @@ impl Contract {
             staged: action.staged,
             at_most_once: action.at_most_once,
             requested_by: None,
+            by_caller: action.is_run_by_caller(),
             system_label: self.system_of(action).label.clone(),
             collect: None,
         }

@@ -13,7 +13,7 @@ use super::expr::{Expr, Names};
 use super::settings::modes;
 use super::source::{Node, Source, Table, one_of};
 use super::system::call::Call;
-use super::system::kind::{ReplyTest, all_call_keys};
+use super::system::kind::{ReplyTest, SystemKind, all_call_keys};
 use super::system::reply::condition;
 use super::{
     Access, Async, Contract, Draft, GuardedRead, Limits, Modes, Params, Probe, Read, Retention, Sample, Schedule,
@@ -153,10 +153,16 @@ impl Contract {
     }
 }
 
+/// Whether a system, an action, a read or an alert can be called so.
+pub(super) fn is_name(name: &str) -> bool {
+    name.chars().all(|c| c.is_alphanumeric() || "._-:/".contains(c))
+        && visible(name) == name
+        && (1..=128).contains(&name.len())
+}
+
 fn named<'a>(root: &Table<'a>, key: &str) -> Result<Vec<Node<'a>>> {
     let entries = root.map(key, Node::entries)?.unwrap_or_default();
-    let plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "._-:/".contains(c)) && visible(name) == name;
-    match entries.iter().find(|entry| !plain(entry.key) || !(1..=128).contains(&entry.key.len())) {
+    match entries.iter().find(|entry| !is_name(entry.key)) {
         Some(entry) => Err(entry.key_error("a name has 1 to 128 letters, digits and . _ - : /")),
         None => Ok(entries),
     }
@@ -175,6 +181,12 @@ pub(super) fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<
     let state = state.map(|fields| Vec::from_iter(fields.iter().map(|field| field.key)));
     let system = one_of(table.need("system")?, "system", systems.keys())?;
     let remote = &systems[&system];
+    let is_function = remote.kind == SystemKind::Caller;
+    if let Some(stray) =
+        ["write", "read", "draft", "async", "sample"].iter().find_map(|key| table.get(key)).filter(|_| is_function)
+    {
+        return Err(stray.key_error(format!("its caller runs this action, so it has no `{}`", stray.key)));
+    }
     let mut params = Params::read(Some(table.need("params")?), state.clone(), &remote.minor_units)?;
     let definition = table.map("definition", tool_definition)?;
     params.are_sent_as_given = definition.is_some();
@@ -232,9 +244,15 @@ pub(super) fn action(node: &Node, systems: &IndexMap<String, System>) -> Result<
         ending: table.map("async", |node| Async::read(node, &names.with(&["result"])))?,
         confirm_within: span("confirm_within", 72)?,
         execute_within: span("execute_within", 1)?,
-        write: write(table.need("write")?, remote, &sent.with(&["before", "version"]))?,
+        write: if is_function {
+            function(node.key)
+        } else {
+            write(table.need("write")?, remote, &sent.with(&["before", "version"]))?
+        },
         read: table.map("read", |node| Read::parse(node, remote, &fields, &sent))?,
-        probe: table.map("probe", |node| Probe::parse(node, remote, &sent))?,
+        probe: table.map("probe", |probe| {
+            if is_function { Probe::of_function(probe, node.key, &sent) } else { Probe::parse(probe, remote, &sent) }
+        })?,
         rules: table
             .map("rules", |list| list.items()?.iter().map(|node| rule(node, &for_rules)).collect())?
             .unwrap_or_default(),
@@ -248,6 +266,19 @@ fn collect(node: &Node) -> Result<Collect> {
     let table = node.table(&["for", "up_to"])?;
     let up_to = table.map("up_to", |node| node.number(2..=limits::COLLECTED_STEPS))?;
     Ok(Collect { for_ms: table.need("for")?.span()?, up_to: up_to.unwrap_or(50) })
+}
+
+/// Its caller says how it ended, so there is no reply to test.
+fn function(name: &str) -> Write {
+    let usual = |test| Expr::built_in(SystemKind::Caller.default_test(test));
+    Write {
+        call: Call::of_function(name, Access::Write),
+        only_changes: false,
+        retry_later: usual(ReplyTest::RetryLater),
+        failed: usual(ReplyTest::Failed),
+        succeeded: usual(ReplyTest::Succeeded),
+        declares_success: true,
+    }
 }
 
 fn write(node: &Node, system: &System, names: &Names) -> Result<Write> {

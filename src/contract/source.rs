@@ -161,6 +161,10 @@ impl<'a> Table<'a> {
         self.entries.iter().find(|entry| entry.key == key)
     }
 
+    pub fn error(&self, cause: impl AsRef<str>) -> Error {
+        self.node.key_error(cause)
+    }
+
     pub fn need(&self, key: &str) -> Result<&Node<'a>> {
         self.get(key).ok_or_else(|| self.node.key_error(format!("`{}` lacks the key `{key}`", self.node.key)))
     }

@@ -57,10 +57,9 @@ impl<'a> ContractTest<'a> {
                     .any(|it| *it == action.name)
             })
         };
-        let actions = contract
-            .actions
-            .values()
-            .filter(|it| is_wanted(&it.name) && !it.drafted && (it.sample.is_some() || !serves(it)));
+        let actions = contract.actions.values().filter(|it| {
+            is_wanted(&it.name) && !it.drafted && !it.is_run_by_caller() && (it.sample.is_some() || !serves(it))
+        });
         for action in actions.collect::<Vec<_>>() {
             let Some(vars) = self.sampled(&action.name, &action.system, action.sample.as_ref(), &action.params) else {
                 continue;

@@ -1,5 +1,6 @@
 //! The contract's actions and reads as tools, and indoubt's own.
 
+use super::json::without;
 use indexmap::IndexMap;
 use serde_json::json;
 
@@ -102,9 +103,21 @@ fn read_tool(name: &str, read: &GuardedRead) -> Json {
     tool(name, &about, &input(&read.params, Some((Shape::Lookup, "reason"))), true)
 }
 
+/// Without the fields that only a program can use.
+fn plan_schema() -> Json {
+    let mut schema = Shape::Submission.schema();
+    for (place, field) in [("properties", "call_id"), ("properties.steps.items.properties", "function")] {
+        let rest = without(&schema.at(place).cloned().unwrap_or_default(), field);
+        schema.set(place, rest);
+    }
+    schema
+}
+
 pub async fn tools(session: &AgentSession) -> Result<Vec<Json>> {
     let contract = session.contract().await?;
-    let (actions, reads) = session.menu(&contract);
+    let (mut actions, reads) = session.menu(&contract);
+    // A model cannot run a function.
+    actions.retain(|action| !action.is_run_by_caller());
     let names = tool_names(&contract);
     let mut tools = Vec::from_iter(actions.iter().map(|it| action_tool(&names[&*it.name], it, !reads.is_empty())));
     tools.extend(reads.iter().map(|read| read_tool(&names[&*read.name], read)));
@@ -113,7 +126,7 @@ pub async fn tools(session: &AgentSession) -> Result<Vec<Json>> {
         one fails the earlier ones are undone. The actions, each with the parameters of its own tool: {}.",
         list(actions.iter().map(|action| &action.name))
     );
-    tools.push(tool(PLAN, &plan, &Shape::Submission.schema(), false));
+    tools.push(tool(PLAN, &plan, &plan_schema(), false));
     Ok([tools, own_tools(actions.into_iter(), false)].concat())
 }
 

@@ -37,7 +37,7 @@ impl LocalService {
         let contract = self.registry.newest_contract().await?;
 
         let mut forms = Vec::new();
-        for action in contract.actions.values().filter(|action| !action.drafted) {
+        for action in contract.actions.values().filter(|action| !action.drafted && !action.is_run_by_caller()) {
             if contract.system_of(action).require_tenant(&action.system, &write.tenant).is_err() {
                 continue;
             }

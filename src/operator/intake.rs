@@ -80,7 +80,13 @@ impl LocalService {
         self.require_own(&decision.statement()?.operator).await?;
         let statement = decision.verify(&*self.registry.directory().await?, self.clock.now())?;
         // It would take the place of a colleague's until a worker had refused it.
-        if self.operator().await?.roles == [Role::Reviewer] {
+        if self
+            .operator()
+            .await?
+            .roles_in(&self.tenant_of(statement.run).await?)
+            .iter()
+            .all(|role| *role == Role::Reviewer)
+        {
             return Err(Kind::Forbidden.because("a reviewer cannot decide a case"));
         }
         if self.locate(statement.case).await?.0 != statement.run {

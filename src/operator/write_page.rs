@@ -126,6 +126,9 @@ fn outcome(run: &Run, step: &Step, write: &WriteRow, clock: &dyn Fn(Time) -> Str
     let case = write.case.and_then(|id| run.case(id));
     let (tone, words) = match write.state {
         StepState::AwaitingConfirmation => (Tone::Warning, "It has not been sent. It waits for an approval.".into()),
+        StepState::Queued if step.spec.by_caller => {
+            (Tone::Plain, format!("It waits for {} to run it. {note}", run.proposal.agent))
+        }
         StepState::Blocked | StepState::Queued => (Tone::Plain, format!("It has not been sent yet. {note}")),
         StepState::Sending => (Tone::Plain, format!("It is on its way to {system}.")),
         StepState::Accepted => {
@@ -144,6 +147,10 @@ fn outcome(run: &Run, step: &Step, write: &WriteRow, clock: &dyn Fn(Time) -> Str
         StepState::Succeeded if write.asserted => {
             (Tone::Plain, format!("It counts as done on a person's word. {note}"))
         }
+        StepState::Succeeded if step.spec.by_caller => (
+            Tone::Good,
+            format!("It went through {at}{record}. That is the word of {}, which ran it.", run.proposal.agent),
+        ),
         StepState::Succeeded => (Tone::Good, format!("It went through {at}. {system} confirmed it{record}.")),
         StepState::Compensated => {
             (Tone::Plain, format!("It went through {at}, and was undone {}{}", clock(step.since), how_undone(write)))

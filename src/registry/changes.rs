@@ -6,6 +6,7 @@ use crate::domain::log::chain::Chain;
 use crate::domain::log::event::{Actor, Entry, EventKind};
 use crate::domain::state::directory::Directory;
 use crate::domain::state::ticket::Lineage;
+use crate::domain::types::principal::Rights;
 use crate::domain::value::clock::Clock;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::{Name, TicketId};
@@ -41,6 +42,32 @@ impl Registry {
         Err(directory_keeps_changing())
     }
 
+    /// Leaves a person who signs in only the rights that are kept. If they lose any, they must sign in again.
+    pub async fn take_rights(
+        &self,
+        by: Actor,
+        name: &Name,
+        is_kept: impl Fn(&String, &Rights) -> bool,
+        why: &str,
+    ) -> Result<()> {
+        for _ in 0..MOST_CONFLICTS {
+            let directory = self.directory().await?;
+            let Some(known) = directory.operators.get(name) else { return Ok(()) };
+            let operator = known.with_rights(&is_kept);
+            if operator == *known {
+                return Ok(());
+            }
+            let events = vec![
+                EventKind::OperatorSet { operator },
+                EventKind::SignedOut { operator: name.clone(), why: why.into() },
+            ];
+            if self.append(by.clone(), directory.version, events, Payloads::default()).await? {
+                return Ok(());
+            }
+        }
+        Err(directory_keeps_changing())
+    }
+
     /// What was cut from it ends too, and what waits under any of them is not sent.
     pub async fn revoke_ticket(&self, id: TicketId, by: Actor) -> Result<Lineage> {
         let issued = self.store.ticket(id).await?;
@@ -53,6 +80,11 @@ impl Registry {
 }
 
 impl Registry {
+    pub fn has_draft(&self, directory: &Directory, name: &str, text: &str) -> Result<bool> {
+        let named = self.keys.require()?.payload(INSTALLATION_SCOPE, &text).commitment();
+        Ok(directory.contracts.last().and_then(|edition| edition.drafts.get(name)) == Some(&named))
+    }
+
     /// Records `text` as the draft for `system`, unless it is that already. `may` sees the contract that it would join.
     pub async fn record_draft(
         &self,
@@ -63,11 +95,9 @@ impl Registry {
     ) -> Result<()> {
         let mut payloads = Payloads::default();
         let named = payloads.insert(self.keys.require()?.payload(INSTALLATION_SCOPE, &text));
-        let is_recorded =
-            |directory: &Directory| directory.contracts.last().and_then(|it| it.drafts.get(system)) == Some(&named);
         for _ in 0..MOST_CONFLICTS {
             let directory = self.directory().await?;
-            if is_recorded(&directory) {
+            if self.has_draft(&directory, system, text)? {
                 return Ok(());
             }
             Contract::parse(text, "the draft for this server")?;

@@ -96,6 +96,11 @@ impl Runs {
     pub async fn report(&self, run: &Run) -> Result<Report> {
         let mut payloads = Payloads::default();
         self.store.load(run.id, Report::needs(run).collect(), &mut payloads).await?;
-        Ok(Report { retry_after: self.connector.worth_asking_in(run).await?, ..Report::of(run, &payloads) })
+        let mut report =
+            Report { retry_after: self.connector.worth_asking_in(run).await?, ..Report::of(run, &payloads) };
+        for (line, step) in report.steps.iter_mut().zip(run.writes()).filter(|(_, step)| step.spec.by_caller) {
+            line.can_begin = Some(step.can_begin(self.clock.now()));
+        }
+        Ok(report)
     }
 }

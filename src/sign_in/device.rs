@@ -1,7 +1,10 @@
 //! The device flow (RFC 8628), on a teammate's machine: they confirm a code in any browser, and this waits for the token.
 
 use openidconnect::core::{CoreClient, CoreDeviceAuthorizationResponse};
-use openidconnect::{AuthType, ClientId, DeviceCodeErrorResponseType, RequestTokenError, Scope, TokenResponse};
+use openidconnect::{
+    AuthType, ClientId, DeviceCodeErrorResponseType, EndpointMaybeSet, EndpointNotSet, EndpointSet, RequestTokenError,
+    Scope, TokenResponse,
+};
 
 use super::provider::{ProviderHttp, in_full};
 use crate::contract::SsoClient;
@@ -14,12 +17,21 @@ pub struct Invitation<'a> {
     pub code: &'a str,
 }
 
-pub async fn identity_token(
+type DeviceClient =
+    CoreClient<EndpointSet, EndpointSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
+
+impl ProviderHttp {
+    /// Asks for a code that nobody will confirm, to see that the provider takes this client.
+    pub async fn try_device_flow(&self, sso: &SsoClient) -> Result<()> {
+        ask_for_code(self, sso, "doctor").await.map(drop)
+    }
+}
+
+async fn ask_for_code(
     http: &ProviderHttp,
     sso: &SsoClient,
     nonce: &str,
-    invite: impl FnOnce(Invitation),
-) -> Result<String> {
+) -> Result<(DeviceClient, CoreDeviceAuthorizationResponse)> {
     let metadata = http.discover().await?;
     let device_url = metadata.additional_metadata().device_authorization_endpoint.clone().ok_or_else(|| {
         Kind::Unavailable.because(format!("the provider at {} does not offer the device flow", sso.issuer))
@@ -33,8 +45,18 @@ pub async fn identity_token(
     let codes: CoreDeviceAuthorizationResponse = request.request_async(http).await.map_err(|error| {
         Kind::Unavailable
             .because(format!("the provider has not begun a sign-in: {}", in_full(&error)))
-            .hint(format!("There, `{}` must be a public client that may use the device flow.", sso.client_id))
+            .hint(format!("There, `{}` must be a public client that may use the device flow without PKCE, and may ask for these scopes: {}.", sso.client_id, sso.scopes.join(" ")))
     })?;
+    Ok((client, codes))
+}
+
+pub async fn identity_token(
+    http: &ProviderHttp,
+    sso: &SsoClient,
+    nonce: &str,
+    invite: impl FnOnce(Invitation),
+) -> Result<String> {
+    let (client, codes) = ask_for_code(http, sso, nonce).await?;
     let url = codes.verification_uri_complete().map_or(codes.verification_uri().as_str(), |url| url.secret());
     invite(Invitation { url, code: codes.user_code().secret() });
 

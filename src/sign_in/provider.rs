@@ -15,10 +15,12 @@ use openidconnect::{
 use reqwest::{Certificate, Client, Url, redirect};
 use serde::{Deserialize, Serialize};
 
-use crate::connector::root_cause;
+use crate::connector::{authorities_in_file, root_cause};
+use crate::contract::Sso;
 use crate::domain::value::address::{is_loopback, is_protected};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::text::clip;
+use openidconnect::DiscoveryError;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(15);
 
@@ -70,11 +72,21 @@ impl ProviderHttp {
         })
     }
 
+    pub fn of_server(sso: &Sso) -> Result<ProviderHttp> {
+        let authorities = sso.ca_file.as_deref().map(authorities_in_file).transpose();
+        let authorities = authorities.map_err(|why| Kind::Unavailable.because(why))?.unwrap_or_default();
+        ProviderHttp::new(&sso.client.issuer, authorities)
+    }
+
     pub(super) async fn discover(&self) -> Result<Metadata> {
         Metadata::discover_async(self.issuer.clone(), self).await.map_err(|error| {
+            let hint = match error {
+                DiscoveryError::Request(_) => "If a CA of your own has signed its certificate, the server needs `ca_file` under `[sso]`, and `login` needs `--ca-file`.",
+                _ => "`issuer` under `[sso]` must be exactly what the provider calls itself.",
+            };
             Kind::Unavailable
                 .because(format!("cannot use the provider at {}: {}", self.issuer.as_str(), in_full(&error)))
-                .hint("`issuer` under `[sso]` must be exactly what the provider calls itself.")
+                .hint(hint)
         })
     }
 

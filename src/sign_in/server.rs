@@ -11,7 +11,6 @@ use super::provider::{Metadata, ProviderHttp};
 use super::token::Vouched;
 use super::{KeyRequest, Welcome, nonce};
 use crate::app::App;
-use crate::connector::authorities_in_file;
 use crate::contract::{Contract, Sso, SsoClient};
 use crate::domain::log::chain::Purpose;
 use crate::domain::log::event::{Actor, EventKind};
@@ -37,7 +36,8 @@ pub struct SignIns {
 }
 
 struct KnownProvider {
-    issuer: String,
+    /// The `issuer` and `ca_file` that it was read with.
+    settings: (String, Option<String>),
     read_at: Instant,
     metadata: Result<Arc<Metadata>>,
 }
@@ -60,6 +60,16 @@ impl SignIns {
     }
 
     pub async fn admit(&self, signed: &Signed) -> Result<Welcome> {
+        let outcome = self.check_and_record(signed).await;
+        match &outcome {
+            Ok(welcome) => tracing::info!(operator = %welcome.operator.name, "signed in"),
+            // The cause can quote a token that anyone has sent.
+            Err(error) => tracing::info!(cause = ?error.cause, "a sign-in was refused"),
+        }
+        outcome
+    }
+
+    async fn check_and_record(&self, signed: &Signed) -> Result<Welcome> {
         let request: KeyRequest =
             signed.read().map_err(|_| Kind::Malformed.because("this is no request to sign in"))?;
         let installation = self.registry.directory().await?.installation;
@@ -90,7 +100,7 @@ impl SignIns {
         let name = match holder_of(&vouched.account, &directory) {
             Some(known) => directory.operator(&known.name)?.name.clone(),
             None if vouched.account.rights.is_empty() => return Err(vouched.why_no_role(sso)),
-            None => require_free(vouched.name(sso)?, &directory)?,
+            None => require_free(vouched.name(sso)?, sso, &directory)?,
         };
         if directory.sign_ins_of(&name).iter().any(|earlier| earlier.token == vouched.digest) {
             return Err(Kind::Unauthenticated.because("this identity token has been used before"));
@@ -102,7 +112,7 @@ impl SignIns {
 
         let actor = Actor::Operator(name.clone());
         let Some(operator) = Operator::of_account(name.clone(), vouched.account.clone(), request.public_key) else {
-            self.registry.sign_out(actor, &name, "the provider gives them no role any more").await?;
+            self.registry.take_rights(actor, &name, |_, _| false, "the provider gives them no role any more").await?;
             return Err(vouched.why_no_role(sso));
         };
         let until = now + sso.lasts;
@@ -112,17 +122,15 @@ impl SignIns {
     }
 
     async fn provider(&self, sso: &Sso) -> Result<Arc<Metadata>> {
-        let issuer = &sso.client.issuer;
+        let settings = (sso.client.issuer.clone(), sso.ca_file.clone());
         let mut known = self.provider.lock().await;
         if let Some(known) =
-            known.as_ref().filter(|it| it.issuer == *issuer && it.read_at.elapsed() < PROVIDER_KEPT_FOR)
+            known.as_ref().filter(|it| it.settings == settings && it.read_at.elapsed() < PROVIDER_KEPT_FOR)
         {
             return known.metadata.clone();
         }
-        let authorities = sso.ca_file.as_deref().map(authorities_in_file).transpose();
-        let authorities = authorities.map_err(|why| Kind::Unavailable.because(why))?.unwrap_or_default();
-        let metadata = ProviderHttp::new(issuer, authorities)?.discover().await.map(Arc::new);
-        known.insert(KnownProvider { issuer: issuer.clone(), read_at: Instant::now(), metadata }).metadata.clone()
+        let metadata = ProviderHttp::of_server(sso)?.discover().await.map(Arc::new);
+        known.insert(KnownProvider { settings, read_at: Instant::now(), metadata }).metadata.clone()
     }
 }
 
@@ -132,11 +140,16 @@ fn holder_of<'a>(account: &Account, directory: &'a Directory) -> Option<&'a Oper
     directory.operators.values().find(|operator| operator.account.as_ref().is_some_and(is_same))
 }
 
-fn require_free(name: Name, directory: &Directory) -> Result<Name> {
+/// A new provider, or a new client there, gives everyone a new subject. Each person then keeps their name.
+fn require_free(name: Name, sso: &Sso, directory: &Directory) -> Result<Name> {
+    let earlier = directory.operators.get(&name).and_then(|operator| operator.account.as_ref());
+    if earlier.is_some_and(|account| !sso.is_provider_of(account)) {
+        return directory.operator(&name).map(|_| name.clone());
+    }
     if directory.is_name_taken(&name) {
         return Err(Kind::Conflict
             .because(format!("the name {name} belongs to another operator"))
-            .hint("A name is never used twice. An admin can choose another `name_claim` under `[sso]`."));
+            .hint("A name is never used twice. An admin can give you another at the provider."));
     }
     Ok(name)
 }

@@ -42,6 +42,8 @@ impl Vouched {
         let verifier =
             CoreIdTokenVerifier::new_public_client(client, provider.issuer().clone(), provider.jwks().clone())
                 .set_allowed_algs(provider.id_token_signing_alg_values_supported().clone())
+                // Further audiences are judged below, by `azp`.
+                .set_other_audience_verifier_fn(|_| true)
                 .set_time_fn(move || chrono::DateTime::from_timestamp_millis(now.millis()).unwrap_or_default());
         let is_ours = |given: Option<&Nonce>| match given {
             Some(given) if given.secret() != nonce => Err("it was asked for with another key".to_owned()),
@@ -49,8 +51,12 @@ impl Vouched {
         };
         let parsed: CoreIdToken = token.parse().map_err(|error| refused(in_full(&error)))?;
         let standard = parsed.claims(&verifier, is_ours).map_err(|error| refused(in_full(&error)))?;
-        if standard.authorized_party().is_some_and(|party| party.as_str() != sso.client.client_id) {
-            return Err(refused("it was given to another client"));
+        match standard.authorized_party() {
+            Some(party) if party.as_str() != sso.client.client_id => {
+                return Err(refused("it was given to another client"));
+            }
+            None if standard.audiences().len() > 1 => return Err(refused("it has several audiences, and no `azp`")),
+            _ => {}
         }
         let age = now - Time::from_millis(standard.issue_time().timestamp_millis());
         if age > FRESH_FOR || age + CLOCKS_DIFFER_BY < Span::ZERO {
@@ -62,11 +68,13 @@ impl Vouched {
         let claims: Json = serde_json::from_slice(&payload.unwrap_or_default()).map_err(refused)?;
         let groups = match claim(&claims, &sso.groups_claim) {
             Some(Json::Array(groups)) => groups.iter().filter_map(Json::as_str).collect(),
+            Some(Json::Object(groups)) => groups.keys().map(String::as_str).collect(),
             one => Vec::from_iter(one.and_then(Json::as_str)),
         };
         let given = sso.rights.iter().filter(|(group, _)| groups.contains(&group.as_str()));
         let account = Account {
             issuer: sso.client.issuer.clone(),
+            client_id: sso.client.client_id.clone(),
             subject: standard.subject().to_string(),
             rights: BTreeMap::from_iter(given.map(|(group, rights)| (group.clone(), rights.clone()))),
         };
@@ -80,17 +88,21 @@ impl Vouched {
         let given = claim(&self.claims, key).and_then(Json::as_str);
         let given = given.ok_or_else(|| refused(format!("it has no claim `{key}` to name you by")).hint(hint))?;
         if key == "email" && self.claims.get("email_verified").is_some_and(|verified| verified.plain() == "false") {
-            return Err(refused(format!("the provider has not verified the address {}", clip(given, 80))));
+            let hint =
+                "An admin can have the provider set `email_verified`, or choose another `name_claim` under `[sso]`.";
+            return Err(refused(format!("the provider has not verified the address {}", clip(given, 80))).hint(hint));
         }
-        let fit = |c: char| if c.is_alphanumeric() || "._-@".contains(c) { c } else { '_' };
-        String::from_iter(given.to_lowercase().chars().map(fit)).parse().map_err(|error: Error| error.hint(hint))
+        Name::of_person(given).map_err(|error: Error| error.hint(hint))
     }
 
     pub fn why_no_role(&self, sso: &Sso) -> Error {
         let key = &sso.groups_claim;
         match claim(&self.claims, key) {
-            Some(_) => Kind::Forbidden
-                .because("you are in none of the provider's groups that give a role here")
+            Some(groups) => Kind::Forbidden
+                .because(format!(
+                    "you are in none of the provider's groups that give a role here, but in {}",
+                    clip(&groups.to_string(), 300)
+                ))
                 .hint("Ask an admin to add you to one that `[sso.groups]` names."),
             None => Kind::Forbidden
                 .because(format!("the identity token has no claim `{key}`, so it shows none of your groups"))

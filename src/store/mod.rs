@@ -23,6 +23,7 @@ use crate::domain::value::time::Time;
 use database::lacks_keys;
 
 pub use control::alerts::SinkStatus;
+pub use control::caller_tasks::{AgentOf, ProbeState};
 pub use control::caps::Asked;
 pub use control::decisions::{DecisionState, Submitted, Waiting};
 pub use control::dedup::{LaterWrites, LedgerQuery, WriteScope};

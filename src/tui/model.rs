@@ -31,6 +31,7 @@ use crate::domain::types::claim::Handling;
 use crate::domain::types::command::RunOrder;
 use crate::domain::types::decision::Revealed;
 use crate::domain::types::tool_lesson::TaughtTool;
+use crate::domain::value::error::Kind;
 use crate::domain::value::error::{Error, Result};
 use crate::domain::value::ids::{CaseId, Name, PolicyId, RunId, StepId};
 use crate::domain::value::time::{Span, Time};
@@ -419,6 +420,9 @@ impl Model {
 
     pub fn banner(&self) -> Option<String> {
         match &self.store_trouble {
+            Some(error) if error.kind == Kind::Unauthenticated => {
+                Some(format!("{} Then open the workbench again.", error.in_full()))
+            }
             Some(error) => Some(format!("{} What you see may be stale. Trying again.", error.in_full())),
             None => self.status.as_ref().and_then(|status| status.warning.clone()).or(self.warning.clone()),
         }

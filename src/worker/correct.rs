@@ -175,6 +175,9 @@ impl Worker {
         for (name, params) in choose_steps(&mut source, original.step(write.step), correction, &origin).await? {
             let action = contract.action(&name)?;
             contract.system_of(action).require_tenant(&action.system, tenant)?;
+            if action.is_run_by_caller() {
+                return Err(Kind::Forbidden.because(format!("only an agent's own code can run `{name}`")));
+            }
             if action.drafted {
                 return Err(Kind::Forbidden
                     .because(format!("`{name}` is a tool behind a guard, and can be called only through that")));

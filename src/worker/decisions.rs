@@ -27,6 +27,10 @@ impl Worker {
     /// Decisions on different runs share commits. An order waits for all before it. Returns how many it has seen.
     pub async fn apply_decisions(&self) -> Result<usize> {
         let waiting = self.store.waiting_decisions(None).await?;
+        if !waiting.is_empty() {
+            // One run that cannot be read must not hold up every decision.
+            let _ = self.check_standing().await;
+        }
         for stretch in waiting.chunk_by(|a, b| a.run.is_some() && b.run.is_some()) {
             let mut by_run = IndexMap::<_, Vec<_>>::new();
             stretch.iter().for_each(|waiting| by_run.entry(waiting.run).or_default().push(waiting));

@@ -22,6 +22,7 @@ mod undos;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -47,6 +48,7 @@ use crate::store::Store;
 use task::sent::LateReplies;
 
 pub use periodic::reconcile::Reconciled;
+pub use task::by_caller::CallPermit;
 
 /// The longest sleep. A sweep after it makes up for any hint that was lost.
 const POLL: Span = Span::seconds(1);
@@ -79,6 +81,8 @@ pub struct Worker {
     run_cache: run_cache::RunCache,
     /// How often each decision could not be applied for now.
     failed_decisions: std::sync::Mutex<HashMap<DecisionId, usize>>,
+    /// The version of the directory that open cases were last checked against.
+    standing_checked_at: AtomicI64,
     /// What is wrong with the audit log, if anything. Workbenches show it.
     trouble: watch::Sender<String>,
 }
@@ -127,6 +131,7 @@ impl Worker {
             sends: RwLock::default(),
             run_cache: Default::default(),
             failed_decisions: Default::default(),
+            standing_checked_at: AtomicI64::new(0),
             late_replies: LateReplies::default(),
             trouble: Default::default(),
         }))
@@ -150,22 +155,23 @@ impl Worker {
         let mut hand = dispatch::Hand::default();
         self.store.serve_with(Some(self.id));
         tokio::select! {
-            () = stop => {}
-            () = self.work(&mut hand) => {}
-            () = self.take_decisions() => {}
-            () = self.keep_answering() => {}
-            () = self.beat() => {}
-            () = self.keep_anchoring() => {}
-            () = self.keep_retaining() => {}
-            () = self.keep_removing_launches() => {}
-            () = self.keep_notifying() => {}
-            () = self.keep_taking_late_replies() => {}
-            () = self.keep_ending_sessions() => {}
-            () = self.keep_to_schedule() => {}
-            () = self.keep_reviewing() => {}
-            () = self.keep_alerting() => {}
-            () = self.keep_patrolling() => {}
-        }
+                    () = stop => {}
+                    () = self.work(&mut hand) => {}
+                    () = self.take_decisions() => {}
+                    () = self.keep_answering() => {}
+                    () = self.beat() => {}
+                    () = self.keep_anchoring() => {}
+                    () = self.keep_retaining() => {}
+                    () = self.keep_removing_launches() => {}
+                    () = self.keep_notifying() => {}
+                    () = self.keep_taking_late_replies() => {}
+                    () = self.keep_ending_sessions() => {}
+        () = self.keep_checking_standing() => {}
+                    () = self.keep_to_schedule() => {}
+                    () = self.keep_reviewing() => {}
+                    () = self.keep_alerting() => {}
+                    () = self.keep_patrolling() => {}
+                }
         self.drain(hand).await;
     }
 

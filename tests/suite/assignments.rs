@@ -75,4 +75,8 @@ async fn what_a_revoked_colleague_held_is_to_do_again(rig: &Rig) {
     assert_eq!(rig.cli("cases list --filter todo --json").await.json(), json!([]));
     rig.cli("operators revoke noor").await.ok();
     assert_eq!(rig.cli("cases list --filter todo --json").await.json()[0]["id"], json!(case));
+    rig.worker.check_standing().await.unwrap();
+    rig.cli(&format!("cases decide {case} approve --version 1 --reason fine --yes")).await.ok();
+    rig.work().await;
+    assert_eq!(rig.effects().len(), 1);
 }

@@ -9,6 +9,7 @@ on_both_stores!(each_rule_that_matches_must_be_met, each_person_finds_what_they_
 on_sqlite!(
     two_people_with_one_of_a_group,
     an_approval_ends_with_its_group,
+    the_second_approver_does_not_rely_on_a_first_who_has_left,
     neither_a_policy_nor_doing_it_by_hand_takes_the_groups_place,
     a_batch_needs_the_groups_of_the_items_that_stay,
     the_workbench_opens_on_what_is_theirs_and_announces_more,
@@ -78,6 +79,25 @@ async fn an_approval_ends_with_its_group(rig: &Rig) {
 
     rig.cli("operators groups noor finance,risk").await.ok();
     approve(rig, &rig.noor, run).await.unwrap();
+    assert_eq!(rig.effects().len(), 1);
+}
+
+async fn the_second_approver_does_not_rely_on_a_first_who_has_left(rig: &Rig) {
+    rig.ask_groups("").await;
+    let (fay, finn) = (rig.add_approver("fay", &["finance"]).await, rig.add_approver("finn", &["finance"]).await);
+    let (flo, lena) = (rig.add_approver("flo", &["finance"]).await, rig.add_approver("lena", &["legal"]).await);
+    let run = rig.submit(refund(40_000)).await;
+    approve(rig, &fay, run).await.unwrap();
+    rig.cli("operators groups fay").await.ok();
+    rig.worker.check_standing().await.unwrap();
+    assert_has(rig.situation(run).await, "It needs someone from finance and someone from legal or risk.");
+
+    approve(rig, &finn, run).await.unwrap();
+    rig.cli("operators revoke finn").await.ok();
+    approve(rig, &lena, run).await.unwrap();
+    assert_has(rig.situation(run).await, "It still needs someone from finance.");
+    assert!(rig.effects().is_empty());
+    approve(rig, &flo, run).await.unwrap();
     assert_eq!(rig.effects().len(), 1);
 }
 

@@ -96,8 +96,9 @@ async fn what_changes_during_a_send_holds_for_the_next_step(rig: &Rig) {
     let label = "[actions.label]\nsystem = 'shop'\ntier = 'reversible'\nparams = { order = 'string' }\n\
         write = { path = '/labels', json = { order = '${params.order}', ref = '${step.id}' } }\n";
     rig.extend_contract(label).await;
-    rig.fault(json!({ "on": "POST /labels", "delay_ms": 500, "times": 9 }));
     for (name, state) in [("cancelled", "cancelled"), ("forbidden", "rejected")] {
+        // Long enough for the change to be made on a busy machine.
+        rig.fault(json!({ "on": "POST /labels", "delay_ms": 3_000, "times": 1 }));
         let labels = [1, 2].map(|n| step("label", json!({ "order": format!("{name} {n}") })));
         let run = rig.propose(saga(labels)).await.unwrap().run.id;
         let meanwhile = async {

@@ -17,7 +17,7 @@ const LAYERS: [&[&str]; 19] = [
     &["planner"],
     &["integrity"],
     &["app"],
-    &["audit", "contract_test"],
+    &["audit", "contract_test", "sign_in"],
     &["agent", "operator", "worker"],
     &["render"],
     &["tui"],

@@ -23,6 +23,8 @@ on_sqlite!(
     a_person_is_their_subject_and_not_their_address,
     a_role_holds_only_for_the_tenants_of_its_group,
     an_unfit_sso_table_is_refused,
+    an_approval_is_void_once_its_group_gives_no_right,
+    nobody_approves_what_is_for_them_under_their_address,
 );
 
 /// A provider, and a server whose contract has the manual's `[sso]` for it.
@@ -162,6 +164,8 @@ async fn a_sign_in_ends_with_the_day_or_at_once(rig: &Rig) {
     assert_has(company.admit(person("mo", &["canteen"])).await.err().unwrap(), "none of the provider's groups");
     assert!(!works(&moved).await);
 
+    company.apply(&sso_table().replace("\"approver\"", "\"approver\", \"reviewer\"")).await;
+    assert!(works(&demoted).await, "a group that only gains rights stays signed in");
     company.apply(&sso_table().replace("finance-team", "treasury")).await;
     assert!(!works(&demoted).await);
 
@@ -180,8 +184,10 @@ async fn a_login_that_fails_says_why_and_changes_nothing(rig: &Rig) {
     stranger.fails(1, "none of the provider's groups");
     at(&laptop, "login").await.fails(2, "knows no server");
     let login = format!("login {}", company.url);
+    assert_has(rig.cli("doctor").await.out, "begins a sign-in for `indoubt`");
     company.apply(&sso_table().replace("client_id = \"indoubt\"", "client_id = \"other\"")).await;
     at(&laptop, &login).await.fails(1, "`other` must be a public client");
+    assert_has(rig.cli("doctor").await.out, "`other` must be a public client");
     company.apply("").await;
     at(&laptop, &login).await.fails(1, "this installation has no sign-in");
     assert_eq!(files_in(laptop.path()), Vec::<std::path::PathBuf>::new());
@@ -230,10 +236,18 @@ async fn a_person_is_their_subject_and_not_their_address(rig: &Rig) {
     let successor = json!({ "sub": "someone-else", "email": "ravi.o'neil@example.com" });
     assert_has(name_for(successor).await.unwrap_err(), "belongs to another operator");
 
+    company.admit(json!({ "sub": "rex", "email": "rex@example.com" })).await.unwrap();
+    rig.cli("operators revoke rex@example.com").await.ok();
+    company.apply(&sso_table().replace("client_id = \"indoubt\"", "client_id = \"second\"")).await;
+    let anew =
+        |email| json!({ "sub": format!("new {email}"), "email": email, "aud": ["second", "project"], "azp": "second" });
+    assert_eq!(name_for(anew("ravi.o'neil@example.com")).await.unwrap(), "ravi.o_neil@example.com");
+    assert_has(name_for(anew("rex@example.com")).await.unwrap_err(), "has been revoked");
+
     company
         .apply(&sso_table().replace("[sso]", "[sso]\nname_claim = \"nickname\"\ngroups_claim = \"realm.roles\""))
         .await;
-    let named = |name| json!({ "sub": name, "nickname": name, "realm": { "roles": "support-staff" } });
+    let named = |name| json!({ "sub": name, "nickname": name, "realm": { "roles": { "support-staff": {} } } });
     assert_has(name_for(named("MEI")).await.unwrap_err(), "the name mei belongs to another operator");
     assert_eq!(name_for(named("zoe")).await.unwrap(), "zoe");
 }
@@ -251,6 +265,29 @@ async fn a_role_holds_only_for_the_tenants_of_its_group(rig: &Rig) {
     at(&laptop, &decide).await.fails(1, "does not have for acme");
     at(&laptop, "pause system pay --reason test").await.fails(1, "does not have for all their tenants");
     assert!(rig.effects().is_empty());
+}
+
+async fn an_approval_is_void_once_its_group_gives_no_right(rig: &Rig) {
+    let Some(company) = Company::of(rig).await else { return };
+    let laptop = company.laptop_of(person("fay", &["finance-team"])).await;
+    let run = rig.submit(refund(20_000)).await;
+    rig.cli("pause system pay --reason test").await.ok();
+    at(&laptop, &format!("cases decide {} approve --version 1 --reason fine --yes", rig.case(run).await.id)).await.ok();
+    rig.work().await;
+    company.apply(&sso_table().replace("finance-team", "treasury")).await;
+    rig.cli("resume system pay").await.ok();
+    rig.pass(Span::seconds(5)).await;
+    assert_has(rig.situation(run).await, "An earlier approval is void");
+    assert!(rig.effects().is_empty());
+}
+
+async fn nobody_approves_what_is_for_them_under_their_address(rig: &Rig) {
+    let Some(company) = Company::of(rig).await else { return };
+    let laptop = company.laptop_of(person("o'neil", &["finance-team"])).await;
+    let mut plan = refund(60_000);
+    plan["on_behalf_of"] = json!("O'Neil@example.com");
+    let case = rig.case(rig.submit(plan).await).await.id;
+    at(&laptop, &format!("cases decide {case} approve --version 1 --reason mine --yes")).await.fails(1, "asked for it");
 }
 
 async fn an_unfit_sso_table_is_refused(rig: &Rig) {

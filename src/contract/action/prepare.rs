@@ -157,6 +157,9 @@ impl Action {
         let outgoing = self.message(vars).filter(|_| resolved && self.has_rules()).map(|message| message.for_rules());
         if tier.is_irreversible() {
             let does = match tier {
+                _ if self.drafted && self.is_run_by_caller() => {
+                    "is run by the agent's own code, and no contract describes it"
+                }
                 _ if self.drafted => "is a tool that is not marked read-only, and that no contract describes",
                 Tier::Financial => "moves money",
                 _ => "reaches the outside world",

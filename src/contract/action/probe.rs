@@ -5,6 +5,7 @@ use crate::contract::expr::vars::Vars;
 use crate::contract::expr::{Expr, Names};
 use crate::contract::source::Node;
 use crate::contract::system::call::Call;
+use crate::contract::system::kind::SystemKind;
 use crate::contract::system::kind::{ReplyTest, all_call_keys};
 use crate::contract::system::reply::{ReplyVars, condition, require_ok};
 use crate::contract::{Access, System};
@@ -53,6 +54,23 @@ impl Probe {
             matches: table.map("match", |node| Tree::read_table(node, &names))?.unwrap_or_else(Tree::empty),
             more: condition(&table, ReplyTest::More, system, &reply)?,
             next: table.map("next", |node| Tree::read_table(node, &reply))?,
+            absent_after: table.map("absent_after", Node::span)?,
+        })
+    }
+
+    /// The function's own probe gives the records, so the contract can only say how they are judged.
+    pub(in crate::contract) fn of_function(node: &Node, action: &str, names: &Names) -> Result<Probe> {
+        let table = node.table(&["match", "absent_after"])?;
+        Ok(Probe {
+            call: Call::of_function(action, Access::Read),
+            ok: Expr::built_in(SystemKind::Caller.default_test(ReplyTest::Ok)),
+            declares_ok: true,
+            found: Expr::built_in("body"),
+            matches: table
+                .map("match", |node| Tree::read_table(node, &names.with(&["result"])))?
+                .unwrap_or_else(Tree::empty),
+            more: Expr::built_in("false"),
+            next: None,
             absent_after: table.map("absent_after", Node::span)?,
         })
     }

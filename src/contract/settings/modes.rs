@@ -13,6 +13,7 @@ use crate::domain::value::time::Span;
 pub const USUAL_COLLECT: Collect = Collect { for_ms: Span::minutes(10), up_to: 50 };
 pub const DRAFTED: &str = "it has a draft, which is sent before anyone is asked, so its mode cannot be `propose`";
 
+#[derive(Clone)]
 pub struct Modes {
     pub declared: Mode,
     pub loosest: Mode,

@@ -64,10 +64,8 @@ impl Sso {
         })
     }
 
-    /// Whether all that `account` was given at its sign-in would still be given.
-    pub fn still_gives(&self, account: &Account) -> bool {
-        account.issuer == self.client.issuer
-            && account.rights.iter().all(|(group, rights)| self.rights.get(group) == Some(rights))
+    pub fn is_provider_of(&self, account: &Account) -> bool {
+        account.issuer == self.client.issuer && account.client_id == self.client.client_id
     }
 }
 
@@ -96,12 +94,11 @@ fn read_rights(node: &Node) -> Result<Rights> {
         Some(all) if all.str().is_ok_and(|word| word == "*") => Vec::new(),
         Some(named) => named.names()?,
         // A forgotten line must not open every tenant.
-        None if !roles.is_empty() => {
+        None => {
             return Err(node
-                .key_error(format!("`{}` gives roles, and must say for which tenants", node.key))
+                .key_error(format!("`{}` must say for which tenants it holds", node.key))
                 .hint("Add tenants = [\"acme\"], or tenants = \"*\" for all."));
         }
-        None => Vec::new(),
     };
     let groups = table.map("groups", Node::names)?.unwrap_or_default();
     if roles.is_empty() && groups.is_empty() {

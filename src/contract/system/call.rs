@@ -1,5 +1,6 @@
 //! Builds a request, escaping each value for the place that it goes to.
 
+use crate::domain::call::function::PROBE_SUFFIX;
 use crate::domain::value::limits;
 use crate::domain::value::text::grouped;
 use indexmap::IndexMap;
@@ -29,7 +30,19 @@ pub struct Call {
 
 enum Shape {
     Http(Http),
-    Tool { name: String, arguments: Tree },
+    Tool {
+        name: String,
+        arguments: Tree,
+    },
+    /// The agent's own function, with the step's parameters.
+    Function {
+        name: String,
+        arguments: Tree,
+    },
+    /// Its probe, which gets the write's step, parameters and result.
+    ProbeOfFunction {
+        name: String,
+    },
 }
 
 struct Http {
@@ -47,6 +60,15 @@ enum Encoding {
 }
 
 impl Call {
+    /// The write of the action `name` of a system that its caller runs, or with `Access::Read` its probe.
+    pub fn of_function(name: &str, access: Access) -> Call {
+        let shape = match access {
+            Access::Write => Shape::Function { name: name.into(), arguments: Tree::Text(Template::of("params")) },
+            Access::Read => Shape::ProbeOfFunction { name: format!("{name}{PROBE_SUFFIX}") },
+        };
+        Call { shape, identity: None }
+    }
+
     pub fn read(table: &Table, system: &System, access: Access, names: &Names) -> Result<Call> {
         let mut foreign = all_call_keys().into_iter().filter(|key| !system.kind.call_keys().contains(key));
         if let Some(stray) = foreign.find_map(|key| table.get(key)) {
@@ -56,6 +78,7 @@ impl Call {
         let shape = match (system.kind, access) {
             (SystemKind::Http, Access::Read) => Shape::Http(Http::read(table, "GET", names)?),
             (SystemKind::Http, Access::Write) => Shape::Http(Http::read(table, "POST", names)?),
+            (SystemKind::Caller, _) => return Err(table.error("indoubt cannot call a system that its caller runs")),
             (SystemKind::Mcp, _) => {
                 let usual = || if access == Access::Write { Tree::Text(Template::of("params")) } else { Tree::empty() };
                 let arguments = table.map("arguments", |node| Tree::read(node, names))?.unwrap_or_else(usual);
@@ -79,14 +102,15 @@ impl Call {
         match self.shape {
             Shape::Http(_) => SystemKind::Http,
             Shape::Tool { .. } => SystemKind::Mcp,
+            Shape::Function { .. } | Shape::ProbeOfFunction { .. } => SystemKind::Caller,
         }
     }
 
-    /// Empty for a tool.
+    /// Empty for a tool and a function.
     pub fn method(&self) -> &str {
         match &self.shape {
             Shape::Http(http) => &http.method,
-            Shape::Tool { .. } => "",
+            Shape::Tool { .. } | Shape::Function { .. } | Shape::ProbeOfFunction { .. } => "",
         }
     }
 
@@ -103,6 +127,17 @@ impl Call {
     fn build(&self, scope: &Scope, more: Option<&Json>, shown: &Json) -> Result<Request, Fault> {
         let mut request = match &self.shape {
             Shape::Http(http) => Request::Http(http.request(scope, more, shown)?),
+            Shape::Function { name, arguments } => Request::Function(ToolCall::new(name, &arguments.value(scope)?)),
+            Shape::ProbeOfFunction { name } => {
+                let known = |value: Option<&Json>| value.cloned().unwrap_or_default();
+                let step = scope.get("step").and_then(|step| step.get("id"));
+                let about = [
+                    ("step", known(step)),
+                    ("params", known(scope.get("params"))),
+                    ("result", known(scope.get("result"))),
+                ];
+                Request::Function(ToolCall::new(name, &Json::object(about)))
+            }
             Shape::Tool { name, arguments } => match without(arguments.value(scope)?, shown) {
                 given @ Json::Object(_) => {
                     Request::Tool(ToolCall::new(name, &more.map_or(given.clone(), |more| given.with(more))))
@@ -128,7 +163,8 @@ impl Call {
     pub fn trees(&self) -> impl Iterator<Item = &Tree> {
         let trees = match &self.shape {
             Shape::Http(http) => [Some(&http.query), Some(&http.headers), http.body.as_ref().map(|(_, tree)| tree)],
-            Shape::Tool { arguments, .. } => [Some(arguments), None, None],
+            Shape::Tool { arguments, .. } | Shape::Function { arguments, .. } => [Some(arguments), None, None],
+            Shape::ProbeOfFunction { .. } => [None; 3],
         };
         trees.into_iter().flatten()
     }

@@ -10,6 +10,8 @@ const SUCCESS_BY_STATUS: &str = "status >= 200 && status < 300";
 pub enum SystemKind {
     Http,
     Mcp,
+    /// The agent's own code runs its actions.
+    Caller,
 }
 
 /// A test of a reply that a call can declare.
@@ -50,6 +52,7 @@ impl SystemKind {
         match self {
             SystemKind::Http => &["method", "path", "query", "headers", "json", "form"],
             SystemKind::Mcp => &["tool", "arguments"],
+            SystemKind::Caller => &[],
         }
     }
 
@@ -58,6 +61,7 @@ impl SystemKind {
         match self {
             SystemKind::Http => "an HTTP API, which takes `path`",
             SystemKind::Mcp => "an MCP server, which takes `tool`",
+            SystemKind::Caller => "run by its caller, whose function makes the call",
         }
     }
 
@@ -72,7 +76,7 @@ impl SystemKind {
                 ReplyTest::More => "false",
             },
             // A tool's error proves nothing unless the contract says so.
-            SystemKind::Mcp => match test {
+            SystemKind::Mcp | SystemKind::Caller => match test {
                 ReplyTest::Ok | ReplyTest::Succeeded => "!is_error",
                 ReplyTest::Missing | ReplyTest::More | ReplyTest::Failed | ReplyTest::RetryLater => "false",
             },
@@ -83,7 +87,7 @@ impl SystemKind {
     pub fn identity_label(self) -> &'static str {
         match self {
             SystemKind::Http => "on-behalf-of",
-            SystemKind::Mcp => ON_BEHALF_OF,
+            SystemKind::Mcp | SystemKind::Caller => ON_BEHALF_OF,
         }
     }
 
@@ -92,13 +96,14 @@ impl SystemKind {
         match self {
             SystemKind::Http => None,
             SystemKind::Mcp => Some("an MCP server needs no `health`: it is greeted before each call"),
+            SystemKind::Caller => Some("indoubt never calls a system that its caller runs, so it takes no `health`"),
         }
     }
 
     /// Whether such a system can write with access of its own, even where the contract gives it no credential.
     pub fn has_own_access(self) -> bool {
         match self {
-            SystemKind::Http => false,
+            SystemKind::Http | SystemKind::Caller => false,
             SystemKind::Mcp => true,
         }
     }

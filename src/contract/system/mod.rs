@@ -1,4 +1,4 @@
-//! A remote service: an HTTP API or an MCP server.
+//! A remote service: an HTTP API, an MCP server, or one that the agent's own code calls.
 
 pub mod call;
 pub mod callbacks;
@@ -35,6 +35,7 @@ use secrets::SecretCollector;
 
 const KEYS: &[&str] = &[
     "label",
+    "caller",
     "timeout",
     "idempotency",
     "sensitive",
@@ -47,6 +48,7 @@ const KEYS: &[&str] = &[
     "minor_units",
     "sandbox",
 ];
+const NOT_FOR_CALLERS: &[&str] = &["tenants", "sandbox", "guard", "server", "read_only", "on_behalf_of", "down_after"];
 const LONGEST_LABEL: usize = 40;
 const TRAFFIC_KEYS: &[&str] = &["callbacks", "rate", "down_after", "health"];
 
@@ -95,6 +97,14 @@ impl System {
         let shared = Route::read(&table)?;
         let text = |key| table.map(key, |node| node.str().map(str::to_owned));
         let mut kind = shared.kind().or(table.get("guard").map(|_| SystemKind::Mcp));
+        if table.map("caller", Node::bool)? == Some(true) {
+            if let Some(stray) = route::keys().iter().chain(NOT_FOR_CALLERS).find_map(|key| table.get(key)) {
+                return Err(
+                    stray.key_error(format!("its caller reaches this system, so `{}` has no place here", stray.key))
+                );
+            }
+            kind = Some(SystemKind::Caller);
+        }
         let mut tenants = IndexMap::new();
         for entry in table.map("tenants", Node::entries)?.unwrap_or_default() {
             let route = Route::read(&entry.table(&route::keys())?)?;
@@ -151,7 +161,10 @@ impl System {
     }
 
     pub fn require_tenant(&self, name: &str, tenant: &Tenant) -> Result<()> {
-        match self.guard.is_some() || self.tenants().any(|served| served.is_none_or(|served| served == tenant)) {
+        match self.guard.is_some()
+            || self.kind == SystemKind::Caller
+            || self.tenants().any(|served| served.is_none_or(|served| served == tenant))
+        {
             true => Ok(()),
             false => Err(Kind::Forbidden.because(format!("the system {name} is not set up for the tenant {tenant}"))),
         }
@@ -163,6 +176,9 @@ impl System {
 
     /// Fails if `env`, an object of strings, lacks a variable that this access needs.
     pub fn endpoint(&self, tenant: Option<&Tenant>, access: Access, env: &Json) -> Result<Endpoint, String> {
+        if self.kind == SystemKind::Caller {
+            return Ok(Endpoint::new(Address::Caller, self.timeout));
+        }
         let endpoint = self.route(tenant).endpoint(&self.shared, access, env, self.timeout)?;
         Ok(Endpoint { secrets: self.secrets(tenant, env), ..self.started_with(endpoint, env) })
     }

@@ -82,7 +82,8 @@ impl Draft {
             let short = format!("{system}.{}", plain(name, 70));
             let twins = taken.iter().filter(|other| **other == short).count();
             let own_name = if twins == 0 { short.clone() } else { format!("{short}:{}", twins + 1) };
-            text += &action(&own_name, system, name, tool, self.is_for_guard);
+            text += &action(&own_name, system, tool, self.is_for_guard);
+            text += &format!("write = {{ tool = {} }}\n", quoted(name));
             if self.is_for_guard {
                 text += &definition_line(tool, DEFINITION_BYTES / tools.len());
             }
@@ -112,7 +113,8 @@ const PREAMBLE: &str = "\
 # say which errors mean `failed`, and add a `target`, `read`, `probe` and `undo`.
 ";
 
-fn action(name: &str, system: &str, tool_name: &str, tool: &Json, is_for_guard: bool) -> String {
+/// All of an action but its `write`, from a `description` and an `inputSchema`.
+pub(in crate::contract) fn action(name: &str, system: &str, tool: &Json, is_for_guard: bool) -> String {
     let schema = tool.get("inputSchema").cloned().unwrap_or_default();
     let properties = || schema.get("properties").into_iter().flat_map(Json::fields);
     let param = |(name, property): (&String, &Json)| {
@@ -137,12 +139,11 @@ fn action(name: &str, system: &str, tool_name: &str, tool: &Json, is_for_guard: 
         Some(format!("system = {}\ntier = \"external\"", quoted(system))),
         Some(format!("params = {{ {} }}", params.join(", ")).replace("{  }", "{}")),
         open.then(|| "other_params = true".into()),
-        Some(format!("write = {{ tool = {} }}", quoted(tool_name))),
     ];
     lines.into_iter().flatten().map(|line| line + "\n").collect()
 }
 
-fn definition_line(tool: &Json, most_bytes: usize) -> String {
+pub(in crate::contract) fn definition_line(tool: &Json, most_bytes: usize) -> String {
     let ToolDefinition { digest, text } = ToolDefinition::of(tool);
     let text = Some(quoted(&text)).filter(|text| text.len() <= most_bytes).unwrap_or_else(|| quoted(""));
     format!("definition = {{ digest = {}, text = {text} }}\n", quoted(&digest))
@@ -152,7 +153,7 @@ fn plain(name: &str, most: usize) -> String {
     name.chars().take(most).map(|c| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' }).collect()
 }
 
-fn key(name: &str) -> String {
+pub(in crate::contract) fn key(name: &str) -> String {
     if name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) { name.into() } else { quoted(name) }
 }
 
@@ -182,6 +183,9 @@ impl Contract {
     pub fn join(&mut self, draft: Contract) {
         for (name, system) in draft.systems {
             self.systems.entry(name).or_insert(system);
+        }
+        if draft.actions.values().any(Action::is_run_by_caller) {
+            return self.join_function(draft.actions);
         }
         let is_free = |action: &Action| {
             let declared = action.write.call.tool().and_then(|tool| self.action_for(&action.system, tool));

@@ -22,14 +22,16 @@ pub enum Address {
     Mcp(String),
     /// An MCP server on standard input and output.
     Program(Program),
+    /// The agent's own process, which comes for its work.
+    Caller,
 }
 
 impl Address {
-    /// Empty for a program.
+    /// Empty for a program and a caller.
     pub fn url(&self) -> &str {
         match self {
             Address::Http(url) | Address::Mcp(url) => url,
-            Address::Program(_) => "",
+            Address::Program(_) | Address::Caller => "",
         }
     }
 

@@ -2,6 +2,7 @@
 
 pub mod endpoint;
 pub mod failure_report;
+pub mod function;
 pub mod http;
 pub mod mask;
 pub mod mcp;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::function::Reported;
 use super::http::HttpReply;
 use super::wire::{Delivery, Reply, SESSION_OVER};
 use crate::domain::value::json::Json;
@@ -157,5 +158,16 @@ fn refusal_or_throttle(declared: Outcome, reply: &HttpReply) -> Outcome {
         Some(false) => Outcome::Refused,
         None if reply.headers.contains_key("retry-after") => Outcome::RetryLater,
         None => declared,
+    }
+}
+
+impl Reported {
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Reported::Succeeded => Outcome::Applied,
+            Reported::Failed => Outcome::Refused,
+            Reported::NotSent => Outcome::NotSent,
+            Reported::Unknown => Outcome::Unknown,
+        }
     }
 }

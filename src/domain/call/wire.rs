@@ -3,6 +3,7 @@
 //! Each kind of system has request and reply types of its own. The enums here hold one of them, and answer the
 //! questions that the rest of the product asks of every kind.
 
+use super::function::{CALL_FUNCTION, FunctionReply};
 use serde::{Deserialize, Serialize};
 
 use super::http::{Body, Headers, HttpReply, HttpRequest};
@@ -21,6 +22,8 @@ const ERROR_FIELDS: [&str; 7] = ["error.message", "message", "detail", "error", 
 pub enum Request {
     Http(HttpRequest),
     Tool(ToolCall),
+    /// Its caller makes it. It has the parts of a tool's call: a name, and arguments.
+    Function(ToolCall),
 }
 
 /// A request without its credentials. These bytes are shown, approved, stored and sent.
@@ -41,6 +44,9 @@ impl From<Request> for RequestText {
             Request::Tool(ToolCall { tool, meta, arguments }) => {
                 RequestText { method: CALL.into(), path: tool, headers: meta, body: Some(arguments) }
             }
+            Request::Function(ToolCall { tool, meta, arguments }) => {
+                RequestText { method: CALL_FUNCTION.into(), path: tool, headers: meta, body: Some(arguments) }
+            }
         }
     }
 }
@@ -48,10 +54,13 @@ impl From<Request> for RequestText {
 /// The stored form names no kind, so each kind but HTTP must be told from its `method` here.
 impl From<RequestText> for Request {
     fn from(RequestText { method, path, headers, body }: RequestText) -> Request {
-        if method == CALL {
-            return Request::Tool(ToolCall { tool: path, meta: headers, arguments: body.unwrap_or_default() });
+        match method.as_str() {
+            CALL => Request::Tool(ToolCall { tool: path, meta: headers, arguments: body.unwrap_or_default() }),
+            CALL_FUNCTION => {
+                Request::Function(ToolCall { tool: path, meta: headers, arguments: body.unwrap_or_default() })
+            }
+            _ => Request::Http(HttpRequest { method, path, headers, body }),
         }
-        Request::Http(HttpRequest { method, path, headers, body })
     }
 }
 
@@ -64,7 +73,7 @@ impl Request {
     pub fn labels_mut(&mut self) -> &mut Headers {
         match self {
             Request::Http(request) => &mut request.headers,
-            Request::Tool(call) => &mut call.meta,
+            Request::Tool(call) | Request::Function(call) => &mut call.meta,
         }
     }
 
@@ -82,31 +91,43 @@ impl Request {
 pub enum Reply {
     Http(HttpReply),
     Mcp(McpReply),
+    Function(FunctionReply),
 }
 
 #[derive(Serialize, Deserialize)]
 struct StoredReply {
-    /// `None` from an MCP server.
+    /// Only from an HTTP server.
     status: Option<u16>,
     headers: Headers,
     body: Body,
+    /// Only from a caller's function.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    has_returned: Option<bool>,
 }
 
 impl From<Reply> for StoredReply {
     fn from(reply: Reply) -> StoredReply {
         match reply {
-            Reply::Http(HttpReply { status, headers, body }) => StoredReply { status: Some(status), headers, body },
-            Reply::Mcp(McpReply { body }) => StoredReply { status: None, headers: Headers::new(), body },
+            Reply::Http(HttpReply { status, headers, body }) => {
+                StoredReply { status: Some(status), headers, body, has_returned: None }
+            }
+            Reply::Mcp(McpReply { body }) => {
+                StoredReply { status: None, headers: Headers::new(), body, has_returned: None }
+            }
+            Reply::Function(FunctionReply { has_returned, body }) => {
+                StoredReply { status: None, headers: Headers::new(), body, has_returned: Some(has_returned) }
+            }
         }
     }
 }
 
 /// A further kind needs a further optional field in the stored form, by which it is told here.
 impl From<StoredReply> for Reply {
-    fn from(StoredReply { status, headers, body }: StoredReply) -> Reply {
-        match status {
-            Some(status) => Reply::Http(HttpReply { status, headers, body }),
-            None => Reply::Mcp(McpReply { body }),
+    fn from(StoredReply { status, headers, body, has_returned }: StoredReply) -> Reply {
+        match (status, has_returned) {
+            (Some(status), _) => Reply::Http(HttpReply { status, headers, body }),
+            (None, Some(has_returned)) => Reply::Function(FunctionReply { has_returned, body }),
+            (None, None) => Reply::Mcp(McpReply { body }),
         }
     }
 }
@@ -133,6 +154,7 @@ impl ReplyParts for Reply {
         match self {
             Reply::Http(reply) => reply.is_2xx(),
             Reply::Mcp(reply) => reply.is_success(),
+            Reply::Function(reply) => reply.has_returned,
         }
     }
 
@@ -140,6 +162,7 @@ impl ReplyParts for Reply {
         match self {
             Reply::Http(reply) => reply.parts_mut(),
             Reply::Mcp(reply) => (None, &mut reply.body),
+            Reply::Function(reply) => (None, &mut reply.body),
         }
     }
 }
@@ -164,7 +187,7 @@ impl Reply {
             Reply::Http(reply) if reply.status >= 500 && !reply.is_replay() => {
                 Some(format!("it answers {}", reply.status))
             }
-            Reply::Http(_) | Reply::Mcp(_) => None,
+            Reply::Http(_) | Reply::Mcp(_) | Reply::Function(_) => None,
         }
     }
 
@@ -176,6 +199,7 @@ impl Reply {
         match self {
             Reply::Http(reply) => &reply.body,
             Reply::Mcp(reply) => &reply.body,
+            Reply::Function(reply) => &reply.body,
         }
     }
 
@@ -184,13 +208,14 @@ impl Reply {
         match self {
             Reply::Http(reply) => reply.json(),
             Reply::Mcp(reply) => reply.tool_result().map(|result| result.content),
+            Reply::Function(reply) => reply.json(),
         }
     }
 
     /// Makes [`Reply::json`] give `content`, and leaves the rest of the reply's meaning as it is.
     pub fn set_json(&mut self, content: Json) {
         let body = match self {
-            Reply::Http(_) => content,
+            Reply::Http(_) | Reply::Function(_) => content,
             Reply::Mcp(reply) => Json::object([
                 ("content", Json::Array(Vec::new())),
                 ("structuredContent", content),
@@ -205,6 +230,7 @@ impl Reply {
         match self {
             Reply::Http(reply) => Some(i64::from(reply.status).into()),
             Reply::Mcp(reply) => reply.tool_result().ok()?.code,
+            Reply::Function(_) => None,
         }
     }
 
@@ -213,7 +239,8 @@ impl Reply {
         match self {
             Reply::Http(reply) => reply.status.to_string(),
             Reply::Mcp(reply) if reply.tool_result().is_ok_and(|result| result.is_error) => "an error".into(),
-            Reply::Mcp(_) => "a result".into(),
+            Reply::Function(reply) if !reply.has_returned => "an error".into(),
+            Reply::Mcp(_) | Reply::Function(_) => "a result".into(),
         }
     }
 

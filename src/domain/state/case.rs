@@ -115,6 +115,11 @@ impl Case {
                 self.parked = None;
                 self.approvals.clear();
             }
+            // The version stays, since the request is the same and a colleague may be deciding it.
+            EventKind::StandingLost { operator, .. } => {
+                self.approvals.retain(|approval| approval.operator != *operator);
+                self.claim.take_if(|claim| claim.holder == *operator);
+            }
             EventKind::CaseDecided { decided, .. } => {
                 self.version += 1;
                 self.decisions.push(decided.clone());

@@ -83,7 +83,7 @@ impl Directory {
             EventKind::KeyRotated { term } => self.keys.push(term.clone()),
             EventKind::StoreRestored { backup_at } => {
                 self.restored = Some(*backup_at);
-                self.end_policies();
+                self.end_policies_and_sign_ins();
             }
             EventKind::LossFound { loss } => {
                 self.losses.unreleased = Some(loss.clone());
@@ -92,7 +92,7 @@ impl Directory {
                     let active = self.agents.values().filter(|agent| !agent.revoked);
                     self.losses.suspended.extend(active.map(|agent| agent.name.clone()));
                 }
-                self.end_policies();
+                self.end_policies_and_sign_ins();
             }
             EventKind::WritesLost { writes } => self.losses.add_writes(writes),
             EventKind::ClockReset { .. } => {
@@ -116,10 +116,7 @@ impl Directory {
                 self.operators.insert(operator.name.clone(), operator.clone());
             }
             EventKind::SignedOut { operator, .. } => {
-                for sign_in in self.sign_ins.get_mut(operator).into_iter().flat_map(Arc::make_mut) {
-                    // No clock, however far behind, may find it still running.
-                    sign_in.until = Time::default();
-                }
+                self.sign_ins.get_mut(operator).into_iter().for_each(end_sign_ins);
             }
             EventKind::AgentSet { agent } => {
                 self.losses.suspended.remove(&agent.name);
@@ -173,7 +170,9 @@ impl Directory {
         }
     }
 
-    fn end_policies(&mut self) {
+    /// The lost events may have used up a policy, or ended a sign-in.
+    fn end_policies_and_sign_ins(&mut self) {
+        self.sign_ins.values_mut().for_each(end_sign_ins);
         for standing in self.policies.values_mut() {
             standing.is_before_loss = true;
         }
@@ -302,6 +301,13 @@ impl Directory {
             return Err(refuse(format!("the action is {tier}, and its grant stops at the tier {}", agent.max_tier)));
         }
         Ok(Grant { allow: allow.clone(), directory_version: self.version })
+    }
+}
+
+fn end_sign_ins(sign_ins: &mut Arc<Vec<SignIn>>) {
+    for sign_in in Arc::make_mut(sign_ins) {
+        // No clock, however far behind, may find it still running.
+        sign_in.until = Time::default();
     }
 }
 

@@ -75,6 +75,9 @@ pub struct Permit {
     /// The idempotency key that replaces the one in the request, after a person's retry of a key that is spent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
+    /// A keyed hash of the token with which a caller has begun it. The same token gets this permit again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub begun_with: Option<Digest>,
     /// A worker that wakes after this must not start the send.
     pub expires_at: Time,
     pub lease_until: Time,

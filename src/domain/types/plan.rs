@@ -65,6 +65,9 @@ pub struct Spec {
     /// For an undo, the operator who asked for it. A saga's own undos have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requested_by: Option<Name>,
+    /// Whether the agent's own code runs it. No worker sends it then, and its outcome is that code's word.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_caller: bool,
 }
 
 impl Spec {

@@ -12,6 +12,7 @@ use crate::domain::log::chain::PublicKey;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{Name, Tenant};
+use crate::domain::value::text::list;
 
 crate::domain::words! {
     pub enum Role { Support, Approver, BatchApprover, Reviewer, Admin }
@@ -37,6 +38,7 @@ pub struct Operator {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Account {
     pub issuer: String,
+    pub client_id: String,
     pub subject: String,
     /// By the provider's group that gave them. The operator's roles, groups and tenants are the sum of these.
     pub rights: BTreeMap<String, Rights>,
@@ -61,9 +63,38 @@ pub struct Rights {
     pub tenants: Vec<Tenant>,
 }
 
+pub fn tenants_in_words(tenants: &[Tenant]) -> String {
+    if tenants.is_empty() {
+        "all tenants".into()
+    } else {
+        Vec::from_iter(tenants.iter().map(Tenant::as_str)).join(", ")
+    }
+}
+
 impl Rights {
     pub fn cover(&self, tenant: &Tenant) -> bool {
         self.tenants.is_empty() || self.tenants.contains(tenant)
+    }
+
+    /// Whether they give all that `other` gives.
+    pub fn include(&self, other: &Rights) -> bool {
+        let reach_as_far =
+            self.tenants.is_empty() || (!other.tenants.is_empty() && other.tenants.iter().all(|it| self.cover(it)));
+        reach_as_far
+            && other.roles.iter().all(|role| self.roles.contains(role))
+            && other.groups.iter().all(|group| self.groups.contains(group))
+    }
+
+    /// `approver and support for acme, in finance`
+    pub fn in_words(&self) -> String {
+        let tenants = tenants_in_words(&self.tenants);
+        let (roles, groups) =
+            (list(self.roles.iter().map(Role::to_string)), list(self.groups.iter().map(GroupName::as_str)));
+        match (self.roles.is_empty(), self.groups.is_empty()) {
+            (true, _) => format!("in {groups} for {tenants}"),
+            (false, true) => format!("{roles} for {tenants}"),
+            (false, false) => format!("{roles} for {tenants}, in {groups}"),
+        }
     }
 }
 
@@ -88,6 +119,17 @@ impl Operator {
             revoked: false,
             account: Some(account),
         })
+    }
+
+    /// The same person with only those of their account's rights that are `kept`.
+    pub fn with_rights(&self, is_kept: impl Fn(&String, &Rights) -> bool) -> Operator {
+        let Some(mut account) = self.account.clone() else { return self.clone() };
+        account.rights.retain(|group, rights| is_kept(group, rights));
+        // With no role left they keep their tenants, since none would mean all.
+        let with_none =
+            Operator { roles: Vec::new(), groups: Vec::new(), account: Some(account.clone()), ..self.clone() };
+        let reduced = Operator::of_account(self.name.clone(), account, self.public_key).unwrap_or(with_none);
+        Operator { revoked: self.revoked, ..reduced }
     }
 
     /// Whoever approves for one tenant and reviews another must not approve for both.
@@ -124,8 +166,7 @@ impl Operator {
 
     /// Their tenants, in words.
     pub fn reach(&self) -> String {
-        let tenants: Vec<_> = self.tenants.iter().map(Tenant::as_str).collect();
-        if tenants.is_empty() { "all tenants".into() } else { tenants.join(", ") }
+        tenants_in_words(&self.tenants)
     }
 
     /// For what may touch any of their tenants.

@@ -15,7 +15,7 @@ pub struct GroupNeed {
 }
 
 impl GroupNeed {
-    fn is_met_by(&self, groups: &[GroupName]) -> bool {
+    pub fn is_met_by(&self, groups: &[GroupName]) -> bool {
         self.any_of.iter().any(|group| groups.contains(group))
     }
 
@@ -104,7 +104,11 @@ impl Quorum {
 
     /// `needs finance, legal`, for a line of a queue. `None` if it needs no group.
     pub fn groups_in_brief(&self) -> Option<String> {
-        let names = Vec::from_iter(self.groups.iter().map(GroupNeed::names));
+        let brief = |need: &GroupNeed| match need.people {
+            1 => need.names(),
+            people => format!("{people} from {}", need.names()),
+        };
+        let names = Vec::from_iter(self.groups.iter().map(brief));
         (!names.is_empty()).then(|| format!("needs {}", names.join(", ")))
     }
 }

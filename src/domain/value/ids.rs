@@ -94,6 +94,14 @@ name!(
     Name
 );
 
+impl Name {
+    /// The name that a person gets whom the provider, or an agent, calls `text`.
+    pub fn of_person(text: &str) -> Result<Name, Error> {
+        let fit = |c: char| if c.is_alphanumeric() || "._-@".contains(c) { c } else { '_' };
+        String::from_iter(text.trim().to_lowercase().chars().map(fit)).parse()
+    }
+}
+
 fn check_name(text: &str) -> Result<(), Error> {
     let plain = text.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c));
     let shown_as_is = super::text::visible(text) == text;

@@ -133,18 +133,22 @@ pub fn sentence(text: &str) -> String {
     out
 }
 
-/// A hint for a word that is not one of `known`: the nearest, or else all of them.
+/// A hint for a word that is not one of `known`: one that is near it, or else all of them.
 pub fn suggest<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) -> String {
     let known: Vec<T> = known.into_iter().collect();
     let word = clip(word, 80).to_lowercase();
-    let distance = |other: &&T| strsim::damerau_levenshtein(&word, &other.as_ref().to_lowercase());
+    let distance = |other: &&T| match other.as_ref().to_lowercase() {
+        // Screens shorten an address in this way.
+        address if address.split_once('@').is_some_and(|(short, _)| short == word) => 0,
+        other => strsim::damerau_levenshtein(&word, &other),
+    };
     let all = format!("Known: {}.", clip(&known.iter().map(T::as_ref).collect::<Vec<_>>().join(", "), 600));
     match known.iter().min_by_key(distance) {
         None => "None are declared.".to_owned(),
         Some(nearest) if distance(&nearest) <= 2.max(word.len() / 3) => {
             format!("Did you mean `{}`?", nearest.as_ref())
         }
-        Some(nearest) => format!("The nearest is `{}`. {all}", nearest.as_ref()),
+        Some(_) => all,
     }
 }
 

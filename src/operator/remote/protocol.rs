@@ -82,7 +82,7 @@ impl Proof {
 
 fn unknown_key() -> Error {
     Kind::Unauthenticated.because("this key belongs to no operator here, or has been revoked").hint(
-        "Run `indoubt login`, or have an admin run the line that `indoubt join` prints. A revoked name is not used again.",
+        "Unless you have been revoked, run `indoubt login`, or have an admin run the line that `indoubt join` prints.",
     )
 }
 

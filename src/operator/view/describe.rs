@@ -78,6 +78,15 @@ impl CaseDescription<'_> {
             line += &format!(" {lead} {} of {}.", run.place(write) + 1, run.proposal.steps);
         }
         let mut notes = vec![Tone::Plain.note(line)];
+        if step.spec.by_caller {
+            let agent = &run.proposal.agent;
+            notes.push(Tone::Plain.note(format!("{agent} runs this in its own code, so the outcome is its word.")));
+            let action = self.file.contract.actions.get(&step.spec.action).filter(|action| action.drafted);
+            let described = action.and_then(|action| action.description.as_ref());
+            notes.extend(
+                described.map(|words| Tone::Quiet.note(format!("Its own description, not evidence: “{words}”"))),
+            );
+        }
         if let Some(write) = &run.proposal.corrects {
             notes.push(Tone::Plain.note(format!("It is an operator's correction of the write {}.", write.step)));
         }

@@ -39,7 +39,8 @@ impl UnknownTool {
 impl LocalService {
     pub(super) async fn unknown_tool(&self, file: &RunFile) -> Result<Option<UnknownTool>> {
         let step = file.main_step();
-        let action = file.contract.actions.get(&step.spec.action).filter(|action| action.drafted);
+        let action =
+            file.contract.actions.get(&step.spec.action).filter(|action| action.drafted && action.tool().is_some());
         let Some(action @ Action { system, definition: Some(definition), .. }) = action else { return Ok(None) };
         let reply = step.last_answer().and_then(|answer| answer.external_response);
         let mut payloads = Payloads::default();

@@ -2,6 +2,7 @@
 
 pub mod alerts;
 pub mod breakers;
+pub mod caller_tasks;
 pub mod caps;
 pub mod counts;
 pub mod decisions;

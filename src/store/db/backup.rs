@@ -73,7 +73,7 @@ impl Replacing<'_> {
         migrate::migrate(&mut db, &store.location).await?;
         sql("ATTACH ? AS backup", [text(file.display())]).run(&mut db).await?;
         let tables = sql(
-            "SELECT name FROM main.sqlite_master WHERE type = 'table' AND name NOT IN ('workers', 'oauth_tokens')",
+            "SELECT name FROM main.sqlite_master WHERE type = 'table' AND name NOT IN ('workers', 'oauth_tokens', 'caller_probes')",
             [],
         );
         let copy =

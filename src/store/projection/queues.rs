@@ -212,6 +212,13 @@ impl Database {
             .map(HashMap::from_iter)
     }
 
+    /// The runs with an open case that someone holds, or may have approved.
+    pub async fn runs_resting_on_operators(&self) -> Result<Vec<RunId>> {
+        let query =
+            "SELECT DISTINCT run FROM cases WHERE open = 1 AND (holder <> '' OR (version > 1 AND not_asked <> ''))";
+        sql(query, []).all(&self.readers, |row: &Row| row.parsed("run")).await
+    }
+
     pub async fn run_of_case(&self, case: CaseId) -> Result<Option<(RunId, CaseKind)>> {
         let read = |row: &Row| Ok((row.parsed("run")?, row.parsed("kind")?));
         sql("SELECT run, kind FROM cases WHERE id = ?", [text(case)]).first(&self.readers, read).await

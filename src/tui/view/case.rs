@@ -1,5 +1,6 @@
 //! The case: a part that scrolls, and below it a part that stays.
 
+use crate::render::keymap::InTeam;
 use ratatui::buffer::Buffer;
 
 use super::geometry::Geometry;
@@ -13,7 +14,6 @@ use crate::render::{self, Body, Row, Text, Wrap, text};
 use crate::tui::listing::QUEUES;
 use crate::tui::model::{self, Mode, Model, Open};
 use crate::tui::prompt::Prompt;
-use crate::tui::team::taken_by;
 
 /// The scrolling part keeps at least this many rows.
 const LEAST_ROWS: usize = 3;
@@ -71,7 +71,9 @@ fn fixed_part(model: &Model, open: &Open, width: usize, height: usize, stacked: 
         let heading = match (model.sorting.marks.len(), model.held_by_another()) {
             _ if model.is_delayed(page.id) => "Your decision is about to be handed in".into(),
             _ if open.deciding => "Recording your decision…".into(),
-            (0, Some(claim)) => format!("Remedies · {}", taken_by(claim)),
+            (0, Some(claim)) => {
+                format!("Remedies · {} takes it over from {}", key_for(Action::Team(InTeam::TakeOver)), claim.holder)
+            }
             (0, _) if model.sorting.grouping.is_some() => "Remedies for this one case, the oldest of its group".into(),
             (0, _) => "Remedies".into(),
             (marked, _) => format!("Remedies for the {}", count(marked, "marked case")),

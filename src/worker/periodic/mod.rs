@@ -7,3 +7,4 @@ pub mod outbox;
 pub mod reconcile;
 pub mod schedule;
 mod sessions;
+mod standing;

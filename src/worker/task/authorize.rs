@@ -203,6 +203,7 @@ impl<'a> Job<'a> {
             rebound,
             shows_effect,
             credential: self.worker.connector.credential_version(endpoint),
+            begun_with: self.begun_with,
             revoked,
             conflict,
             failing_batch,

@@ -1,5 +1,6 @@
 //! One task on one step: what it works from, and how it reports back.
 
+use crate::domain::value::digest::Digest;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -33,6 +34,8 @@ pub struct Job<'a> {
     pub assumed: Option<Assumed>,
     /// Whether it is one of the tasks that a driver has started.
     pub(super) is_driven: bool,
+    /// See `Permit::begun_with`.
+    pub(super) begun_with: Option<Digest>,
 }
 
 /// What the preview of an undo takes as done: the undos of newer writes to the same target, which would go first.
@@ -69,6 +72,7 @@ impl<'a> Job<'a> {
             planner,
             assumed: None,
             is_driven: false,
+            begun_with: None,
         })
     }
 

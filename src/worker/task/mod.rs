@@ -1,6 +1,7 @@
 //! The tasks that a worker performs on one step: preparing it, sending it, probing for it and undoing it.
 
 pub mod authorize;
+pub mod by_caller;
 pub mod call_session;
 mod conflicts;
 pub mod failing_batch;

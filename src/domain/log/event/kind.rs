@@ -382,6 +382,12 @@ pub enum EventKind {
         until: Time,
         signed: Signed,
     },
+    /// Their approval of the open case no longer counts, and they no longer hold it.
+    StandingLost {
+        case: CaseId,
+        operator: Name,
+        why: String,
+    },
     /// Its request or evidence has changed.
     CaseRevised {
         case: CaseId,

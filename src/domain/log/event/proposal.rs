@@ -26,6 +26,9 @@ pub struct Proposal {
     /// The operator who submitted it from their own home, and so cannot be one of its two approvers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requester: Option<Name>,
+    /// The operator whom `on_behalf_of` names, which may be masked itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub beneficiary: Option<Name>,
     pub kind: RunKind,
     pub goal: Option<String>,
     pub contract_version: u32,
@@ -49,6 +52,9 @@ pub struct Proposal {
     /// For the same: the session in which it was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<Box<CallSession>>,
+    /// What an agent framework calls the tool call that it was made for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
     /// Whether its agent is told of its end by a webhook.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub notifies: bool,
@@ -77,8 +83,8 @@ pub struct Proposal {
 impl Proposal {
     /// Whether `operator` submitted the run, or is the user on whose behalf it runs.
     pub fn is_requested_by(&self, operator: &Name, on_behalf_of: Option<&str>) -> bool {
-        let is_user = on_behalf_of.is_some_and(|user| user.trim().to_lowercase() == operator.as_str().to_lowercase());
-        is_user || self.requester.as_ref() == Some(operator)
+        let is_user = on_behalf_of.is_some_and(|user| Name::of_person(user) == Name::of_person(operator.as_str()));
+        is_user || [&self.requester, &self.beneficiary].iter().any(|name| name.as_ref() == Some(operator))
     }
 
     /// An operator may have the same name as an agent.
@@ -92,6 +98,8 @@ impl Proposal {
             tenant,
             agent,
             requester: None,
+            beneficiary: None,
+            call_id: None,
             kind: RunKind::Batch,
             goal: None,
             contract_version,

@@ -68,6 +68,7 @@ impl EventKind {
         match self {
             EventKind::CaseOpened { case, .. }
             | EventKind::CaseRevised { case, .. }
+            | EventKind::StandingLost { case, .. }
             | EventKind::CaseHandled { case, .. }
             | EventKind::CaseDecided { case, .. }
             | EventKind::DecisionTakenBack { case, .. }

@@ -87,6 +87,7 @@ impl EventKind {
             | EventKind::ApprovalVoided { why }
             | EventKind::ResendDropped { why }
             | EventKind::CaseRevised { why, .. }
+            | EventKind::StandingLost { why, .. }
             | EventKind::DecisionRefused { why, .. }
             | EventKind::CaseClosed { why, .. } => vec![why],
             EventKind::ReadMade { reading } => [&mut reading.params].into_iter().chain(&mut reading.reason).collect(),

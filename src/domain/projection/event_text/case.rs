@@ -28,6 +28,9 @@ pub(super) fn describe(entry: &Entry, setting: &Setting) -> Option<EventText> {
         EventKind::CaseHandled { handling, .. } if let Actor::Operator(by) = &entry.actor => {
             label(Plain, handling.deed(by))
         }
+        EventKind::StandingLost { operator, why, .. } => {
+            label(Warning, format!("{operator} is off the case")).because(why.clone())
+        }
         EventKind::CaseRevised { .. } => label(Quiet, "the case has something new"),
         EventKind::CaseDecided { decided, spent_ms, .. } => {
             let deed = decided.remedy.deed();

@@ -41,8 +41,12 @@ impl Run {
         names.extend(case.subject.reveal().map(|asked| asked.operator.as_str()));
         if self.missing_approvals(case).people + case.approvals.len() > 1 {
             let requesters = self.steps_of(case).filter_map(|step| step.spec.requested_by.as_ref()).map(Name::as_str);
-            let askers =
-                [self.proposal.agent.as_str()].into_iter().chain(self.on_behalf_of.as_deref()).chain(requesters);
+            let named = self.proposal.requester.iter().chain(&self.proposal.beneficiary).map(Name::as_str);
+            let askers = [self.proposal.agent.as_str()]
+                .into_iter()
+                .chain(self.on_behalf_of.as_deref())
+                .chain(named)
+                .chain(requesters);
             names.extend(askers.filter(|asker| asker.parse().is_ok_and(|name| self.is_asked_for_by(case, &name))));
         }
         names

@@ -37,6 +37,7 @@ impl Transition<'_> {
     pub fn tick(&mut self) {
         self.lapse_leases();
         self.lapse_drafts();
+        self.give_up_on_callers();
         self.doubt_the_silent();
         self.keep_to_budget();
         let now = self.now;

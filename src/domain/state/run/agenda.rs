@@ -33,7 +33,8 @@ impl Run {
 
     /// When time alone next changes a step or a case.
     pub fn next_timer(&self) -> Option<Time> {
-        let sent = self.active_steps().filter_map(|step| step.lease_until().or(step.silent_at()));
+        let sent =
+            self.active_steps().filter_map(|step| step.lease_until().or(step.silent_at()).or(self.caller_due_by(step)));
         let unsent = self.drafted().filter(|step| step.state.is_unsent()).filter_map(|it| self.draft_lapses_at(it));
         let cases = self.cases().filter(|case| case.open).filter_map(|case| case.wakes_at());
         sent.chain(unsent).chain(cases).chain(self.out_of_time_at()).min()
@@ -57,6 +58,7 @@ impl Run {
         if step.state == StepState::Queued {
             let task = match step.draft.map(|draft| self.step(draft).state) {
                 _ if !step.plan.resolved => Task::Resolve,
+                _ if step.spec.by_caller => return None,
                 _ if !step.spec.has_draft || step.plan.draft.is_some() => Task::Send,
                 None => Task::PlanDraft,
                 Some(StepState::Succeeded) => Task::Resolve,
@@ -68,7 +70,8 @@ impl Run {
         if step.after_due {
             return Some((Time::default(), Task::ReadAfter));
         }
-        let resend = step.resend.as_ref().map(|resend| (resend.not_before, Task::Send));
+        let resend =
+            step.resend.as_ref().filter(|_| !step.spec.by_caller).map(|resend| (resend.not_before, Task::Send));
         let observation = step.watch.map(|watch| (watch.next_at, Task::Probe));
         let read_back = step.read_back_watch.map(|watch| (watch.next_at, Task::ReadBack));
         resend.or(observation.into_iter().chain(read_back).min_by_key(|(at, _)| *at))

@@ -1,5 +1,6 @@
 //! What can be learned about a run, and so set off a transition.
 
+use crate::domain::value::digest::Digest;
 use std::sync::Arc;
 
 use crate::domain::call::outcome::Answer;
@@ -42,6 +43,8 @@ pub struct Ready {
     /// Whether the target has changed just as the step itself would change it.
     pub shows_effect: bool,
     pub credential: Option<String>,
+    /// See `Permit::begun_with`.
+    pub begun_with: Option<Digest>,
     /// Whether the ticket that the run came under, or one that it was cut from, has been revoked.
     pub revoked: bool,
     pub conflict: Option<Conflict>,
@@ -152,6 +155,10 @@ pub enum Input {
         attempt: usize,
     },
     Session(SessionNews),
+    /// Operators may have lost roles or groups.
+    DirectoryChanged(Arc<Directory>),
+    /// A process that has this step's probe has connected.
+    CallerCame(StepId),
     Reported {
         step: StepId,
         news: Box<News>,
@@ -214,6 +221,8 @@ impl Input {
             | Input::UndoAsked { .. }
             | Input::Reopened { .. }
             | Input::Session(_)
+            | Input::CallerCame(_)
+            | Input::DirectoryChanged(_)
             | Input::Noted(_) => Cause::Request,
             Input::Decided(_) | Input::Relayed(..) | Input::DecisionRefused { .. } => Cause::Decision,
             Input::Answered { .. } | Input::StillWorking { .. } => Cause::Reply,

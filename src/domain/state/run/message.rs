@@ -58,6 +58,9 @@ fn lead(run: &Run) -> String {
         RunState::Running if run.active_steps().any(|step| step.barrier.is_some()) => {
             format!("Not done yet. It is queued, and goes by itself as soon as it can. {ONCE}")
         }
+        RunState::Running if run.active_steps().any(|step| step.spec.by_caller && step.state == StepState::Queued) => {
+            format!("Not done yet. It may go now, and waits for its caller to run it. {ONCE}")
+        }
         RunState::Running => format!("Not done yet. It is under way. {ONCE}"),
         RunState::Succeeded if run.writes().any(|step| step.booked.is_some()) => "Done, but not as asked.".into(),
         RunState::Succeeded => "Done.".into(),

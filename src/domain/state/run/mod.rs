@@ -10,6 +10,7 @@ mod advance;
 mod agenda;
 mod budget;
 mod call_session;
+mod callers;
 mod cases;
 mod conflict;
 mod consent;
@@ -37,6 +38,7 @@ mod requested_undo;
 mod sending;
 #[cfg(test)]
 mod specification;
+mod standing;
 mod transition;
 mod undo;
 mod waiting;

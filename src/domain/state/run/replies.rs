@@ -13,7 +13,12 @@ impl Transition<'_> {
         let now = self.now;
         for id in self.active_steps_where(|step| step.lease_until().is_some_and(|until| until <= now)) {
             let step = self.step(id);
-            let answer = Answer::without_reply(Outcome::Unknown, "the worker stopped while sending", now - step.since);
+            let why = if step.spec.by_caller {
+                "its caller began it, and has not reported"
+            } else {
+                "the worker stopped while sending"
+            };
+            let answer = Answer::without_reply(Outcome::Unknown, why, now - step.since);
             self.answered(id, step.attempts.len(), answer);
         }
     }

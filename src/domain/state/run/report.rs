@@ -35,6 +35,9 @@ pub struct Report {
     /// The ticket under which a sub-agent submitted it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ticket: Option<TicketId>,
+    /// The `call_id` of the submission that made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
     /// The run that was ended, to start over with this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaces: Option<RunId>,
@@ -66,6 +69,9 @@ pub struct StepReport {
     pub note: Option<String>,
     /// Whether its outcome is a person's word, and not something that was observed.
     pub asserted: bool,
+    /// Only for a step that its caller runs, and whose outcome is that caller's word: whether it can be begun now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub can_begin: Option<bool>,
     pub edited: bool,
     /// The parameters that a person changed.
     pub edits: Vec<Edit>,
@@ -169,6 +175,7 @@ impl Report {
             agent: run.proposal.agent.clone(),
             on_behalf_of: run.on_behalf_of.clone(),
             ticket: run.proposal.ticket,
+            call_id: run.proposal.call_id.clone(),
             replaces: run.proposal.replaces,
             compensates: run.proposal.compensates.clone(),
             retry_after: None,
@@ -221,6 +228,7 @@ fn step_report(run: &Run, step: &Step, payloads: &Payloads) -> StepReport {
         target: step.plan.target.clone(),
         note: step.behind.map(|_| WAITS_BEHIND.into()).or(step.note.clone()),
         asserted: step.basis == Basis::Asserted && step.state != StepState::Rejected,
+        can_begin: step.spec.by_caller.then_some(false),
         edited: step.revision > 0,
         edits: Edit::all(step, payloads),
         policy: step.plan.cover,

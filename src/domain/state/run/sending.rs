@@ -148,6 +148,7 @@ impl Transition<'_> {
             confirmation: step.confirmation.clone(),
             resend: step.resend.clone(),
             idempotency_key: step.next_idempotency_key(),
+            begun_with: ready.begun_with,
             expires_at: self.now + START_WITHIN,
             lease_until: self.now + step.spec.timeout_ms + LEASE_MARGIN,
         };

@@ -69,6 +69,8 @@ impl Run {
                 transition.note(EventKind::CaseHandled { case: *case, id: *id, handling, until, signed })?;
             }
             Input::UndoAsked { id, step, request, signed } => transition.undo_asked(*id, *step, request, signed)?,
+            Input::DirectoryChanged(directory) => transition.drop_lost_standing(directory),
+            Input::CallerCame(step) => transition.caller_came(*step),
             Input::UndoTurnCame(step) => transition.undo_turn_came(*step),
             Input::Reopened { id, case, version, reason, signed, operator } => {
                 let case = transition.run.admit_reopening(*case, *version, operator)?.clone();

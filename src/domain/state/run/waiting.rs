@@ -47,6 +47,10 @@ impl Transition<'_> {
     /// One event covers the whole wait, however often the barrier is tried meanwhile.
     pub fn barred(&mut self, id: StepId, OpenBreaker { id: barrier, why, opens_at }: &OpenBreaker) {
         let step = self.step(id);
+        // A caller is told why, and comes again by itself.
+        if step.spec.by_caller {
+            return;
+        }
         if let Some(resend) = step.resend.clone() {
             let not_before = (self.now + SHORTEST_WAIT).max(*opens_at);
             return match not_before < resend.expires_at {

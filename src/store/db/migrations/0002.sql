@@ -131,3 +131,15 @@ CREATE INDEX cases_of_someone ON cases (tenant) WHERE open = 1 AND (holder <> ''
 
 -- When a chain's last event was recorded. It only saves a writer from reading that event.
 ALTER TABLE chains ADD COLUMN recorded_at BIGINT NOT NULL DEFAULT 9223372036854775807;
+
+-- A probe on its way to an agent's own process, or its answer on the way back. It follows from no event.
+CREATE TABLE caller_probes (
+    id       TEXT PRIMARY KEY,
+    tenant   TEXT NOT NULL,
+    agent    TEXT NOT NULL,
+    action   TEXT NOT NULL,
+    state    TEXT NOT NULL,         -- asked, taken or answered
+    sealed   TEXT NOT NULL,         -- the question, and then the answer, encrypted
+    asked_at BIGINT NOT NULL
+);
+CREATE INDEX steps_open_undos ON steps (tenant, action) WHERE role = 'undo' AND state IN ('queued', 'in_doubt');

@@ -85,6 +85,7 @@ pub fn write(title: &str) -> NewStep {
         staged: false,
         at_most_once: false,
         requested_by: None,
+        by_caller: false,
         system_label: None,
     };
     let plan = Plan {
@@ -215,6 +216,7 @@ impl Scene {
             rebound: Vec::new(),
             shows_effect: false,
             credential: None,
+            begun_with: None,
             revoked: false,
             conflict: None,
             failing_batch: None,
