@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use strum::VariantArray;
 
-use super::fields::{Fields, schema_of};
+use super::fields::{AnyObject, Fields, schema_of, strings};
 use crate::domain::types::run::RunKind;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{Name, RunId, StepId};
@@ -21,9 +21,6 @@ use crate::domain::value::text::clip;
 use crate::domain::value::time::{Span, Time};
 
 const LONGEST_BUDGET: Span = Span::hours(24 * 30);
-
-/// How a field that takes any JSON object is described.
-pub(super) type AnyObject = serde_json::Map<String, serde_json::Value>;
 
 /// The name under which a body's schema is published.
 #[derive(Clone, Copy, strum::Display, VariantArray)]
@@ -114,6 +111,9 @@ pub struct RunBody {
     pub confirmed_targets: Option<usize>,
     /// What an agent framework calls this tool call. A duplicate's answer has that of the first call.
     pub call_id: Option<String>,
+    /// Where its functions run, if the same call means another write elsewhere, as on another laptop's files. Calls in
+    /// different places are no repeats of each other.
+    pub place: Option<String>,
 }
 
 impl RunBody {
@@ -136,6 +136,7 @@ impl RunBody {
             on_behalf_of: run.label("on_behalf_of")?,
             repeat: run.flag("repeat")?,
             call_id: run.label("call_id")?,
+            place: run.label("place")?,
             if_live: run.parsed("if_live", "`resume` or `start_over`")?,
             replaces: run.parsed("replaces", "a run's id")?,
             budget: run.span("budget", LONGEST_BUDGET)?,
@@ -298,11 +299,6 @@ impl TicketBody {
             lifetime: asked.span("lifetime", limits::LONGEST_TICKET)?,
         })
     }
-}
-
-pub(super) fn strings(list: &Json) -> Option<Vec<String>> {
-    let Json::Array(items) = list else { return None };
-    items.iter().map(|item| item.as_str().map(Into::into)).collect()
 }
 
 // Each value is kept as JSON text.

@@ -1,8 +1,10 @@
 //! The bodies of the requests by which an agent's own code runs its writes. They are read like those in `bodies.rs`.
 
+use std::sync::LazyLock;
+
 use schemars::JsonSchema;
 
-use super::bodies::{AnyObject, Shape, strings};
+use super::fields::{AnyObject, Fields, schema_of, strings};
 use crate::contract::Function;
 use crate::domain::call::function::{FunctionReply, Reported};
 use crate::domain::value::error::{Kind, Result};
@@ -31,7 +33,8 @@ pub struct FunctionBody {
 
 impl FunctionBody {
     pub fn read(json: &Json) -> Result<Function> {
-        let given = Shape::Function.fields(json, "`function`")?;
+        static SCHEMA: LazyLock<Json> = LazyLock::new(schema_of::<FunctionBody>);
+        let given = Fields::of(json, &SCHEMA, "`function`")?;
         let FunctionBody { description, schema, probe, undo } = FunctionBody {
             description: given.typed("description", "a string", |text| text.as_str().map(str::to_owned))?,
             schema: given.object("schema")?.cloned(),
@@ -55,7 +58,8 @@ pub struct BeginBody {
 
 impl BeginBody {
     pub fn read(json: &Json) -> Result<BeginBody> {
-        Ok(BeginBody { token: Shape::Begin.fields(json, "a begin")?.label("token")? })
+        static SCHEMA: LazyLock<Json> = LazyLock::new(schema_of::<BeginBody>);
+        Ok(BeginBody { token: Fields::of(json, &SCHEMA, "a begin")?.label("token")? })
     }
 }
 
@@ -75,7 +79,8 @@ pub struct ReportBody {
 
 impl ReportBody {
     pub fn read(json: &Json) -> Result<ReportBody> {
-        let given = Shape::Report.fields(json, "a report")?;
+        static SCHEMA: LazyLock<Json> = LazyLock::new(schema_of::<ReportBody>);
+        let given = Fields::of(json, &SCHEMA, "a report")?;
         let missing = |name| Kind::Invalid.because(format!("`{name}` is missing"));
         let attempt = given.typed("attempt", "the number that the permit gave", |it| it.to_string().parse().ok())?;
         let outcome = given.parsed("outcome", "`succeeded`, `failed`, `not_sent` or `unknown`")?;
@@ -104,7 +109,8 @@ pub struct PollBody {
 
 impl PollBody {
     pub fn read(json: &Json) -> Result<PollBody> {
-        let given = Shape::Poll.fields(json, "a poll")?;
+        static SCHEMA: LazyLock<Json> = LazyLock::new(schema_of::<PollBody>);
+        let given = Fields::of(json, &SCHEMA, "a poll")?;
         let fit = |list: &Json| {
             strings(list).filter(|all| all.len() <= MOST_ACTIONS && all.iter().all(|it| !it.contains('\0')))
         };
@@ -125,7 +131,8 @@ pub struct ProbeAnswerBody {
 
 impl ProbeAnswerBody {
     pub fn read(json: &Json) -> Result<FunctionReply> {
-        let given = Shape::ProbeAnswer.fields(json, "a probe's answer")?;
+        static SCHEMA: LazyLock<Json> = LazyLock::new(schema_of::<ProbeAnswerBody>);
+        let given = Fields::of(json, &SCHEMA, "a probe's answer")?;
         let error = given.get("error").map(|error| clip(&error.plain(), ERROR_CHARS));
         match (ProbeAnswerBody { found: given.get("found").cloned().unwrap_or_default(), error }) {
             ProbeAnswerBody { error: Some(error), .. } => Ok(FunctionReply::raised(Some(&error))),

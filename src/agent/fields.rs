@@ -15,6 +15,14 @@ use crate::domain::value::limits;
 use crate::domain::value::text::{clip, suggest};
 use crate::domain::value::time::Span;
 
+/// How a field that takes any JSON object is described.
+pub(super) type AnyObject = serde_json::Map<String, serde_json::Value>;
+
+pub(super) fn strings(list: &Json) -> Option<Vec<String>> {
+    let Json::Array(items) = list else { return None };
+    items.iter().map(|item| item.as_str().map(Into::into)).collect()
+}
+
 /// The schema of `T` in its plainest form, which models' APIs and client generators all take.
 pub(super) fn schema_of<T: JsonSchema>() -> Json {
     let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(simplify));

@@ -90,17 +90,22 @@ impl AgentSession {
         let mut news = self.store.news_of(Some(run.id));
         let deadline = Instant::now() + most.duration();
         let mut handed: Option<Arc<Run>> = None;
-        let enough = |run: &Run| enough(run.state) || run.waits_for_its_caller(self.clock.now());
-        while !enough(run) && Instant::now() < deadline {
+        while !enough(run.state) && !self.waits_for_its_caller(run).await? && Instant::now() < deadline {
             match handed.take().filter(|newer| newer.events > run.events) {
                 Some(newer) => *run = Arc::unwrap_or_clone(newer),
                 None => self.store.catch_up(run).await?,
             }
-            if !enough(run) {
+            if !enough(run.state) && !self.waits_for_its_caller(run).await? {
                 handed = timeout_at(deadline.min(Instant::now() + POLL), news.next()).await.ok().flatten();
             }
         }
         Ok(())
+    }
+
+    async fn waits_for_its_caller(&self, run: &Run) -> Result<bool> {
+        let next = run.active_steps().find(|step| step.is_write() && step.can_begin(self.clock.now()));
+        let Some(step) = next else { return Ok(false) };
+        self.runs.can_begin(run, step).await
     }
 
     /// Puts on record what the agent is about to be told.

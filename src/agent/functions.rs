@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
+use crate::contract::system::kind::SystemKind;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::caller_bodies::{PollBody, ProbeAnswerBody};
 use super::{AgentSession, Submission};
 use crate::connector::AskedProbe;
 use crate::contract::FUNCTION_DRAFT;
+use crate::domain::call::params::is_plain;
 use crate::domain::state::run::Input;
 use crate::domain::state::step::Step;
 use crate::domain::types::step::Tier;
@@ -32,6 +34,12 @@ pub struct Tasks {
     pub tasks: Vec<Task>,
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Functions {
+    /// The actions that the contract declares for the system.
+    pub declared: Vec<String>,
+}
+
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Task {
@@ -51,8 +59,12 @@ impl Task {
 impl AgentSession {
     /// This session under a contract that has an action for each function that `submission` brings.
     pub async fn with_functions_of(mut self, submission: &Submission) -> Result<AgentSession> {
-        for step in &submission.steps {
+        for (at, step) in submission.steps.iter().enumerate() {
             let Some(function) = &step.function else { continue };
+            // With no earlier result to refer to, such a key is the function's own data, and must not be rewritten.
+            if at == 0 && !is_plain(&step.params) {
+                return Err(Kind::Invalid.because("a function's arguments cannot have a key `$from` or `$concat`"));
+            }
             let contract = self.contract().await?;
             let Some(draft) = contract.draft_of_function(&step.action, function)? else { continue };
             let name = format!("{FUNCTION_DRAFT}{}", step.action);
@@ -73,6 +85,18 @@ impl AgentSession {
             self.directory = self.registry.directory().await?;
         }
         Ok(self)
+    }
+
+    /// The system need not be in the contract yet.
+    pub async fn functions_of(&self, system: &str) -> Result<Functions> {
+        let contract = self.contract().await?;
+        if contract.systems.get(system).is_some_and(|it| it.kind != SystemKind::Caller) {
+            return Err(
+                Kind::Conflict.because(format!("the system {system} is called by indoubt itself, and not by a caller"))
+            );
+        }
+        let declared = contract.actions.values().filter(|action| action.system == system && !action.drafted);
+        Ok(Functions { declared: declared.map(|action| action.name.clone()).collect() })
     }
 
     /// The run of a step that only this caller may begin and report.
@@ -125,8 +149,7 @@ impl AgentSession {
         let mut tasks = Vec::new();
         for (run, step) in self.store.open_undos(self.whose(), actions).await? {
             let run = self.runs.read(run).await?;
-            let can_begin =
-                |undo: &&Step| undo.can_begin(self.clock.now()) && run.pause_on(undo, &self.directory).is_none();
+            let can_begin = |undo: &&Step| run.invites_caller(undo, &self.directory, self.clock.now());
             tasks.extend(
                 run.find_step(step).filter(can_begin).map(|undo| Task::Undo { action: undo.spec.action.clone(), step }),
             );

@@ -49,6 +49,7 @@ pub use bodies::Shape;
 pub use callbacks::take_callback;
 pub use caller_bodies::{BeginBody, ReportBody};
 pub use follow::Delivery;
+pub use functions::Functions;
 pub use functions::Tasks;
 pub use list::{PageOfRuns, RunList};
 pub use reads::Found;

@@ -302,6 +302,7 @@ fn origin(id: RunId, session: &AgentSession, contract: &Contract, submission: &S
         launch: session.guarding.as_ref().and_then(|guarding| guarding.launch),
         session: submission.session.clone(),
         call_id: submission.call_id.clone(),
+        place: submission.place,
         notifies: contract.webhooks.contains_key(&agent.name),
         budget_ms: submission.budget.or(contract.limits.budget.filter(|_| submission.kind == RunKind::Saga)),
         instructed_at: submission.instructed_at.map(|at| at.min(session.clock.now())),

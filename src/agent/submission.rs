@@ -7,6 +7,7 @@ use crate::domain::log::event::{Amends, ElevationRequest, Model};
 use crate::domain::types::call_session::CallSession;
 use crate::domain::types::run::RunKind;
 use crate::domain::types::step::Tier;
+use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::{Name, RunId};
 use crate::domain::value::json::Json;
@@ -40,6 +41,7 @@ pub struct Submission {
     /// How many targets the agent says that its user has agreed to.
     pub confirmed_targets: Option<usize>,
     pub call_id: Option<String>,
+    pub place: Option<Digest>,
     /// For a caller that asks for an outcome by making its call again. It gets one that it has not been told yet,
     /// even where the ledger would take the call for a new write.
     pub asks_again: bool,
@@ -133,6 +135,7 @@ impl Submission {
             elevation,
             confirmed_targets: body.confirmed_targets,
             call_id: body.call_id,
+            place: body.place.map(|place| Digest::of_value(&place)),
             asks_again: false,
             session: None,
             compensates: None,

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::handlers::{Shared, WAIT, answer};
 use super::problem::json;
-use super::request::{Id, Options, Params, in_path, object, with_body};
+use super::request::{Id, Options, Params, authenticate, in_path, object, with_body};
 use crate::agent::{Accepted, AgentSession, BeginBody, ReportBody};
 use crate::app::App;
 use crate::domain::state::run::Report;
@@ -87,6 +87,12 @@ pub(super) async fn report(
         unbroken(async move { worker?.take_report((run, step), attempt, outcome, &result, error.as_deref()).await })
             .await?;
     Ok(answer(session.answer(&Accepted { run, duplicate: false }).await))
+}
+
+pub(super) async fn functions(State(app): Shared, system: Id, params: Params, headers: HeaderMap) -> Result<Response> {
+    let session = authenticate(&app, &headers).await?;
+    Options::read(params, &[])?;
+    Ok(json(StatusCode::OK, &session.functions_of(&in_path(system)).await?))
 }
 
 pub(super) async fn tasks(State(app): Shared, params: Params, headers: HeaderMap, body: Body) -> Result<Response> {

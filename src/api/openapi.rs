@@ -1,7 +1,7 @@
 //! The OpenAPI document, from the table of routes, the answers' own types and the contract.
 
 use crate::agent::RunList;
-use crate::agent::Tasks;
+use crate::agent::{Functions, Tasks};
 use crate::worker::CallPermit;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
@@ -24,6 +24,7 @@ pub fn document(routes: &[Route], actions: &[&Action], reads: &[&GuardedRead]) -
         types.subschema_for::<RunList>(),
         types.subschema_for::<CallPermit>(),
         types.subschema_for::<Tasks>(),
+        types.subschema_for::<Functions>(),
     ];
     let mut schemas = json!(types.take_definitions(true));
     let mut paths = json!({});
@@ -124,6 +125,7 @@ fn operation(route: &Route) -> Value {
             json!({ "200": { "description": "OK.", "content": { "text/plain": { "schema": string() } } } })
         }
         Gives::Permit => json!({ "200": answer("Run the function once, and report.", named("Permit")) }),
+        Gives::Functions => json!({ "200": answer("What the contract declares.", named("Functions")) }),
         Gives::Tasks => json!({ "200": answer("What there is to do, which may be nothing.", named("Tasks")) }),
         Gives::Receipt | Gives::Mcp | Gives::Public => json!({ "200": answer("OK.", json!({ "type": "object" })) }),
     };

@@ -29,6 +29,7 @@ pub enum Gives {
     Reading,
     Permit,
     Tasks,
+    Functions,
     /// Only that the request was taken.
     Receipt,
     Mcp,

@@ -35,6 +35,12 @@ pub fn all() -> Vec<Route> {
             .taking(Shape::Begin),
         route("POST /v1/steps/{id}/report", callers::report, Run, "reportStep: Say how a function has ended")
             .taking(Shape::Report),
+        route(
+            "GET /v1/functions/{system}",
+            callers::functions,
+            Functions,
+            "listFunctions: The declared functions of a system",
+        ),
         route("POST /v1/tasks", callers::tasks, Tasks, "pollTasks: Wait for probes and undos to run")
             .taking(Shape::Poll)
             .with(WAIT),

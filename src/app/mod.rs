@@ -107,7 +107,7 @@ impl App {
         let registry = Arc::new(Registry::new(store.clone(), log_clock, keys.clone()));
         let identity = Arc::new(Identity::new(home.clone(), rng.clone(), keys.clone(), registry.clone(), passphrase));
         let connector = Arc::new(Connector::new(registry.clone(), rng.clone(), home.clone(), env.clone(), transport));
-        let runs = Arc::new(Runs::new(store.clone(), clock.clone(), keys.clone(), connector.clone()));
+        let runs = Arc::new(Runs::new(store.clone(), clock.clone(), keys.clone(), connector.clone(), registry.clone()));
         let planning = Arc::new(Planning::new(
             store.clone(),
             clock.clone(),

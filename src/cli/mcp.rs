@@ -1,5 +1,6 @@
 //! `indoubt mcp`
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::server::Server;
@@ -7,10 +8,14 @@ use super::{Context, init, output, signals};
 use crate::admin::NewAgent;
 use crate::agent::{AgentSession, Pass};
 use crate::app::App;
+use crate::domain::call::endpoint::Endpoint;
 use crate::domain::types::step::Tier;
-use crate::domain::value::error::Result;
+use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
-use crate::mcp::{Face, Relay, Wanted};
+use crate::domain::value::limits;
+use crate::home::read_text;
+use crate::mcp::{Face, Relay, TeamGuard, TeamServer, Wanted};
+use crate::operator::remote::ServerAddress;
 use crate::worker::Worker;
 
 const USUAL_AGENT: &str = "mcp";
@@ -20,6 +25,12 @@ const USUAL_TENANT: &str = "default";
 pub struct Mcp {
     #[command(flatten)]
     server: Server,
+    /// The https:// address of a team's `indoubt serve`, in whose queue the calls wait. It needs only INDOUBT_TOKEN
+    #[arg(long = "server", value_name = "URL", conflicts_with_all = ["agent", "no_handover"])]
+    team: Option<String>,
+    /// Trust only the CAs in this PEM file for the certificate of --server
+    #[arg(long, value_name = "FILE", requires = "team")]
+    ca_file: Option<PathBuf>,
     /// The server's name in the contract [default: the system with the same command or URL, or else its own name]
     #[arg(long, value_name = "NAME")]
     system: Option<String>,
@@ -36,6 +47,9 @@ pub struct Mcp {
 
 pub async fn run(context: &Context, args: Mcp) -> Result<()> {
     let endpoint = args.server.endpoint(context)?;
+    if let Some(url) = &args.team {
+        return guard_for_team(context, url, endpoint, &args).await;
+    }
     let stop = signals::stop()?;
     let (app, pass) = set_up(context, args.agent).await?;
     let worker = Worker::new(&app)?;
@@ -71,6 +85,39 @@ pub async fn run(context: &Context, args: Mcp) -> Result<()> {
     served
 }
 
+/// It opens no home.
+async fn guard_for_team(context: &Context, url: &str, endpoint: Option<Endpoint>, args: &Mcp) -> Result<()> {
+    let endpoint = endpoint.ok_or_else(|| {
+        Kind::Usage
+            .because("--server needs an MCP server to guard")
+            .hint("Give its command after `--`. The contract's own actions are at the server's /mcp.")
+    })?;
+    let token = variable(context, "INDOUBT_TOKEN").ok_or_else(|| {
+        Kind::Usage.because("INDOUBT_TOKEN is not set").hint("An admin gets a token with `indoubt agents add`.")
+    })?;
+    let authorities = args.ca_file.as_deref().map(|file| read_text(file, limits::CONTRACT_BYTES)).transpose()?;
+    let relay = Relay::for_team(TeamGuard {
+        server: TeamServer { address: ServerAddress::new(url, authorities.as_deref())?, token },
+        endpoint,
+        system: args.system.clone(),
+        on_behalf_of: args.on_behalf_of.clone(),
+        host: rustix::system::uname().nodename().to_string_lossy().into(),
+        rng: context.setup.rng.clone(),
+    });
+    let stop = signals::stop()?;
+    let announce = |system: &str| output::note(&format!("Guarding {system}. Its writes wait in the queue at {url}"));
+    let served = tokio::select! {
+        () = stop => Ok(()),
+        served = relay.on_stdio(announce) => served,
+    };
+    relay.end().await;
+    served
+}
+
+fn variable(context: &Context, name: &str) -> Option<String> {
+    context.setup.env.get(name).map(|value| value.plain()).filter(|value| !value.is_empty())
+}
+
 /// Makes what is missing. A client starts all its servers at once, so they take turns at that.
 async fn set_up(context: &Context, agent: Option<Name>) -> Result<(Arc<App>, Pass)> {
     let home = &context.setup.home;
@@ -79,10 +126,9 @@ async fn set_up(context: &Context, agent: Option<Name>) -> Result<(Arc<App>, Pas
         Some(_) => context.app().await?,
         None => init::make(context, None).await?.0,
     };
-    let variable = |name| context.setup.env.get(name).map(|value| value.plain()).filter(|value| !value.is_empty());
-    let pass = match (agent, variable("INDOUBT_TOKEN")) {
+    let pass = match (agent, variable(context, "INDOUBT_TOKEN")) {
         (Some(name), _) => Pass::Named(name),
-        (None, Some(bearer)) => Pass::Token { bearer, ticket: variable("INDOUBT_TICKET") },
+        (None, Some(bearer)) => Pass::Token { bearer, ticket: variable(context, "INDOUBT_TICKET") },
         (None, None) => {
             let name = USUAL_AGENT.parse::<Name>()?;
             let tenant = USUAL_TENANT.parse()?;

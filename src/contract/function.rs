@@ -51,7 +51,9 @@ impl Contract {
         }
         if self.reads.contains_key(name) || self.systems.get(system).is_some_and(|it| it.kind != SystemKind::Caller) {
             return Err(Kind::Invalid
-                .because(format!("indoubt itself calls the system {system}, so `{name}` cannot be a function of yours"))
+                .because(format!(
+                    "the system {system} is called by indoubt itself, so `{name}` cannot be a function of yours"
+                ))
                 .hint("Give the function another system's name, or submit the action without `function`."));
         }
         if declared.is_some() && !function.has_probe && !function.has_undo {

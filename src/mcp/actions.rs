@@ -106,7 +106,9 @@ fn read_tool(name: &str, read: &GuardedRead) -> Json {
 /// Without the fields that only a program can use.
 fn plan_schema() -> Json {
     let mut schema = Shape::Submission.schema();
-    for (place, field) in [("properties", "call_id"), ("properties.steps.items.properties", "function")] {
+    for (place, field) in
+        [("properties", "call_id"), ("properties", "place"), ("properties.steps.items.properties", "function")]
+    {
         let rest = without(&schema.at(place).cloned().unwrap_or_default(), field);
         schema.set(place, rest);
     }

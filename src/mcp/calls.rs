@@ -1,11 +1,11 @@
 //! Answers a call of a tool in time, whether or not its run has ended.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use rmcp::model::{CreateTaskResult, DetailedTask, GetTaskResult, TaskPayload};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
+use super::deadline::Deadline;
 use super::json::{typed, without};
 use super::request::{Asked, COMPENSATE, EDIT, REPEAT, STATUS, WITHDRAW, required};
 use super::{Face, actions, answer};
@@ -15,32 +15,7 @@ use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::json::Json;
-use crate::domain::value::time::Span;
 use crate::telemetry;
-
-/// Some clients give up after 5 s.
-const ANSWER_WITHIN: Duration = Duration::from_millis(2_800);
-/// Of that, what is kept for recording the answer.
-const FOR_THE_RECORD: Duration = Duration::from_millis(300);
-
-/// When a call must have its answer, counted from when its turn came.
-#[derive(Clone, Copy)]
-pub(super) struct Deadline(Instant);
-
-impl Deadline {
-    pub fn start() -> Deadline {
-        Deadline(Instant::now() + ANSWER_WITHIN)
-    }
-
-    /// When waiting must end, so that there is time to record the answer.
-    pub fn for_waiting(self) -> Instant {
-        self.0 - FOR_THE_RECORD
-    }
-
-    fn left_for_waiting(self) -> Span {
-        Span::from_millis(self.for_waiting().saturating_duration_since(Instant::now()).as_millis() as i64)
-    }
-}
 
 /// What a call comes to.
 enum Answer {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
-use super::calls::Deadline;
 use super::client::Client;
+use super::deadline::Deadline;
 use super::held::HeldCalls;
 use super::reach::{Reach, place};
 use super::request::{Asked, no_such_tool};
@@ -268,12 +268,12 @@ impl Guard {
     }
 }
 
-fn name_of(tool: &Json) -> &str {
+pub(super) fn name_of(tool: &Json) -> &str {
     tool.get("name").and_then(Json::as_str).unwrap_or_default()
 }
 
 /// A write that a probe or a person has settled has no result, and must still be reported as done.
-fn loosen(tool: &mut Json) {
+pub(super) fn loosen(tool: &mut Json) {
     let Json::Object(tool) = tool else { return };
     // The guard makes the call, and makes it plainly.
     tool.shift_remove("execution");

@@ -4,7 +4,8 @@ use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler};
 
-use super::calls::{Deadline, Response};
+use super::calls::Response;
+use super::deadline::Deadline;
 use super::json::typed;
 use super::{Face, actions, answer, digits};
 use crate::domain::value::error::{Error, Kind};

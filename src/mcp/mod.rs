@@ -4,14 +4,18 @@ mod actions;
 mod answer;
 mod calls;
 mod client;
+mod deadline;
 mod digits;
 mod guard;
 mod handler;
 mod held;
 mod json;
+mod own_queue;
+mod queue;
 mod reach;
 mod relay;
 mod request;
+mod team;
 mod upstream;
 
 use std::collections::BTreeMap;
@@ -31,6 +35,7 @@ use guard::Guard;
 pub use digits::keep_digits;
 pub use reach::Wanted;
 pub use relay::{GuardedServers, Relay};
+pub use team::{TeamGuard, TeamServer};
 pub use upstream::survey;
 
 #[derive(Clone)]

@@ -1,8 +1,21 @@
 //! What a call to a tool asks for.
 
+use super::deadline::Deadline;
+use crate::connector::mcp::jsonrpc::Object;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::json::Json;
 use crate::domain::value::text::{clip, suggest};
+
+/// A call that the guard answers itself: of a tool that writes, or of one of indoubt's own.
+pub(super) struct Call<'a> {
+    pub tool: &'a str,
+    pub arguments: Json,
+    pub meta: &'a Object,
+    /// Whether the client can follow a task.
+    pub has_tasks: bool,
+    pub deadline: Deadline,
+    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
+}
 
 /// What a call of one of the offered tools turns out to be.
 pub(super) enum Asked {

@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::time::{Instant, timeout_at};
 
-use crate::app::App;
 use crate::connector::mcp::jsonrpc::Object;
 use crate::connector::mcp::{Hello, NoClient, Peer, Session, result_of, revision};
+use crate::connector::{Connector, Network};
 use crate::contract::scaffold::Draft;
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::call::wire::Delivery;
+use crate::domain::value::clock::Rng;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::json::Json;
@@ -22,7 +23,10 @@ pub struct Current {
 }
 
 pub struct Upstream {
-    app: Arc<App>,
+    /// `None` for a guard without an installation. Its server then takes no OAuth, and only it sends in the session.
+    connector: Option<Arc<Connector>>,
+    network: Arc<Network>,
+    pub rng: Arc<dyn Rng>,
     pub endpoint: Endpoint,
     peer: Arc<dyn Peer>,
     /// How the client began. If the server ends or forgets the session, the next one begins in the same way.
@@ -55,9 +59,16 @@ pub async fn survey(endpoint: &Endpoint) -> Result<(Draft, Arc<Vec<Json>>)> {
 }
 
 impl Upstream {
-    pub fn new(app: Arc<App>, endpoint: Endpoint, peer: Arc<dyn Peer>) -> Upstream {
+    pub fn new(
+        connector: Option<Arc<Connector>>,
+        rng: Arc<dyn Rng>,
+        endpoint: Endpoint,
+        peer: Arc<dyn Peer>,
+    ) -> Upstream {
         Upstream {
-            app,
+            network: connector.as_ref().map(|connector| connector.mcp.network.clone()).unwrap_or_default(),
+            connector,
+            rng,
             endpoint,
             peer,
             hello: own_hello().into(),
@@ -79,15 +90,15 @@ impl Upstream {
         if let Some(open) = current.as_ref().filter(|current| current.session.is_open()) {
             return Ok(open.clone());
         }
-        let connector = &self.app.connector;
         let hello = &self.hello.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let open =
-            |endpoint| async move { Session::open(&connector.mcp.network, &endpoint, hello, self.peer.clone()).await };
-        let opened = connector.with_token(&self.endpoint, open).await;
+        let open = |endpoint| async move { Session::open(&self.network, &endpoint, hello, self.peer.clone()).await };
+        let opened = self.with_token(open).await;
         let session = Arc::new(opened.map_err(|failure| unusable(&failure).hint("Try the server by itself first."))?);
         session.listen();
-        let id = self.app.setup.rng.random();
-        connector.mcp.enter(id, &session);
+        let id = self.rng.random();
+        if let Some(connector) = &self.connector {
+            connector.mcp.enter(id, &session);
+        }
         Ok(current.insert(Current { id, session }).clone())
     }
 
@@ -103,14 +114,12 @@ impl Upstream {
 
     /// Whether the server speaks a revision that begins with `initialize`. A session of its own finds that out.
     pub async fn knows_initialize(&self) -> Result<bool> {
-        let connector = &self.app.connector;
         let meet = |endpoint| async move {
-            let session =
-                Session::open(&connector.mcp.network, &endpoint, &own_hello(), Arc::new(NoClient::default())).await?;
+            let session = Session::open(&self.network, &endpoint, &own_hello(), Arc::new(NoClient::default())).await?;
             session.close().await;
             Ok(!session.is_stateless)
         };
-        let known = self.knows_initialize.get_or_try_init(|| connector.with_token(&self.endpoint, meet)).await;
+        let known = self.knows_initialize.get_or_try_init(|| self.with_token(meet)).await;
         known.copied().map_err(|failure| unusable(&failure))
     }
 
@@ -124,7 +133,20 @@ impl Upstream {
             let current = self.current().await.map_err(|error| Delivery::NotSent { why: error.cause })?;
             call(current, endpoint).await
         };
-        self.app.connector.with_token(&self.endpoint, in_session).await.map_err(|failure| unusable(&failure))
+        self.with_token(in_session).await.map_err(|failure| unusable(&failure))
+    }
+
+    async fn with_token<T, F: Future<Output = Result<T, Box<Delivery>>>>(
+        &self,
+        call: impl Fn(Endpoint) -> F,
+    ) -> Result<T, Box<Delivery>> {
+        if let Some(connector) = &self.connector {
+            return connector.with_token(&self.endpoint, call).await;
+        }
+        match call(self.endpoint.clone()).await {
+            Err(failure) if *failure == Delivery::SessionOver => call(self.endpoint.clone()).await,
+            outcome => outcome,
+        }
     }
 
     pub async fn tools(&self) -> Result<Arc<Vec<Json>>> {

@@ -291,7 +291,11 @@ impl<'a> Planner<'a> {
         let mut stand_in =
             |source: &params::Source| Ok(format!("‹{:?} {}›", self.fingerprints.get(source.step), source.path).into());
         let params = params::resolve(params, &mut stand_in).unwrap_or_else(|_| params.clone());
-        let key = action.key_of(&params, self.origin.on_behalf_of.as_deref());
+        let mut key = action.key_of(&params, self.origin.on_behalf_of.as_deref());
+        // What indoubt sends itself goes to one place, whatever an agent says.
+        if let Some(place) = self.origin.proposal.place.filter(|_| action.is_run_by_caller()) {
+            key = Json::Array(vec![place.to_string().into(), key]);
+        }
         self.keys.fingerprint(&self.origin.proposal.tenant, &action.name, &key)
     }
 }

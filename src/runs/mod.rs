@@ -15,6 +15,7 @@ use std::sync::Arc;
 use crate::connector::Connector;
 use crate::domain::value::clock::Clock;
 use crate::home::Keyring;
+use crate::registry::Registry;
 use crate::store::Store;
 
 pub use large_runs::LARGE_RUN;
@@ -25,13 +26,20 @@ pub struct Runs {
     pub clock: Arc<dyn Clock>,
     pub keys: Keyring,
     pub connector: Arc<Connector>,
+    registry: Arc<Registry>,
     pub intakes: intakes::Intakes,
     large_runs: large_runs::LargeRuns,
 }
 
 impl Runs {
-    pub fn new(store: Arc<Store>, clock: Arc<dyn Clock>, keys: Keyring, connector: Arc<Connector>) -> Runs {
-        Runs { store, clock, keys, connector, intakes: Default::default(), large_runs: Default::default() }
+    pub fn new(
+        store: Arc<Store>,
+        clock: Arc<dyn Clock>,
+        keys: Keyring,
+        connector: Arc<Connector>,
+        registry: Arc<Registry>,
+    ) -> Runs {
+        Runs { registry, store, clock, keys, connector, intakes: Default::default(), large_runs: Default::default() }
     }
 
     /// The run as it stands now. A large one is not read from its first event each time.

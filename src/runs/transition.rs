@@ -3,6 +3,7 @@
 use super::Runs;
 use crate::domain::log::event::{Actor, Entry};
 use crate::domain::state::run::{Input, Report, Run};
+use crate::domain::state::step::Step;
 use crate::domain::types::call_session::{CallSession, SessionNews};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::payload::Payloads;
@@ -93,13 +94,20 @@ impl Runs {
         Ok(Report { retry_after: self.connector.worth_asking_in(run).await?, ..Report::outline(run, &payloads) })
     }
 
+    /// Whether the caller of `step` should ask for its permit now.
+    pub async fn can_begin(&self, run: &Run, step: &Step) -> Result<bool> {
+        let now = self.clock.now();
+        // The first test saves most reads of the directory.
+        Ok(step.can_begin(now) && run.invites_caller(step, &*self.registry.directory().await?, now))
+    }
+
     pub async fn report(&self, run: &Run) -> Result<Report> {
         let mut payloads = Payloads::default();
         self.store.load(run.id, Report::needs(run).collect(), &mut payloads).await?;
         let mut report =
             Report { retry_after: self.connector.worth_asking_in(run).await?, ..Report::of(run, &payloads) };
         for (line, step) in report.steps.iter_mut().zip(run.writes()).filter(|(_, step)| step.spec.by_caller) {
-            line.can_begin = Some(step.can_begin(self.clock.now()));
+            line.can_begin = Some(self.can_begin(run, step).await?);
         }
         Ok(report)
     }

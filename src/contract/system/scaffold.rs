@@ -149,7 +149,7 @@ pub(in crate::contract) fn definition_line(tool: &Json, most_bytes: usize) -> St
     format!("definition = {{ digest = {}, text = {text} }}\n", quoted(&digest))
 }
 
-fn plain(name: &str, most: usize) -> String {
+pub fn plain(name: &str, most: usize) -> String {
     name.chars().take(most).map(|c| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' }).collect()
 }
 

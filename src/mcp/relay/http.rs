@@ -171,8 +171,7 @@ fn post(relay: Arc<Relay>, mut message: Message) -> Response {
     let ends_with_stream = message.meta().has(VERSION_KEY);
     let mut own_names = OwnNames::default();
     if ends_with_stream {
-        own_names =
-            OwnNames::replace_in(&mut message, &format!("{:.20}", relay.face.app.setup.rng.random().to_string()));
+        own_names = OwnNames::replace_in(&mut message, &format!("{:.20}", relay.upstream.rng.random().to_string()));
     }
     relay.client.add_stream(sender.clone(), Some(&message));
     let cancel = Message::new("notifications/cancelled", &HashMap::from([("requestId", &message.id)]));

@@ -11,14 +11,15 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::{OnceCell, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 
 use super::Face;
 use super::client::Client;
-use super::guard::Guard;
-use super::reach::{Reach, Wanted};
+use super::own_queue::OwnQueue;
+use super::queue::Queue;
+use super::reach::Wanted;
+use super::team::{TeamGuard, TeamQueue};
 use super::upstream::Upstream;
-use crate::agent::AgentSession;
 use crate::connector::mcp::jsonrpc::{Message, id_key};
 use crate::domain::value::error::Result;
 
@@ -28,14 +29,9 @@ pub use http::GuardedServers;
 const NEWS_EVERY: Duration = Duration::from_millis(100);
 
 pub struct Relay {
-    face: Face,
-    reach: Reach,
+    queue: Queue,
     upstream: Arc<Upstream>,
     client: Client,
-    /// The server's tools depend on what its client can do, so they are listed only once the client has said that.
-    guard: OnceCell<Arc<Guard>>,
-    /// The agent as it was when the guard began. The news of its held calls is recorded even after it is revoked.
-    recorder: AgentSession,
     /// Whether the client has said how its session is to begin.
     has_begun: tokio::sync::Mutex<bool>,
     /// Resolves once the client's last message has left for the server, or has been held.
@@ -49,32 +45,29 @@ pub(super) type Turn = oneshot::Sender<()>;
 
 impl Relay {
     pub async fn new(face: Face, wanted: Wanted) -> Result<Arc<Relay>> {
-        let recorder = face.session().await?;
-        let reach = Reach::find(&face.app, recorder.agent(), wanted).await?;
         let client = Client::default();
-        let upstream = Upstream::new(face.app.clone(), reach.endpoint.clone(), Arc::new(client.clone()));
+        let queue = OwnQueue::new(face, wanted, client.clone()).await?;
+        Ok(Relay::start(queue.upstream.clone(), Queue::Own(queue.into()), client))
+    }
+
+    /// A guard whose queue is that of a team's server.
+    pub fn for_team(guard: TeamGuard) -> Arc<Relay> {
+        let client = Client::default();
+        let queue = TeamQueue::new(guard, client.clone());
+        Relay::start(queue.upstream.clone(), Queue::Team(queue.into()), client)
+    }
+
+    fn start(upstream: Arc<Upstream>, queue: Queue, client: Client) -> Arc<Relay> {
         let relay = Arc::new(Relay {
-            face,
-            reach,
-            upstream: upstream.into(),
+            queue,
+            upstream,
             client,
-            recorder,
-            guard: OnceCell::new(),
             has_begun: Default::default(),
             last_turn: Mutex::default(),
             cancellations: Mutex::default(),
         });
         tokio::spawn(keep_recording_news(Arc::downgrade(&relay)));
-        Ok(relay)
-    }
-
-    async fn guard(&self) -> Result<&Arc<Guard>> {
-        let open = || async {
-            Guard::open(self.face.app.clone(), &self.reach, self.upstream.clone(), self.client.clone())
-                .await
-                .map(Arc::new)
-        };
-        self.guard.get_or_try_init(open).await
+        relay
     }
 
     /// Takes the client's next message. The returned work gives the response, if one is due.
@@ -121,7 +114,7 @@ impl Relay {
             // The server has had this already.
             "notifications/initialized" => {
                 drop(turn);
-                let _ = self.guard().await;
+                let _ = self.queue.system().await;
             }
             // Anything else without an id could be a call, which a careless server would run unseen.
             method if method.starts_with("notifications/") => {
@@ -139,15 +132,10 @@ impl Relay {
         }
     }
 
-    async fn record_news(&self, is_closing: bool) -> Result<()> {
-        let Some(guard) = self.guard.get() else { return Ok(()) };
-        guard.held.record_news(&self.recorder, &self.client, is_closing).await
-    }
-
     /// Records in each held call that its session has ended, and ends that session.
     pub async fn end(&self) {
         self.client.mark_gone();
-        if let Err(error) = self.record_news(true).await {
+        if let Err(error) = self.queue.record_news(true).await {
             tracing::warn!("the end of a session could not be recorded, and is left to the workers: {error}");
         }
         self.upstream.close().await;
@@ -159,9 +147,9 @@ async fn keep_recording_news(relay: Weak<Relay>) {
     loop {
         tokio::time::sleep(NEWS_EVERY).await;
         let Some(relay) = relay.upgrade() else { return };
-        if relay.guard.get().is_some_and(|guard| guard.held.have_news()) {
+        if relay.queue.has_news() {
             // It is tried again, and the workers report a store that is down.
-            let _ = relay.record_news(false).await;
+            let _ = relay.queue.record_news(false).await;
         }
     }
 }

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use super::greeting::{self, TASKS};
 use super::{Relay, Turn};
-use crate::agent::{AgentSession, too_large};
+use crate::agent::too_large;
 use crate::connector::mcp::Hello;
 use crate::connector::mcp::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS, Message, NO_SUCH_METHOD, Object, Raw, raw};
 use crate::connector::mcp::revision::{CAPABILITIES_KEY, VERSION_KEY};
@@ -18,10 +18,12 @@ use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::limits;
-use crate::mcp::calls::{Deadline, Response};
+use crate::mcp::calls::Response;
+use crate::mcp::deadline::Deadline;
+use crate::mcp::request::Call;
 use crate::mcp::request::{REPEAT, STATUS, is_own_tool};
 use crate::mcp::upstream::Current;
-use crate::mcp::{Face, answer, digits};
+use crate::mcp::{answer, digits};
 
 /// The client's `notifications/cancelled` for a request, once it has come.
 type Cancellation = watch::Receiver<Option<Message>>;
@@ -90,49 +92,28 @@ impl Relay {
             return Err(roots_cannot_hold());
         }
 
-        let task = params.get::<String>("taskId").and_then(|id| id.parse::<RunId>().ok());
-        match (request.method(), task) {
-            ("server/discover", _) => Ok(success(&greeting::discovered(&self.upstream.current().await?.session))),
-            ("tools/list", _) => {
-                self.face.session().await?;
-                Ok(success(&Object([("tools".into(), raw(&self.guard().await?.tools().await?))].into())))
-            }
-            (CALL, _) => self.call_tool(request, params, turn, cancellation).await,
-            ("tasks/get", Some(run)) if self.is_run(run).await? => {
-                let (task, result) = self.face_for(&params).await?.read_task(run).await?;
-                let mut task = Object::of(Some(&raw(&task)));
-                result.inspect(|result| task.set("result", result));
-                Ok(success(&task))
-            }
-            ("tasks/cancel", Some(run)) if self.is_run(run).await? => {
-                self.face_for(&params).await?.withdraw_task(run).await?;
-                Ok(success(&json!({})))
-            }
-            ("ping", _) if !is_stateless && self.upstream.current().await?.session.is_stateless => {
-                Ok(success(&json!({})))
-            }
-            (method, _) => {
-                let agent = self.face.session().await?;
-                let family = method.split('/').next().unwrap_or_default();
-                // These show nothing by themselves.
-                if !["ping", "logging"].contains(&family) {
-                    let family = if family == "subscriptions" { "resources" } else { family };
-                    agent.let_through(&format!("{}.{family}", self.guard().await?.system()))?;
-                }
+        if matches!(request.method(), "tasks/get" | "tasks/cancel")
+            && let Some(run) = params.get::<String>("taskId").and_then(|id| id.parse::<RunId>().ok())
+            && let Some(answer) = self.queue.answer_task(request.method(), run, &params.object("_meta")).await?
+        {
+            return Ok(answer);
+        }
+        match request.method() {
+            "server/discover" => Ok(success(&greeting::discovered(&self.upstream.current().await?.session))),
+            "tools/list" => Ok(success(&Object([("tools".into(), raw(&self.queue.tools().await?))].into()))),
+            CALL => self.call_tool(request, params, turn, cancellation).await,
+            "ping" if !is_stateless && self.upstream.current().await?.session.is_stateless => Ok(success(&json!({}))),
+            method => {
+                let family = match method.split('/').next().unwrap_or_default() {
+                    // These show nothing by themselves.
+                    "ping" | "logging" => None,
+                    "subscriptions" => Some("resources"),
+                    family => Some(family),
+                };
+                self.queue.let_through(family).await?;
                 self.pass(request, None, turn, cancellation).await
             }
         }
-    }
-
-    /// A server's own task may have an id that looks like a run's.
-    async fn is_run(&self, id: RunId) -> Result<bool> {
-        Ok(self.face.app.store.stamp_of(id).await? > 0)
-    }
-
-    async fn face_for(&self, params: &Object) -> Result<Face> {
-        let meta = params.object("_meta");
-        let face = self.face.for_meta(|key| meta.get(key));
-        Ok(Face { guard: Some(self.guard().await?.clone()), ..face })
     }
 
     async fn call_tool(
@@ -151,13 +132,10 @@ impl Relay {
         if params.0.keys().any(|key| key != "name" && key.eq_ignore_ascii_case("name")) {
             return Err(Kind::Invalid.because("the call names its tool twice"));
         }
-        let face = self.face_for(&params).await?;
-        let guard = self.guard().await?;
-        let agent = face.session().await?;
-        if let Some(judged_in) = self.session_that_passes(&agent, &name, deadline).await? {
-            agent.let_through(&format!("{}.{name}", guard.system()))?;
-            if let Some(user) = &face.on_behalf_of {
-                let mut meta = params.object("_meta");
+        let mut meta = params.object("_meta");
+        if let Some(judged_in) = self.session_that_passes(&name, deadline).await? {
+            self.queue.let_through(Some(&name)).await?;
+            if let Some(user) = &self.queue.user(&meta) {
                 meta.set(ON_BEHALF_OF, user);
                 params.set("_meta", &meta);
             }
@@ -173,11 +151,13 @@ impl Relay {
             return Err(roots_cannot_hold());
         }
         let has_tasks = capabilities.object("extensions").has(TASKS) || self.client.has_extension(TASKS);
-        let responding = face.respond(&name, arguments, has_tasks, deadline, || cancellation.borrow().is_some());
+        let is_cancelled = &|| cancellation.borrow().is_some();
+        let responding =
+            self.queue.respond(Call { tool: &name, arguments, meta: &meta, has_tasks, deadline, is_cancelled });
         // What comes next waits only until this call has its place among the held ones, and not for its outcome.
         let stored = async {
             if name != STATUS {
-                guard.held.until_one_has_its_place().await;
+                self.queue.until_one_has_its_place().await;
             }
             drop(turn);
             std::future::pending().await
@@ -194,22 +174,15 @@ impl Relay {
     }
 
     /// The session in which `tool` was found to only read, or `None` if the guard answers a call of it.
-    async fn session_that_passes(
-        &self,
-        agent: &AgentSession,
-        tool: &str,
-        deadline: Deadline,
-    ) -> Result<Option<Digest>> {
-        let guard = self.guard().await?;
-        if is_own_tool(tool) || guard.held_while_starting(agent, tool, deadline).await?.is_some() {
+    async fn session_that_passes(&self, tool: &str, deadline: Deadline) -> Result<Option<Digest>> {
+        // This also opens the guard, which a call of its own tools needs.
+        self.queue.system().await?;
+        if is_own_tool(tool) || !self.queue.passes(tool, deadline).await? {
             return Ok(None);
         }
+        // Asked again, since the session may have changed in between.
         let session = self.upstream.current().await?.id;
-        Ok(guard.action_for(agent, tool).await?.is_none().then_some(session))
-    }
-
-    async fn still_passes(&self, tool: &str) -> Result<bool> {
-        Ok(self.guard().await?.action_for(&self.face.session().await?, tool).await?.is_none())
+        Ok(self.queue.passes(tool, deadline).await?.then_some(session))
     }
 
     /// Gives the server's own answer, however long that takes. `judged_in` is the session in which a tool was found to
@@ -228,14 +201,14 @@ impl Relay {
                 let params = request.params();
                 let tool = params.get::<String>("name").unwrap_or_default();
                 // A new session may be with a new version of the server.
-                if id != judged_in && !self.still_passes(&tool).await.unwrap_or(false) {
+                if id != judged_in && !self.queue.passes(&tool, Deadline::start()).await.unwrap_or(false) {
                     return Err(Delivery::NotSent { why: "its tools have changed".into() }.into());
                 }
                 let arguments = params.0.get("arguments").map_or("{}", |arguments| arguments.get());
                 // Whether any call has passed decides what the session's end does to approvals, so that must be on
                 // record even if this process is killed the next moment.
                 if session.log_call(&tool, arguments, None) == 0 {
-                    self.record_news(false).await.map_err(|error| Delivery::NotSent { why: error.cause })?;
+                    self.queue.record_news(false).await.map_err(|error| Delivery::NotSent { why: error.cause })?;
                 }
             }
             let id = session.free_id(request.id.clone());

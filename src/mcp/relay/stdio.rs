@@ -35,13 +35,13 @@ impl Relay {
             // A greeting that comes now waits, since it would end the session in which the tools are being listed.
             let has_begun = self.has_begun.lock().await;
             let _greeting_waits = Some(has_begun).filter(|has_begun| !**has_begun);
-            self.guard().await
+            self.queue.system().await
         };
         let (met, has_input_ended) = tokio::select! {
             met = meet => (met, false),
-            () = &mut reading => (self.guard().await, true),
+            () = &mut reading => (self.queue.system().await, true),
         };
-        let served = met.map(|guard| announce(guard.system()));
+        let served = met.map(announce);
         if served.is_ok() && !has_input_ended {
             reading.await;
         }

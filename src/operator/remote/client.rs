@@ -102,6 +102,11 @@ impl ServerAddress {
         Ok(ServerAddress { url: url.as_str().trim_end_matches('/').into(), http })
     }
 
+    /// For the routes that agents use.
+    pub fn request(&self, method: reqwest::Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.url))
+    }
+
     /// The public key of the installation that it serves.
     pub async fn installation(&self) -> Result<PublicKey> {
         self.hello().await.map(|hello| hello.installation).map_err(|failure| self.error_of(failure))

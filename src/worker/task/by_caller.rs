@@ -159,8 +159,10 @@ impl Job<'_> {
 fn run_by_caller(run: &Run, id: StepId) -> Result<&Step> {
     let step = run.find_step(id).ok_or_else(|| Kind::NotFound.because(format!("there is no step {id}")))?;
     if !step.spec.by_caller {
-        return Err(Kind::Conflict
-            .because(format!("indoubt sends this step itself, since {} has no `caller = true`", step.spec.system)));
+        return Err(Kind::Conflict.because(format!(
+            "this step is sent by indoubt itself, since {} has no `caller = true`",
+            step.spec.system
+        )));
     }
     Ok(step)
 }

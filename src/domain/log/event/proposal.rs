@@ -55,6 +55,9 @@ pub struct Proposal {
     /// What an agent framework calls the tool call that it was made for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call_id: Option<String>,
+    /// Where its caller runs its functions, if that sets them apart from the same calls elsewhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Digest>,
     /// Whether its agent is told of its end by a webhook.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub notifies: bool,
@@ -100,6 +103,7 @@ impl Proposal {
             requester: None,
             beneficiary: None,
             call_id: None,
+            place: None,
             kind: RunKind::Batch,
             goal: None,
             contract_version,

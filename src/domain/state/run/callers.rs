@@ -3,6 +3,7 @@
 use super::Run;
 use super::transition::Transition;
 use crate::domain::log::event::EventKind;
+use crate::domain::state::directory::Directory;
 use crate::domain::state::step::Step;
 use crate::domain::types::step::StepState;
 use crate::domain::value::ids::StepId;
@@ -21,8 +22,9 @@ impl Step {
 }
 
 impl Run {
-    pub fn waits_for_its_caller(&self, now: Time) -> bool {
-        self.active_steps().any(|step| step.is_write() && step.can_begin(now))
+    /// Whether a caller that asks for the permit of `step` now can expect it.
+    pub fn invites_caller(&self, step: &Step, directory: &Directory, now: Time) -> bool {
+        step.can_begin(now) && !self.paused && self.pause_on(step, directory).is_none()
     }
 
     /// When `step` stops waiting for its caller.

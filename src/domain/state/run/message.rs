@@ -33,6 +33,7 @@ pub fn message(run: &Run, payloads: &Payloads) -> String {
 /// What has become of the run as a whole.
 fn lead(run: &Run) -> String {
     const ONCE: &str = "Do not submit it again.";
+    const ASK_AGAIN: &str = "Making the very same call again is safe, and runs it once it may go.";
     let is_undone_on_request = run.has_requested_undos && run.writes().any(|step| step.is_undone_on_request());
     match run.state {
         RunState::Compensated if is_undone_on_request => format!("It went through, and a person has undone it. {ONCE}"),
@@ -45,6 +46,9 @@ fn lead(run: &Run) -> String {
         }
         RunState::AwaitingConfirmation if run.is_stopped_by_failures() => {
             format!("Not done yet. Its items kept failing alike, so a person must say whether the rest goes. {ONCE}")
+        }
+        RunState::AwaitingConfirmation if run.writes().any(|step| step.spec.by_caller) => {
+            format!("{} {} {ASK_AGAIN}", CaseKind::Confirmation.told_to_agent(), reasons(run))
         }
         RunState::AwaitingConfirmation => format!("{} {} {ONCE}", CaseKind::Confirmation.told_to_agent(), reasons(run)),
         RunState::NeedsHuman => {
@@ -59,7 +63,7 @@ fn lead(run: &Run) -> String {
             format!("Not done yet. It is queued, and goes by itself as soon as it can. {ONCE}")
         }
         RunState::Running if run.active_steps().any(|step| step.spec.by_caller && step.state == StepState::Queued) => {
-            format!("Not done yet. It may go now, and waits for its caller to run it. {ONCE}")
+            format!("Not done yet. It may go now, and waits for its caller to run it. {ASK_AGAIN}")
         }
         RunState::Running => format!("Not done yet. It is under way. {ONCE}"),
         RunState::Succeeded if run.writes().any(|step| step.booked.is_some()) => "Done, but not as asked.".into(),
