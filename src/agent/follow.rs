@@ -104,7 +104,7 @@ impl AgentSession {
 
     async fn waits_for_its_caller(&self, run: &Run) -> Result<bool> {
         let next = run.active_steps().find(|step| step.is_write() && step.can_begin(self.clock.now()));
-        let Some(step) = next else { return Ok(false) };
+        let Some(step) = next.filter(|_| self.require_own(run).is_ok()) else { return Ok(false) };
         self.runs.can_begin(run, step).await
     }
 
@@ -115,7 +115,7 @@ impl AgentSession {
     }
 
     pub async fn report(&self, run: &Run) -> Result<Report> {
-        Ok(self.tell(self.runs.report(run).await?).await)
+        Ok(self.tell(self.for_this_caller(run, self.runs.report(run).await?)).await)
     }
 
     /// The same without the list of steps.
@@ -131,7 +131,15 @@ impl AgentSession {
     /// For an answer that only goes to the agent's code, along with a permit.
     pub async fn answer_untold(&self, Accepted { run, duplicate }: &Accepted) -> Report {
         let report = self.runs.report(run).await.unwrap_or_else(|_| Report::of(run, &Default::default()));
-        if *duplicate { report.into_duplicate() } else { report }
+        self.for_this_caller(run, if *duplicate { report.into_duplicate() } else { report })
+    }
+
+    /// Only the agent that submitted a run can begin its steps.
+    fn for_this_caller(&self, run: &Run, mut report: Report) -> Report {
+        if self.require_own(run).is_err() {
+            report.steps.iter_mut().for_each(|step| step.can_begin = step.can_begin.map(|_| false));
+        }
+        report
     }
 
     /// Like [`AgentSession::answer`], for a caller that cannot tell an old success from a new one. A success is fresh

@@ -14,8 +14,9 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 
 use super::metrics;
-use super::problem::json;
+use super::problem::{answer, json};
 use super::request::{self, Id, Options, Params, authenticate, in_path, object, with_body};
+use super::request::{Shared, WAIT};
 use crate::agent::{Accepted, AgentSession, Pass, Submission, take_callback};
 use crate::app::App;
 use crate::domain::state::run::Report;
@@ -25,9 +26,6 @@ use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::limits;
 use crate::mcp::{Face, GuardedServers, keep_digits};
 
-pub(super) type Shared = State<Arc<App>>;
-
-pub(super) const WAIT: &[&str] = &["wait"];
 pub(super) const SHOW: &[&str] = &["wait", "steps"];
 pub(super) const SUBMIT: &[&str] = &["wait", "dry_run", "begin"];
 pub(super) const LIST: &[&str] = &["state", "limit", "after"];
@@ -120,12 +118,6 @@ pub(super) async fn amend(
     Options::read(params, &[])?;
     let run = session.amend(in_path(id).parse()?, &object(&body)?).await?;
     Ok(answer(session.report(&run).await?))
-}
-
-pub(super) fn answer(report: Report) -> Response {
-    let status = if report.state.is_final() { StatusCode::OK } else { StatusCode::ACCEPTED };
-    let come_back = report.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]);
-    ([(LOCATION, format!("/v1/runs/{}", report.id))], come_back, json(status, &report)).into_response()
 }
 
 pub(super) async fn callback(State(app): Shared, system: Id, headers: HeaderMap, body: Body) -> Result<Response> {

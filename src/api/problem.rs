@@ -1,9 +1,10 @@
-//! Errors as RFC 9457 problems.
+//! The answers of the API: a run, other JSON, and errors as RFC 9457 problems.
 
-use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 
+use crate::domain::state::run::Report;
 use crate::domain::value::digest::to_json;
 use crate::domain::value::error::{Error, Kind};
 use crate::domain::value::text::visible_json;
@@ -52,4 +53,10 @@ fn problem(status: StatusCode, error: &Error) -> Response {
 
 pub(super) fn json(status: StatusCode, value: &impl serde::Serialize) -> Response {
     (status, [(CONTENT_TYPE, "application/json")], visible_json(&to_json(value))).into_response()
+}
+
+pub(super) fn answer(report: Report) -> Response {
+    let status = if report.state.is_final() { StatusCode::OK } else { StatusCode::ACCEPTED };
+    let come_back = report.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]);
+    ([(LOCATION, format!("/v1/runs/{}", report.id))], come_back, json(status, &report)).into_response()
 }

@@ -8,7 +8,8 @@ use serde_json::json;
 use super::output::{self, line};
 use super::server::Server;
 use super::shadow::{self, Shadowing};
-use super::{Context, await_worker, risks, teach, trial};
+use super::{Context, await_worker, openapi, risks, teach, trial};
+use crate::contract::openapi::{Drafted, Skipped};
 use crate::contract::scaffold::quoted;
 use crate::contract::{Contract, refuse_written_credentials};
 use crate::domain::value::error::{Kind, Result};
@@ -54,11 +55,17 @@ pub enum Command {
     },
     /// Say what a guarded tool does, from one of its cases
     Teach(teach::Teach),
-    /// Print a first contract for an MCP server, or with no server for the functions that agents have brought
+    /// Print a first contract: for an OpenAPI file, for an MCP server, or else for the functions that agents have brought
     Draft {
         /// The server's name in the contract [default: its own]
         #[arg(long, value_name = "NAME")]
         system: Option<String>,
+        /// OpenAPI 3.0 or 3.1 or Swagger 2.0, in JSON or YAML
+        #[arg(long, value_name = "FILE|URL", requires = "system", conflicts_with_all = ["url", "header", "command"])]
+        openapi: Option<String>,
+        /// Draft only the operations whose id or path matches
+        #[arg(long, value_name = "GLOB", num_args = 1.., requires = "openapi")]
+        only: Vec<String>,
         #[command(flatten)]
         server: Server,
     },
@@ -91,7 +98,11 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
             context.print(&json!({ "action": action, "run": run, "state": state }), || vec![line(done)])
         }
         Command::Teach(args) => teach::run(context, args).await,
-        Command::Draft { system, server } => draft(context, system, &server).await,
+        Command::Draft { system: Some(system), openapi: Some(source), only, .. } => {
+            let Drafted { text, skipped } = openapi::draft(&source, &system, &only).await?;
+            print_draft(context, text, &skipped)
+        }
+        Command::Draft { system, server, .. } => draft(context, system, &server).await,
     }
 }
 
@@ -186,7 +197,7 @@ async fn show(context: &Context, file: File, markdown: bool) -> Result<()> {
 
 async fn draft(context: &Context, system: Option<String>, server: &Server) -> Result<()> {
     let Some(endpoint) = server.endpoint(context)? else {
-        return print_draft(context, seen_functions(context, system.as_deref()).await?);
+        return print_draft(context, seen_functions(context, system.as_deref()).await?, &[]);
     };
     // Only `${` would be read as an expression.
     let literal = |text: &str| quoted(&text.replace("${", "${'$'}{"));
@@ -206,7 +217,7 @@ async fn draft(context: &Context, system: Option<String>, server: &Server) -> Re
         place += &format!("\nread_headers = {{ {headers} }}\nwrite_headers = {{ {headers} }}");
     }
     let (draft, tools) = crate::mcp::survey(&endpoint).await?;
-    print_draft(context, draft.text(&system.unwrap_or_else(|| draft.name()), &place, &tools))
+    print_draft(context, draft.text(&system.unwrap_or_else(|| draft.name()), &place, &tools), &[])
 }
 
 /// The functions that agents have brought, and that the contract file does not declare.
@@ -230,14 +241,17 @@ async fn seen_functions(context: &Context, system: Option<&str>) -> Result<Strin
     Ok(functions_as_contract(&drafts))
 }
 
-fn print_draft(context: &Context, text: String) -> Result<()> {
+fn print_draft(context: &Context, text: String, skipped: &[Skipped]) -> Result<()> {
+    skipped.iter().for_each(|it| output::warn(&format!("not drafted: {}: {}", it.operation, it.reason)));
     let contract = Contract::parse(&text, "the draft")?;
     output::note(&format!(
         "Drafted {}. Put it into the contract file, and run `indoubt contract apply`.",
         size(&contract)
     ));
     match context.globals.json {
-        true => output::json(&json!({ "text": text, "actions": contract.risks(&context.setup.env) })),
+        true => {
+            output::json(&json!({ "text": text, "actions": contract.risks(&context.setup.env), "skipped": skipped }))
+        }
         false => output::write(&text),
     }
 }

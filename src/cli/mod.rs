@@ -21,6 +21,7 @@ mod logging;
 mod login;
 mod mcp;
 mod modes;
+mod openapi;
 mod operators;
 mod output;
 mod passphrase;

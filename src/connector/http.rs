@@ -124,14 +124,14 @@ fn build(client: &Client, endpoint: &Endpoint, request: &HttpRequest) -> Result<
         headers.insert("content-length", 0.into());
     }
     let call = client.request(method, url_of(endpoint, &request.path)).headers(headers);
-    Ok(match &request.body {
-        Some(body) => call.body(body.clone()),
+    Ok(match request.bytes()? {
+        Some(body) => call.body(body),
         None => call,
     })
 }
 
 /// A query in the system's own URL goes with every request, since some systems take their key only there.
-fn url_of(endpoint: &Endpoint, path: &str) -> String {
+pub fn url_of(endpoint: &Endpoint, path: &str) -> String {
     if path.is_empty() {
         return endpoint.url().into();
     }

@@ -30,6 +30,7 @@ use mcp::McpClient;
 pub use breaker::{Admitted, Breaker, system_behind};
 pub use caller::Caller;
 pub use caller_probes::AskedProbe;
+pub use http::url_of;
 pub use http::{Network, Transport, authorities_in, authorities_in_file, root_cause};
 pub use launch::Launch;
 pub use mcp_launch::settled;

@@ -113,6 +113,6 @@ pub fn functions_as_contract(drafts: &[String]) -> String {
         *by_system.entry(system).or_default() += &format!("\n{}\n", Vec::from_iter(lines).join("\n"));
     }
     let preamble = "# Drafted from the functions that agents have brought. Each waits for a person until you lower its `tier`.\n\
-        # Add a `title`, a `target`, money and rules as for any action.\n";
+        # Add a `title`, a `target`, money and rules as for any action. Give each amount a `min`, or it may be negative.\n";
     by_system.iter().fold(preamble.into(), |text, (system, actions)| format!("{text}\n{system}\n{actions}"))
 }

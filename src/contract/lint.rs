@@ -74,7 +74,7 @@ impl Contract {
             }
             .into(),
             undo: action.undo.as_ref().map_or("none".into(), |undo| undo.strength.to_string()),
-            lost_reply: match (&action.probe, &self.system_of(action).idempotency) {
+            lost_reply: match (&action.probe, self.idempotency_window(action)) {
                 (Some(_), _) => "probe",
                 (None, _) if read_tells => "read",
                 (None, _) if action.ending.is_some() => "callback",
@@ -134,11 +134,11 @@ impl Contract {
                     "action {name}: `only_changes` has no effect, since its write does not send `version`; every field is sent"
                 ));
             }
-            let sends_id =
-                self.system_of(action).idempotency.is_some() || !action.write.call.fields_of("step").is_empty();
+            let sends_id = self.idempotency_window(action).is_some() || !action.write.call.fields_of("step").is_empty();
             if !sends_id && action.probe.as_ref().is_some_and(|probe| probe.looks_for_step_id()) {
                 warnings.insert(format!("action {name}: its probe looks for `step.id`, which its write never sends"));
             }
+            warnings.extend(self.flaw_in_reading_back(action).map(|flaw| format!("action {name}: {flaw}")));
             // A function brings its own probe.
             if action.tier.is_irreversible()
                 && !action.is_run_by_caller()
@@ -148,6 +148,22 @@ impl Contract {
             }
         }
         warnings.into_iter().collect()
+    }
+
+    /// Why it may not show whether the undo of `action` has worked.
+    fn flaw_in_reading_back(&self, action: &Action) -> Option<String> {
+        let undo = self.undo_of(action).filter(|undo| !undo.is_run_by_caller() && !undo.shows_its_effect())?;
+        let remedy = format!("give {} a `probe`, or a `read` with `expect`", undo.name);
+        let has_expect = action.read.as_ref().is_some_and(|read| read.has_expect());
+        match &action.probe {
+            _ if has_expect => None,
+            None => Some(format!("its undo cannot be read back, so a reply alone counts as undone; {remedy}")),
+            Some(_) if undo.write.call.method() == "DELETE" => None,
+            Some(_) => Some(format!(
+                "its undo cannot be read back unless it removes or changes the record that the probe finds, and is otherwise \
+                reported as not showing; {remedy}"
+            )),
+        }
     }
 
     /// The groups and tenants that it names and that nobody has, which are likely misspelt.

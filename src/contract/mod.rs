@@ -5,6 +5,7 @@ mod cross_check;
 pub mod expr;
 mod function;
 mod lint;
+pub mod openapi;
 mod parse;
 mod settings;
 pub mod source;
@@ -23,6 +24,7 @@ use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{Name, StepId};
 use crate::domain::value::json::Json;
 use crate::domain::value::text::{clip, suggest};
+use crate::domain::value::time::Span;
 
 pub use action::Action;
 pub use action::fields::{Fields, Flaw};
@@ -39,7 +41,7 @@ pub use action::snapshot::Read;
 pub use action::undo::{CHANGED, Since, Undo};
 pub use expr::condition::Condition;
 pub use expr::function_names;
-pub use expr::vars::Vars;
+pub use expr::vars::{Vars, first_key};
 pub use function::{FUNCTION_DRAFT, Function, functions_as_contract};
 pub use lint::Risk;
 pub use settings::alerts::{Format, Sink};
@@ -106,11 +108,16 @@ impl Contract {
         self.actions.get(&action.undo.as_ref()?.action)
     }
 
+    /// For how long the same request of `action` has no second effect. `None` if it carries no key.
+    pub fn idempotency_window(&self, action: &Action) -> Option<Span> {
+        let terms = self.system_of(action).idempotency.as_ref()?;
+        (terms.header.is_some() || action.write.call.sends_key()).then_some(terms.window)
+    }
+
     /// The terms of a step of `action`. A draft and an undo have a `parent`.
     pub fn spec(&self, action: &Action, role: StepRole, parent: Option<StepId>) -> Spec {
         let system = self.system_of(action);
         let undo = action.undo.as_ref().filter(|_| role != StepRole::Undo);
-        let tells = |action: &Action| action.probe.is_some() || action.read.as_ref().is_some_and(Read::has_expect);
         Spec {
             role,
             parent,
@@ -122,13 +129,15 @@ impl Contract {
             confirm_within_ms: action.confirm_within,
             execute_within_ms: action.execute_within,
             repeat_after_ms: action.repeat_after,
-            idempotency_window_ms: system.idempotency.as_ref().map(|(_, window)| *window),
+            idempotency_window_ms: self.idempotency_window(action),
             has_read: action.read.is_some(),
             has_probe: action.probe.is_some(),
             undo: undo.map(|undo| UndoTerms {
                 action: undo.action.clone(),
                 strength: undo.strength,
-                can_read_back: tells(action) || self.undo_of(action).is_some_and(tells),
+                // A function's probe looks for its write, whose record a reversal leaves as it is.
+                can_read_back: (action.shows_its_effect() && !action.is_run_by_caller())
+                    || self.undo_of(action).is_some_and(Action::shows_its_effect),
             }),
             needed_results: undo.map(Undo::needed_results).unwrap_or_default(),
             checks_reply: !action.fields.is_empty(),

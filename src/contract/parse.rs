@@ -278,6 +278,7 @@ fn function(name: &str) -> Write {
         failed: usual(ReplyTest::Failed),
         succeeded: usual(ReplyTest::Succeeded),
         declares_success: true,
+        refuses_as_graphql: false,
     }
 }
 
@@ -285,14 +286,20 @@ fn write(node: &Node, system: &System, names: &Names) -> Result<Write> {
     let table =
         node.table(&[&all_call_keys()[..], &["retry_later", "failed", "succeeded", "only_changes"]].concat())?;
     let call = Call::read(&table, system, Access::Write, names)?;
-    if call.fields_of("step").iter().any(|field| field != "id") {
-        return Err(node.key_error("a write may use only `step.id`: its bytes are fixed before it is sent"));
+    if call.fields_of("step").iter().any(|field| field != "id" && field != "key") {
+        return Err(
+            node.key_error("a write may use only `step.id` and `step.key`: its bytes are fixed before it is sent")
+        );
+    }
+    if call.sends_key() && system.idempotency.as_ref().is_none_or(|terms| terms.header.is_some()) {
+        return Err(node.key_error("`step.key` needs `idempotency = { header = false }` on the system"));
     }
     let reply = names.with_reply();
     Ok(Write {
         only_changes: table
             .map("only_changes", Node::bool)?
             .unwrap_or(call.method() == "PATCH" && call.is_conditional()),
+        refuses_as_graphql: call.is_graphql_mutation() && table.get("failed").is_none(),
         call,
         retry_later: condition(&table, ReplyTest::RetryLater, system, &reply)?,
         failed: condition(&table, ReplyTest::Failed, system, &reply)?,

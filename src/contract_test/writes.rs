@@ -35,7 +35,7 @@ impl ContractTest<'_> {
             vars.result = Some(result.clone());
         }
         self.try_effect(action, &vars).await;
-        if self.contract.system_of(action).is_idempotent() && action.probe.is_some() {
+        if self.contract.idempotency_window(action).is_some() && action.probe.is_some() {
             let again = self.try_again(action, &vars).await;
             self.note(&action.name, "idempotency", again);
         }

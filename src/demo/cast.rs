@@ -192,8 +192,13 @@ impl Cast {
     }
 
     async fn call(&self, api: &Endpoint, method: &str, path: String, body: Option<&Value>) -> Result<RunId> {
-        let request =
-            HttpRequest { method: method.into(), path, headers: Default::default(), body: body.map(Value::to_string) };
+        let request = HttpRequest {
+            method: method.into(),
+            path,
+            headers: Default::default(),
+            body: body.map(Value::to_string),
+            files: Vec::new(),
+        };
         let reply = self.network.send(api, &request).await.reply().and_then(|reply| reply.json());
         let reply = reply.map_err(|why| Kind::Unavailable.because(why))?;
         reply.get("id").ok_or_else(|| Kind::Invalid.because(reply.to_string()))?.plain().parse()

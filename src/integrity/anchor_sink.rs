@@ -78,6 +78,7 @@ impl AnchorSink {
         let endpoint = Endpoint::new(Address::Http(url.into()), Span::seconds(10)).with_bearer(token);
         let headers = body.iter().map(|_| ("content-type".into(), "application/json".into())).collect();
         let request = HttpRequest {
+            files: Vec::new(),
             method: if body.is_some() { "POST" } else { "GET" }.into(),
             path: String::new(),
             headers,

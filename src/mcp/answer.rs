@@ -42,7 +42,9 @@ pub fn words(report: &Report) -> String {
         state if state.is_final() => String::new(),
         _ => {
             let when = report.retry_after.map_or("later".into(), |seconds| format!("in {seconds} s or later"));
-            format!(" It goes on without you. Tell the user so, and for the outcome call `{STATUS}` {when}.")
+            let is_made_here = report.steps.iter().any(|step| step.can_begin.is_some());
+            let how = if is_made_here { "only while its caller runs" } else { "without you" };
+            format!(" It goes on {how}. Tell the user so, and for the outcome call `{STATUS}` {when}.")
         }
     };
     format!("{lead}{} The run is {}.{next}", report.message.replacen("Not done yet. ", "", 1), report.id)

@@ -47,9 +47,9 @@ impl Reader<'_> {
     pub async fn list(&mut self, probe: &Probe, vars: &Vars) -> Result<(Vec<Json>, bool), String> {
         let mut records = Vec::new();
         let mut page = None;
-        for _ in 0..limits::PROBE_PAGES {
+        for number in 1..=limits::PROBE_PAGES {
             let reply = self.fetch(probe.request(vars, page.as_ref())?).await?;
-            let (found, more) = probe.page(vars, &reply)?;
+            let (found, more) = probe.page(vars, &reply, number, page.as_ref())?;
             // A list that shifts while it is paged through can show one record twice.
             let new: Vec<Json> = found.into_iter().filter(|record| !records.contains(record)).collect();
             records.extend(new);

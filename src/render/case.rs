@@ -118,7 +118,7 @@ fn requests(body: &mut Body, page: &Page, width: usize, stacked: bool) {
         body.lines(request::message(message, width));
     }
     // Short values can be read in the request itself, where rows are few.
-    if let [only @ Outgoing { message: None, .. }] = requests
+    if let [only @ Outgoing { message: None, is_encoded: false, .. }] = requests
         && only.params.iter().any(|(_, value)| !stacked || value.len() > width / 2 || value.contains('\n'))
     {
         body.rule("What it says", None);

@@ -19,7 +19,8 @@ pub fn request(outgoing: &Outgoing, width: usize) -> Vec<Text> {
         let unbuilt = text(Role::Quiet, format!("A request to {} that cannot be built yet.", outgoing.system));
         return unbuilt.hung(lead, width, Wrap::Words).into_iter().chain(caveat).collect();
     };
-    lines_of(&request, lead, width).into_iter().chain(caveat).collect()
+    let decoded = if outgoing.is_encoded { params(&outgoing.params, width) } else { Vec::new() };
+    [decoded, lines_of(&request, lead, width)].into_iter().flatten().chain(caveat).collect()
 }
 
 /// A request by itself.

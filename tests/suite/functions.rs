@@ -164,6 +164,9 @@ async fn a_probe_runs_in_the_callers_process(rig: &Rig) {
     let rival = json!(rig.add_agent("rival", "acme", "*", Tier::External).await);
     assert_eq!(server.call_with(&rival, &route, json!({ "found": { "id": "forged" } })).await.0, 404);
     assert_eq!(server.call(&route, json!({})).await.0, 422);
+    assert_eq!(server.call(&route, json!({ "found": {} })).await.0, 200);
+    let task = next_task(&server, json!({ "probes": ["queue.send"] })).await;
+    let route = format!("POST /v1/probes/{}", task["id"].as_str().expect("an empty object is no record"));
     assert_eq!(server.call(&route, json!({ "found": { "id": "m1" } })).await.0, 200);
     rig.until_it_is(call.run, "succeeded: succeeded").await;
     assert_eq!(rig.report(call.run).await["steps"][0]["result"], json!({ "id": "m1" }));
@@ -171,7 +174,7 @@ async fn a_probe_runs_in_the_callers_process(rig: &Rig) {
 
 async fn an_undo_runs_in_the_callers_process(rig: &Rig) {
     let server = queue(rig).await;
-    let step = |text| call("queue.send", text, json!({ "undo": true }))["steps"][0].clone();
+    let step = |text| call("queue.send", text, json!({ "undo": true, "probe": true }))["steps"][0].clone();
     let first = Call::submit(&server, saga([step("one"), step("two")])).await;
     let second = Call { step: rig.report(first.run).await["steps"][1]["id"].as_str().unwrap().into(), ..first };
     assert_eq!(second.begin(json!({})).await.0, 409);
@@ -197,6 +200,11 @@ async fn only_its_own_agent_begins_a_step_and_not_while_it_is_paused(rig: &Rig) 
             assert_eq!(server.call_with(&token, &format!("POST /v1/steps/{}/{verb}", call.step), body).await.0, status);
         }
     }
+    let twin = json!(rig.add_agent("twin", "acme", "*", Tier::External).await);
+    assert_eq!(
+        server.call_with(&twin, &format!("GET /v1/runs/{}", call.run), "").await.1["steps"][0]["can_begin"],
+        false
+    );
     rig.cli("pause system queue --reason test").await.ok();
     assert_has(&call.begin(json!({})).await.1["detail"], "paused");
     assert_eq!(server.call(&format!("GET /v1/runs/{}", call.run), "").await.1["steps"][0]["can_begin"], false);

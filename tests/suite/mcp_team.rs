@@ -97,13 +97,26 @@ async fn calls_go_in_order_and_not_after_one_that_was_not_done(rig: &Rig) {
     rig.settle(copy, "approve").await;
     rig.until_it_is(drop, DONE).await;
 
+    let (first, slip) = (execute(&mut client, "first").await, execute(&mut client, "slip").await);
+    ask(&mut client, "indoubt_withdraw", json!({ "run": slip })).await;
+    let corrected = execute(&mut client, "corrected").await;
+    rig.settle(corrected, "approve").await;
+    rig.settle(first, "approve").await;
+    rig.until_it_is(corrected, DONE).await;
+
     let (copy, drop) = (execute(&mut client, "copy more").await, execute(&mut client, "drop more").await);
     rig.settle(drop, "approve").await;
     rig.settle(copy, "reject").await;
     rig.until_it_is(drop, "cancelled: cancelled").await;
     let status = async |client: &mut SessionClient| said(&ask(client, "indoubt_status", json!({ "run": drop })).await);
-    until("it says why", async || status(&mut client).await.contains(&format!("the run {copy}, was not done"))).await;
-    assert_eq!(laptop.file("effects"), "production: copy\nproduction: drop\n");
+    until("it says why", async || {
+        status(&mut client).await.contains(&format!("the run {copy}, is not known to be done"))
+    })
+    .await;
+    assert_eq!(
+        laptop.file("effects"),
+        "production: copy\nproduction: drop\nproduction: first\nproduction: corrected\n"
+    );
 }
 
 async fn an_error_is_a_doubt_and_a_late_reply_settles_one(rig: &Rig) {
@@ -118,9 +131,12 @@ async fn an_error_is_a_doubt_and_a_late_reply_settles_one(rig: &Rig) {
     rig.settle(failing, "approve").await;
     rig.until_it_is(failing, "needs_human: in_doubt").await;
     assert_has(said(&ask(&mut client, "execute", json!({ "sql": "fail users" })).await), "NOT KNOWN");
+    let next = execute(&mut client, "next").await;
+    rig.settle(next, "approve").await;
+    rig.until_it_is(next, DONE).await;
     assert_eq!(
         (laptop.file("effects").as_str(), laptop.file("heard").matches("fail users").count()),
-        ("production: slow\n", 1)
+        ("production: slow\nproduction: next\n", 1)
     );
 }
 

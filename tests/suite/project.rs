@@ -91,7 +91,7 @@ fn the_reference_names_every_key_and_function_of_the_contract() {
 
     let documented = quoted_words("docs/reference/contract.md");
     let names = keys.found.iter().map(String::as_str).chain(indoubt::contract::function_names());
-    let missing = Vec::from_iter(names.filter(|name| !documented.contains(*name)));
+    let missing = Vec::from_iter(names.flat_map(|name| name.split('.')).filter(|name| !documented.contains(*name)));
     assert!(missing.is_empty(), "docs/reference/contract.md does not name {missing:?}");
 }
 

@@ -106,6 +106,8 @@ pub(super) struct Write {
     pub(super) succeeded: Expr,
     /// Whether `succeeded` is the contract's own. The default has only the status to go by.
     pub(super) declares_success: bool,
+    /// Whether a reply that GraphQL calls a request error counts as `failed`.
+    pub(super) refuses_as_graphql: bool,
 }
 
 pub(super) struct Rule {

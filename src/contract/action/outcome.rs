@@ -9,6 +9,7 @@ use crate::contract::system::scaffold::quoted;
 use crate::domain::call::failure_report::{
     FailureReport, Segment, cancellation, failure_reports, is_web_page, pending_status, plain_name,
 };
+use crate::domain::call::graphql::is_request_error;
 use crate::domain::call::http::HttpReply;
 use crate::domain::call::outcome::{Judgement, Outcome};
 use crate::domain::call::wire::Reply;
@@ -75,6 +76,9 @@ impl Action {
         for (test, outcome) in tests {
             match scope.holds(test) {
                 Err(_) => break,
+                Ok(false) if outcome == Outcome::Refused && self.is_graphql_refusal(reply, body) => {
+                    return Judgement::Is(outcome);
+                }
                 Ok(false) => {}
                 Ok(true) if outcome == Outcome::Applied && self.ending.is_none() => {
                     let body = body.unwrap_or(&Json::Null);
@@ -85,6 +89,10 @@ impl Action {
             }
         }
         Judgement::Undeclared
+    }
+
+    fn is_graphql_refusal(&self, reply: &Reply, body: Option<&Json>) -> bool {
+        self.write.refuses_as_graphql && reply.http_status() == Some(200) && body.is_some_and(is_request_error)
     }
 
     /// Judges a record that a probe has found, as its reply would have been. An `async` write has tests of its own.
@@ -275,6 +283,6 @@ fn test_of(subject: &str, path: &[Segment], value: &Json) -> String {
     }
 }
 
-pub(super) fn cel_text(text: &str) -> String {
+pub(in crate::contract) fn cel_text(text: &str) -> String {
     format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'").replace('\n', "\\n").replace('\r', "\\r"))
 }

@@ -10,6 +10,7 @@ use super::money::Unit;
 use crate::contract::expr::Names;
 use crate::contract::expr::template::literal;
 use crate::contract::source::{Node, Table, must};
+use crate::domain::call::file::File;
 use crate::domain::call::mask::holds_mask;
 use crate::domain::call::params::{clear, is_clear, is_known};
 use crate::domain::value::error::{Error, Kind, Result};
@@ -25,9 +26,25 @@ words! {
     pub enum Type { String, Integer, Decimal, Boolean, Time, Json }
 }
 
+/// What a parameter of the type `json` has to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Structure {
+    List(Type),
+    File,
+}
+
+const STRUCTURES: [(&str, Structure); 3] = [
+    ("string[]", Structure::List(Type::String)),
+    ("integer[]", Structure::List(Type::Integer)),
+    ("file", Structure::File),
+];
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Param {
     pub kind: Type,
+    structure: Option<Structure>,
+    /// Whether it may fill several segments of a path.
+    slashes: bool,
     pub optional: bool,
     /// Bounds on a number, or on the length of a string.
     min: Option<Decimal>,
@@ -52,6 +69,8 @@ pub struct Params {
 const UNDECLARED: &Param = &Param {
     kind: Type::Json,
     optional: true,
+    structure: None,
+    slashes: false,
     min: None,
     max: None,
     one_of: Vec::new(),
@@ -94,6 +113,11 @@ impl Params {
         let decimals = self.iter().filter(|(_, param)| param.kind == Type::Decimal);
         Names {
             params: self.names(),
+            params_with_slashes: self
+                .iter()
+                .filter(|(_, param)| param.slashes)
+                .map(|(name, _)| name.as_str())
+                .collect(),
             decimal_params: decimals.map(|(name, _)| name.as_str()).collect(),
             minor_units: self.minor_units.clone(),
             ..Names::default()
@@ -118,6 +142,10 @@ impl Params {
 
     pub fn money(&self) -> impl Iterator<Item = (&String, &Unit)> {
         self.declared.iter().filter_map(|(name, param)| Some((name, param.money.as_ref()?)))
+    }
+
+    pub(super) fn is_file(&self, name: &str) -> bool {
+        self.declared.get(name).is_some_and(Param::is_file)
     }
 
     pub(super) fn is_clearable(&self, name: &str) -> bool {
@@ -155,14 +183,18 @@ impl Params {
         let others = given.fields().filter(|(name, _)| !self.declared.contains_key(*name));
         for (name, param) in self.declared.iter().chain(others.map(|(name, _)| (name, UNDECLARED))) {
             // Models often write null for an optional parameter that they mean to leave out.
-            match given.get(name).filter(|value| **value != Json::Null || !param.optional || param.kind == Type::Json) {
+            match given.get(name).filter(|value| **value != Json::Null || !param.optional || param.takes_null()) {
                 None if param.optional => {}
                 None => return Err(Kind::Invalid.because(format!("the parameter `{name}` is missing"))),
                 Some(value) if is_checked(value) => {
                     param.check(name, value)?;
                     // One spelling for each instant, so that the ledger knows a repeat.
                     let time = param.timing.as_ref().and_then(|timing| timing.read(value, None).ok());
-                    checked.push((name, time.map_or_else(|| value.clone(), |time| time.to_string().into())));
+                    let file = param.is_file().then(|| File::read(value)).flatten().map(|file| file.to_json());
+                    checked.push((
+                        name,
+                        time.map(|time| time.to_string().into()).or(file).unwrap_or_else(|| value.clone()),
+                    ));
                 }
                 Some(value) => checked.push((name, value.clone())),
             }
@@ -261,7 +293,8 @@ impl Param {
         if node.value().is_str() {
             return Param::of_type(node);
         }
-        const KEYS: &[&str] = &["type", "optional", "clearable", "min", "max", "one_of", "money", "description"];
+        const KEYS: &[&str] =
+            &["type", "optional", "clearable", "min", "max", "one_of", "money", "slashes", "description"];
         let table = node.table(&[KEYS, TIMING_KEYS].concat())?;
         let param = Param::of_type(table.need("type")?)?;
         let foreign = if param.kind == Type::Time { &["min", "max", "one_of"] } else { TIMING_KEYS };
@@ -281,6 +314,7 @@ impl Param {
             optional: table.map("optional", Node::bool)?.unwrap_or(param.optional),
             one_of: table.map("one_of", |list| list.items()?.iter().map(literal).collect())?.unwrap_or_default(),
             description: table.map("description", Node::str)?.map(Into::into),
+            slashes: table.map("slashes", Node::bool)?.unwrap_or(false),
             clearable: table.map("clearable", Node::bool)?.unwrap_or(false),
             timing: (param.kind == Type::Time).then(|| timing(&table, TimeUnit::Text)).transpose()?,
             min,
@@ -293,11 +327,27 @@ impl Param {
     fn of_type(node: &Node) -> Result<Param> {
         let written = node.str()?;
         let word = written.strip_suffix('?').unwrap_or(written);
-        let kind = word
-            .parse()
-            .map_err(|_| node.error(format!("`{word}` is not a type")).hint(suggest(word, Type::VARIANTS)))?;
+        if let Some((_, structure)) = STRUCTURES.iter().find(|(name, _)| *name == word) {
+            return Ok(Param { structure: Some(*structure), optional: word != written, ..UNDECLARED.clone() });
+        }
+        let known = || Type::VARIANTS.iter().copied().chain(STRUCTURES.map(|(name, _)| name));
+        let kind =
+            word.parse().map_err(|_| node.error(format!("`{word}` is not a type")).hint(suggest(word, known())))?;
         let timing = (kind == Type::Time).then(|| Timing::usual(TimeUnit::Text));
         Ok(Param { kind, optional: word != written, timing, ..UNDECLARED.clone() })
+    }
+
+    fn is_file(&self) -> bool {
+        self.structure == Some(Structure::File)
+    }
+
+    fn takes_null(&self) -> bool {
+        self.kind == Type::Json && self.structure.is_none()
+    }
+
+    /// What each item of a list must be.
+    fn item(&self, kind: Type) -> Param {
+        Param { kind, one_of: self.one_of.clone(), ..UNDECLARED.clone() }
     }
 
     pub fn unit(&self) -> Option<&Unit> {
@@ -314,7 +364,11 @@ impl Param {
             Type::Integer => (Some("integer"), ["minimum", "maximum"]),
             Type::Decimal => (Some("number"), ["minimum", "maximum"]),
             Type::Boolean => (Some("boolean"), ["minimum", "maximum"]),
-            Type::Json => (None, ["minimum", "maximum"]),
+            Type::Json => match self.structure {
+                Some(Structure::List(_)) => (Some("array"), ["minItems", "maxItems"]),
+                Some(Structure::File) => return self.schema_of_file(),
+                None => (None, ["minimum", "maximum"]),
+            },
         };
         let unit = self.money().map(|money| match money.show(&1250.into()) {
             Some(shown) => format!("1250 means {shown}."),
@@ -328,13 +382,31 @@ impl Param {
             ("description", (!about.is_empty()).then(|| about.join(" ").into())),
             (min, self.min.map(Json::from)),
             (max, self.max.map(Json::from)),
-            ("enum", (!self.one_of.is_empty()).then(|| Json::Array(self.one_of.clone()))),
+            match self.structure {
+                Some(Structure::List(kind)) => ("items", Some(self.item(kind).schema())),
+                _ => ("enum", (!self.one_of.is_empty()).then(|| Json::Array(self.one_of.clone()))),
+            },
         ];
         let schema = Json::object(fields.into_iter().filter_map(|(key, value)| Some((key, value?))));
         match self.clearable {
             true => Json::object([("anyOf", Json::Array(vec![schema, Json::object([("const", clear())])]))]),
             false => schema,
         }
+    }
+
+    fn schema_of_file(&self) -> Json {
+        let text = |about: &str| Json::object([("type", "string".into()), ("description", about.into())]);
+        let parts = [
+            ("name", text("Such as report.pdf.")),
+            ("type", text("Such as application/pdf.")),
+            ("base64", text("Its bytes.")),
+        ];
+        Json::object([
+            ("type", "object".into()),
+            ("description", self.description.as_deref().unwrap_or("A file.").into()),
+            ("properties", Json::object(parts)),
+            ("required", Json::Array(vec!["base64".into()])),
+        ])
     }
 
     /// A value as a person types it: a string as it stands, and anything else as JSON.
@@ -385,9 +457,20 @@ impl Param {
         if let Some(wanted) = misread.or_else(|| self.money().filter(|_| self.kind == Type::Decimal)?.misfit(value)) {
             return Err(must(wanted));
         }
-        let (size, unit) = match value {
-            Json::String(text) => (Some(text.chars().count().into()), " characters long"),
-            number => (number.as_decimal(), ""),
+        let (size, unit) = match (self.structure, value) {
+            (Some(Structure::File), _) => {
+                let unfit =
+                    || must("a file: Base64 text, or an object with `base64` and perhaps `name` and `type`".into());
+                (Some(File::read(value).ok_or_else(unfit)?.bytes.len().into()), " bytes long")
+            }
+            (Some(Structure::List(kind)), Json::Array(items)) => {
+                let item = self.item(kind);
+                items.iter().enumerate().try_for_each(|(at, value)| item.check(&format!("{name}[{at}]"), value))?;
+                (Some(items.len().into()), " items long")
+            }
+            (Some(Structure::List(kind)), _) => return Err(must(format!("a list of {kind}s"))),
+            (None, Json::String(text)) => (Some(text.chars().count().into()), " characters long"),
+            (None, number) => (number.as_decimal(), ""),
         };
         if size.is_none() && matches!(value, Json::Number(_)) && self.min.or(self.max).is_some() {
             return Err(must("a number of at most 28 digits".into()));
@@ -398,7 +481,8 @@ impl Param {
         if let Some(max) = self.max.filter(|max| size.is_none_or(|size| size > *max)) {
             return Err(must(format!("at most {max}{unit}")));
         }
-        if !self.one_of.is_empty() && !self.one_of.iter().any(|allowed| allowed.same(value)) {
+        if self.structure.is_none() && !self.one_of.is_empty() && !self.one_of.iter().any(|allowed| allowed.same(value))
+        {
             return Err(must(format!("one of {}", Json::Array(self.one_of.clone()))));
         }
         Ok(())

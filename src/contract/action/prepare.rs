@@ -8,6 +8,7 @@ use crate::contract::expr::eval::Scope;
 use crate::contract::expr::template::Template;
 use crate::contract::expr::vars::Vars;
 use crate::contract::expr::{Expr, path};
+use crate::domain::call::file::File;
 use crate::domain::call::http::escape;
 use crate::domain::call::message::Message;
 use crate::domain::call::params::is_clear;
@@ -48,10 +49,10 @@ impl Contract {
             vars.before().zip(expect.as_ref()).filter(narrows).map(|(before, expect)| before.narrowed_to(expect));
         let request = action.write.call.request_without(&scope, &shown.unwrap_or_default()).map_err(String::from).map(
             |mut request| {
-                if let (Some((header, _)), Some(id)) =
-                    (&self.system_of(action).idempotency, scope.get("step").and_then(|step| step.get("id")))
+                if let (Some(header), Some(id)) =
+                    (self.system_of(action).idempotency_header(), scope.get("step").and_then(|step| step.get("id")))
                 {
-                    request.labels_mut().insert(header.clone(), id.plain());
+                    request.labels_mut().insert(header.into(), id.plain());
                 }
                 request
             },
@@ -88,6 +89,15 @@ impl Action {
         Json::object(keyed.chain(whose.map(|whose| (WHOSE, whose.into())))).canonical()
     }
 
+    /// Whether its request holds values in a form that a person cannot read.
+    pub fn encodes_values(&self) -> bool {
+        self.write.call.encodes_values() || self.params.names().iter().any(|name| self.params.is_file(name))
+    }
+
+    pub fn shows_its_effect(&self) -> bool {
+        self.probe.is_some() || self.read.as_ref().is_some_and(|read| read.has_expect())
+    }
+
     pub fn has_rules(&self) -> bool {
         !self.rules.is_empty()
     }
@@ -120,6 +130,11 @@ impl Action {
     pub fn show(&self, name: &str, value: &Json, vars: &Vars) -> String {
         match value {
             _ if self.params.is_clearable(name) && (*value == Json::Null || is_clear(value)) => "(cleared)".into(),
+            _ if self.params.is_file(name)
+                && let Some(file) = File::read(value) =>
+            {
+                file.in_words()
+            }
             Json::Number(_) if let Some(shown) = self.money(vars).get(name).and_then(|it| it.show(value)) => shown,
             _ => value.plain(),
         }

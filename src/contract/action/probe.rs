@@ -10,6 +10,7 @@ use crate::contract::system::kind::{ReplyTest, all_call_keys};
 use crate::contract::system::reply::{ReplyVars, condition, require_ok};
 use crate::contract::{Access, System};
 use crate::domain::call::failure_report::{failure_reports, is_web_page};
+use crate::domain::call::http::HttpReply;
 use crate::domain::call::wire::{Reply, Request};
 use crate::domain::types::observation::Finding;
 use crate::domain::value::diff;
@@ -24,7 +25,8 @@ pub struct Probe {
     declares_ok: bool,
     found: Expr,
     pub(in crate::contract) matches: Tree,
-    more: Expr,
+    /// Without one, a `Link` header says whether there is more.
+    more: Option<Expr>,
     next: Option<Tree>,
     pub absent_after: Option<Span>,
 }
@@ -32,7 +34,7 @@ pub struct Probe {
 /// What lies beyond one page of a list.
 pub enum More {
     Nothing,
-    /// The query for the next page.
+    /// The fields of the query for the next page, or as text the whole query.
     At(Json),
     Unreachable,
 }
@@ -42,7 +44,7 @@ impl Probe {
         let table =
             node.table(&[&all_call_keys()[..], &["ok", "found", "match", "more", "next", "absent_after"]].concat())?;
         let names = names.with(&["before", "result"]);
-        let reply = names.with_reply();
+        let reply = names.with_reply().with(&["page", "asked"]);
         if let (Some(next), None) = (table.get("next"), table.get("more")) {
             return Err(next.key_error("`next` needs `more`, which says when there is a next page"));
         }
@@ -52,7 +54,7 @@ impl Probe {
             declares_ok: table.get("ok").is_some(),
             found: Expr::read(table.need("found")?, &reply)?,
             matches: table.map("match", |node| Tree::read_table(node, &names))?.unwrap_or_else(Tree::empty),
-            more: condition(&table, ReplyTest::More, system, &reply)?,
+            more: table.map("more", |node| Expr::read(node, &reply))?,
             next: table.map("next", |node| Tree::read_table(node, &reply))?,
             absent_after: table.map("absent_after", Node::span)?,
         })
@@ -69,7 +71,7 @@ impl Probe {
             matches: table
                 .map("match", |node| Tree::read_table(node, &names.with(&["result"])))?
                 .unwrap_or_else(Tree::empty),
-            more: Expr::built_in("false"),
+            more: None,
             next: None,
             absent_after: table.map("absent_after", Node::span)?,
         })
@@ -79,11 +81,19 @@ impl Probe {
         Ok(self.call.request(&vars.scope(), page)?)
     }
 
-    /// The records on one page that are ours.
-    pub fn page(&self, vars: &Vars, reply: &Reply) -> Result<(Vec<Json>, More), String> {
+    /// The records on one page that are ours. Its `number` counts from 1, and `asked` is the `next` that led to it.
+    pub fn page(
+        &self,
+        vars: &Vars,
+        reply: &Reply,
+        number: usize,
+        asked: Option<&Json>,
+    ) -> Result<(Vec<Json>, More), String> {
         let body = reply.json();
         let parts = ReplyVars::of(reply);
-        let scope = parts.scope(vars, body.as_ref().ok());
+        let number = Json::from(number as i64);
+        let asked = asked.cloned().unwrap_or(Json::Object(Default::default()));
+        let scope = parts.scope(vars, body.as_ref().ok()).with("page", &number).with("asked", &asked);
         require_ok(&scope, &self.ok, reply)?;
         let body = body.as_ref().map_err(|why| format!("its reply is {why}"))?;
         if !self.declares_ok && is_web_page(reply.content_type(), body) {
@@ -92,6 +102,12 @@ impl Probe {
         let records = match scope.lenient().value(&self.found).map_err(|fault| format!("in its reply, {fault}"))? {
             Json::Array(records) => records,
             Json::Null | Json::Bool(false) => Vec::new(),
+            // What a look-up or a count in the caller's code gives for nothing.
+            empty
+                if matches!(reply, Reply::Function(_)) && ["{}", "\"\"", "0"].contains(&empty.to_string().as_str()) =>
+            {
+                Vec::new()
+            }
             // The proof of a deletion. Its body is an error about the probe, and no record of the write.
             Json::Bool(true) if matches!(reply.http_status(), Some(404 | 410)) => {
                 vec![Json::object([("gone", Json::Bool(true))])]
@@ -106,10 +122,16 @@ impl Probe {
         {
             return Err(format!("its reply says {}", report.in_words()));
         }
-        let more = match (scope.holds(&self.more), &self.next) {
+        let link = reply.http().and_then(HttpReply::next_link);
+        let more = match (self.more.as_ref().map_or(Ok(link.is_some()), |more| scope.holds(more)), &self.next) {
             (Ok(false), _) => More::Nothing,
-            (Ok(true), Some(next)) => next.value(&scope).map_or(More::Unreachable, More::At),
-            _ => More::Unreachable,
+            (Ok(true), Some(next)) => next
+                .value(&scope)
+                .ok()
+                .filter(|next| matches!(next, Json::Object(_)))
+                .map_or(More::Unreachable, More::At),
+            (Ok(true), None) => link.and_then(query_of).map_or(More::Unreachable, |query| More::At(query.into())),
+            (Err(_), _) => More::Unreachable,
         };
         Ok((records, more))
     }
@@ -144,4 +166,10 @@ impl Probe {
     pub(super) fn matched_fields(&self) -> impl Iterator<Item = (&String, &Tree)> {
         self.matches.entries()
     }
+}
+
+/// Only a link's query is followed, on the probe's own path. So a reply cannot send the credentials elsewhere.
+fn query_of(link: &str) -> Option<String> {
+    let url = url::Url::parse("http://localhost/").ok()?.join(link).ok()?;
+    url.query().filter(|query| !query.is_empty()).map(Into::into)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::domain::call::xml;
 use crate::domain::value::json::Json;
 use crate::domain::value::money::{self, MinorUnits};
 use crate::domain::value::text::clip;
@@ -11,6 +12,8 @@ use crate::domain::value::time_format::{self, TimeUnit, Timing};
 /// Each with how it is called. An argument in brackets is optional.
 pub const OURS: &[(&str, &str)] = &[
     ("json", "text"),
+    ("xml.parse", "text"),
+    ("xml.all", "text, name"),
     ("replaceEach", "text, pairs"),
     ("seconds", "time"),
     ("millis", "time"),
@@ -33,6 +36,8 @@ pub fn call(name: &str, arguments: &[Json], minor_units: &MinorUnits) -> Result<
     let in_unit = |code: &Json, is_minor| minor_units.money(&code.plain(), is_minor);
     let done = || match (name, arguments) {
         ("json", [text]) => Json::parse(&text.plain()).map_err(|error| error.cause),
+        ("xml.parse", [text]) => xml::parse(&text.plain()),
+        ("xml.all", [text, name]) => xml::all(&text.plain(), &name.plain()),
         ("replaceEach", [text, pairs]) => replace_each(text, pairs),
         ("seconds", [at]) => Ok(time(at)?.millis().div_euclid(1_000).into()),
         ("millis", [at]) => Ok(time(at)?.millis().into()),

@@ -19,7 +19,7 @@ use syntax::{Call, Node, Operator};
 pub use syntax::path;
 
 const LONGEST: usize = 4_000;
-const STEP_FIELDS: &[&str] = &["id", "sent_at"];
+const STEP_FIELDS: &[&str] = &["id", "key", "sent_at"];
 const MESSAGE_FIELDS: &[&str] = &["recipients", "domains", "subject", "text", "links", "link_hosts"];
 const RUN_FIELDS: &[&str] = &["id", "kind", "goal", "agent", "on_behalf_of", "steps", "targets"];
 
@@ -37,6 +37,8 @@ pub struct Names<'a> {
     pub state: Option<Vec<&'a str>>,
     /// Those of `params` that have the type `decimal`.
     pub decimal_params: Vec<&'a str>,
+    /// Those that may hold slashes in a path.
+    pub params_with_slashes: Vec<&'a str>,
     /// How the system that the expression belongs to counts money.
     pub minor_units: MinorUnits,
 }

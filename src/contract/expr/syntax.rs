@@ -6,6 +6,8 @@ use cel::common::ast::{self, CallExpr, EntryExpr, IdedExpr, LiteralValue, Source
 
 use super::eval::{Arithmetic, Number, Value};
 
+/// What stands before the dot in a function's name.
+const NAMESPACES: [&str; 2] = ["base64", "xml"];
 const DEEPEST: u16 = 24;
 /// Unoptimised, the parser takes some 170 KiB of stack for each level.
 const PARSER_STACK_BYTES: usize = 16 << 20;
@@ -206,6 +208,12 @@ impl Builder<'_> {
 
     fn call(&self, call: &CallExpr) -> Result<Node, String> {
         let name = call.func_name.trim_start_matches('.');
+        if let Some(ast::Expr::Ident(namespace)) = call.target.as_ref().map(|target| &target.expr)
+            && NAMESPACES.contains(&namespace.as_str())
+        {
+            let arguments = call.args.iter().map(|argument| self.node(argument)).collect::<Result<_, _>>()?;
+            return Ok(Node::Call(Call { name: format!("{namespace}.{name}"), is_method: false, arguments }));
+        }
         if let (Some(range), Some(kind)) = (&call.target, loop_kind(name)) {
             return self.each(kind, range, call);
         }

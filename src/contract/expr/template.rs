@@ -57,6 +57,22 @@ impl Template {
         filled.collect()
     }
 
+    pub fn is_one_hole(&self) -> bool {
+        matches!(self.0.as_slice(), [Part::Hole(_)])
+    }
+
+    /// For each hole, all the fixed text before it.
+    pub fn texts_before_holes(&self) -> Vec<String> {
+        let (mut so_far, mut texts) = (String::new(), Vec::new());
+        for part in &self.0 {
+            match part {
+                Part::Text(text) => so_far += text,
+                Part::Hole(_) => texts.push(so_far.clone()),
+            }
+        }
+        texts
+    }
+
     pub fn fields_of(&self, variable: &str) -> Vec<String> {
         self.holes().flat_map(|expr| expr.fields_of(variable)).collect()
     }

@@ -47,7 +47,7 @@ impl Vars {
     /// For a step whose run is not at hand.
     pub fn within(run: Json, tenant: &str, step: StepId, params: &Json) -> Vars {
         Vars {
-            step: Json::object([("id", step.to_string().into())]),
+            step: Json::object([("id", step.to_string().into()), ("key", first_key(step).into())]),
             run,
             tenant: tenant.into(),
             ..Vars::of_params(params)
@@ -137,4 +137,9 @@ impl Vars {
             .with("draft", &self.draft)
             .with("now", self.now.as_ref().map(|(_, text)| text))
     }
+}
+
+/// `step.key`. It differs from the step's id, so that a person's retry can replace it in a request and leave the id.
+pub fn first_key(step: StepId) -> String {
+    format!("{step}-1")
 }

@@ -5,8 +5,10 @@ use crate::domain::value::limits;
 use crate::domain::value::text::grouped;
 use indexmap::IndexMap;
 
+use super::body::{Body, FormLists, form, without};
 use super::headers::check_header_names;
 use super::kind::{SystemKind, all_call_keys};
+use crate::contract::expr;
 use crate::contract::expr::Names;
 use crate::contract::expr::eval::{Fault, Scope};
 use crate::contract::expr::template::{Template, Tree};
@@ -20,7 +22,21 @@ use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
 use crate::domain::value::text::{clip, suggest};
 
-const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+const METHODS: &[&str] = &[
+    "GET",
+    "HEAD",
+    "POST",
+    "PUT",
+    "PATCH",
+    "DELETE",
+    "PROPFIND",
+    "PROPPATCH",
+    "REPORT",
+    "MKCOL",
+    "MKCALENDAR",
+    "COPY",
+    "MOVE",
+];
 
 pub struct Call {
     shape: Shape,
@@ -50,13 +66,10 @@ struct Http {
     path: Template,
     query: Tree,
     headers: Tree,
-    body: Option<(Encoding, Tree)>,
-}
-
-#[derive(Clone, Copy)]
-enum Encoding {
-    Json,
-    Form,
+    body: Option<Body>,
+    lists: FormLists,
+    /// The parameters that may hold slashes in the path.
+    with_slashes: Vec<String>,
 }
 
 impl Call {
@@ -156,13 +169,26 @@ impl Call {
         Ok(request)
     }
 
+    pub fn is_graphql_mutation(&self) -> bool {
+        matches!(&self.shape, Shape::Http(Http { body: Some(body), .. }) if body.is_mutation())
+    }
+
+    /// Whether a person could not read its values in the request.
+    pub fn encodes_values(&self) -> bool {
+        self.trees().flat_map(Tree::templates).flat_map(Template::holes).any(|expr| expr.calls("base64.encode"))
+    }
+
+    pub fn sends_key(&self) -> bool {
+        self.fields_of("step").iter().any(|field| field == "key")
+    }
+
     pub fn tool(&self) -> Option<&str> {
         if let Shape::Tool { name, .. } = &self.shape { Some(name) } else { None }
     }
 
     pub fn trees(&self) -> impl Iterator<Item = &Tree> {
         let trees = match &self.shape {
-            Shape::Http(http) => [Some(&http.query), Some(&http.headers), http.body.as_ref().map(|(_, tree)| tree)],
+            Shape::Http(http) => [Some(&http.query), Some(&http.headers), http.body.as_ref().map(|body| &body.tree)],
             Shape::Tool { arguments, .. } | Shape::Function { arguments, .. } => [Some(arguments), None, None],
             Shape::ProbeOfFunction { .. } => [None; 3],
         };
@@ -178,28 +204,42 @@ impl Call {
 impl Http {
     fn read(table: &Table, default_method: &str, names: &Names) -> Result<Http> {
         let tree = |key| table.map(key, |node| Tree::read_table(node, names));
-        let body = match (table.get("json"), table.get("form")) {
-            (Some(_), Some(form)) => return Err(form.key_error("a request has `json` or `form`, not both")),
-            (Some(json), None) => Some((Encoding::Json, Tree::read(json, names)?)),
-            (None, _) => tree("form")?.map(|form| (Encoding::Form, form)),
-        };
         table.map("headers", check_header_names)?;
         Ok(Http {
             method: table.map("method", method)?.unwrap_or_else(|| default_method.into()),
             path: path(table.need("path")?, names)?,
             query: tree("query")?.unwrap_or_else(Tree::empty),
             headers: tree("headers")?.unwrap_or_else(Tree::empty),
-            body,
+            body: Body::read(table, names)?,
+            lists: table.map("form_lists", Node::word)?.unwrap_or(FormLists::Index),
+            with_slashes: names.params_with_slashes.iter().map(|name| name.to_string()).collect(),
         })
     }
 
     fn request(&self, scope: &Scope, more_query: Option<&Json>, shown: &Json) -> Result<HttpRequest, Fault> {
-        let mut path = self.path.fill(|expr| scope.value(expr).and_then(|value| segment(&expr.text, &value)))?;
+        let mut path = self.path.fill(|expr| match (scope.value(expr)?, expr::path(expr.tree()).as_deref()) {
+            (Json::String(text), Some(["params", name])) if self.with_slashes.iter().any(|it| it == name) => {
+                let segments: Result<Vec<_>, _> =
+                    text.split('/').map(|part| segment(&expr.text, &part.into())).collect();
+                segments
+                    .map(|all| all.join("/"))
+                    .map_err(|_| Fault::Other(format!("`{}` has an empty segment", expr.text)))
+            }
+            (value, _) => segment(&expr.text, &value),
+        })?;
         if path.split('?').next().unwrap_or_default().split('/').any(|segment| matches!(segment, "." | "..")) {
             return Err(Fault::Other("a path segment may not be `.` or `..`".into()));
         }
         let query = self.query.value(scope)?;
-        let query = form(&more_query.map_or_else(|| query.clone(), |more| query.with(more)));
+        let query = match more_query {
+            // The whole query of a link to the next page.
+            Some(Json::String(linked)) => {
+                path.truncate(path.find('?').unwrap_or(path.len()));
+                linked.clone()
+            }
+            Some(more) => form(&query.with(more), self.lists),
+            None => form(&query, self.lists),
+        };
         if !query.is_empty() {
             path = format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' });
         }
@@ -208,29 +248,17 @@ impl Http {
             return Err(Fault::Other(format!("its path and query are over the limit of {limit} bytes")));
         }
         let mut headers = IndexMap::new();
-        let body = match &self.body {
-            None => None,
-            Some((encoding, tree)) => {
-                let (kind, body) = match (encoding, without(tree.value(scope)?, shown)) {
-                    (Encoding::Json, json) => ("application/json", json.to_string()),
-                    (Encoding::Form, fields) => ("application/x-www-form-urlencoded", form(&fields)),
-                };
-                headers.insert("content-type".to_owned(), kind.to_owned());
-                Some(body)
-            }
-        };
+        let (mut body, mut files) = (None, Vec::new());
+        if let Some(declared) = &self.body {
+            let built = declared.build(scope, shown, self.lists)?;
+            headers.insert("content-type".to_owned(), built.content_type);
+            (body, files) = (Some(built.text), built.files);
+        }
         for (name, value) in self.headers.value(scope)?.fields().filter(|(_, value)| **value != Json::Null) {
             headers.insert(name.to_ascii_lowercase(), header_value(name, value.plain())?);
         }
-        Ok(HttpRequest { method: self.method.clone(), path, headers, body })
+        Ok(HttpRequest { method: self.method.clone(), path, headers, body, files })
     }
-}
-
-fn without(mut body: Json, shown: &Json) -> Json {
-    if let Json::Object(fields) = &mut body {
-        fields.retain(|name, value| !shown.get(name).is_some_and(|shown| shown.same(value)));
-    }
-    body
 }
 
 fn method(node: &Node) -> Result<String> {
@@ -267,23 +295,4 @@ fn segment(source: &str, value: &Json) -> Result<String, Fault> {
             Err(Fault::Other(format!("`{source}` is {}, which cannot go into a path", clip(&other.to_string(), 40))))
         }
     }
-}
-
-/// Nested values are written `metadata[ref]` and `items[0]`.
-fn form(fields: &Json) -> String {
-    fn walk(name: String, value: &Json, pairs: &mut Vec<String>) {
-        match value {
-            Json::Object(fields) => {
-                fields.iter().for_each(|(key, value)| walk(format!("{name}[{}]", escape(key)), value, pairs))
-            }
-            Json::Array(items) => {
-                items.iter().enumerate().for_each(|(at, item)| walk(format!("{name}[{at}]"), item, pairs))
-            }
-            Json::Null => pairs.push(format!("{name}=")),
-            other => pairs.push(format!("{name}={}", escape(&other.plain()))),
-        }
-    }
-    let mut pairs = Vec::new();
-    fields.fields().for_each(|(key, value)| walk(escape(key), value, &mut pairs));
-    pairs.join("&")
 }

@@ -21,8 +21,6 @@ pub enum ReplyTest {
     Ok,
     /// A read's target does not exist.
     Missing,
-    /// A list has another page.
-    More,
     Succeeded,
     Failed,
     RetryLater,
@@ -33,7 +31,6 @@ impl ReplyTest {
         match self {
             ReplyTest::Ok => "ok",
             ReplyTest::Missing => "missing",
-            ReplyTest::More => "more",
             ReplyTest::Succeeded => "succeeded",
             ReplyTest::Failed => "failed",
             ReplyTest::RetryLater => "retry_later",
@@ -50,7 +47,18 @@ impl SystemKind {
     /// The keys that describe a call to such a system.
     pub fn call_keys(self) -> &'static [&'static str] {
         match self {
-            SystemKind::Http => &["method", "path", "query", "headers", "json", "form"],
+            SystemKind::Http => &[
+                "method",
+                "path",
+                "query",
+                "headers",
+                "json",
+                "form",
+                "form_lists",
+                "multipart",
+                "body",
+                "content_type",
+            ],
             SystemKind::Mcp => &["tool", "arguments"],
             SystemKind::Caller => &[],
         }
@@ -73,12 +81,11 @@ impl SystemKind {
                 ReplyTest::Missing => "status == 404",
                 ReplyTest::Failed => "status in [400, 401, 402, 403, 404, 405, 410, 412, 413, 415, 422]",
                 ReplyTest::RetryLater => "status == 429",
-                ReplyTest::More => "false",
             },
             // A tool's error proves nothing unless the contract says so.
             SystemKind::Mcp | SystemKind::Caller => match test {
                 ReplyTest::Ok | ReplyTest::Succeeded => "!is_error",
-                ReplyTest::Missing | ReplyTest::More | ReplyTest::Failed | ReplyTest::RetryLater => "false",
+                ReplyTest::Missing | ReplyTest::Failed | ReplyTest::RetryLater => "false",
             },
         }
     }

@@ -1,9 +1,11 @@
 //! A remote service: an HTTP API, an MCP server, or one that the agent's own code calls.
 
+mod body;
 pub mod call;
 pub mod callbacks;
 pub mod headers;
 pub mod kind;
+mod place;
 pub mod reply;
 pub mod route;
 pub mod scaffold;
@@ -71,7 +73,7 @@ pub struct System {
     /// A read that tells whether it is back.
     pub health: Option<Request>,
     /// The header that carries the key, and how long the system remembers it.
-    pub(super) idempotency: Option<(String, Span)>,
+    pub(super) idempotency: Option<Idempotency>,
     /// The header that carries a run's `on_behalf_of`.
     pub(super) identity: Option<String>,
     pub(super) sensitive: Vec<String>,
@@ -206,11 +208,7 @@ impl System {
     }
 
     pub fn idempotency_header(&self) -> Option<&str> {
-        self.idempotency.as_ref().map(|(header, _)| header.as_str())
-    }
-
-    pub fn is_idempotent(&self) -> bool {
-        self.idempotency.is_some()
+        self.idempotency.as_ref()?.header.as_deref()
     }
 
     fn started_with(&self, mut endpoint: Endpoint, env: &Json) -> Endpoint {
@@ -264,10 +262,20 @@ fn identity(table: &Table, kind: SystemKind) -> Result<Option<String>> {
     }
 }
 
-fn idempotency(node: &Node) -> Result<(String, Span)> {
+pub(super) struct Idempotency {
+    /// `None` if a write carries the key itself, as `step.key`.
+    pub header: Option<String>,
+    pub window: Span,
+}
+
+fn idempotency(node: &Node) -> Result<Idempotency> {
     let table = node.table(&["header", "window"])?;
-    let window = table.map("window", Node::span)?.unwrap_or(Span::hours(24));
-    Ok((table.map("header", header)?.unwrap_or("idempotency-key".into()), window))
+    let header = match table.get("header") {
+        Some(none) if none.bool().is_ok_and(|has_one| !has_one) => None,
+        Some(name) => Some(header(name)?),
+        None => Some("idempotency-key".into()),
+    };
+    Ok(Idempotency { header, window: table.map("window", Node::span)?.unwrap_or(Span::hours(24)) })
 }
 
 fn gaps(node: &Node) -> Result<[Option<Span>; 2]> {

@@ -119,6 +119,12 @@ pub(in crate::contract) fn action(name: &str, system: &str, tool: &Json, is_for_
     let properties = || schema.get("properties").into_iter().flat_map(Json::fields);
     let param = |(name, property): (&String, &Json)| {
         let required = schema.get("required").is_some_and(|names| names.items().contains(&name.as_str().into()));
+        // Null then means the same as leaving it out.
+        let is_null_by_default = !required && property.get("default").is_none_or(|value| *value == Json::Null);
+        let property = match property.get("anyOf").map(Json::items) {
+            Some([typed, other]) if is_null_by_default && other.get("type") == Some(&"null".into()) => typed,
+            _ => property,
+        };
         let kind = match property.get("type").and_then(Json::as_str) {
             Some(kind @ ("string" | "integer" | "boolean")) => kind,
             Some("number") => "decimal",

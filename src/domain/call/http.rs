@@ -6,6 +6,8 @@ use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
+use super::encoding::from_base64;
+use super::file::marker;
 use crate::domain::value::json::Json;
 use crate::domain::value::time::{Span, Time};
 
@@ -33,16 +35,32 @@ pub struct HttpRequest {
     pub path: String,
     pub headers: Headers,
     pub body: Option<String>,
+    /// In Base64. The body has a [`marker`] in the place of each.
+    pub files: Vec<String>,
 }
 
 impl HttpRequest {
     pub fn get(path: &str) -> HttpRequest {
-        HttpRequest { method: "GET".into(), path: path.into(), headers: Headers::new(), body: None }
+        HttpRequest { method: "GET".into(), path: path.into(), headers: Headers::new(), body: None, files: Vec::new() }
     }
 
     pub fn post(path: &str, content_type: &str, body: String) -> HttpRequest {
         let headers = [("content-type".into(), content_type.into())].into();
-        HttpRequest { method: "POST".into(), path: path.into(), headers, body: Some(body) }
+        HttpRequest { method: "POST".into(), path: path.into(), headers, body: Some(body), files: Vec::new() }
+    }
+
+    /// The body as it is sent, with its files.
+    pub fn bytes(&self) -> Result<Option<Vec<u8>>, String> {
+        let Some(mut rest) = self.body.as_deref() else { return Ok(None) };
+        let mut bytes = Vec::new();
+        for (at, file) in self.files.iter().enumerate() {
+            let damaged = || "a file of the request is no longer stored".to_owned();
+            let file = from_base64(file).ok_or_else(damaged)?;
+            let (before, after) = rest.split_once(&marker(at + 1, file.len())).ok_or_else(damaged)?;
+            bytes.extend([before.as_bytes(), &file].concat());
+            rest = after;
+        }
+        Ok(Some([&bytes, rest.as_bytes()].concat()))
     }
 }
 
@@ -98,6 +116,18 @@ impl HttpReply {
             None => wait_in(self.headers.get("retry-after")?.trim(), now)?,
         };
         Some(wait.clamp(Span::ZERO, LONGEST_RETRY_AFTER))
+    }
+
+    /// Where its `Link` header says that the next page of a list is (RFC 8288).
+    pub fn next_link(&self) -> Option<&str> {
+        self.headers.get("link")?.split('<').skip(1).find_map(|link| {
+            let (target, parameters) = link.split_once('>')?;
+            let (_, relations) = parameters
+                .split([';', ','])
+                .filter_map(|it| it.split_once('='))
+                .find(|(name, _)| name.trim().eq_ignore_ascii_case("rel"))?;
+            relations.split(['"', ' ']).any(|relation| relation.eq_ignore_ascii_case("next")).then_some(target)
+        })
     }
 
     /// What the system says of sending the same request again, in Stripe's header or the one of other SDKs.

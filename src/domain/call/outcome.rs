@@ -41,6 +41,9 @@ pub struct Answer {
     /// For a 2xx that is no clear success: the line of the contract that would settle such replies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
+    /// For a refusal: the method and the URL, without its query and credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub called: Option<String>,
     /// Whether the system says that the same idempotency key will only ever get this same reply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_key_spent: bool,
@@ -79,6 +82,7 @@ impl Answer {
             result: None,
             external_id: None,
             advice: None,
+            called: None,
             is_key_spent: false,
         }
     }

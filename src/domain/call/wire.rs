@@ -35,31 +35,40 @@ pub struct RequestText {
     pub path: String,
     pub headers: Headers,
     pub body: Option<String>,
+    /// In Base64. The body says where each goes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
 }
 
 impl From<Request> for RequestText {
     fn from(request: Request) -> RequestText {
         match request {
-            Request::Http(HttpRequest { method, path, headers, body }) => RequestText { method, path, headers, body },
+            Request::Http(HttpRequest { method, path, headers, body, files }) => {
+                RequestText { method, path, headers, body, files }
+            }
             Request::Tool(ToolCall { tool, meta, arguments }) => {
-                RequestText { method: CALL.into(), path: tool, headers: meta, body: Some(arguments) }
+                RequestText { method: CALL.into(), path: tool, headers: meta, body: Some(arguments), files: Vec::new() }
             }
-            Request::Function(ToolCall { tool, meta, arguments }) => {
-                RequestText { method: CALL_FUNCTION.into(), path: tool, headers: meta, body: Some(arguments) }
-            }
+            Request::Function(ToolCall { tool, meta, arguments }) => RequestText {
+                method: CALL_FUNCTION.into(),
+                path: tool,
+                headers: meta,
+                body: Some(arguments),
+                files: Vec::new(),
+            },
         }
     }
 }
 
 /// The stored form names no kind, so each kind but HTTP must be told from its `method` here.
 impl From<RequestText> for Request {
-    fn from(RequestText { method, path, headers, body }: RequestText) -> Request {
+    fn from(RequestText { method, path, headers, body, files }: RequestText) -> Request {
         match method.as_str() {
             CALL => Request::Tool(ToolCall { tool: path, meta: headers, arguments: body.unwrap_or_default() }),
             CALL_FUNCTION => {
                 Request::Function(ToolCall { tool: path, meta: headers, arguments: body.unwrap_or_default() })
             }
-            _ => Request::Http(HttpRequest { method, path, headers, body }),
+            _ => Request::Http(HttpRequest { method, path, headers, body, files }),
         }
     }
 }
@@ -77,8 +86,17 @@ impl Request {
         }
     }
 
+    /// The same request with `new` wherever it has `old`.
+    pub fn replacing(&self, old: &str, new: &str) -> Request {
+        let mut text = self.text();
+        for part in [&mut text.path].into_iter().chain(text.headers.values_mut()).chain(&mut text.body) {
+            *part = part.replace(old, new);
+        }
+        text.into()
+    }
+
     pub fn lines(&self) -> Vec<String> {
-        let RequestText { method, path, headers, body } = self.text();
+        let RequestText { method, path, headers, body, .. } = self.text();
         let mut lines = vec![format!("{method} {path}")];
         lines.extend(header_lines(&headers));
         lines.extend(body);

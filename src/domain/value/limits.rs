@@ -8,6 +8,7 @@ pub const REPLY_BYTES: usize = 16 << 20;
 pub const CALLBACK_BYTES: usize = 1 << 20;
 pub const BUNDLE_BYTES: usize = 1 << 30;
 pub const CONTRACT_BYTES: usize = 1 << 20;
+pub const OPENAPI_BYTES: usize = 128 << 20;
 /// Each step's parameters must stay small enough for a person to read.
 pub const PARAMS_BYTES: usize = 1 << 20;
 /// In one request or reply. A value takes far more room in memory than as text.

@@ -28,6 +28,8 @@ pub(super) enum Standing {
     InDoubt,
     Done,
     NotDone,
+    /// The server has refused to say, so it may have been done or not.
+    Unfollowed,
     /// The guard has taken it back, for this reason.
     Withdrawn(String),
 }
@@ -76,7 +78,7 @@ impl Follower {
     pub async fn follow(mut self) {
         if let Err(error) = self.see_through().await {
             tracing::warn!("the run {} cannot be followed: {error}", self.run);
-            self.standing.send_replace(Standing::NotDone);
+            self.standing.send_replace(Standing::Unfollowed);
         }
     }
 
@@ -84,12 +86,14 @@ impl Follower {
         if let Some((run, mut earlier)) = self.earlier.take() {
             // Its own end is not seen meanwhile, so that a later call never overtakes the earlier one.
             let is_done = earlier.wait_for(|standing| !standing.is_open()).await.is_ok_and(|it| *it == Standing::Done);
-            if !is_done && self.withdraw(format!("the call before it, the run {run}, was not done")).await? {
+            if !is_done && self.withdraw(format!("the call before it, the run {run}, is not known to be done")).await? {
                 return Ok(());
             }
         }
+        let mut wait = Duration::ZERO;
         loop {
-            let report = patiently(|| self.server.run(self.run, POLL_FOR)).await?;
+            let report = patiently(|| self.server.run(self.run, wait)).await?;
+            wait = POLL_FOR;
             self.standing.send_replace(Standing::of(&report));
             if report.state.is_final() {
                 return Ok(());
@@ -100,6 +104,7 @@ impl Follower {
                     return Ok(());
                 }
             } else if self.begin(step.id).await? {
+                wait = Duration::ZERO;
                 continue;
             }
             sleep(BETWEEN_TRIES).await;
@@ -143,17 +148,21 @@ impl Follower {
         }
         match waited {
             Waited::Silent(lost, call) => {
-                report(&self.server, step, &permit, &lost).await?;
+                report(&self.server, step, &permit, &lost).await;
                 let server = self.server.clone();
-                tokio::spawn(async move { report(&server, step, &permit, &call.late_reply().await?).await.ok() });
+                tokio::spawn(async move {
+                    if let Some(late) = call.late_reply().await {
+                        report(&server, step, &permit, &late).await;
+                    }
+                });
             }
-            ended => report(&self.server, step, &permit, &ended.to_the_end(time_out).await).await?,
+            ended => report(&self.server, step, &permit, &ended.to_the_end(time_out).await).await,
         }
         Ok(true)
     }
 }
 
-async fn report(server: &TeamServer, step: StepId, permit: &Permit, delivery: &Delivery) -> Result<()> {
+async fn report(server: &TeamServer, step: StepId, permit: &Permit, delivery: &Delivery) {
     let reply = delivery.reply().and_then(|reply| reply.mcp().ok_or_else(|| "its reply is not MCP".into()));
     let (outcome, detail) = match (delivery, reply) {
         (Delivery::NotSent { .. } | Delivery::TurnedAway { .. } | Delivery::SessionOver, Err(why)) => {
@@ -166,8 +175,13 @@ async fn report(server: &TeamServer, step: StepId, permit: &Permit, delivery: &D
     };
     let bare = Json::object([("attempt", permit.attempt.clone()), ("outcome", outcome.to_string().into())]);
     let whole = bare.clone().with(&Json::object([detail]));
-    match patiently(|| server.report(step, &whole)).await {
-        Err(error) if error.kind == Kind::TooLarge => patiently(|| server.report(step, &bare)).await,
-        reported => reported,
+    let mut body = &whole;
+    // A refusal can come from a proxy. Only a conflict says that the server has judged the report.
+    loop {
+        match server.report(step, body).await {
+            Err(error) if error.kind == Kind::TooLarge && body == &whole => body = &bare,
+            Err(error) if error.kind != Kind::Conflict => sleep(BETWEEN_TRIES).await,
+            _ => return,
+        }
     }
 }

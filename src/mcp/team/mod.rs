@@ -3,6 +3,7 @@
 mod follow;
 mod server;
 
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ use crate::domain::state::run::Report;
 use crate::domain::types::run::RunState;
 use crate::domain::value::clock::Rng;
 use crate::domain::value::digest::Digest;
-use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::json::Json;
 use crate::domain::value::text::clip;
@@ -38,6 +39,8 @@ pub use server::TeamServer;
 const REPORTS_WITHIN: Duration = Duration::from_secs(5);
 /// Of the time that a call may wait, what is kept for reading how it stands.
 const FOR_THE_LAST_LOOK: Duration = Duration::from_millis(300);
+
+const DECLARED_WITHIN: Duration = Duration::from_millis(500);
 
 /// What the command line says.
 pub struct TeamGuard {
@@ -52,6 +55,8 @@ pub struct TeamGuard {
 
 struct HeldCall {
     standing: watch::Receiver<Standing>,
+    /// The call that it waits for.
+    earlier: Option<RunId>,
     /// Whether the model has been given its result.
     is_told: bool,
 }
@@ -108,15 +113,19 @@ impl TeamQueue {
         let system = self.system().await?;
         self.upstream.current().await?.session.forget_tools();
         *locked(&self.tools) = self.upstream.tools().await?;
-        // Reads go on while the team's server is away.
-        if let Ok(declared) = self.guard.server.declared(system).await {
-            *locked(&self.declared) = declared;
-        }
+        self.refresh_declared(system).await;
         let own = actions::own_tools([].iter(), true);
         let mut tools = locked(&self.tools).to_vec();
         tools.retain(|tool| own.iter().all(|own| own.get("name") != tool.get("name")));
         tools.iter_mut().filter(|tool| self.holds(system, tool)).for_each(loosen);
         Ok([tools, own].concat())
+    }
+
+    /// Reads go on while the team's server is away, by the last list.
+    async fn refresh_declared(&self, system: &str) {
+        if let Ok(Ok(declared)) = timeout(DECLARED_WITHIN, self.guard.server.declared(system)).await {
+            *locked(&self.declared) = declared;
+        }
     }
 
     /// The contract can hold a tool that calls itself read-only, by declaring it.
@@ -137,7 +146,11 @@ impl TeamQueue {
     }
 
     pub async fn passes(&self, tool: &str, deadline: Deadline) -> Result<bool> {
-        Ok(!self.holds(self.system().await?, &self.definition(tool, deadline).await?))
+        let (system, definition) = (self.system().await?, self.definition(tool, deadline).await?);
+        if is_read_only(&definition) {
+            self.refresh_declared(system).await;
+        }
+        Ok(!self.holds(system, &definition))
     }
 
     pub fn user(&self, meta: &Object) -> Option<String> {
@@ -160,6 +173,12 @@ impl TeamQueue {
         }
 
         let mut held = locked(&self.held);
+        let is_open = |run: &RunId| held.get(run).is_some_and(|call| call.standing.borrow().is_open());
+        if let Some(earlier) = held.get(&report.id).and_then(|own| own.earlier).filter(is_open)
+            && !report.state.is_final()
+        {
+            report.message += &format!(" It cannot go before the earlier call, the run {earlier}, is done.");
+        }
         let own = held.get_mut(&report.id);
         match own.as_ref().map(|own| own.standing.borrow().clone()) {
             Some(Standing::Withdrawn(why)) => report.message += &format!(" The guard withdrew it, since {why}."),
@@ -216,7 +235,9 @@ impl TeamQueue {
         };
         let ended = standing.wait_for(|standing| *standing != Standing::Pending);
         drop(timeout_at(deadline.for_waiting() - FOR_THE_LAST_LOOK, ended).await);
-        let now = server.run(report.id, Duration::ZERO).await?;
+        // The call may have been made by now, so this must not read as a refusal.
+        let now =
+            server.run(report.id, Duration::ZERO).await.map_err(|error| Error { kind: Kind::Unavailable, ..error })?;
         Ok(if report.duplicate { now.into_duplicate() } else { now })
     }
 
@@ -248,14 +269,17 @@ impl TeamQueue {
             ("on_behalf_of", user.clone().map_or(Json::Null, Json::from)),
             ("repeat", Json::Bool(repeat)),
         ]);
-        let report = self.guard.server.submit(&run).await?;
+        let earlier = self.last_pending().await?;
+        let mut report = self.guard.server.submit(&run).await?;
 
         let mut held = locked(&self.held);
         let is_followed = held.get(&report.id).is_some_and(|held| held.standing.borrow().is_open());
         if !is_followed && !report.state.is_final() {
+            // It may be the call of a guard that has ended. This one makes it now.
+            report.duplicate = false;
+            report.message = report.message.trim_start_matches(Report::DUPLICATE).trim_start().into();
             let (standing, heard) = watch::channel(Standing::of(&report));
-            let earlier = held.iter().rfind(|(_, held)| *held.standing.borrow() == Standing::Pending);
-            let earlier = earlier.map(|(run, held)| (*run, held.standing.clone()));
+            let own = HeldCall { standing: heard, earlier: earlier.as_ref().map(|(run, _)| *run), is_told: false };
             let follower = Follower {
                 server: self.guard.server.clone(),
                 upstream: self.upstream.clone(),
@@ -268,9 +292,21 @@ impl TeamQueue {
                 sends: self.sends.clone(),
             };
             tokio::spawn(follower.follow());
-            held.insert(report.id, HeldCall { standing: heard, is_told: false });
+            held.insert(report.id, own);
         }
         Ok(report)
+    }
+
+    /// The newest call that has yet to be made. The server is asked, since a follower hears of an end only later.
+    async fn last_pending(&self) -> Result<Option<(RunId, watch::Receiver<Standing>)>> {
+        let all = Vec::from_iter(locked(&self.held).iter().rev().map(|(run, call)| (*run, call.standing.clone())));
+        for (run, standing) in all {
+            let seems_pending = *standing.borrow() == Standing::Pending;
+            if seems_pending && Standing::of(&self.guard.server.run(run, Duration::ZERO).await?) == Standing::Pending {
+                return Ok(Some((run, standing)));
+            }
+        }
+        Ok(None)
     }
 
     /// What tells this server from the same on another laptop, and words for the approver. A command can hold secrets.
@@ -278,10 +314,15 @@ impl TeamQueue {
         let (address, host) = (&self.guard.endpoint.address, &self.guard.host);
         let server = place(address, "".as_ref());
         match address.program() {
-            Some(program) => (
-                Digest::of_value(&(host, &program.folder, server)),
-                format!("A tool call on {host}, in {}", program.folder),
-            ),
+            Some(program) => {
+                let folders = program
+                    .command
+                    .iter()
+                    .filter_map(|word| Path::new(word).canonicalize().ok().filter(|path| path.is_dir()));
+                let given = String::from_iter(folders.map(|folder| format!(", for {}", folder.display())));
+                let words = format!("A tool call on {host}{given}, started in {}", program.folder);
+                (Digest::of_value(&(host, &program.folder, server)), clip(&words, 1_000))
+            }
             None => (Digest::of_value(&(host, server)), format!("A tool call from {host}")),
         }
     }

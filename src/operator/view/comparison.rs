@@ -35,6 +35,7 @@ pub fn outgoing(action: &Action, vars: &Vars, params: &Json, request: Option<Req
         request,
         message: action.message(vars),
         caveat: None,
+        is_encoded: action.encodes_values(),
     }
 }
 
@@ -205,6 +206,9 @@ fn both_sides(file: &RunFile, left: &str) -> Option<Comparison> {
 /// A request as it will be sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outgoing {
+    /// Whether `params` must be shown beside the request, which holds them as Base64 or as files.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_encoded: bool,
     /// Its number in the plan, where the case has several.
     pub number: Option<usize>,
     pub system: String,

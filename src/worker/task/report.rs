@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use super::job::Job;
 use super::sent::Sent;
+use crate::connector::url_of;
 use crate::domain::call::endpoint::Endpoint;
+use crate::domain::call::http::HttpRequest;
 use crate::domain::call::outcome::{Answer, Outcome, classify};
 use crate::domain::call::wire::Reply;
+use crate::domain::call::wire::Request;
 use crate::domain::state::run::Input;
 use crate::domain::types::permit::Permit;
 use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::text::clip;
 
 /// A reply is worth waiting for a store that is briefly down. After this many tries, a second apart, the write is left
 /// in doubt.
@@ -39,7 +43,19 @@ impl Job<'_> {
             answer.result = Some(self.keep(&body)?);
             answer.external_id = self.external_id(sent.vars.clone(), &body)?;
         }
-        self.mask(answer.external_id.iter_mut().chain(&mut answer.advice).chain([&mut answer.summary]));
+        if answer.outcome == Outcome::Refused
+            && let Some(Request::Http(request)) = self.plain().get(self.step.plan.request)
+        {
+            answer.called = url_in_words(endpoint, &request);
+        }
+        self.mask(
+            answer
+                .external_id
+                .iter_mut()
+                .chain(&mut answer.called)
+                .chain(&mut answer.advice)
+                .chain([&mut answer.summary]),
+        );
         Ok(answer)
     }
 
@@ -56,4 +72,11 @@ impl Job<'_> {
         }
         recorded.map(drop)
     }
+}
+
+/// A wrong base path is the usual cause of a new contract's 404, and only the whole URL shows it.
+fn url_in_words(endpoint: &Endpoint, request: &HttpRequest) -> Option<String> {
+    let url = url::Url::parse(&url_of(endpoint, &request.path)).ok()?;
+    let bare = format!("{}{}", url.origin().ascii_serialization(), url.path());
+    Some(format!("{} {}", request.method, clip(&endpoint.scrubber().error(&bare), 300)))
 }

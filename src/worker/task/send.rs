@@ -6,6 +6,7 @@ use super::sent::{LateReply, Sent};
 use crate::connector::mcp::{PendingCall, Waited};
 use crate::connector::{Breaker, Caller};
 use crate::contract::Vars;
+use crate::contract::first_key;
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::call::mcp::STEP;
 use crate::domain::call::outcome::{Answer, Outcome};
@@ -81,8 +82,10 @@ impl<'a> Job<'a> {
         };
         let action = self.contract.action(&self.step.spec.action)?;
         let header = self.contract.system_of(action).idempotency_header();
-        if let (Some(header), Some(key)) = (header, &permit.idempotency_key) {
-            request.labels_mut().insert(header.into(), key.clone());
+        match (header, &permit.idempotency_key) {
+            (Some(header), Some(key)) => drop(request.labels_mut().insert(header.into(), key.clone())),
+            (None, Some(key)) => request = request.replacing(&first_key(self.step.id), key),
+            (_, None) => {}
         }
         for (name, value) in span.context() {
             request.labels_mut().entry(name).or_insert(value);

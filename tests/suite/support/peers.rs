@@ -20,6 +20,7 @@ pub struct Heard {
     pub route: String,
     pub headers: HeaderMap,
     pub body: String,
+    pub bytes: Vec<u8>,
 }
 
 impl Heard {
@@ -62,8 +63,10 @@ impl Listener {
         let ((listener, url), heard, respond) =
             (listen().await, Arc::<Mutex<Vec<Heard>>>::default(), Arc::new(respond));
         let log = heard.clone();
-        let handle = move |method: Method, uri: Uri, headers, body| {
-            let (request, mut log) = (Heard { route: format!("{method} {uri}"), headers, body }, log.lock().unwrap());
+        let handle = move |method: Method, uri: Uri, headers, bytes: axum::body::Bytes| {
+            let (body, bytes) = (String::from_utf8_lossy(&bytes).into(), bytes.to_vec());
+            let (request, mut log) =
+                (Heard { route: format!("{method} {uri}"), headers, body, bytes }, log.lock().unwrap());
             let response = respond(&request, &log);
             log.push(request);
             std::future::ready(response)

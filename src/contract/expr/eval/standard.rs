@@ -7,10 +7,12 @@ use cel::{Context, Env};
 
 use super::number::Number;
 use super::value::Value;
+use crate::domain::call::encoding::{from_base64, to_base64};
 use crate::domain::value::text::{clip, list};
 
 const TYPE_NAMES: &[&str] = &["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"];
-const FUNCTIONS: &[&str] = &["size", "string", "int", "uint", "double", "bool", "bytes", "type", "dyn"];
+const FUNCTIONS: &[&str] =
+    &["size", "string", "int", "uint", "double", "bool", "bytes", "type", "dyn", "base64.encode", "base64.decode"];
 /// These take and give only text and positions in it, so the `cel` crate's library of them is exact.
 const STRING_METHODS: &[&str] = &[
     "contains",
@@ -55,6 +57,11 @@ pub fn call<'a>(name: &str, is_method: bool, arguments: &[Value<'a>]) -> Result<
         ("bool", false, [value]) => to_bool(value),
         ("bytes", false, [Value::String(text)]) => Ok(Value::Bytes(text.as_bytes().into())),
         ("bytes", false, [value @ Value::Bytes(_)]) | ("dyn", false, [value]) => Ok(value.clone()),
+        ("base64.encode", _, [Value::String(text)]) => Ok(to_base64(text.as_bytes()).into()),
+        ("base64.encode", _, [Value::Bytes(bytes)]) => Ok(to_base64(bytes).into()),
+        ("base64.decode", _, [Value::String(text)]) => {
+            from_base64(text).map(|bytes| Value::Bytes(bytes.into())).ok_or_else(|| is_not("Base64", text))
+        }
         ("type", false, [value]) => Ok(Value::Type(type_name(value))),
         (_, true, [_]) => Err(format!("it is called as `{name}(value)`")),
         _ => Err(does_not_take(arguments)),

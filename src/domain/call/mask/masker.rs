@@ -5,8 +5,10 @@ use std::ops::{Bound, Range};
 
 use aho_corasick::AhoCorasick;
 
+use super::encoded;
 use super::reshaped::{Reshaped, stands_alone};
 use super::{Fields, ID_DIGITS, ID_LENGTH, field_of, masks_in, places, scan, splice};
+use crate::domain::call::encoding::{calendar_text, to_base64, xml_attribute, xml_text};
 use crate::domain::call::http::escape;
 use crate::domain::value::digest::{Digest, to_json};
 use crate::domain::value::json::Json;
@@ -67,6 +69,10 @@ impl<'a> Masker<'a> {
             (".html", html.replace('\'', "&#x27;")),
             (".htm", html.replace('\'', "&#39;")),
             (".xml", html),
+            (".text", xml_text(value)),
+            (".attr", xml_attribute(value)),
+            (".ical", calendar_text(value)),
+            (".b64", to_base64(value.as_bytes())),
             // As a reply in Latin-1 reads.
             (".latin", value.replace(|c: char| ('\u{80}'..='\u{ff}').contains(&c), "\u{fffd}")),
         ] {
@@ -143,6 +149,14 @@ impl<'a> Masker<'a> {
         };
         let found = finder.find_overlapping_iter(text).map(|found| found.range()).filter(counts);
         let mut found = Vec::from_iter(found.map(|place| (place.clone(), self.known[&text[place]].field.clone())));
+        for (place, decoded) in encoded::runs(text) {
+            let inside =
+                decoded.iter().flat_map(|bytes| finder.find_overlapping_iter(bytes).map(|it| &bytes[it.range()]));
+            let known = inside
+                .filter(|value| value.len() >= LONG)
+                .find_map(|value| self.known.get(str::from_utf8(value).ok()?));
+            found.extend(known.map(|known| (place, known.field.clone())));
+        }
         found.extend(self.reshaped.find(text));
         found.sort_by_key(|(place, _)| place.end);
         merged(found)

@@ -3,6 +3,7 @@
 //! A value is learned from a field that the contract names. From then on it is masked wherever it turns up, under
 //! any name and inside any text. A mask stands for the very characters that it replaced, so unmasking is exact.
 
+mod encoded;
 mod masker;
 mod reshaped;
 mod scan;

@@ -6,6 +6,7 @@ use super::{Fields, Masker};
 use crate::domain::call::http::{Body, Headers};
 use crate::domain::call::mcp::McpReply;
 use crate::domain::call::wire::{Delivery, Exchange, Reply, ReplyParts, Request};
+use crate::domain::call::xml;
 use crate::domain::types::observation::Sides;
 use crate::domain::types::plan::Snapshot;
 use crate::domain::value::json::Json;
@@ -80,6 +81,7 @@ impl Maskable for Request {
         text.path = masker.text(&text.path);
         mask_headers(&mut text.headers, masker);
         text.body = text.body.map(|body| masker.text(&body));
+        text.files = text.files.iter().map(|file| masker.text(file)).collect();
         text.into()
     }
 }
@@ -91,7 +93,13 @@ impl Maskable for Reply {
                 masker.learn(field, value);
             }
         }
-        masker.learn_from(&self.body().lossy(), fields);
+        let body = self.body().lossy();
+        masker.learn_from(&body, fields);
+        if body.trim_start().starts_with('<')
+            && let Ok(elements) = xml::parse(&body)
+        {
+            masker.learn_from(&elements.to_string().replace("\"@", "\""), fields);
+        }
         // A tool's text is often JSON.
         if let Some(Ok(result)) = self.mcp().map(McpReply::tool_result) {
             masker.learn_from(&result.content.plain(), fields);

@@ -118,7 +118,7 @@ impl EventKind {
                 elevation.chain(confirmation).chain(permit.resend.iter_mut().flat_map(of_resend)).collect()
             }
             EventKind::StepAnswered { answer, .. } => {
-                [&mut answer.summary].into_iter().chain(&mut answer.advice).collect()
+                [&mut answer.summary].into_iter().chain(&mut answer.advice).chain(&mut answer.called).collect()
             }
             EventKind::StepBooked { booked } => vec![&mut booked.title, &mut booked.summary],
             EventKind::StepFlagged { flag } => flag.flaws.iter_mut().collect(),
