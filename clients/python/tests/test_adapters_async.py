@@ -51,7 +51,8 @@ def test_a_tool_node_with_two_writes_can_be_resumed_early(client, home, pay, pai
         home.approve(amount=1.5)
         home.approve(amount=2.5)
         while pauses := result.get("__interrupt__"):
-            result = await graph.ainvoke(await langgraph.wait_for_decision_async(client, pauses), config)
+            await langgraph.wait_for_decision_async(client, pauses)
+            result = await graph.ainvoke(None, config)
         return [message.content for message in result["messages"][1:]]
 
     assert asyncio.run(main()) == ['{"status": "Done.", "result": 1.50}', '{"status": "Done.", "result": 2.50}']

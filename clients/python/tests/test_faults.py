@@ -187,3 +187,20 @@ def test_no_client_is_made_for_plain_http_off_loopback(url):
 def test_a_missing_token_is_named():
     with pytest.raises(ValueError, match="INDOUBT_TOKEN"):
         indoubt.Client()
+
+
+@pytest.mark.parametrize(("size", "is_kept"), [(10, True), (1 << 20, False)])
+def test_a_proxy_that_hangs_up_costs_only_a_large_result(home, size, is_kept):
+    hung_up = []
+
+    class HangsUp(Proxy):
+        def answer(self, request):
+            if "/report" in request.path and len(hung_up) < 4:
+                hung_up.append(request)
+                return None
+            return super().answer(request)
+
+    with HangsUp(home.url) as proxy, indoubt.Client(proxy.url, home.token) as client:
+        run = client.write("app.note")(lambda text: "x" * size).run("Hi").run
+
+    assert (run.state, run.result) == ("succeeded", "x" * size if is_kept else None)

@@ -154,13 +154,12 @@ def test_a_call_id_names_one_call(client):
     first("Hi")
     resumed = first.run("Hi")
     other = note.options(call_id="another").run("Hi")
-    with pytest.raises(indoubt.Refused) as refused:
+    with pytest.raises(indoubt.CallChanged, match="may have taken effect"):
         first("Something else")
 
     assert effects == ["Hi"]
     assert (resumed.is_replayed, resumed.is_repeat) == (True, False)
     assert (other.is_replayed, other.is_repeat) == (True, True)
-    assert refused.value.status == 422
 
 
 def test_a_repeat_on_purpose_needs_a_person_and_another_user_does_not(client, home):

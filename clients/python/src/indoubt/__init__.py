@@ -3,7 +3,7 @@
 A call goes through these modules, in this order:
 
 - `client` and `write` are what a user sees: the decorator, and the function that it returns.
-- `parameters` turns arguments into JSON and back, with `values`, `schema` and `json_text`.
+- `parameters` turns arguments into JSON and back, with `values`, `schema`, `defaults` and `json_text`.
 - `call` submits the write, and follows it until there is a permit or an answer.
 - `execution` runs the function under the permit, and `reports` tells indoubt what happened.
 - `api` has the routes, and `transport` the connections.
@@ -14,6 +14,7 @@ Beside them, `tasks` serves probes and undos, and `adapters` has one module for 
 from .client import Client
 from .context import step_id
 from .errors import (
+    CallChanged,
     Failed,
     InDoubt,
     IndoubtError,
@@ -32,6 +33,7 @@ from .write import AsyncWrite, Write
 
 __all__ = [
     "AsyncWrite",
+    "CallChanged",
     "Client",
     "Failed",
     "InDoubt",

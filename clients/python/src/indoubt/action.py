@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from .errors import InvalidArguments
 from .parameters import Parameters
 
 ExceptionTypes = type[Exception] | tuple[type[Exception], ...]
@@ -45,10 +46,14 @@ class Action:
     def companion_arguments(self, companion: Callable[..., Any], params: dict[str, Any], result: Any) -> dict[str, Any]:
         """A probe or an undo gets those of the write's arguments that it names, and `result` if it names that."""
         wanted = inspect.signature(companion).parameters
-        # A parameter that was None is left out of `params`.
-        arguments = dict.fromkeys(self.parameters.names) | self.parameters.to_arguments(params)
+        # `params` lacks a parameter that was None, or that was added after the write.
+        arguments = self.parameters.default_arguments() | self.parameters.to_arguments(params)
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted.values()):
             arguments = {name: value for name, value in arguments.items() if name in wanted}
+        for name in arguments.keys() & params.keys():
+            # A probe that looked for a new id would find nothing, although the write had taken effect.
+            if self.parameters.has_generated_default(name, params[name]):
+                raise InvalidArguments(f"The write generated a field of `{name}`, whose value is not known.")
         if "result" in wanted and "result" not in arguments:
             arguments["result"] = self.parameters.to_result(result)
         return arguments

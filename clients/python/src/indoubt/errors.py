@@ -35,6 +35,10 @@ class Refused(IndoubtError):
         self.status = status
 
 
+class CallChanged(IndoubtError):
+    """The call's id was used before with other arguments or options. That earlier call may have taken effect."""
+
+
 class NotDone(IndoubtError):
     """indoubt has the write, but there is no result to return. `run` says how the write stands."""
 

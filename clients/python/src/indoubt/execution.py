@@ -33,7 +33,7 @@ async def execute_async(call: Call) -> Outcome[Any]:
         return await on_thread(lambda: _execute_permit(call, permit), daemon=False)
     report = await _perform_async(call, permit)
     run = await on_thread(lambda: deliver(call.api, permit, report), daemon=False)
-    return _conclude(call, report, run)
+    return _conclude(call, permit, report, run)
 
 
 def perform(
@@ -77,7 +77,7 @@ def _is_in_event_loop() -> bool:
 def _execute_permit(call: Call, permit: Permit) -> Outcome[Any]:
     action = call.action
     report = perform(call.api, action, permit, action.function, action.parameters.to_arguments)
-    return _conclude(call, report, deliver(call.api, permit, report))
+    return _conclude(call, permit, report, deliver(call.api, permit, report))
 
 
 async def _acquire_permit_async(call: Call) -> Permit | None:
@@ -112,14 +112,16 @@ async def _perform_async(call: Call, permit: Permit) -> Report:
         raise
 
 
-def _conclude(call: Call, report: Report, recorded: Run | None) -> Outcome[Any]:
+def _conclude(call: Call, permit: Permit, report: Report, recorded: Run | None) -> Outcome[Any]:
     """Tells the caller what the function did, even if indoubt has not recorded that."""
     run = recorded or call.run
     if report.error is None:
         message = run.message if run.has_effect else "Done, but indoubt has not recorded it. Do not submit it again."
         return Outcome(report.result, run, message, is_replayed=False, is_repeat=False)
     cause = describe_error(report.error)
-    if report.outcome == "failed":
+    # That this attempt had no effect says nothing of an earlier one.
+    may_have_effect = run.step_state == "in_doubt" or (permit.attempt > 1 and run.step_state != "failed")
+    if report.outcome == "failed" and not may_have_effect:
         message = run.message if run.step_state == "failed" else f"It failed, and this try had no effect ({cause})."
         raise Failed(message, run) from report.error
     unknown = f"It may or may not have taken effect ({cause}). Do not submit it again."

@@ -2,10 +2,10 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from . import values
+from . import defaults, values
 from .errors import InvalidArguments
 from .schema import object_schema
 
@@ -35,7 +35,10 @@ class Parameters:
         return object_schema(self._hints, self._required, decimals_as_text=True)
 
     def to_params(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        """The `params` of a call. They include the defaults, so that a person sees all that the function gets."""
+        """The `params` of a call. They include the defaults, so that a person and the contract's rules see them.
+
+        A default that differs each time is left out, since no call would ever be the same as an earlier one.
+        """
         try:
             bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -46,12 +49,33 @@ class Parameters:
             if value is None and self._signature.parameters[name].default is None:
                 continue
             try:
-                # The round trip checks the type, and gives "1.50" and Decimal("1.50") the same form.
-                checked = values.from_json(values.to_json(value), self._hints[name])
-                params[name] = values.to_json(checked)
+                given = values.to_json(value)
+                full = self._round_trip(name, given)
+                generated = self._generated(name, given, full)
+                params[name] = defaults.without(full, generated) if generated else full
             except ValueError as error:
                 raise InvalidArguments(f"The argument `{name}` is not valid: {error}.") from None
         return params
+
+    def earlier_forms(
+        self, args: tuple[Any, ...], kwargs: Mapping[str, Any], params: dict[str, Any]
+    ) -> Iterator[dict[str, Any]]:
+        """The `params` that this call may have had before a deployment added defaults. Lazy, as few calls need it."""
+        yield from defaults.earlier_forms(values.to_json(self._signature.bind(*args, **kwargs).arguments), params)
+
+    def has_generated_default(self, name: str, given: Any) -> bool:
+        return bool(self._generated(name, given, self._round_trip(name, given)))
+
+    def default_arguments(self) -> dict[str, Any]:
+        parameters = self._signature.parameters.values()
+        return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+    def _round_trip(self, name: str, given: Any) -> Any:
+        """Checks the type, fills in the defaults of fields, and gives "1.50" and Decimal("1.50") the same form."""
+        return values.to_json(values.from_json(given, self._hints[name]))
+
+    def _generated(self, name: str, given: Any, full: Any) -> list[defaults.Path]:
+        return [] if full == given else defaults.generated(given, full, self._round_trip(name, given))
 
     def to_arguments(self, params: Mapping[str, Any]) -> dict[str, Any]:
         for name in self._required:

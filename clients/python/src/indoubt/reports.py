@@ -13,6 +13,7 @@ from .run import Permit, Run
 _log = logging.getLogger("indoubt")
 
 _LARGEST_BODY_BYTES = 16 << 20
+_SMALL_BODY_BYTES = 64 << 10
 _LONGEST_ERROR = 500
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 5.0
@@ -41,8 +42,9 @@ def deliver(api: Api, permit: Permit, report: Report) -> Run | None:
         try:
             return api.report(permit.step_id, body)
         except Unreachable as error:
-            # A proxy may hang up on a body that it finds too large.
-            faults += isinstance(error.__cause__, BrokenPipeError | ConnectionResetError)
+            # A proxy may hang up on a body that it finds too large. It does the same while indoubt restarts.
+            if len(body) > _SMALL_BODY_BYTES:
+                faults += isinstance(error.__cause__, BrokenPipeError | ConnectionResetError)
             _log.warning("The report on step %s will be sent again: %s", permit.step_id, error)
         except Refused as refusal:
             if is_temporary(refusal) or refusal.status == 429:

@@ -78,7 +78,8 @@ class BaseWrite:
         """For adapters. The arguments may also be in their JSON form, as a model gives them."""
         params = self.action.parameters.to_params(args, kwargs)
         self._tasks.start_if_needed()
-        return Call(self._api, self.action, self._options, params)
+        earlier_forms = self.action.parameters.earlier_forms(args, kwargs, params)
+        return Call(self._api, self.action, self._options, params, earlier_forms)
 
 
 class Write(BaseWrite, Generic[P, R]):

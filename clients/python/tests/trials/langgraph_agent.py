@@ -39,7 +39,8 @@ def resume(trial):
     result = agent.invoke(None, config)
     while pauses := result.get("__interrupt__"):
         if trial.is_guarded:
-            command = wait_for_decision(client, pauses)
+            wait_for_decision(client, pauses)
+            command = None
         else:
             command = Command(resume={pause.id: True for pause in pauses})
         result = agent.invoke(command, config)

@@ -8,6 +8,7 @@ from ..errors import InDoubt, InvalidArguments, NotDone, Pending, Refused, Rejec
 # The agent pauses on these, since a person or a probe has yet to decide.
 HELD = (Pending, InDoubt)
 # The model is told of these. `Unreachable` is left to the application, which can resume the agent later.
+# So is `CallChanged`, since a model that heard of it might ask for a write again that has taken effect.
 ENDED = (Rejected, Refused, InvalidArguments)
 
 

@@ -1,11 +1,13 @@
-"""Guarded functions as LangGraph tools. A held write pauses the graph with `interrupt()`."""
+"""Guarded functions as LangGraph tools. A held write pauses the graph with an interrupt."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolRuntime
-from langgraph.types import Command, Interrupt, interrupt
+from langgraph.types import Interrupt
 
 from ..call import Call
 from ..client import Client
@@ -27,7 +29,7 @@ def as_tool(write: BaseWrite, *, name: str | None = None) -> BaseTool:
         try:
             return execute(prepare(indoubt_runtime, arguments)).for_model()
         except HELD as hold:
-            _pause(hold)
+            _pause(hold, indoubt_runtime)
         except ENDED as error:
             raise ToolException(error.message) from error
 
@@ -35,7 +37,7 @@ def as_tool(write: BaseWrite, *, name: str | None = None) -> BaseTool:
         try:
             return (await execute_async(prepare(indoubt_runtime, arguments))).for_model()
         except HELD as hold:
-            _pause(hold)
+            _pause(hold, indoubt_runtime)
         except ENDED as error:
             raise ToolException(error.message) from error
 
@@ -49,25 +51,24 @@ def as_tool(write: BaseWrite, *, name: str | None = None) -> BaseTool:
     )
 
 
-def wait_for_decision(client: Client, interrupts: Iterable[Interrupt]) -> Command[Any]:
-    """Waits until one of the held writes can go on, and returns the command that resumes the graph."""
-    held = _held_runs(interrupts)
-    client.wait_for_any(require_runs(held.values()))
-    return Command(resume=dict.fromkeys(held, True))
+def wait_for_decision(client: Client, interrupts: Iterable[Interrupt]) -> None:
+    """Waits until one of the held writes can go on. Then call `graph.invoke(None, config)`.
+
+    The graph gets no resume value, because another tool of the same node could take that for a person's answer.
+    """
+    client.wait_for_any(_held_runs(interrupts))
 
 
-async def wait_for_decision_async(client: Client, interrupts: Iterable[Interrupt]) -> Command[Any]:
-    held = _held_runs(interrupts)
-    await client.wait_for_any_async(require_runs(held.values()))
-    return Command(resume=dict.fromkeys(held, True))
+async def wait_for_decision_async(client: Client, interrupts: Iterable[Interrupt]) -> None:
+    await client.wait_for_any_async(_held_runs(interrupts))
 
 
-def _held_runs(interrupts: Iterable[Interrupt]) -> dict[str, str]:
-    return {pause.id: run_id for pause in interrupts if (run_id := held_run(pause.value))}
+def _held_runs(interrupts: Iterable[Interrupt]) -> list[str]:
+    return require_runs(run_id for pause in interrupts if (run_id := held_run(pause.value)))
 
 
-def _pause(hold: NotDone) -> NoReturn:
-    # A resume runs the tool from its top, and `interrupt` returns once for each earlier resume before it raises.
-    # What it returns is ignored, since only indoubt can approve the write.
-    while True:
-        interrupt(describe_hold(hold))
+def _pause(hold: NotDone, runtime: ToolRuntime) -> NoReturn:
+    # The calls of a node share the ids and the answers of `interrupt()`. A pause with an id of its own takes no
+    # answer that was meant for another tool, and passes none on. LangGraph's ids have 32 hexadecimal digits.
+    pause_id = hashlib.sha256(f"{hold.run.id}/{runtime.tool_call_id}".encode()).hexdigest()[:32]
+    raise GraphInterrupt([Interrupt(describe_hold(hold), id=pause_id)])

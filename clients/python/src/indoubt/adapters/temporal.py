@@ -13,7 +13,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from .. import json_text
-from ..errors import Refused
+from ..errors import CallChanged, Refused
 from ..execution import execute_async
 from ..outcome import Outcome
 from ..write import BaseWrite
@@ -30,8 +30,7 @@ def as_activity(
 
     @activity.defn(name=name or write.action.name)
     async def invoke(arguments: dict[str, Any]) -> dict[str, Any]:
-        info = activity.info()
-        call_id = f"temporal/{info.workflow_id}/{info.workflow_run_id}/{info.activity_id}"
+        call_id = _call_id(activity.info())
         try:
             return _describe(await execute_async(write.options(call_id=call_id).prepare_call((), arguments)))
         except HELD as hold:
@@ -42,11 +41,16 @@ def as_activity(
                 next_retry_delay=ask_every,
                 category=ApplicationErrorCategory.BENIGN,
             ) from None
-        except ENDED as error:
+        except (CallChanged, *ENDED) as error:
             may_pass = isinstance(error, Refused) and error.status in _PASSING_STATUSES
             raise ApplicationError(error.message, type=type(error).__name__, non_retryable=not may_pass) from None
 
     return invoke
+
+
+def _call_id(info: activity.Info) -> str:
+    # A standalone activity has no workflow, and its id may be used again for another run.
+    return f"temporal/{info.workflow_id or ''}/{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
 
 
 def _describe(outcome: Outcome[Any]) -> dict[str, Any]:
