@@ -10,9 +10,9 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use serde::Serialize;
 
-use super::handlers::{Shared, WAIT, answer};
-use super::problem::json;
+use super::problem::{answer, json};
 use super::request::{Id, Options, Params, authenticate, in_path, object, with_body};
+use super::request::{Shared, WAIT};
 use crate::agent::{Accepted, AgentSession, BeginBody, ReportBody};
 use crate::app::App;
 use crate::domain::state::run::Report;

@@ -9,7 +9,7 @@ use std::time::Instant;
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 
@@ -18,8 +18,6 @@ use super::problem::{answer, json};
 use super::request::{self, Id, Options, Params, authenticate, in_path, object, with_body};
 use super::request::{Shared, WAIT};
 use crate::agent::{Accepted, AgentSession, Pass, Submission, take_callback};
-use crate::app::App;
-use crate::domain::state::run::Report;
 use crate::domain::types::run::RunState;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};

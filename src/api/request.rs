@@ -22,6 +22,10 @@ use crate::domain::value::text::list;
 use crate::domain::value::text::{clip, suggest};
 use crate::domain::value::time::Span;
 
+pub(super) const WAIT: &[&str] = &["wait"];
+
+pub(super) type Shared = axum::extract::State<std::sync::Arc<App>>;
+
 const LONGEST_WAIT: Span = Span::minutes(5);
 const USUAL_PAGE: usize = 50;
 const LONGEST_PAGE: usize = 200;

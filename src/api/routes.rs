@@ -10,12 +10,12 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 
 use super::handlers::{
-    SUBMIT, Shared, WAIT, amend, callback, cancel, compensate, figures, guarded, health, issue, mcp, read, revoke,
-    show, submit, ticket,
+    SUBMIT, amend, callback, cancel, compensate, figures, guarded, health, issue, mcp, read, revoke, show, submit,
+    ticket,
 };
 use super::openapi;
 use super::problem::json;
-use super::request::authenticate;
+use super::request::{Shared, WAIT, authenticate};
 use super::route::{Gives, Route, route};
 use crate::agent::Shape;
 use crate::domain::value::error::Result;
