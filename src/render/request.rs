@@ -5,6 +5,7 @@ use super::theme::Role;
 use super::{Text, Wrap, text};
 use crate::domain::call::message::Message;
 use crate::domain::call::wire::{Request, RequestText};
+use crate::domain::value::json::Json;
 use crate::operator::Outgoing;
 
 /// The most lines of a message whose links are in view along with its start. A longer one names their hosts above it.
@@ -41,7 +42,11 @@ fn lines_of(request: &RequestText, lead: Text, width: usize) -> Vec<Text> {
     let headers = headers.map(|(name, value)| text(Role::Quiet, format!("{name}: ")).with(Role::Text, value));
     // Nothing is folded away in what is to be approved.
     let room = width.saturating_sub(indent.width()).max(1);
-    let body = request.body.iter().flat_map(|body| json::lines(body, room, JsonForm::Whole));
+    let body = request.body.iter().flat_map(|body| match body.contains('\n') && Json::parse(body).is_err() {
+        // The bar keeps a line of the body from passing for one of ours.
+        true => body.lines().map(|line| text(Role::Border, "┃ ").with(Role::Text, line)).collect(),
+        false => json::lines(body, room, JsonForm::Whole),
+    });
     let rest: Vec<Text> = headers.chain(body).collect();
     match rest.as_slice() {
         [only] if lead.width() + first.width() + 2 + only.width() <= width => {

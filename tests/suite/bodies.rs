@@ -61,6 +61,11 @@ async fn each_value_of_a_raw_body_is_escaped_for_its_place(rig: &Rig) {
         "write = { path = '/', content_type = 'text/calendar', body = 'ATTENDEE;CN=${params.text}:mailto:a@b' }";
     taking_all(rig, &action("text = 'string'", write)).await;
     assert_has(refusal(rig, json!({ "text": "x:mailto:evil@b" })).await, "cannot go there");
+    let write = "write = { path = '/', content_type = 'text/calendar', body = 'RRULE:${params.text}' }";
+    let server = taking_all(rig, &action("text = 'string'", write)).await;
+    assert_has(refusal(rig, json!({ "text": "FREQ=DAILY\nEND:VEVENT" })).await, "a line break");
+    rig.submit(put(json!({ "text": "FREQ=WEEKLY;BYDAY=MO,TU" }))).await;
+    assert_eq!(server.heard("POST")[0].body, "RRULE:FREQ=WEEKLY;BYDAY=MO,TU");
 }
 
 async fn a_body_that_cannot_be_escaped_is_refused(rig: &Rig) {
@@ -178,7 +183,7 @@ async fn a_probe_pages_by_number_offset_and_link(rig: &Rig) {
             let place = queries.iter().position(|query| request.route == format!("GET /all{query}"));
             let link = place
                 .and_then(|at| queries.get(at + 1))
-                .map(|next| format!("<http://127.0.0.1:1/other{next}>; rel=\"next\""));
+                .map(|next| format!("<http://127.0.0.1:1/other{next}>; title=\"1 < 2, rel=x\"; rel=\"next\""));
             let link = format!("</all>; rel=\"first\", {}", link.unwrap_or_default());
             let records = place.map_or(json!([]), |at| json!([{ "id": at * 2 }, { "id": at * 2 + 1 }]));
             response(if request.route.starts_with("GET") { 200 } else { 504 }, &[("link", &link)], records.to_string())
@@ -206,14 +211,19 @@ async fn only_a_write_that_carries_the_key_is_resent(rig: &Rig) {
         assert_eq!((heard.len(), rig.states(run).await.as_str()), (sends, end));
         assert!(heard.iter().all(|it| it.route == heard[0].route && it.header("idempotency-key").is_empty()));
     }
+    let write = "write = { path = '/', json = { key = '${params.tag}-${step.key}' } }";
+    taking_all(rig, &format!("idempotency = {{ header = false }}\n{}", action("tag = 'string?'", write))).await;
+    assert_has(refusal(rig, json!({})).await, "would not carry `step.key`");
 }
 
 async fn a_graphql_request_error_is_a_refusal_and_no_other_error_is(rig: &Rig) {
     let replies = [
         (json!({ "data": { "add": { "id": 1 } } }), "succeeded"),
-        (json!({ "errors": [{ "message": "Unknown argument", "locations": [] }] }), "failed"),
+        (json!({ "errors": [{ "message": "Unknown argument", "locations": [{ "line": 1 }] }] }), "failed"),
         (json!({ "data": null, "errors": [{ "message": "No stock", "path": ["add"] }] }), "in_doubt"),
         (json!({ "errors": [{ "message": "Something went wrong while executing your query" }] }), "in_doubt"),
+        (json!({ "errors": [{ "message": "socket hang up" }] }), "in_doubt"),
+        (json!({ "errors": [{ "message": "No", "extensions": { "code": "GRAPHQL_VALIDATION_FAILED" } }] }), "failed"),
     ];
     let bodies = replies.clone().map(|(body, _)| body);
     let server = Listener::answering(move |_, earlier| (200, bodies[earlier.len()].clone())).await;

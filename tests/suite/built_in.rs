@@ -83,3 +83,10 @@ async fn a_mail_that_was_relayed_before_an_error_has_not_failed(rig: &Rig) {
     }
     assert_eq!(inbox.call("GET /api/v1/messages", "").await.1["total"], 1);
 }
+
+#[test]
+fn pretix_matrix_and_caldav_work_against_the_real_services() {
+    if let Some(python) = outside("INDOUBT_TEST_SERVICES_PYTHON", "pretix, Synapse and Radicale are not tried") {
+        pytest(&python, "tests/services");
+    }
+}

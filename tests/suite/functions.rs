@@ -294,13 +294,5 @@ fn the_python_package_passes_its_tests() {
     else {
         return;
     };
-    let mut pytest = std::process::Command::new(python);
-    pytest.args(["-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]).current_dir("clients/python");
-    let output = pytest.env("INDOUBT_TEST_PROGRAM", env!("CARGO_BIN_EXE_indoubt")).output().unwrap();
-    assert!(
-        output.status.success(),
-        "{}{}",
-        String::from_utf8_lossy(&output.stdout),
-        String::from_utf8_lossy(&output.stderr)
-    );
+    pytest(&python, "clients/python");
 }

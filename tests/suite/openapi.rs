@@ -7,6 +7,7 @@ on_sqlite!(
     a_draft_works_once_its_guesses_are_taken,
     swagger_gives_its_address_login_and_forms,
     only_picks_operations,
+    media_types_and_shared_queries_are_kept,
     an_unfit_description_is_refused_with_its_cause,
 );
 
@@ -80,6 +81,26 @@ async fn swagger_gives_its_address_login_and_forms(rig: &Rig) {
         "Basic ${env.ROOMS_LOGIN}",
         r#"form_lists = "repeat""#,
         ".join('|')",
+    ] {
+        assert_has(&text, part);
+    }
+}
+
+async fn media_types_and_shared_queries_are_kept(rig: &Rig) {
+    let taking = |kind: &str, schema: Value| json!({ "requestBody": { "content": { kind: { "schema": schema } } } });
+    let env = json!({ "parameters": [{ "name": "env", "in": "query", "schema": { "type": "string" } }] });
+    let description = json!({ "openapi": "3.1.0", "components": { "schemas": { "A": { "properties": { "a": {} } } } }, "paths": {
+        "/patch": { "patch": taking("application/json-patch+json", json!({ "type": "array" })) },
+        "/bytes": { "put": taking("*/*", json!({ "type": "string", "format": "binary" })) },
+        "/more": { "post": taking("application/json", json!({ "$ref": "#/components/schemas/A", "required": ["b"], "properties": { "b": { "type": "boolean" } } })) },
+        "/d/{id}": { "get": env, "delete": env },
+    } });
+    let text = draft(rig, &rig.file("odd.json", description.to_string())).await.ok();
+    for part in [
+        r#"content_type = "application/json-patch+json""#,
+        r#"params.body = "file""#,
+        "params.b = \"boolean\"\nparams.a = ",
+        r#"probe = { path = "/d/${params.id}", query = { env = "${params.env}" }"#,
     ] {
         assert_has(&text, part);
     }

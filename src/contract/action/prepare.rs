@@ -60,6 +60,16 @@ impl Contract {
         let unfit = action.misfit_amount(vars).or_else(|| action.params.implausible(vars.known(), vars.now()));
         let unfit =
             unfit.or_else(|| unreadable_source(&action.write.call.fields_of("before"), "before", vars.before()));
+        let key = scope.get("step").and_then(|step| step.get("key")).map(Json::plain).unwrap_or_default();
+        let lacks_key = |request: &Request| {
+            action.write.call.sends_key() && !request.lines().iter().any(|line| line.contains(&key))
+        };
+        let unfit = unfit.or_else(|| {
+            request
+                .as_ref()
+                .is_ok_and(lacks_key)
+                .then(|| "its request would not carry `step.key`, on which a resend relies".into())
+        });
         let request = unfit.map_or(request, Err);
         let known = vars.without_placeholders();
         let link =
@@ -140,10 +150,16 @@ impl Action {
         }
     }
 
+    /// The same without a file's content.
+    fn show_in_a_line(&self, name: &str, value: &Json, vars: &Vars) -> String {
+        let shown = self.show(name, value, vars);
+        if self.params.is_file(name) { shown.lines().next().unwrap_or_default().into() } else { shown }
+    }
+
     /// Text for a person, with money as money.
     fn words(&self, template: &Template, vars: &Vars, scope: &Scope) -> Option<String> {
         let hole = |expr: &Expr| match (scope.value(expr), path(expr.tree()).as_deref()) {
-            (Ok(value), Some(["params" | "before", .., name])) => Ok(self.show(name, &value, vars)),
+            (Ok(value), Some(["params" | "before", .., name])) => Ok(self.show_in_a_line(name, &value, vars)),
             (Err(fault), _) if fault.is_absent_param() => Ok(String::new()),
             (value, _) => value.map(|value| value.plain()),
         };
@@ -152,8 +168,9 @@ impl Action {
 
     pub(super) fn title(&self, vars: &Vars) -> String {
         let title = self.title.as_ref().and_then(|title| self.words(title, vars, &vars.scope())).unwrap_or_else(|| {
-            let param =
-                |(name, value): (&String, &Json)| format!(" {name}={}", clip(&self.show(name, value, vars), 40));
+            let param = |(name, value): (&String, &Json)| {
+                format!(" {name}={}", clip(&self.show_in_a_line(name, value, vars), 40))
+            };
             format!("{}{}", self.name, vars.params().fields().map(param).collect::<String>())
         });
         clip(&title, TITLE_CHARS)

@@ -122,6 +122,10 @@ impl Probe {
         {
             return Err(format!("its reply says {}", report.in_words()));
         }
+        // Our record may lie in the part that could not be read.
+        if records.is_empty() && body.as_str().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err("its reply has text that could not be read exactly".into());
+        }
         let link = reply.http().and_then(HttpReply::next_link);
         let more = match (self.more.as_ref().map_or(Ok(link.is_some()), |more| scope.holds(more)), &self.next) {
             (Ok(false), _) => More::Nothing,

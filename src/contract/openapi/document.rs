@@ -40,6 +40,10 @@ impl Document {
         }
     }
 
+    pub fn reads_beside_references(&self) -> bool {
+        self.root.get("openapi").is_some_and(|version| version.plain().starts_with("3.1"))
+    }
+
     /// What `node` refers to, or else `node` itself. Nothing outside the file is ever opened.
     pub fn resolve<'a>(&'a self, mut node: &'a Json) -> Result<&'a Json, String> {
         for _ in 0..MOST_HOPS {

@@ -48,7 +48,8 @@ pub struct RequestBody<'a> {
 impl BodyKind {
     fn of(media_type: &str) -> BodyKind {
         match media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase().as_str() {
-            kind if kind.ends_with("json") || kind == "*/*" => BodyKind::Json,
+            kind if kind.ends_with("/json") || kind.ends_with("+json") || kind == "*/*" => BodyKind::Json,
+            kind if kind.ends_with("json") => BodyKind::Text,
             FORM => BodyKind::Form,
             MULTIPART => BodyKind::Multipart,
             kind if kind.starts_with("text/") || kind.ends_with("xml") || kind.ends_with("yaml") => BodyKind::Text,
@@ -115,8 +116,15 @@ impl<'a> Operation<'a> {
 
     /// Of several media types, the one that a person reads best.
     pub fn body(&self, parameters: &[Parameter<'a>]) -> Result<Option<RequestBody<'a>>, String> {
-        let body =
-            |media_type, schema, encoding| RequestBody { kind: BodyKind::of(media_type), media_type, schema, encoding };
+        let body = |media_type, schema, encoding| {
+            let is_any_bytes = media_type == "*/*" && Schema::of(self.document, schema).is_ok_and(|it| it.is_bytes());
+            RequestBody {
+                kind: if is_any_bytes { BodyKind::Bytes } else { BodyKind::of(media_type) },
+                media_type,
+                schema,
+                encoding,
+            }
+        };
         if !self.document.is_swagger {
             let Some(written) = self.node.get("requestBody") else { return Ok(None) };
             let content = self.document.resolve(written)?.get("content").into_iter().flat_map(Json::fields);

@@ -63,7 +63,7 @@ impl Input {
         ["string", "integer", "decimal", "boolean"].contains(&self.kind)
     }
 
-    fn value(&self) -> String {
+    pub fn value(&self) -> String {
         match self.separator {
             Some(separator) => hole(&format!("{}.map(item, string(item)).join('{separator}')", self.expression())),
             None => hole(&self.expression()),
@@ -159,7 +159,7 @@ impl<'a> Request<'a> {
             return Ok(());
         }
         if schema.kind() == Some("array") && !is_nested {
-            input.separator = separator(about, document.is_swagger || place == Place::Header);
+            input.separator = if place == Place::Header { Some(",") } else { separator(about, document.is_swagger) };
             self.repeats_keys |= input.separator.is_none();
         }
         self.inputs.push(input);
@@ -193,6 +193,13 @@ impl<'a> Request<'a> {
             };
             if property.varies || (input.is_required && own.takes_null() && !is_form) {
                 (input.kind, input.terms) = ("json", Vec::new());
+            }
+            if body.kind == BodyKind::Multipart && own.items(document).is_some_and(|items| items.is_bytes()) {
+                if input.is_required {
+                    return Err(format!("its field `{name}` is a list of files"));
+                }
+                self.left_out.push(name.into());
+                continue;
             }
             let encoding = body.encoding.get(name).unwrap_or(&Json::Null);
             if body.kind == BodyKind::Form
@@ -270,7 +277,7 @@ impl<'a> Request<'a> {
         let Some(body) = &self.body else { return keys };
         let content = self.at(Place::WholeBody).next().map_or_else(|| table(values(Place::Field)), Input::value);
         let (key, is_usual) = match body.kind {
-            BodyKind::Json => ("json", body.media_type.starts_with("application/json")),
+            BodyKind::Json => ("json", body.media_type.split(';').next() == Some("application/json")),
             BodyKind::Form => ("form", true),
             BodyKind::Multipart => ("multipart", true),
             BodyKind::Text | BodyKind::Bytes => ("body", false),

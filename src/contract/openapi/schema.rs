@@ -29,7 +29,12 @@ impl<'a> Schema<'a> {
         let mut schema = Schema::default();
         let mut pending = std::collections::VecDeque::from([(node, true)]);
         while let Some((written, always_holds)) = pending.pop_front() {
-            let node = document.resolve(written)?;
+            let mut node = document.resolve(written)?;
+            // Since 3.1, what stands beside a reference holds too.
+            if document.reads_beside_references() && !std::ptr::eq(node, written) && written.fields().count() > 1 {
+                pending.push_back((node, always_holds));
+                node = written;
+            }
             if schema.all().any(|seen| std::ptr::eq(seen, node)) {
                 continue;
             }

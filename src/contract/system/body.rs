@@ -8,11 +8,12 @@ use crate::contract::source::{Node, Table};
 use crate::domain::call::encoding::to_base64;
 use crate::domain::call::file::{File, marker};
 use crate::domain::call::http::escape;
-use crate::domain::value::digest::Digest;
 use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
 
 const KINDS: [&str; 4] = ["json", "form", "multipart", "body"];
+/// It is fixed, since the same request must have the same bytes, and a hash of its fields would give masked ones away.
+const BOUNDARY: &str = "indoubt-7MA4YWxkTrZu";
 
 crate::domain::words! {
     /// How a list is written in a query or a form: `a[0]=1&a[1]=2`, or `a=1&a=2`.
@@ -167,8 +168,11 @@ pub fn form(fields: &Json, lists: FormLists) -> String {
 
 /// RFC 7578. Each item of a list is a part of its own.
 fn multipart(fields: &Json) -> Result<Built, Fault> {
-    // The same fields give the same bytes, and no field can hold its own hash.
-    let boundary = format!("indoubt-{:.32}", Digest::of(&[fields.to_string().as_bytes()]).to_string());
+    let holds_boundary = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(BOUNDARY);
+    let in_the_way = || Fault::Other(format!("a field holds the text {BOUNDARY}, which parts the fields"));
+    if holds_boundary(fields.to_string().as_bytes()) {
+        return Err(in_the_way());
+    }
     let quoted = |name: &str| {
         format!("\"{}\"", name.replace('"', "%22").replace('\\', "%5C").replace('\r', "%0D").replace('\n', "%0A"))
     };
@@ -176,6 +180,7 @@ fn multipart(fields: &Json) -> Result<Built, Fault> {
     for (name, value) in fields.fields() {
         for part in if let Json::Array(items) = value { items } else { std::slice::from_ref(value) } {
             let (about, content) = match File::of_checked(part) {
+                Some(file) if holds_boundary(&file.bytes) => return Err(in_the_way()),
                 Some(file) => {
                     files.push(to_base64(&file.bytes));
                     markers.push(marker(files.len(), file.bytes.len()));
@@ -191,7 +196,7 @@ fn multipart(fields: &Json) -> Result<Built, Fault> {
                 None => (String::new(), text_of(part)),
             };
             text += &format!(
-                "--{boundary}\r\nContent-Disposition: form-data; name={}{about}\r\n\r\n{content}\r\n",
+                "--{BOUNDARY}\r\nContent-Disposition: form-data; name={}{about}\r\n\r\n{content}\r\n",
                 quoted(name)
             );
         }
@@ -200,8 +205,8 @@ fn multipart(fields: &Json) -> Result<Built, Fault> {
         return Err(Fault::Other(format!("a field holds the text {twice}, which stands for a file")));
     }
     Ok(Built {
-        content_type: format!("multipart/form-data; boundary={boundary}"),
-        text: format!("{text}--{boundary}--\r\n"),
+        content_type: format!("multipart/form-data; boundary={BOUNDARY}"),
+        text: format!("{text}--{BOUNDARY}--\r\n"),
         files,
     })
 }

@@ -3,6 +3,8 @@
 use crate::domain::call::encoding::{calendar_text, xml_attribute, xml_text};
 use crate::domain::call::http::escape;
 
+const NOT_TEXT: &[&str] = &["RRULE", "EXDATE", "RDATE", "URL", "ATTACH", "GEO", "ATTENDEE", "ORGANIZER"];
+
 #[derive(Clone, Copy)]
 pub enum Place {
     Plain,
@@ -10,6 +12,10 @@ pub enum Place {
     XmlText,
     XmlAttribute,
     CalendarValue,
+    /// The value of a property that is no text, such as a URL or a rule, and so has no escapes.
+    CalendarOther {
+        is_whole: bool,
+    },
     /// Before the colon of its line, where there are no escapes.
     CalendarParameter {
         is_quoted: bool,
@@ -46,6 +52,9 @@ impl Place {
             Place::XmlText => Ok(xml_text(text)),
             Place::XmlAttribute => Ok(xml_attribute(text)),
             Place::CalendarValue => Ok(calendar_text(text)),
+            Place::CalendarOther { .. } if text.contains(['\n', '\r']) => Err("a line break"),
+            Place::CalendarOther { is_whole: false } if text.contains([';', ',']) => Err("`;` or `,`"),
+            Place::CalendarOther { .. } => Ok(text.into()),
             Place::CalendarParameter { .. } if text.contains(['"', '\n', '\r']) => Err("a quote or a line break"),
             Place::CalendarParameter { is_quoted: false } if text.contains([';', ':', ',']) => Err("`;`, `:` or `,`"),
             Place::CalendarParameter { .. } => Ok(text.into()),
@@ -73,9 +82,14 @@ fn in_xml(before: &str) -> Result<Place, &'static str> {
 fn in_calendar(before: &str) -> Place {
     let unfolded = before.replace("\n ", "").replace("\n\t", "");
     let mut is_quoted = false;
-    for character in unfolded.rsplit('\n').next().unwrap_or_default().chars() {
+    let line = unfolded.rsplit('\n').next().unwrap_or_default();
+    let property = line.split([';', ':']).next().unwrap_or_default().to_ascii_uppercase();
+    for (at, character) in line.char_indices() {
         match character {
             '"' => is_quoted = !is_quoted,
+            ':' if !is_quoted && NOT_TEXT.contains(&property.as_str()) => {
+                return Place::CalendarOther { is_whole: at + 1 == line.len() };
+            }
             ':' if !is_quoted => return Place::CalendarValue,
             _ => {}
         }

@@ -120,13 +120,14 @@ impl HttpReply {
 
     /// Where its `Link` header says that the next page of a list is (RFC 8288).
     pub fn next_link(&self) -> Option<&str> {
-        self.headers.get("link")?.split('<').skip(1).find_map(|link| {
-            let (target, parameters) = link.split_once('>')?;
-            let (_, relations) = parameters
-                .split([';', ','])
-                .filter_map(|it| it.split_once('='))
-                .find(|(name, _)| name.trim().eq_ignore_ascii_case("rel"))?;
-            relations.split(['"', ' ']).any(|relation| relation.eq_ignore_ascii_case("next")).then_some(target)
+        let is_next = |parameter: &&str| {
+            let (name, relations) = parameter.split_once('=').unwrap_or_default();
+            name.trim().eq_ignore_ascii_case("rel")
+                && relations.split(['"', ' ']).any(|it| it.eq_ignore_ascii_case("next"))
+        };
+        split_outside_quotes(self.headers.get("link")?, ',').into_iter().find_map(|link| {
+            let parts = split_outside_quotes(link, ';');
+            parts.iter().skip(1).any(is_next).then(|| parts[0].trim().trim_matches(['<', '>']))
         })
     }
 
@@ -155,6 +156,23 @@ impl HttpReply {
             Err(_) => Ok(text.into()),
         }
     }
+}
+
+/// A URL between `<` and `>` counts as quoted too.
+fn split_outside_quotes(text: &str, separator: char) -> Vec<&str> {
+    let (mut closer, mut is_escaped) = (None, false);
+    let splits = |character: char| {
+        match (closer, character) {
+            _ if is_escaped => is_escaped = false,
+            (Some('"'), '\\') => is_escaped = true,
+            (Some(wanted), _) if wanted == character => closer = None,
+            (None, '"') => closer = Some('"'),
+            (None, '<') => closer = Some('>'),
+            _ => {}
+        }
+        closer.is_none() && character == separator
+    };
+    text.split(splits).collect()
 }
 
 /// A header that came twice holds both values.

@@ -159,3 +159,12 @@ impl Server {
 pub async fn signal(process: u32, name: &str) {
     run(Command::new("sh").args(["-c", &format!("kill -{name} {process}")])).await.ok();
 }
+
+/// Runs the Python tests in `folder` against this build.
+pub fn pytest(python: &str, folder: &str) {
+    let mut command = std::process::Command::new(python);
+    command.args(["-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", folder]).env("INDOUBT_TEST_PROGRAM", PROGRAM);
+    let output = command.output().unwrap();
+    let said = [output.stdout, output.stderr].concat();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&said));
+}

@@ -26,7 +26,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 pub use bench::Bench;
-pub use binary::{Output, PROGRAM, Server, indoubt, run, signal};
+pub use binary::{Output, PROGRAM, Server, indoubt, pytest, run, signal};
 pub use callers::{Door, House};
 pub use clock::TestClock;
 pub use cluster::Cluster;

@@ -60,7 +60,11 @@ pub fn call<'a>(name: &str, is_method: bool, arguments: &[Value<'a>]) -> Result<
         ("base64.encode", _, [Value::String(text)]) => Ok(to_base64(text.as_bytes()).into()),
         ("base64.encode", _, [Value::Bytes(bytes)]) => Ok(to_base64(bytes).into()),
         ("base64.decode", _, [Value::String(text)]) => {
-            from_base64(text).map(|bytes| Value::Bytes(bytes.into())).ok_or_else(|| is_not("Base64", text))
+            // CEL gives bytes, which never equal a string. A probe that compared the two would silently find nothing.
+            let as_text = |bytes| {
+                String::from_utf8(bytes).map_or_else(|error| Value::Bytes(error.into_bytes().into()), Value::from)
+            };
+            from_base64(text).map(as_text).ok_or_else(|| is_not("Base64", text))
         }
         ("type", false, [value]) => Ok(Value::Type(type_name(value))),
         (_, true, [_]) => Err(format!("it is called as `{name}(value)`")),

@@ -82,8 +82,6 @@ impl<'a> Value<'a> {
                 }
                 Json::Object(fields)
             }
-            // What `base64.decode` gives is nearly always wanted as text.
-            Value::Bytes(bytes) if let Ok(text) = str::from_utf8(bytes) => text.into(),
             Value::Bytes(_) | Value::Type(_) | Value::Optional(_) => {
                 return Err(format!("the value is {}, which has no JSON form", self.kind()));
             }

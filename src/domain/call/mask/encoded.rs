@@ -1,4 +1,4 @@
-//! Finds the stretches of a text that may be Base64, since a sensitive value can lie inside one.
+//! Undoes what can hide a sensitive value inside a text: Base64, and folded lines.
 
 use std::ops::Range;
 
@@ -39,4 +39,23 @@ pub fn runs(text: &str) -> Vec<(Range<usize>, Vec<Vec<u8>>)> {
 /// Zeros fill the last group, so that any digits can be read.
 fn decode(digits: &str) -> Option<Vec<u8>> {
     from_base64(&format!("{digits}{}", "A".repeat(digits.len().next_multiple_of(4) - digits.len())))
+}
+
+/// How a calendar or a mail folds a long line: as it is, inside XML, and inside JSON.
+const FOLDS: [&str; 7] = ["\r\n ", "\r\n\t", "\n ", "\n\t", "&#13;\n ", "\\r\\n ", "\\n "];
+
+/// `text` without its folds, and for each byte of that, where it stands in `text`. `None` if it has no fold.
+pub fn unfolded(text: &str) -> Option<(String, Vec<usize>)> {
+    FOLDS.iter().find(|fold| text.contains(*fold))?;
+    let (mut whole, mut sources, mut at) = (String::new(), Vec::new(), 0);
+    while let Some(character) = text[at..].chars().next() {
+        if let Some(fold) = FOLDS.iter().find(|fold| text[at..].starts_with(*fold)) {
+            at += fold.len();
+        } else {
+            whole.push(character);
+            sources.extend(at..at + character.len_utf8());
+            at += character.len_utf8();
+        }
+    }
+    Some((whole, sources))
 }

@@ -144,18 +144,24 @@ impl<'a> Masker<'a> {
         }
         let build = || AhoCorasick::new(self.known.keys().filter(|value| value.len() >= SHORT));
         let finder = self.finder.get_or_insert_with(|| build().expect("the limits on input keep it small enough"));
-        let counts = |place: &Range<usize>| {
+        let counts = |text: &str, place: &Range<usize>| {
             place.len() >= LONG || (stands_alone(text, place) && !self.public.contains(&text[place.clone()]))
         };
-        let found = finder.find_overlapping_iter(text).map(|found| found.range()).filter(counts);
+        let found = finder.find_overlapping_iter(text).map(|found| found.range()).filter(|place| counts(text, place));
         let mut found = Vec::from_iter(found.map(|place| (place.clone(), self.known[&text[place]].field.clone())));
         for (place, decoded) in encoded::runs(text) {
-            let inside =
-                decoded.iter().flat_map(|bytes| finder.find_overlapping_iter(bytes).map(|it| &bytes[it.range()]));
-            let known = inside
-                .filter(|value| value.len() >= LONG)
-                .find_map(|value| self.known.get(str::from_utf8(value).ok()?));
-            found.extend(known.map(|known| (place, known.field.clone())));
+            let field = decoded.iter().find_map(|bytes| {
+                let inside = String::from_utf8_lossy(bytes);
+                let value =
+                    finder.find_overlapping_iter(&*inside).map(|it| it.range()).find(|it| counts(&inside, it))?;
+                Some(self.known[&inside[value]].field.clone())
+            });
+            found.extend(field.map(|field| (place, field)));
+        }
+        if let Some((whole, sources)) = encoded::unfolded(text) {
+            for value in finder.find_overlapping_iter(&whole).map(|it| it.range()).filter(|it| it.len() >= LONG) {
+                found.push((sources[value.start]..sources[value.end - 1] + 1, self.known[&whole[value]].field.clone()));
+            }
         }
         found.extend(self.reshaped.find(text));
         found.sort_by_key(|(place, _)| place.end);

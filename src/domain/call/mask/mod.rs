@@ -166,6 +166,20 @@ mod tests {
     }
 
     #[test]
+    fn a_value_is_masked_across_a_fold_and_inside_base64() {
+        let (mut masker, _) = masker();
+        masker.learn("note", "rare diagnosis, again");
+        masker.learn("pin", "48213");
+        for (text, left) in
+            [("SUMMARY:rare diagno\r\n sis\\, again\r\nEND", "SUMMARY:«»\r\nEND"), ("x=cGluPTQ4MjEz&y", "x=«»&y")]
+        {
+            let masked = masker.text(text);
+            assert_eq!(without_masks(&masked), left);
+            assert_eq!(unmasked(&masked.into(), &masker.made.clone().into_iter().collect()), Json::from(text));
+        }
+    }
+
+    #[test]
     fn a_value_that_was_cut_short_is_masked_too() {
         let (mut masker, _) = masker();
         masker.learn("phone", PHONE);
