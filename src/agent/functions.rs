@@ -44,7 +44,7 @@ pub struct Functions {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Task {
     /// Look for the write, and answer at `/v1/probes/{id}`.
-    Probe { id: String, action: String, step: Json, params: Json, result: Json },
+    Probe { id: String, action: String, step: String, params: Json, result: Json },
     /// Begin and report this step, as for a write.
     Undo { action: String, step: StepId },
 }
@@ -52,7 +52,13 @@ pub enum Task {
 impl Task {
     fn of_probe(AskedProbe { id, action, about }: AskedProbe) -> Task {
         let part = |name| about.get(name).cloned().unwrap_or_default();
-        Task::Probe { id: id.to_string(), action, step: part("step"), params: part("params"), result: part("result") }
+        Task::Probe {
+            id: id.to_string(),
+            action,
+            step: part("step").plain(),
+            params: part("params"),
+            result: part("result"),
+        }
     }
 }
 

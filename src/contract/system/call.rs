@@ -45,7 +45,7 @@ pub struct Call {
 }
 
 enum Shape {
-    Http(Http),
+    Http(Box<Http>),
     Tool {
         name: String,
         arguments: Tree,
@@ -89,8 +89,8 @@ impl Call {
             return Err(stray.key_error(format!("`{}` has no place here: the system is {takes}", stray.key)));
         }
         let shape = match (system.kind, access) {
-            (SystemKind::Http, Access::Read) => Shape::Http(Http::read(table, "GET", names)?),
-            (SystemKind::Http, Access::Write) => Shape::Http(Http::read(table, "POST", names)?),
+            (SystemKind::Http, Access::Read) => Shape::Http(Http::read(table, "GET", names)?.into()),
+            (SystemKind::Http, Access::Write) => Shape::Http(Http::read(table, "POST", names)?.into()),
             (SystemKind::Caller, _) => return Err(table.error("indoubt cannot call a system that its caller runs")),
             (SystemKind::Mcp, _) => {
                 let usual = || if access == Access::Write { Tree::Text(Template::of("params")) } else { Tree::empty() };
@@ -170,7 +170,7 @@ impl Call {
     }
 
     pub fn is_graphql_mutation(&self) -> bool {
-        matches!(&self.shape, Shape::Http(Http { body: Some(body), .. }) if body.is_mutation())
+        matches!(&self.shape, Shape::Http(http) if http.body.as_ref().is_some_and(Body::is_mutation))
     }
 
     /// Whether a person could not read its values in the request.

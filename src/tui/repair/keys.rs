@@ -182,7 +182,7 @@ impl Model {
                 (Repair::Correct(correction.into(), preview, reason), sends_at_once)
             }
             Subject::Undo { preview, .. } => (Repair::Undo(preview, reason), true),
-            Subject::Reopening(reopening) => (Repair::Reopen(reopening, reason), false),
+            Subject::Reopening(reopening) => (Repair::Reopen(reopening.into(), reason), false),
             Subject::Pause { agents, reason } => (Repair::Pause(agents, reason), false),
             Subject::Resume(agents) => (Repair::Resume(agents), false),
         };

@@ -59,7 +59,7 @@ pub enum Subject {
 pub enum Repair {
     Undo(Arc<UndoPreview>, String),
     Correct(Box<Correction>, CorrectionPreview, String),
-    Reopen(Reopening, String),
+    Reopen(Box<Reopening>, String),
     Pause(Vec<Name>, String),
     Resume(Vec<Name>),
     OpenIncident { title: String, query: String },

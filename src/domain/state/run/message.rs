@@ -170,6 +170,9 @@ fn detail(run: &Run, step: &Step, payloads: &Payloads) -> Option<String> {
             format!("took effect, but do not rely on its result: {}", list(&flag.flaws))
         }
         StepState::Compensated => note.into(),
+        StepState::Failed if let Some(called) = step.last_answer().and_then(|answer| answer.called.as_ref()) => {
+            format!("{note} ({called})")
+        }
         state if state.ended_without_effect() => note.into(),
         _ if step.revision > 0 && !payloads.contains(step.plan.params) => format!("edited by {editors}"),
         _ if step.revision > 0 => {

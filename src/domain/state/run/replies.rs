@@ -112,8 +112,7 @@ impl Transition<'_> {
     fn fail(&mut self, id: StepId, answer: &Answer) {
         let verb = if answer.outcome == Outcome::NotSent { "not sent:" } else { "refused with" };
         self.close_case(id, "a late reply says that it did not happen");
-        let called = answer.called.as_ref().map(|called| format!(" ({called})")).unwrap_or_default();
-        self.shift(id, StepState::Failed, format!("{verb} {}{called}", answer.summary));
+        self.shift(id, StepState::Failed, format!("{verb} {}", answer.summary));
     }
 }
 
