@@ -1,6 +1,5 @@
 //! Counts the operator's own cases, and announces each that becomes theirs.
 
-use super::model::{Effect, Model};
 use crate::domain::types::claim::Claim;
 use crate::domain::value::ids::CaseId;
 use crate::domain::value::text::{clip, grouped, visible};
@@ -46,23 +45,21 @@ impl OwnCases {
         }
         self.rows = rows;
     }
-}
 
-impl Model {
-    pub(super) fn announce_own_cases(&mut self) -> Option<Effect> {
-        let own = &mut self.own_cases;
-        if own.unannounced.is_empty() || self.now < own.announced_at + BETWEEN_NOTIFICATIONS {
+    /// The words of the notification that is due.
+    pub(super) fn announce(&mut self, now: Time) -> Option<String> {
+        if self.unannounced.is_empty() || now < self.announced_at + BETWEEN_NOTIFICATIONS {
             return None;
         }
-        let unannounced = std::mem::take(&mut own.unannounced);
-        let news = Vec::from_iter(own.rows.iter().filter(|row| unannounced.contains(&row.id)));
+        let unannounced = std::mem::take(&mut self.unannounced);
+        let news = Vec::from_iter(self.rows.iter().filter(|row| unannounced.contains(&row.id)));
         let words = match news.as_slice() {
             [] => return None,
             [row] if is_assigned(row) => format!("assigned to you: {}", clip(&row.title, TITLE_CHARS)),
             [row] => format!("for your group: {}", clip(&row.title, TITLE_CHARS)),
             rows => format!("{} new cases for you", grouped(rows.len())),
         };
-        own.announced_at = self.now;
-        self.notifies.then(|| Effect::Notify(format!("indoubt: {}", visible(&words))))
+        self.announced_at = now;
+        Some(format!("indoubt: {}", visible(&words)))
     }
 }

@@ -36,7 +36,7 @@ impl Model {
         if !effects.iter().any(|effect| matches!(effect, Effect::Quit)) {
             effects.extend(self.take_due());
         }
-        effects.extend(self.announce_own_cases());
+        effects.extend(self.own_cases.announce(self.now).filter(|_| self.notifies).map(Effect::Notify));
         // Only the selected case is ever on the screen, so no key can reach another.
         let selected = self.listing().selected;
         if self.open.as_ref().is_some_and(|open| Some(open.page.id) != selected) {

@@ -93,12 +93,14 @@ async fn media_types_and_shared_queries_are_kept(rig: &Rig) {
         "/patch": { "patch": taking("application/json-patch+json", json!({ "type": "array" })) },
         "/bytes": { "put": taking("*/*", json!({ "type": "string", "format": "binary" })) },
         "/more": { "post": taking("application/json", json!({ "$ref": "#/components/schemas/A", "required": ["b"], "properties": { "b": { "type": "boolean" } } })) },
+        "/slip": { "post": { "parameters": [{ "name": "q", "in": "Query" }] } },
         "/d/{id}": { "get": env, "delete": env },
     } });
     let text = draft(rig, &rig.file("odd.json", description.to_string())).await.ok();
     for part in [
         r#"content_type = "application/json-patch+json""#,
         r#"params.body = "file""#,
+        "Not drafted: POST /slip: its parameter `q` is in `Query`",
         "params.b = \"boolean\"\nparams.a = ",
         r#"probe = { path = "/d/${params.id}", query = { env = "${params.env}" }"#,
     ] {

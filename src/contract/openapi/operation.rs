@@ -7,6 +7,7 @@ use super::schema::Schema;
 use crate::domain::value::json::Json;
 
 const METHODS: [&str; 5] = ["get", "post", "put", "patch", "delete"];
+const PLACES: [&str; 6] = ["path", "query", "header", "cookie", "body", "formData"];
 const FORM: &str = "application/x-www-form-urlencoded";
 const MULTIPART: &str = "multipart/form-data";
 const ANY: &Json = &Json::Null;
@@ -109,6 +110,9 @@ impl<'a> Operation<'a> {
             let node = self.document.resolve(written)?;
             let (name, place) =
                 text_of(node, "name").zip(text_of(node, "in")).ok_or("a parameter of it has no `name` or no `in`")?;
+            if !PLACES.contains(&place) {
+                return Err(format!("its parameter `{name}` is in `{place}`, which is no place that OpenAPI has"));
+            }
             all.insert((name, place), Parameter { name, place, node });
         }
         Ok(all.into_values().collect())

@@ -148,6 +148,10 @@ pub fn suggest<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) ->
         Some(nearest) if distance(&nearest) <= 2.max(word.len() / 3) => {
             format!("Did you mean `{}`?", nearest.as_ref())
         }
+        // Such as `partly` for `partial`.
+        Some(nearest) if strsim::jaro_winkler(&word, &nearest.as_ref().to_lowercase()) >= 0.88 => {
+            format!("Did you mean `{}`? {all}", nearest.as_ref())
+        }
         Some(_) => all,
     }
 }

@@ -13,6 +13,7 @@ use crate::domain::call::wire::Request;
 use crate::domain::state::run::Input;
 use crate::domain::types::permit::Permit;
 use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::json::Json;
 use crate::domain::value::text::clip;
 
 /// A reply is worth waiting for a store that is briefly down. After this many tries, a second apart, the write is left
@@ -46,7 +47,9 @@ impl Job<'_> {
         if answer.outcome == Outcome::Refused
             && let Some(Request::Http(request)) = self.plain().get(self.step.plan.request)
         {
-            answer.called = url_in_words(endpoint, &request);
+            let is_in_contract =
+                contract.system_of(action).address(&self.planner.origin.proposal.tenant, &Json::Null).is_ok();
+            answer.called = url_in_words(endpoint, &request, is_in_contract);
         }
         self.mask(
             answer
@@ -74,9 +77,11 @@ impl Job<'_> {
     }
 }
 
-/// A wrong base path is the usual cause of a new contract's 404, and only the whole URL shows it.
-fn url_in_words(endpoint: &Endpoint, request: &HttpRequest) -> Option<String> {
+/// A wrong base path is the usual cause of a new contract's 404, and only the whole URL shows it. A host that comes from
+/// the environment is left out, since the audit log goes to people who may not know it.
+fn url_in_words(endpoint: &Endpoint, request: &HttpRequest, with_host: bool) -> Option<String> {
     let url = url::Url::parse(&url_of(endpoint, &request.path)).ok()?;
-    let bare = format!("{}{}", url.origin().ascii_serialization(), url.path());
+    let host = if with_host { url.origin().ascii_serialization() } else { String::new() };
+    let bare = format!("{host}{}", url.path());
     Some(format!("{} {}", request.method, clip(&endpoint.scrubber().error(&bare), 300)))
 }
