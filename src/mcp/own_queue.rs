@@ -15,6 +15,7 @@ use super::request::Call;
 use super::upstream::Upstream;
 use crate::agent::AgentSession;
 use crate::connector::mcp::jsonrpc::{Message, Object, raw};
+use crate::domain::value::digest::Digest;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::RunId;
 use crate::domain::value::json::Json;
@@ -57,10 +58,14 @@ impl OwnQueue {
         self.guard().await?.tools().await
     }
 
-    pub async fn passes(&self, tool: &str, deadline: Deadline) -> Result<bool> {
+    pub async fn passes_in(&self, tool: &str, deadline: Deadline) -> Result<Option<Digest>> {
         let (guard, agent) = (self.guard().await?, self.face.session().await?);
-        Ok(guard.held_while_starting(&agent, tool, deadline).await?.is_none()
-            && guard.action_for(&agent, tool).await?.is_none())
+        if guard.held_while_starting(&agent, tool, deadline).await?.is_some() {
+            return Ok(None);
+        }
+        // Taken before the tool is judged, so that a later session is never taken for the one that it was judged in.
+        let session = self.upstream.current().await?.id;
+        Ok(guard.action_for(&agent, tool).await?.is_none().then_some(session))
     }
 
     /// Without a `name`, the agent only has to be in good standing.

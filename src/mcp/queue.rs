@@ -8,6 +8,7 @@ use super::own_queue::OwnQueue;
 use super::request::Call;
 use super::team::TeamQueue;
 use crate::connector::mcp::jsonrpc::{Message, Object};
+use crate::domain::value::digest::Digest;
 use crate::domain::value::error::Result;
 use crate::domain::value::ids::RunId;
 use crate::domain::value::json::Json;
@@ -34,11 +35,11 @@ impl Queue {
         }
     }
 
-    /// Whether a call of `tool` goes straight to the server.
-    pub async fn passes(&self, tool: &str, deadline: Deadline) -> Result<bool> {
+    /// The session in which `tool` was found to only read, or `None` if a call of it is held.
+    pub async fn passes_in(&self, tool: &str, deadline: Deadline) -> Result<Option<Digest>> {
         match self {
-            Queue::Own(own) => own.passes(tool, deadline).await,
-            Queue::Team(team) => team.passes(tool, deadline).await,
+            Queue::Own(own) => own.passes_in(tool, deadline).await,
+            Queue::Team(team) => team.passes_in(tool, deadline).await,
         }
     }
 

@@ -177,12 +177,10 @@ impl Relay {
     async fn session_that_passes(&self, tool: &str, deadline: Deadline) -> Result<Option<Digest>> {
         // This also opens the guard, which a call of its own tools needs.
         self.queue.system().await?;
-        if is_own_tool(tool) || !self.queue.passes(tool, deadline).await? {
+        if is_own_tool(tool) {
             return Ok(None);
         }
-        // Asked again, since the session may have changed in between.
-        let session = self.upstream.current().await?.id;
-        Ok(self.queue.passes(tool, deadline).await?.then_some(session))
+        self.queue.passes_in(tool, deadline).await
     }
 
     /// Gives the server's own answer, however long that takes. `judged_in` is the session in which a tool was found to
@@ -201,7 +199,7 @@ impl Relay {
                 let params = request.params();
                 let tool = params.get::<String>("name").unwrap_or_default();
                 // A new session may be with a new version of the server.
-                if id != judged_in && !self.queue.passes(&tool, Deadline::start()).await.unwrap_or(false) {
+                if id != judged_in && !matches!(self.queue.passes_in(&tool, Deadline::start()).await, Ok(Some(_))) {
                     return Err(Delivery::NotSent { why: "its tools have changed".into() }.into());
                 }
                 let arguments = params.0.get("arguments").map_or("{}", |arguments| arguments.get());

@@ -142,21 +142,22 @@ impl Follower {
         call.meta.extend(self.user.clone().map(|user| (ON_BEHALF_OF.into(), user)));
 
         let time_out = self.upstream.endpoint.timeout;
-        let mut waited = current.session.call(&self.upstream.endpoint, &call).wait(time_out).await;
-        while let Waited::Working(call) = waited {
-            waited = call.wait(time_out).await;
-        }
-        match waited {
-            Waited::Silent(lost, call) => {
-                report(&self.server, step, &permit, &lost).await;
-                let server = self.server.clone();
-                tokio::spawn(async move {
-                    if let Some(late) = call.late_reply().await {
-                        report(&server, step, &permit, &late).await;
-                    }
-                });
+        let mut pending = Box::new(current.session.call(&self.upstream.endpoint, &call));
+        let (delivery, unanswered) = loop {
+            match pending.wait(time_out).await {
+                Waited::Working(call) => pending = call,
+                Waited::Ended(delivery) => break (delivery, None),
+                Waited::Silent(lost, call) => break (lost, Some(call)),
             }
-            ended => report(&self.server, step, &permit, &ended.to_the_end(time_out).await).await,
+        };
+        report(&self.server, step, &permit, &delivery).await;
+        if let Some(call) = unanswered {
+            let server = self.server.clone();
+            tokio::spawn(async move {
+                if let Some(late) = call.late_reply().await {
+                    report(&server, step, &permit, &late).await;
+                }
+            });
         }
         Ok(true)
     }

@@ -145,12 +145,15 @@ impl TeamQueue {
         find().ok_or_else(|| no_such_tool(name, locked(&self.tools).iter().map(name_of)))
     }
 
-    pub async fn passes(&self, tool: &str, deadline: Deadline) -> Result<bool> {
-        let (system, definition) = (self.system().await?, self.definition(tool, deadline).await?);
-        if is_read_only(&definition) {
-            self.refresh_declared(system).await;
+    pub async fn passes_in(&self, tool: &str, deadline: Deadline) -> Result<Option<Digest>> {
+        let system = self.system().await?;
+        if !is_read_only(&self.definition(tool, deadline).await?) {
+            return Ok(None);
         }
-        Ok(!self.holds(system, &definition))
+        self.refresh_declared(system).await;
+        // The definition is looked up again, since the one above may be from before this session.
+        let session = self.upstream.current().await?.id;
+        Ok((!self.holds(system, &self.definition(tool, deadline).await?)).then_some(session))
     }
 
     pub fn user(&self, meta: &Object) -> Option<String> {
