@@ -71,7 +71,13 @@ impl AgentSession {
                     {
                         return Err(refusal);
                     }
-                    Planned::new(self, submission).await?
+                    let mut planned = Planned::new(self, submission).await?;
+                    if refusal.is_none()
+                        && let Some(run) = self.admit_as_new(submission, &mut planned, key).await?
+                    {
+                        return Ok(Accepted { run, duplicate: false });
+                    }
+                    planned
                 }
             };
             match self.intent(submission, &planned).await? {
@@ -83,10 +89,8 @@ impl AgentSession {
                     if let Some(refusal) = refusal {
                         return Err(refusal);
                     }
-                    let (run, mut change) = self.propose(submission, &mut planned, &earlier, replaced).await?;
-                    change.request_key = key;
-                    let _handover = self.connector.hand_over_launch().await?;
-                    if self.store.commit(change).await?.is_ok() {
+                    let (run, change) = self.propose(submission, &mut planned, &earlier, replaced).await?;
+                    if self.commit_proposal(change, key).await? {
                         return Ok(Accepted { run, duplicate: false });
                     }
                 }
@@ -94,6 +98,30 @@ impl AgentSession {
             kept = Some(planned);
         }
         Err(Kind::Unavailable.because("too many requests like this one are arriving at once").hint("Try again."))
+    }
+
+    /// Most submissions repeat nothing, and the commit looks at the ledger anyway. So a plain one is first tried without
+    /// a look. `None` if that has not worked, for whatever reason: a repeat is answered with its run, not with a refusal.
+    async fn admit_as_new(
+        &self,
+        submission: &Submission,
+        planned: &mut Planned<'_>,
+        key: Option<RequestKey>,
+    ) -> Result<Option<Run>> {
+        let names_earlier_run = submission.replaces.is_some() || submission.if_live.is_some() || submission.asks_again;
+        if names_earlier_run || self.guarding.is_some() || submission.steps.len() > LARGE_RUN {
+            return Ok(None);
+        }
+        let earlier = Earlier::assuming_none(&self.planning, self.asker(planned), &planned.drafts);
+        let Ok((run, change)) = self.propose(submission, planned, &earlier, None).await else { return Ok(None) };
+        Ok(self.commit_proposal(change, key).await?.then_some(run))
+    }
+
+    /// `false` on a conflict.
+    async fn commit_proposal(&self, mut change: Change, key: Option<RequestKey>) -> Result<bool> {
+        change.request_key = key;
+        let _handover = self.connector.hand_over_launch().await?;
+        Ok(self.store.commit(change).await?.is_ok())
     }
 
     async fn propose(

@@ -13,6 +13,7 @@ use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::time::Span;
 use crate::planner::UserMatch;
+use crate::store::News;
 
 /// How often a waiting caller looks, in case a hint was lost.
 const POLL: Duration = Duration::from_millis(500);
@@ -87,16 +88,22 @@ impl AgentSession {
 
     /// Brings `run` up to date until its state is `enough`, its caller can begin a step, or `most` has passed.
     pub async fn wait(&self, run: &mut Run, most: Span, enough: fn(RunState) -> bool) -> Result<()> {
-        let mut news = self.store.news_of(Some(run.id));
+        let news = self.store.news_of(None);
+        if most > Span::ZERO && !enough(run.state) && !self.waits_for_its_caller(run).await? {
+            self.store.catch_up(run).await?;
+        }
+        self.wait_with(news, run, most, enough).await
+    }
+
+    /// The same with `news` that began before `run` was read or made.
+    pub async fn wait_with(&self, news: News, run: &mut Run, most: Span, enough: fn(RunState) -> bool) -> Result<()> {
+        let mut news = news.of(run.id);
         let deadline = Instant::now() + most.duration();
-        let mut handed: Option<Arc<Run>> = None;
         while !enough(run.state) && !self.waits_for_its_caller(run).await? && Instant::now() < deadline {
-            match handed.take().filter(|newer| newer.events > run.events) {
+            let handed = timeout_at(deadline.min(Instant::now() + POLL), news.next()).await.ok().flatten();
+            match handed.filter(|newer| newer.events > run.events) {
                 Some(newer) => *run = Arc::unwrap_or_clone(newer),
                 None => self.store.catch_up(run).await?,
-            }
-            if !enough(run.state) && !self.waits_for_its_caller(run).await? {
-                handed = timeout_at(deadline.min(Instant::now() + POLL), news.next()).await.ok().flatten();
             }
         }
         Ok(())
@@ -126,6 +133,16 @@ impl AgentSession {
     /// The run is stored, so the agent must learn its id even if this fails.
     pub async fn answer(&self, accepted: &Accepted) -> Report {
         self.tell(self.answer_untold(accepted).await).await
+    }
+
+    /// The same for the request that has brought `accepted`. Of a new run, nobody has been told anything before.
+    pub async fn answer_first(&self, accepted: &Accepted) -> Report {
+        if accepted.duplicate {
+            return self.answer(accepted).await;
+        }
+        let report = self.answer_untold(accepted).await;
+        self.runs.note_first_told(&report, self.actor()).await;
+        report
     }
 
     /// For an answer that only goes to the agent's code, along with a permit.

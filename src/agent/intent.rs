@@ -20,9 +20,7 @@ pub enum Intent<'a> {
 impl AgentSession {
     pub(super) async fn intent(&self, submission: &Submission, planned: &Planned<'_>) -> Result<Intent<'_>> {
         let drafts = &planned.drafts;
-        let origin = planned.planner.origin.clone();
-        let asker = Asker { origin, caller: self.caller.clone(), is_guarded: self.guarding.is_some() };
-        let mut earlier = Earlier::find(&self.planning, asker, drafts).await?;
+        let mut earlier = Earlier::find(&self.planning, self.asker(planned), drafts).await?;
         earlier.hide_unless(|run| self.may_read(run));
         let duplicate = earlier.duplicate_of(drafts).await?;
         // A request to start over that comes twice must not end the run that it made.
@@ -46,6 +44,14 @@ impl AgentSession {
             Some(other) if old.state.is_final() => Intent::Same(other.into()),
             _ => Intent::New(earlier.into(), (!old.state.is_final()).then(|| old.into())),
         })
+    }
+
+    pub(super) fn asker(&self, planned: &Planned<'_>) -> Asker {
+        Asker {
+            origin: planned.planner.origin.clone(),
+            caller: self.caller.clone(),
+            is_guarded: self.guarding.is_some(),
+        }
     }
 
     async fn run_to_replace(&self, id: RunId, submission: &Submission) -> Result<Run> {

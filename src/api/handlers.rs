@@ -1,6 +1,7 @@
 //! What each route does.
 
 use super::callers::{Permits, begin_at_once};
+use crate::store::News;
 use crate::telemetry;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -43,6 +44,7 @@ pub(super) async fn submit(
         return Ok(json(StatusCode::OK, &session.dry_run(&submission).await?));
     }
     let session = session.with_functions_of(&submission).await?;
+    let news = app.store.news_of(None);
     // In a task of its own it goes on if the client hangs up, so that a retry finds the run.
     let intake = tokio::spawn(async move {
         let began = Instant::now();
@@ -63,7 +65,7 @@ pub(super) async fn submit(
     {
         return Ok(begun);
     }
-    Ok(follow(&session, accepted, options).await)
+    Ok(follow(&session, news, accepted, options).await)
 }
 
 pub(super) async fn list(State(app): Shared, params: Params, headers: HeaderMap) -> Result<Response> {
@@ -80,13 +82,14 @@ pub(super) async fn compensate(
 ) -> Result<Response> {
     let (session, body) = with_body(&app, &headers, body).await?;
     let options = Options::read(params, WAIT)?;
-    Ok(follow(&session, session.compensate(in_path(id).parse()?, &object(&body)?).await?, options).await)
+    let news = app.store.news_of(None);
+    Ok(follow(&session, news, session.compensate(in_path(id).parse()?, &object(&body)?).await?, options).await)
 }
 
 /// The run is stored, so the agent must learn its id even if following it fails.
-async fn follow(session: &AgentSession, mut accepted: Accepted, options: Options) -> Response {
-    let _ = session.wait(&mut accepted.run, options.wait, |state| state != RunState::Running).await;
-    answer(session.answer(&accepted).await)
+async fn follow(session: &AgentSession, news: News, mut accepted: Accepted, options: Options) -> Response {
+    let _ = session.wait_with(news, &mut accepted.run, options.wait, |state| state != RunState::Running).await;
+    answer(session.answer_first(&accepted).await)
 }
 
 pub(super) async fn show(State(app): Shared, id: Id, params: Params, headers: HeaderMap) -> Result<Response> {

@@ -95,14 +95,14 @@ impl<'a> Breaker<'a> {
         Ok(at.map(|at| Admitted { at, condition }).ok_or_else(|| OpenBreaker { id: self.id.clone(), why, opens_at }))
     }
 
-    /// `None` unless the system is well, and a write need not wait for a turn. It changes nothing.
-    pub async fn admit_write_at_once(&self) -> Result<Option<Admitted>> {
-        if self.system.gaps[Access::Write as usize].is_some() {
-            return Ok(None);
-        }
-        let (condition, at) = (self.connector.store.condition(&self.id).await?, self.connector.clock.now());
-        let is_well = condition.opens_at() <= at && !condition.is_down && condition.throttled_since.is_none();
-        Ok(is_well.then_some(Admitted { at, condition }))
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Whether the system has lately answered a write of this process, and has no rate limit to take a turn under.
+    pub async fn needs_no_turn(&self) -> bool {
+        let now = self.connector.clock.now();
+        self.system.gaps[Access::Write as usize].is_none() && self.state(|known| known.known_up_until > now).await
     }
 
     /// No other write is risked until this one has ended.

@@ -1,5 +1,7 @@
 //! Holds every send and decision while the store is behind what it once had, until an admin releases it.
 
+use indexmap::IndexSet;
+
 use super::Integrity;
 use crate::domain::log::anchor::{Loss, Release};
 use crate::domain::log::chain::Chain;
@@ -103,6 +105,18 @@ impl Integrity {
             hold.add(Loss { chain, anchored: seq, found });
         }
         Ok(Some(hold))
+    }
+
+    /// The events that [`Integrity::hold`] looks for, with the last of `directory`. Each is named by its chain, place and hash.
+    pub async fn witnessed_events(&self, directory: &Directory, chain: &Chain) -> Result<Vec<(Chain, i64, Digest)>> {
+        let anchor = self.newest_anchor(false).await?.filter(|anchor| !directory.is_before_loss(anchor.anchored_at));
+        let mut events = IndexSet::from([(Chain::Installation, directory.version, directory.head)]);
+        for chain in [&Chain::Installation, chain] {
+            let anchored = anchor.as_ref().and_then(|anchor| anchor.head(chain));
+            events.extend(anchored.map(|head| (chain.clone(), head.seq, head.hash)));
+            events.extend(self.store.head_notes().of(chain)?.map(|note| (note.chain, note.seq, note.hash)));
+        }
+        Ok(events.into_iter().collect())
     }
 
     /// The heads that this home has noted and the store lacks. Those whose loss has been released are forgotten.

@@ -72,14 +72,8 @@ impl Planner<'_> {
 
 impl<'a> Earlier<'a> {
     pub async fn find(planning: &'a Planning, asker: Asker, drafts: &[PlannedStep]) -> Result<Earlier<'a>> {
-        let now = planning.clock.now();
-        let user = asker.origin.on_behalf_of.clone();
-        let mut query = LedgerQuery { of_anyone: Vec::new(), of_user: Vec::new(), user, now };
-        for draft in drafts {
-            let fingerprints = if draft.terms.is_per_user { &mut query.of_user } else { &mut query.of_anyone };
-            fingerprints.push(draft.plan.fingerprint);
-        }
-
+        let Earlier { asker, query, .. } = Earlier::assuming_none(planning, asker, drafts);
+        let now = query.now;
         let mut runs = planning.store.runs_with(&asker.origin.proposal.tenant, &query).await?;
         let known = runs.iter().map(|run| run.id).collect();
         let counts = |step: &Step| step.counts_until().is_some_and(|until| until > now);
@@ -108,6 +102,18 @@ impl<'a> Earlier<'a> {
             }
         }
         Ok(Earlier { planning, asker, query, known, aside: None, candidates, steps, later: LaterRuns::new(planning) })
+    }
+
+    /// Does not look at the ledger. Its [`Earlier::guard`] fails the commit if there is an earlier run after all.
+    pub fn assuming_none(planning: &'a Planning, asker: Asker, drafts: &[PlannedStep]) -> Earlier<'a> {
+        let user = asker.origin.on_behalf_of.clone();
+        let mut query = LedgerQuery { of_anyone: Vec::new(), of_user: Vec::new(), user, now: planning.clock.now() };
+        for draft in drafts {
+            let fingerprints = if draft.terms.is_per_user { &mut query.of_user } else { &mut query.of_anyone };
+            fingerprints.push(draft.plan.fingerprint);
+        }
+        let (known, candidates, steps) = Default::default();
+        Earlier { planning, asker, query, known, aside: None, candidates, steps, later: LaterRuns::new(planning) }
     }
 
     pub fn hide_unless(&mut self, may_read: impl Fn(&Run) -> bool) {

@@ -139,6 +139,12 @@ impl<'a> Planner<'a> {
         Ok(planner)
     }
 
+    /// Gives its directory, and adds the guard that this is still the newest when its plans are committed.
+    pub fn guard_directory(&mut self) -> Arc<Directory> {
+        self.guards.push(Guard::Directory(self.directory.version, self.directory.head));
+        self.directory.clone()
+    }
+
     pub fn caller(&self) -> Caller<'_> {
         Caller {
             is_sending: self.is_sending,

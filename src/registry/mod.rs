@@ -77,6 +77,12 @@ impl Registry {
         Ok(self.directory.lock().await.clone())
     }
 
+    /// The directory as it was last read, for a caller that finds out by itself whether that still holds.
+    pub async fn directory_as_known(&self) -> Result<Arc<Directory>> {
+        self.follow_log_time_if_due().await?;
+        Ok(self.directory.lock().await.clone())
+    }
+
     /// Version 0 is the empty contract that an installation starts with.
     pub async fn contract(&self, version: u32) -> Result<Arc<Contract>> {
         let of = |directory: &Directory| match version.checked_sub(1) {

@@ -12,12 +12,18 @@ impl Runs {
     /// Puts on record what `actor` is told, if that is news. A worker stands for a webhook that was delivered.
     /// A failure is passed over: the agent then counts as not told, and so its repeat is not sent.
     pub async fn note_told(&self, report: &Report, actor: Actor) {
-        let entry = self.told_entry(report, actor);
+        let entry = self.told_entry(report, actor.clone());
         let earlier = self.store.told_events(report.id).await.unwrap_or_default();
         let last = earlier.iter().find(|told| told.actor == entry.actor);
         if last.is_none_or(|last| last.kind != entry.kind) {
-            let _ = self.store.commit(Change::outside_run(Chain::Tenant(report.tenant.clone()), vec![entry])).await;
+            self.note_first_told(report, actor).await;
         }
+    }
+
+    /// The same where it is known to be news.
+    pub async fn note_first_told(&self, report: &Report, actor: Actor) {
+        let entry = self.told_entry(report, actor);
+        let _ = self.store.commit(Change::outside_run(Chain::Tenant(report.tenant.clone()), vec![entry])).await;
     }
 
     /// Puts on record that a call gets the run's outcome as its own. Of the calls that try, in any process, one wins.

@@ -32,6 +32,7 @@ pub use control::oauth_tokens::TokenRow;
 pub use control::outbox::{Channel, Message};
 pub use control::reads::Tally;
 pub use control::schedule::{ScheduledCheck, Sent};
+pub use control::work::Outlook;
 pub use control::workers::SILENT_AFTER;
 pub use database::Database;
 pub use db::backup::Replacing;

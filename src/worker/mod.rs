@@ -155,23 +155,23 @@ impl Worker {
         let mut hand = dispatch::Hand::default();
         self.store.serve_with(Some(self.id));
         tokio::select! {
-                    () = stop => {}
-                    () = self.work(&mut hand) => {}
-                    () = self.take_decisions() => {}
-                    () = self.keep_answering() => {}
-                    () = self.beat() => {}
-                    () = self.keep_anchoring() => {}
-                    () = self.keep_retaining() => {}
-                    () = self.keep_removing_launches() => {}
-                    () = self.keep_notifying() => {}
-                    () = self.keep_taking_late_replies() => {}
-                    () = self.keep_ending_sessions() => {}
-        () = self.keep_checking_standing() => {}
-                    () = self.keep_to_schedule() => {}
-                    () = self.keep_reviewing() => {}
-                    () = self.keep_alerting() => {}
-                    () = self.keep_patrolling() => {}
-                }
+            () = stop => {}
+            () = self.work(&mut hand) => {}
+            () = self.take_decisions() => {}
+            () = self.keep_answering() => {}
+            () = self.beat() => {}
+            () = self.keep_anchoring() => {}
+            () = self.keep_retaining() => {}
+            () = self.keep_removing_launches() => {}
+            () = self.keep_notifying() => {}
+            () = self.keep_taking_late_replies() => {}
+            () = self.keep_ending_sessions() => {}
+            () = self.keep_checking_standing() => {}
+            () = self.keep_to_schedule() => {}
+            () = self.keep_reviewing() => {}
+            () = self.keep_alerting() => {}
+            () = self.keep_patrolling() => {}
+        }
         self.drain(hand).await;
     }
 

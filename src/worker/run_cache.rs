@@ -23,13 +23,15 @@ pub struct Outcome {
     pub is_routine: bool,
 }
 
+const LARGEST_KEPT_PAYLOAD: usize = 16 << 10;
+
 type Waiting = Vec<(Outcome, oneshot::Sender<Vec<Entry>>)>;
 
 pub struct CachedRun {
     /// Locked only to read or to commit, never across a remote call.
     pub run: tokio::sync::Mutex<Run>,
     /// Payloads of the run that need not be read from the store.
-    pub payloads: Arc<Payloads>,
+    payloads: Mutex<Arc<Payloads>>,
     waiting: Mutex<Waiting>,
 }
 
@@ -67,8 +69,28 @@ impl RunCache {
 }
 
 impl CachedRun {
-    pub fn new(run: Run, payloads: Arc<Payloads>) -> CachedRun {
-        CachedRun { run: run.into(), payloads, waiting: Mutex::default() }
+    fn new(run: Run, payloads: Arc<Payloads>) -> CachedRun {
+        CachedRun { run: run.into(), payloads: payloads.into(), waiting: Mutex::default() }
+    }
+
+    /// The same run as it will be after a commit that has yet to be made, and that brings the `new` payloads.
+    pub fn imagined_as(&self, run: Run, new: &Payloads) -> CachedRun {
+        let mut payloads = Arc::unwrap_or_clone(self.payloads());
+        payloads.merge(new);
+        CachedRun::new(run, payloads.into())
+    }
+
+    pub fn payloads(&self) -> Arc<Payloads> {
+        self.payloads.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Keeps the payloads that `group` has stored. A batch has too many, and a reply may be too large.
+    fn keep_payloads(&self, run: &Run, group: &[Outcome]) {
+        let mut kept = self.payloads.lock().unwrap_or_else(PoisonError::into_inner);
+        for stored in group.iter().filter(|_| run.is_saga()).map(|outcome| &outcome.payloads) {
+            let small = stored.iter().filter(|(_, payload)| payload.json.len() <= LARGEST_KEPT_PAYLOAD);
+            Arc::make_mut(&mut kept).merge(&stored.only(&Vec::from_iter(small.map(|(name, _)| name))));
+        }
     }
 
     fn waiting(&self) -> MutexGuard<'_, Waiting> {
@@ -88,7 +110,7 @@ impl CachedRun {
             return Ok(None);
         }
         let entries = runs.try_apply_all(&mut run, &inputs(group), actor, |change| attach(group, change)).await?;
-        Ok(entries.map(|entries| entries.concat()))
+        Ok(entries.inspect(|_| self.keep_payloads(&run, group)).map(|entries| entries.concat()))
     }
 
     /// Returns the events that `outcome` itself gave.
@@ -98,20 +120,28 @@ impl CachedRun {
         let mut run = self.run.lock().await;
         let (group, replies): (Vec<_>, Vec<_>) = std::mem::take(&mut *self.waiting()).into_iter().unzip();
         if group.len() > 1
-            && let Ok(entries) = commit(runs, actor, &mut run, &group).await
+            && let Ok(entries) = self.commit_group(runs, actor, &mut run, &group).await
         {
             replies.into_iter().zip(entries).for_each(|(reply, entries)| drop(reply.send(entries)));
         }
         match own.try_recv() {
             Ok(entries) => Ok(entries),
             // It was alone, or its group failed, and one bad outcome must not take the others with it.
-            Err(_) => Ok(commit(runs, actor, &mut run, &[outcome]).await?.concat()),
+            Err(_) => Ok(self.commit_group(runs, actor, &mut run, &[outcome]).await?.concat()),
         }
     }
-}
 
-async fn commit(runs: &Runs, actor: &Actor, run: &mut Run, group: &[Outcome]) -> Result<Vec<Vec<Entry>>> {
-    runs.apply_all(run, &inputs(group), actor, |change| attach(group, change)).await
+    async fn commit_group(
+        &self,
+        runs: &Runs,
+        actor: &Actor,
+        run: &mut Run,
+        group: &[Outcome],
+    ) -> Result<Vec<Vec<Entry>>> {
+        let entries = runs.apply_all(run, &inputs(group), actor, |change| attach(group, change)).await?;
+        self.keep_payloads(run, group);
+        Ok(entries)
+    }
 }
 
 fn inputs(group: &[Outcome]) -> Vec<&Input> {

@@ -7,7 +7,11 @@ use proptest::prelude::*;
 
 use crate::support::*;
 
-on_both_stores!(filters_orders_and_groups_pick_what_they_say, any_filter_is_answered_or_explained);
+on_both_stores!(
+    filters_orders_and_groups_pick_what_they_say,
+    any_filter_is_answered_or_explained,
+    case_is_ignored_in_any_alphabet
+);
 on_sqlite!(the_palette_runs_commands_filters_and_jumps_to_any_id, the_mouse_the_clipboard_the_bell_and_own_keys_work);
 
 async fn some_cases(rig: &Rig) -> Vec<RunId> {
@@ -55,6 +59,16 @@ async fn filters_orders_and_groups_pick_what_they_say(rig: &Rig) {
 
 const FILTERS: &str =
     r#"(-?(system:|amount>|age<=|signature:"|by:|tier:|mine|closed)?[-a-c0-9.,*%_!?'"\\$\x00é ]{0,6} ?){0,5}"#;
+
+async fn case_is_ignored_in_any_alphabet(rig: &Rig) {
+    for (order, user) in [("1", "Émile Żuk"), ("2", "ДАРЬЯ"), ("3", "Emile")] {
+        rig.submit(json!({ "on_behalf_of": user, "steps": [waybill(order)] })).await;
+    }
+    for (query, user) in [("for:Émile*", "Émile Żuk"), ("for:*żUK", "Émile Żuk"), ("for:дарья", "ДАРЬЯ")]
+    {
+        assert_eq!(rig.only_write(query).await.on_behalf_of.unwrap(), user);
+    }
+}
 
 async fn any_filter_is_answered_or_explained(rig: &Rig) {
     some_cases(rig).await;

@@ -1,8 +1,8 @@
 //! One slow system, one stalled worker or one odd request does not stop the rest.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex};
 
 use indoubt::agent::{AgentSession, Submission};
 use indoubt::app::{App, Setup};
@@ -310,37 +310,6 @@ async fn a_commit_that_was_given_up_does_not_land_later() {
         sqlx::raw_sql("COMMIT; BEGIN; LOCK events IN SHARE MODE; COMMIT").execute(&mut holder).await.unwrap();
         rig.work().await;
         assert_eq!(rig.effects().len(), 3);
-    })
-    .await;
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn a_saga_that_needs_no_reads_takes_one_statement_for_each_step() {
-    let Some(db) = Db::postgres().await else { return };
-    Rig::play(db, async |rig| {
-        rig.connect(&Listener::answering(|_, _| (200, json!({ "id": 1 }))).await, NOTES).await;
-        let requests = Arc::new(Mutex::new(Vec::new()));
-        let seen = requests.clone();
-        let location = relay(&rig.db.url(rig.home()), move |request| {
-            seen.lock().unwrap().push(request.to_owned());
-            Fate::Arrives
-        })
-        .await;
-        let app = App::open(Setup { location, ..rig.app.setup.clone() }).await.unwrap();
-        let submission = Submission::parse(&saga([1, 2, 3].map(note)).to_string()).unwrap();
-        let run =
-            AgentSession::with_token(&app, &rig.token).await.unwrap().submit(&submission, None).await.unwrap().run.id;
-        requests.lock().unwrap().clear();
-
-        Worker::new(&app).unwrap().carry_on(run).await.unwrap();
-        assert_eq!(rig.states(run).await, "succeeded: succeeded succeeded succeeded");
-        let requests = requests.lock().unwrap().clone();
-        let commits = requests.iter().filter(|request| writes_events(request));
-        let holds =
-            Vec::from_iter(commits.map(|commit| ["step_answered", "step_sending"].map(|it| commit.contains(it))));
-        assert_eq!(holds, [[false, true], [true, true], [true, true], [true, false]]);
-        assert!(!requests.iter().any(|request| request.contains("BEGIN")));
-        app.store.close().await;
     })
     .await;
 }

@@ -96,6 +96,7 @@ mod screenshots;
 mod search;
 mod secret_echoes;
 mod serving;
+mod shortcuts;
 mod sign_in;
 mod simulation;
 mod staging;

@@ -1,5 +1,6 @@
 //! What workers ask: whose turn it is on a target, and what waits.
 
+use crate::domain::log::chain::Chain;
 use std::collections::HashSet;
 
 use super::leases::Among;
@@ -63,7 +64,41 @@ pub fn all_are_first_in_line(steps: &[StepId]) -> Sql {
         .and(")", [])
 }
 
+/// What a worker has last seen of all that could keep a step from being sent.
+pub struct Outlook<'a> {
+    pub step: StepId,
+    /// The length of the installation's chain.
+    pub directory_version: i64,
+    /// Events that the store has, unless it was rolled back: each by its chain, place and hash.
+    pub events: Vec<(Chain, i64, Digest)>,
+    /// The id of the circuit breaker of the step's system.
+    pub breaker: &'a str,
+    pub now: Time,
+}
+
 impl Database {
+    /// Whether the directory and the events are as seen, nothing is ahead of the step, and its system has no trouble.
+    /// That is nearly always so, and then this one query saves one for each.
+    pub async fn is_all_clear(&self, outlook: Outlook<'_>) -> Result<bool> {
+        let Outlook { step, directory_version, events, breaker, now } = outlook;
+        let mut query = sql("SELECT 1 FROM steps s WHERE s.id = ? AND NOT", [text(step)])
+            .then(is_behind(Sql::default()))
+            .and(
+                "AND NOT EXISTS (SELECT 1 FROM events WHERE chain = ? AND seq > ?)",
+                [text(Chain::Installation), directory_version.into()],
+            )
+            .and("AND NOT EXISTS (SELECT 1 FROM barriers WHERE id = ?", [text(breaker)])
+            .and(
+                "AND (failures + down + throttled_since > 0 OR closed_until > ? OR turn_at > ?))",
+                [now.into(), now.into()],
+            );
+        for (chain, seq, hash) in events {
+            let exists = "AND EXISTS (SELECT 1 FROM events WHERE chain = ? AND seq = ? AND hash = ?)";
+            query = query.and(exists, [text(chain), seq.into(), text(hash)]);
+        }
+        Ok(query.first(&self.readers, |_| Ok(())).await?.is_some())
+    }
+
     pub async fn ahead_of(&self, step: StepId) -> Result<Option<StepId>> {
         ahead_of(&self.readers, step).await
     }

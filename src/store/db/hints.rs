@@ -113,6 +113,11 @@ pub struct News {
 }
 
 impl News {
+    /// The same for `run`, with all that has come so far.
+    pub fn of(self, run: RunId) -> News {
+        News { of: Some(run), ..self }
+    }
+
     /// The run as this process has committed it. `None` if anything may have changed, and the store must be asked.
     pub async fn next(&mut self) -> Option<Arc<Run>> {
         loop {

@@ -21,7 +21,7 @@ pub enum Pool {
 pub enum Transaction {
     Sqlite(sqlite::Lease),
     Postgres(postgres_pool::Lease),
-    /// No transaction yet. It only reads, until [`Transaction::commit_if`] makes one of a single statement.
+    /// No transaction yet. It only reads, until [`Transaction::insert_if`] makes one of a single statement.
     Unlocked(postgres_pool::Lease),
 }
 
@@ -121,13 +121,27 @@ impl Transaction {
         Ok(())
     }
 
-    /// Writes `tables` durably if the query `condition` gives a row, and says whether it did.
-    pub async fn commit_if(self, condition: Sql, tables: Vec<NewRows>) -> Result<bool> {
-        let Transaction::Unlocked(mut lease) = self else {
-            unreachable!("a transaction that has begun needs no condition")
+    /// For PostgreSQL: writes `tables` in one statement if the query `condition` gives a row, and says whether it did.
+    /// Outside a transaction, that is a durable commit.
+    pub async fn insert_if(&mut self, condition: Sql, tables: Vec<NewRows>) -> Result<bool> {
+        let (Transaction::Unlocked(lease) | Transaction::Postgres(lease)) = self else {
+            unreachable!("on SQLite a statement is no round trip")
         };
         let inserts = Vec::from_iter(tables.iter().map(|NewRows { into, rows, then }| Insert { into, rows, then }));
-        lease.commit_if(condition, &inserts).await
+        lease.insert_if(condition, &inserts).await
+    }
+
+    /// Makes one that is unlocked a transaction like that of [`Pool::write`], in the same session.
+    pub async fn begun(self) -> Result<Transaction> {
+        let Transaction::Unlocked(mut lease) = self else { return Ok(self) };
+        lease.begin(&postgres::begin_bounded(), postgres::WRITE_WITHIN).await.map(|()| Transaction::Postgres(lease))
+    }
+
+    /// For one that is unlocked, and whose session may hold an advisory lock.
+    pub fn unlock_when_dropped(&mut self, is_needed: bool) {
+        if let Transaction::Unlocked(lease) = self {
+            lease.holds_a_lock = is_needed;
+        }
     }
 
     pub async fn commit(self) -> Result<()> {

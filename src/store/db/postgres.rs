@@ -21,7 +21,8 @@ const LOCK_WITHIN: Duration = Duration::from_secs(8);
 const STATEMENT_WITHIN: Duration = Duration::from_secs(10);
 pub const WRITE_WITHIN: Duration = Duration::from_secs(12);
 
-/// A statement can wait for a table's lock until after its process has given up on it. It must then write nothing.
+/// A statement can wait for a table's lock until after its process has given up on it. Unless it is in a transaction,
+/// which nobody would commit, it must then write nothing.
 const IS_IN_TIME: &str = "clock_timestamp() < now() + interval '2 seconds'";
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
 
@@ -86,27 +87,35 @@ pub async fn ask(connection: &mut PgConnection, sql: Sql) -> sqlx::Result<Answer
 
 /// No insert may be empty.
 pub async fn insert(connection: &mut PgConnection, inserts: &[Insert<'_>]) -> sqlx::Result<()> {
-    let statement = sql(&format!("WITH {} SELECT 1", common_tables(inserts, "")), []);
+    let statement = sql(&format!("WITH {} SELECT 1", common_tables(inserts, "").join(", ")), []);
     with_columns(query(statement), inserts).execute(connection).await.map(drop)
 }
 
-/// The same as a transaction of its own, if `condition` gives a row. No process can stall inside that.
-pub async fn commit_if(connection: &mut PgConnection, condition: Sql, inserts: &[Insert<'_>]) -> sqlx::Result<bool> {
+/// The same if `condition` gives a row. It can be a transaction of its own, inside which no process can stall.
+pub async fn insert_if(
+    connection: &mut PgConnection,
+    condition: Sql,
+    inserts: &[Insert<'_>],
+    is_in_transaction: bool,
+) -> sqlx::Result<bool> {
     let settings = format!("{DURABLE}, set_config('lock_timeout', '{}', true)", LOCK_WITHIN.as_millis());
-    let tables = common_tables(inserts, "WHERE EXISTS (SELECT FROM allowed)");
+    let tables = String::from_iter(
+        common_tables(inserts, "WHERE EXISTS (SELECT FROM allowed)").iter().map(|table| format!(", {table}")),
+    );
     let statement = condition
         .after(&format!("WITH allowed AS MATERIALIZED (SELECT {settings} FROM ("))
-        .and(&format!(") met WHERE {IS_IN_TIME}), {tables} SELECT 1 FROM allowed"), []);
+        .and(&format!(") met WHERE ? = 1 OR {IS_IN_TIME}){tables} SELECT 1 FROM allowed"), [is_in_transaction.into()]);
     Ok(!with_columns(query(statement), inserts).fetch_all(connection).await?.is_empty())
 }
 
 /// Each column goes as one array, so the text is the same for any number of rows.
-fn common_tables(inserts: &[Insert<'_>], filter: &str) -> String {
+fn common_tables(inserts: &[Insert<'_>], filter: &str) -> Vec<String> {
     let table = |(at, Insert { into, rows, then }): (usize, &Insert)| {
-        let arrays = vec!["?"; rows[0].len()].join(",");
-        format!("t{at} AS (INSERT INTO {into} SELECT * FROM UNNEST({arrays}) {filter} {then})")
+        // In `FROM`, each array would first be copied into a table of its own.
+        let columns = vec!["UNNEST(?)"; rows[0].len()].join(",");
+        format!("t{at} AS (INSERT INTO {into} SELECT {columns} {filter} {then})")
     };
-    Vec::from_iter(inserts.iter().enumerate().map(table)).join(", ")
+    inserts.iter().enumerate().map(table).collect()
 }
 
 fn with_columns<'a>(mut query: Query<'a>, inserts: &[Insert<'a>]) -> Query<'a> {

@@ -51,6 +51,8 @@ pub struct Lease {
     /// `None` while a statement runs, and for good once one has failed or was not waited for.
     connection: Option<PgConnection>,
     is_in_transaction: bool,
+    /// Whether its session may hold an advisory lock, which must not outlast the loan.
+    pub holds_a_lock: bool,
     /// How long each statement may take.
     deadline: Duration,
     pool: Arc<Pool>,
@@ -98,16 +100,10 @@ impl Pool {
         lease.ask(sql).await
     }
 
-    /// `statements` begin a transaction, in which each later statement may take as long as `deadline`.
+    /// A connection in a transaction: see [`Lease::begin`].
     pub async fn begin(self: &Arc<Self>, statements: &str, deadline: Duration) -> Result<Lease> {
         let mut lease = self.lease().await?;
-        if lease.script(statements).await.is_err() {
-            lease.reconnect(CONNECT_WITHIN).await?;
-            lease.script(statements).await?;
-        }
-        lease.is_in_transaction = true;
-        lease.deadline = deadline;
-        Ok(lease)
+        lease.begin(statements, deadline).await.map(|()| lease)
     }
 
     /// It takes none of the pool's connections.
@@ -137,6 +133,7 @@ impl Pool {
         Ok(Lease {
             connection: Some(self.idle_or_new().await?),
             is_in_transaction: false,
+            holds_a_lock: false,
             deadline: FIRST_ANSWER_WITHIN,
             pool: self.clone(),
             turn: Some(turn),
@@ -171,6 +168,17 @@ impl Pool {
 }
 
 impl Lease {
+    /// `statements` begin a transaction, in which each later statement may take as long as `deadline`.
+    pub async fn begin(&mut self, statements: &str, deadline: Duration) -> Result<()> {
+        if self.script(statements).await.is_err() {
+            self.reconnect(CONNECT_WITHIN).await?;
+            self.script(statements).await?;
+        }
+        self.is_in_transaction = true;
+        self.deadline = deadline;
+        Ok(())
+    }
+
     pub async fn ask(&mut self, sql: Sql) -> Result<Answer> {
         let mut connection = self.take()?;
         let done = timeout(self.deadline, postgres::ask(&mut connection, sql)).await;
@@ -190,15 +198,17 @@ impl Lease {
         self.put_back(connection, done)
     }
 
-    pub async fn commit_if(&mut self, condition: Sql, inserts: &[Insert<'_>]) -> Result<bool> {
+    pub async fn insert_if(&mut self, condition: Sql, inserts: &[Insert<'_>]) -> Result<bool> {
         let mut connection = self.take()?;
-        let done = timeout(self.deadline, postgres::commit_if(&mut connection, condition, inserts)).await;
+        let done =
+            timeout(self.deadline, postgres::insert_if(&mut connection, condition, inserts, self.is_in_transaction))
+                .await;
         self.put_back(connection, done)
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        self.script("COMMIT").await?;
-        self.is_in_transaction = false;
+        self.script(if self.holds_a_lock { "COMMIT; SELECT pg_advisory_unlock_all()" } else { "COMMIT" }).await?;
+        (self.is_in_transaction, self.holds_a_lock) = (false, false);
         Ok(())
     }
 
@@ -226,13 +236,16 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let Some(mut connection) = self.connection.take() else { return };
-        if !self.is_in_transaction {
-            return self.pool.idle().push(connection);
-        }
+        let reset = match (self.is_in_transaction, self.holds_a_lock) {
+            (false, false) => return self.pool.idle().push(connection),
+            (true, false) => "ROLLBACK",
+            (false, true) => "SELECT pg_advisory_unlock_all()",
+            (true, true) => "ROLLBACK; SELECT pg_advisory_unlock_all()",
+        };
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         let (pool, turn) = (self.pool.clone(), self.turn.take());
         runtime.spawn(async move {
-            if let Ok(Ok(())) = timeout(FIRST_ANSWER_WITHIN, postgres::script(&mut connection, "ROLLBACK")).await {
+            if let Ok(Ok(())) = timeout(FIRST_ANSWER_WITHIN, postgres::script(&mut connection, reset)).await {
                 pool.idle().push(connection);
             }
             drop(turn);

@@ -1,5 +1,6 @@
 //! Statements with their arguments. Values are always bound, never written into the text.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -57,6 +58,9 @@ impl From<Time> for Value {
 
 /// Keeps a statement under both databases' limits on arguments.
 pub const CHUNK: usize = 256;
+
+/// More than any alphabet has, and within what SQLite can nest.
+const MOST_LOWERED: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Sql {
@@ -208,6 +212,22 @@ pub fn among<T: Display>(query: Sql, column: &str, allowed: &[T]) -> Sql {
 /// `word` in lower case for `LIKE`, with `!` as its escape.
 pub fn pattern(word: &str) -> String {
     visible(word).to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_")
+}
+
+/// A test that `column` matches `pattern`, which is in lower case, whatever the column's case is. Both databases lower
+/// only ASCII letters, so the other letters of the pattern are lowered one by one.
+pub fn matches_any_case(column: &str, pattern: &str) -> Sql {
+    let mut lowered = sql(&format!("LOWER({column})"), []);
+    for letter in BTreeSet::from_iter(pattern.chars().filter(|letter| !letter.is_ascii() && letter.is_lowercase()))
+        .into_iter()
+        .take(MOST_LOWERED)
+    {
+        // `ß` has no capital of its own.
+        if let [capital] = Vec::from_iter(letter.to_uppercase())[..] {
+            lowered = lowered.after("REPLACE(").and(", ?, ?)", [text(capital), text(letter)]);
+        }
+    }
+    lowered.and("LIKE ? ESCAPE '!'", [text(pattern)])
 }
 
 /// The pattern for text in lower case that holds `word`.

@@ -18,8 +18,9 @@ use crate::domain::value::error::{Error, Result};
 /// and also keeps commits durable in a file that another tool has left with a rollback journal.
 const SETTINGS: &str = "PRAGMA busy_timeout = 15000; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; \
     PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 4000";
-/// A writer's temporary data is small and may hold what is being erased. A reader's sort can be of any size.
-const WRITER_SETTINGS: &str = "PRAGMA temp_store = MEMORY";
+/// A writer's temporary data is small and may hold what is being erased. A reader's sort can be of any size, and each
+/// commit empties its cache.
+const WRITER_SETTINGS: &str = "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16000";
 /// A read that takes longer is begun again on a blocking thread.
 const QUICK: Duration = Duration::from_millis(2);
 /// In steps of SQLite's machine. A short read that was only kept from the CPU is not worth beginning again.

@@ -8,6 +8,7 @@ use crate::domain::log::event::{Entry, Event, EventKind, RequestKey};
 use crate::domain::state::run::Run;
 use crate::domain::types::policy::Usage;
 use crate::domain::types::run::RunState;
+use crate::domain::value::digest::Digest;
 use crate::domain::value::ids::{DecisionId, Name, PolicyId, RunId, StepId, TicketId, WorkerId};
 use crate::domain::value::payload::{Payloads, Secret};
 use crate::domain::value::time::Time;
@@ -28,6 +29,8 @@ pub enum Guard {
     Head(i64),
     /// No write is ahead of this step on its target.
     FirstInLine(StepId),
+    /// The installation's chain ends with the event at this place, which has this hash.
+    Directory(i64, Digest),
     /// The query finds no run but these.
     Ledger { query: LedgerQuery, known: HashSet<RunId> },
     /// No more of the policy than this has been spent.
@@ -39,6 +42,10 @@ pub enum Guard {
 }
 
 impl Guard {
+    pub(super) fn directory_head(&self) -> Option<(i64, Digest)> {
+        if let Guard::Directory(seq, hash) = self { Some((*seq, *hash)) } else { None }
+    }
+
     /// For a rate, when its window begins.
     pub(super) fn rate_since(&self) -> Option<Time> {
         if let Guard::Rate { since, .. } = self { Some(*since) } else { None }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::change::{Change, Conflict, Guard};
+use super::events::directory_is;
 use super::payloads;
 use super::row_buffer::{IfTaken, Pending};
 use crate::domain::log::event::EventKind;
@@ -26,6 +27,8 @@ pub struct Locked<'a> {
     pub index: &'a mut Index,
     /// Steps that nothing was ahead of when the group began, as long as that still counts.
     pub first_in_line: HashSet<StepId>,
+    /// Whether the statement that writes the group checks the lines and the directory for all its sends.
+    pub leaves_sends_unchecked: bool,
 }
 
 impl Change {
@@ -41,7 +44,11 @@ impl Change {
             match guard {
                 Guard::Ledger { query, .. } => keys.extend(query.keys()),
                 Guard::Rate { agent, .. } => keys.push(Key::Rate(agent.clone())),
-                Guard::Head(_) | Guard::FirstInLine(_) | Guard::Spent(..) | Guard::Reads { .. } => {}
+                Guard::Head(_)
+                | Guard::Directory(..)
+                | Guard::FirstInLine(_)
+                | Guard::Spent(..)
+                | Guard::Reads { .. } => {}
             }
         }
         keys
@@ -54,8 +61,7 @@ impl Change {
     /// Writes all but the events, or leaves it pending. On a conflict it has done neither, so its group can go on.
     pub(super) async fn write(&self, chain: &mut Locked<'_>, mut head: i64) -> Result<Result<(), Conflict>> {
         let subjects = self.subjects();
-        let counts_rows = self.guards.iter().any(|guard| matches!(guard, Guard::Rate { .. }));
-        if counts_rows || subjects.iter().any(|subject| chain.pending.is_about(subject)) {
+        if self.counts_rows() || subjects.iter().any(|subject| chain.pending.is_about(subject)) {
             chain.pending.flush(chain.db).await?;
             // An earlier change of the group may have put a write ahead of them.
             chain.first_in_line.clear();
@@ -75,8 +81,12 @@ impl Change {
         Ok(Ok(()))
     }
 
+    pub(super) fn counts_rows(&self) -> bool {
+        self.guards.iter().any(|guard| matches!(guard, Guard::Rate { .. }))
+    }
+
     /// The runs, lanes and request keys whose rows it writes or looks at.
-    fn subjects(&self) -> Vec<String> {
+    pub(super) fn subjects(&self) -> Vec<String> {
         let runs = self.all().filter_map(|change| change.entries.first()?.run).map(|run| run.to_string());
         let lanes = self.all().flat_map(|change| &change.rows).flat_map(Rows::lanes);
         let request_key = self.request_key.map(|request| request.key.to_string());
@@ -122,14 +132,18 @@ impl Change {
     }
 
     async fn holds(&self, chain: &mut Locked<'_>, head: i64) -> Result<bool> {
-        let Locked { db, index, first_in_line, .. } = chain;
+        let Locked { db, index, first_in_line, leaves_sends_unchecked, .. } = chain;
         for (run, events) in self.all().filter_map(Change::made_from) {
             if index.get::<RunEntry>(db, &Key::Run(run)).await?.map_or(0, |entry| entry.events) != events {
                 return Ok(false);
             }
         }
         for guard in &self.guards {
-            let is_known = matches!(guard, Guard::FirstInLine(step) if first_in_line.contains(step));
+            let is_known = match guard {
+                Guard::FirstInLine(step) => *leaves_sends_unchecked || first_in_line.contains(step),
+                Guard::Directory(..) => *leaves_sends_unchecked,
+                _ => false,
+            };
             if !is_known && !guard.holds(index, db, head).await? {
                 return Ok(false);
             }
@@ -160,6 +174,7 @@ impl Guard {
     async fn holds(&self, index: &mut Index, db: &mut Transaction, head: i64) -> Result<bool> {
         Ok(match self {
             Guard::Head(expected) => head == *expected,
+            Guard::Directory(seq, hash) => directory_is(db, *seq, *hash).await?,
             Guard::FirstInLine(step) => work::ahead_of(db, *step).await?.is_none(),
             Guard::Ledger { query, known } => query.runs(index, db).await?.iter().all(|run| known.contains(run)),
             Guard::Spent(policy, most) => {

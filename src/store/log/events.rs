@@ -113,6 +113,22 @@ pub(super) async fn has_event(db: impl Db, chain: &Chain, seq: i64, hash: Digest
     Ok(event_at(db, chain, seq).await?.is_some_and(|event| event.hash == Some(hash)))
 }
 
+/// Whether the installation's chain ends with this event. With the hash alone, one made-up row at a far place would hide
+/// every later change.
+pub(super) async fn directory_is(db: impl Db, seq: i64, hash: Digest) -> Result<bool> {
+    let last =
+        sql("SELECT seq, hash FROM events WHERE chain = ? ORDER BY seq DESC LIMIT 1", [text(Chain::Installation)]);
+    let is_it = |row: &Row| Ok(row.int("seq") == Ok(seq) && row.parsed("hash") == Ok(hash));
+    Ok(last.first(db, is_it).await? == Some(true))
+}
+
+/// For PostgreSQL: the same as a test. Its text is the same for any number of `heads`.
+pub(super) fn directory_is_each_of(heads: impl Iterator<Item = (i64, Digest)>) -> Sql {
+    let heads = Vec::from_iter(heads.map(|(seq, hash)| format!("{seq}:{hash}"))).join(" ");
+    let last = "SELECT CAST(seq AS TEXT) || ':' || hash FROM events WHERE chain = ? ORDER BY seq DESC LIMIT 1";
+    sql(&format!("({last}) = ALL (string_to_array(?, ' '))"), [text(Chain::Installation), text(heads)])
+}
+
 pub async fn chain_page(db: impl Db, chain: &str, seq: i64) -> Result<Vec<Stored>> {
     sql("SELECT * FROM events WHERE chain = ? AND seq > ? ORDER BY seq LIMIT ?", [text(chain), seq.into(), PAGE.into()])
         .all(db, Stored::read)
@@ -282,10 +298,7 @@ impl Database {
     /// Without a `pinned` key, the one that the chain begins with is believed.
     pub async fn newer_directory(&self, known: &Directory, pinned: Option<PublicKey>) -> Result<Option<Directory>> {
         let chain = Chain::Installation.to_string();
-        let last = sql("SELECT seq, hash FROM events WHERE chain = ? ORDER BY seq DESC LIMIT 1", [text(&chain)]);
-        // With the hash alone, one made-up row at a far place would hide every later change.
-        let is_known = |row: &Row| Ok(row.int("seq") == Ok(known.version) && row.parsed("hash") == Ok(known.head));
-        if last.first(&self.readers, is_known).await? == Some(true) {
+        if directory_is(&self.readers, known.version, known.head).await? {
             return Ok(None);
         }
         let mut page = self.chain_page(&chain, known.version - 1).await?;

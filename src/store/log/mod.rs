@@ -9,4 +9,5 @@ pub mod head_notes;
 pub mod noting;
 pub mod payloads;
 pub mod row_buffer;
+mod turn;
 pub mod writer;

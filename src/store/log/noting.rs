@@ -6,12 +6,25 @@ use super::head::Head;
 use super::head_notes::{HeadNote, HeadNotes, Replaced};
 use crate::domain::log::chain::{Chain, Sealer};
 use crate::domain::log::event::EventKind;
+use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
+use crate::store::control::index::Layers;
 use crate::store::db::pool::{Pool, Transaction};
 use crate::store::db::sql::Db;
 
 /// A chain's note, which the store was found to hold while that chain was locked.
-pub struct Checked(Option<HeadNote>);
+pub struct Checked {
+    note: Option<HeadNote>,
+    head: Digest,
+    layers: Layers,
+}
+
+impl Checked {
+    /// Whether the chain is known, without a query, to have had this head.
+    fn has_had(&self, note: &HeadNote) -> bool {
+        note.hash == self.head || self.layers.came_after(note.hash)
+    }
+}
 
 impl Change {
     /// Whether a write leaves once this is committed.
@@ -34,11 +47,12 @@ impl HeadNotes {
         db: &mut Transaction,
         chain: &Chain,
         head: &Head,
+        layers: Layers,
         sealer: &dyn Sealer,
     ) -> Result<Checked> {
         self.require_writable(chain)?;
-        let note = self.of(chain)?;
-        if let Some(note) = note.as_ref().filter(|note| note.hash != head.hash) {
+        let checked = Checked { note: self.of(chain)?, head: head.hash, layers };
+        if let Some(note) = checked.note.as_ref().filter(|note| !checked.has_had(note)) {
             // A row that holds the noted hash proves nothing. The chain must really go on from it.
             let next = event_at(db, chain, note.seq + 1).await?;
             let follows = next.is_some_and(|next| next.previous == Some(note.hash) && next.is_sealed_by(sealer, chain));
@@ -46,14 +60,15 @@ impl HeadNotes {
                 return Err(went_back(chain));
             }
         }
-        Ok(Checked(note))
+        Ok(checked)
     }
 
     /// Notes `own`, a head that has just been committed. Fails if the store has been rolled back meanwhile.
-    pub(super) async fn advance(&self, pool: &Pool, Checked(mut expected): Checked, own: &HeadNote) -> Result<()> {
+    pub(super) async fn advance(&self, pool: &Pool, checked: Checked, own: &HeadNote) -> Result<()> {
+        let mut expected = checked.note.clone();
         let mut is_own_lost = false;
         while let Replaced::Overtaken(found) = self.replace(&own.chain, expected.as_ref(), Some(own))? {
-            if let Some(other) = &found {
+            if let Some(other) = found.as_ref().filter(|other| !checked.has_had(other)) {
                 // A note that shows a loss is never written over.
                 if !is_in_store(pool, other).await? {
                     return Err(went_back(&own.chain));

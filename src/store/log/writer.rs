@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, oneshot};
 
 use super::change::{Change, Conflict};
-use super::group::{Committer, Done, Verdict};
+use super::group::{Assumed, AtOnce, Begun, Committer, Done, Verdict};
 use super::head::Head;
 use crate::domain::log::chain::Chain;
 use crate::domain::value::error::{Kind, Result};
@@ -21,6 +21,10 @@ const QUEUE_LENGTH: usize = 1024;
 const TIMED_OUT_AFTER: Duration = Duration::from_secs(5);
 /// After this many commits in a row with none of another process between them, a writer expects to be alone.
 const ALONE_AFTER: usize = 8;
+/// Much of what a turn costs is the same for any group. So a busy writer lets its next one grow while others commit.
+const BETWEEN_TURNS: Duration = Duration::from_millis(4);
+/// A process that has stalled keeps its turn, so the others do without turns for a while.
+const WITHOUT_TURNS_FOR: Duration = Duration::from_secs(30);
 
 type Reply = oneshot::Sender<Result<Verdict>>;
 type Job = (Change, Reply);
@@ -69,6 +73,9 @@ struct History {
     head: Option<Head>,
     /// How many more commits must find the head so, before it expects to be alone.
     doubts: usize,
+    missed_turn_at: Option<Instant>,
+    /// When its last commit ended, if that had several changes.
+    was_busy_at: Option<Instant>,
 }
 
 impl History {
@@ -76,7 +83,7 @@ impl History {
         self.head.as_ref().filter(|_| self.doubts == 0)
     }
 
-    fn note_locked(&mut self, found: &Head) {
+    fn note_found(&mut self, found: &Head) {
         let is_shared = self.head.as_ref().is_some_and(|own| own.hash != found.hash);
         self.doubts = if is_shared { ALONE_AFTER } else { self.doubts.saturating_sub(1) };
     }
@@ -124,28 +131,51 @@ impl Writer {
     }
 
     async fn commit(&mut self, group: &mut Group) -> Result<Vec<Verdict>> {
+        let chain = group.changes[0].chain.clone();
+        let assumed = self.assume_head(&chain).await;
+        // Those that came during the wait for the turn go too.
         self.gather(group);
-        let at_once = match self.history.as_ref().and_then(History::expected_head) {
-            Some(head) => self.committer.commit_at_once(head, &group.changes).await?,
-            None => None,
-        };
-        let Done { verdicts, head } = match at_once {
-            Some(done) => done,
-            None => self.commit_locked(group).await?,
+        let Done { verdicts, head } = match assumed? {
+            Some(assumed) => match self.committer.commit_at_once(assumed, &group.changes).await? {
+                AtOnce::Done(done) => done,
+                AtOnce::NotDone(assumed) => self.commit_locked(assumed.lock(&chain).await, group).await?,
+            },
+            None => self.commit_locked(self.committer.begin(&chain).await, group).await?,
         };
         if let Some(history) = &mut self.history {
             history.head = head;
+
+            history.was_busy_at = (verdicts.len() > 1).then(Instant::now);
         }
         Ok(verdicts)
     }
 
-    async fn commit_locked(&mut self, group: &mut Group) -> Result<Done> {
-        let begun = self.committer.begin(&group.changes[0].chain).await;
+    /// `None` if the group must go under the lock.
+    async fn assume_head(&mut self, chain: &Chain) -> Result<Option<Assumed>> {
+        let Some(history) = &mut self.history else { return Ok(None) };
+        if let Some(head) = history.expected_head() {
+            return self.committer.assume(head).await;
+        }
+        if history.head.is_none() || history.missed_turn_at.is_some_and(|at| at.elapsed() < WITHOUT_TURNS_FOR) {
+            return Ok(None);
+        }
+        if let Some(at) = history.was_busy_at {
+            tokio::time::sleep_until((at + BETWEEN_TURNS).into()).await;
+        }
+        let assumed = self.committer.take_turn(chain).await?;
+        match &assumed {
+            Some(assumed) => history.note_found(&assumed.head),
+            None => history.missed_turn_at = Some(Instant::now()),
+        }
+        Ok(assumed)
+    }
+
+    async fn commit_locked(&mut self, begun: Result<Begun>, group: &mut Group) -> Result<Done> {
         // Those that came during the wait for the lock go too.
         self.gather(group);
         let begun = begun?;
         if let Some(history) = &mut self.history {
-            history.note_locked(&begun.head);
+            history.note_found(&begun.head);
         }
         self.committer.commit_locked(begun, &group.changes).await
     }

@@ -1,6 +1,7 @@
 //! What narrows a list of cases, writes or runs, and the pieces of SQL that their tests share.
 
 use super::reader::Reader;
+use crate::store::db::sql::matches_any_case;
 use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
@@ -104,10 +105,9 @@ impl ListFilter {
 /// A [`Test::Is`] or a [`Test::Like`] of `column`.
 pub(super) fn text_test(column: &str, test: &Test) -> Sql {
     let is = |value: &String| sql(&format!("{column} = ?"), [text(visible(value))]);
-    // SQLite lowers only ASCII letters, so the value is also compared as it was typed.
-    let is_like = |value: &String| {
-        is(value).and(&format!("OR LOWER({column}) LIKE ? ESCAPE '!'"), [text(pattern(value).replace('*', "%"))])
-    };
+    // A few letters have no one capital, so the value is also compared as it was typed.
+    let is_like =
+        |value: &String| is(value).and("OR", []).then(matches_any_case(column, &pattern(value).replace('*', "%")));
     match test {
         Test::Is(_, value) => is(value),
         Test::Like(_, values) => Sql::joined("OR", values.iter().map(is_like)),

@@ -1,5 +1,7 @@
 //! Finds runs by what their events say.
 
+use crate::store::db::sql::matches_any_case;
+use crate::store::db::sql::pattern;
 use serde::{Deserialize, Serialize};
 
 use super::list_filter::ListFilter;
@@ -11,7 +13,7 @@ use crate::domain::value::error::Result;
 use crate::domain::value::ids::{Name, RunId, Tenant};
 use crate::domain::value::time::Time;
 use crate::store::Database;
-use crate::store::db::sql::{Row, Sql, Value, among, like, sql, text};
+use crate::store::db::sql::{Row, Sql, Value, among, sql, text};
 
 /// A run's own state, or a step's trouble.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +113,8 @@ fn run_test(filter: &ListFilter, test: &Test) -> Sql {
         .after("EXISTS (SELECT 1 FROM writes w WHERE w.run = r.id AND")
         .and(")", []);
     let Test::Word(word) = test else { return has_write };
-    sql("LOWER(r.title) LIKE ? ESCAPE '!' OR EXISTS (SELECT 1 FROM terms WHERE run = r.id AND term IN", [like(word)])
+    matches_any_case("r.title", &format!("%{}%", pattern(word)))
+        .and("OR EXISTS (SELECT 1 FROM terms WHERE run = r.id AND term IN", [])
         .list(as_any_facet(word))
         .and(") OR", [])
         .then(has_write)

@@ -7,6 +7,7 @@ use crate::domain::projection::words::whole_words;
 use crate::domain::types::step::StepState;
 use crate::domain::value::ids::StepId;
 use crate::domain::value::time_input::End;
+use crate::store::db::sql::matches_any_case;
 use crate::store::db::sql::{Sql, pattern, sql, text};
 
 const CASE_OF_WRITE: &str =
@@ -120,7 +121,7 @@ fn values_of(test: &Test) -> &[String] {
 }
 
 fn approved_by(name: &str) -> Sql {
-    sql("LOWER(w.approvers) LIKE ? ESCAPE '!'", [text(format!("% {} %", pattern(name).replace('*', "%")))])
+    matches_any_case("w.approvers", &format!("% {} %", pattern(name).replace('*', "%")))
 }
 
 fn has_state(state: &State) -> Sql {

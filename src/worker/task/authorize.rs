@@ -1,22 +1,32 @@
 //! The checks just before a write leaves. They end in a committed permit, or in the reason why there is none.
 
+use std::sync::Arc;
+
 use tokio::sync::RwLockReadGuard;
 
 use super::job::Job;
-use crate::connector::{Admitted, Breaker};
-use crate::contract::Access;
+use crate::connector::{Admitted, Breaker, Caller};
+use crate::contract::{Access, Contract};
 use crate::domain::call::endpoint::Endpoint;
 use crate::domain::log::chain::Chain;
-use crate::domain::log::event::{Entry, EventKind};
+use crate::domain::log::event::{Entry, EventKind, Proposal};
 use crate::domain::state::run::{Ready, Work};
 use crate::domain::state::step::Step;
 use crate::domain::types::breaker::sign_of_outage;
 use crate::domain::types::observation::Finding;
 use crate::domain::types::permit::{Permit, Resend};
-use crate::domain::value::error::Result;
+use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::StepId;
 use crate::domain::value::time::{Span, Time};
 use crate::planner::PlannedStep;
+use crate::worker::Worker;
+
+/// A step that has been checked, of which nothing has been committed yet.
+pub(super) struct Checked {
+    pub work: Work,
+    pub endpoint: Endpoint,
+    pub admitted: Admitted,
+}
 
 /// What a job holds once it may send its write.
 pub struct Clearance<'a> {
@@ -26,6 +36,22 @@ pub struct Clearance<'a> {
     pub admitted: Admitted,
     /// A worker that is told to stop waits until this is dropped.
     pub sending: RwLockReadGuard<'a, ()>,
+}
+
+/// What a step's circuit breaker is made from. The job itself changes while that is in use.
+pub(super) struct SystemOfStep {
+    /// Rate limits are those of the newest contract, like rules, so that comes first.
+    contracts: [Arc<Contract>; 2],
+    run: Proposal,
+    name: String,
+}
+
+impl SystemOfStep {
+    pub fn breaker<'a>(&'a self, worker: &'a Worker) -> Result<Breaker<'a>> {
+        let breaker_in = |contract| Breaker::to(&worker.connector, Caller::of(&self.run, contract), &self.name);
+        let breaker = self.contracts.iter().map(Arc::as_ref).find_map(breaker_in);
+        breaker.ok_or_else(|| Kind::Damaged.because("a step's system is not in its contract"))
+    }
 }
 
 /// Whether a write's system can take it now.
@@ -43,6 +69,14 @@ pub(super) fn permit_among(committed: Vec<Entry>) -> Option<Permit> {
 }
 
 impl<'a> Job<'a> {
+    pub(super) fn system(&self) -> SystemOfStep {
+        SystemOfStep {
+            contracts: [self.planner.newest.clone(), self.contract.clone()],
+            run: self.planner.origin.proposal.clone(),
+            name: self.step.spec.system.clone(),
+        }
+    }
+
     /// Whether the step may start its checks now. If it must wait for another write to its target, that is recorded.
     pub(super) async fn is_its_turn(&mut self) -> Result<bool> {
         self.require_unheld().await?;
@@ -57,7 +91,7 @@ impl<'a> Job<'a> {
         Ok(false)
     }
 
-    pub(super) async fn require_unheld(&self) -> Result<()> {
+    async fn require_unheld(&self) -> Result<()> {
         let chain = Chain::Tenant(self.planner.origin.proposal.tenant.clone());
         self.worker
             .integrity
@@ -82,6 +116,11 @@ impl<'a> Job<'a> {
             Some(found) => found,
             None => self.replan(&endpoint, admitted.at).await?,
         };
+        self.commit_checks(Checked { work, endpoint, admitted }).await
+    }
+
+    pub(super) async fn commit_checks(&mut self, checked: Checked) -> Result<Option<Clearance<'a>>> {
+        let Checked { work, endpoint, admitted } = checked;
         let Ok(sending) = self.worker.sends.try_read() else { return Ok(None) };
         let permit = permit_among(self.finish(work).await?);
         Ok(permit.map(|permit| Clearance { permit, endpoint, admitted, sending }))
@@ -171,7 +210,10 @@ impl<'a> Job<'a> {
         if rests_on_consent || own.plan.cover.is_some() {
             self.worker.registry.follow_log_time().await?;
         }
-        let directory = self.worker.registry.directory().await?;
+        let directory = match self.checks_directory_in_commit {
+            true => self.planner.guard_directory(),
+            false => self.worker.registry.directory().await?,
+        };
         let stands = |id| {
             directory
                 .policies

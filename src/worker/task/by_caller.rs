@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 use super::job::Job;
-use crate::connector::{Breaker, Caller};
 use crate::domain::call::function::{FunctionReply, Reported};
 use crate::domain::call::outcome::{Answer, Outcome};
 use crate::domain::call::wire::{Delivery, Reply, Request};
@@ -137,12 +136,8 @@ impl Job<'_> {
         if !self.is_its_turn().await? {
             return Ok(None);
         }
-        let (run, contract) = (self.planner.origin.proposal.clone(), self.planner.newest.clone());
-        let (own, system) = (self.contract.clone(), self.step.spec.system.clone());
-        let breaker = [&contract, &own]
-            .into_iter()
-            .find_map(|it| Breaker::to(&self.worker.connector, Caller::of(&run, it), &system));
-        let breaker = breaker.ok_or_else(|| Kind::Damaged.because("a step's system is not in its contract"))?;
+        let system = self.system();
+        let breaker = system.breaker(self.worker)?;
         Ok(self.authorize(&breaker).await?.map(|clearance| clearance.permit))
     }
 

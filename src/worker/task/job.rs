@@ -1,6 +1,5 @@
 //! One task on one step: what it works from, and how it reports back.
 
-use crate::domain::value::digest::Digest;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -12,6 +11,7 @@ use crate::domain::state::directory::Directory;
 use crate::domain::state::run::{Input, Run, Task, Work};
 use crate::domain::state::step::Step;
 use crate::domain::types::observation::{Finding, Observation};
+use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::StepId;
 use crate::domain::value::json::Json;
@@ -34,6 +34,8 @@ pub struct Job<'a> {
     pub assumed: Option<Assumed>,
     /// Whether it is one of the tasks that a driver has started.
     pub(super) is_driven: bool,
+    /// If not, the directory is read once more just before a send.
+    pub(super) checks_directory_in_commit: bool,
     /// See `Permit::begun_with`.
     pub(super) begun_with: Option<Digest>,
 }
@@ -59,8 +61,7 @@ impl<'a> Job<'a> {
         id: StepId,
         directory: Arc<Directory>,
     ) -> Result<Job<'a>> {
-        let mut planner = Planner::within(&worker.planning, run, directory).await?;
-        planner.redactor.at_hand = held.payloads.clone();
+        let planner = planner_for(worker, held, run, directory).await?;
         let step = run.step(id).clone();
         let place = run.place(id);
         Ok(Job {
@@ -72,6 +73,7 @@ impl<'a> Job<'a> {
             planner,
             assumed: None,
             is_driven: false,
+            checks_directory_in_commit: false,
             begun_with: None,
         })
     }
@@ -82,9 +84,19 @@ impl<'a> Job<'a> {
         if !run.agenda().any(|(at, step, due)| (step, due) == (id, task) && is_due(at)) {
             return Ok(());
         }
-        let mut job = Job { is_driven: true, ..Job::new(worker, held, &run, id).await? };
+        let may_take_shortcut = task == Task::Send && run.is_ordinary_send(run.step(id));
+        // The read after a write decides nothing by the directory, and the shortcut checks it.
+        let directory = if may_take_shortcut || task == Task::ReadAfter {
+            worker.registry.directory_as_known().await?
+        } else {
+            worker.registry.directory().await?
+        };
+        let mut job = Job { is_driven: true, ..Job::under(worker, held, &run, id, directory).await? };
         let has_erased_values = run.has_erased_values && !run.state.is_final();
         drop(run);
+        if may_take_shortcut {
+            return job.send_ordinary().await;
+        }
         match job.work_on(task).await {
             Err(error) if error.kind == Kind::Damaged && has_erased_values => {
                 job.finish(without_values(task)).await.map(drop)
@@ -93,13 +105,21 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Forgets what the shortcut has planned, and takes the newest directory.
+    pub(super) async fn start_over(&mut self) -> Result<()> {
+        let directory = self.worker.registry.directory().await?;
+        self.planner = planner_for(self.worker, &self.held, &*self.held.run.lock().await, directory).await?;
+        self.checks_directory_in_commit = false;
+        Ok(())
+    }
+
     async fn work_on(&mut self, task: Task) -> Result<()> {
         let work = match task {
             Task::Send => return self.send().await,
             Task::Resolve => self.resolve().await?,
             Task::PlanDraft => self.plan_draft().await?,
             Task::Probe => Work::Probed(self.probe().await?),
-            Task::ReadAfter => self.read_after().await?,
+            Task::ReadAfter => return self.read_after_and_go_on().await,
             Task::ReadBack => self.read_back().await?,
             Task::PlanUndo => self.plan_undo().await?,
             Task::PassUndoTurn => self.pass_undo_turn().await?,
@@ -107,7 +127,13 @@ impl<'a> Job<'a> {
         self.finish(work).await.map(drop)
     }
 
-    pub async fn finish(&mut self, mut work: Work) -> Result<Vec<Entry>> {
+    pub async fn finish(&mut self, work: Work) -> Result<Vec<Entry>> {
+        let (input, guards) = self.worked(work);
+        self.commit(&input, guards).await
+    }
+
+    /// What tells the run of `work`, and what must hold for that to be committed.
+    pub(super) fn worked(&mut self, mut work: Work) -> (Input, Vec<Guard>) {
         match &mut work {
             Work::Unready(why) | Work::Unfit(why) => self.mask([why]),
             Work::DraftPlanned(Err(why)) | Work::UndoPlanned(Err(why)) => self.mask([why]),
@@ -117,8 +143,7 @@ impl<'a> Job<'a> {
             _ => {}
         }
         let input = Input::Worked { step: self.step.id, as_of: self.step.last_event, work: Box::new(work) };
-        let guards = std::mem::take(&mut self.planner.guards);
-        self.commit(&input, guards).await
+        (input, std::mem::take(&mut self.planner.guards))
     }
 
     pub(super) fn outcome(&self, input: Input, guards: Vec<Guard>) -> Outcome {
@@ -128,6 +153,11 @@ impl<'a> Job<'a> {
     pub async fn commit(&self, input: &Input, guards: Vec<Guard>) -> Result<Vec<Entry>> {
         let entries =
             self.held.commit(&self.worker.runs, &self.worker.actor(), self.outcome(input.clone(), guards)).await?;
+        self.warn_if_deferred(&entries);
+        Ok(entries)
+    }
+
+    pub(super) fn warn_if_deferred(&self, entries: &[Entry]) {
         for entry in entries.iter().filter(|_| self.step.deferrals.is_none()) {
             if let EventKind::StepDeferred { barrier: None, .. } = &entry.kind {
                 // The reason may quote a reply, so it stays in the run.
@@ -135,7 +165,6 @@ impl<'a> Job<'a> {
                 tracing::warn!(tenant = %origin.proposal.tenant, run = %origin.id, step = %self.step.id, system = %self.step.spec.system, "a write cannot be sent now, and will be tried again: `indoubt runs show` says why");
             }
         }
-        Ok(entries)
     }
 
     /// The target's `state` as it will be when this job's undo is due.
@@ -172,6 +201,17 @@ impl<'a> Job<'a> {
         vars.result = Some(result.clone());
         Ok(self.contract.action(&self.step.spec.action)?.external_id(&vars, &self.step.spec.needed_results))
     }
+}
+
+async fn planner_for<'a>(
+    worker: &'a Worker,
+    held: &CachedRun,
+    run: &Run,
+    directory: Arc<Directory>,
+) -> Result<Planner<'a>> {
+    let mut planner = Planner::within(&worker.planning, run, directory).await?;
+    planner.redactor.at_hand = held.payloads();
+    Ok(planner)
 }
 
 /// What `task` comes to in a run that a restore has opened again after its values were erased. It must still reach a

@@ -1,6 +1,9 @@
 //! Just after a write: reads its target again, and holds what the system says against the contract.
 
+use std::time::Instant;
+
 use super::job::Job;
+use super::shortcut::{CHECKED_WITHIN, Handed};
 use crate::contract::{Flaw, Vars};
 use crate::domain::state::run::Work;
 use crate::domain::state::step::Step;
@@ -14,8 +17,26 @@ const MOST_FLAWS: usize = 10;
 const TOLD_FOR: Span = Span::hours(24);
 
 impl Job<'_> {
+    /// Where the read finds nothing amiss, it is committed together with the checks of the saga's next step.
+    pub async fn read_after_and_go_on(&mut self) -> Result<()> {
+        let began = Instant::now();
+        let work = self.read_after().await?;
+        // The next step's read would be as slow, and would have to be made again if the wait for it were given up.
+        let is_quick = began.elapsed() < CHECKED_WITHIN / 4;
+        let is_uneventful = matches!(&work, Work::ReadAfter { flag: None, followers, is_unverified: false, .. } if followers.is_empty());
+        let (news, guards) = self.worked(work);
+        if is_quick
+            && is_uneventful
+            && guards.is_empty()
+            && let Ok(Handed::Over(next)) = self.hand_over(news.clone()).await
+        {
+            return self.keep_sending(next.map(|next| *next)).await;
+        }
+        self.commit(&news, guards).await.map(drop)
+    }
+
     /// Reads the target as the write left it, for the audit log and for the steps that follow.
-    pub async fn read_after(&mut self) -> Result<Work> {
+    async fn read_after(&mut self) -> Result<Work> {
         let step = self.step.clone();
         let vars = self.planner.vars(&step).await?;
         let after = self.planner.read(&step, &vars, &mut Vec::new()).await?.ok().flatten();

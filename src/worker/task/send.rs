@@ -3,8 +3,9 @@
 use super::authorize::Clearance;
 use super::job::Job;
 use super::sent::{LateReply, Sent};
+use super::shortcut::Handed;
+use crate::connector::Breaker;
 use crate::connector::mcp::{PendingCall, Waited};
-use crate::connector::{Breaker, Caller};
 use crate::contract::Vars;
 use crate::contract::first_key;
 use crate::domain::call::endpoint::Endpoint;
@@ -13,31 +14,30 @@ use crate::domain::call::outcome::{Answer, Outcome};
 use crate::domain::call::wire::Request;
 use crate::domain::state::run::Input;
 use crate::domain::types::permit::Permit;
-use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::error::Result;
 use crate::domain::value::json::Json;
 use crate::domain::value::time::Span;
 use crate::telemetry;
 
 impl<'a> Job<'a> {
-    /// Goes on with the run's later steps, for as long as each is cleared along with the answer before it.
     pub async fn send(&mut self) -> Result<()> {
         if !self.is_its_turn().await? {
             return Ok(());
         }
-        // Rate limits are those of the newest contract, like rules.
-        let contracts = [self.planner.newest.clone(), self.contract.clone()];
-        let run = self.planner.origin.proposal.clone();
-        let breaker = contracts
-            .iter()
-            .find_map(|contract| {
-                Breaker::to(&self.worker.connector, Caller::of(&run, contract), &self.step.spec.system)
-            })
-            .ok_or_else(|| Kind::Damaged.because("a step's system is not in its contract"))?;
-        let mut only_trial = breaker.half_open_permit().await;
-        let mut cleared = self.authorize(&breaker).await?;
+        let system = self.system();
+        let breaker = system.breaker(self.worker)?;
+        let trial = breaker.half_open_permit().await;
+        let Some(clearance) = self.authorize(&breaker).await? else { return Ok(()) };
+        let next = self.send_cleared(clearance, &breaker).await?;
+        drop(trial);
+        self.keep_sending(next).await
+    }
+
+    /// Goes on with the run's later steps, for as long as each is cleared along with the answer before it.
+    pub(super) async fn keep_sending(&mut self, mut cleared: Option<Clearance<'a>>) -> Result<()> {
         while let Some(clearance) = cleared {
-            cleared = self.send_cleared(clearance, &breaker).await?;
-            only_trial.take();
+            let system = self.system();
+            cleared = self.send_cleared(clearance, &system.breaker(self.worker)?).await?;
         }
         Ok(())
     }
@@ -64,8 +64,11 @@ impl<'a> Job<'a> {
         span.end_with(&answer);
         let _ = breaker.write_ended(&request, &sent.delivery, &answer, &admitted.condition).await;
         // Whatever keeps the next step from going with it, the answer is then recorded by itself.
-        if let Ok(Some(next)) = self.report_and_clear_next(&permit, &answer, &endpoint, breaker).await {
-            return Ok(Some(next));
+        let answered = Input::Answered { step: self.step.id, attempt: permit.attempt, answer: answer.clone() };
+        if answer.outcome == Outcome::Applied
+            && let Ok(Handed::Over(next)) = self.hand_over(answered).await
+        {
+            return Ok(next.map(|next| *next));
         }
         self.report(&permit, answer).await?;
         if let Some(call) = silent_call {

@@ -51,6 +51,13 @@ impl Run {
         next.or(self.active_steps().next()).map_or("", |step| &step.spec.system)
     }
 
+    /// Whether `step` is a write's first try, for which nothing has to be looked up about other runs or a session.
+    pub fn is_ordinary_send(&self, step: &Step) -> bool {
+        let is_first_try =
+            step.is_write() && step.attempts.is_empty() && step.resend.is_none() && step.barrier.is_none();
+        is_first_try && self.proposal.replaces.is_none() && self.proposal.session.is_none() && !self.has_erased_values
+    }
+
     fn task_of(&self, step: &Step) -> Option<(Time, Task)> {
         if let Some(task) = self.requested_undo_task(step) {
             return Some(task);

@@ -11,7 +11,7 @@ use crate::store::Database;
 use crate::store::control::counts::{Counts, follow_event};
 use crate::store::db::pool::Transaction;
 use crate::store::log::events::{chain_page, run_events};
-use crate::store::log::head::Head;
+use crate::store::log::head::{Head, IndexRoot};
 use crate::store::log::row_buffer::Pending;
 
 impl Database {
@@ -30,7 +30,7 @@ impl Database {
         let mut head = Head::lock(db, chain).await?;
         Tree::delete(db, chain).await?;
         let mut index = Index::empty(chain);
-        let mut root = Digest::default();
+        let mut root = IndexRoot::default();
         let mut seq = 0;
         let mut hash = Digest::default();
         while seq < head.seq {
@@ -44,7 +44,7 @@ impl Database {
                 self.add_to_index(db, &mut index, &Event::read(stored.body.as_bytes())?).await?;
             }
             let mut pending = Pending::default();
-            root = index.save(&mut pending, &mut Default::default());
+            root = index.merge(db, &mut pending, &mut Default::default()).await?;
             pending.flush(db).await?;
         }
         if (seq, hash) != (head.seq, head.hash) {

@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
+use super::altered::altered;
 use super::known_nodes::{KnownNodes, Node, SavedNodes};
 use crate::domain::log::chain::Chain;
 use crate::domain::value::digest::{Digest, to_json};
-use crate::domain::value::error::{Error, Kind, Result};
+use crate::domain::value::error::Result;
 use crate::store::db::pool::Transaction;
 use crate::store::db::sql::{CHUNK, Columns, Value, sql, text};
 use crate::store::log::row_buffer::{IfTaken, Pending};
@@ -74,15 +75,15 @@ impl Tree {
         }
     }
 
-    pub async fn get(&mut self, db: &mut Transaction, key: &str) -> Result<Option<&RawValue>> {
+    pub async fn get(&mut self, db: &mut Transaction, key: &str) -> Result<Option<Arc<RawValue>>> {
         let path = self.leaf_of(db, key).await?;
-        Ok(self.value(&path, key))
+        Ok(self.value(&path, key).cloned())
     }
 
     /// `None` takes the key out.
-    pub async fn set(&mut self, db: &mut Transaction, key: &str, value: Option<Box<RawValue>>) -> Result<()> {
+    pub async fn set(&mut self, db: &mut Transaction, key: &str, value: Option<Arc<RawValue>>) -> Result<()> {
         let path = self.leaf_of(db, key).await?;
-        if self.value(&path, key).map(RawValue::get) == value.as_ref().map(|new| new.get()) {
+        if is_same(self.value(&path, key), value.as_ref()) {
             return Ok(());
         }
         let leaf = self.leaf(&path);
@@ -126,7 +127,7 @@ impl Tree {
         Ok(())
     }
 
-    /// Deletes the rows of a chain's tree.
+    /// Deletes the rows of a chain's tree, and of its layers.
     pub async fn delete(db: &mut Transaction, chain: &Chain) -> Result<()> {
         let prefix = format!("{chain}/");
         let delete = "DELETE FROM index_nodes WHERE substr(id, 1, CAST(? AS INTEGER)) = ?";
@@ -171,12 +172,12 @@ impl Tree {
         }
     }
 
-    fn value(&self, leaf: &str, key: &str) -> Option<&RawValue> {
+    fn value(&self, leaf: &str, key: &str) -> Option<&Arc<RawValue>> {
         let Node::Leaf(entries) = &**self.nodes.get(leaf)? else { return None };
-        entries.get(key).map(AsRef::as_ref)
+        entries.get(key)
     }
 
-    fn leaf(&mut self, path: &str) -> &mut BTreeMap<String, Box<RawValue>> {
+    fn leaf(&mut self, path: &str) -> &mut BTreeMap<String, Arc<RawValue>> {
         match Arc::make_mut(self.nodes.entry(path.into()).or_insert_with(|| Node::Leaf(BTreeMap::new()).into())) {
             Node::Leaf(entries) => entries,
             Node::Branch(_) => unreachable!("two keys never share a whole path"),
@@ -202,12 +203,12 @@ impl Tree {
         let body = to_json(&node);
         let hash = Digest::of(&[body.as_bytes()]);
         rows.push(vec![("id", Value::Text(self.id(path))), ("body", Value::Text(body))]);
-        saved.0.push((self.id(path), hash, node.into()));
+        saved.nodes.push((self.id(path), hash, node.into()));
         hash
     }
 
     /// Hands a leaf's entries down to new children, and returns the branch that takes its place.
-    fn split(&mut self, path: &str, entries: BTreeMap<String, Box<RawValue>>) -> Node {
+    fn split(&mut self, path: &str, entries: BTreeMap<String, Arc<RawValue>>) -> Node {
         for (key, value) in entries {
             let child = path_of(&key)[..=path.len()].to_owned();
             self.leaf(&child).insert(key, value);
@@ -240,17 +241,15 @@ impl Tree {
     }
 }
 
-pub fn altered(chain: &Chain) -> Error {
-    Kind::Damaged
-        .because(format!("the sealed index of {chain} was altered"))
-        .hint("Nothing is taken in or sent for this tenant until an admin runs `indoubt store rebuild`.")
+pub fn is_same(one: Option<&Arc<RawValue>>, other: Option<&Arc<RawValue>>) -> bool {
+    one.map(|json| json.get()) == other.map(|json| json.get())
 }
 
 fn path_of(key: &str) -> String {
     Digest::of(&[key.as_bytes()]).to_string()
 }
 
-fn is_full(entries: &BTreeMap<String, Box<RawValue>>) -> bool {
+fn is_full(entries: &BTreeMap<String, Arc<RawValue>>) -> bool {
     let bytes: usize = entries.iter().map(|(key, value)| key.len() + value.get().len()).sum();
     entries.len() > 1 && bytes > LEAF_BYTES
 }

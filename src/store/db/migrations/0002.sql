@@ -14,11 +14,12 @@ CREATE TABLE oauth_tokens (
 ALTER TABLE events ADD COLUMN texts TEXT NOT NULL DEFAULT '';
 CREATE INDEX decisions_refused ON decisions (run) WHERE state = 'refused';
 
--- The sealed index of each tenant's chain, as the nodes of a Merkle tree. Its root is sealed with the chain's head.
+-- The sealed index of each tenant's chain, as the nodes of a Merkle tree and the layers on top of it. Its root is sealed with the chain's head.
 ALTER TABLE chains ADD COLUMN index_root TEXT NOT NULL DEFAULT '';
 ALTER TABLE chains ADD COLUMN index_mac TEXT NOT NULL DEFAULT '';
+ALTER TABLE chains ADD COLUMN index_layers BIGINT NOT NULL DEFAULT 0;
 CREATE TABLE index_nodes (
-    id   TEXT PRIMARY KEY,          -- the chain, a slash, and the node's path
+    id   TEXT PRIMARY KEY,          -- the chain, a slash, and a node's path or a layer's depth
     body TEXT NOT NULL
 );
 
