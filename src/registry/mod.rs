@@ -19,6 +19,7 @@ use crate::domain::value::payload::{Commitment, Payloads};
 use crate::domain::value::time::Span;
 use crate::home::Keyring;
 use crate::store::{INSTALLATION_SCOPE, Store};
+use crate::telemetry;
 
 pub use clock::LogClock;
 pub use identity::Identity;
@@ -69,6 +70,7 @@ impl Registry {
                 if let Some(keys) = self.keys.get() {
                     keys.follow(&newer.keys)?;
                 }
+                telemetry::directory_read(&newer);
                 *self.directory.lock().await = Arc::new(newer);
             }
             self.follow_log_time_if_due().await?;

@@ -5,5 +5,5 @@ mod state_changes;
 mod traces;
 
 pub use histogram::{BUCKETS, COMMITS, Histogram, INTAKES, SENDS};
-pub use state_changes::committed;
+pub use state_changes::{committed, directory_read};
 pub use traces::{Exporter, Span};

@@ -3,6 +3,11 @@
 use super::histogram::SENDS;
 use crate::domain::log::chain::Chain;
 use crate::domain::log::event::{Cause, Entry, EventKind};
+use crate::domain::state::directory::Directory;
+
+pub fn directory_read(directory: &Directory) {
+    tracing::info!(version = directory.version, contract = directory.contract_version(), "directory read");
+}
 
 pub fn committed(chain: &Chain, entries: &[Entry]) {
     let Chain::Tenant(tenant) = chain else { return };
@@ -17,6 +22,7 @@ pub fn committed(chain: &Chain, entries: &[Entry]) {
                 let trace = proposal.trace.get("traceparent").and_then(|parent| parent.split('-').nth(1));
                 line!(info, "run submitted", agent = display(&proposal.agent), steps = proposal.steps, trace = trace);
             }
+            EventKind::RequestRefused { rules_version, .. } => line!(info, "request refused", contract = rules_version),
             EventKind::RunMoved { state } => line!(info, "run moved", state = display(state)),
             EventKind::StepAdded { spec, state, .. } => {
                 line!(debug, "step added", action = display(&spec.action), state = display(state));

@@ -84,25 +84,42 @@ pub async fn list(rig: &Rig, store: &str) {
     times.print(&format!("list, {store}: 50 of 2,000 cases, the whole process"));
 }
 
-/// Three workers against one, with the same clients. Only PostgreSQL takes commits from several at once.
-pub async fn workers(rig: &Rig) {
-    rig.apply_contract(PLAIN).await;
-    let mut servers = Vec::new();
-    for count in [1, 3] {
-        while servers.len() < count {
-            servers.push(rig.serve().await);
+/// Three workers against one, with the same clients. Three installations that share nothing show what it costs on this
+/// machine to have three processes at all. That takes five `rigs`. The setups take turns, since a shared machine's speed drifts.
+pub async fn workers(rigs: &[Rig]) {
+    const ROUNDS: usize = 5;
+    const ROUND_LASTS: Duration = Duration::from_secs(2);
+    let serve = async |at: usize| rigs[at].serve().await;
+    for rig in rigs {
+        rig.apply_contract(PLAIN).await;
+    }
+    let setups = [
+        ("one", join_all([0].map(serve)).await),
+        ("three on one chain", join_all([1, 1, 1].map(serve)).await),
+        ("three that share nothing", join_all([2, 3, 4].map(serve)).await),
+    ];
+    let mut totals = [(0, Duration::ZERO); 3];
+    for _ in 0..ROUNDS {
+        for ((_, servers), (runs, time)) in setups.iter().zip(&mut totals) {
+            let (first, start) = (*runs, Instant::now());
+            *runs += in_lanes(IN_FLIGHT, async |n| {
+                let server = &servers[n % servers.len()];
+                assert_eq!(
+                    server.call("POST /v1/runs?wait=30s", three_steps("plain", first + n)).await.1["state"],
+                    "succeeded"
+                );
+                start.elapsed() < ROUND_LASTS
+            })
+            .await;
+            *time += start.elapsed();
         }
-        let (first, start) = (rig.effects().len(), Instant::now());
-        let runs = in_lanes(IN_FLIGHT, async |n| {
-            let (_, run) = servers[n % count].call("POST /v1/runs?wait=30s", three_steps("plain", first + n)).await;
-            assert_eq!(run["state"], "succeeded");
-            start.elapsed() < LASTS
-        });
-        println!("workers, {count}: {:.0} three-step runs a second", runs.await as f64 / start.elapsed().as_secs_f64());
+    }
+    for ((name, _), (runs, time)) in setups.iter().zip(totals) {
+        println!("workers, {name}: {:.0} three-step runs a second", runs as f64 / time.as_secs_f64());
     }
 }
 
-/// The same with a system so slow that a worker's slots are what limits it. All runs come in through the first worker.
+/// Three against one, with a system so slow that a worker's slots are what limits it. All runs come in through the first worker.
 pub async fn slow_system(rig: &Rig, count: usize) {
     const CLIENTS: usize = 600;
     const WARM_UP: Duration = Duration::from_secs(9);

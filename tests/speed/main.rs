@@ -14,6 +14,8 @@ mod team;
 
 use std::time::{Duration, Instant};
 
+use indoubt::domain::value::clock::Clock;
+use indoubt::home::SystemClock;
 use support::*;
 
 /// The times that one thing took.
@@ -61,6 +63,20 @@ async fn on_each_store(part: impl AsyncFn(&Rig, &str)) {
     on(Db::postgres().await, async |rig| part(rig, "PostgreSQL").await).await;
 }
 
+/// Only PostgreSQL takes commits from several workers at once.
+async fn workers() {
+    let mut rigs = Vec::new();
+    for _ in 0..5 {
+        let Some(db) = Db::postgres().await else { return };
+        rigs.push(Rig::at(db, SystemClock.now()).await);
+    }
+    flow::workers(&rigs).await;
+    for rig in rigs {
+        rig.skip_the_checker();
+        rig.finish().await;
+    }
+}
+
 #[tokio::main]
 async fn main() {
     let word = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
@@ -71,7 +87,7 @@ async fn main() {
         on_each_store(flow::throughput).await;
     }
     if "workers".contains(&word) {
-        on(Db::postgres().await, flow::workers).await;
+        workers().await;
         for count in [1, 3] {
             on(Db::postgres().await, async |rig| flow::slow_system(rig, count).await).await;
         }

@@ -83,6 +83,7 @@ async fn each_change_of_state_is_logged_without_its_payload(rig: &Rig) {
         has(json!({ "level": "INFO", "message": "run submitted", "tenant": "acme", "run": run, "agent": "bot" })),
         "{log}"
     );
+    assert!(has(json!({ "message": "directory read" })), "{log}");
     assert!(has(json!({ "message": "step answered", "step": step, "outcome": "retry_later", "status": 429 })), "{log}");
     assert!(has(json!({ "level": "WARN", "step": step })), "{log}");
     assert!(has(json!({ "message": "run moved", "run": run, "state": "succeeded" })), "{log}");

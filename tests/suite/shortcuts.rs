@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::join_all;
 use indoubt::agent::{AgentSession, Submission};
 use indoubt::app::{App, Setup};
 use indoubt::worker::Worker;
@@ -222,6 +223,28 @@ async fn a_saga_commits_each_send_with_the_last_news_of_the_step_before() {
         let answer = [false, false];
         assert_eq!(commits, [[false, true], answer, [true, true], answer, [true, true], answer, [true, false]]);
         app.store.close().await;
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn three_workers_repeat_none_of_each_others_reads() {
+    let Some(db) = Db::postgres().await else { return };
+    Rig::play(db, async |rig| {
+        let system = agreeing().await;
+        rig.connect(&system, &format!("{NOTES}{READ}")).await;
+        let servers = join_all([(); 3].map(|()| rig.serve())).await;
+        for round in 0..3 {
+            let submit = async |n: usize| {
+                let steps = [0, 1, 2].map(|at| note(format!("{round}-{n}-{at}")));
+                assert_eq!(servers[n % 3].call("POST /v1/runs?wait=50s", saga(steps)).await.1["state"], "succeeded");
+            };
+            join_all((0..6).map(submit)).await;
+        }
+        // A target is read at intake, before its write and after it. On a busy machine, a worker may give up waiting
+        // for a read and make it again.
+        let (writes, reads) = (system.heard("POST").len(), system.heard("GET").len());
+        assert!(writes == 54 && (3 * writes..4 * writes).contains(&reads), "{writes} writes, {reads} reads");
     })
     .await;
 }

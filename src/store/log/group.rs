@@ -157,7 +157,7 @@ impl Committer {
     pub async fn take_turn(&self, chain: &Chain) -> Result<Option<Assumed>> {
         let Some(mut db) = self.pool.unlocked().await? else { return Ok(None) };
         let taken = turn::take(&mut db, chain, &self.known_nodes).await.unwrap_or_else(|error| {
-            tracing::warn!("commits to {chain} go without turns for a while: {}", error.cause);
+            tracing::warn!(%chain, why = error.cause, "turn missed: another worker may have stalled");
             None
         });
         Ok(taken.map(|(turn, head)| Assumed { db, head, turn: Some(turn) }))
