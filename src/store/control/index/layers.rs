@@ -20,8 +20,10 @@ use crate::store::db::sql::{Columns, Value, sql};
 /// Beyond this many, they are merged into the tree.
 pub const MOST_LAYERS: usize = 128;
 
-/// New values by their keys. `None` takes a key out.
-pub type Entries = BTreeMap<String, Option<Arc<RawValue>>>;
+/// `None` takes its key out.
+pub type NewValue = Option<Arc<RawValue>>;
+
+pub type Entries = BTreeMap<String, NewValue>;
 
 #[derive(Serialize, Deserialize)]
 struct Layer {
@@ -47,7 +49,7 @@ struct Stack {
     hashes: Vec<(Digest, Digest)>,
     bytes: usize,
     /// Each key's values, with the depth of the layer that gave each. The newest comes last.
-    values: HashMap<String, Vec<(usize, Option<Arc<RawValue>>)>>,
+    values: HashMap<String, Vec<(usize, NewValue)>>,
 }
 
 impl Stack {
@@ -135,7 +137,7 @@ impl Layers {
     }
 
     /// `None` if no layer has the key, and the tree must be asked.
-    pub fn get(&self, key: &str) -> Option<Option<Arc<RawValue>>> {
+    pub fn get(&self, key: &str) -> Option<NewValue> {
         self.newest(self.stack().values.get(key)?)
     }
 
@@ -144,7 +146,7 @@ impl Layers {
         self.stack().values.iter().filter_map(|(key, values)| Some((key.clone(), self.newest(values)?))).collect()
     }
 
-    fn newest(&self, values: &[(usize, Option<Arc<RawValue>>)]) -> Option<Option<Arc<RawValue>>> {
+    fn newest(&self, values: &[(usize, NewValue)]) -> Option<NewValue> {
         values.iter().rfind(|(depth, _)| *depth <= self.depth).map(|(_, value)| value.clone())
     }
 
