@@ -88,7 +88,7 @@ impl AgentSession {
 
     /// Brings `run` up to date until its state is `enough`, its caller can begin a step, or `most` has passed.
     pub async fn wait(&self, run: &mut Run, most: Span, enough: fn(RunState) -> bool) -> Result<()> {
-        let news = self.store.news_of(None);
+        let news = self.store.news();
         if most > Span::ZERO && !enough(run.state) && !self.waits_for_its_caller(run).await? {
             self.store.catch_up(run).await?;
         }

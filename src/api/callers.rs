@@ -16,7 +16,7 @@ use super::request::{Shared, WAIT};
 use crate::agent::{Accepted, AgentSession, BeginBody, ReportBody};
 use crate::app::App;
 use crate::domain::state::run::Report;
-use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::error::Result;
 use crate::worker::{CallPermit, Worker};
 
 /// Checks and records for callers what a worker does around its own sends. It takes no work by itself.
@@ -31,7 +31,7 @@ impl Permits {
 
 /// In a task of its own, a commit goes on if the client hangs up.
 async fn unbroken<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
-    tokio::spawn(work).await.map_err(|panic| Kind::Damaged.because(panic.to_string()))?
+    tokio::spawn(work).await?
 }
 
 pub(super) async fn begin(

@@ -44,7 +44,7 @@ pub(super) async fn submit(
         return Ok(json(StatusCode::OK, &session.dry_run(&submission).await?));
     }
     let session = session.with_functions_of(&submission).await?;
-    let news = app.store.news_of(None);
+    let news = app.store.news();
     // In a task of its own it goes on if the client hangs up, so that a retry finds the run.
     let intake = tokio::spawn(async move {
         let began = Instant::now();
@@ -58,7 +58,7 @@ pub(super) async fn submit(
         telemetry::INTAKES.observe(began.elapsed());
         (session, accepted)
     });
-    let (session, accepted) = intake.await.map_err(|panic| Kind::Damaged.because(panic.to_string()))?;
+    let (session, accepted) = intake.await?;
     let mut accepted = accepted?;
     if let Some(token) = &options.begin
         && let Some(begun) = begin_at_once(permits, &session, &mut accepted, token).await
@@ -82,7 +82,7 @@ pub(super) async fn compensate(
 ) -> Result<Response> {
     let (session, body) = with_body(&app, &headers, body).await?;
     let options = Options::read(params, WAIT)?;
-    let news = app.store.news_of(None);
+    let news = app.store.news();
     Ok(follow(&session, news, session.compensate(in_path(id).parse()?, &object(&body)?).await?, options).await)
 }
 

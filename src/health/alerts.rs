@@ -6,7 +6,8 @@ use crate::domain::value::error::Result;
 
 impl Health {
     pub async fn raise(&self, alert: &Alert) -> Result<()> {
-        for (name, _) in self.registry.contract_as_known().await?.alerts.iter().filter(|(_, sink)| sink.takes(alert)) {
+        for (name, _) in self.registry.last_sound_contract().await?.alerts.iter().filter(|(_, sink)| sink.takes(alert))
+        {
             self.store.raise(name, alert, self.clock.now()).await?;
         }
         Ok(())

@@ -23,6 +23,12 @@ use crate::store::{Change, HeadNote, MOST_CONFLICTS};
 /// How long it is trusted that the store is not held, where a moment's delay does no harm.
 const FREE_FOR: Span = Span::seconds(1);
 
+/// Those heads of an anchor that the store must still have: each by its chain, place and hash.
+struct Anchored {
+    heads: Vec<(Chain, i64, Digest)>,
+    anchored_at: Time,
+}
+
 /// Why nothing may be sent.
 #[derive(Default)]
 pub struct Hold {
@@ -81,13 +87,11 @@ impl Integrity {
 
     /// With `only`, no other tenant's chain is looked at.
     pub async fn hold(&self, directory: &Directory, only: Option<&Chain>) -> Result<Option<Hold>> {
-        let anchor = self.newest_anchor(false).await?;
-        let anchor = anchor.filter(|anchor| !directory.is_before_loss(anchor.anchored_at));
+        let anchor = self.anchor_in_force(directory, only).await?;
         let mut lost_anchors = Vec::new();
-        for head in anchor.iter().flat_map(|anchor| &anchor.heads) {
-            let matters = head.chain == Chain::Installation || only.is_none_or(|only| head.chain == *only);
-            if matters && !self.has_event(directory, &head.chain, head.seq, head.hash).await? {
-                lost_anchors.push((head.chain.clone(), head.seq));
+        for (chain, seq, hash) in anchor.iter().flat_map(|anchor| &anchor.heads) {
+            if !self.has_event(directory, chain, *seq, *hash).await? {
+                lost_anchors.push((chain.clone(), *seq));
             }
         }
         let lost_notes = self.lost_notes(directory, only).await?;
@@ -109,31 +113,42 @@ impl Integrity {
 
     /// The events that [`Integrity::hold`] looks for, with the last of `directory`. Each is named by its chain, place and hash.
     pub async fn witnessed_events(&self, directory: &Directory, chain: &Chain) -> Result<Vec<(Chain, i64, Digest)>> {
-        let anchor = self.newest_anchor(false).await?.filter(|anchor| !directory.is_before_loss(anchor.anchored_at));
         let mut events = IndexSet::from([(Chain::Installation, directory.version, directory.head)]);
-        for chain in [&Chain::Installation, chain] {
-            let anchored = anchor.as_ref().and_then(|anchor| anchor.head(chain));
-            events.extend(anchored.map(|head| (chain.clone(), head.seq, head.hash)));
-            events.extend(self.store.head_notes().of(chain)?.map(|note| (note.chain, note.seq, note.hash)));
-        }
+        events.extend(self.anchor_in_force(directory, Some(chain)).await?.into_iter().flat_map(|anchor| anchor.heads));
+        events.extend(self.noted_heads(Some(chain))?.into_iter().map(|note| (note.chain, note.seq, note.hash)));
         Ok(events.into_iter().collect())
+    }
+
+    /// The newest anchor, unless a loss since then is on record.
+    async fn anchor_in_force(&self, directory: &Directory, only: Option<&Chain>) -> Result<Option<Anchored>> {
+        let newest = self.newest_anchor(false).await?;
+        let Some(anchor) = newest.filter(|anchor| !directory.is_before_loss(anchor.anchored_at)) else {
+            return Ok(None);
+        };
+        let matters = |chain: &Chain| *chain == Chain::Installation || only.is_none_or(|only| chain == only);
+        let heads = anchor.heads.iter().filter(|head| matters(&head.chain));
+        let heads = heads.map(|head| (head.chain.clone(), head.seq, head.hash)).collect();
+        Ok(Some(Anchored { heads, anchored_at: anchor.anchored_at }))
+    }
+
+    fn noted_heads(&self, only: Option<&Chain>) -> Result<Vec<HeadNote>> {
+        let notes = self.store.head_notes();
+        match only {
+            Some(chain) => Ok([notes.of(&Chain::Installation)?, notes.of(chain)?].into_iter().flatten().collect()),
+            None => notes.all(),
+        }
     }
 
     /// The heads that this home has noted and the store lacks. Those whose loss has been released are forgotten.
     pub async fn lost_notes(&self, directory: &Directory, only: Option<&Chain>) -> Result<Vec<HeadNote>> {
-        let notes = self.store.head_notes();
-        let candidates = match only {
-            Some(chain) => [notes.of(&Chain::Installation)?, notes.of(chain)?].into_iter().flatten().collect(),
-            None => notes.all()?,
-        };
         let mut lost = Vec::new();
-        for note in candidates {
+        for note in self.noted_heads(only)? {
             if self.has_event(directory, &note.chain, note.seq, note.hash).await? {
                 continue;
             }
             // One from the very moment of a release may have come after it.
             if directory.losses.released_at.is_some_and(|released_at| note.noted_at < released_at) {
-                notes.forget(&note)?;
+                self.store.head_notes().forget(&note)?;
             } else {
                 lost.push(note);
             }

@@ -171,7 +171,7 @@ impl Face {
         let Ok(taken) = timeout_at(deadline.for_waiting(), taken).await else {
             return self.meanwhile(&submission).await;
         };
-        let (mut accepted, session) = taken.map_err(|panic| Kind::Damaged.because(panic.to_string()))??;
+        let (mut accepted, session) = taken??;
         let enough = if accepted.duplicate { RunState::is_final } else { |state| state != RunState::Running };
         let _ = session.wait(&mut accepted.run, deadline.left_for_waiting(), enough).await;
         Ok(Answer::run(session, accepted, Form::Write))

@@ -24,6 +24,9 @@ use crate::telemetry;
 pub use clock::LogClock;
 pub use identity::Identity;
 
+/// How far apart two clocks may be before one counts as wrong.
+pub const CLOCKS_DIFFER_BY: Span = Span::minutes(5);
+
 /// Reads the directory and the contracts, and keeps what it has verified.
 pub struct Registry {
     pub store: Arc<Store>,
@@ -49,16 +52,11 @@ impl Registry {
     }
 
     /// The newest, or with a broken directory the last that verified, so that the break can still be told.
-    pub async fn contract_as_known(&self) -> Result<std::sync::Arc<Contract>> {
+    pub async fn last_sound_contract(&self) -> Result<Arc<Contract>> {
         let known = self.directory.lock().await.contract_version();
         self.contract(self.directory().await.map_or(known, |directory| directory.contract_version())).await
     }
-}
 
-/// How far apart two clocks may be before one counts as wrong.
-pub const CLOCKS_DIFFER_BY: Span = Span::minutes(5);
-
-impl Registry {
     /// The newest directory, verified back to the installation's key.
     pub async fn directory(&self) -> Result<Arc<Directory>> {
         let asked_at = Instant::now();

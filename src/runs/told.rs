@@ -12,25 +12,23 @@ impl Runs {
     /// Puts on record what `actor` is told, if that is news. A worker stands for a webhook that was delivered.
     /// A failure is passed over: the agent then counts as not told, and so its repeat is not sent.
     pub async fn note_told(&self, report: &Report, actor: Actor) {
-        let entry = self.told_entry(report, actor.clone());
+        let entry = self.told_entry(report, actor);
         let earlier = self.store.told_events(report.id).await.unwrap_or_default();
         let last = earlier.iter().find(|told| told.actor == entry.actor);
         if last.is_none_or(|last| last.kind != entry.kind) {
-            self.note_first_told(report, actor).await;
+            let _ = self.store.commit(beside_run(report, entry)).await;
         }
     }
 
     /// The same where it is known to be news.
     pub async fn note_first_told(&self, report: &Report, actor: Actor) {
-        let entry = self.told_entry(report, actor);
-        let _ = self.store.commit(Change::outside_run(Chain::Tenant(report.tenant.clone()), vec![entry])).await;
+        let _ = self.store.commit(beside_run(report, self.told_entry(report, actor))).await;
     }
 
     /// Puts on record that a call gets the run's outcome as its own. Of the calls that try, in any process, one wins.
     pub async fn claim_outcome(&self, report: &Report, actor: Actor) -> Result<bool> {
         let key = self.keys.require()?.keyed("outcome", &(report.id, report.state));
-        let entry = self.told_entry(report, actor);
-        let mut change = Change::outside_run(Chain::Tenant(report.tenant.clone()), vec![entry]);
+        let mut change = beside_run(report, self.told_entry(report, actor));
         change.request_key = Some(RequestKey { key, body: key });
         Ok(self.store.commit(change).await?.is_ok())
     }
@@ -64,4 +62,8 @@ impl Runs {
         let what = EventKind::AgentTold { state: report.state, message: report.message.clone() };
         Entry { run: Some(report.id), ..Entry::outside_run(self.clock.now(), actor, what) }
     }
+}
+
+fn beside_run(report: &Report, entry: Entry) -> Change {
+    Change::outside_run(Chain::Tenant(report.tenant.clone()), vec![entry])
 }

@@ -13,7 +13,6 @@ use super::db::pool::Pool;
 use super::log::head_notes::HeadNotes;
 use crate::domain::log::chain::Sealer;
 use crate::domain::value::error::{Error, Kind, Result};
-use crate::domain::value::ids::RunId;
 
 pub struct Database {
     pub(super) location: Location,
@@ -46,9 +45,9 @@ impl Database {
         self.wake.leased_runs()
     }
 
-    /// Like [`Database::changes`] without what this process does to runs, but for a new state of `run`, which it hands over.
-    pub fn news_of(&self, run: Option<RunId>) -> News {
-        self.wake.news_of(run)
+    /// Like [`Database::changes`] without what this process does to runs. See also [`News::of`].
+    pub fn news(&self) -> News {
+        self.wake.news()
     }
 
     pub fn head_notes(&self) -> &HeadNotes {

@@ -86,7 +86,7 @@ impl Store {
         let writer = sealer.clone().map(|sealer| {
             let (pool, notes, known_nodes) = (writers.clone(), head_notes.clone(), known_nodes.clone());
             log::writer::WriterHandle::new(
-                log::group::Committer { pool, sealer, clock, rng, notes, known_nodes },
+                log::committer::Committer { pool, sealer, clock, rng, notes, known_nodes },
                 wake.clone(),
             )
         });

@@ -4,9 +4,14 @@ use super::histogram::SENDS;
 use crate::domain::log::chain::Chain;
 use crate::domain::log::event::{Cause, Entry, EventKind};
 use crate::domain::state::directory::Directory;
+use crate::domain::value::ids::{RunId, WorkerId};
 
 pub fn directory_read(directory: &Directory) {
     tracing::info!(version = directory.version, contract = directory.contract_version(), "directory read");
+}
+
+pub fn taken_over(tenant: &str, run: RunId, from: WorkerId) {
+    tracing::info!(%tenant, %run, %from, "run taken over");
 }
 
 pub fn committed(chain: &Chain, entries: &[Entry]) {

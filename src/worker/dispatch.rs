@@ -1,5 +1,6 @@
 //! Finds the runs that are due, takes their leases, and starts a driver for each that gets a slot.
 
+use crate::telemetry;
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
@@ -122,9 +123,13 @@ impl Worker {
 
         let now = self.clock.now();
         let Found { picked, crowds, mut next_at } = self.find_due(hand, now).await?;
-        let unleased = Vec::from_iter(picked.values().filter(|(run, _)| !run.is_own).map(|(run, _)| run.id));
+        let is_own = |run: &DueRun| run.holder == Some(self.id);
+        let unleased = Vec::from_iter(picked.values().filter(|(run, _)| !is_own(run)).map(|(run, _)| run.id));
         let claimed = self.store.claim(self.id, now, &unleased).await?;
-        for (run, slot) in picked.into_values().filter(|(run, _)| run.is_own || claimed.contains(&run.id)) {
+        for (run, slot) in picked.into_values().filter(|(run, _)| is_own(run) || claimed.contains(&run.id)) {
+            if let Some(silent) = run.holder.filter(|holder| *holder != self.id) {
+                telemetry::taken_over(&run.account.tenant, run.id, silent);
+            }
             let assignment = Assignment::Leased { slot, is_last_resort: hand.offered.remove(&run.id).is_some() };
             self.start_driver(hand, run.id, assignment);
         }
@@ -226,7 +231,7 @@ impl Hand {
 
     /// Returns whether the run may have more due.
     fn put_down(&mut self, done: Result<(Id, Result<Ended>), JoinError>) -> bool {
-        let (task, ended) = done.unwrap_or_else(|panic| (panic.id(), Err(Kind::Damaged.because(panic.to_string()))));
+        let (task, ended) = done.unwrap_or_else(|panic| (panic.id(), Err(panic.into())));
         let Some((run, _)) = self.driving.extract_if(|_, driver| *driver == task).next() else { return false };
         let rest = match ended {
             Ok(Ended::Finished) => return false,

@@ -95,7 +95,7 @@ impl Worker {
                         busy.remove(&step);
                         done
                     }
-                    Err(panic) => Err(Kind::Damaged.because(panic.to_string())),
+                    Err(panic) => Err(panic.into()),
                 };
                 outcome = outcome.and_then(|so_far| done.map(|()| so_far));
             }

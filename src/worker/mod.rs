@@ -221,7 +221,7 @@ impl Worker {
     }
 
     async fn take_decisions(&self) {
-        let mut news = self.store.news_of(None);
+        let mut news = self.store.news();
         loop {
             match self.apply_decisions().await {
                 Ok(0) => drop(timeout(POLL.duration(), news.next()).await),

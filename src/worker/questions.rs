@@ -23,7 +23,7 @@ const LEFT_TO_OTHERS_FOR: Duration = Duration::from_secs(2);
 
 impl Worker {
     pub(super) async fn keep_answering(&self) {
-        let mut news = self.store.news_of(None);
+        let mut news = self.store.news();
         loop {
             match self.answer_questions().await {
                 Ok(0) => drop(timeout(POLL.duration(), news.next()).await),

@@ -66,7 +66,7 @@ async fn a_lease_keeps_other_workers_away_until_its_worker_falls_silent(rig: &Ri
     assert_eq!(one + other, 1);
     let (holder, rival) = if one == 1 { (first, second) } else { (second, first) };
     assert!(store.due_for(rival, (now, now), &[], 10).await.unwrap().is_empty());
-    assert!(store.due_for(holder, (now, now), &[], 10).await.unwrap()[0].is_own);
+    assert_eq!(store.due_for(holder, (now, now), &[], 10).await.unwrap()[0].holder, Some(holder));
 
     store.give_back(holder, run).await.unwrap();
     assert_eq!((claim(rival, now).await, claim(holder, now).await), (1, 0));

@@ -4,6 +4,8 @@ use std::process::Stdio;
 
 use indoubt::app::{App, Setup};
 use indoubt::domain::types::step::Tier;
+use indoubt::domain::value::digest::Digest;
+use indoubt::domain::value::ids::WorkerId;
 use indoubt::domain::value::json::Json;
 use indoubt::worker::Worker;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -15,6 +17,7 @@ on_both_stores!(an_agent_lists_its_own_runs_in_pages, a_store_that_takes_no_comm
 on_sqlite!(
     a_write_that_is_out_is_waited_for_and_the_next_is_not_sent,
     each_change_of_state_is_logged_without_its_payload,
+    a_run_that_is_taken_from_a_silent_worker_is_logged,
     a_trace_goes_on_to_the_system_and_to_a_collector,
     idle_connections_make_room_for_a_request,
     a_large_batch_is_taken_in_once_though_its_client_hangs_up,
@@ -87,6 +90,25 @@ async fn each_change_of_state_is_logged_without_its_payload(rig: &Rig) {
     assert!(has(json!({ "message": "step answered", "step": step, "outcome": "retry_later", "status": 429 })), "{log}");
     assert!(has(json!({ "level": "WARN", "step": step })), "{log}");
     assert!(has(json!({ "message": "run moved", "run": run, "state": "succeeded" })), "{log}");
+}
+
+async fn a_run_that_is_taken_from_a_silent_worker_is_logged(rig: &Rig) {
+    let leased = rig.propose(saga([waybill("1001")])).await.unwrap().run.id;
+    let unleased = rig.propose(saga([waybill("1002")])).await.unwrap().run.id;
+    let silent = WorkerId::new(rig.app.now(), Digest::of(&[b"silent"]));
+    rig.app.store.claim(silent, rig.app.now(), &[leased]).await.unwrap();
+
+    let mut command = rig.command();
+    command.stderr(Stdio::piped());
+    let mut server = Server::start(command, &rig.token).await;
+    rig.until_it_is(leased, "succeeded: succeeded").await;
+    rig.until_it_is(unleased, "succeeded: succeeded").await;
+    signal(server.process.id().unwrap(), "TERM").await;
+    let mut log = String::new();
+    server.process.stderr.take().unwrap().read_to_string(&mut log).await.unwrap();
+
+    assert_has(&log, &format!("run taken over tenant=acme run={leased} from={silent}"));
+    assert_eq!(log.matches("run taken over").count(), 1, "{log}");
 }
 
 async fn a_trace_goes_on_to_the_system_and_to_a_collector(rig: &Rig) {

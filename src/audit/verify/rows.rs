@@ -11,7 +11,7 @@ use super::signed;
 use crate::domain::log::event::{Archive, Event};
 use crate::domain::state::run::Run;
 use crate::domain::value::digest::Digest;
-use crate::domain::value::error::{Kind, Result};
+use crate::domain::value::error::Result;
 use crate::domain::value::ids::RunId;
 use crate::domain::value::payload::Payloads;
 use crate::integrity::Integrity;
@@ -107,5 +107,5 @@ pub(super) fn beside<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> impl Future<Output = Result<T>> {
     let task = tokio::spawn(work);
-    async { task.await.map_err(|panic| Kind::Damaged.because(panic.to_string()))? }
+    async { task.await? }
 }

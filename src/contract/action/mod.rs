@@ -6,6 +6,7 @@ pub mod fields;
 pub mod mode;
 pub mod money;
 pub mod outcome;
+pub mod param;
 pub mod params;
 pub mod phases;
 pub mod prepare;

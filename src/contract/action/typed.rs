@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::Action;
-use super::params::{Param, Type};
+use super::param::{Param, Type};
 use crate::contract::expr::vars::Vars;
 use crate::domain::state::run::Origin;
 use crate::domain::types::repair::CorrectionValues;

@@ -5,7 +5,7 @@ use include_dir::{Dir, include_dir};
 use super::kind::SystemKind;
 use crate::contract::Contract;
 use crate::contract::action::Action;
-use crate::contract::action::params::is_param_name;
+use crate::contract::action::param::is_param_name;
 use crate::domain::types::tool_lesson::ToolDefinition;
 use crate::domain::value::json::Json;
 use crate::domain::value::limits;

@@ -169,7 +169,7 @@ impl TeamQueue {
         let answering = tokio::spawn(async move { queue.report_for(&tool, arguments, user, deadline).await });
         let answered =
             timeout_at(deadline.for_waiting() + FOR_THE_LAST_LOOK, answering).await.map_err(|_| too_slow())?;
-        let mut report = answered.map_err(|panic| Kind::Damaged.because(panic.to_string()))??;
+        let mut report = answered??;
         // A client that has cancelled reads no answer, so it must not count as told.
         if is_cancelled() {
             return Err(Kind::Unavailable.because("the client cancelled the call"));

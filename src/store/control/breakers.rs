@@ -7,7 +7,7 @@ use crate::domain::value::ids::{RunId, StepId, Tenant};
 use crate::domain::value::text::visible;
 use crate::domain::value::time::{Span, Time};
 use crate::store::Database;
-use crate::store::db::sql::{Row, among, sql, text};
+use crate::store::db::sql::{Row, Sql, among, sql, text};
 
 /// A failure this long after the last begins a new count.
 const FORGOTTEN_AFTER: Span = Span::minutes(30);
@@ -24,6 +24,15 @@ fn read(row: &Row) -> Result<Condition> {
         turn_at: row.time("turn_at")?,
         gap: Span::from_millis(row.int("gap")?),
     })
+}
+
+/// A test that the system's [`Condition`] lets any write go at once, and that a success would change nothing in it.
+pub(super) fn is_untroubled(id: &str, now: Time) -> Sql {
+    let trouble = "failures + down + throttled_since > 0 OR closed_until > ? OR turn_at > ?";
+    sql(
+        &format!("NOT EXISTS (SELECT 1 FROM barriers WHERE id = ? AND ({trouble}))"),
+        [text(id), now.into(), now.into()],
+    )
 }
 
 impl Database {

@@ -42,7 +42,8 @@ pub struct DueRun {
     pub id: RunId,
     pub due_at: Time,
     pub account: Account,
-    pub is_own: bool,
+    /// The worker that has the lease. If that is another, it has stopped or fallen silent.
+    pub holder: Option<WorkerId>,
 }
 
 /// Whose steps a query is about.
@@ -92,12 +93,12 @@ impl Crowd {
     }
 }
 
-fn read(row: &Row, worker: WorkerId) -> Result<DueRun> {
+fn read(row: &Row) -> Result<DueRun> {
     Ok(DueRun {
         id: row.parsed("id")?,
         due_at: row.time("due_at")?,
         account: Account { tenant: row.text("tenant")?, system: row.text("due_system")? },
-        is_own: row.parsed("worker") == Ok(worker),
+        holder: row.parsed("worker").ok(),
     })
 }
 
@@ -117,11 +118,7 @@ impl Database {
         limit: usize,
     ) -> Result<Vec<DueRun>> {
         let query = sql(COLUMNS, []).and(IS_DUE, [until.into()]).and("AND", []).then(is_open_to(worker, now));
-        query
-            .then(in_none_of(except))
-            .and("ORDER BY due_at, id LIMIT ?", [limit.into()])
-            .all(&self.readers, |row| read(row, worker))
-            .await
+        query.then(in_none_of(except)).and("ORDER BY due_at, id LIMIT ?", [limit.into()]).all(&self.readers, read).await
     }
 
     /// Those of `runs` that are open to `worker`.
@@ -130,7 +127,7 @@ impl Database {
             return Ok(Vec::new());
         }
         let query = sql(COLUMNS, []).then(is_open_to(worker, now)).and("AND id IN", []).set_of(runs.iter().map(text));
-        query.and("ORDER BY id", []).all(&self.readers, |row| read(row, worker)).await
+        query.and("ORDER BY id", []).all(&self.readers, read).await
     }
 
     /// Leases to `worker` those of `runs` that are still open to it, and returns them.

@@ -1,5 +1,6 @@
 //! What workers ask: whose turn it is on a target, and what waits.
 
+use super::breakers;
 use crate::domain::log::chain::Chain;
 use std::collections::HashSet;
 
@@ -87,11 +88,8 @@ impl Database {
                 "AND NOT EXISTS (SELECT 1 FROM events WHERE chain = ? AND seq > ?)",
                 [text(Chain::Installation), directory_version.into()],
             )
-            .and("AND NOT EXISTS (SELECT 1 FROM barriers WHERE id = ?", [text(breaker)])
-            .and(
-                "AND (failures + down + throttled_since > 0 OR closed_until > ? OR turn_at > ?))",
-                [now.into(), now.into()],
-            );
+            .and("AND", [])
+            .then(breakers::is_untroubled(breaker, now));
         for (chain, seq, hash) in events {
             let exists = "AND EXISTS (SELECT 1 FROM events WHERE chain = ? AND seq = ? AND hash = ?)";
             query = query.and(exists, [text(chain), seq.into(), text(hash)]);

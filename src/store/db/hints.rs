@@ -102,8 +102,8 @@ impl Local {
         }
     }
 
-    pub fn news_of(&self, run: Option<RunId>) -> News {
-        News { all: self.news.subscribe(), of: run }
+    pub fn news(&self) -> News {
+        News { all: self.news.subscribe(), of: None }
     }
 }
 
@@ -113,7 +113,7 @@ pub struct News {
 }
 
 impl News {
-    /// The same for `run`, with all that has come so far.
+    /// The same with each new state of `run`, also those that have come already.
     pub fn of(self, run: RunId) -> News {
         News { of: Some(run), ..self }
     }

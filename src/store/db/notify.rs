@@ -146,8 +146,8 @@ impl Wake {
         self.local.leased.subscribe()
     }
 
-    pub fn news_of(&self, run: Option<RunId>) -> News {
-        self.listening().news_of(run)
+    pub fn news(&self) -> News {
+        self.listening().news()
     }
 
     /// Sends a last hint, since a short command may end before the announcer's turn.

@@ -20,6 +20,13 @@ use crate::store::projection::rows::{Lease, Rows, STEADY_IN_A_CASE, STEADY_IN_A_
 use crate::store::projection::ticket_rows::ticket_row;
 use crate::store::projection::word_rows::NewWords;
 
+/// When it is checked that nothing is ahead of a group's sends, and that the directory is the one that they rest on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SendCheck {
+    First,
+    WithTheRows,
+}
+
 /// A chain whose head is locked, and what has yet to be written for it.
 pub struct Locked<'a> {
     pub db: &'a mut Transaction,
@@ -27,8 +34,7 @@ pub struct Locked<'a> {
     pub index: &'a mut Index,
     /// Steps that nothing was ahead of when the group began, as long as that still counts.
     pub first_in_line: HashSet<StepId>,
-    /// Whether the statement that writes the group checks the lines and the directory for all its sends.
-    pub leaves_sends_unchecked: bool,
+    pub send_check: SendCheck,
 }
 
 impl Change {
@@ -132,7 +138,7 @@ impl Change {
     }
 
     async fn holds(&self, chain: &mut Locked<'_>, head: i64) -> Result<bool> {
-        let Locked { db, index, first_in_line, leaves_sends_unchecked, .. } = chain;
+        let Locked { db, index, first_in_line, send_check, .. } = chain;
         for (run, events) in self.all().filter_map(Change::made_from) {
             if index.get::<RunEntry>(db, &Key::Run(run)).await?.map_or(0, |entry| entry.events) != events {
                 return Ok(false);
@@ -140,8 +146,8 @@ impl Change {
         }
         for guard in &self.guards {
             let is_known = match guard {
-                Guard::FirstInLine(step) => *leaves_sends_unchecked || first_in_line.contains(step),
-                Guard::Directory(..) => *leaves_sends_unchecked,
+                Guard::FirstInLine(_) | Guard::Directory(..) if *send_check == SendCheck::WithTheRows => true,
+                Guard::FirstInLine(step) => first_in_line.contains(step),
                 _ => false,
             };
             if !is_known && !guard.holds(index, db, head).await? {

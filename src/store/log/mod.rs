@@ -2,6 +2,7 @@
 
 pub mod change;
 pub mod commit;
+pub mod committer;
 pub mod events;
 pub mod group;
 pub mod head;

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, oneshot};
 
 use super::change::{Change, Conflict};
-use super::group::{Assumed, AtOnce, Begun, Committer, Done, Verdict};
+use super::committer::{Committer, Done, Verdict};
+use super::group::{Assumed, AtOnce, Begun};
 use super::head::Head;
 use crate::domain::log::chain::Chain;
 use crate::domain::value::error::{Kind, Result};
@@ -144,7 +145,6 @@ impl Writer {
         };
         if let Some(history) = &mut self.history {
             history.head = head;
-
             history.was_busy_at = (verdicts.len() > 1).then(Instant::now);
         }
         Ok(verdicts)

@@ -41,7 +41,7 @@ impl Worker {
 
     pub async fn raise_alerts(&self, judges_workers: bool) -> Result<()> {
         let store = &self.store;
-        let contract = self.registry.contract_as_known().await?;
+        let contract = self.registry.last_sound_contract().await?;
         if contract.alerts.is_empty() {
             return Ok(());
         }

@@ -70,7 +70,7 @@ impl Worker {
 
     /// Checks the next stretch of each chain.
     pub async fn patrol(&self, reached: &mut HashMap<Chain, (i64, Digest)>) -> Result<()> {
-        if !self.registry.contract_as_known().await?.alerts.values().any(|sink| sink.topics.contains(&Topic::Chain)) {
+        if !self.registry.last_sound_contract().await?.alerts.values().any(|sink| sink.topics.contains(&Topic::Chain)) {
             return Ok(());
         }
         for chain in self.store.heads().await?.into_iter().filter_map(|(chain, _)| chain.parse::<Chain>().ok()) {

@@ -59,11 +59,18 @@ impl Worker {
         let mut changes = self.store.changes();
         loop {
             // The sweep reports a store that is down.
-            if self.notify().await.unwrap_or_default() < AT_ONCE {
+            let tried = if self.knows_of_webhooks().await == Ok(false) { Ok(0) } else { self.notify().await };
+            if tried.unwrap_or_default() < AT_ONCE {
                 let _ = tokio::time::timeout(POLL.duration(), changes.changed()).await;
                 tokio::time::sleep(BETWEEN_LOOKS).await;
             }
         }
+    }
+
+    /// Saves a busy worker twenty queries a second. The sweep reads the directory each second, and so finds a new webhook.
+    async fn knows_of_webhooks(&self) -> Result<bool> {
+        let version = self.registry.directory_as_known().await?.contract_version();
+        Ok(!self.registry.contract(version).await?.webhooks.is_empty())
     }
 
     /// Delivers what is due to agents, and returns how many messages it has tried.
@@ -76,7 +83,7 @@ impl Worker {
     }
 
     pub async fn deliver_alerts(&self) -> Result<()> {
-        let contract = self.registry.contract_as_known().await?;
+        let contract = self.registry.last_sound_contract().await?;
         let each = contract.alerts.iter().map(|(name, sink)| self.deliver_to(name, sink, sink.gather));
         join_all(each).await.into_iter().collect()
     }
