@@ -23,6 +23,7 @@ pub mod render;
 pub mod runs;
 pub mod sign_in;
 pub mod store;
+pub mod tasks;
 pub mod telemetry;
 pub mod tui;
 pub mod worker;

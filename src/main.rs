@@ -9,7 +9,7 @@
 //! app       opens an installation, and wires its services together
 //! services  integrity   planner   runs   connector   admin   health   registry
 //! ground    store   contract   home
-//!           telemetry
+//!           telemetry   tasks
 //!           domain (pure: values, events, and the state machine of a run)
 //! ```
 

@@ -1,5 +1,6 @@
 //! The routes for writes that the agent's own code runs.
 
+use crate::tasks::offload;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -31,6 +32,11 @@ impl Permits {
 
 /// In a task of its own, a commit goes on if the client hangs up.
 async fn unbroken<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    // It may bring a large result.
+    let work = offload::scope(async {
+        offload::now().await;
+        work.await
+    });
     tokio::spawn(work).await?
 }
 

@@ -2,6 +2,7 @@
 
 use super::callers::{Permits, begin_at_once};
 use crate::store::News;
+use crate::tasks::offload;
 use crate::telemetry;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub(super) async fn submit(
 ) -> Result<Response> {
     let (session, body) = with_body(&app, &headers, body).await?;
     let mut submission = Submission::parse(&body)?;
+    let body_bytes = body.len();
     drop(body);
     let options = Options::read(params, SUBMIT)?;
     if options.dry_run {
@@ -46,7 +48,8 @@ pub(super) async fn submit(
     let session = session.with_functions_of(&submission).await?;
     let news = app.store.news();
     // In a task of its own it goes on if the client hangs up, so that a retry finds the run.
-    let intake = tokio::spawn(async move {
+    let intake = tokio::spawn(offload::scope(async move {
+        offload::if_large(body_bytes).await;
         let began = Instant::now();
         let span = telemetry::Span::of_intake(|name| {
             headers.get_all(name).iter().filter_map(|value| Some(value.to_str().ok()?.into())).collect()
@@ -57,7 +60,7 @@ pub(super) async fn submit(
         span.end_with_run(accepted.as_ref().ok().map(|accepted| accepted.run.id));
         telemetry::INTAKES.observe(began.elapsed());
         (session, accepted)
-    });
+    }));
     let (session, accepted) = intake.await?;
     let mut accepted = accepted?;
     if let Some(token) = &options.begin

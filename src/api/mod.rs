@@ -12,10 +12,13 @@ mod request;
 mod route;
 mod routes;
 
+use crate::tasks::offload;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::Request;
 use axum::http::{Method, Uri};
+use axum::middleware::{Next, from_fn};
 
 use crate::app::App;
 use crate::domain::value::error::{Error, Kind};
@@ -32,7 +35,8 @@ pub async fn serve(app: Arc<App>, listener: Listener, guarded: Arc<GuardedServer
     let routes = routes
         .layer(axum::Extension(guarded))
         .layer(axum::Extension(callers::Permits::new(&app)))
-        .merge(operators::routes(app));
+        .merge(operators::routes(app))
+        .layer(from_fn(|request: Request, next: Next| offload::scope(next.run(request))));
     connections::serve(listener, routes, open).await;
 }
 

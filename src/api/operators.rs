@@ -2,6 +2,7 @@
 
 use crate::operator::remote::SIGN_IN_PATH;
 use crate::sign_in::SignIns;
+use crate::tasks::offload;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -112,6 +113,8 @@ async fn call(State(gate): State<Arc<Gate>>, headers: HeaderMap, body: Body) -> 
     let Some(service) = gate.admit(&proof, call.zone())? else {
         return Ok(StatusCode::from_u16(STALE).expect("a fixed status").into_response());
     };
+    // The service may have a large run in memory, and so read nothing large.
+    offload::now().await;
     private_json(&service.call(call.request).await)
 }
 

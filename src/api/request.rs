@@ -1,5 +1,6 @@
 //! Reads a request: who sent it, its body and its options.
 
+use crate::tasks::offload;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -85,6 +86,7 @@ pub async fn read_body(headers: &HeaderMap, body: Body, most: usize) -> Result<S
             return Err(refuse_unread(Body::from_stream(stream), too_large()));
         }
     }
+    offload::if_large(bytes.len()).await;
     let text =
         String::from_utf8(bytes).map_err(|_| Kind::Malformed.because("not valid JSON: the body is not UTF-8"))?;
     Json::require_few_values(&text).map(|()| text)

@@ -154,7 +154,10 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let runtime = tokio::runtime::Runtime::new();
+    let runtime = match cli.command {
+        Some(Command::Serve(_)) => crate::tasks::runtime_for_a_server(),
+        _ => tokio::runtime::Runtime::new(),
+    };
     let done =
         runtime.map_err(|error| Kind::Unavailable.because(format!("cannot start: {error}"))).and_then(|runtime| {
             let done = runtime.block_on(Box::pin(run(cli)));

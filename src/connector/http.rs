@@ -1,6 +1,7 @@
 //! The connector for HTTP APIs. It never retries, follows a redirect or reuses a connection, since each of
 //! those can repeat a write or blur whether it left.
 
+use crate::tasks::offload;
 use std::collections::HashMap;
 use std::error::Error as _;
 use std::sync::{Mutex, PoisonError};
@@ -158,6 +159,7 @@ pub(super) async fn receive(mut response: Response, endpoint: &Endpoint, deadlin
             Err(_) => break Some(format!("no whole answer in {}", endpoint.timeout)),
         }
     };
+    offload::if_large(bytes.len()).await;
     let mut headers = IndexMap::<String, String>::new();
     for (name, value) in response.headers().iter().filter(|(name, _)| *name != "set-cookie") {
         let value = String::from_utf8_lossy(value.as_bytes()).into_owned();

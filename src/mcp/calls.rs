@@ -1,5 +1,6 @@
 //! Answers a call of a tool in time, whether or not its run has ended.
 
+use crate::tasks::offload;
 use std::sync::Arc;
 
 use rmcp::model::{CreateTaskResult, DetailedTask, GetTaskResult, TaskPayload};
@@ -159,7 +160,8 @@ impl Face {
         let submission = Arc::new(Submission { trace: span.context(), ..submission });
         // It goes on by itself if its target is slow to read, and the same call then finds its run.
         let asked = submission.clone();
-        let taken = tokio::spawn(async move {
+        let taken = tokio::spawn(offload::scope(async move {
+            offload::now().await;
             let session = face.session().await?;
             let accepted = match &face.guard {
                 Some(guard) => guard.submit(&session, &asked).await,
@@ -167,7 +169,7 @@ impl Face {
             };
             span.end_with_run(accepted.as_ref().ok().map(|accepted| accepted.run.id));
             Ok::<_, Error>((accepted?, session))
-        });
+        }));
         let Ok(taken) = timeout_at(deadline.for_waiting(), taken).await else {
             return self.meanwhile(&submission).await;
         };

@@ -1,5 +1,6 @@
 //! Offers the contract's actions, through the protocol's methods as rmcp hands them over.
 
+use crate::tasks::offload;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler};
@@ -44,12 +45,14 @@ impl ServerHandler for Face {
 
     async fn call_tool(&self, call: CallToolRequestParams, context: Context) -> Handled<CallToolResponse> {
         let has_tasks = context.client_capabilities().is_some_and(|client| client.supports_tasks());
-        let response = async {
+        let response = offload::scope(async {
+            // The size of the arguments is not known here.
+            offload::now().await;
             let arguments = digits::arguments(call.arguments)?;
             self.for_request(&context)
                 .respond(&call.name, arguments, has_tasks, Deadline::start(), || context.ct.is_cancelled())
                 .await
-        };
+        });
         match response.await.unwrap_or_else(|error| Response::Result(answer::refusal(&error))) {
             Response::Result(result) => Ok(typed::<CallToolResult>(&result)?.into()),
             Response::Task(task) => Ok(CallToolResponse::Task(task)),

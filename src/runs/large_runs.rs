@@ -2,6 +2,7 @@
 
 use crate::domain::state::run::Run;
 use crate::domain::value::ids::RunId;
+use crate::tasks::offload;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
@@ -24,6 +25,9 @@ impl LargeRuns {
 
     pub async fn read(&self, store: &Store, id: RunId) -> Result<Run> {
         let known = self.kept().get(&id).cloned();
+        if known.is_some() {
+            offload::now().await;
+        }
         let run = match known {
             Some(mut run) if is_still_stored(store, &run).await? => store.catch_up(&mut run).await.map(|()| run)?,
             _ => store.run(id).await?,

@@ -1,7 +1,6 @@
 //! What a process tells those who operate it: log lines, spans and latencies. None of them holds a payload.
 
 mod histogram;
-mod panics;
 mod state_changes;
 mod traces;
 

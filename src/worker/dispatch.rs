@@ -1,5 +1,6 @@
 //! Finds the runs that are due, takes their leases, and starts a driver for each that gets a slot.
 
+use crate::tasks::offload;
 use crate::telemetry;
 use std::collections::HashMap;
 use std::pin::pin;
@@ -103,7 +104,8 @@ impl Worker {
     }
 
     fn start_driver(self: &Arc<Self>, hand: &mut Hand, run: RunId, assignment: Assignment) {
-        hand.driving.insert(run, hand.drivers.spawn(self.clone().drive_leased(run, assignment)).id());
+        let driver = hand.drivers.spawn(offload::scope(self.clone().drive_leased(run, assignment)));
+        hand.driving.insert(run, driver.id());
     }
 
     /// Picks up the runs that have something due. Returns how long it is until the next.

@@ -1,5 +1,6 @@
 //! Takes one run as far as it can go for now.
 
+use crate::tasks::offload;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -80,7 +81,7 @@ impl Worker {
                     busy.insert(step);
                     let worker = self.clone();
                     let run = run.clone();
-                    jobs.spawn(async move { (step, Job::perform(&worker, &run, step, task).await) });
+                    jobs.spawn(offload::scope(async move { (step, Job::perform(&worker, &run, step, task).await) }));
                 }
             }
             let Ok(first) = timeout(WHILE_BUSY, jobs.join_next()).await else { continue };

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use indoubt::domain::types::step::Tier;
 
 use crate::Times;
 use crate::support::*;
@@ -55,6 +56,26 @@ pub async fn throughput(rig: &Rig, store: &str) {
     let (runs, seconds) = (runs.await, start.elapsed().as_secs_f64());
     assert_eq!(rig.effects().len(), 3 * runs);
     println!("throughput, {store}: {:.0} three-step runs a second, of {runs}", runs as f64 / seconds);
+}
+
+/// One tenant's small runs, one after another, while the same worker takes in another tenant's large batch.
+pub async fn neighbour(rig: &Rig) {
+    rig.apply_contract(PLAIN).await;
+    let other = json!(rig.add_agent("rival", "globex", "*", Tier::External).await);
+    let (server, mut times) = (rig.serve().await, Times::default());
+    let large = batch((0..20_000).map(|n| step("gated", json!({ "key": n.to_string() })))).to_string();
+    let small_runs = async {
+        for n in 0.. {
+            let run = times.add(server.call_with(&other, "POST /v1/runs?wait=30s", three_steps("plain", n))).await.1;
+            assert_eq!(run["state"], "succeeded");
+        }
+    };
+    tokio::select! {
+        () = small_runs => {}
+        (status, _) = server.call("POST /v1/runs", large) => assert_eq!(status, 202),
+    }
+    let slowest = times.0.iter().max().expect("a run has ended").as_millis();
+    times.print(&format!("neighbour: a run beside a large batch (the slowest took {slowest} ms)"));
 }
 
 pub async fn decision(rig: &Rig, store: &str) {

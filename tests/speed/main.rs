@@ -92,6 +92,9 @@ async fn main() {
             on(Db::postgres().await, async |rig| flow::slow_system(rig, count).await).await;
         }
     }
+    if "neighbour".contains(&word) {
+        on(Db::postgres().await, flow::neighbour).await;
+    }
     if "decision".contains(&word) {
         on_each_store(flow::decision).await;
     }

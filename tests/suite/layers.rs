@@ -9,7 +9,7 @@ use crate::support::files_in;
 /// A module uses only those on lower rows. `src/main.rs` has the same map.
 const LAYERS: [&[&str]; 19] = [
     &["domain"],
-    &["telemetry"],
+    &["telemetry", "tasks"],
     &["store", "home", "contract"],
     &["registry"],
     &["connector", "admin", "health"],

@@ -1,5 +1,6 @@
 //! The way to one server, and a request that is out on it.
 
+use crate::tasks::offload;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -55,7 +56,7 @@ impl Link {
     /// From now on, the peer also hears what the server says outside any request.
     pub fn listen(&self) {
         if let Wire::Remote(remote) = &self.wire {
-            self.listening.get_or_init(|| tokio::spawn(remote.clone().listen()).abort_handle());
+            self.listening.get_or_init(|| tokio::spawn(offload::scope(remote.clone().listen())).abort_handle());
         }
     }
 
@@ -73,8 +74,10 @@ impl Link {
                         }
                     }
                     Wire::Remote(remote) => {
-                        posting =
-                            Some(tokio::spawn(remote.clone().ask(endpoint.clone(), request, routing)).abort_handle());
+                        posting = Some(
+                            tokio::spawn(offload::scope(remote.clone().ask(endpoint.clone(), request, routing)))
+                                .abort_handle(),
+                        );
                     }
                 }
                 reply
@@ -138,6 +141,8 @@ pub enum Waited {
 impl PendingCall {
     /// Waits for as long as it takes. What comes back holds none of the endpoint's secrets.
     pub async fn ended(&mut self) -> Delivery {
+        // Once the reply is taken, a time-out must not cancel this, so it is too late to go by its size.
+        offload::now().await;
         let lost = |_| Delivery::Lost { why: "the session has ended".into(), partial: None };
         let delivery = (&mut self.reply).await.unwrap_or_else(lost);
         self.scrubber.delivery(delivery)

@@ -1,5 +1,6 @@
 //! An MCP server as a child process, with a line for each message.
 
+use crate::tasks::offload;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -51,7 +52,7 @@ impl Running {
         let (lines, queued) = mpsc::channel(LINES_IN_LINE);
         let (stop, mut stopped) = watch::channel(false);
         let logging = tokio::spawn(log(errors, inbox.clone()));
-        let mut listening = tokio::spawn(listen(output, lines.clone(), inbox.clone()));
+        let mut listening = tokio::spawn(offload::scope(listen(output, lines.clone(), inbox.clone())));
         tokio::spawn(async move {
             // The input closes as this ends.
             tokio::select! {
@@ -91,6 +92,7 @@ async fn write(mut input: ChildStdin, mut lines: mpsc::Receiver<String>) {
 async fn listen(output: ChildStdout, responses: mpsc::Sender<String>, inbox: Arc<Inbox>) {
     let mut output = BufReader::new(output);
     while let Some(line) = next_line(&mut output, limits::REPLY_BYTES).await {
+        offload::if_large(line.as_ref().map_or(0, Vec::len)).await;
         let message = match line {
             Ok(line) => message_in(&String::from_utf8_lossy(&line)),
             Err(id) => {

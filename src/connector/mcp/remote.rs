@@ -1,5 +1,6 @@
 //! An MCP server at a URL: a POST for each message, answered with JSON or with a stream of events.
 
+use crate::tasks::offload;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -207,6 +208,7 @@ impl Remote {
             // Some servers leave out the empty line after their last event. Half an event is no JSON.
             let id_before = events.last_id.clone();
             for data in events.feed(chunk.as_deref().unwrap_or(b"\n\n")) {
+                offload::if_large(data.len()).await;
                 if let Some(message) = Message::read(&data) {
                     self.take(message);
                 }

@@ -99,6 +99,10 @@ impl Payloads {
         self.all.get(&commitment).ok_or_else(missing)?.read()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.all.values().map(|payload| payload.json.len()).sum()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Commitment, &Payload)> {
         self.all.iter().map(|(commitment, payload)| (*commitment, &**payload))
     }

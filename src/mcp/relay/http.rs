@@ -3,6 +3,7 @@
 //! A session lives in the process that began it, so a load balancer must keep a client to one server.
 
 use crate::domain::value::address::is_loopback;
+use crate::tasks::offload;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -162,7 +163,7 @@ async fn keep_ending_idle_sessions(servers: Weak<GuardedServers>) {
 fn post(relay: Arc<Relay>, mut message: Message) -> Response {
     if message.method.is_none() || message.id.is_none() {
         if let Some(work) = relay.take(message) {
-            tokio::spawn(work);
+            tokio::spawn(offload::scope(work));
         }
         return StatusCode::ACCEPTED.into_response();
     }
@@ -175,7 +176,8 @@ fn post(relay: Arc<Relay>, mut message: Message) -> Response {
     }
     relay.client.add_stream(sender.clone(), Some(&message));
     let cancel = Message::new("notifications/cancelled", &HashMap::from([("requestId", &message.id)]));
-    if let Some(mut work) = relay.take(message) {
+    if let Some(work) = relay.take(message) {
+        let mut work = Box::pin(offload::scope(work));
         tokio::spawn(async move {
             let response = tokio::select! {
                 response = &mut work => response,

@@ -1,5 +1,6 @@
 //! Statements with their arguments. Values are always bound, never written into the text.
 
+use crate::tasks::offload;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::str::FromStr;
@@ -133,11 +134,17 @@ impl Sql {
     }
 
     pub async fn all<T>(self, db: impl Db, read: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
-        db.ask(self).await?.rows.iter().map(read).collect()
+        self.rows_from(db).await?.iter().map(read).collect()
     }
 
     pub async fn first<T>(self, db: impl Db, read: impl Fn(&Row) -> Result<T>) -> Result<Option<T>> {
-        db.ask(self).await?.rows.first().map(read).transpose()
+        self.rows_from(db).await?.first().map(read).transpose()
+    }
+
+    async fn rows_from(self, db: impl Db) -> Result<Vec<Row>> {
+        let rows = db.ask(self).await?.rows;
+        offload::if_large(rows.iter().map(Row::bytes).sum()).await;
+        Ok(rows)
     }
 }
 
@@ -150,6 +157,18 @@ pub enum Row {
 impl Row {
     fn cell<'a>(names: &[String], cells: &'a [Option<Value>], column: &str) -> Option<&'a Value> {
         cells[names.iter().position(|name| name == column)?].as_ref()
+    }
+
+    /// About how much text it holds.
+    fn bytes(&self) -> usize {
+        match self {
+            Row::Sqlite(_, cells) => {
+                cells.iter().map(|cell| if let Some(Value::Text(text)) = cell { text.len() } else { 0 }).sum()
+            }
+            Row::Postgres(row) => {
+                (0..row.len()).filter_map(|at| Some(row.try_get_raw(at).ok()?.as_bytes().ok()?.len())).sum()
+            }
+        }
     }
 
     pub fn int(&self, column: &str) -> Result<i64> {

@@ -159,6 +159,12 @@ impl Change {
         (takes_lease && self.worker.is_some()).then(|| LeasedRun { run, payloads: self.payloads.clone().into() })
     }
 
+    /// About how much it writes, without the changes that go along with it.
+    pub(super) fn bytes(&self) -> usize {
+        const USUAL_EVENT: usize = 700;
+        self.entries.len() * USUAL_EVENT + self.payloads.bytes()
+    }
+
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }

@@ -1,5 +1,6 @@
 //! Checks a group of changes, seals their events and turns them into rows, and notes the head once they are committed.
 
+use crate::tasks::offload;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -58,6 +59,7 @@ impl Committer {
         changes: &[Change],
         send_check: SendCheck,
     ) -> Result<Prepared> {
+        offload::if_large(changes.iter().flat_map(Change::all).map(Change::bytes).sum()).await;
         let mut by_chain = BTreeMap::<&Chain, Vec<usize>>::new();
         changes.iter().enumerate().for_each(|(at, change)| by_chain.entry(&change.chain).or_default().push(at));
         let mut prepared = Prepared { verdicts: vec![Ok(()); changes.len()], ..Prepared::default() };

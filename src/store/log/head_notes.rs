@@ -2,6 +2,7 @@
 //!
 //! A store that lacks a noted head has been rolled back. Anchors show that too, but only every few minutes.
 
+use crate::tasks::offload;
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
@@ -135,7 +136,7 @@ fn wait_briefly_for(lock: impl Fn() -> Result<(), TryLockError>) -> std::io::Res
         match lock() {
             Err(TryLockError::Error(error)) => return Err(error),
             Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_WITHIN => {
-                std::thread::sleep(Duration::from_micros(100))
+                offload::blocking(|| std::thread::sleep(Duration::from_micros(100)))
             }
             Ok(()) | Err(TryLockError::WouldBlock) => return Ok(()),
         }

@@ -1,5 +1,6 @@
 //! Queues changes, and gathers those that are waiting into one commit.
 
+use crate::tasks::offload;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -106,20 +107,23 @@ struct Writer {
 impl Writer {
     async fn serve(mut self) {
         while let Some((change, reply)) = self.queue.recv().await {
-            let began = Instant::now();
-            let mut group = Group { changes: vec![change], replies: vec![reply] };
-            let verdicts = match self.commit(&mut group).await {
-                Ok(verdicts) => verdicts.into_iter().map(Ok).collect(),
-                Err(error) if group.changes.len() == 1 => vec![Err(error)],
-                Err(error) if error.kind == Kind::Unavailable && began.elapsed() > TIMED_OUT_AFTER => {
-                    vec![Err(error); group.changes.len()]
-                }
-                Err(_) => self.commit_singly(&group.changes).await,
-            };
-            let made = group.changes.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == Ok(Ok(())));
-            self.announce(&Vec::from_iter(made.flat_map(|(change, _)| change.all())), began);
-            self.reply(group, verdicts);
+            offload::scope(self.write(Group { changes: vec![change], replies: vec![reply] })).await;
         }
+    }
+
+    async fn write(&mut self, mut group: Group) {
+        let began = Instant::now();
+        let verdicts = match self.commit(&mut group).await {
+            Ok(verdicts) => verdicts.into_iter().map(Ok).collect(),
+            Err(error) if group.changes.len() == 1 => vec![Err(error)],
+            Err(error) if error.kind == Kind::Unavailable && began.elapsed() > TIMED_OUT_AFTER => {
+                vec![Err(error); group.changes.len()]
+            }
+            Err(_) => self.commit_singly(&group.changes).await,
+        };
+        let made = group.changes.iter().zip(&verdicts).filter(|(_, verdict)| **verdict == Ok(Ok(())));
+        self.announce(&Vec::from_iter(made.flat_map(|(change, _)| change.all())), began);
+        self.reply(group, verdicts);
     }
 
     fn gather(&mut self, group: &mut Group) {

@@ -1,5 +1,6 @@
 //! One task on one step: what it works from, and how it reports back.
 
+use crate::tasks::offload;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -79,6 +80,7 @@ impl<'a> Job<'a> {
     }
 
     pub async fn perform(worker: &'a Worker, held: &Arc<CachedRun>, id: StepId, task: Task) -> Result<()> {
+        offload::if_large(held.payloads().bytes()).await;
         let run = held.run.lock().await;
         let is_due = |at| at <= worker.clock.now() || run.step(id).barrier.is_some();
         if !run.agenda().any(|(at, step, due)| (step, due) == (id, task) && is_due(at)) {

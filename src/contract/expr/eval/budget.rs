@@ -1,9 +1,8 @@
 //! Bounds what an expression costs. Its author cannot know how large an agent's parameters or a system's reply will be.
 
 use crate::domain::value::text::grouped;
+use crate::tasks::offload;
 use std::cell::Cell;
-
-use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::value::{Map, Value};
 use crate::contract::expr::syntax::Operator;
@@ -71,8 +70,5 @@ pub fn run<T, E: From<Overrun>>(evaluate: impl Fn(&Budget) -> Result<T, E>) -> R
         // `||` and a lenient filter pass over errors, and must not hide this one.
         budget.spend(0).map(|()| result)
     };
-    within(QUICK).or_else(|Overrun| match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
-        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(|| within(EXPRESSION_STEPS)),
-        _ => within(EXPRESSION_STEPS),
-    })?
+    within(QUICK).or_else(|Overrun| offload::blocking(|| within(EXPRESSION_STEPS)))?
 }

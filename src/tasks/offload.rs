@@ -1,0 +1,83 @@
+//! Keeps a task with large input from holding up the others on its thread.
+//!
+//! Long work always begins with something large: a request, a reply, an answer of the store, or a commit. The code that
+//! takes one of those in calls [`if_large`]. From then on, the thread hands its other tasks over before it polls this one.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::task::{block_in_place, yield_now};
+
+/// Parsing, masking and hashing this much takes a few milliseconds.
+const LARGE_BYTES: usize = 128 << 10;
+
+tokio::task_local! {
+    static IS_OFFLOADED: Cell<bool>;
+}
+
+/// Runs `work` as usual, until that calls [`now`] or [`if_large`]. Outside such a scope, those do nothing.
+pub fn scope<F: Future>(work: F) -> impl Future<Output = F::Output> {
+    let mut work = Box::pin(work);
+    let polled = poll_fn(move |context| {
+        if IS_OFFLOADED.with(Cell::get) {
+            blocking(|| work.as_mut().poll(context))
+        } else {
+            work.as_mut().poll(context)
+        }
+    });
+    IS_OFFLOADED.scope(Cell::new(false), polled)
+}
+
+/// Offloads the rest of the scope. It yields, so the caller can be cancelled here.
+pub async fn now() {
+    if IS_OFFLOADED.try_with(|is_offloaded| is_offloaded.replace(true)) == Ok(false) && can_hand_over() {
+        yield_now().await;
+    }
+}
+
+/// The same if the caller is about to work on `bytes` of input, and that is a lot.
+pub async fn if_large(bytes: usize) {
+    if bytes >= LARGE_BYTES {
+        now().await;
+    }
+}
+
+/// Runs `work` after the thread's other tasks have been handed over to another.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    if can_hand_over() { block_in_place(work) } else { work() }
+}
+
+fn can_hand_over() -> bool {
+    Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::time::Duration;
+
+    use super::*;
+
+    /// Whether a second task gets to run while one that has taken in `bytes` keeps the only thread, for `patience` at most.
+    async fn lets_others_run(bytes: usize, patience: Duration) -> bool {
+        let work = scope(async move {
+            if_large(bytes).await;
+            let (ran, has_run) = mpsc::channel();
+            tokio::spawn(async move { ran.send(()) });
+            has_run.recv_timeout(patience).is_ok()
+        });
+        tokio::spawn(work).await.unwrap()
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    async fn only_large_work_gives_up_its_thread() {
+        assert!(!lets_others_run(LARGE_BYTES - 1, Duration::from_millis(50)).await);
+        assert!(lets_others_run(LARGE_BYTES, Duration::from_secs(60)).await);
+    }
+
+    #[tokio::test]
+    async fn large_work_is_done_in_place_where_there_is_no_other_thread() {
+        assert!(!lets_others_run(LARGE_BYTES, Duration::ZERO).await);
+    }
+}
