@@ -12,7 +12,6 @@ use crate::domain::value::ids::RunId;
 use crate::planner::Earlier;
 use crate::runs::LARGE_RUN;
 use crate::store::{Change, MOST_CONFLICTS};
-use crate::tasks::offload;
 
 pub struct Accepted {
     pub run: Run,
@@ -30,11 +29,8 @@ impl AgentSession {
             },
             body: keys.keyed("request body", &submission.whole.canonical()),
         });
-        let is_large = submission.steps.len() > LARGE_RUN;
-        if is_large {
-            offload::now().await;
-        }
         // A retry waits for the first try, and does not read all its targets once more.
+        let is_large = submission.steps.len() > LARGE_RUN;
         let name = key
             .map(|key| key.key)
             .or_else(|| is_large.then(|| keys.keyed("request body", &(tenant, name, &submission.whole))));

@@ -1,6 +1,8 @@
 //! Checks a submission against the contract and the agent's grants, and plans its steps.
 
 use crate::domain::value::ids::Name;
+use crate::runs::LARGE_RUN;
+use crate::tasks::offload;
 use std::collections::{HashMap, HashSet};
 
 use super::submission::Asked;
@@ -104,6 +106,9 @@ fn in_step(submission: &Submission, at: usize) -> impl Fn(Error) -> Error {
 
 impl<'a> Planned<'a> {
     pub async fn new(session: &'a AgentSession, submission: &Submission) -> Result<Planned<'a>> {
+        if submission.steps.len() > LARGE_RUN {
+            offload::now().await;
+        }
         let contract = session.contract().await?;
         let now = session.clock.now();
         let rng = &session.rng;

@@ -73,8 +73,8 @@ impl Network {
         let tls =
             [Some(endpoint.url()), endpoint.proxy.as_deref()].iter().flatten().any(|url| !url.starts_with("http:"));
         let key = (tls, endpoint.ca_file.clone(), endpoint.proxy.clone(), endpoint.timeout.millis());
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(client) = clients.get(&key) {
+        let clients = || self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients().get(&key) {
             return Ok(client.clone());
         }
         // Connecting gives up before the call does, so that "never connected" is known as such.
@@ -95,8 +95,8 @@ impl Network {
             // Loading the system's roots takes a while, and plain HTTP has no use for them.
             builder = builder.tls_certs_only([]);
         }
-        let client = builder.build().map_err(root_cause)?;
-        Ok(clients.entry(key).or_insert(client).clone())
+        let client = offload::blocking(|| builder.build()).map_err(root_cause)?;
+        Ok(clients().entry(key).or_insert(client).clone())
     }
 }
 

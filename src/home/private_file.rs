@@ -1,5 +1,6 @@
 //! Writes files that only their owner can read.
 
+use crate::tasks::offload;
 use std::fs::DirBuilder;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
@@ -18,7 +19,8 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
         draft.persist(path)?;
         std::fs::File::open(folder)?.sync_all()
     };
-    write().map_err(|error| Kind::Unavailable.because(format!("cannot write {}: {error}", path.display())))
+    offload::blocking(write)
+        .map_err(|error| Kind::Unavailable.because(format!("cannot write {}: {error}", path.display())))
 }
 
 pub fn private_folder(path: &Path) -> std::io::Result<()> {

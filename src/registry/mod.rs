@@ -6,6 +6,7 @@ mod clock;
 mod identity;
 mod log_time;
 
+use crate::tasks::offload;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -96,9 +97,10 @@ impl Registry {
         if let Some(contract) = self.contracts.lock().await.get(&edition) {
             return Ok(contract.clone());
         }
-        let mut contract = Contract::parse(&self.contract_text(edition.applied).await?, &name)?;
+        let parse = |text: String| offload::blocking(|| Contract::parse(&text, &name));
+        let mut contract = parse(self.contract_text(edition.applied).await?)?;
         for draft in edition.drafts.values() {
-            contract.join(Contract::parse(&self.contract_text(Some(*draft)).await?, &name)?);
+            contract.join(parse(self.contract_text(Some(*draft)).await?)?);
         }
         contract.adjust(&edition);
         Ok(self.contracts.lock().await.entry(edition).or_insert(contract.into()).clone())

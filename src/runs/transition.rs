@@ -8,6 +8,10 @@ use crate::domain::types::call_session::{CallSession, SessionNews};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::payload::Payloads;
 use crate::store::{Change, MOST_CONFLICTS};
+use crate::tasks::offload;
+
+/// Moving every step of a run with more writes than this takes tens of milliseconds.
+const SLOW_TO_MOVE: usize = 1_000;
 
 impl Runs {
     /// Applies `input` to `run` and commits what follows, with whatever `attach` adds to the change.
@@ -52,6 +56,10 @@ impl Runs {
         actor: &Actor,
         attach: impl Fn(&mut Change),
     ) -> Result<Option<Vec<Vec<Entry>>>> {
+        // One fact, such as a halt, can move every step of a batch.
+        if run.proposal.steps > SLOW_TO_MOVE {
+            offload::now().await;
+        }
         let mut next = run.clone();
         let entries = facts
             .iter()

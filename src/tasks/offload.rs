@@ -12,26 +12,36 @@ use tokio::task::{block_in_place, yield_now};
 /// Parsing, masking and hashing this much takes a few milliseconds.
 const LARGE_BYTES: usize = 128 << 10;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    InPlace,
+    /// It is offloaded from its next poll on.
+    Asked,
+    Offloaded,
+}
+
 tokio::task_local! {
-    static IS_OFFLOADED: Cell<bool>;
+    static STATE: Cell<State>;
 }
 
 /// Runs `work` as usual, until that calls [`now`] or [`if_large`]. Outside such a scope, those do nothing.
 pub fn scope<F: Future>(work: F) -> impl Future<Output = F::Output> {
     let mut work = Box::pin(work);
     let polled = poll_fn(move |context| {
-        if IS_OFFLOADED.with(Cell::get) {
-            blocking(|| work.as_mut().poll(context))
-        } else {
-            work.as_mut().poll(context)
+        if STATE.with(Cell::get) == State::InPlace {
+            return work.as_mut().poll(context);
         }
+        STATE.with(|state| state.set(State::Offloaded));
+        blocking(|| work.as_mut().poll(context))
     });
-    IS_OFFLOADED.scope(Cell::new(false), polled)
+    STATE.scope(Cell::new(State::InPlace), polled)
 }
 
 /// Offloads the rest of the scope. It yields, so the caller can be cancelled here.
 pub async fn now() {
-    if IS_OFFLOADED.try_with(|is_offloaded| is_offloaded.replace(true)) == Ok(false) && can_hand_over() {
+    // Futures that are joined share a poll, and each of them must wait for the next.
+    if STATE.try_with(Cell::get).is_ok_and(|state| state != State::Offloaded) && can_hand_over() {
+        STATE.with(|state| state.set(State::Asked));
         yield_now().await;
     }
 }
@@ -59,25 +69,30 @@ mod tests {
 
     use super::*;
 
-    /// Whether a second task gets to run while one that has taken in `bytes` keeps the only thread, for `patience` at most.
-    async fn lets_others_run(bytes: usize, patience: Duration) -> bool {
-        let work = scope(async move {
-            if_large(bytes).await;
-            let (ran, has_run) = mpsc::channel();
-            tokio::spawn(async move { ran.send(()) });
-            has_run.recv_timeout(patience).is_ok()
-        });
-        tokio::spawn(work).await.unwrap()
+    const PATIENCE: Duration = Duration::from_secs(60);
+
+    /// Takes in `bytes`, and keeps its thread until a second task has run, or for `at_most`. Says whether that task ran.
+    async fn lets_others_run(bytes: usize, at_most: Duration) -> bool {
+        if_large(bytes).await;
+        let (ran, has_run) = mpsc::channel();
+        tokio::spawn(async move { ran.send(()) });
+        has_run.recv_timeout(at_most).is_ok()
     }
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
     async fn only_large_work_gives_up_its_thread() {
-        assert!(!lets_others_run(LARGE_BYTES - 1, Duration::from_millis(50)).await);
-        assert!(lets_others_run(LARGE_BYTES, Duration::from_secs(60)).await);
+        assert!(!tokio::spawn(scope(lets_others_run(LARGE_BYTES - 1, Duration::from_millis(50)))).await.unwrap());
+        assert!(tokio::spawn(scope(lets_others_run(LARGE_BYTES, PATIENCE))).await.unwrap());
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    async fn each_of_two_joined_futures_waits_until_it_is_offloaded() {
+        let both = async { tokio::join!(if_large(LARGE_BYTES), lets_others_run(LARGE_BYTES, PATIENCE)).1 };
+        assert!(tokio::spawn(scope(both)).await.unwrap());
     }
 
     #[tokio::test]
     async fn large_work_is_done_in_place_where_there_is_no_other_thread() {
-        assert!(!lets_others_run(LARGE_BYTES, Duration::ZERO).await);
+        assert!(!scope(lets_others_run(LARGE_BYTES, Duration::ZERO)).await);
     }
 }

@@ -159,11 +159,21 @@ async fn keep_ending_idle_sessions(servers: Weak<GuardedServers>) {
     }
 }
 
+/// What is left to do for `message` once the relay has taken it, for a task of its own.
+fn work_for(relay: &Arc<Relay>, message: Message) -> Option<impl Future<Output = Option<Message>> + use<>> {
+    let bytes = message.params.as_ref().map_or(0, |params| params.get().len());
+    let work = relay.take(message)?;
+    Some(offload::scope(async move {
+        offload::if_large(bytes).await;
+        work.await
+    }))
+}
+
 /// A request is answered with a stream, on which the server may say more before its response.
 fn post(relay: Arc<Relay>, mut message: Message) -> Response {
     if message.method.is_none() || message.id.is_none() {
-        if let Some(work) = relay.take(message) {
-            tokio::spawn(offload::scope(work));
+        if let Some(work) = work_for(&relay, message) {
+            tokio::spawn(work);
         }
         return StatusCode::ACCEPTED.into_response();
     }
@@ -176,8 +186,8 @@ fn post(relay: Arc<Relay>, mut message: Message) -> Response {
     }
     relay.client.add_stream(sender.clone(), Some(&message));
     let cancel = Message::new("notifications/cancelled", &HashMap::from([("requestId", &message.id)]));
-    if let Some(work) = relay.take(message) {
-        let mut work = Box::pin(offload::scope(work));
+    if let Some(work) = work_for(&relay, message) {
+        let mut work = Box::pin(work);
         tokio::spawn(async move {
             let response = tokio::select! {
                 response = &mut work => response,

@@ -93,10 +93,9 @@ impl HeadNotes {
         file.write_all_at(format!("{:NOTE_BYTES$}", to_json(&new)).as_bytes(), 0).map_err(failed)?;
         if found.is_none() {
             // The file may be new. If its size reached the disk without its text, it could not be read.
-            file.sync_all().map_err(failed)?;
-            for folder in self.folder.ancestors().take(2) {
-                File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)?;
-            }
+            let sync_folder = |folder: &Path| File::open(folder)?.sync_all();
+            let sync = || file.sync_all().and_then(|()| self.folder.ancestors().take(2).try_for_each(sync_folder));
+            offload::blocking(sync).map_err(failed)?;
         }
         Ok(Replaced::Done)
     }
