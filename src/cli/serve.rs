@@ -51,7 +51,7 @@ pub async fn run(context: &Context, args: Serve) -> Result<()> {
     worker.announce().await;
     let url = listener.url();
     context.print(&serde_json::json!({ "url": url }), || vec![line(format!("Listening on {url}"))])?;
-    tracing::info!(%url, "listening");
+    tracing::info!(%url, worker = %worker.id(), "listening");
     let guarded = GuardedServers::start();
     let connections = api::Connections::default();
     let stopping = tokio::sync::Notify::new();

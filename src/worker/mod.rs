@@ -44,7 +44,7 @@ use crate::integrity::{Eraser, Integrity};
 use crate::planner::Planning;
 use crate::registry::{CLOCKS_DIFFER_BY, Registry};
 use crate::runs::Runs;
-use crate::store::Store;
+use crate::store::{SILENT_AFTER, Store};
 use task::sent::LateReplies;
 
 pub use periodic::reconcile::Reconciled;
@@ -137,6 +137,10 @@ impl Worker {
         }))
     }
 
+    pub fn id(&self) -> WorkerId {
+        self.id
+    }
+
     /// Others count it as alive from here on.
     pub async fn announce(&self) {
         self.connector.mcp.host.get_or_init(|| self.id);
@@ -211,7 +215,14 @@ impl Worker {
             // The sweep reports a store that is down.
             let _ = self.store.beat(self.id, self.clock.now(), &trouble).await;
             let _ = timeout(BEAT, async { troubles.wait_for(|now| *now != trouble).await.is_ok() }).await;
-            let jump = (self.registry.machine_time() - began.0).millis() - began.1.elapsed().as_millis() as i64;
+            let since_beat = Span::from_millis(began.1.elapsed().as_millis() as i64);
+            if since_beat > SILENT_AFTER {
+                tracing::warn!(
+                    "this worker has been silent for {}, so others may have taken its runs over",
+                    since_beat.brief()
+                );
+            }
+            let jump = (self.registry.machine_time() - began.0).millis() - since_beat.millis();
             if jump.abs() > CLOCKS_DIFFER_BY.millis() {
                 let by = Span::from_millis(jump.abs()).brief();
                 let way = if jump > 0 { "ahead" } else { "back" };

@@ -13,6 +13,7 @@ on_sqlite!(
     a_tool_is_judged_again_in_a_new_session,
     parameters_are_mirrored_in_headers_for_a_stateless_server,
     a_hosted_agent_needs_only_a_token,
+    a_hosted_agent_waits_for_a_server_that_is_slow_to_start,
 );
 
 #[derive(Default)]
@@ -143,6 +144,23 @@ async fn parameters_are_mirrored_in_headers_for_a_stateless_server(rig: &Rig) {
     rig.settle(run, "approve").await;
     rig.until_it_is(run, "succeeded: succeeded").await;
     assert_eq!(state.lock().unwrap().calls, ["query =?base64?w6k=?=", "send west"]);
+}
+
+/// The client keeps its library's time-out of 5 seconds for each read.
+async fn a_hosted_agent_waits_for_a_server_that_is_slow_to_start(rig: &Rig) {
+    let Some(python) = python() else { return };
+    rig.skip_the_checker();
+    let script = std::path::absolute("tests/mcp_server.py").unwrap();
+    let command = json!(["sh", "-c", "sleep 6; exec \"$@\"", "sh", python, script]);
+    let env = format!("{{ LEDGER = {} }}", json!(rig.home().join("ledger")));
+    rig.extend_contract(&format!("[systems.post]\ncommand = {command}\nenv = {env}\ntimeout = '50s'")).await;
+    let token = rig.add_agent("hosted", "acme", "post.*", indoubt::domain::types::step::Tier::External).await;
+    let server = rig.serve().await;
+    let settings = json!({ "mode": "legacy", "url": format!("{}/mcp/post", server.url), "token": token });
+    let (mut client, _) = Talk::official(&python, settings).await;
+    let run = run_of(&client.tool("post", &json!({ "text": "late" })).await);
+    assert_has(rig.states(run).await, "awaiting_confirmation");
+    client.end().await;
 }
 
 async fn a_hosted_agent_needs_only_a_token(rig: &Rig) {

@@ -7,9 +7,12 @@ use indoubt::domain::types::step::Tier;
 use indoubt::domain::value::digest::Digest;
 use indoubt::domain::value::ids::WorkerId;
 use indoubt::domain::value::json::Json;
+use indoubt::domain::value::time::Span;
+use indoubt::store::SILENT_AFTER;
 use indoubt::worker::Worker;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use crate::support::*;
 
@@ -18,6 +21,7 @@ on_sqlite!(
     a_write_that_is_out_is_waited_for_and_the_next_is_not_sent,
     each_change_of_state_is_logged_without_its_payload,
     a_run_that_is_taken_from_a_silent_worker_is_logged,
+    a_worker_gives_its_id_and_says_when_it_has_stalled,
     a_trace_goes_on_to_the_system_and_to_a_collector,
     idle_connections_make_room_for_a_request,
     a_large_batch_is_taken_in_once_though_its_client_hangs_up,
@@ -109,6 +113,24 @@ async fn a_run_that_is_taken_from_a_silent_worker_is_logged(rig: &Rig) {
 
     assert_has(&log, &format!("run taken over tenant=acme run={leased} from={silent}"));
     assert_eq!(log.matches("run taken over").count(), 1, "{log}");
+}
+
+async fn a_worker_gives_its_id_and_says_when_it_has_stalled(rig: &Rig) {
+    let mut command = rig.command();
+    command.stderr(Stdio::piped());
+    let mut server = Server::start(command, &rig.token).await;
+    let mut log = BufReader::new(server.process.stderr.take().unwrap()).lines();
+    let mut until_logged = async |words: &str| {
+        while !log.next_line().await.unwrap().expect("it goes on").contains(words) {}
+    };
+    let (id, first_beat) = rig.app.store.workers().await.unwrap().remove(0);
+    timeout(PATIENCE, until_logged(&format!("worker={id}"))).await.unwrap();
+
+    until("it beats", async || rig.app.store.workers().await.unwrap()[0].1 > first_beat).await;
+    signal(server.process.id().unwrap(), "STOP").await;
+    tokio::time::sleep((SILENT_AFTER + Span::seconds(1)).duration()).await;
+    signal(server.process.id().unwrap(), "CONT").await;
+    timeout(PATIENCE, until_logged("this worker has been silent for")).await.unwrap();
 }
 
 async fn a_trace_goes_on_to_the_system_and_to_a_collector(rig: &Rig) {

@@ -34,6 +34,8 @@ use crate::mcp::reach::Wanted;
 const MOST_SESSIONS_OF_AGENT: usize = 32;
 const IDLE_FOR: Duration = Duration::from_secs(30 * 60);
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
+/// Python's usual HTTP client gives up a stream after 5 seconds of silence, and a server may take longer to start or answer.
+const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(2);
 
 struct OpenSession {
     relay: Arc<Relay>,
@@ -208,7 +210,7 @@ fn events(mut messages: mpsc::Receiver<Message>, own_names: OwnNames) -> Respons
         Ok::<_, Infallible>(Event::default().event("message").data(own_names.put_back(message).line()))
     };
     let events = stream::poll_fn(move |context| messages.poll_recv(context).map(|message| message.map(&event)));
-    Sse::new(events).keep_alive(KeepAlive::default()).into_response()
+    Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE_EVERY)).into_response()
 }
 
 fn refusal(status: StatusCode, why: &str) -> Response {
