@@ -1,8 +1,5 @@
 //! Checks a submission against the contract and the agent's grants, and plans its steps.
 
-use crate::domain::value::ids::Name;
-use crate::runs::LARGE_RUN;
-use crate::tasks::offload;
 use std::collections::{HashMap, HashSet};
 
 use super::submission::Asked;
@@ -18,11 +15,14 @@ use crate::domain::types::run::RunKind;
 use crate::domain::types::step::StepRole;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Error, Kind, Result};
+use crate::domain::value::ids::Name;
 use crate::domain::value::ids::{RunId, StepId};
 use crate::domain::value::json::Json;
 use crate::domain::value::limits;
 use crate::planner::{Earlier, Framing, PlannedStep, Planner, StepInput};
 use crate::registry::CLOCKS_DIFFER_BY;
+use crate::runs::LARGE_RUN;
+use crate::tasks::offload;
 
 /// A run that has passed every check but the ledger's. Nothing has been stored.
 pub struct Planned<'a> {

@@ -1,6 +1,5 @@
 //! The routes for writes that the agent's own code runs.
 
-use crate::tasks::offload;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -18,6 +17,7 @@ use crate::agent::{Accepted, AgentSession, BeginBody, ReportBody};
 use crate::app::App;
 use crate::domain::state::run::Report;
 use crate::domain::value::error::Result;
+use crate::tasks::offload;
 use crate::worker::{CallPermit, Worker};
 
 /// Checks and records for callers what a worker does around its own sends. It takes no work by itself.
@@ -33,11 +33,7 @@ impl Permits {
 /// In a task of its own, a commit goes on if the client hangs up.
 async fn unbroken<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
     // It may bring a large result.
-    let work = offload::scope(async {
-        offload::now().await;
-        work.await
-    });
-    tokio::spawn(work).await?
+    tokio::spawn(offload::all_of(work)).await?
 }
 
 pub(super) async fn begin(

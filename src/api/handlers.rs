@@ -1,9 +1,6 @@
 //! What each route does.
 
 use super::callers::{Permits, begin_at_once};
-use crate::store::News;
-use crate::tasks::offload;
-use crate::telemetry;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -25,6 +22,9 @@ use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::limits;
 use crate::mcp::{Face, GuardedServers, keep_digits};
+use crate::store::News;
+use crate::tasks::offload;
+use crate::telemetry;
 
 pub(super) const SHOW: &[&str] = &["wait", "steps"];
 pub(super) const SUBMIT: &[&str] = &["wait", "dry_run", "begin"];

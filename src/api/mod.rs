@@ -12,7 +12,6 @@ mod request;
 mod route;
 mod routes;
 
-use crate::tasks::offload;
 use std::sync::Arc;
 
 use axum::Router;
@@ -24,6 +23,7 @@ use crate::app::App;
 use crate::domain::value::error::{Error, Kind};
 use crate::domain::value::text::clip;
 use crate::mcp::GuardedServers;
+use crate::tasks::offload;
 
 pub use connections::Connections;
 pub use listener::{Listener, Protection, listen};

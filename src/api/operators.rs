@@ -1,8 +1,5 @@
 //! The operator service over HTTP. This lets a request in, and `LocalService` keeps it to the operator's roles and tenants.
 
-use crate::operator::remote::SIGN_IN_PATH;
-use crate::sign_in::SignIns;
-use crate::tasks::offload;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -24,8 +21,11 @@ use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
 use crate::domain::value::internal::with_internal_fields;
 use crate::domain::value::limits;
+use crate::operator::remote::SIGN_IN_PATH;
 use crate::operator::remote::{CALL_PATH, Call, Challenge, HELLO_PATH, Hello, Proof, STALE};
 use crate::operator::{LocalService, OperatorService};
+use crate::sign_in::SignIns;
+use crate::tasks::offload;
 
 /// The numbers that were used with a challenge are remembered for as long.
 const CHALLENGE_LASTS: Duration = Duration::from_secs(600);

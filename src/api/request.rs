@@ -1,6 +1,5 @@
 //! Reads a request: who sent it, its body and its options.
 
-use crate::tasks::offload;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,6 +21,7 @@ use crate::domain::value::limits;
 use crate::domain::value::text::list;
 use crate::domain::value::text::{clip, suggest};
 use crate::domain::value::time::Span;
+use crate::tasks::offload;
 
 pub(super) const WAIT: &[&str] = &["wait"];
 

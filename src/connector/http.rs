@@ -1,7 +1,6 @@
 //! The connector for HTTP APIs. It never retries, follows a redirect or reuses a connection, since each of
 //! those can repeat a write or blur whether it left.
 
-use crate::tasks::offload;
 use std::collections::HashMap;
 use std::error::Error as _;
 use std::sync::{Mutex, PoisonError};
@@ -17,6 +16,7 @@ use crate::domain::call::http::{Body, HttpReply, HttpRequest};
 use crate::domain::call::wire::{Delivery, Request};
 use crate::domain::value::limits;
 use crate::domain::value::time::Span;
+use crate::tasks::offload;
 
 /// What a client is built from: whether it needs TLS, its CA file, its proxy and its time-out.
 type ClientKey = (bool, Option<String>, Option<String>, i64);

@@ -1,12 +1,12 @@
 //! Writes files that only their owner can read.
 
-use crate::tasks::offload;
 use std::fs::DirBuilder;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use crate::domain::value::error::{Kind, Result};
+use crate::tasks::offload;
 
 /// Replaces a file in one move.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Answers a call of a tool in time, whether or not its run has ended.
 
-use crate::tasks::offload;
 use std::sync::Arc;
 
 use rmcp::model::{CreateTaskResult, DetailedTask, GetTaskResult, TaskPayload};
@@ -16,6 +15,7 @@ use crate::domain::types::run::RunState;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::ids::RunId;
 use crate::domain::value::json::Json;
+use crate::tasks::offload;
 use crate::telemetry;
 
 /// What a call comes to.
@@ -160,8 +160,7 @@ impl Face {
         let submission = Arc::new(Submission { trace: span.context(), ..submission });
         // It goes on by itself if its target is slow to read, and the same call then finds its run.
         let asked = submission.clone();
-        let taken = tokio::spawn(offload::scope(async move {
-            offload::now().await;
+        let taken = tokio::spawn(offload::all_of(async move {
             let session = face.session().await?;
             let accepted = match &face.guard {
                 Some(guard) => guard.submit(&session, &asked).await,

@@ -1,6 +1,5 @@
 //! Offers the contract's actions, through the protocol's methods as rmcp hands them over.
 
-use crate::tasks::offload;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler};
@@ -11,6 +10,7 @@ use super::json::typed;
 use super::{Face, actions, answer, digits};
 use crate::domain::value::error::{Error, Kind};
 use crate::domain::value::json::Json;
+use crate::tasks::offload;
 
 type Context = RequestContext<RoleServer>;
 type Handled<T> = Result<T, ErrorData>;
@@ -45,9 +45,7 @@ impl ServerHandler for Face {
 
     async fn call_tool(&self, call: CallToolRequestParams, context: Context) -> Handled<CallToolResponse> {
         let has_tasks = context.client_capabilities().is_some_and(|client| client.supports_tasks());
-        let response = offload::scope(async {
-            // The size of the arguments is not known here.
-            offload::now().await;
+        let response = offload::all_of(async {
             let arguments = digits::arguments(call.arguments)?;
             self.for_request(&context)
                 .respond(&call.name, arguments, has_tasks, Deadline::start(), || context.ct.is_cancelled())

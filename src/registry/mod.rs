@@ -6,7 +6,6 @@ mod clock;
 mod identity;
 mod log_time;
 
-use crate::tasks::offload;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,6 +19,7 @@ use crate::domain::value::payload::{Commitment, Payloads};
 use crate::domain::value::time::Span;
 use crate::home::Keyring;
 use crate::store::{INSTALLATION_SCOPE, Store};
+use crate::tasks::offload;
 use crate::telemetry;
 
 pub use clock::LogClock;

@@ -1,14 +1,14 @@
 //! Keeps the large runs that agents are polling, so that a poll reads only the events that are new.
 
-use crate::domain::state::run::Run;
-use crate::domain::value::ids::RunId;
-use crate::tasks::offload;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 
+use crate::domain::state::run::Run;
 use crate::domain::value::error::Result;
+use crate::domain::value::ids::RunId;
 use crate::store::Store;
+use crate::tasks::offload;
 
 /// A run with more writes than this is slow to plan and to read.
 pub const LARGE_RUN: usize = 50;

@@ -37,6 +37,16 @@ pub fn scope<F: Future>(work: F) -> impl Future<Output = F::Output> {
     STATE.scope(Cell::new(State::InPlace), polled)
 }
 
+/// A [`scope`] that is offloaded from its start, for work whose size is not known.
+pub fn all_of<F: Future>(work: F) -> impl Future<Output = F::Output> {
+    // Boxed first, since the block would hold a large future twice.
+    let work = Box::pin(work);
+    scope(async {
+        now().await;
+        work.await
+    })
+}
+
 /// Offloads the rest of the scope. It yields, so the caller can be cancelled here.
 pub async fn now() {
     // Futures that are joined share a poll, and each of them must wait for the next.

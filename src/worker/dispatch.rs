@@ -1,7 +1,5 @@
 //! Finds the runs that are due, takes their leases, and starts a driver for each that gets a slot.
 
-use crate::tasks::offload;
-use crate::telemetry;
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
@@ -19,6 +17,8 @@ use super::{POLL, Worker};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::time::Span;
 use crate::store::{Account, Among, Crowd, DueRun, LeasedRun};
+use crate::tasks::offload;
+use crate::telemetry;
 use crate::worker::{RunId, Time};
 
 /// How long a run that this worker is badly placed for is left to others. If none takes it, this one says why it cannot.

@@ -1,6 +1,5 @@
 //! Takes one run as far as it can go for now.
 
-use crate::tasks::offload;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -19,6 +18,7 @@ use crate::domain::state::run::{Input, Run, Task, Work};
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::{RunId, StepId};
 use crate::store::LeasedRun;
+use crate::tasks::offload;
 
 /// How often a run is read again while one of its calls is out.
 const WHILE_BUSY: Duration = Duration::from_millis(200);

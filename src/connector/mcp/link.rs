@@ -1,6 +1,5 @@
 //! The way to one server, and a request that is out on it.
 
-use crate::tasks::offload;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -18,6 +17,7 @@ use crate::domain::call::http::Headers;
 use crate::domain::call::secret::Scrubber;
 use crate::domain::call::wire::Delivery;
 use crate::domain::value::time::Span;
+use crate::tasks::offload;
 
 /// However much progress a server reports, a call is waited for no longer than this.
 const LONGEST_CALL: Duration = Duration::from_secs(3_600);

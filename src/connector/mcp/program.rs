@@ -1,6 +1,5 @@
 //! An MCP server as a child process, with a line for each message.
 
-use crate::tasks::offload;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +18,7 @@ use crate::domain::call::endpoint::Program;
 use crate::domain::call::wire::Delivery;
 use crate::domain::value::limits;
 use crate::domain::value::text::clip;
+use crate::tasks::offload;
 
 const LINES_IN_LINE: usize = 4_096;
 /// How long a server gets to end by itself once its input has closed.

@@ -1,6 +1,5 @@
 //! An MCP server at a URL: a POST for each message, answered with JSON or with a stream of events.
 
-use crate::tasks::offload;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -19,6 +18,7 @@ use crate::domain::call::http::{Headers, HttpReply, HttpRequest};
 use crate::domain::call::wire::{Delivery, Reply};
 use crate::domain::value::limits;
 use crate::domain::value::time::Span;
+use crate::tasks::offload;
 
 const EVENTS: &str = "text/event-stream";
 /// Before a broken stream is taken up again, unless the server says how long to wait.

@@ -2,8 +2,6 @@
 //!
 //! A session lives in the process that began it, so a load balancer must keep a client to one server.
 
-use crate::domain::value::address::is_loopback;
-use crate::tasks::offload;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -22,6 +20,7 @@ use super::stateless::{self, OwnNames};
 use crate::connector::mcp::jsonrpc::{INVALID_REQUEST, Message};
 use crate::connector::mcp::revision::{SESSION_HEADER, VERSION_KEY};
 use crate::contract::system::kind::SystemKind;
+use crate::domain::value::address::is_loopback;
 use crate::domain::value::digest::Digest;
 use crate::domain::value::error::{Kind, Result};
 use crate::domain::value::ids::Name;
@@ -29,6 +28,7 @@ use crate::domain::value::text::clip;
 use crate::mcp::Face;
 use crate::mcp::client::MOST_UNREAD;
 use crate::mcp::reach::Wanted;
+use crate::tasks::offload;
 
 /// Each session may be a process, so beyond these an agent's longest idle one is ended.
 const MOST_SESSIONS_OF_AGENT: usize = 32;

@@ -1,6 +1,5 @@
 //! Statements with their arguments. Values are always bound, never written into the text.
 
-use crate::tasks::offload;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::str::FromStr;
@@ -12,6 +11,7 @@ use sqlx::postgres::PgRow;
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::text::visible;
 use crate::domain::value::time::Time;
+use crate::tasks::offload;
 
 /// The two column types, which both databases treat alike.
 #[derive(Clone, Debug, PartialEq, Eq)]

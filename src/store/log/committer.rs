@@ -1,6 +1,5 @@
 //! Checks a group of changes, seals their events and turns them into rows, and notes the head once they are committed.
 
-use crate::tasks::offload;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -21,6 +20,7 @@ use crate::store::control::index::{Index, KnownNodes, SavedNodes};
 use crate::store::control::work;
 use crate::store::db::pool::{Pool, Transaction};
 use crate::store::db::sql::{Columns, Value, or_empty, text};
+use crate::tasks::offload;
 
 pub type Verdict = Result<(), Conflict>;
 

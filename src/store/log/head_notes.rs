@@ -2,7 +2,6 @@
 //!
 //! A store that lacks a noted head has been rolled back. Anchors show that too, but only every few minutes.
 
-use crate::tasks::offload;
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
@@ -15,6 +14,7 @@ use crate::domain::log::chain::Chain;
 use crate::domain::value::digest::{Digest, to_json};
 use crate::domain::value::error::{Error, Kind, Result};
 use crate::domain::value::time::Time;
+use crate::tasks::offload;
 
 /// A note is padded to one sector and written in place, so it is never half written and a full disk does not stop it.
 const NOTE_BYTES: usize = 512;

@@ -1,6 +1,5 @@
 //! Queues changes, and gathers those that are waiting into one commit.
 
-use crate::tasks::offload;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -15,6 +14,7 @@ use crate::domain::log::chain::Chain;
 use crate::domain::value::error::{Kind, Result};
 use crate::store::db::notify::{Committed, Wake};
 use crate::store::db::pool::Pool;
+use crate::tasks::offload;
 use crate::telemetry;
 
 const LARGEST_GROUP: usize = 128;

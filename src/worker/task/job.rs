@@ -1,6 +1,5 @@
 //! One task on one step: what it works from, and how it reports back.
 
-use crate::tasks::offload;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -20,6 +19,7 @@ use crate::domain::value::payload::{Commitment, Payloads};
 use crate::domain::value::time::Time;
 use crate::planner::Planner;
 use crate::store::Guard;
+use crate::tasks::offload;
 use crate::worker::Worker;
 use crate::worker::run_cache::{CachedRun, Outcome};
 

@@ -1,12 +1,12 @@
 //! Bounds what an expression costs. Its author cannot know how large an agent's parameters or a system's reply will be.
 
-use crate::domain::value::text::grouped;
-use crate::tasks::offload;
 use std::cell::Cell;
 
 use super::value::{Map, Value};
 use crate::contract::expr::syntax::Operator;
 use crate::domain::value::limits::EXPRESSION_STEPS;
+use crate::domain::value::text::grouped;
+use crate::tasks::offload;
 
 /// This many steps take about a millisecond, which does not hold other tasks up.
 const QUICK: usize = 20_000;
